@@ -1,0 +1,1 @@
+//! The turn loop, tools and policy, behind one command-and-event API.

@@ -1,0 +1,1 @@
+//! Provider wire formats in, typed events and a verdict out.

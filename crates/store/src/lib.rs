@@ -1,0 +1,1 @@
+//! Encrypted conversations, turns, keys and the audit record.

@@ -1,0 +1,1 @@
+//! A scripted model server and throwaway projects, for tests and benchmarks.
