@@ -1,1 +1,17 @@
-//! A scripted model server and throwaway projects, for tests and benchmarks.
+//! A scripted model server on loopback, and throwaway projects to run the real binary in.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a broken fixture should fail its test"
+)]
+
+mod reply;
+mod server;
+mod wire;
+mod world;
+
+pub use reply::{End, Reply};
+pub use server::{Request, Server};
+pub use world::{Run, World, shared, wait_until};

@@ -1,0 +1,311 @@
+//! A throwaway project and home, and runs of the real binary in them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::reply::Reply;
+use crate::server::{Request, Server};
+
+/// A project folder, a user's home and Escrow's home, all removed on drop.
+pub struct World {
+    binary: PathBuf,
+    folder: TempDir,
+}
+
+impl World {
+    /// An empty project in which `binary` runs.
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        let world = Self {
+            binary: binary.into(),
+            folder: tempfile::Builder::new().prefix("escrow-").tempdir().unwrap(),
+        };
+        for folder in [world.project(), world.home(), world.escrow_home()] {
+            fs::create_dir(folder).unwrap();
+        }
+        world
+    }
+
+    /// Adds files to the project.
+    pub fn with(self, files: &[(&str, &str)]) -> Self {
+        for (path, content) in files {
+            self.write(path, content);
+        }
+        self
+    }
+
+    /// The folder that holds the other three.
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The project's folder.
+    pub fn project(&self) -> PathBuf {
+        self.root().join("project")
+    }
+
+    /// The user's home.
+    pub fn home(&self) -> PathBuf {
+        self.root().join("home")
+    }
+
+    /// The value of `ESCROW_HOME`.
+    pub fn escrow_home(&self) -> PathBuf {
+        self.root().join("escrow")
+    }
+
+    /// The place of a project file.
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.project().join(path)
+    }
+
+    /// Writes a project file as the user.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// An action for [`Reply::after`] that writes a project file as the user.
+    pub fn user_writes(&self, path: &str, content: &str) -> impl Fn() + Send + Sync + use<> {
+        let (path, content) = (self.path(path), content.to_owned());
+        move || fs::write(&path, &content).unwrap()
+    }
+
+    /// A project file's text.
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// Whether the project has this entry.
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).symlink_metadata().is_ok()
+    }
+
+    /// Writes the user's `config.toml`.
+    pub fn configure(&self, toml: impl AsRef<[u8]>) {
+        fs::write(self.escrow_home().join("config.toml"), toml).unwrap();
+    }
+
+    /// Every regular file under `folder`, with its bytes.
+    pub fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.file_type().unwrap() {
+                kind if kind.is_dir() => files.extend(Self::files_under(&entry.path())),
+                kind if kind.is_file() => {
+                    drop(files.insert(entry.path(), fs::read(entry.path()).unwrap()))
+                }
+                _ => {}
+            }
+        }
+        files
+    }
+
+    /// Every file of the project, with its bytes.
+    pub fn snapshot(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        Self::files_under(&self.project())
+    }
+
+    /// Any program, set to run in the project with a bare environment.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.project()).stdin(Stdio::null());
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("HOME", self.home()).env("ESCROW_HOME", self.escrow_home());
+        command
+    }
+
+    /// The binary, ready for arguments.
+    pub fn command(&self) -> Command {
+        self.program(&self.binary)
+    }
+
+    /// Runs the binary to its end.
+    pub fn escrow(&self, arguments: &[&str]) -> Run {
+        Run::of(self.command().args(arguments).output().unwrap())
+    }
+
+    /// `escrow run` against `server`, ready for options and a prompt.
+    pub fn turn(&self, server: &Server) -> Command {
+        let mut command = self.command();
+        command
+            .arg("run")
+            .env("ESCROW_MODEL", "compatible/scripted")
+            .env("ESCROW_BASE_URL", server.url());
+        command
+    }
+
+    /// One `escrow run --json` turn with a model that plays `script`.
+    pub fn run(&self, script: impl IntoIterator<Item = Reply>, options: &[&str]) -> Run {
+        self.prompt("Do the task.", script, options)
+    }
+
+    /// As [`World::run`], with a chosen prompt.
+    pub fn prompt(
+        &self,
+        prompt: &str,
+        script: impl IntoIterator<Item = Reply>,
+        options: &[&str],
+    ) -> Run {
+        let server = Server::start(script);
+        let output = self.turn(&server).arg("--json").args(options).arg(prompt).output().unwrap();
+        Run { requests: server.requests(), ..Run::of(output) }
+    }
+
+    /// Runs git in the project, as a made-up user, and returns what it printed.
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let identity = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "init.defaultBranch=main",
+        ];
+        let run = Run::of(self.program("git").args(identity).args(arguments).output().unwrap());
+        assert_eq!(run.code, 0, "git {arguments:?}: {}", run.stderr);
+        run.stdout
+    }
+
+    /// Commits everything, making the repository first if there is none.
+    pub fn commit(&self, message: &str) {
+        self.git(&["init", "-q"]);
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", message]);
+    }
+}
+
+/// What one finished process did.
+#[derive(Debug)]
+pub struct Run {
+    /// The exit status, or -1 after a signal.
+    pub code: i32,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+    /// What the scripted model was sent.
+    pub requests: Vec<Request>,
+}
+
+impl Run {
+    /// Wraps a process's output.
+    pub fn of(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let code = output.status.code().unwrap_or(-1);
+        Self {
+            code,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            requests: Vec::new(),
+        }
+    }
+
+    /// Asserts the exit status.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts the turn's outcome and reason, and the exit status that goes with them.
+    #[track_caller]
+    pub fn ends(self, outcome: &str, reason: Option<&str>) -> Self {
+        let end = self.end();
+        assert_eq!(
+            (end["outcome"].as_str(), end["reason"].as_str()),
+            (Some(outcome), reason),
+            "{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self.exits(match outcome {
+            "held" => 3,
+            "failed" => 1,
+            _ => 0,
+        })
+    }
+
+    /// Asserts that either output stream has `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// Standard output as JSON lines.
+    #[track_caller]
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}")))
+            .collect()
+    }
+
+    /// The events of one type.
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        self.lines().into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    /// The last event, which must be `turn_end`.
+    #[track_caller]
+    pub fn end(&self) -> Value {
+        let last =
+            self.lines().pop().unwrap_or_else(|| panic!("no events; stderr: {}", self.stderr));
+        assert_eq!(last["type"], "turn_end");
+        last
+    }
+
+    /// Each tool result: whether it worked, and its output.
+    pub fn results(&self) -> Vec<(bool, String)> {
+        let result =
+            |event: &Value| (event["ok"] == true, event["output"].as_str().unwrap().to_owned());
+        self.events("tool_result").iter().map(result).collect()
+    }
+
+    /// The output of the `index`th tool call, which must have worked.
+    #[track_caller]
+    pub fn output(&self, index: usize) -> String {
+        let (ok, output) = self.results().swap_remove(index);
+        assert!(ok, "call {index} failed: {output}");
+        output
+    }
+
+    /// The output of the `index`th tool call, which must have failed.
+    #[track_caller]
+    pub fn error(&self, index: usize) -> String {
+        let (ok, output) = self.results().swap_remove(index);
+        assert!(!ok, "call {index} worked: {output}");
+        output
+    }
+}
+
+/// Polls until `ready`. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !ready() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A file of the optional `shared` folder beside the checkout. Says so when it is absent.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let full = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(path);
+    if !full.exists() {
+        eprintln!("SKIPPED: ../shared/{path} is absent");
+    }
+    full.exists().then_some(full)
+}
