@@ -1,1 +1,44 @@
-//! Encrypted conversations, turns, keys and the audit record.
+//! Everything Escrow remembers: conversations, turns, the media manifest, the audit chain,
+//! secrets, trust and grants. Content is encrypted before it reaches SQLite.
+//!
+//! Open a [`Store`], read with its methods, and write a step with one [`Batch`].
+//! `docs/data.md` describes the formats.
+
+#![warn(missing_docs)]
+
+mod audit;
+mod batch;
+mod conversations;
+mod crypto;
+mod entries;
+mod error;
+mod files;
+mod ids;
+mod keys;
+mod locks;
+mod media;
+mod schema;
+mod search;
+mod store;
+mod turns;
+mod values;
+mod vault;
+
+pub use audit::{
+    Actor, Approver, AuditBreak, AuditEntries, AuditEntry, AuditFilter, AuditHead, AuditRecord,
+    BreakKind, MAX_AUDIT_DETAIL_BYTES, Verification,
+};
+pub use batch::{Batch, Committed};
+pub use conversations::{Conversation, Deleted};
+pub use crypto::ContentHash;
+pub use entries::Entry;
+pub use error::{Error, Result};
+pub use ids::{ConversationId, TurnId};
+pub use keys::KeyPlace;
+pub use locks::ConversationLock;
+pub use media::Media;
+pub use search::{SearchHit, SearchQuery};
+pub use store::Store;
+pub use turns::{Turn, TurnFilter, TurnState};
+pub use values::{MAX_JSON_DEPTH, MAX_VALUE_BYTES, Timestamp};
+pub use vault::{Grant, Pin, Scope};

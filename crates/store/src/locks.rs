@@ -1,0 +1,102 @@
+//! Locks between processes. They are `flock`s, so the kernel releases those of a crashed process.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::{ConversationId, Error, Result, Store, files};
+
+/// How long to wait for another process. A suspended one must not hang the rest for good.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub(crate) struct FileLock(File);
+
+impl FileLock {
+    fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = files::open_private(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(Error::io(path)(error)),
+        }
+    }
+
+    fn take(path: &Path) -> Result<Self> {
+        let start = Instant::now();
+        loop {
+            match Self::try_take(path)? {
+                Some(lock) => return Ok(lock),
+                None if start.elapsed() > PATIENCE => return Err(Error::Busy),
+                None => std::thread::sleep(Duration::from_micros(500)),
+            }
+        }
+    }
+}
+
+impl Drop for FileLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child between fork and exec shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+/// The folder of lock files.
+#[derive(Debug, Clone)]
+pub(crate) struct Locks(PathBuf);
+
+impl Locks {
+    pub(crate) fn open(data_dir: &Path) -> Result<Self> {
+        let folder = data_dir.join("store-locks");
+        files::create_private_folder(&folder)?;
+        Ok(Self(folder))
+    }
+
+    /// Covers a transaction together with the anchor that follows it.
+    pub(crate) fn write(&self) -> Result<FileLock> {
+        FileLock::take(&self.0.join("write"))
+    }
+
+    /// Covers probing, taking and removing conversation locks, so that a probe is never mistaken
+    /// for a holder and nobody locks a removed file.
+    fn gate(&self) -> Result<FileLock> {
+        FileLock::take(&self.0.join("gate"))
+    }
+
+    fn conversation(&self, id: ConversationId) -> PathBuf {
+        self.0.join(id.to_string())
+    }
+}
+
+/// Marks a conversation as running until it is dropped or its process ends.
+#[derive(Debug)]
+#[must_use = "dropping the lock releases it"]
+pub struct ConversationLock {
+    id: ConversationId,
+    locks: Locks,
+    _held: FileLock,
+}
+
+impl Drop for ConversationLock {
+    fn drop(&mut self) {
+        if let Ok(_gate) = self.locks.gate() {
+            let _ = files::remove_if_present(&self.locks.conversation(self.id));
+        }
+    }
+}
+
+impl Store {
+    /// Claims a conversation, which need not be committed yet, or fails with [`Error::Running`].
+    pub fn lock_conversation(&self, id: ConversationId) -> Result<ConversationLock> {
+        let _gate = self.locks.gate()?;
+        let held = FileLock::try_take(&self.locks.conversation(id))?.ok_or(Error::Running(id))?;
+        Ok(ConversationLock { id, locks: self.locks.clone(), _held: held })
+    }
+
+    /// Whether a live process, this one included, holds the conversation's lock.
+    pub fn is_running(&self, id: ConversationId) -> Result<bool> {
+        let _gate = self.locks.gate()?;
+        let path = self.locks.conversation(id);
+        Ok(files::exists(&path)? && FileLock::try_take(&path)?.is_none())
+    }
+}

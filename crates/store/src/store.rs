@@ -1,0 +1,169 @@
+//! The handle, and the transactions that every other module works in.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rusqlite::{Connection, Params, Row, TransactionBehavior};
+
+use crate::audit::{self, Anchor, Link};
+use crate::keys::Keys;
+use crate::locks::{Locks, PATIENCE};
+use crate::{AuditHead, AuditRecord, Error, KeyPlace, Result, files, schema};
+
+/// The first process to open the store reads the whole log, so a longer one is folded in at exit.
+const LONG_WAL_BYTES: u64 = 1 << 20;
+
+/// Escrow's stored data. Share one between threads; any number of processes may each have one.
+/// Every call blocks, and a write is on disk when it returns.
+pub struct Store {
+    db: Mutex<Connection>,
+    data_dir: PathBuf,
+    pub(crate) keys: Keys,
+    pub(crate) locks: Locks,
+    pub(crate) anchor: Anchor,
+}
+
+/// An open transaction, with the keys to its content.
+pub(crate) struct Tx<'a> {
+    pub(crate) db: &'a Connection,
+    pub(crate) keys: &'a Keys,
+}
+
+impl Tx<'_> {
+    pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    pub(crate) fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+    }
+
+    pub(crate) fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.db.prepare_cached(sql)?.query_and_then(params, read)?.next().transpose()
+    }
+}
+
+impl Store {
+    /// Opens the data in `data_dir`, creating the folder, the key and the database on first use.
+    pub fn open(data_dir: impl AsRef<Path>, key_place: KeyPlace) -> Result<Self> {
+        let data_dir = data_dir.as_ref();
+        let data_dir = std::path::absolute(data_dir).map_err(Error::io(data_dir))?;
+        files::create_private_folder(&data_dir)?;
+        let locks = Locks::open(&data_dir)?;
+        let anchor = Anchor::new(&data_dir);
+        let database = data_dir.join(schema::DATABASE);
+        if !files::exists(&database)? {
+            let _lock = locks.write()?;
+            if !files::exists(&database)? {
+                let keys = Keys::create(&data_dir, key_place)?;
+                anchor.create(&keys)?;
+                schema::create(&data_dir, &keys)?;
+            }
+        }
+        let db = schema::open(&data_dir)?;
+        let (key_id, saved) = schema::master_key(&db)?;
+        let keys = Keys::load(&data_dir, &key_id, saved, key_place)?;
+        Ok(Self { db: Mutex::new(db), data_dir, keys, locks, anchor })
+    }
+
+    /// The data folder, as an absolute path.
+    pub fn data_dir(&self) -> &Path {
+        &self.data_dir
+    }
+
+    /// Where the master key really is.
+    pub fn key_place(&self) -> KeyPlace {
+        self.keys.place
+    }
+
+    /// Checks every page and index of the database, in time that grows with its size.
+    pub fn check_integrity(&self) -> Result<()> {
+        let verdict: String =
+            self.connection().query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        if verdict == "ok" { Ok(()) } else { Err(Error::Corrupt(verdict)) }
+    }
+
+    /// Gives the room of deleted data back to the disk and empties the write-ahead log. Returns
+    /// `false` if another process's long read kept the log from being emptied.
+    pub fn reclaim_space(&self) -> Result<bool> {
+        let db = self.connection();
+        let _lock = self.locks.write()?;
+        // Each step frees one page.
+        db.prepare("PRAGMA incremental_vacuum")?
+            .query_map([], |_| Ok(()))?
+            .try_for_each(|step| step)?;
+        db.busy_timeout(Duration::from_secs(2))?;
+        let blocked =
+            db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        db.busy_timeout(PATIENCE)?;
+        Ok(!blocked?)
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        // A panic rolls its transaction back on the way out, so the connection is still good.
+        self.db.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work` on one snapshot.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        let mut db = self.connection();
+        let transaction = db.transaction()?;
+        work(&Tx { db: &transaction, keys: &self.keys })
+    }
+
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+        Ok(self.write_audited(&[], work)?.0)
+    }
+
+    /// Runs `work` and appends `records`, in one transaction with one sync.
+    pub(crate) fn write_audited<T>(
+        &self,
+        records: &[AuditRecord],
+        work: impl FnOnce(&Tx<'_>) -> Result<T>,
+    ) -> Result<(T, Option<AuditHead>)> {
+        let mut db = self.connection();
+        let _lock = self.locks.write()?;
+        let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let tx = Tx { db: &transaction, keys: &self.keys };
+        let value = work(&tx)?;
+        let head = match records {
+            [] => None,
+            _ => Some(audit::append(&tx, &self.anchor, records)?),
+        };
+        transaction.commit()?;
+        if let Some(head) = &head {
+            // The step is saved, so this must not fail it: an anchor may lag, and the next catches up.
+            let _ = self.anchor.advance(&self.keys, head);
+        }
+        Ok((value, head.as_ref().map(Link::head)))
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let wal = self.data_dir.join(schema::WAL).metadata();
+        if wal.is_ok_and(|wal| wal.len() > LONG_WAL_BYTES) {
+            let db = self.connection();
+            let _ = db.busy_timeout(Duration::ZERO);
+            let _ = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        }
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("data_dir", &self.data_dir).finish_non_exhaustive()
+    }
+}
