@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::crypto::Cipher;
 use crate::store::Tx;
 use crate::values::{blob, check_size, count, integer, now_micros, to_json};
-use crate::{Batch, ConversationId, Result, Store, Timestamp, TurnId};
+use crate::{Batch, ConversationId, Error, Result, Store, Timestamp, TurnId};
 
 /// One item of a transcript.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -149,7 +149,7 @@ impl Store {
         let sql = format!(
             "SELECT seq, turn, time, sealed_body FROM entries WHERE conversation = ? AND {range} LIMIT ?"
         );
-        self.read(|tx| {
+        let entries = self.read(|tx| {
             let cipher = tx.cipher(id)?;
             tx.all(&sql, params![id, bound, integer(limit)], |row| {
                 Ok(Entry {
@@ -163,6 +163,10 @@ impl Store {
                     )?)?,
                 })
             })
-        })
+        })?;
+        if entries.array_windows().any(|[one, next]| one.seq.abs_diff(next.seq) != 1) {
+            return Err(Error::Corrupt(format!("an entry of conversation {id} is missing")));
+        }
+        Ok(entries)
     }
 }

@@ -1,11 +1,14 @@
 //! The master key: where it lives, and the keys derived from it.
 
-mod system;
+#[cfg(target_os = "linux")]
+mod secret_service;
 
 use std::path::Path;
 
 use ring::signature::Ed25519KeyPair;
 
+#[cfg(target_os = "linux")]
+use self::secret_service as system;
 use crate::crypto::{Cipher, KeyBytes, Mac, hex, random, unhex};
 use crate::{Error, Result, files};
 
@@ -98,7 +101,11 @@ impl Keys {
             }
             (None, KeyPlace::System, KeyPlace::System) => match system::load(id)? {
                 Some(text) => (Self::parse(&text, KeyPlace::System, KEY_STORE)?, KEY_STORE),
-                None => return missing(format!("{KEY_STORE} has no item with key-id {id}")),
+                None => {
+                    return missing(format!(
+                        "{KEY_STORE} is locked or has no item with key-id {id}"
+                    ));
+                }
             },
         };
         if keys.id == id { Ok(keys) } else { Err(Error::WrongKey(source.into())) }
