@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::encoding::{EncodeError, Encoding, UNDECODABLE};
 use crate::lines::{LineEndings, line_number, lines, to_lf};
@@ -58,6 +59,11 @@ impl<'a> Document<'a> {
         self.lossy
     }
 
+    /// The file's encoding.
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
     /// How the file was saved.
     pub fn conventions(&self) -> Conventions {
         Conventions {
@@ -77,7 +83,7 @@ impl<'a> Document<'a> {
         out.extend_from_slice(self.bom);
         let mut done = 0;
         let push = |from: usize, to: usize, out: &mut Vec<u8>| {
-            let refusal = |at| self.encoding.refusal(text, from + at);
+            let refusal = |at| self.encoding.refusal(text, from + at, line_number(text, from + at));
             self.encoding.encode(&text[from..to], out).map_err(refusal)
         };
         if self.lossy {
@@ -127,5 +133,65 @@ impl<'a> Document<'a> {
         let plain = self.encoding == Encoding::Utf8 && !self.lossy;
         let width = if plain { text.len() } else { self.encoding.width(text, rest) };
         rest.split_off(..width).unwrap_or_default()
+    }
+}
+
+/// Bytes of text between two entries of a [`Splicer`]'s table of offsets.
+const STRIDE: usize = 64;
+
+/// Builds a new file from ranges of a document, copied byte for byte, and new text.
+pub(crate) struct Splicer<'a> {
+    document: &'a Document<'a>,
+    /// Where each stride of text starts in the bytes; empty when the text is the bytes.
+    offsets: Vec<usize>,
+    out: Vec<u8>,
+}
+
+impl<'a> Splicer<'a> {
+    pub(crate) fn new(document: &'a Document<'a>) -> Self {
+        let mut offsets = Vec::new();
+        if let Cow::Owned(text) = &document.text {
+            let (mut rest, mut done) = (document.body, 0);
+            for at in (0..=text.len()).step_by(STRIDE).map(|at| text.floor_char_boundary(at)) {
+                document.take(&text[done..at], &mut rest);
+                offsets.push(document.body.len() - rest.len());
+                done = at;
+            }
+        }
+        Self { document, offsets, out: document.bom.to_vec() }
+    }
+
+    /// The bytes behind a range of the document's text.
+    pub(crate) fn bytes(&self, range: Range<usize>) -> &'a [u8] {
+        &self.document.body[self.offset(range.start)..self.offset(range.end)]
+    }
+
+    fn offset(&self, at: usize) -> usize {
+        let Document { text, body, encoding, .. } = self.document;
+        self.offsets.get(at / STRIDE).map_or(at, |&known| {
+            let from = text.floor_char_boundary(at - at % STRIDE);
+            known + encoding.width(&text[from..at], &body[known..])
+        })
+    }
+
+    pub(crate) fn keep(&mut self, range: Range<usize>) {
+        self.insert_bytes(self.bytes(range));
+    }
+
+    pub(crate) fn insert_bytes(&mut self, bytes: &[u8]) {
+        self.out.extend_from_slice(bytes);
+    }
+
+    /// Appends `text`. A refusal names it as line `line` of the new text.
+    pub(crate) fn insert(&mut self, text: &str, line: usize) -> Result<(), EncodeError> {
+        if self.document.lossy && text.contains(UNDECODABLE) {
+            return Err(EncodeError::UndecodableBytes { line });
+        }
+        let encoding = self.document.encoding;
+        encoding.encode(text, &mut self.out).map_err(|at| encoding.refusal(text, at, line))
+    }
+
+    pub(crate) fn finish(self) -> Vec<u8> {
+        self.out
     }
 }

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::lines::line_number;
-
 /// Stands, in decoded text, for bytes that mean nothing in the file's encoding.
 pub(crate) const UNDECODABLE: char = char::REPLACEMENT_CHARACTER;
 
@@ -94,11 +92,11 @@ impl Encoding {
         bytes.as_chunks().0.iter().map(move |&pair| read(pair))
     }
 
-    /// Without a BOM, UTF-16 shows as mostly ASCII with a zero beside each byte.
+    /// Without a BOM, UTF-16 shows as mostly Latin-1 with a zero beside each byte.
     fn is_utf16(self, sample: &[u8]) -> bool {
         let units = self.units(sample);
-        let ascii = units.clone().filter(|&unit| unit < 0x80).count();
-        let likely = sample.starts_with(self.bom()) || (ascii >= 4 && ascii * 3 >= sample.len());
+        let latin = units.clone().filter(|&unit| unit < 0x100).count();
+        let likely = sample.starts_with(self.bom()) || (latin >= 4 && latin * 3 >= sample.len());
         likely && is_text(units)
     }
 
@@ -163,9 +161,9 @@ impl Encoding {
     }
 
     /// The refusal for the character at offset `at` of `text`.
-    pub(crate) fn refusal(self, text: &str, at: usize) -> EncodeError {
+    pub(crate) fn refusal(self, text: &str, at: usize, line: usize) -> EncodeError {
         let character = text.get(at..).and_then(|rest| rest.chars().next()).unwrap_or(UNDECODABLE);
-        EncodeError::Unencodable { character, line: line_number(text, at), encoding: self }
+        EncodeError::Unencodable { character, line, encoding: self }
     }
 }
 

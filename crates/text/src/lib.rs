@@ -3,11 +3,16 @@
 mod bounded;
 mod display;
 mod document;
+mod edit;
 mod encoding;
+pub mod env;
 mod lines;
+mod redact;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
 pub use display::{EscapeFilter, Utf8Stream, strip_escapes, visible, visible_line};
 pub use document::{Conventions, Document, decode, is_binary};
+pub use edit::{EditError, Edited, Nearest, edit, rewrite};
 pub use encoding::{EncodeError, Encoding};
 pub use lines::{LineEnding, LineEndings};
+pub use redact::{REDACTED, RedactStream, Redactor};

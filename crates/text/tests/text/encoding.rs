@@ -59,7 +59,7 @@ proptest! {
 
     #[test]
     fn any_text_file_encodes_back_to_its_bytes(
-        bom in prop::sample::select(&[&b""[..], b"\xEF\xBB\xBF", b"\xFF\xFE", b"\xFE\xFF"][..]),
+        bom in prop::sample::select(vec![&b""[..], b"\xEF\xBB\xBF", b"\xFF\xFE", b"\xFE\xFF"]),
         body in prop::collection::vec(
             prop_oneof![any::<u8>(), prop::sample::select(&b"ab\r\n\xC3\xA9\xEF\xBF\xBD\xD8"[..])],
             0..40,

@@ -2,5 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod display;
+mod edit;
 mod encoding;
+mod env;
+mod redact;
 mod support;

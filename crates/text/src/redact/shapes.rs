@@ -1,0 +1,172 @@
+//! Secrets that can be told by their shape: vendors' tokens, JSON Web Tokens and private keys.
+
+use super::{Findings, is_base64};
+
+/// A token's prefix, the characters that follow, and the least number of them.
+type Shape = (&'static str, fn(u8) -> bool, usize);
+
+const TOKENS: &[Shape] = &[
+    ("sk-", is_url_safe, 20),
+    ("sk_live_", is_alphanumeric, 16),
+    ("sk_test_", is_alphanumeric, 16),
+    ("rk_live_", is_alphanumeric, 16),
+    ("whsec_", is_alphanumeric, 24),
+    ("ghp_", is_alphanumeric, 30),
+    ("gho_", is_alphanumeric, 30),
+    ("ghu_", is_alphanumeric, 30),
+    ("ghs_", is_alphanumeric, 30),
+    ("ghr_", is_alphanumeric, 30),
+    ("github_pat_", is_url_safe, 40),
+    ("glpat-", is_url_safe, 20),
+    ("gsk_", is_alphanumeric, 40),
+    ("xai-", is_alphanumeric, 40),
+    ("xoxb-", is_url_safe, 20),
+    ("xoxp-", is_url_safe, 20),
+    ("xapp-", is_url_safe, 20),
+    ("hf_", is_alphanumeric, 30),
+    ("npm_", is_alphanumeric, 36),
+    ("pypi-AgE", is_url_safe, 40),
+    ("sbp_", is_alphanumeric, 40),
+    ("sb_secret_", is_url_safe, 20),
+    ("AKIA", is_upper_case, 16),
+    ("ASIA", is_upper_case, 16),
+    ("AIza", is_url_safe, 35),
+    ("GOCSPX-", is_url_safe, 24),
+];
+
+/// Which bytes can begin a shape.
+const FIRST_BYTES: [bool; 256] = {
+    let mut first = [false; 256];
+    let mut index = 0;
+    while index < TOKENS.len() {
+        first[TOKENS[index].0.as_bytes()[0] as usize] = true;
+        index += 1;
+    }
+    first[b'e' as usize] = true;
+    first[b'-' as usize] = true;
+    first
+};
+
+/// The most text between the lines of a key: headers, quoting, or a search tool's prefixes.
+const KEY_GAP: usize = 256;
+/// The least length of a line of key material.
+const KEY_LINE: usize = 40;
+
+fn is_alphanumeric(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric()
+}
+
+fn is_url_safe(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')
+}
+
+fn is_upper_case(byte: u8) -> bool {
+    byte.is_ascii_uppercase() || byte.is_ascii_digit()
+}
+
+pub(super) fn scan(text: &[u8], from: usize, ended: bool, findings: &mut Findings) {
+    let mut at = from;
+    while let Some(&byte) = text.get(at) {
+        if !FIRST_BYTES[usize::from(byte)] || (byte != b'-' && !starts_word(&text[..at])) {
+            at += 1;
+            continue;
+        }
+        let mut reader = Reader { text: &text[at..], at: 0, starved: false };
+        let length = match byte {
+            b'-' => reader.private_key(),
+            b'e' => reader.web_token(),
+            _ => reader.vendor_token(),
+        };
+        if reader.starved && !ended {
+            findings.undecided = at;
+            return;
+        }
+        findings.spans.extend(length.map(|length| at..at + length));
+        at += length.unwrap_or(1);
+    }
+}
+
+/// Whether `text` starts with a private key, header and key material both.
+pub(crate) fn starts_with_private_key(text: &[u8]) -> bool {
+    Reader { text, at: 0, starved: false }.private_key().is_some()
+}
+
+/// A word also starts after an escape such as `\n` or `%3D`.
+fn starts_word(before: &[u8]) -> bool {
+    matches!(before, [.., b'\\', _] | [.., b'%', _, _])
+        || before.last().is_none_or(|byte| !byte.is_ascii_alphanumeric())
+}
+
+/// Reads one candidate, and notes whether the answer depended on where the text ends.
+struct Reader<'a> {
+    text: &'a [u8],
+    at: usize,
+    starved: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn literal(&mut self, literal: &str) -> Option<()> {
+        let rest = &self.text[self.at..];
+        if rest.first().is_some_and(|byte| literal.as_bytes().first() != Some(byte)) {
+            return None;
+        }
+        self.starved |= rest.len() < literal.len() && literal.as_bytes().starts_with(rest);
+        rest.starts_with(literal.as_bytes()).then(|| self.at += literal.len())
+    }
+
+    fn run(&mut self, class: fn(u8) -> bool, max: usize) -> &'a [u8] {
+        let rest = &self.text[self.at..];
+        let length = rest.iter().take(max).take_while(|&&byte| class(byte)).count();
+        self.starved |= length == rest.len();
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn vendor_token(&mut self) -> Option<usize> {
+        let &(prefix, class, least) = TOKENS.iter().find(|it| self.literal(it.0).is_some())?;
+        let start = self.run(class, 64);
+        // Names such as `sk-fading-circle-animation` are lower-case words.
+        let is_name = prefix == "sk-" && start.iter().all(|it| matches!(it, b'a'..=b'z' | b'-'));
+        if start.len() < least || is_name {
+            return None;
+        }
+        self.run(class, usize::MAX);
+        Some(self.at)
+    }
+
+    fn web_token(&mut self) -> Option<usize> {
+        self.literal("eyJ")?;
+        self.run(is_url_safe, 512);
+        self.literal(".eyJ")?;
+        self.run(is_url_safe, usize::MAX);
+        self.literal(".")?;
+        self.run(is_url_safe, usize::MAX);
+        Some(self.at)
+    }
+
+    fn key_label(&mut self) -> Option<()> {
+        let label = self.run(|byte| byte == b' ' || is_upper_case(byte), 40);
+        memchr::memmem::find(label, b"PRIVATE KEY")?;
+        self.literal("-----")
+    }
+
+    /// A header alone, as in code that parses keys, is no secret. A key that was cut short is.
+    fn private_key(&mut self) -> Option<usize> {
+        self.literal("-----BEGIN ")?;
+        self.key_label()?;
+        let (header_end, mut end) = (self.at, None);
+        while self.at - end.unwrap_or(header_end) <= KEY_GAP {
+            if self.literal("-----END ").is_some() {
+                self.key_label();
+                return end.map(|_| self.at);
+            }
+            match self.run(is_base64, usize::MAX).len() {
+                0 if self.at == self.text.len() => break,
+                0 => self.at += 1,
+                KEY_LINE.. => end = Some(self.at),
+                _ => {}
+            }
+        }
+        end
+    }
+}
