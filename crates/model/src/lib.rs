@@ -1,1 +1,37 @@
 //! Provider wire formats in, typed events and a verdict out.
+//!
+//! [`Client::send`] makes one attempt at a [`Request`]. Its bytes pass through a [`Decoder`], which
+//! does no I/O, and end at the gate, which alone can build a [`SafeResponse`].
+
+mod client;
+mod decoder;
+mod discover;
+mod draft;
+mod endpoint;
+mod failure;
+mod gate;
+mod history;
+pub mod http;
+mod image;
+mod json;
+pub mod limits;
+mod message;
+mod presets;
+mod request;
+mod sse;
+mod verdict;
+mod wire;
+
+pub use client::{Client, DEFAULT_IDLE_TIMEOUT};
+pub use decoder::Decoder;
+pub use discover::{Discovered, LocalServer, discover};
+pub use endpoint::{
+    Endpoint, EndpointError, KeyLookup, KeyName, Protocol, ProviderConfig, Providers,
+};
+pub use gate::{SafeCall, SafeResponse};
+pub use image::{GeneratedImage, ImageError};
+pub use message::{Echo, Image, Message, Part, ToolCall, ToolResult};
+pub use presets::{PRESETS, Preset};
+pub use request::{Effort, Request, ToolSpec};
+pub use tokio_util::sync::CancellationToken;
+pub use verdict::{Delta, Reason, Retry, Usage, Verdict, Withheld};

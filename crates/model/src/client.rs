@@ -1,0 +1,181 @@
+//! One attempt at a request, over HTTP.
+
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{Response, Url};
+use tokio::time::timeout;
+
+use crate::failure::{Fault, Head, seconds};
+use crate::limits::ERROR_BYTES;
+use crate::{
+    CancellationToken, Decoder, Delta, Endpoint, Reason, Request, Retry, Verdict, http, wire,
+};
+
+/// How long a server may stay silent. Reasoning models and local ones can take minutes to begin.
+pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Talks to one endpoint. Making one does no work; connections are reused between requests.
+#[derive(Clone, Debug)]
+pub struct Client {
+    endpoint: Endpoint,
+    pub(crate) idle_timeout: Duration,
+    http: OnceLock<reqwest::Client>,
+}
+
+impl Client {
+    /// A client with the [`DEFAULT_IDLE_TIMEOUT`].
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, idle_timeout: DEFAULT_IDLE_TIMEOUT, http: OnceLock::new() }
+    }
+
+    /// Sets how long the server may stay silent.
+    #[must_use]
+    pub fn with_idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
+
+    /// Where requests go.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Makes one attempt, never a retry. Every failure, cancellation included, is a verdict.
+    pub async fn send(
+        &self,
+        request: &Request<'_>,
+        cancel: &CancellationToken,
+        mut on_delta: impl FnMut(Delta) + Send,
+    ) -> Verdict {
+        let mut decoder = Decoder::for_endpoint(&self.endpoint, Some(request.max_output_tokens));
+        let streamed =
+            cancel.run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta)).await;
+        decoder.end(
+            streamed.filter(|_| !cancel.is_cancelled()).map_or(Some(Fault::aborted()), Result::err),
+        )
+    }
+
+    async fn stream(
+        &self,
+        request: &Request<'_>,
+        decoder: &mut Decoder,
+        on_delta: &mut (dyn FnMut(Delta) + Send),
+    ) -> Result<(), Fault> {
+        let url = wire::url(&self.endpoint);
+        let mut response =
+            self.post(url, "text/event-stream", self.endpoint.request_body(request)).await?;
+        loop {
+            let chunk =
+                timeout(self.idle_timeout, response.chunk()).await.map_err(|_| self.silent())?;
+            match chunk.map_err(|error| self.broken(error))? {
+                Some(chunk) if decoder.push(&chunk, on_delta).is_continue() => {}
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Sends JSON and returns the response if its status is a success.
+    pub(crate) async fn post(
+        &self,
+        url: Url,
+        accept: &str,
+        body: Vec<u8>,
+    ) -> Result<Response, Fault> {
+        let request = self
+            .http(&url)?
+            .post(url)
+            .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, accept);
+        let sent = request.headers(self.endpoint.headers.clone()).body(body).send();
+        let response = timeout(self.idle_timeout, sent).await.map_err(|_| self.silent())?;
+        let response = response.map_err(|error| self.broken(error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        if status.is_redirection() {
+            let address = self.endpoint.address();
+            let message = format!(
+                "{address} redirects elsewhere (HTTP {}), and the request was not sent on; give the final address as the base URL",
+                status.as_u16()
+            );
+            return Err(Fault::new(Reason::ProviderError, Retry::No, message));
+        }
+        let head = read_head(status.as_u16(), response.headers());
+        let mut body = Vec::new();
+        // The status is enough if the body never comes.
+        let _ = timeout(
+            ERROR_BODY_TIMEOUT.min(self.idle_timeout),
+            http::read_into(&mut body, response, ERROR_BYTES),
+        )
+        .await;
+        Err(self.endpoint.source().server_error(head, &String::from_utf8_lossy(&body)))
+    }
+
+    fn http(&self, url: &Url) -> Result<&reqwest::Client, Fault> {
+        if let Some(client) = self.http.get() {
+            return Ok(client);
+        }
+        let client = http::builder(url).build().map_err(|error| {
+            let message = format!(
+                "HTTPS could not be set up ({}); install the system's CA certificates",
+                http::cause(error)
+            );
+            Fault::new(Reason::ProviderError, Retry::No, message)
+        })?;
+        Ok(self.http.get_or_init(|| client))
+    }
+
+    pub(crate) fn silent(&self) -> Fault {
+        let (address, waited) = (self.endpoint.address(), self.idle_timeout);
+        let message = format!(
+            "{address} sent nothing for {waited:?}; try again, or allow a longer idle timeout"
+        );
+        Fault::new(Reason::Disconnected, Retry::After(None), message)
+    }
+
+    pub(crate) fn broken(&self, error: reqwest::Error) -> Fault {
+        let (address, connecting) = (self.endpoint.address(), error.is_connect());
+        let cause = http::cause(error);
+        let (retry, message) = if cause.contains("certificate") {
+            (
+                Retry::No,
+                format!(
+                    "{address} is not trusted ({cause}); check the address, or name its authority in SSL_CERT_FILE"
+                ),
+            )
+        } else if connecting {
+            (
+                Retry::After(None),
+                format!(
+                    "could not connect to {address} ({cause}); check the address and that the server is running"
+                ),
+            )
+        } else {
+            (Retry::After(None), format!("the connection to {address} broke ({cause}); try again"))
+        };
+        Fault::new(Reason::Disconnected, retry, message)
+    }
+}
+
+fn read_head(status: u16, headers: &HeaderMap) -> Head {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let until = |date: &str| {
+        Some(
+            httpdate::parse_http_date(date)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
+    let precise = header("retry-after-ms").and_then(seconds).map(|delay| delay / 1000);
+    Head {
+        status: Some(status),
+        delay: precise.or_else(|| {
+            header("retry-after").and_then(|value| seconds(value).or_else(|| until(value)))
+        }),
+        should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
+    }
+}

@@ -1,0 +1,136 @@
+//! Bytes in, verdict out, with no I/O.
+
+use std::ops::ControlFlow;
+
+use crate::draft::{Draft, Progress};
+use crate::failure::{Fault, Head, Source};
+use crate::json::Object;
+use crate::limits::{EVENT_BYTES, RESPONSE_BYTES};
+use crate::sse::{Frame, Framer, Overflow};
+use crate::wire::{self, Reader};
+use crate::{Delta, Endpoint, Protocol, Reason, Retry, Verdict, gate};
+
+const DONE: &str = "[DONE]";
+
+/// Reads one response body, however it is chunked.
+pub struct Decoder {
+    framer: Framer,
+    events: Events,
+    cap: Option<u32>,
+    received: usize,
+}
+
+struct Events {
+    reader: Box<dyn Reader>,
+    draft: Draft,
+    source: Source,
+    /// `[DONE]` has come.
+    done: bool,
+}
+
+impl Decoder {
+    /// A decoder for a protocol. `max_output_tokens` is the cap that the request carried.
+    pub fn new(protocol: Protocol, max_output_tokens: Option<u32>) -> Self {
+        let source = Source {
+            origin: "the provider".into(),
+            protocol,
+            key_advice: "run `escrow auth`".into(),
+            key: None,
+        };
+        Self::with(wire::reader(protocol, Default::default()), source, max_output_tokens)
+    }
+
+    /// A decoder that knows an endpoint's quirks and tags reasoning as coming from it.
+    pub fn for_endpoint(endpoint: &Endpoint, max_output_tokens: Option<u32>) -> Self {
+        Self::with(
+            wire::reader(endpoint.protocol(), endpoint.dialect),
+            endpoint.source(),
+            max_output_tokens,
+        )
+    }
+
+    fn with(reader: Box<dyn Reader>, source: Source, cap: Option<u32>) -> Self {
+        let events = Events { reader, draft: Draft::default(), source, done: false };
+        Self { framer: Framer::default(), events, cap, received: 0 }
+    }
+
+    /// Takes the next bytes of the body. Breaks once a limit is passed and more would be useless.
+    pub fn push(&mut self, bytes: &[u8], progress: &mut dyn FnMut(Delta)) -> ControlFlow<()> {
+        let events = &mut self.events;
+        self.received = self.received.saturating_add(bytes.len());
+        if self.received > RESPONSE_BYTES {
+            events.draft.overflow("the response", RESPONSE_BYTES);
+        }
+        if !events.draft.overflowed {
+            match self.framer.push(bytes, &mut |frame| events.read(frame, progress)) {
+                Ok(()) => {}
+                Err(Overflow::Event) => {
+                    events.draft.overflow("one event of the response", EVENT_BYTES)
+                }
+                Err(Overflow::Stray) => events.draft.overflowed = true,
+            }
+        }
+        if events.draft.overflowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    /// Gives the verdict on a body that ended cleanly.
+    pub fn finish(self) -> Verdict {
+        self.end(None)
+    }
+
+    /// Gives the verdict, where `ending` is what broke the body off, if anything did.
+    pub(crate) fn end(self, mut ending: Option<Fault>) -> Verdict {
+        let Events { reader, mut draft, source, done } = self.events;
+        let leftover = self.framer.finish();
+        if !leftover.stray.is_empty() {
+            draft.fail(source.stray(&leftover.stray));
+        }
+        // Some gateways leave out the blank line after the end marker, which holds nothing.
+        if leftover.unfinished.is_some_and(|data| data.trim_ascii() != DONE.as_bytes())
+            || draft.overflowed
+        {
+            ending.get_or_insert_with(Fault::cut_off);
+        }
+        reader.close(&mut draft);
+        if done && !draft.finished {
+            let message =
+                "the stream closed without saying that the response had finished; try again";
+            ending.get_or_insert_with(|| {
+                Fault::new(Reason::UnknownFinish, Retry::After(None), message)
+            });
+        }
+        gate::decide(draft, ending, self.cap, &source)
+    }
+}
+
+impl Events {
+    fn read(&mut self, frame: Frame, progress: Progress) {
+        let draft = &mut self.draft;
+        if draft.overflowed {
+            return;
+        }
+        let Frame::Event { data, named_error } = frame else {
+            return draft.flaw("an event is not UTF-8");
+        };
+        if data == DONE && !named_error {
+            self.done = true;
+            return;
+        }
+        let event = Object::parse(data);
+        if named_error || event.as_ref().is_ok_and(is_error) {
+            draft.fail(self.source.server_error(Head::default(), data));
+        }
+        let before = (draft.text.len(), draft.calls.len(), draft.finished);
+        if event.and_then(|event| self.reader.read(&event, draft, &self.source, progress)).is_err()
+        {
+            draft.flaw("an event could not be read");
+        }
+        if self.done && before != (draft.text.len(), draft.calls.len(), draft.finished) {
+            draft.flaw("it went on after its end marker");
+        }
+    }
+}
+
+fn is_error(event: &Object) -> bool {
+    event.has("error") || ["type", "object"].iter().any(|key| event.raw(key) == Some("\"error\""))
+}

@@ -1,0 +1,142 @@
+//! The conversation in a form that no provider owns. Its JSON is stored, so fields may be added
+//! but never renamed.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Protocol;
+
+/// One entry of a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// What the user, or Escrow on the user's behalf, said.
+    User { parts: Vec<Part> },
+    /// What the model said. `text` and the calls' arguments may be edited; `echo` still fits them.
+    Assistant {
+        text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        calls: Vec<ToolCall>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        echo: Option<Echo>,
+    },
+    /// Answers to the calls of the assistant message before it.
+    ToolResults { results: Vec<ToolResult> },
+}
+
+impl Message {
+    /// A user message of plain text.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { parts: vec![Part::text(text)] }
+    }
+
+    /// An assistant message of plain text.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant { text: text.into(), calls: Vec::new(), echo: None }
+    }
+}
+
+/// A piece of a user message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Part {
+    /// Text, which is also how a text file is attached.
+    Text { text: String },
+    /// A picture.
+    Image(Image),
+    /// A document such as a PDF, with its bytes in base64.
+    File { name: String, mime: String, data: String },
+}
+
+impl Part {
+    /// A text part.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
+    }
+
+    /// An image or PDF part, going by the bytes. Anything else is `None`.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Option<Self> {
+        if bytes.starts_with(b"%PDF-") {
+            let data = BASE64_STANDARD.encode(bytes);
+            return Some(Self::File { name: name.into(), mime: "application/pdf".into(), data });
+        }
+        Image::from_bytes(bytes).map(Self::Image)
+    }
+}
+
+/// A picture shown to the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub mime: String,
+    /// The bytes in base64.
+    pub data: String,
+}
+
+impl Image {
+    /// A PNG, JPEG, GIF or WebP image, going by the bytes. Anything else is `None`.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mime = match bytes {
+            [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
+            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+            _ => return None,
+        };
+        Some(Self { mime: mime.into(), data: BASE64_STANDARD.encode(bytes) })
+    }
+}
+
+/// The record of a call. To run one, a [`SafeCall`](crate::SafeCall) is needed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// A JSON object.
+    pub arguments: Value,
+}
+
+/// The answer to one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub id: String,
+    pub name: String,
+    pub ok: bool,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+/// Reasoning and signatures that go back intact to the model that made them, and to no other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Echo {
+    /// `PROVIDER/MODEL`.
+    pub(crate) origin: String,
+    pub(crate) protocol: Protocol,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) slots: Vec<Slot>,
+}
+
+/// Provider fields that ride on a text or a call.
+pub(crate) type Fields = Map<String, Value>;
+
+/// One item of a response, in order. Text and arguments live in the message alone, so that they
+/// are stored once and redacting them there is enough.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "slot", rename_all = "snake_case")]
+pub(crate) enum Slot {
+    Opaque {
+        value: Value,
+    },
+    /// The next `bytes` of the message's text.
+    Text {
+        bytes: usize,
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        fields: Fields,
+    },
+    /// The message's next call.
+    Call {
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        fields: Fields,
+    },
+}

@@ -1,0 +1,62 @@
+//! The providers that need no configuration.
+
+use crate::Protocol;
+use crate::endpoint::Dialect;
+
+/// A built-in provider.
+#[derive(Debug)]
+pub struct Preset {
+    /// The `PROVIDER` of `PROVIDER/MODEL`.
+    pub name: &'static str,
+    pub protocol: Protocol,
+    /// `None` where the user must give one.
+    pub base_url: Option<&'static str>,
+    /// The environment variable that holds its key.
+    pub key_env: Option<&'static str>,
+    /// Whether its usual address refuses requests without a key.
+    pub needs_key: bool,
+    /// The model that a first run picks when it finds this provider's key.
+    pub default_model: Option<&'static str>,
+    pub(crate) dialect: Dialect,
+}
+
+const fn hosted(
+    name: &'static str,
+    protocol: Protocol,
+    dialect: Dialect,
+    base_url: &'static str,
+    key_env: &'static str,
+    default_model: &'static str,
+) -> Preset {
+    let (base_url, key_env, default_model) = (Some(base_url), Some(key_env), Some(default_model));
+    Preset { name, protocol, base_url, key_env, needs_key: true, default_model, dialect }
+}
+
+const fn own(
+    name: &'static str,
+    base_url: Option<&'static str>,
+    key_env: Option<&'static str>,
+) -> Preset {
+    let (protocol, dialect) = (Protocol::Chat, Dialect::Plain);
+    Preset { name, protocol, base_url, key_env, needs_key: false, default_model: None, dialect }
+}
+
+/// Every built-in provider, in the order in which a first run tries their keys.
+#[rustfmt::skip]
+pub const PRESETS: &[Preset] = &[
+    hosted("openrouter", Protocol::Chat, Dialect::OpenRouter, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
+    hosted("deepseek", Protocol::Chat, Dialect::DeepSeek, "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-pro"),
+    hosted("xai", Protocol::Chat, Dialect::Xai, "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.3"),
+    hosted("mistral", Protocol::Chat, Dialect::Mistral, "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-medium-latest"),
+    hosted("groq", Protocol::Chat, Dialect::Plain, "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
+    Preset { needs_key: true, dialect: Dialect::Azure, ..own("azure", None, Some("AZURE_API_KEY")) },
+    own("ollama", Some("http://127.0.0.1:11434/v1"), None),
+    own("lmstudio", Some("http://127.0.0.1:1234/v1"), None),
+    own("llamacpp", Some("http://127.0.0.1:8080/v1"), None),
+    own("vllm", Some("http://127.0.0.1:8000/v1"), None),
+    own("compatible", None, Some("ESCROW_API_KEY")),
+];
+
+pub(crate) fn find(name: &str) -> Option<&'static Preset> {
+    PRESETS.iter().find(|preset| preset.name == name)
+}

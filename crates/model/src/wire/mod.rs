@@ -1,0 +1,57 @@
+//! The wire protocols. Each has a request writer and a stream reader.
+
+mod chat_request;
+mod chat_stream;
+
+use serde_json::Value;
+
+use crate::draft::{Draft, Progress};
+use crate::endpoint::Dialect;
+use crate::failure::Source;
+use crate::json::{Object, Read};
+use crate::message::Fields;
+use crate::{Endpoint, Protocol, Request};
+
+/// Turns one protocol's events into evidence for the gate.
+pub(crate) trait Reader: Send + Sync {
+    fn read(
+        &mut self,
+        event: &Object,
+        draft: &mut Draft,
+        source: &Source,
+        progress: Progress,
+    ) -> Read<()>;
+
+    /// Called once, when the body has ended, to lay out the echo and note what is left open.
+    fn close(self: Box<Self>, draft: &mut Draft);
+}
+
+pub(crate) fn reader(protocol: Protocol, _dialect: Dialect) -> Box<dyn Reader> {
+    match protocol {
+        Protocol::Chat => Box::<chat_stream::ChatReader>::default(),
+    }
+}
+
+pub(crate) fn body(endpoint: &Endpoint, request: &Request) -> Value {
+    match endpoint.protocol() {
+        Protocol::Chat => chat_request::body(endpoint, request),
+    }
+}
+
+pub(crate) fn url(endpoint: &Endpoint) -> reqwest::Url {
+    match endpoint.protocol() {
+        Protocol::Chat => endpoint.url(&["chat", "completions"]),
+    }
+}
+
+fn data_url(mime: &str, data: &str) -> String {
+    format!("data:{mime};base64,{data}")
+}
+
+/// Puts a provider's own fields back on the item that carried them.
+fn with_fields(mut item: Value, fields: Option<&Fields>) -> Value {
+    if let (Value::Object(item), Some(fields)) = (&mut item, fields) {
+        item.extend(fields.clone());
+    }
+    item
+}
