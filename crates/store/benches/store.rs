@@ -76,7 +76,11 @@ fn conversations(store: &Store, count: usize) -> Result<Vec<ConversationId>> {
 fn messages() -> Outcome {
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let open = || Store::open(&dir, KeyPlace::File);
-    measure("first open", 1, open)?;
+    let mut folders = 0;
+    measure("first open", 20, || {
+        folders += 1;
+        Store::open(dir.path().join(folders.to_string()), KeyPlace::File)
+    })?;
     let ids = conversations(&open()?, 500)?;
     let id = ids[0];
     measure("step of 2 entries and 1 audit record, empty store", 200, {

@@ -28,7 +28,7 @@ pub(crate) fn create(data_dir: &Path, keys: &Keys) -> Result<()> {
     files::publish(&data_dir.join(DATABASE), |draft, _| {
         let db = connect(draft)?;
         db.execute_batch(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL;
              BEGIN",
         )?;
         db.execute_batch(include_str!("schema.sql"))?;
