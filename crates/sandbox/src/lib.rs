@@ -1,1 +1,35 @@
-//! Runs a process confined.
+//! Runs a process confined: no credentials, no network, and no files beyond a workspace and the
+//! toolchains.
+//!
+//! A [`Sandbox`] turns a [`Command`] into a plan and hands it to a launcher, which is Escrow's own
+//! binary started under another name (see [`run_if_launcher`]). The launcher confines the command
+//! and ends its whole process tree; this side serves its proxy and reads its output.
+
+mod backend;
+mod command;
+mod doctor;
+mod error;
+mod exit;
+mod hints;
+mod host;
+mod linux;
+mod net;
+mod plan;
+mod prepare;
+mod process;
+mod sandbox;
+mod scratch;
+mod translate;
+
+pub use backend::{Backend, Unavailable};
+pub use command::{Command, Limits, Network, Stdin, Workspace};
+pub use doctor::Check;
+pub use error::Error;
+pub use exit::{Exit, Hint, Limit, Status, Stream};
+pub use host::HostEnv;
+pub use linux::run_if_launcher;
+pub use net::{
+    BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,
+};
+pub use process::Process;
+pub use sandbox::{Config, Sandbox};

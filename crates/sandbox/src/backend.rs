@@ -1,0 +1,89 @@
+//! The ways of confining a command, and what each one lacks.
+
+use std::fmt;
+
+use crate::HostEnv;
+
+/// How commands are confined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Namespaces, with the stage mounted over the project.
+    Overlay,
+    /// Landlock and seccomp, in a private copy of the project.
+    Mirror,
+    /// The user's word that a container confines everything: a private copy and a clean environment.
+    External,
+}
+
+/// Commands cannot be confined here.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("commands cannot be confined: {reason}. {fix}")]
+pub struct Unavailable {
+    /// What was tried, and how it failed.
+    pub reason: String,
+    /// What the user can do about it, as a sentence.
+    pub fix: String,
+}
+
+impl Backend {
+    /// The back end that `ESCROW_SANDBOX` names, if it is set.
+    pub fn requested(env: &HostEnv) -> Result<Option<Self>, Unavailable> {
+        match env.get("ESCROW_SANDBOX") {
+            None => Ok(None),
+            Some("overlay") => Ok(Some(Self::Overlay)),
+            Some("mirror") => Ok(Some(Self::Mirror)),
+            Some("external") => Ok(Some(Self::External)),
+            Some(other) => Err(Unavailable {
+                reason: format!("ESCROW_SANDBOX is {other:?}"),
+                fix: "Set it to overlay, mirror or external, or unset it.".into(),
+            }),
+        }
+    }
+
+    /// The name that `ESCROW_SANDBOX` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Overlay => "overlay",
+            Self::Mirror => "mirror",
+            Self::External => "external",
+        }
+    }
+
+    /// What it takes to make this back end work.
+    pub(crate) fn fix(self) -> &'static str {
+        match self {
+            Self::Overlay => {
+                "The overlay needs Linux 5.12 with unprivileged user namespaces (on Ubuntu 24.04, install \
+                 Escrow's AppArmor profile), and a project of your own with no mount point in it."
+            }
+            Self::Mirror => {
+                "The mirror needs Linux 6.2 with Landlock (in Docker, add --cap-add SYS_PTRACE)."
+            }
+            Self::External => "Check that Escrow's data folder can be written.",
+        }
+    }
+
+    /// What this back end cannot stop that the overlay can.
+    pub fn gaps(self) -> &'static [&'static str] {
+        match self {
+            Self::Overlay => &[],
+            Self::Mirror => &[
+                "commands can list the host's processes, with their command lines, and its sockets",
+                "commands can learn a host file's existence, size, times and attributes, but not its content",
+                "a command's server listens on the host's loopback, where other local programs can reach it",
+                "a password written in the repository's git configuration is readable",
+                "processes outlive the command if its launcher is itself killed with SIGKILL; they stay confined",
+            ],
+            Self::External => &[
+                "files, network and processes are confined only by the container around Escrow",
+                "Escrow's own data and keys are within a command's reach",
+            ],
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,113 @@
+//! What the host has that a command needs: its environment, toolchains, caches and registries.
+
+mod caches;
+mod env;
+mod git;
+mod registries;
+mod system;
+mod toolchains;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub(crate) use caches::locked_crates;
+pub use env::HostEnv;
+pub(crate) use git::{config_without_credentials, git_folders};
+pub(crate) use registries::Registries;
+
+/// One look at the host, shared by a sandbox's commands. Paths are free of symbolic links.
+pub(crate) struct Host {
+    pub home: PathBuf,
+    pub cargo_home: PathBuf,
+    /// Shown read-only.
+    pub shown: Vec<PathBuf>,
+    /// Symbolic links that lead to what is shown: where each is, and its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Credential files and folders: hidden unless a grant names them.
+    pub credentials: Vec<PathBuf>,
+    /// Package caches: where each belongs in a home, and where the user keeps it.
+    pub caches: Vec<(&'static str, PathBuf)>,
+    /// The allowlisted environment.
+    pub env: BTreeMap<String, String>,
+    pub registries: Registries,
+}
+
+impl Host {
+    pub(crate) fn survey(env: &HostEnv, project: &Path) -> Self {
+        let given_home = env
+            .path("HOME")
+            .filter(|home| home.parent().is_some())
+            .unwrap_or("/home/escrow".into());
+        let home = real(&given_home);
+        let cargo_home = real(&env.path("CARGO_HOME").unwrap_or(home.join(".cargo")));
+        let registries = Registries::read(env, &home, &cargo_home);
+        let mut allowed = env.allowlisted();
+        allowed.extend(registries.env.clone());
+
+        let mut wanted = system::paths();
+        wanted.extend(toolchains::find(env, &home, project, &mut allowed));
+        wanted.extend(registries.files.iter().cloned());
+        let (mut shown, mut links) = (Vec::new(), Vec::new());
+        for path in wanted {
+            let Some(target) = resolve(&path) else { continue };
+            // A variable that names the home or the root must not open all of it.
+            if home.starts_with(&target)
+                || target.starts_with(project)
+                || target == Path::new("/tmp")
+            {
+                continue;
+            }
+            if target != path {
+                links.push((path, target.clone()));
+            }
+            shown.push(target);
+        }
+        if given_home != home {
+            links.push((given_home, home.clone()));
+        }
+        shown.sort();
+        let credentials = toolchains::credentials(&home, &cargo_home, &shown);
+        shown.dedup_by(|inner, outer| inner.starts_with(outer) && !inner.starts_with(&cargo_home));
+        let caches = caches::find(env, &home, &cargo_home);
+        Self { home, cargo_home, shown, links, credentials, caches, env: allowed, registries }
+    }
+}
+
+/// The path without symbolic links, if it exists.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    // Most candidates are absent, which one system call shows.
+    path.exists().then(|| path.canonicalize().ok())?.filter(|path| path.to_str().is_some())
+}
+
+/// The path without symbolic links, or as it is if it does not exist.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// A small text file, in whatever encoding, without its byte-order mark.
+fn read_text(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 16 << 20)?;
+    let bytes = std::fs::read(path).ok()?;
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8_lossy(&bytes).into_owned(),
+    };
+    Some(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The text with `user:password@` taken out of every URL in it.
+fn without_userinfo(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let end =
+            part.find(|c: char| c == '/' || c == '"' || c.is_whitespace()).unwrap_or(part.len());
+        out.push_str("://");
+        out.push_str(&part[part[..end].rfind('@').map_or(0, |at| at + 1)..]);
+    }
+    out
+}

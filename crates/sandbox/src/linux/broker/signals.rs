@@ -1,0 +1,39 @@
+//! Calls that act on another process. Their target is a plain number, which the caller cannot change
+//! after the check, so the kernel may go on with them.
+
+use libc::c_long;
+use rustix::io::Errno;
+
+use super::{Answer, Broker, Call};
+use crate::linux::tree::Process;
+
+/// Each takes its target first, where 0 is the caller itself or an error.
+#[rustfmt::skip]
+pub(in crate::linux) const PROCESS_CALLS: &[c_long] = &[
+    libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo, libc::SYS_prlimit64,
+    libc::SYS_sched_setaffinity, libc::SYS_sched_setscheduler, libc::SYS_sched_setparam, libc::SYS_sched_setattr,
+];
+
+pub(super) fn check(broker: &Broker, call: &Call) -> Result<Answer, Errno> {
+    let target = match call.number {
+        libc::SYS_setpriority | libc::SYS_ioprio_set => call.args[1] as i32,
+        _ => call.args[0] as i32,
+    };
+    let allowed = match target {
+        0 => true,
+        -1 => false,
+        // A group lies within one session, and the command's sessions hold only its own processes.
+        ..0 => {
+            let member = Process::all().find(|process| Some(process.group) == target.checked_neg());
+            descends(member.ok_or(Errno::SRCH)?, broker.root)
+        }
+        _ => descends(Process::read(target).ok_or(Errno::SRCH)?, broker.root),
+    };
+    if allowed { Ok(Answer::Proceed) } else { Err(Errno::PERM) }
+}
+
+fn descends(process: Process, root: i32) -> bool {
+    let mut ancestry =
+        std::iter::successors(Some(process), |process| Process::read(process.parent)).take(1 << 16);
+    ancestry.any(|process| process.parent == root)
+}

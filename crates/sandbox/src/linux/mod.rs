@@ -1,0 +1,28 @@
+//! Everything that is particular to Linux, and all of the crate's unsafe code.
+
+mod broker;
+mod channel;
+mod landlock;
+mod launch;
+mod launcher;
+mod mounts;
+mod namespaces;
+mod seccomp;
+#[allow(unsafe_code)]
+mod sys;
+mod tree;
+
+pub(crate) use broker::{Broker, OwnListeners};
+pub(crate) use launch::{Launched, Namespaces, launch};
+pub use launcher::run_if_launcher;
+
+/// The machine's memory, in bytes.
+pub(crate) fn total_memory() -> u64 {
+    let info = rustix::system::sysinfo();
+    info.totalram.saturating_mul(info.mem_unit.into())
+}
+
+/// The path by which this process can name one of its own descriptors.
+fn fd_path(fd: &impl std::os::fd::AsRawFd) -> String {
+    format!("/proc/self/fd/{}", fd.as_raw_fd())
+}

@@ -1,0 +1,185 @@
+//! The system calls that a command may not make, and those that the broker makes for it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use libc::*;
+
+use super::{broker, sys};
+use crate::error::Step;
+
+#[cfg(target_arch = "x86_64")]
+const ARCHITECTURE: u32 = 0xc000_003e;
+#[cfg(target_arch = "aarch64")]
+const ARCHITECTURE: u32 = 0xc000_00b7;
+
+/// Later calls (and the x32 ones) have not been judged, so they seem not to exist. The next four
+/// would set extended attributes.
+const LAST_JUDGED: u32 = 462;
+
+/// Mounts, namespaces, the kernel itself, and the user's keyrings, which no namespace hides.
+#[rustfmt::skip]
+const FORBIDDEN: &[c_long] = &[
+    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_open_tree, SYS_move_mount, SYS_fsopen, SYS_fsconfig,
+    SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_setns, SYS_open_by_handle_at, SYS_keyctl, SYS_add_key,
+    SYS_request_key, SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_fanotify_init, SYS_syslog, SYS_acct,
+    SYS_quotactl, SYS_swapon, SYS_swapoff, SYS_reboot, SYS_kexec_load, SYS_init_module, SYS_finit_module,
+    SYS_delete_module,
+];
+
+/// A filter cannot see into these. Programs fall back to older calls.
+const ABSENT: &[c_long] =
+    &[SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
+
+/// Without an IPC namespace, these reach the host's objects.
+#[rustfmt::skip]
+const HOST_IPC: &[c_long] = &[
+    SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_msgget, SYS_msgsnd,
+    SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
+];
+
+const SET_ATTRIBUTES: &[c_long] = &[
+    SYS_setxattr,
+    SYS_lsetxattr,
+    SYS_fsetxattr,
+    SYS_removexattr,
+    SYS_lremovexattr,
+    SYS_fremovexattr,
+];
+
+#[cfg(target_arch = "x86_64")]
+const OLD_TIME_CALLS: &[c_long] = &[SYS_utime, SYS_utimes, SYS_futimesat];
+#[cfg(not(target_arch = "x86_64"))]
+const OLD_TIME_CALLS: &[c_long] = &[];
+
+type Code = Vec<sock_filter>;
+
+fn instruction(code: u32, k: u32, jt: usize, jf: usize) -> sock_filter {
+    sock_filter { code: code as u16, jt: jt as u8, jf: jf as u8, k }
+}
+
+fn verdict(action: u32) -> Code {
+    vec![instruction(BPF_RET | BPF_K, action, 0, 0)]
+}
+
+fn allow() -> Code {
+    verdict(SECCOMP_RET_ALLOW)
+}
+
+fn fail(errno: c_int) -> Code {
+    verdict(SECCOMP_RET_ERRNO | errno as u32)
+}
+
+fn load(offset: u32) -> Code {
+    vec![instruction(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0)]
+}
+
+/// Loads an argument's low half, which is all that the kernel reads of those tested here.
+fn argument(index: u32) -> Code {
+    load(16 + 8 * index)
+}
+
+/// Runs `then`, which must end in a verdict, if the loaded value passes the test.
+fn when(test: u32, value: u32, then: Code) -> Code {
+    [vec![instruction(BPF_JMP | test | BPF_K, value, 0, then.len())], then].concat()
+}
+
+fn among(values: &[impl Copy + Into<i64>], then: &[Code]) -> Code {
+    values.iter().flat_map(|&value| when(BPF_JEQ, value.into() as u32, then.concat())).collect()
+}
+
+/// The whole filter. Where `particular` and the shared rules both name a call, `particular` wins.
+fn program(particular: Code, more_ioctls: &[u32]) -> Code {
+    let namespaces = CLONE_NEWUSER
+        | CLONE_NEWNS
+        | CLONE_NEWNET
+        | CLONE_NEWPID
+        | CLONE_NEWIPC
+        | CLONE_NEWUTS
+        | CLONE_NEWCGROUP;
+    let ioctls = [&[TIOCSTI as u32, TIOCLINUX as u32][..], more_ioctls].concat();
+    [
+        load(4),
+        vec![instruction(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0)],
+        verdict(SECCOMP_RET_KILL_PROCESS),
+        load(0),
+        when(BPF_JGT, LAST_JUDGED, fail(ENOSYS)),
+        particular,
+        among(FORBIDDEN, &[fail(EPERM)]),
+        among(ABSENT, &[fail(ENOSYS)]),
+        among(
+            &[SYS_clone, SYS_unshare],
+            &[argument(0), when(BPF_JSET, namespaces as u32, fail(EPERM)), allow()],
+        ),
+        among(&[SYS_ioctl], &[argument(1), among(&ioctls, &[fail(EPERM)]), allow()]),
+        allow(),
+    ]
+    .concat()
+}
+
+/// Filters on top of namespaces. Other socket families, such as vsock, ignore a network namespace.
+pub(super) fn install_for_namespaces() -> io::Result<()> {
+    let families = [
+        argument(0),
+        among(&[AF_UNIX, AF_INET, AF_INET6, AF_NETLINK], &[allow()]),
+        fail(EAFNOSUPPORT),
+    ];
+    let program = program(among(&[SYS_socket, SYS_socketpair], &families), &[]);
+    sys::install_filter(&program, SECCOMP_FILTER_FLAG_SPEC_ALLOW)
+        .step("install a seccomp filter")
+        .map(drop)
+}
+
+/// Filters on top of Landlock, and returns the descriptor on which the broker is asked.
+pub(super) fn install_for_landlock() -> io::Result<OwnedFd> {
+    let kind = || [argument(1), vec![instruction(BPF_ALU | BPF_AND | BPF_K, 0xf, 0, 0)]].concat();
+    // A datagram names its address on each send, where the broker would not see it.
+    let tcp = [argument(2), among(&[0, IPPROTO_TCP], &[allow()]), fail(EPROTONOSUPPORT)];
+    let sockets = [
+        argument(0),
+        among(
+            &[AF_UNIX],
+            &[kind(), among(&[SOCK_STREAM, SOCK_SEQPACKET], &[allow()]), fail(EPROTONOSUPPORT)],
+        ),
+        among(&[AF_INET, AF_INET6], &[kind(), among(&[SOCK_STREAM], &tcp), fail(EPROTONOSUPPORT)]),
+        // Listing interfaces needs this.
+        among(
+            &[AF_NETLINK],
+            &[argument(2), among(&[NETLINK_ROUTE], &[allow()]), fail(EPROTONOSUPPORT)],
+        ),
+        fail(EAFNOSUPPORT),
+    ];
+    // TCP Fast Open connects without `connect`.
+    let no_fast_open =
+        |flags| [argument(flags), when(BPF_JSET, MSG_FASTOPEN as u32, fail(EOPNOTSUPP)), allow()];
+    let ask = || verdict(SECCOMP_RET_USER_NOTIF);
+    // Each takes a kind of target first: only one process, not a group or a user, may be named.
+    let one_process = |kind: i32| [argument(0), among(&[kind], &[ask()]), fail(EPERM)];
+    let particular = [
+        among(&[SYS_socket, SYS_socketpair], &sockets),
+        among(&[SYS_sendto, SYS_sendmmsg], &no_fast_open(3)),
+        among(&[SYS_sendmsg], &no_fast_open(2)),
+        among(broker::CALLS, &[ask()]),
+        among(broker::FILE_CALLS, &[ask()]),
+        among(broker::PROCESS_CALLS, &[argument(0), among(&[0], &[allow()]), ask()]),
+        among(&[SYS_setpriority], &one_process(0)),
+        among(&[SYS_ioprio_set], &one_process(1)),
+        among(HOST_IPC, &[fail(EPERM)]),
+        among(SET_ATTRIBUTES, &[fail(EOPNOTSUPP)]),
+        among(OLD_TIME_CALLS, &[fail(ENOSYS)]),
+        among(&[SYS_pidfd_send_signal], &[fail(ENOSYS)]),
+    ];
+    // These change a file through a descriptor opened for reading: its flags, its extended flags,
+    // its generation (twice), and fs-verity.
+    let program = program(
+        particular.concat(),
+        &[0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685],
+    );
+    // The last flag keeps a signal from restarting a call that the broker has already made.
+    let flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW
+        | SECCOMP_FILTER_FLAG_NEW_LISTENER
+        | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    sys::install_filter(&program, flags)
+        .step("install a seccomp filter")?
+        .ok_or(io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,147 @@
+//! Turns a command into a plan for the launcher. Everything that a command may reach is decided here.
+
+mod home;
+mod network;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::hints::Hints;
+use crate::host::real;
+use crate::linux::OwnListeners;
+use crate::plan::{Confinement, Plan};
+use crate::sandbox::Ready;
+use crate::scratch::make_private;
+use crate::translate::{Translator, replace_path};
+use crate::{Backend, Command, Config, Error, Workspace};
+pub(crate) use network::Routes;
+use view::View;
+
+/// A plan, and what Escrow's side needs while it runs.
+pub(crate) struct Prepared {
+    pub plan: Plan,
+    pub routes: Option<Routes>,
+    pub writable: Vec<PathBuf>,
+    pub listeners: Arc<OwnListeners>,
+    pub translator: Option<Translator>,
+    pub hints: Option<Hints>,
+}
+
+/// Where things are, as a command sees them.
+struct Places {
+    home: PathBuf,
+    cargo_home: PathBuf,
+    temporary: PathBuf,
+    /// The workspace's root, or the home if there is none.
+    root: PathBuf,
+}
+
+pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Error> {
+    check(command)?;
+    let (config, host) = (&ready.config, ready.host());
+    let mounted = ready.backend == Backend::Overlay;
+    let private_home = config.state.join(if mounted { "home" } else { "bare-home" });
+    let private_temporary =
+        if mounted { ready.scratch.path().join("tmp") } else { ready.scratch.path().to_owned() };
+    make_private(&private_home)?;
+    make_private(&private_temporary)?;
+    if mounted && host.cargo_home != host.home.join(".cargo") {
+        make_private(&config.state.join("cargo-home"))?;
+    }
+
+    let (home, cargo_home, temporary) = match mounted {
+        true => (host.home.clone(), host.cargo_home.clone(), "/tmp".into()),
+        false => (private_home.clone(), private_home.join(".cargo"), private_temporary.clone()),
+    };
+    let (root, changes) = match &command.workspace {
+        Workspace::Overlay { upper, .. } if mounted => {
+            (config.project.clone(), Some(upper.clone()))
+        }
+        Workspace::Overlay { .. } => return Err(Error::NeedsMirror(ready.backend)),
+        Workspace::Mirror { path } => (real(path), Some(path.clone())),
+        Workspace::None => (home.clone(), None),
+    };
+    let places = Places { home, cargo_home, temporary, root };
+    let view = View::new(ready, command, &places)?;
+    let routes = Routes::new(ready, &command.network)?;
+
+    let (project, root) = (config.project.to_string_lossy(), places.root.to_string_lossy());
+    let mirrored = matches!(command.workspace, Workspace::Mirror { .. });
+    let inward =
+        |text: &str| if mirrored { replace_path(text, &project, &root) } else { text.to_owned() };
+    let cwd = places.root.join(inward(&command.cwd.clone().unwrap_or_default().to_string_lossy()));
+    let mut env = home::environment(ready, &places);
+    env.extend(routes.environment());
+    env.extend(command.env.iter().cloned());
+    env.values_mut().for_each(|value| *value = inward(value));
+
+    let confinement = match ready.backend {
+        Backend::Overlay => Confinement::Namespaces {
+            staging: ready.scratch.path().join("root"),
+            mounts: view.mounts(&private_home, &private_temporary, routes.hosts_file()),
+            listen: routes.inside.iter().map(|(address, _)| *address).collect(),
+        },
+        Backend::Mirror => view.landlock(),
+        Backend::External => Confinement::None,
+    };
+    let plan = Plan {
+        argv: command.argv.iter().map(|argument| inward(argument)).collect(),
+        seeds: home::seeds(ready, &places),
+        timeout: command.timeout,
+        limits: Some(command.limits),
+        measured: changes
+            .into_iter()
+            .chain([private_home, private_temporary, config.state.join("caches")])
+            .collect(),
+        cwd,
+        env,
+        confinement,
+    };
+    Ok(Prepared {
+        hints: Some(view.hints(&plan, command)),
+        translator: mirrored.then(|| Translator::new(&root, &project)),
+        writable: view.writable(),
+        listeners: Arc::clone(&ready.listeners),
+        routes: Some(routes),
+        plan,
+    })
+}
+
+pub(crate) fn unconfined(config: &Config, command: &Command) -> Result<Prepared, Error> {
+    check(command)?;
+    let plan = Plan {
+        argv: command.argv.clone(),
+        env: config.env.all().clone().into_iter().chain(command.env.iter().cloned()).collect(),
+        cwd: config.project.join(command.cwd.as_deref().unwrap_or(Path::new(""))),
+        timeout: command.timeout,
+        ..Plan::probe(Confinement::None)
+    };
+    Ok(Prepared {
+        plan,
+        routes: None,
+        writable: Vec::new(),
+        listeners: Arc::default(),
+        translator: None,
+        hints: None,
+    })
+}
+
+fn check(command: &Command) -> Result<(), Error> {
+    /// The kernel's limit on one argument or variable.
+    const LONGEST: usize = 128 << 10;
+    let texts =
+        || command.argv.iter().chain(command.env.iter().flat_map(|(name, value)| [name, value]));
+    let problem = if command.argv.is_empty() {
+        "it names no program"
+    } else if texts().any(|text| text.contains('\0')) {
+        "it holds a NUL character"
+    } else if texts().any(|text| text.len() >= LONGEST) {
+        "an argument is longer than 128 KiB; put the text in a file"
+    } else if command.env.iter().any(|(name, _)| name.is_empty() || name.contains('=')) {
+        "a variable's name is empty or holds `=`"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(problem.into()))
+}

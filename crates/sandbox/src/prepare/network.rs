@@ -1,0 +1,112 @@
+//! Where a command finds its proxy and its forwards.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+
+use crate::error::Step;
+use crate::net::{Egress, Service};
+use crate::sandbox::Ready;
+use crate::scratch::random_hex;
+use crate::{Backend, HostRule, Network};
+
+/// Every command gets a proxy, even with no grant, so that a refusal is quick and names the host.
+pub(crate) struct Routes {
+    pub egress: Arc<Egress>,
+    pub proxy_port: u16,
+    /// Listeners for the launcher to open on the private loopback.
+    pub inside: Vec<(SocketAddr, Service)>,
+    /// Without a private loopback, the proxy listens on the host's.
+    pub outside: Option<TcpListener>,
+}
+
+impl Routes {
+    pub(super) fn new(ready: &Ready, network: &Network) -> io::Result<Self> {
+        let registries = &ready.host().registries;
+        let egress = Arc::new(Egress {
+            hosts: network.hosts.clone(),
+            registries: if network.packages { registries.hosts.clone() } else { Vec::new() },
+            upstream: registries.upstream.clone(),
+            password: random_hex::<12>()?,
+            log: Default::default(),
+        });
+        if ready.backend != Backend::Overlay {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).step("start the proxy")?;
+            listener.set_nonblocking(true)?;
+            return Ok(Self {
+                egress,
+                proxy_port: listener.local_addr()?.port(),
+                inside: Vec::new(),
+                outside: Some(listener),
+            });
+        }
+        // Above the ports that the kernel hands out.
+        let proxy_port = 61000 + (ready.next_number() % 4500) as u16;
+        let mut inside = vec![((Ipv4Addr::LOCALHOST, proxy_port).into(), Service::Proxy)];
+        // Package managers use the proxy for everything but loopback.
+        for rule in
+            egress.hosts.iter().chain(egress.registries.iter().filter(|rule| rule.is_localhost()))
+        {
+            let Some(port) = rule.port() else { continue };
+            for address in stand_ins(rule).into_iter().map(|ip| SocketAddr::new(ip, port)) {
+                if inside.iter().all(|(taken, _)| *taken != address) {
+                    inside.push((address, Service::Forward { host: rule.host().into(), port }));
+                }
+            }
+        }
+        inside.sort_by_key(|(address, _)| address.is_ipv6());
+        Ok(Self { egress, proxy_port, inside, outside: None })
+    }
+
+    pub(super) fn environment(&self) -> Vec<(String, String)> {
+        let proxy = format!("http://escrow:{}@127.0.0.1:{}", self.egress.password, self.proxy_port);
+        // Loopback is the sandbox's own. But all of the host's ports cannot be forwarded, so a grant
+        // of them is served by the proxy.
+        let all_ports = self.outside.is_none()
+            && self.egress.rules().any(|rule| rule.is_localhost() && rule.port().is_none());
+        let bypass = if all_ports { "" } else { "localhost,127.0.0.1,::1,0.0.0.0" };
+        let proxies = [
+            "http_proxy",
+            "https_proxy",
+            "HTTP_PROXY",
+            "HTTPS_PROXY",
+            "YARN_HTTP_PROXY",
+            "YARN_HTTPS_PROXY",
+        ];
+        let others = [("no_proxy", bypass), ("NO_PROXY", bypass), ("NODE_USE_ENV_PROXY", "1")];
+        let all = proxies.map(|name| (name, proxy.as_str())).into_iter().chain(others);
+        all.map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// The sandbox's `/etc/hosts`, in which a forwarded name leads to its listener.
+    pub(super) fn hosts_file(&self) -> String {
+        let mut text = String::from("127.0.0.1 localhost escrow\n::1 localhost\n");
+        for (address, service) in &self.inside {
+            if let Service::Forward { host, .. } = service
+                && host != "localhost"
+                && host.parse::<IpAddr>().is_err()
+            {
+                text.push_str(&format!("{} {host}\n", address.ip()));
+            }
+        }
+        text
+    }
+}
+
+/// The addresses on the private loopback at which plain TCP to this rule's host is taken.
+fn stand_ins(rule: &HostRule) -> Vec<IpAddr> {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    match rule.host().parse() {
+        _ if rule.is_localhost() => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+        Ok(IpAddr::V4(address)) if !address.is_unspecified() && !address.is_multicast() => {
+            vec![address.into()]
+        }
+        Err(_) if !rule.host().starts_with('*') => {
+            // From the name, so that commands which run at once agree on it.
+            let [a, b, c, ..] =
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(rule.host()).to_le_bytes();
+            vec![Ipv4Addr::new(127, a % 128 + 64, b, c).into()]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,243 @@
+//! The files that a command can see, as mounts or as Landlock rules.
+
+use std::path::{Path, PathBuf};
+
+use super::Places;
+use crate::hints::Hints;
+use crate::host::{config_without_credentials, git_folders};
+use crate::plan::{Confinement, Layers, Mount, Plan, Source};
+use crate::sandbox::Ready;
+use crate::{Command, Error, Workspace};
+
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+pub(super) struct View<'a> {
+    ready: &'a Ready,
+    workspace: &'a Workspace,
+    places: &'a Places,
+    git: Vec<PathBuf>,
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+    /// Each granted path as it was given, and where that leads.
+    aliases: Vec<(PathBuf, PathBuf)>,
+    /// Kept out of sight even inside something that is shown.
+    hidden: Vec<PathBuf>,
+}
+
+fn within(path: &Path, roots: &[PathBuf]) -> bool {
+    roots.iter().any(|root| path.starts_with(root))
+}
+
+impl<'a> View<'a> {
+    pub(super) fn new(
+        ready: &'a Ready,
+        command: &'a Command,
+        places: &'a Places,
+    ) -> Result<Self, Error> {
+        let (config, host) = (&ready.config, ready.host());
+        let has_project = !matches!(command.workspace, Workspace::None);
+        let mut aliases = Vec::new();
+        let mut granted = |paths: &[PathBuf]| -> Result<Vec<PathBuf>, Error> {
+            let mut found = Vec::new();
+            for path in paths {
+                let given = path
+                    .strip_prefix("~")
+                    .map_or_else(|_| config.project.join(path), |rest| host.home.join(rest));
+                // A remembered grant may outlive its path.
+                let Ok(path) = given.canonicalize() else { continue };
+                if within(&path, &config.hidden) {
+                    return Err(Error::Invalid(format!(
+                        "{} is Escrow's own, and no grant opens it",
+                        path.display()
+                    )));
+                }
+                // The real project would show what the stage masks.
+                if !(has_project && path.starts_with(&config.project)) {
+                    let plain =
+                        given.components().all(|part| part != std::path::Component::ParentDir);
+                    aliases.extend((plain && given != path).then(|| (given, path.clone())));
+                    found.push(path);
+                }
+            }
+            Ok(found)
+        };
+        let (mut read, write) = (granted(&command.read)?, granted(&command.write)?);
+        let mut hidden = config.hidden.clone();
+        hidden.extend(
+            host.credentials
+                .iter()
+                .filter(|path| !read.contains(path) && !write.contains(path))
+                .cloned(),
+        );
+        read.extend(host.shown.iter().filter(|path| !within(path, &hidden)).cloned());
+        if matches!(command.workspace, Workspace::Mirror { .. }) {
+            hidden.push(config.project.clone());
+        }
+        hidden.sort();
+        let git = if has_project { git_folders(&config.project) } else { Vec::new() };
+        let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
+        Ok(Self { ready, workspace: &command.workspace, places, git, read, write, aliases, hidden })
+    }
+
+    pub(super) fn writable(&self) -> Vec<PathBuf> {
+        [&self.places.root, &self.places.home, &self.places.temporary]
+            .into_iter()
+            .chain(&self.write)
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn hints(&self, plan: &Plan, command: &Command) -> Hints {
+        let config = &self.ready.config;
+        Hints {
+            backend: self.ready.backend,
+            visible: self
+                .read
+                .iter()
+                .chain(&self.write)
+                .chain([&config.project])
+                .cloned()
+                .collect(),
+            hidden: self.hidden.iter().filter(|path| **path != config.project).cloned().collect(),
+            withheld: config
+                .env
+                .all()
+                .keys()
+                .filter(|name| !plan.env.contains_key(*name))
+                .cloned()
+                .collect(),
+            granted: command.network.hosts.clone(),
+            registries: self.ready.host().registries.hosts.clone(),
+            homes: (self.places.home.clone(), self.ready.host().home.clone()),
+        }
+    }
+
+    pub(super) fn mounts(&self, home: &Path, temporary: &Path, hosts_file: String) -> Vec<Mount> {
+        let host = self.ready.host();
+        let mut tree = Tree(Vec::new());
+        // Of two mounts at one path, the later lies on top.
+        tree.add(&self.places.home, Source::Private(home.into()));
+        if self.places.cargo_home != self.places.home.join(".cargo") {
+            tree.add(&self.places.cargo_home, Source::Private(home.with_file_name("cargo-home")));
+        }
+        tree.add("/tmp", Source::Private(temporary.into()));
+        self.read.iter().for_each(|path| tree.add(path, Source::Read));
+        self.write.iter().for_each(|path| tree.add(path, Source::Write));
+        tree.add("/proc", Source::Proc);
+        tree.add("/etc/hosts", Source::Text(hosts_file));
+        tree.add_devices();
+        let number = self.ready.next_number();
+        for (place, cache) in &host.caches {
+            let name = place.trim_start_matches('.').replace('/', "-");
+            let upper = self.ready.config.state.join("caches").join(&name);
+            let work = self.ready.scratch.path().join(format!("{name}-{number}"));
+            let at = self.places.in_home(place);
+            if !at.starts_with(&self.ready.config.project) && !within(cache, &self.hidden) {
+                tree.add(at, Source::Cache(Layers { lowers: vec![cache.clone()], upper, work }));
+            }
+        }
+        self.add_workspace(&mut tree);
+        for path in &self.hidden {
+            if tree.shows_host_at(path) && path.exists() {
+                tree.add(
+                    path,
+                    if path.is_dir() { Source::Empty } else { Source::Text(String::new()) },
+                );
+            }
+        }
+        for (link, target) in host.links.iter().chain(&self.aliases) {
+            if !tree.shows_host_at(link) {
+                tree.add(link, Source::Link(target.clone()));
+            }
+        }
+        tree.0.sort_by(|a, b| a.at.cmp(&b.at));
+        // Nothing can be placed beneath a link; its target has it already.
+        tree.0.dedup_by(|inner, outer| {
+            matches!(outer.source, Source::Link(_)) && inner.at.starts_with(&outer.at)
+        });
+        tree.0
+    }
+
+    fn add_workspace(&self, tree: &mut Tree) {
+        let root = &self.places.root;
+        match self.workspace {
+            Workspace::Overlay { lowers, upper, work } => {
+                let lowers = lowers.iter().chain([root]).cloned().collect();
+                tree.add(
+                    root,
+                    Source::Stage(Layers { lowers, upper: upper.clone(), work: work.clone() }),
+                );
+            }
+            Workspace::Mirror { path } => tree.add(root, Source::Private(path.clone())),
+            Workspace::None => return,
+        }
+        let dot_git = root.join(".git");
+        if dot_git.symlink_metadata().is_ok_and(|meta| !meta.is_symlink())
+            && !self.git.contains(&dot_git)
+        {
+            tree.add(dot_git, Source::Read);
+        }
+        for folder in &self.git {
+            tree.add(folder, Source::Read);
+            if let Some(clean) = config_without_credentials(&folder.join("config")) {
+                tree.add(folder.join("config"), Source::Text(clean));
+            }
+        }
+    }
+
+    pub(super) fn landlock(&self) -> Confinement {
+        let host = self.ready.host();
+        let mut read: Vec<PathBuf> =
+            ["/proc", "/etc/hosts", "/etc/host.conf"].map(PathBuf::from).into();
+        let caches =
+            host.caches.iter().map(|(_, cache)| cache).filter(|cache| !within(cache, &self.hidden));
+        self.read.iter().chain(caches).for_each(|path| self.around_hidden(path, &mut read));
+        read.extend(self.git.iter().cloned());
+        // Cargo reads this from any folder beneath the home, and stops if it cannot.
+        read.extend(host.registries.harmless_cargo_config.clone());
+        let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
+        write.extend(
+            [&self.places.root, &self.places.home, &self.places.temporary].map(Clone::clone),
+        );
+        self.write.iter().for_each(|path| self.around_hidden(path, &mut write));
+        Confinement::Landlock { read, write }
+    }
+
+    /// Landlock can only allow. So a folder with something hidden in it is allowed entry by entry.
+    fn around_hidden(&self, path: &Path, allowed: &mut Vec<PathBuf>) {
+        if !self.hidden.iter().any(|hidden| hidden.starts_with(path)) {
+            allowed.extend(path.to_str().map(PathBuf::from));
+        } else if !self.hidden.iter().any(|hidden| hidden == path) && !path.is_symlink() {
+            let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+            entries.for_each(|entry| self.around_hidden(&entry.path(), allowed));
+        }
+    }
+}
+
+struct Tree(Vec<Mount>);
+
+impl Tree {
+    fn add(&mut self, at: impl Into<PathBuf>, source: Source) {
+        self.0.push(Mount { at: at.into(), source });
+    }
+
+    fn add_devices(&mut self) {
+        self.add("/dev", Source::Empty);
+        DEVICES.iter().chain(&["/dev/tty"]).for_each(|device| self.add(device, Source::Device));
+        self.add("/dev/shm", Source::Memory);
+        self.add("/dev/pts", Source::Terminals);
+        self.add("/dev/ptmx", Source::Link("pts/ptmx".into()));
+        for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
+            self.add(format!("/dev/{name}"), Source::Link(format!("/proc/self/fd{target}").into()));
+        }
+    }
+
+    /// Whether the host's own file at this path shows through.
+    fn shows_host_at(&self, path: &Path) -> bool {
+        let holders = self.0.iter().filter(|mount| path.starts_with(&mount.at));
+        let nearest = holders.max_by_key(|mount| mount.at.as_os_str().len());
+        nearest.is_some_and(|mount| {
+            matches!(mount.source, Source::Read | Source::Write | Source::Stage(_))
+        })
+    }
+}

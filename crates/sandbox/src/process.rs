@@ -1,0 +1,222 @@
+//! A running command.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::net::unix::pipe;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::hints::Hints;
+use crate::linux::{self, Broker, Launched, Namespaces};
+use crate::net::Service;
+use crate::prepare::Prepared;
+use crate::translate::Translator;
+use crate::{Connections, Error, Exit, Sandbox, Stdin, Stream};
+
+/// How much of the end of the output is searched for hints.
+const TAIL: usize = 16 << 10;
+
+/// A command that has started. Its whole process tree ends when this is dropped, and when Escrow
+/// exits or is killed.
+pub struct Process {
+    /// Its input, with [`Stdin::Piped`].
+    pub stdin: Option<pipe::Sender>,
+    /// Its output. Take it to read it raw, or leave it to [`finish`](Self::finish). A command waits
+    /// while nobody reads.
+    pub stdout: Option<pipe::Receiver>,
+    /// Its error output, likewise.
+    pub stderr: Option<pipe::Receiver>,
+    launched: Launched,
+    connections: Connections,
+    translator: Option<Translator>,
+    hints: Option<Hints>,
+    _listeners: JoinSet<()>,
+    _sandbox: Sandbox,
+}
+
+impl Process {
+    pub(crate) async fn start(
+        sandbox: Sandbox,
+        prepared: Prepared,
+        input: Stdin,
+        join: Option<&Namespaces>,
+    ) -> Result<Self, Error> {
+        let (their_input, stdin) = open_input(input)?;
+        let ((stdout, their_output), (stderr, their_errors)) = (io::pipe()?, io::pipe()?);
+        let mut launched = linux::launch(
+            &prepared.plan,
+            [their_input, their_output.into(), their_errors.into()],
+            join,
+        )
+        .await?;
+
+        let mut listeners = JoinSet::new();
+        let mut connections = Connections::default();
+        if let Some(routes) = prepared.routes {
+            connections = routes.egress.log.clone();
+            let inside = launched
+                .listeners
+                .drain(..)
+                .map(Into::into)
+                .zip(routes.inside.into_iter().map(|(_, service)| service));
+            for (listener, service) in
+                inside.chain(routes.outside.map(|listener| (listener, Service::Proxy)))
+            {
+                listeners.spawn(
+                    Arc::clone(&routes.egress).serve(TcpListener::from_std(listener)?, service),
+                );
+            }
+            if let Some((notifications, root)) = launched.broker.take() {
+                let (writable, listeners) = (prepared.writable, prepared.listeners);
+                Broker {
+                    root,
+                    writable,
+                    listeners,
+                    proxy_port: routes.proxy_port,
+                    egress: routes.egress,
+                }
+                .serve(notifications)?;
+            }
+        }
+        Ok(Self {
+            stdin,
+            stdout: Some(pipe::Receiver::from_owned_fd(stdout.into())?),
+            stderr: Some(pipe::Receiver::from_owned_fd(stderr.into())?),
+            launched,
+            connections,
+            translator: prepared.translator,
+            hints: prepared.hints,
+            _listeners: listeners,
+            _sandbox: sandbox,
+        })
+    }
+
+    /// A live view of the connections that it tries.
+    pub fn connections(&self) -> Connections {
+        self.connections.clone()
+    }
+
+    /// Closes its input unless that was taken, and passes on its output until its last process is gone.
+    pub async fn finish(
+        mut self,
+        cancel: &CancellationToken,
+        mut on_output: impl FnMut(Stream, &[u8]) + Send,
+    ) -> Result<Exit, Error> {
+        self.stdin = None;
+        let mut tail = Vec::new();
+        let mut emit = |stream, bytes: &[u8]| {
+            if !bytes.is_empty() {
+                on_output(stream, bytes);
+                tail.extend_from_slice(bytes);
+                if tail.len() > 2 * TAIL {
+                    tail.drain(..tail.len() - TAIL);
+                }
+            }
+        };
+        let mut out = Output {
+            stream: Stream::Stdout,
+            pipe: self.stdout.take(),
+            translator: self.translator.clone(),
+        };
+        let mut err = Output {
+            stream: Stream::Stderr,
+            pipe: self.stderr.take(),
+            translator: self.translator.take(),
+        };
+        let mut buffer = vec![0; 64 << 10];
+        let mut stopping = false;
+        let status = loop {
+            tokio::select! {
+                () = cancel.cancelled(), if !stopping => {
+                    stopping = true;
+                    self.launched.stop();
+                }
+                () = out.readable() => out.read(&mut buffer, &mut emit),
+                () = err.readable() => err.read(&mut buffer, &mut emit),
+                status = self.launched.ended() => break status?,
+            }
+            // A command that never stops printing must not starve the runtime's other tasks.
+            tokio::task::coop::consume_budget().await;
+        };
+        out.drain(&mut buffer, &mut emit);
+        err.drain(&mut buffer, &mut emit);
+        let connections = self.connections.list();
+        let hints = self
+            .hints
+            .as_ref()
+            .map(|hints| hints.explain(status, &connections, &String::from_utf8_lossy(&tail)));
+        Ok(Exit { status, connections, hints: hints.unwrap_or_default() })
+    }
+}
+
+fn open_input(input: Stdin) -> io::Result<(OwnedFd, Option<pipe::Sender>)> {
+    match input {
+        Stdin::Null => Ok((File::open("/dev/null")?.into(), None)),
+        Stdin::Piped => {
+            let (reader, writer) = io::pipe()?;
+            Ok((reader.into(), Some(pipe::Sender::from_owned_fd(writer.into())?)))
+        }
+        Stdin::Inherit => {
+            let mut own = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+            let meta = own.metadata()?;
+            if !meta.is_file() && !meta.is_dir() {
+                return Ok((own.into(), None));
+            }
+            // Given the file itself, a command could reopen it for writing through /proc.
+            let (reader, mut writer) = io::pipe()?;
+            std::thread::Builder::new().spawn(move || io::copy(&mut own, &mut writer))?;
+            Ok((reader.into(), None))
+        }
+    }
+}
+
+struct Output {
+    stream: Stream,
+    pipe: Option<pipe::Receiver>,
+    translator: Option<Translator>,
+}
+
+impl Output {
+    async fn readable(&self) {
+        match &self.pipe {
+            Some(pipe) => drop(pipe.readable().await),
+            None => std::future::pending().await,
+        }
+    }
+
+    fn read(&mut self, buffer: &mut [u8], emit: &mut impl FnMut(Stream, &[u8])) {
+        match self.pipe.as_ref().map(|pipe| pipe.try_read(buffer)) {
+            Some(Ok(length @ 1..)) => self.pass(&buffer[..length], emit),
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => self.pipe = None,
+        }
+    }
+
+    fn pass(&mut self, bytes: &[u8], emit: &mut impl FnMut(Stream, &[u8])) {
+        match &mut self.translator {
+            Some(translator) => emit(self.stream, &translator.push(bytes)),
+            None => emit(self.stream, bytes),
+        }
+    }
+
+    /// Takes what is in the pipe now. Waiting for its end could take for ever, since a job may have
+    /// been handed the other side.
+    fn drain(&mut self, buffer: &mut [u8], emit: &mut impl FnMut(Stream, &[u8])) {
+        if let Some(pipe) = self.pipe.take() {
+            let mut left = rustix::io::ioctl_fionread(&pipe).unwrap_or(0);
+            while left > 0
+                && let Ok(length @ 1..) = rustix::io::read(&pipe, &mut *buffer)
+            {
+                self.pass(&buffer[..length], emit);
+                left = left.saturating_sub(length as u64);
+            }
+        }
+        if let Some(translator) = &mut self.translator {
+            emit(self.stream, &translator.finish());
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Swaps a mirror's path and the project's, so that neither the model nor the user meets the mirror.
+
+/// Replaces one path with another in a stream, however the stream is cut.
+#[derive(Clone, Debug)]
+pub(crate) struct Translator {
+    from: Vec<u8>,
+    to: Vec<u8>,
+    held: Vec<u8>,
+}
+
+impl Translator {
+    pub(crate) fn new(from: &str, to: &str) -> Self {
+        Self { from: from.into(), to: to.into(), held: Vec::new() }
+    }
+
+    /// The translated bytes so far, without a tail that may be the start of the path.
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.held.extend_from_slice(bytes);
+        let mut out = Vec::with_capacity(self.held.len());
+        let mut done = 0;
+        for at in memchr::memmem::find_iter(&self.held, &self.from) {
+            out.extend_from_slice(&self.held[done..at]);
+            out.extend_from_slice(&self.to);
+            done = at + self.from.len();
+        }
+        let earliest = self.held.len().saturating_sub(self.from.len()).max(done);
+        let partial =
+            (earliest..self.held.len()).find(|&at| self.from.starts_with(&self.held[at..]));
+        let keep = partial.unwrap_or(self.held.len());
+        out.extend_from_slice(&self.held[done..keep]);
+        self.held.drain(..keep);
+        out
+    }
+
+    pub(crate) fn finish(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.held)
+    }
+}
+
+/// Replaces `from` where it stands as a whole path or the start of one: `/app` in `cd /app/src`,
+/// but not in `/application` or `src/app`.
+pub(crate) fn replace_path(text: &str, from: &str, to: &str) -> String {
+    let in_name = |c: char| c.is_alphanumeric() || "._-~}".contains(c);
+    let mut out = String::new();
+    let mut done = 0;
+    for (at, _) in text.match_indices(from) {
+        let end = at + from.len();
+        if !text[..at].ends_with(in_name) && !text[end..].starts_with(in_name) {
+            out.push_str(&text[done..at]);
+            out.push_str(to);
+            done = end;
+        }
+    }
+    out + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_translated_wherever_the_stream_is_cut() {
+        let text = b"at /m/m/x: //m/m /m/ /m";
+        for size in 1..=text.len() {
+            let mut translator = Translator::new("/m/m", "/project");
+            let mut out: Vec<u8> =
+                text.chunks(size).flat_map(|chunk| translator.push(chunk)).collect();
+            out.extend(translator.finish());
+            assert_eq!(out, b"at /project/x: //project /m/ /m", "chunks of {size}");
+        }
+    }
+
+    #[test]
+    fn only_whole_paths_are_replaced_in_a_command() {
+        let script = "cd /app && ls /app/src src/app /apple ./app '/app' ${X}/app";
+        assert_eq!(
+            replace_path(script, "/app", "/m"),
+            "cd /m && ls /m/src src/app /apple ./app '/m' ${X}/app"
+        );
+    }
+}
