@@ -7,7 +7,9 @@ mod edit;
 mod encoding;
 pub mod env;
 mod lines;
+pub mod patch;
 mod redact;
+pub mod tags;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
 pub use display::{EscapeFilter, Utf8Stream, strip_escapes, visible, visible_line};

@@ -1,12 +1,13 @@
 //! Finding every place where a text occurs, exactly or after folding.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::lines::lines;
 
 /// What a comparison overlooks, beyond the kind of line ending. Each includes the one before.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fold {
+enum Fold {
     Nothing,
     TrailingSpace,
     Typography,
@@ -14,13 +15,13 @@ pub(crate) enum Fold {
 
 impl Fold {
     /// In the order to try them. The first that finds anything decides.
-    pub(crate) const ALL: [Self; 3] = [Self::Nothing, Self::TrailingSpace, Self::Typography];
+    const ALL: [Self; 3] = [Self::Nothing, Self::TrailingSpace, Self::Typography];
 
-    pub(crate) fn trim(self, line: &str) -> &str {
+    fn trim(self, line: &str) -> &str {
         if self == Self::Nothing { line } else { line.trim_end() }
     }
 
-    pub(crate) fn plain(self, character: char) -> Option<&'static str> {
+    fn plain(self, character: char) -> Option<&'static str> {
         Some(match character {
             _ if self != Self::Typography => return None,
             '\u{2018}'..='\u{201B}' => "'",
@@ -33,10 +34,35 @@ impl Fold {
     }
 }
 
+/// One line as the loosest comparison sees it.
+pub(crate) fn fold_line(line: &str) -> Cow<'_, str> {
+    let line = line.trim_end();
+    if line.is_ascii() { line.into() } else { View::new(line, Fold::Typography, false).text.into() }
+}
+
 /// Where a match may start and end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scope {
     Anywhere,
+    /// It starts a line.
+    Lines,
+    /// Neither of its ends splits a word.
+    Words,
+}
+
+impl Scope {
+    fn admits(self, text: &str, range: &Range<usize>) -> bool {
+        let splits_word = |at| text[..at].ends_with(is_word) && text[at..].starts_with(is_word);
+        match self {
+            Self::Anywhere => true,
+            Self::Lines => range.start == 0 || text[..range.start].ends_with(['\n', '\r']),
+            Self::Words => !splits_word(range.start) && !splits_word(range.end),
+        }
+    }
+}
+
+pub(crate) fn is_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 /// The places where a text occurs, in order. They may overlap.
@@ -67,10 +93,11 @@ pub(crate) fn find(text: &str, old: &str, scope: Scope) -> Option<Found> {
 }
 
 fn find_folded(text: &str, old: &str, fold: Fold, scope: Scope) -> Vec<Range<usize>> {
-    let view = View::new(text, fold, fold != Fold::Nothing || scope != Scope::Anywhere);
+    let view = View::new(text, fold, fold != Fold::Nothing || scope == Scope::Lines);
     let search = |needle: &str, lookahead: usize| -> Vec<_> {
         occurrences(view.text.as_bytes(), needle.as_bytes())
             .filter_map(|at| Some(view.source(at)?..view.source(at + needle.len() - lookahead)?))
+            .filter(|range| scope.admits(text, range))
             .collect()
     };
     let mut ranges = search(&View::new(old, fold, false).text, 0);

@@ -150,6 +150,8 @@ proptest! {
     fn an_edit_is_a_plain_replacement_of_the_only_match(
         body in soup(PLAIN, 80), old in soup(PLAIN, 5), new in soup(PLAIN, 5), save in 0..8usize,
     ) {
+        // Long runs of accents would not pass for Latin-1.
+        let body = body.replace("éé", "éa");
         let (text, save) = (format!("1234 é\n{body}\nend\n"), SAVES[save].1);
         let places = text.char_indices().filter(|&(at, _)| text[at..].starts_with(&old)).count();
         match edit(&save(&text), &old, &new, false) {

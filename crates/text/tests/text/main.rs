@@ -5,5 +5,7 @@ mod display;
 mod edit;
 mod encoding;
 mod env;
+mod patch;
 mod redact;
 mod support;
+mod tags;
