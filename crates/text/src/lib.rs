@@ -7,6 +7,7 @@ mod edit;
 mod encoding;
 pub mod env;
 mod lines;
+pub mod media;
 pub mod patch;
 mod redact;
 pub mod tags;

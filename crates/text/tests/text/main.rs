@@ -5,6 +5,7 @@ mod display;
 mod edit;
 mod encoding;
 mod env;
+mod media;
 mod patch;
 mod redact;
 mod support;
