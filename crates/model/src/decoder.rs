@@ -8,7 +8,7 @@ use crate::json::Object;
 use crate::limits::{EVENT_BYTES, RESPONSE_BYTES};
 use crate::sse::{Frame, Framer, Overflow};
 use crate::wire::{self, Reader};
-use crate::{Delta, Endpoint, Protocol, Reason, Retry, Verdict, gate};
+use crate::{Delta, Endpoint, Protocol, Verdict, gate};
 
 const DONE: &str = "[DONE]";
 
@@ -93,11 +93,7 @@ impl Decoder {
         }
         reader.close(&mut draft);
         if done && !draft.finished {
-            let message =
-                "the stream closed without saying that the response had finished; try again";
-            ending.get_or_insert_with(|| {
-                Fault::new(Reason::UnknownFinish, Retry::After(None), message)
-            });
+            ending.get_or_insert_with(Fault::no_finish);
         }
         gate::decide(draft, ending, self.cap, &source)
     }

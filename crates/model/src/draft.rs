@@ -66,6 +66,11 @@ impl Draft {
     /// Notes that content came, which voids an earlier finish.
     pub(crate) fn content(&mut self, bytes: usize) {
         self.finished = false;
+        self.stored(bytes);
+    }
+
+    /// Counts bytes that are kept but are no content, such as a signature, which may trail the finish.
+    pub(crate) fn stored(&mut self, bytes: usize) {
         self.content_bytes = self.content_bytes.saturating_add(bytes);
         if self.content_bytes > CONTENT_BYTES {
             self.overflow("the response's content", CONTENT_BYTES);
@@ -114,6 +119,10 @@ impl Draft {
         call.name = name.into();
         self.content(name.len());
         progress(Delta::CallStarted { name });
+    }
+
+    pub(crate) fn arguments(&self, position: usize) -> &str {
+        self.calls.get(position).map_or("", |call| &call.arguments)
     }
 
     pub(crate) fn push_arguments(&mut self, position: usize, fragment: &str) {

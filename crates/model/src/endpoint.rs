@@ -8,7 +8,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Source;
-use crate::{PRESETS, Request, presets, wire};
+use crate::{Catalog, ModelInfo, PRESETS, Request, presets, wire};
 
 /// A wire protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,13 @@ use crate::{PRESETS, Request, presets, wire};
 pub enum Protocol {
     /// OpenAI Chat Completions, and its imitators.
     Chat,
+    /// OpenAI Responses.
+    Responses,
+    /// Anthropic Messages.
+    #[serde(alias = "messages")]
+    Anthropic,
+    /// Gemini `streamGenerateContent`.
+    Gemini,
 }
 
 /// A server whose use of its protocol needs special handling.
@@ -123,6 +130,7 @@ pub struct Endpoint {
     base: Url,
     key: Option<Key>,
     key_advice: String,
+    info: ModelInfo,
     pub(crate) headers: HeaderMap,
     pub(crate) dialect: Dialect,
 }
@@ -191,9 +199,21 @@ impl Endpoint {
             base,
             key,
             key_advice: advice,
+            info: Catalog::builtin().lookup(name.trim()),
             headers,
             dialect,
         })
+    }
+
+    /// Takes the model's abilities from `catalog` instead of the built-in one.
+    #[must_use]
+    pub fn with_catalog(self, catalog: &Catalog) -> Self {
+        Self { info: catalog.lookup(&self.name()), ..self }
+    }
+
+    /// The model's limits, prices and abilities.
+    pub fn info(&self) -> &ModelInfo {
+        &self.info
     }
 
     /// `PROVIDER/MODEL`.
@@ -285,9 +305,18 @@ fn headers(
     };
     if let Some(Key(key)) = key {
         match protocol {
-            _ if dialect == Dialect::Azure => set("api-key", key)?,
-            Protocol::Chat => set(AUTHORIZATION.as_str(), &format!("Bearer {key}"))?,
+            Protocol::Chat | Protocol::Responses if dialect == Dialect::Azure => {
+                set("api-key", key)?
+            }
+            Protocol::Chat | Protocol::Responses => {
+                set(AUTHORIZATION.as_str(), &format!("Bearer {key}"))?
+            }
+            Protocol::Anthropic => set("x-api-key", key)?,
+            Protocol::Gemini => set("x-goog-api-key", key)?,
         }
+    }
+    if protocol == Protocol::Anthropic {
+        set("anthropic-version", "2023-06-01")?;
     }
     for (name, value) in config.into_iter().flat_map(|config| &config.headers) {
         set(name, value)?;

@@ -43,7 +43,7 @@ const PERMANENT_SIGNS: &[&str] =
 pub(crate) struct Fault {
     pub(crate) reason: Reason,
     pub(crate) retry: Retry,
-    message: String,
+    pub(crate) message: String,
     /// A later fault may say more.
     pub(crate) vague: bool,
 }
@@ -75,6 +75,11 @@ impl Fault {
             Retry::After(None),
             "the stream ended before the response had finished; try again",
         )
+    }
+
+    pub(crate) fn no_finish() -> Self {
+        let message = "the stream closed without saying that the response had finished; try again";
+        Self { vague: true, ..Self::new(Reason::UnknownFinish, Retry::After(None), message) }
     }
 
     pub(crate) fn aborted() -> Self {

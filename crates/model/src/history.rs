@@ -9,9 +9,12 @@ use serde_json::Value;
 
 use crate::endpoint::Dialect;
 use crate::message::{Fields, Slot};
-use crate::{Endpoint, Image, Message, Part, Protocol, ToolCall, ToolResult};
+use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult};
 
 const NO_RESULT: &str = "This call was interrupted and has no result.";
+const NO_OUTPUT: &str = "(no output)";
+const NO_IMAGE: &str = "[An image is left out here, because this model cannot see images.]";
+const NO_OPENING: &str = "(The start of this conversation is left out.)";
 /// The longest call id that every provider but Mistral takes.
 const ID_BYTES: usize = 40;
 
@@ -35,7 +38,8 @@ pub(crate) struct Answer<'a> {
     pub(crate) id: String,
     pub(crate) name: &'a str,
     pub(crate) ok: bool,
-    pub(crate) text: &'a str,
+    /// Never blank, which some providers refuse.
+    pub(crate) text: Cow<'a, str>,
     pub(crate) images: &'a [Image],
 }
 
@@ -50,9 +54,9 @@ pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry
             Message::User { parts } => entries.extend(user(parts.iter().map(Cow::Borrowed))),
             Message::ToolResults { results } => entries.extend(user(results.iter().map(orphan))),
             Message::Assistant { text, calls, echo } => {
-                let protocol: Protocol = endpoint.protocol();
-                let echo =
-                    echo.as_ref().filter(|echo| echo.origin == origin && echo.protocol == protocol);
+                let echo = echo
+                    .as_ref()
+                    .filter(|echo| echo.origin == origin && echo.protocol == endpoint.protocol());
                 let native = echo.is_some();
                 let slots = echo.map_or(&[][..], |echo| &echo.slots);
                 let pieces = lay_out(text, calls, slots, |call| ids.assign(&call.id, native));
@@ -69,7 +73,31 @@ pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry
             }
         }
     }
+    // Several providers want the user to speak first.
+    if matches!(entries.first(), Some(Entry::Assistant { .. })) {
+        entries.insert(0, Entry::User(vec![Cow::Owned(Part::text(NO_OPENING))]));
+    }
+    if !endpoint.info().image_input {
+        entries.iter_mut().for_each(leave_images_out);
+    }
     entries
+}
+
+/// One image in the history would otherwise make a text-only model refuse every later request.
+fn leave_images_out(entry: &mut Entry) {
+    match entry {
+        Entry::User(parts) => {
+            for part in parts.iter_mut().filter(|part| matches!(***part, Part::Image(_))) {
+                *part = Cow::Owned(Part::text(NO_IMAGE));
+            }
+        }
+        Entry::Results(answers) => {
+            for answer in answers.iter_mut().filter(|answer| !answer.images.is_empty()) {
+                (answer.text, answer.images) = (format!("{}\n{NO_IMAGE}", answer.text).into(), &[]);
+            }
+        }
+        Entry::Assistant { .. } => {}
+    }
 }
 
 fn user<'a>(parts: impl Iterator<Item = Cow<'a, Part>>) -> Option<Entry<'a>> {
@@ -130,11 +158,12 @@ fn answer<'a>(pieces: &[Piece<'a>], results: &mut Vec<&'a ToolResult>) -> Vec<An
         let Piece::Call { id, call, .. } = piece else { continue };
         let result =
             results.iter().position(|result| result.id == call.id).map(|at| results.remove(at));
+        let text = result.map_or(NO_RESULT, |result| &result.text);
         answers.push(Answer {
             id: id.clone(),
             name: &call.name,
             ok: result.is_some_and(|result| result.ok),
-            text: result.map_or(NO_RESULT, |result| &result.text),
+            text: if text.trim().is_empty() { NO_OUTPUT.into() } else { text.into() },
             images: result.map_or(&[], |result| &result.images),
         });
     }

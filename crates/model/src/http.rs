@@ -16,6 +16,10 @@ const REDIRECTS: usize = 5;
 /// the method is kept; a caller that wants others builds a client for each hop.
 pub fn builder(url: &Url) -> ClientBuilder {
     // This fails only if a provider is installed already.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is small and builds anywhere"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let origin = url.origin();
     let redirects = Policy::custom(move |attempt| {

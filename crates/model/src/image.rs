@@ -101,3 +101,8 @@ fn unescape(input: &mut std::str::Bytes) -> Option<u8> {
         _ => None,
     }
 }
+
+/// The type that OpenAI's `output_format` names.
+pub(crate) fn mime_of(format: &str) -> String {
+    if format.is_empty() { String::new() } else { format!("image/{format}") }
+}

@@ -3,6 +3,7 @@
 //! [`Client::send`] makes one attempt at a [`Request`]. Its bytes pass through a [`Decoder`], which
 //! does no I/O, and end at the gate, which alone can build a [`SafeResponse`].
 
+mod catalog;
 mod client;
 mod decoder;
 mod discover;
@@ -10,6 +11,7 @@ mod draft;
 mod endpoint;
 mod failure;
 mod gate;
+mod generate;
 mod history;
 pub mod http;
 mod image;
@@ -22,6 +24,9 @@ mod sse;
 mod verdict;
 mod wire;
 
+pub use catalog::{
+    CATALOG_URL, Catalog, CatalogError, ModelInfo, ModelOverride, ModelOverrides, Price,
+};
 pub use client::{Client, DEFAULT_IDLE_TIMEOUT};
 pub use decoder::Decoder;
 pub use discover::{Discovered, LocalServer, discover};

@@ -44,9 +44,12 @@ const fn own(
 /// Every built-in provider, in the order in which a first run tries their keys.
 #[rustfmt::skip]
 pub const PRESETS: &[Preset] = &[
-    hosted("openrouter", Protocol::Chat, Dialect::OpenRouter, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-4.6"),
+    hosted("anthropic", Protocol::Anthropic, Dialect::Plain, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-5"),
+    hosted("openai", Protocol::Responses, Dialect::OpenAi, "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.6"),
+    hosted("google", Protocol::Gemini, Dialect::Plain, "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY", "gemini-3.7-flash"),
+    hosted("openrouter", Protocol::Chat, Dialect::OpenRouter, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "anthropic/claude-sonnet-5"),
     hosted("deepseek", Protocol::Chat, Dialect::DeepSeek, "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-pro"),
-    hosted("xai", Protocol::Chat, Dialect::Xai, "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.3"),
+    hosted("xai", Protocol::Chat, Dialect::Xai, "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.6"),
     hosted("mistral", Protocol::Chat, Dialect::Mistral, "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-medium-latest"),
     hosted("groq", Protocol::Chat, Dialect::Plain, "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
     Preset { needs_key: true, dialect: Dialect::Azure, ..own("azure", None, Some("AZURE_API_KEY")) },

@@ -57,19 +57,6 @@ pub enum Effort {
     Max,
 }
 
-impl Effort {
-    /// The name in OpenAI's protocols, which most others have taken over.
-    pub(crate) fn openai_name(self) -> &'static str {
-        match self {
-            Self::Off => "none",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Max => "xhigh",
-        }
-    }
-}
-
 impl FromStr for Effort {
     type Err = &'static str;
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{data_url, with_fields};
 use crate::endpoint::Dialect;
 use crate::history::{self, Answer, Entry, Piece};
-use crate::{Effort, Endpoint, Image, Part, Request};
+use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
 
 pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     let dialect = endpoint.dialect;
@@ -20,14 +20,24 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     if let Some(key) = request.cache_key.filter(|_| openai) {
         body["prompt_cache_key"] = key.into();
     }
-    match (request.effort, dialect) {
-        (None, _) => {}
-        (Some(effort), Dialect::OpenRouter) => {
-            body["reasoning"] = json!({"effort": effort.openai_name()})
+    if let Some(effort) = request.effort {
+        match (endpoint.info().level(effort), dialect) {
+            (_, Dialect::DeepSeek) if effort == Effort::Off => {
+                body["thinking"] = json!({"type": "disabled"})
+            }
+            (_, Dialect::OpenRouter)
+                if effort == Effort::Off && endpoint.info().thinking_toggle =>
+            {
+                body["reasoning"] = json!({"enabled": false})
+            }
+            // OpenRouter turns an effort into whatever the model takes.
+            (None, Dialect::OpenRouter) => {
+                body["reasoning"] = json!({"effort": ModelInfo::default().level(effort)})
+            }
+            (Some(level), Dialect::OpenRouter) => body["reasoning"] = json!({"effort": level}),
+            (Some(level), _) => body["reasoning_effort"] = level.into(),
+            (None, _) => {}
         }
-        (Some(Effort::Off), Dialect::DeepSeek) => body["thinking"] = json!({"type": "disabled"}),
-        (Some(Effort::Max), _) if !openai => body["reasoning_effort"] = "high".into(),
-        (Some(effort), _) => body["reasoning_effort"] = effort.openai_name().into(),
     }
     if request.want_images && dialect == Dialect::OpenRouter {
         body["modalities"] = json!(["image", "text"]);
@@ -48,9 +58,17 @@ fn messages(endpoint: &Endpoint, request: &Request) -> Vec<Value> {
     if !request.system.is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    for entry in history::fit(request.messages, endpoint) {
+    let mut entries = history::fit(request.messages, endpoint).into_iter().peekable();
+    while let Some(entry) = entries.next() {
         match entry {
-            Entry::User(parts) => {
+            Entry::User(mut parts) => {
+                // Many chat templates refuse two user messages in a row.
+                while let Some(Entry::User(more)) =
+                    entries.next_if(|next| matches!(next, Entry::User(_)))
+                {
+                    parts.extend(more);
+                }
+
                 push_user(&mut messages, parts.iter().map(|each| part(each)).collect(), endpoint)
             }
             Entry::Assistant { pieces, .. } => messages.extend(assistant(&pieces, endpoint)),

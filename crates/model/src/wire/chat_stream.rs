@@ -134,6 +134,7 @@ impl ChatReader {
             |at: &usize| id.is_empty() || draft.calls.get(*at).is_some_and(|call| call.id == id);
         let position = known.filter(continues).unwrap_or_else(|| draft.start_call(&id));
         self.by_index.extend(index.map(|index| (index, position)));
+        draft.stored(fragment.raw("extra_content").map_or(0, str::len));
         draft.name_call(position, &name, progress);
         draft.push_arguments(position, &arguments);
         if let Some(call) = draft.calls.get_mut(position) {
@@ -144,10 +145,7 @@ impl ChatReader {
 
     /// Joins the fragments of OpenRouter's `reasoning_details`. Encrypted ones come whole.
     fn read_detail(&mut self, detail: &Object, draft: &mut Draft) -> Read<()> {
-        // A signature may trail the finish value, and is no content that could have been cut.
-        let finished = draft.finished;
-        draft.content(detail.size());
-        draft.finished = finished;
+        draft.stored(detail.size());
         let fields = detail.to_map()?;
         let joins = |last: &&mut Fields| {
             let same = |key: &str| last.get(key) == fields.get(key);

@@ -1,7 +1,13 @@
 //! The wire protocols. Each has a request writer and a stream reader.
 
+mod anthropic_request;
+mod anthropic_stream;
 mod chat_request;
 mod chat_stream;
+mod gemini_request;
+mod gemini_stream;
+mod responses_request;
+mod responses_stream;
 
 use serde_json::Value;
 
@@ -26,21 +32,36 @@ pub(crate) trait Reader: Send + Sync {
     fn close(self: Box<Self>, draft: &mut Draft);
 }
 
-pub(crate) fn reader(protocol: Protocol, _dialect: Dialect) -> Box<dyn Reader> {
+pub(crate) fn reader(protocol: Protocol, dialect: Dialect) -> Box<dyn Reader> {
     match protocol {
         Protocol::Chat => Box::<chat_stream::ChatReader>::default(),
+        Protocol::Responses => Box::new(responses_stream::ResponsesReader::new(dialect)),
+        Protocol::Anthropic => Box::<anthropic_stream::AnthropicReader>::default(),
+        Protocol::Gemini => Box::<gemini_stream::GeminiReader>::default(),
     }
 }
 
+/// The request's JSON. The conversation is always its last field, so that a step only appends.
 pub(crate) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     match endpoint.protocol() {
         Protocol::Chat => chat_request::body(endpoint, request),
+        Protocol::Responses => responses_request::body(endpoint, request),
+        Protocol::Anthropic => anthropic_request::body(endpoint, request),
+        Protocol::Gemini => gemini_request::body(endpoint, request),
     }
 }
 
 pub(crate) fn url(endpoint: &Endpoint) -> reqwest::Url {
     match endpoint.protocol() {
         Protocol::Chat => endpoint.url(&["chat", "completions"]),
+        Protocol::Responses => endpoint.url(&["responses"]),
+        Protocol::Anthropic => endpoint.url(&["messages"]),
+        Protocol::Gemini => {
+            let model = endpoint.model().strip_prefix("models/").unwrap_or(endpoint.model());
+            let mut url = endpoint.url(&["models", &format!("{model}:streamGenerateContent")]);
+            url.query_pairs_mut().append_pair("alt", "sse");
+            url
+        }
     }
 }
 

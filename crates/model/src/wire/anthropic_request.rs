@@ -1,0 +1,112 @@
+//! Writes an Anthropic Messages request.
+
+use serde_json::{Value, json};
+
+use crate::history::{self, Answer, Entry, Piece};
+use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
+
+const LEAST_BUDGET: u32 = 1024;
+
+pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
+    let mut body =
+        json!({"model": endpoint.model(), "max_tokens": request.max_output_tokens, "stream": true});
+    if let Some(effort) = request.effort {
+        set_thinking(&mut body, endpoint.info(), effort, request.max_output_tokens);
+    }
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter();
+        body["tools"] = tools.map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})).collect();
+    }
+    if !request.system.trim().is_empty() {
+        body["system"] = json!([text(request.system)]);
+    }
+    let mut messages = Vec::new();
+    for entry in history::fit(request.messages, endpoint) {
+        let (role, content): (_, Vec<Value>) = match entry {
+            Entry::User(parts) => ("user", parts.iter().map(|each| part(each)).collect()),
+            Entry::Assistant { pieces, .. } => {
+                ("assistant", pieces.iter().filter_map(block).collect())
+            }
+            Entry::Results(answers) => ("user", answers.iter().map(result).collect()),
+        };
+        if !content.is_empty() {
+            messages.push(json!({"role": role, "content": content}));
+        }
+    }
+    // The fixed part, the end of this request, and the end of the one before it, which the server
+    // would not find by itself after a step of more than twenty blocks.
+    let fixed = if body.get("system").is_some() { "system" } else { "tools" };
+    body.get_mut(fixed).into_iter().for_each(mark_for_cache);
+    let steps = messages.split_mut(|message| message["role"] == "assistant").rev();
+    steps
+        .filter_map(|step| step.last_mut())
+        .take(2)
+        .for_each(|message| mark_for_cache(&mut message["content"]));
+    body["messages"] = messages.into();
+    body
+}
+
+fn mark_for_cache(blocks: &mut Value) {
+    if let Some(last) = blocks.as_array_mut().and_then(|blocks| blocks.last_mut()) {
+        last["cache_control"] = json!({"type": "ephemeral"});
+    }
+}
+
+fn set_thinking(body: &mut Value, info: &ModelInfo, effort: Effort, cap: u32) {
+    let budgeted = info.min_thinking_budget.is_some();
+    // Adaptive thinking came with the models that have a "max" effort.
+    let adaptive = !budgeted || info.efforts.iter().any(|name| name == "max");
+    match (effort, info.level(effort)) {
+        _ if info.reasoning == Some(false) => {}
+        (Effort::Off, _) if budgeted || info.thinking_toggle || info.reasoning.is_none() => {
+            body["thinking"] = json!({"type": "disabled"});
+        }
+        (_, Some(level)) if adaptive => {
+            body["thinking"] = json!({"type": "adaptive"});
+            body["output_config"] = json!({"effort": level});
+        }
+        _ => {
+            let budget = ModelInfo::thinking_budget(effort, cap);
+            if budget >= LEAST_BUDGET {
+                body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            }
+        }
+    }
+}
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn image(image: &Image) -> Value {
+    json!({"type": "image", "source": {"type": "base64", "media_type": image.mime, "data": image.data}})
+}
+
+fn part(part: &Part) -> Value {
+    match part {
+        Part::Text { text: words } => text(words),
+        Part::Image(picture) => image(picture),
+        Part::File { name, mime, data } => {
+            json!({"type": "document", "title": name, "source": {"type": "base64", "media_type": mime, "data": data}})
+        }
+    }
+}
+
+fn block(piece: &Piece) -> Option<Value> {
+    match piece {
+        Piece::Opaque(block) => Some((*block).clone()),
+        // The API refuses a blank text block, even one of its own.
+        Piece::Text { text: words, .. } => (!words.trim().is_empty()).then(|| text(words)),
+        Piece::Call { id, call, .. } => {
+            Some(json!({"type": "tool_use", "id": id, "name": call.name, "input": call.arguments}))
+        }
+    }
+}
+
+fn result(answer: &Answer) -> Value {
+    let content = match answer.images {
+        [] => Value::from(&*answer.text),
+        images => std::iter::once(text(&answer.text)).chain(images.iter().map(image)).collect(),
+    };
+    json!({"type": "tool_result", "tool_use_id": answer.id, "content": content, "is_error": !answer.ok})
+}
