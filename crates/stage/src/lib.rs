@@ -1,1 +1,60 @@
 //! A copy-on-write view of a project, with journaled landing and undo.
+//!
+//! A [`Project`] hands out one [`Stage`] for each turn. File tools and commands change only the
+//! stage. Its [`ChangeSet`] is what a person or a policy reviews, and [`Stage::land`] moves exactly
+//! that into the project, all at once. Nothing else writes to the project but undo and recovery.
+//!
+//! ```text
+//! DATA/lock, journal                     the landing in progress, if any
+//! DATA/turns/ID/stage/upper, ledger      what the turn's paths are now, and what they were
+//! DATA/turns/ID/history, blobs/          what landed, and the contents that undo needs
+//! ```
+
+#![warn(missing_docs)]
+
+mod blobs;
+mod build_landing;
+mod build_output;
+mod changes;
+mod command;
+mod diff;
+mod dir;
+mod disk;
+mod error;
+mod files;
+mod history;
+mod ignores;
+mod journal;
+mod landing;
+mod layers;
+mod ledger;
+mod linux;
+mod merge;
+mod node;
+mod normalise;
+mod patch;
+mod path;
+mod project;
+mod reconcile;
+mod recorder;
+mod secrets;
+mod selection;
+mod stage;
+mod swap;
+mod walk;
+mod writer;
+
+pub use build_landing::DropReason;
+pub use build_output::BuildOutput;
+pub use changes::{Change, ChangeKind, ChangeSet};
+pub use command::{CommandChanges, CommandGuard};
+pub use diff::{Diff, Hunk, Line, LineKind};
+pub use error::{Conflict, ConflictReason, Error, Result};
+pub use journal::{Action, Kept, Recovery};
+pub use landing::{BuildPolicy, Landed, Landing};
+pub use node::{Digest, InvalidDigest, Kind, Metadata};
+pub use path::RelPath;
+pub use project::{Project, TurnState, Usage};
+pub use selection::Selection;
+pub use stage::Stage;
+pub use walk::{Walk, WalkEntry};

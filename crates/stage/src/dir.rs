@@ -1,0 +1,313 @@
+//! An open folder. Every call takes one name and follows no symlink, so none can be led astray.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use crate::error::optional;
+use crate::path::{MAX_DEPTH, RelPath};
+
+/// Seconds and nanoseconds, by the file system's clock.
+pub(crate) type Time = (i64, i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Type {
+    File,
+    Folder,
+    Link,
+    /// A deletion marker in an upper layer.
+    Whiteout,
+    Special,
+}
+
+/// What `lstat` says. Two equal values mean that the file has not been touched in between.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stat {
+    pub(crate) kind: Type,
+    pub(crate) mode: u32,
+    pub(crate) size: u64,
+    pub(crate) inode: u64,
+    pub(crate) owner: (u32, u32),
+    pub(crate) modified: Time,
+    pub(crate) changed: Time,
+}
+
+impl From<sys::Stat> for Stat {
+    #[allow(clippy::unnecessary_cast, reason = "the field types differ between platforms")]
+    fn from(raw: sys::Stat) -> Self {
+        let kind = match FileType::from_raw_mode(raw.st_mode) {
+            FileType::RegularFile => Type::File,
+            FileType::Directory => Type::Folder,
+            FileType::Symlink => Type::Link,
+            FileType::CharacterDevice if raw.st_rdev == 0 => Type::Whiteout,
+            _ => Type::Special,
+        };
+        Self {
+            kind,
+            mode: raw.st_mode as u32 & 0o777,
+            size: raw.st_size as u64,
+            inode: raw.st_ino as u64,
+            owner: (raw.st_uid, raw.st_gid),
+            modified: (raw.st_mtime as i64, raw.st_mtime_nsec as i64),
+            changed: (raw.st_ctime as i64, raw.st_ctime_nsec as i64),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dir(Arc<OwnedFd>);
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
+impl Dir {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(Arc::new(sys::open(path, FOLDER, Mode::empty())?)))
+    }
+
+    /// The folder called `name`, or `None` if that is anything else.
+    pub(crate) fn child(&self, name: &OsStr) -> io::Result<Option<Self>> {
+        match sys::openat(self, name, FOLDER | OFlags::NOFOLLOW, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+            result => Ok(Some(Self(Arc::new(result?)))),
+        }
+    }
+
+    /// The folder called `name`, which must be there.
+    pub(crate) fn enter(&self, name: &OsStr) -> io::Result<Self> {
+        self.child(name)?.ok_or_else(|| Errno::NOTDIR.into())
+    }
+
+    pub(crate) fn descend(&self, path: &RelPath) -> io::Result<Option<Self>> {
+        let mut dir = self.clone();
+        for name in path.names() {
+            let Some(child) = dir.child(name)? else { return Ok(None) };
+            dir = child;
+        }
+        Ok(Some(dir))
+    }
+
+    /// The folder at `path`, created where it is missing.
+    pub(crate) fn make_all(&self, path: &RelPath) -> io::Result<Self> {
+        path.names().try_fold(self.clone(), |dir, name| match dir.child(name)? {
+            Some(child) => Ok(child),
+            None => dir.make(name, None),
+        })
+    }
+
+    /// Creates a folder with exactly `mode`, or with what the umask gives.
+    pub(crate) fn make(&self, name: &OsStr, mode: Option<u32>) -> io::Result<Self> {
+        sys::mkdirat(self, name, Mode::from_raw_mode(0o777))?;
+        let dir = self.enter(name)?;
+        if let Some(mode) = mode {
+            dir.set_mode(mode | 0o700)?;
+        }
+        Ok(dir)
+    }
+
+    /// Sets this folder's permissions, leaving its set-group and sticky bits.
+    pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
+        let old = sys::fstat(self)?.st_mode;
+        if old & 0o777 != mode {
+            sys::fchmod(self, Mode::from_raw_mode(old & 0o7000 | mode))?;
+        }
+        Ok(())
+    }
+
+    /// Gives the owner the access that Escrow needs to a file or folder of its own.
+    pub(crate) fn unlock(&self, name: &OsStr, stat: &Stat) -> io::Result<()> {
+        let needed = match stat.kind {
+            Type::Folder => 0o700,
+            Type::File => 0o400,
+            _ => 0,
+        };
+        if stat.mode & needed != needed {
+            sys::chmodat(self, name, Mode::from_raw_mode(stat.mode | needed), AtFlags::empty())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn own_stat(&self) -> io::Result<Stat> {
+        Ok(sys::fstat(self)?.into())
+    }
+
+    pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
+        Ok(optional(sys::statat(self, name, AtFlags::SYMLINK_NOFOLLOW))?.map(Stat::from))
+    }
+
+    /// The names in this folder, sorted.
+    pub(crate) fn list(&self) -> io::Result<Vec<(OsString, Type)>> {
+        let mut entries = Vec::new();
+        for entry in sys::Dir::read_from(self)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            let kind = match entry.file_type() {
+                _ if name == "." || name == ".." => continue,
+                FileType::RegularFile => Some(Type::File),
+                FileType::Directory => Some(Type::Folder),
+                FileType::Symlink => Some(Type::Link),
+                _ => self.stat(name)?.map(|stat| stat.kind),
+            };
+            entries.extend(kind.map(|kind| (name.to_owned(), kind)));
+        }
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(entries)
+    }
+
+    /// Opens a regular file for reading. A pipe swapped in meanwhile cannot block the call.
+    pub(crate) fn open_file(&self, name: &OsStr) -> io::Result<(File, Stat)> {
+        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = sys::openat(self, name, flags, Mode::empty())?;
+        let stat = Stat::from(sys::fstat(&file)?);
+        if stat.kind != Type::File {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Ok((file.into(), stat))
+    }
+
+    /// Up to `limit` bytes from the start of a regular file.
+    pub(crate) fn read(&self, name: &OsStr, limit: u64) -> io::Result<Vec<u8>> {
+        let (file, stat) = self.open_file(name)?;
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(usize::try_from(stat.size.min(limit)).unwrap_or(0))?;
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Creates a new file with exactly `mode`, or with what the umask gives.
+    pub(crate) fn create(&self, name: &OsStr, mode: Option<u32>) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = sys::openat(self, name, flags, Mode::from_raw_mode(mode.unwrap_or(0o666)))?;
+        if let Some(mode) = mode {
+            sys::fchmod(&file, Mode::from_raw_mode(mode))?;
+        }
+        Ok(file.into())
+    }
+
+    pub(crate) fn write(&self, name: &OsStr, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
+        self.create(name, mode)?.write_all(bytes)
+    }
+
+    /// Copies a file or a symlink with its mode and time, cloning where the file system can.
+    pub(crate) fn copy(&self, name: &OsStr, stat: &Stat, to: &Self, new: &OsStr) -> io::Result<()> {
+        if stat.kind == Type::Link {
+            return to.link(new, &self.link_target(name)?);
+        }
+        io::copy(&mut self.open_file(name)?.0, &mut to.create(new, Some(stat.mode))?)?;
+        to.set_modified(new, stat.modified)
+    }
+
+    pub(crate) fn set_modified(&self, name: &OsStr, (tv_sec, tv_nsec): Time) -> io::Result<()> {
+        let time = Timespec { tv_sec, tv_nsec };
+        let times = Timestamps { last_access: time, last_modification: time };
+        Ok(sys::utimensat(self, name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    /// Sets the owner as far as this user may: anyone's for root, else only the group.
+    pub(crate) fn try_set_owner(&self, name: &OsStr, (user, group): (u32, u32)) {
+        let (user, group) = (sys::Uid::from_raw(user), Some(sys::Gid::from_raw(group)));
+        let set = |user| sys::chownat(self, name, user, group, AtFlags::SYMLINK_NOFOLLOW);
+        let _ = set(Some(user)).or_else(|_| set(None));
+    }
+
+    pub(crate) fn link_target(&self, name: &OsStr) -> io::Result<OsString> {
+        Ok(OsString::from_vec(sys::readlinkat(self, name, Vec::new())?.into_bytes()))
+    }
+
+    pub(crate) fn link(&self, name: &OsStr, target: &OsStr) -> io::Result<()> {
+        Ok(sys::symlinkat(target, self, name)?)
+    }
+
+    pub(crate) fn rename(&self, name: &OsStr, to: &Self, new: &OsStr) -> io::Result<()> {
+        Ok(sys::renameat(self, name, to, new)?)
+    }
+
+    /// Removes anything but a folder, if it is there.
+    pub(crate) fn unlink(&self, name: &OsStr) -> io::Result<()> {
+        optional(sys::unlinkat(self, name, AtFlags::empty())).map(drop)
+    }
+
+    /// Removes `name` if it is an empty folder, and says whether it did.
+    pub(crate) fn remove_empty(&self, name: &OsStr) -> io::Result<bool> {
+        match sys::unlinkat(self, name, AtFlags::REMOVEDIR) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::NOTEMPTY | Errno::EXIST) => Ok(false),
+            result => Ok(result.map(|()| true)?),
+        }
+    }
+
+    /// Removes `name` and all below it, however deep and whatever its permissions.
+    pub(crate) fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
+        let Some(stat) = self.stat(name)? else { return Ok(()) };
+        if stat.kind != Type::Folder {
+            return self.unlink(name);
+        }
+        self.unlock(name, &stat)?;
+        let top = self.enter(name)?;
+        while !self.remove_empty(name)? {
+            top.empty(&top, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Folders past the depth limit move up to `top` for another pass, which bounds the stack.
+    fn empty(&self, top: &Self, depth: usize) -> io::Result<()> {
+        for (name, kind) in self.list()? {
+            if kind != Type::Folder {
+                self.unlink(&name)?;
+            } else if let Some(stat) = self.stat(&name)? {
+                self.unlock(&name, &stat)?;
+                if depth < MAX_DEPTH {
+                    self.enter(&name)?.empty(top, depth + 1)?;
+                    self.remove_empty(&name)?;
+                } else {
+                    self.rename(&name, top, format!(".deep-{}", stat.inode).as_ref())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The number of files below this folder and their bytes. What cannot be read is left out.
+    pub(crate) fn measure(&self) -> (u64, u64) {
+        self.measure_to(MAX_DEPTH)
+    }
+
+    fn measure_to(&self, depth: usize) -> (u64, u64) {
+        let sizes =
+            self.list().unwrap_or_default().into_iter().filter_map(|(name, kind)| match kind {
+                Type::Folder => Some(self.child(&name).ok()??.measure_to(depth.checked_sub(1)?)),
+                Type::File | Type::Link => Some((1, self.stat(&name).ok()??.size)),
+                Type::Whiteout | Type::Special => None,
+            });
+        sizes.fold((0, 0), |sum, size| (sum.0 + size.0, sum.1.saturating_add(size.1)))
+    }
+
+    pub(crate) fn to_file(&self) -> io::Result<File> {
+        Ok(self.0.try_clone()?.into())
+    }
+}
+
+/// Removes a tree in Escrow's own data folder.
+pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
+    optional(Dir::open(parent))?.map_or(Ok(()), |parent| parent.remove_tree(name))
+}
+
+/// Creates a folder, and those above it, for this user's eyes only.
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}

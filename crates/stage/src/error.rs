@@ -1,0 +1,169 @@
+//! What can go wrong, worded for the person or model that asked.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::path::RelPath;
+
+/// The result of any operation on a project or a stage.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why an operation failed. Only [`Error::Interrupted`] can leave the project changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("{0:?} is outside the project; use a path inside it")]
+    Outside(PathBuf),
+    #[error("that is not a usable path: {0}")]
+    InvalidPath(&'static str),
+    #[error("{0} belongs to git and cannot be changed")]
+    Git(RelPath),
+    #[error("{0} does not exist")]
+    NotFound(RelPath),
+    #[error("{0} already exists; delete it first or choose another name")]
+    Exists(RelPath),
+    #[error("{0} is a folder, not a file")]
+    IsFolder(RelPath),
+    #[error("{0} is a file, not a folder")]
+    NotFolder(RelPath),
+    #[error("{0} is a pipe, socket or device; only files, folders and symlinks can be used")]
+    Special(RelPath),
+    #[error("{0} is or passes through a symlink, which is not followed here")]
+    Symlink(RelPath),
+    #[error("{0} holds a private key, so it cannot be read or changed")]
+    PrivateKey(RelPath),
+    #[error(
+        "{0} would hold a secret's placeholder, which only works in an env file. Nothing was \
+         written. Read the variable at run time instead"
+    )]
+    Placeholder(RelPath),
+    #[error("{path} is {size} bytes, over the limit of {limit}")]
+    TooLarge { path: RelPath, size: u64, limit: u64 },
+    #[error("the stage would pass its limit of {limit} bytes; apply or discard the turn first")]
+    StageFull { limit: u64 },
+    #[error("no free file name is left for {0}; choose another name")]
+    NoFreeName(RelPath),
+    #[error("{0:?} is not a turn id")]
+    InvalidTurn(String),
+    #[error("the data folder {0:?} overlaps the project; move it elsewhere")]
+    DataInsideProject(PathBuf),
+    #[error("turn {0} is in use by another Escrow; wait for it to finish")]
+    InUse(String),
+    #[error("a command or a landing is running on this stage; wait for it to finish")]
+    CommandRunning,
+    #[error("the staged changes are not the ones reviewed. Nothing was changed; review them again")]
+    Stale,
+    #[error("the turn has no such change to {0}. Nothing was changed")]
+    NotStaged(RelPath),
+    #[error("turn {0} has nothing to undo")]
+    NothingToUndo(String),
+    #[error("turn {0} has nothing to redo")]
+    NothingToRedo(String),
+    #[error("nothing was changed, because {}", list(.0))]
+    Conflict(Vec<Conflict>),
+    #[error("{0:?} was written by a newer Escrow; upgrade to use it")]
+    NewerFormat(PathBuf),
+    #[error("{0:?} is damaged. The project was not changed; discard the turn to go on")]
+    Damaged(PathBuf),
+    #[error("cannot use {path:?}: {source}. The project was not changed")]
+    Io { path: PathBuf, source: io::Error },
+    #[error(
+        "a landing stopped part-way at {path:?}: {source}. Nothing is lost; once that is put \
+         right, the next Escrow command completes it"
+    )]
+    Interrupted { path: PathBuf, source: io::Error },
+}
+
+/// A path that cannot be changed without losing something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    /// The path in question.
+    pub path: RelPath,
+    /// What stands in the way.
+    pub reason: ConflictReason,
+}
+
+/// Why a path is in conflict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ConflictReason {
+    /// Both sides changed the same lines.
+    SameLines,
+    /// Both sides changed something that cannot be merged.
+    Changed,
+    /// The user deleted what the turn changed.
+    Deleted,
+    /// The user created the same path.
+    Created,
+    /// The file changed while a command was changing it, so its base is unknown.
+    ChangedDuringCommand,
+    /// A folder must give way to a file, but holds files that the turn did not delete.
+    FolderNotEmpty,
+    /// A folder is needed where the project has a file or a symlink.
+    NotFolder,
+    /// A program has the database open.
+    DatabaseInUse,
+    /// The file holds a secret's placeholder that cannot be turned back into its value.
+    Placeholder,
+}
+
+impl fmt::Display for ConflictReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SameLines => "has since been edited on the same lines",
+            Self::Changed => "has since been changed in a way that cannot be merged",
+            Self::Deleted => "has since been deleted",
+            Self::Created => "has since been created with other content",
+            Self::ChangedDuringCommand => "was changed while a command was changing it",
+            Self::FolderNotEmpty => "is a folder that holds other files",
+            Self::NotFolder => "is no longer a folder",
+            Self::DatabaseInUse => "is a database in use (stop the program that has it open)",
+            Self::Placeholder => "holds a secret's placeholder that cannot become its value",
+        })
+    }
+}
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.path, self.reason)
+    }
+}
+
+fn list(conflicts: &[Conflict]) -> String {
+    const SHOWN: usize = 20;
+    let mut parts: Vec<_> = conflicts.iter().take(SHOWN).map(Conflict::to_string).collect();
+    if conflicts.len() > SHOWN {
+        parts.push(format!("{} more paths are in conflict", conflicts.len() - SHOWN));
+    }
+    parts.join("; ")
+}
+
+impl Error {
+    pub(crate) fn conflict(path: &RelPath, reason: ConflictReason) -> Self {
+        Self::Conflict(vec![Conflict { path: path.clone(), reason }])
+    }
+}
+
+/// Names the path that a system error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for std::result::Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::Io { path: path.as_ref().to_owned(), source: source.into() })
+    }
+}
+
+/// Turns "there is no such thing" into `None`.
+pub(crate) fn optional<T>(
+    result: std::result::Result<T, impl Into<io::Error>>,
+) -> io::Result<Option<T>> {
+    match result.map_err(Into::into) {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,181 @@
+//! The file operations that tools use. Symlinks are followed while they stay inside the project.
+
+use crate::dir::Type;
+use crate::error::{Error, Result};
+use crate::layers::{Found, Layers};
+use crate::node::{Kind, Metadata};
+use crate::path::RelPath;
+use crate::recorder::Recorder;
+use crate::secrets::is_private_key;
+use crate::stage::Stage;
+use crate::walk::read_whole;
+
+/// A resolved path and what the view has there.
+struct Located {
+    path: RelPath,
+    found: Found,
+}
+
+impl Located {
+    fn new(view: &Layers, path: RelPath) -> Result<Self> {
+        let found = view.at(&path)?;
+        match &found {
+            Found::Project(dir, it)
+                if it.kind == Type::File && is_private_key(dir, path.file_name()) =>
+            {
+                Err(Error::PrivateKey(path))
+            }
+            _ if matches!(found.kind(), Some(Type::Special | Type::Whiteout)) => {
+                Err(Error::Special(path))
+            }
+            _ => Ok(Self { path, found }),
+        }
+    }
+
+    fn changeable(self) -> Result<Self> {
+        if self.path.is_root() {
+            return Err(Error::InvalidPath("it is the project itself"));
+        }
+        if self.path.is_in_git() { Err(Error::Git(self.path)) } else { Ok(self) }
+    }
+
+    fn existing(self) -> Result<Self> {
+        if self.found.entry().is_some() { Ok(self) } else { Err(Error::NotFound(self.path)) }
+    }
+
+    fn content(&self, limit: u64) -> Result<Vec<u8>> {
+        match self.found.entry() {
+            Some((_, stat)) if stat.kind == Type::Folder => Err(Error::IsFolder(self.path.clone())),
+            Some((folder, _)) => read_whole(folder, &self.path, limit),
+            None => Err(Error::NotFound(self.path.clone())),
+        }
+    }
+}
+
+impl Stage {
+    /// The content of a file of at most `limit` bytes. If the file is not staged, what was read
+    /// becomes the base of its next change, so an edit that the user makes in between is merged.
+    pub fn read(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
+        let mut state = self.state();
+        let file = self.locate(path)?;
+        let content = file.content(limit);
+        match (&file.found, &content) {
+            (Found::Project(_, stat), Ok(bytes)) => {
+                state.reads.saw_file(&file.path, bytes, stat.mode)
+            }
+            (Found::Missing, _) => state.reads.saw_nothing(&file.path),
+            _ => {}
+        }
+        self.shown(&file, content?)
+    }
+
+    /// As [`Self::read`], but leaves the base alone: for content that no edit will start from.
+    pub fn peek(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
+        let file = self.locate(path)?;
+        self.shown(&file, file.content(limit)?)
+    }
+
+    fn shown(&self, file: &Located, bytes: Vec<u8>) -> Result<Vec<u8>> {
+        match file.found {
+            Found::Project(..) => self.project().mask(&file.path, bytes),
+            _ => Ok(bytes),
+        }
+    }
+
+    /// What `path` leads to, or `None` if nothing is there.
+    pub fn metadata(&self, path: &RelPath) -> Result<Option<Metadata>> {
+        let found = match self.locate(path) {
+            Err(Error::NotFolder(_)) => return Ok(None),
+            located => located?.found,
+        };
+        Ok(found.entry().and_then(|(_, stat)| {
+            let size = if stat.kind == Type::Folder { 0 } else { stat.size };
+            Some(Metadata { kind: Kind::of(stat.kind)?, size, mode: stat.mode })
+        }))
+    }
+
+    /// The path that `path` leads to once its symlinks are followed.
+    pub fn resolve(&self, path: &RelPath) -> Result<RelPath> {
+        self.project().resolve(&self.view()?, path)
+    }
+
+    /// Whether the turn has written or deleted what `path` leads to.
+    pub fn is_staged(&self, path: &RelPath) -> bool {
+        self.locate(path).is_ok_and(|file| !file.found.is_untouched())
+    }
+
+    /// Writes a file, with any folders that it needs. An existing file keeps its mode.
+    pub fn write(&self, path: &RelPath, bytes: &[u8]) -> Result<()> {
+        let mut state = self.writable()?;
+        let Located { path, found } = self.locate(path)?.changeable()?;
+        if found.kind() == Some(Type::Folder) {
+            return Err(Error::IsFolder(path));
+        }
+        let mode = found.entry().map(|(_, stat)| stat.mode);
+        Recorder::new(self, &mut state, None)?.put(&path, |dir, name| dir.write(name, bytes, mode))
+    }
+
+    /// Writes a file that never overwrites another, and gives its path: `name.png`, else
+    /// `name-1.png` and so on. If that is taken by the time it lands, it lands under the next free
+    /// name, which [`Landed::renamed`](crate::Landed::renamed) reports.
+    pub fn write_new(&self, path: &RelPath, bytes: &[u8]) -> Result<RelPath> {
+        let mut state = self.writable()?;
+        let view = self.view()?;
+        let wanted = Located { path: self.resolve_parent(&view, path)?, found: Found::Missing };
+        let wanted = wanted.changeable()?.path;
+        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let project = Layers { upper: None, ..view.clone() };
+        for path in wanted.alternatives() {
+            if view.at(&path)?.entry().is_none() && project.at(&path)?.entry().is_none() {
+                recorder.reads.take(&path);
+                recorder.put(&path, |dir, name| dir.write(name, bytes, None))?;
+                recorder.ledger.update(&path, |entry| entry.wanted = Some(wanted.clone()));
+                return recorder.flush().map(|()| path);
+            }
+        }
+        Err(Error::NoFreeName(wanted))
+    }
+
+    /// Deletes a file, a symlink (not its target), or a folder with all that is in it now.
+    pub fn remove(&self, path: &RelPath) -> Result<()> {
+        let mut state = self.writable()?;
+        let path = self.locate_entry(path)?.existing()?.path;
+        Recorder::new(self, &mut state, None)?.delete(&path)
+    }
+
+    /// Moves a file, a symlink or a folder to a path that does not exist yet.
+    pub fn rename(&self, from: &RelPath, to: &RelPath) -> Result<()> {
+        let mut state = self.writable()?;
+        let (from, to) = (self.locate_entry(from)?.existing()?.path, self.locate_entry(to)?);
+        if to.found.entry().is_some() {
+            return Err(Error::Exists(to.path));
+        } else if to.path.starts_with(&from) {
+            return Err(Error::InvalidPath("a folder cannot move into itself"));
+        }
+        let view = self.view()?;
+        let is_new = |path: &RelPath| view.at(path).is_ok_and(|found| found.entry().is_none());
+        let first_new = to.path.ancestors().take_while(is_new).last().unwrap_or(to.path.clone());
+        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let copied = recorder.copy(&view.descend(&from.parent())?, &from, &to.path);
+        let moved = copied.and_then(|()| recorder.delete(&from));
+        if moved.is_err() && !is_new(&first_new) && !is_new(&from) {
+            let _ = recorder.delete(&first_new);
+        }
+        moved
+    }
+
+    fn locate(&self, path: &RelPath) -> Result<Located> {
+        let view = self.view()?;
+        Located::new(&view, self.project().resolve(&view, path)?)
+    }
+
+    /// Finds something to move or delete, so a symlink in last place is not followed.
+    fn locate_entry(&self, path: &RelPath) -> Result<Located> {
+        let view = self.view()?;
+        Located::new(&view, self.resolve_parent(&view, path)?)?.changeable()
+    }
+
+    fn resolve_parent(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
+        RelPath::new(self.project().resolve(view, &path.parent())?.as_path().join(path.file_name()))
+    }
+}

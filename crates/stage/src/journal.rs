@@ -1,0 +1,383 @@
+//! The transaction behind landing, undo and redo, and its recovery.
+//!
+//! The journal is written first, with a mark as its first byte. While the mark says *preparing*,
+//! only spare files exist, and recovery removes them. Once everything is synced the mark becomes
+//! *committed*, and recovery rolls forward. If a swap fails, it becomes *reverting*.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::build_landing::{self, BuildStep, DropReason};
+use crate::dir::Dir;
+use crate::disk::{self, SyncBatch};
+use crate::error::{At, ConflictReason, Error, Result, optional};
+use crate::history::History;
+use crate::node::{Edit, Node};
+use crate::path::RelPath;
+use crate::project::{Project, Turn};
+use crate::swap::Swap;
+
+const PREPARING: u8 = b'P';
+const COMMITTED: u8 = b'C';
+const REVERTING: u8 = b'R';
+
+/// What was being done to the project.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    /// Landing a stage.
+    Land,
+    /// Undoing a turn.
+    Undo,
+    /// Redoing one.
+    Redo,
+}
+
+/// A path that the user changed in the middle of a landing. It was left as the user had it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kept {
+    /// The user's file.
+    pub path: RelPath,
+    /// Where the other version is; `None` if the file was to be deleted.
+    pub copy: Option<RelPath>,
+}
+
+/// What [`Project::recover`] did about an interrupted landing, undo or redo.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recovery {
+    /// Whose it was.
+    pub turn: String,
+    /// What it was.
+    pub action: Action,
+    /// The project is wholly after it; otherwise wholly before.
+    pub completed: bool,
+    /// The paths that the user changed after the crash.
+    pub kept: Vec<Kept>,
+}
+
+/// What becomes of the turn's stage.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum StageUpdate {
+    Leave,
+    Clear,
+    /// These paths leave the upper layer, and the prepared ledger replaces the old.
+    Remove(Vec<RelPath>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) turn: String,
+    pub(crate) action: Action,
+    pub(crate) swaps: Vec<Swap>,
+    pub(crate) builds: Vec<BuildStep>,
+    /// Deleted folders, deepest first, that may be empty once build output has gone.
+    pub(crate) tidy: Vec<RelPath>,
+    pub(crate) stage: StageUpdate,
+}
+
+/// What replaces the turn's records when the transaction completes.
+#[derive(Debug, Default)]
+pub(crate) struct Records {
+    pub(crate) history: History,
+    pub(crate) ledger: Option<Vec<u8>>,
+    /// The edits whose contents must be durable.
+    pub(crate) edits: Vec<Edit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Begin,
+    Prepare(usize),
+    Commit,
+    Apply(usize),
+    Build(usize),
+    Clean(usize),
+    Record,
+    UpdateStage,
+    Close,
+    Done,
+}
+
+/// The caller holds the project's lock.
+#[derive(Debug)]
+pub(crate) struct Transaction {
+    plan: Plan,
+    records: Records,
+    root: Dir,
+    turn: Turn,
+    journal: PathBuf,
+    phase: Phase,
+    batch: SyncBatch,
+    recovering: bool,
+    pub(crate) kept: Vec<Kept>,
+    pub(crate) build_failures: Vec<(RelPath, DropReason)>,
+}
+
+fn next(record: &Path) -> PathBuf {
+    record.with_extension("next")
+}
+
+impl Transaction {
+    pub(crate) fn new(project: &Project, plan: Plan, records: Records) -> Result<Self> {
+        Ok(Self {
+            root: project.dir()?,
+            turn: project.turn(&plan.turn)?,
+            journal: project.journal(),
+            plan,
+            records,
+            phase: Phase::Begin,
+            batch: SyncBatch::default(),
+            recovering: false,
+            kept: Vec::new(),
+            build_failures: Vec::new(),
+        })
+    }
+
+    /// Takes one step, and says whether it was the last. An error ends the transaction.
+    pub(crate) fn step(&mut self) -> Result<bool> {
+        let phase = std::mem::replace(&mut self.phase, Phase::Done);
+        self.phase = self.advance(phase).map_err(|error| {
+            let undone = match phase {
+                Phase::Begin | Phase::Prepare(_) => self.abandon(),
+                Phase::Commit | Phase::Apply(_) => self.revert(),
+                _ => return interrupted(error),
+            };
+            undone.map_or_else(interrupted, |()| error)
+        })?;
+        Ok(self.phase == Phase::Done)
+    }
+
+    fn advance(&mut self, phase: Phase) -> Result<Phase> {
+        let (root, blobs) = (&self.root, self.turn.blobs());
+        Ok(match phase {
+            Phase::Begin => self.begin().map(|()| Phase::Prepare(0))?,
+            Phase::Prepare(index) => match self.plan.swaps.get(index) {
+                Some(swap) => {
+                    if let Some(file) = swap.prepare(root, &blobs).at(&swap.edit.path)? {
+                        self.batch.add(file);
+                    }
+                    Phase::Prepare(index + 1)
+                }
+                None => self.sync_prepared().map(|()| Phase::Commit)?,
+            },
+            Phase::Commit => self.mark(COMMITTED).map(|()| Phase::Apply(0))?,
+            Phase::Apply(index) => match self.plan.swaps.get(index) {
+                Some(Swap { edit, .. }) => {
+                    let applied = self.plan.swaps[index].apply(root, &blobs).at(&edit.path)?;
+                    if !applied && !self.recovering {
+                        return Err(Error::conflict(&edit.path, ConflictReason::Changed));
+                    }
+                    let is_deletion = edit.from.is_leaf() && !edit.to.exists();
+                    if !applied
+                        && is_deletion
+                        && Node::at(root, &edit.path).is_ok_and(|it| it.is_leaf())
+                    {
+                        self.kept.push(Kept { path: edit.path.clone(), copy: None });
+                    }
+                    Phase::Apply(index + 1)
+                }
+                None => self.sync_project().map(|()| Phase::Build(0))?,
+            },
+            Phase::Build(index) => match self.plan.builds.get(index) {
+                Some(step) => {
+                    if build_landing::land(root, &self.turn.upper(), step).is_err() {
+                        self.build_failures.push((step.path.clone(), DropReason::Failed));
+                    }
+                    Phase::Build(index + 1)
+                }
+                None => Phase::Clean(0),
+            },
+            Phase::Clean(index) => match self.plan.swaps.get(index) {
+                Some(swap) => {
+                    self.kept.extend(swap.clean(root).at(&swap.spare)?);
+                    Phase::Clean(index + 1)
+                }
+                None => Phase::Record,
+            },
+            Phase::Record => self.record().map(|()| Phase::UpdateStage)?,
+            Phase::UpdateStage => self.update_stage().map(|()| Phase::Close)?,
+            Phase::Close => self.close().map(|()| Phase::Done)?,
+            Phase::Done => return Err(Error::Stale),
+        })
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        let journal = [vec![PREPARING], disk::encode(&self.plan).at(&self.journal)?].concat();
+        self.batch.add(disk::create(&self.journal, &journal)?);
+        let history = disk::encode(&self.records.history).at(self.turn.history())?;
+        self.batch.add(disk::create(&next(&self.turn.history()), &history)?);
+        if let Some(ledger) = &self.records.ledger {
+            self.batch.add(disk::create(&next(&self.turn.ledger()), ledger)?);
+        }
+        Ok(())
+    }
+
+    /// A spare that a power cut loses is made again from its blob, so its folder needs no sync.
+    fn sync_prepared(&mut self) -> Result<()> {
+        let blobs = self.turn.blobs();
+        for node in self.records.edits.iter().flat_map(|edit| [&edit.from, &edit.to]) {
+            if let Node::File { hash, .. } = node {
+                self.batch.add_path(&blobs.path(hash))?;
+            }
+        }
+        // The blobs, the turn, the folder of turns and the data folder.
+        blobs.0.ancestors().take(4).try_for_each(|folder| self.batch.add_path(folder))?;
+        std::mem::take(&mut self.batch).finish().at(&self.turn.dir)
+    }
+
+    fn mark(&self, mark: u8) -> Result<()> {
+        let file = File::options().write(true).open(&self.journal).at(&self.journal)?;
+        file.write_all_at(&[mark], 0).and_then(|()| file.sync_data()).at(&self.journal)
+    }
+
+    fn sync_project(&self) -> Result<()> {
+        let folders: BTreeSet<_> = self.plan.swaps.iter().map(|it| it.edit.path.parent()).collect();
+        let mut batch = SyncBatch::default();
+        for folder in &folders {
+            if let Some(dir) = self.root.descend(folder).at(folder)? {
+                batch.add(dir.to_file().at(folder)?);
+            }
+        }
+        batch.finish().at(RelPath::root())
+    }
+
+    fn record(&self) -> Result<()> {
+        for folder in &self.plan.tidy {
+            if let Ok(Some(parent)) = self.root.descend(&folder.parent()) {
+                let _ = parent.remove_empty(folder.file_name());
+            }
+        }
+        let (history, prepared) = (self.turn.history(), next(&self.turn.history()));
+        if !self.kept.is_empty()
+            && let Some(mut corrected) = disk::load::<History>(&prepared)?
+        {
+            self.kept.iter().for_each(|kept| corrected.retract(self.plan.action, &kept.path));
+            disk::save(&prepared, &corrected)?.sync_all().at(&prepared)?;
+        }
+        optional(fs::rename(&prepared, &history)).at(&history).map(drop)
+    }
+
+    fn update_stage(&self) -> Result<()> {
+        match &self.plan.stage {
+            StageUpdate::Leave => Ok(()),
+            StageUpdate::Clear => self.turn.clear_stage(),
+            StageUpdate::Remove(paths) => {
+                let upper = Dir::open(&self.turn.upper()).at(self.turn.upper())?;
+                for path in paths {
+                    if let Some(dir) = upper.descend(&path.parent()).at(path)? {
+                        dir.unlink(path.file_name()).at(path)?;
+                    }
+                }
+                let ledger = self.turn.ledger();
+                optional(fs::rename(next(&ledger), &ledger)).at(&ledger).map(drop)
+            }
+        }
+    }
+
+    /// The removal is synced: a journal that came back after a power cut would undo later work.
+    fn close(&self) -> Result<()> {
+        optional(fs::remove_file(&self.journal)).at(&self.journal)?;
+        let mut batch = SyncBatch::default();
+        self.turn
+            .dir
+            .ancestors()
+            .step_by(2)
+            .take(2)
+            .try_for_each(|folder| batch.add_path(folder))?;
+        batch.finish().at(&self.journal)
+    }
+
+    fn abandon(&self) -> Result<()> {
+        self.plan.swaps.iter().try_for_each(|swap| swap.abandon(&self.root).at(&swap.spare))?;
+        self.forget()
+    }
+
+    fn revert(&mut self) -> Result<()> {
+        self.mark(REVERTING)?;
+        let reversed: Vec<_> = self.plan.swaps.iter().rev().map(Swap::reversed).collect();
+        for swap in &reversed {
+            swap.apply(&self.root, &self.turn.blobs()).at(&swap.edit.path)?;
+        }
+        self.sync_project()?;
+        self.kept.clear();
+        for swap in &reversed {
+            self.kept.extend(swap.clean(&self.root).at(&swap.spare)?);
+        }
+        self.forget()
+    }
+
+    fn forget(&self) -> Result<()> {
+        for path in [self.journal.clone(), next(&self.turn.history()), next(&self.turn.ledger())] {
+            optional(fs::remove_file(&path)).at(&path)?;
+        }
+        Ok(())
+    }
+}
+
+fn interrupted(error: Error) -> Error {
+    match error {
+        Error::Io { path, source } => Error::Interrupted { path, source },
+        other => other,
+    }
+}
+
+impl Project {
+    fn journal(&self) -> PathBuf {
+        self.data().join("journal")
+    }
+
+    /// Settles a landing, undo or redo that a crash cut short, leaving the project wholly before or
+    /// wholly after it. With nothing to do, it costs one system call.
+    pub fn recover(&self) -> Result<Option<Recovery>> {
+        if !self.journal().exists() {
+            return Ok(None);
+        }
+        let _lock = self.lock_only()?;
+        self.recover_locked()
+    }
+
+    pub(crate) fn recover_locked(&self) -> Result<Option<Recovery>> {
+        let path = self.journal();
+        let Some(bytes) = optional(fs::read(&path)).at(&path)? else { return Ok(None) };
+        let (&mark, record) = bytes.split_first().unwrap_or((&PREPARING, &[]));
+        let plan =
+            disk::body(record, &path)?.and_then(|body| serde_json::from_slice::<Plan>(body).ok());
+        let mut transaction = match plan {
+            Some(plan) => Transaction::new(self, plan, Records::default())?,
+            None if mark == COMMITTED || mark == REVERTING => return Err(Error::Damaged(path)),
+            // It was torn as it was written, before any spare was made.
+            None => return fs::remove_file(&path).at(&path).map(|()| None),
+        };
+        (transaction.phase, transaction.recovering) = (Phase::Apply(0), true);
+        let completed = match mark {
+            COMMITTED => transaction.roll_forward()?,
+            REVERTING => transaction.revert().map_err(interrupted).map(|()| false)?,
+            _ => transaction.abandon().map_err(interrupted).map(|()| false)?,
+        };
+        let Transaction { plan, kept, .. } = transaction;
+        Ok(Some(Recovery { turn: plan.turn, action: plan.action, completed, kept }))
+    }
+}
+
+impl Transaction {
+    /// Gives `false` if a swap failed and all were taken back.
+    fn roll_forward(&mut self) -> Result<bool> {
+        // Once the history is in place the swaps are over, and the files are the user's again.
+        if !next(&self.turn.history()).exists() {
+            self.phase = Phase::Record;
+        }
+        loop {
+            match self.step() {
+                Ok(false) => {}
+                Ok(true) => return Ok(true),
+                Err(Error::Io { .. }) => return Ok(false),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}

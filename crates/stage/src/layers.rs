@@ -1,0 +1,185 @@
+//! The merged view: an upper layer over the project, read as overlayfs would read it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+
+use crate::dir::{Dir, Stat, Type};
+use crate::error::{At, Error, Result};
+use crate::linux;
+use crate::path::RelPath;
+
+/// As many symlinks as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// One folder of the view.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layers {
+    pub(crate) upper: Option<Dir>,
+    pub(crate) lower: Option<Dir>,
+    /// The upper layer hides whatever the project has here.
+    pub(crate) hidden: bool,
+}
+
+/// What the view has under one name.
+#[derive(Clone, Debug)]
+pub(crate) enum Found {
+    Staged(Dir, Stat),
+    Project(Dir, Stat),
+    /// The stage has deleted it, or a folder above it.
+    Hidden,
+    Missing,
+}
+
+impl Found {
+    pub(crate) fn entry(&self) -> Option<(&Dir, &Stat)> {
+        match self {
+            Self::Staged(dir, stat) | Self::Project(dir, stat) => Some((dir, stat)),
+            Self::Hidden | Self::Missing => None,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Option<Type> {
+        self.entry().map(|(_, stat)| stat.kind)
+    }
+
+    /// Whether the stage leaves this name to the project.
+    pub(crate) fn is_untouched(&self) -> bool {
+        matches!(self, Self::Project(..) | Self::Missing)
+    }
+}
+
+/// One name in a folder of the view.
+#[derive(Debug)]
+pub(crate) struct Listed {
+    pub(crate) name: OsString,
+    pub(crate) kind: Type,
+    pub(crate) staged: bool,
+}
+
+impl Layers {
+    pub(crate) fn find(&self, name: &OsStr) -> io::Result<Found> {
+        if let Some(upper) = &self.upper {
+            match upper.stat(name)? {
+                Some(stat) if stat.kind == Type::Whiteout => return Ok(Found::Hidden),
+                Some(stat) => return Ok(Found::Staged(upper.clone(), stat)),
+                None => {}
+            }
+        }
+        Ok(match &self.lower {
+            _ if self.hidden => Found::Hidden,
+            Some(dir) => {
+                dir.stat(name)?.map_or(Found::Missing, |it| Found::Project(dir.clone(), it))
+            }
+            None => Found::Missing,
+        })
+    }
+
+    /// The folder called `name`. If there is none, the result is empty.
+    pub(crate) fn child(&self, name: &OsStr) -> io::Result<Self> {
+        let (mut upper, mut hidden) = (None, self.hidden);
+        if let Some(dir) = &self.upper {
+            upper = dir.child(name)?;
+            hidden |= match &upper {
+                Some(child) => linux::is_opaque(child),
+                None => dir.stat(name)?.is_some(),
+            };
+        }
+        let lower = match &self.lower {
+            Some(dir) if !hidden => dir.child(name)?,
+            _ => None,
+        };
+        Ok(Self { upper, lower, hidden })
+    }
+
+    pub(crate) fn descend(&self, path: &RelPath) -> Result<Self> {
+        path.names().try_fold(self.clone(), |layers, name| layers.child(name)).at(path)
+    }
+
+    /// What is at `path`, following no symlink.
+    pub(crate) fn at(&self, path: &RelPath) -> Result<Found> {
+        if let Some(root) = self.lower.as_ref().filter(|_| path.is_root()) {
+            return Ok(Found::Project(root.clone(), root.own_stat().at(path)?));
+        }
+        self.descend(&path.parent())?.find(path.file_name()).at(path)
+    }
+
+    pub(crate) fn list(&self) -> io::Result<Vec<Listed>> {
+        let mut merged = BTreeMap::new();
+        for (layer, staged) in [(&self.lower, false), (&self.upper, true)] {
+            let entries = layer.as_ref().map(Dir::list).transpose()?.unwrap_or_default();
+            merged.extend(entries.into_iter().map(|(name, kind)| (name, (kind, staged))));
+        }
+        let listed = merged.into_iter().map(|(name, (kind, staged))| Listed { name, kind, staged });
+        Ok(listed.filter(|entry| entry.kind != Type::Whiteout).collect())
+    }
+
+    /// Follows every symlink in `path` across the layers, and refuses one that leaves `roots`,
+    /// the names by which the project is known.
+    pub(crate) fn resolve(&self, path: &RelPath, roots: &[&Path]) -> Result<RelPath> {
+        let outside = || Error::Outside(path.as_path().to_owned());
+        let mut pending: VecDeque<OsString> = path.names().map(Into::into).collect();
+        let (mut resolved, mut above, mut here) = (RelPath::root(), Vec::new(), self.clone());
+        let mut links = 0;
+        while let Some(name) = pending.pop_front() {
+            if name == "." {
+                continue;
+            } else if name == ".." {
+                here = above.pop().ok_or_else(outside)?;
+                resolved = resolved.parent();
+                continue;
+            }
+            let found = here.find(&name).at(path)?;
+            match found.entry() {
+                Some((dir, stat)) if stat.kind == Type::Link => {
+                    links += 1;
+                    if links > MAX_LINKS {
+                        return Err(Error::InvalidPath("its symlinks form a loop"));
+                    }
+                    let target = dir.link_target(&name).at(path)?;
+                    let mut target = Path::new(&target);
+                    if target.is_absolute() {
+                        let inside = roots.iter().find_map(|root| target.strip_prefix(root).ok());
+                        target = inside.ok_or_else(outside)?;
+                        (resolved, above, here) = (RelPath::root(), Vec::new(), self.clone());
+                    }
+                    target.iter().rev().for_each(|name| pending.push_front(name.to_owned()));
+                }
+                Some((_, stat)) if stat.kind != Type::Folder && !pending.is_empty() => {
+                    return Err(Error::NotFolder(resolved.join(name)));
+                }
+                _ => {
+                    if !pending.is_empty() {
+                        let child = here.child(&name).at(path)?;
+                        above.push(std::mem::replace(&mut here, child));
+                    }
+                    resolved = resolved.join(name);
+                }
+            }
+        }
+        RelPath::new(resolved)
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor<'_> {
+        Cursor { root: self, folder: RelPath::root(), layers: self.clone() }
+    }
+}
+
+/// Looks up many sorted paths without reopening their folders.
+pub(crate) struct Cursor<'a> {
+    root: &'a Layers,
+    folder: RelPath,
+    layers: Layers,
+}
+
+impl Cursor<'_> {
+    pub(crate) fn at(&mut self, path: &RelPath) -> Result<Found> {
+        let folder = path.parent();
+        if folder != self.folder {
+            self.layers = self.root.descend(&folder)?;
+            self.folder = folder;
+        }
+        self.layers.find(path.file_name()).at(path)
+    }
+}

@@ -1,0 +1,95 @@
+//! Everything that only Linux has: overlayfs's markers, exchanging renames, and `/proc`.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use rustix::fs::{Advice, FileType, Mode, RenameFlags, XattrFlags};
+use rustix::io::Errno;
+use rustix::process::{Flock, FlockType};
+
+use crate::dir::Dir;
+
+const OPAQUE: &str = "user.overlay.opaque";
+
+/// Marks `name` as deleted from the layers below.
+pub(crate) fn whiteout(dir: &Dir, name: &OsStr) -> io::Result<()> {
+    Ok(rustix::fs::mknodat(dir, name, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
+/// Whether this folder hides its namesakes in the layers below.
+pub(crate) fn is_opaque(dir: &Dir) -> bool {
+    let mut value = [0; 1];
+    rustix::fs::fgetxattr(dir, OPAQUE, &mut value[..]) == Ok(1) && value == *b"y"
+}
+
+pub(crate) fn set_opaque(dir: &Dir) -> io::Result<()> {
+    Ok(rustix::fs::fsetxattr(dir, OPAQUE, b"y", XattrFlags::empty())?)
+}
+
+pub(crate) fn clear_opaque(dir: &Dir) -> io::Result<()> {
+    if is_opaque(dir) {
+        rustix::fs::fremovexattr(dir, OPAQUE)?;
+    }
+    Ok(())
+}
+
+/// Swaps two names atomically. Gives `false` where the file system cannot.
+pub(crate) fn exchange(a: &Dir, a_name: &OsStr, b: &Dir, b_name: &OsStr) -> io::Result<bool> {
+    match rustix::fs::renameat_with(a, a_name, b, b_name, RenameFlags::EXCHANGE) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => Ok(false),
+        result => Ok(result.map(|()| true)?),
+    }
+}
+
+/// Renames unless the new name is taken, which gives `false`.
+pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::Result<bool> {
+    match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
+        Err(Errno::EXIST) => Ok(false),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => match to.stat(new)? {
+            Some(_) => Ok(false),
+            None => from.rename(old, to, new).map(|()| true),
+        },
+        result => Ok(result.map(|()| true)?),
+    }
+}
+
+/// Starts writing a file out, so that syncing several files costs about as much as syncing one.
+pub(crate) fn start_writeback(file: &File) {
+    let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
+}
+
+pub(crate) fn sync_file_system(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(file)?)
+}
+
+/// Carries over access lists, labels and user attributes, as far as this user may.
+pub(crate) fn copy_attributes(from: &File, to: &File) {
+    let mut names = [0; 4096];
+    let mut value = [0; 4096];
+    let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names.get(..length).unwrap_or_default().split(|&byte| byte == 0) {
+        // Capabilities were granted to the old content.
+        if name.is_empty() || name == b"security.capability" {
+            continue;
+        }
+        if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
+            let value = value.get(..length).unwrap_or_default();
+            let _ = rustix::fs::fsetxattr(to, name, value, XattrFlags::empty());
+        }
+    }
+}
+
+/// Whether any process holds a lock on `file`, or one that this user can see has it open.
+pub(crate) fn is_open_elsewhere(file: File) -> bool {
+    let locked = rustix::process::fcntl_getlk(&file, &Flock::from(FlockType::WriteLock));
+    let Ok(wanted) = file.metadata() else { return true };
+    drop(file);
+    let list = |path: std::path::PathBuf| fs::read_dir(path).into_iter().flatten().flatten();
+    matches!(locked, Ok(Some(_)))
+        || list("/proc".into()).flat_map(|process| list(process.path().join("fd"))).any(|fd| {
+            fs::metadata(fd.path())
+                .is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino()))
+        })
+}

@@ -1,0 +1,123 @@
+//! Bringing the upper layer that a command left into the form that the rest of the crate expects.
+//!
+//! Afterwards, outside build output: every entry has a base in the ledger, a deleted folder has one
+//! for each file, no folder is opaque, and there is no special file, `.git` or idle copy-up. Doing
+//! it twice does no harm, so a crash part-way is mended by starting over.
+
+use crate::dir::{Dir, Stat, Type};
+use crate::error::{At, Result};
+use crate::layers::Found;
+use crate::linux;
+use crate::node::Node;
+use crate::path::{RelPath, is_git};
+use crate::recorder::{Lower, Recorder, lower_entry};
+
+pub(crate) struct Normaliser<'a, 'b> {
+    pub(crate) recorder: &'a mut Recorder<'b>,
+    /// Whether the command itself gave a staged folder this mode.
+    pub(crate) is_new_mode: &'a dyn Fn(&RelPath, u32) -> bool,
+    pub(crate) refused: Vec<RelPath>,
+}
+
+impl Normaliser<'_, '_> {
+    /// `hidden` says that the command could not see into `lower`, so that anything there which is
+    /// not in the ledger is the user's.
+    pub(crate) fn folder(
+        &mut self,
+        path: &RelPath,
+        upper: &Dir,
+        lower: Option<&Dir>,
+        hidden: bool,
+    ) -> Result<()> {
+        for (name, kind) in upper.list().at(path)? {
+            let child = path.join(&name);
+            if is_git(&name) || kind == Type::Special || !child.is_within_limits() {
+                upper.remove_tree(&name).at(&child)?;
+                self.refused.push(if child.is_within_limits() { child } else { path.clone() });
+                continue;
+            }
+            let Some(stat) = upper.stat(&name).at(&child)? else { continue };
+            upper.unlock(&name, &stat).at(&child)?;
+            let known = self.recorder.ledger.get(&child).is_some();
+            let visible = !hidden || known || self.recorder.ledger.is_build(&child);
+            let below = lower_entry(lower.filter(|_| visible), &child)?;
+            match kind {
+                Type::Folder => self.subfolder(&child, upper, &stat, below, hidden)?,
+                Type::Whiteout if below.is_some() => {
+                    self.recorder.record_deletion(&child, below)?
+                }
+                Type::Whiteout => upper.unlink(&name).at(&child)?,
+                _ if !known && self.is_idle_copy(&child, upper, &stat, below)? => {
+                    upper.unlink(&name).at(&child)?;
+                }
+                _ => {
+                    self.recorder.ledger.forget_build(&child);
+                    self.recorder.record_replacement(&child, below)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn subfolder(
+        &mut self,
+        path: &RelPath,
+        parent: &Dir,
+        stat: &Stat,
+        below: Lower<'_>,
+        hidden: bool,
+    ) -> Result<()> {
+        let name = path.file_name();
+        let upper = parent.enter(name).at(path)?;
+        let lower = below.map(|(dir, _)| dir.child(name)).transpose().at(path)?.flatten();
+        let replaces_file = below.is_some() && lower.is_none();
+        if !replaces_file && self.recorder.note_build(path, Some(&upper), lower.as_ref()) {
+            // The folder above is about to stop hiding things.
+            return if hidden && lower.is_some() {
+                linux::set_opaque(&upper).at(path)
+            } else {
+                Ok(())
+            };
+        }
+        let hidden = hidden || linux::is_opaque(&upper);
+        let remoded = below.is_some_and(|(_, it)| it.mode | 0o700 != stat.mode | 0o700);
+        if hidden {
+            self.recorder.record_replacement(path, below)?;
+        } else if lower.is_none() || remoded && (self.is_new_mode)(path, stat.mode | 0o700) {
+            self.recorder.record(path, below)?;
+        }
+        self.folder(path, &upper, lower.as_ref(), hidden)?;
+        if hidden {
+            lower.map_or(Ok(()), |lower| self.recorder.hide_deleted(path, &upper, &lower))?;
+            linux::clear_opaque(&upper).at(path)?;
+        }
+        self.recorder.ledger.update(path, |entry| entry.buried = false);
+        if self.recorder.ledger.get(path).is_none() {
+            parent.remove_empty(name).at(path)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the command only opened or touched the file.
+    fn is_idle_copy(
+        &self,
+        path: &RelPath,
+        upper: &Dir,
+        stat: &Stat,
+        below: Lower<'_>,
+    ) -> Result<bool> {
+        let Some((lower, original)) =
+            below.filter(|(_, it)| (it.kind, it.mode) == (stat.kind, stat.mode))
+        else {
+            return Ok(false);
+        };
+        let name = path.file_name();
+        let found = Found::Project(lower.clone(), original);
+        let original = match self.recorder.stage.project().masked_file(&found, path)? {
+            Some(masked) => Node::file(&masked, original.mode),
+            None if original.size != stat.size => return Ok(false),
+            None => Node::of(lower, name, &original).at(path)?,
+        };
+        Ok(original == Node::of(upper, name, stat).at(path)?)
+    }
+}

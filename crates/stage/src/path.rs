@@ -1,0 +1,195 @@
+//! Paths that cannot name anything outside the project.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// The most folders that a path may pass through.
+pub(crate) const MAX_DEPTH: usize = 128;
+const MAX_PATH: usize = 4096;
+pub(crate) const MAX_NAME: usize = 255;
+
+/// A path below the project's root, made of plain names only. The empty path is the root.
+///
+/// Paths sort by component, so a folder comes directly before everything in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
+pub struct RelPath(PathBuf);
+
+impl RelPath {
+    /// The project's root.
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// Parses a relative path. `.` and `..` are resolved by name and may not leave the root.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = path.as_os_str().as_bytes();
+        if bytes.len() > MAX_PATH {
+            return Err(Error::InvalidPath("it is longer than 4096 bytes"));
+        }
+        if bytes.contains(&0) {
+            return Err(Error::InvalidPath("it holds a NUL character"));
+        }
+        let mut clean = PathBuf::new();
+        for component in path.components() {
+            match component {
+                Component::Normal(name) if name.len() > MAX_NAME => {
+                    return Err(Error::InvalidPath("a name in it is longer than 255 bytes"));
+                }
+                Component::Normal(name) => clean.push(name),
+                Component::CurDir => {}
+                Component::ParentDir if clean.pop() => {}
+                _ => return Err(Error::Outside(path.to_owned())),
+            }
+        }
+        if clean.iter().count() > MAX_DEPTH {
+            return Err(Error::InvalidPath("it is more than 128 folders deep"));
+        }
+        Ok(Self(clean))
+    }
+
+    /// The path as the standard library sees it.
+    pub fn as_path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Whether this is the project's root.
+    pub fn is_root(&self) -> bool {
+        self.0.as_os_str().is_empty()
+    }
+
+    /// The last name; empty for the root.
+    pub fn file_name(&self) -> &OsStr {
+        self.0.file_name().unwrap_or_default()
+    }
+
+    /// The folder that holds this path. The root is its own parent.
+    pub fn parent(&self) -> Self {
+        Self(self.0.parent().unwrap_or(&self.0).to_owned())
+    }
+
+    /// Whether this is `other` or lies below it.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0)
+    }
+
+    /// `name` must be one plain name, such as a folder listing gives.
+    pub(crate) fn join(&self, name: impl AsRef<OsStr>) -> Self {
+        Self(self.0.join(name.as_ref()))
+    }
+
+    pub(crate) fn names(&self) -> std::path::Iter<'_> {
+        self.0.iter()
+    }
+
+    /// The folders above this path, nearest first, without the root.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.parent()), |path| Some(path.parent()))
+            .take_while(|path| !path.is_root())
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        self.0.as_os_str().as_bytes()
+    }
+
+    pub(crate) fn is_in_git(&self) -> bool {
+        self.names().any(is_git)
+    }
+
+    /// Whether the path is within the limits that [`RelPath::new`] sets.
+    pub(crate) fn is_within_limits(&self) -> bool {
+        self.as_bytes().len() <= MAX_PATH && self.names().count() <= MAX_DEPTH
+    }
+
+    /// This path, then `name-1.ext`, `name-2.ext` and so on.
+    pub(crate) fn alternatives(&self) -> impl Iterator<Item = Self> + '_ {
+        let numbered = (1..=10_000).map(|number| {
+            let mut name = self.0.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{number}"));
+            if let Some(extension) = self.0.extension() {
+                name.push(".");
+                name.push(extension);
+            }
+            name
+        });
+        let fitting = numbered.take_while(|name| name.len() <= MAX_NAME);
+        std::iter::once(self.clone()).chain(fitting.map(|name| self.parent().join(name)))
+    }
+}
+
+/// Case is ignored because some file systems ignore it.
+pub(crate) fn is_git(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(".git")
+}
+
+impl AsRef<Path> for RelPath {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// Control characters, direction overrides and stray bytes are escaped, so a name stays one
+/// harmless line in a terminal.
+impl fmt::Display for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::from(if self.is_root() { "." } else { "" });
+        for chunk in self.as_bytes().utf8_chunks() {
+            for c in chunk.valid().chars() {
+                if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+                {
+                    text.extend(c.escape_default());
+                } else {
+                    text.push(c);
+                }
+            }
+            for byte in chunk.invalid() {
+                write!(text, "\\x{byte:02x}")?;
+            }
+        }
+        f.pad(&text)
+    }
+}
+
+/// A name in JSON: a string where it is UTF-8, else its bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Stored {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Stored {
+    pub(crate) fn as_os_str(&self) -> &OsStr {
+        match self {
+            Self::Text(text) => text.as_ref(),
+            Self::Bytes(bytes) => OsStr::from_bytes(bytes),
+        }
+    }
+}
+
+impl From<OsString> for Stored {
+    fn from(name: OsString) -> Self {
+        name.into_string().map_or_else(|raw| Self::Bytes(raw.into_vec()), Self::Text)
+    }
+}
+
+impl From<RelPath> for Stored {
+    fn from(path: RelPath) -> Self {
+        path.0.into_os_string().into()
+    }
+}
+
+impl TryFrom<Stored> for RelPath {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        Self::new(stored.as_os_str())
+    }
+}

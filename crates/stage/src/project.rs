@@ -1,0 +1,254 @@
+//! A project and the private folder in which its turns are kept.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::blobs::Blobs;
+use crate::changes::survey;
+use crate::dir::{Dir, make_private, remove_tree};
+use crate::disk::Lock;
+use crate::error::{At, Error, Result, optional};
+use crate::history::History;
+use crate::layers::Layers;
+use crate::ledger::Ledger;
+use crate::path::RelPath;
+
+/// A folder that turns work on. Clones share it, and are cheap.
+#[derive(Clone, Debug)]
+pub struct Project(Arc<Places>);
+
+#[derive(Debug)]
+struct Places {
+    root: PathBuf,
+    /// The root as the caller named it, perhaps through a symlink.
+    alias: PathBuf,
+    data: PathBuf,
+}
+
+/// Where a turn's changes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TurnState {
+    /// Some are on the stage.
+    Staged,
+    /// They are in the project.
+    Landed,
+    /// They landed, and were taken out again.
+    Undone,
+    /// There were none, they were discarded, or their history has been dropped.
+    None,
+}
+
+/// Bytes in a project's data folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Work that waits to land.
+    pub staged: u64,
+    /// What undo and redo need.
+    pub history: u64,
+    /// Mirrors and indexes, which can be made again.
+    pub cache: u64,
+}
+
+/// The files of one turn.
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
+    pub(crate) id: String,
+    pub(crate) dir: PathBuf,
+}
+
+impl Turn {
+    pub(crate) fn lock(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+
+    pub(crate) fn blobs(&self) -> Blobs {
+        Blobs(self.dir.join("blobs"))
+    }
+
+    pub(crate) fn history(&self) -> PathBuf {
+        self.dir.join("history")
+    }
+
+    pub(crate) fn stage(&self) -> PathBuf {
+        self.dir.join("stage")
+    }
+
+    pub(crate) fn upper(&self) -> PathBuf {
+        self.dir.join("stage/upper")
+    }
+
+    pub(crate) fn ledger(&self) -> PathBuf {
+        self.dir.join("stage/ledger")
+    }
+
+    /// Exists from when a command starts until its changes are in the ledger.
+    pub(crate) fn command_marker(&self) -> PathBuf {
+        self.dir.join("stage/command")
+    }
+
+    /// The rename makes this atomic, however long the deleting takes.
+    pub(crate) fn clear_stage(&self) -> Result<()> {
+        let trash = self.dir.join("trash");
+        remove_tree(&trash).at(&trash)?;
+        optional(fs::rename(self.stage(), &trash)).at(&trash)?;
+        remove_tree(&trash).at(&trash)
+    }
+}
+
+impl Project {
+    /// Opens the project at `root`. `data_dir` is a folder for this project alone, outside it; it
+    /// is created when first needed.
+    pub fn open(root: &Path, data_dir: &Path) -> Result<Self> {
+        let alias = std::path::absolute(root).at(root)?;
+        let root = fs::canonicalize(root).at(root)?;
+        Dir::open(&root).at(&root)?;
+        let data = canonical_so_far(&std::path::absolute(data_dir).at(data_dir)?);
+        if data.starts_with(&root) || root.starts_with(&data) {
+            return Err(Error::DataInsideProject(data));
+        }
+        Ok(Self(Arc::new(Places { root, alias, data })))
+    }
+
+    /// The project's folder, with no symlink in its path.
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// Parses a path that is relative to the project, or absolute and inside it.
+    pub fn path(&self, text: impl AsRef<Path>) -> Result<RelPath> {
+        let text = text.as_ref();
+        let inside = self.roots().into_iter().find_map(|root| text.strip_prefix(root).ok());
+        RelPath::new(inside.unwrap_or(text))
+    }
+
+    /// Where the changes of `turn` are. The stage is the truth about this.
+    pub fn state_of(&self, turn: &str) -> Result<TurnState> {
+        let turn = self.turn(turn)?;
+        self.recover()?;
+        if self.has_staged_work(&turn)? {
+            return Ok(TurnState::Staged);
+        }
+        Ok(History::load(&turn)?.map_or(TurnState::None, |history| history.state()))
+    }
+
+    fn has_staged_work(&self, turn: &Turn) -> Result<bool> {
+        let ledger = Ledger::load(&turn.ledger())?;
+        Ok(turn.command_marker().exists() || !survey(self, turn, &ledger)?.is_empty())
+    }
+
+    /// Whether a live [`Stage`](crate::Stage), in this process or another, has claimed `turn`.
+    pub fn is_in_use(&self, turn: &str) -> bool {
+        self.turn(turn).is_ok_and(|turn| Lock::is_held(&turn.lock()))
+    }
+
+    /// The ids of the turns that have a stage or a history, sorted.
+    pub fn turns(&self) -> Result<Vec<String>> {
+        let folder = self.data().join("turns");
+        let entries = optional(Dir::open(&folder).and_then(|dir| dir.list())).at(&folder)?;
+        let names = entries.into_iter().flatten().filter_map(|(name, _)| name.into_string().ok());
+        Ok(names.filter(|name| self.turn(name).is_ok()).collect())
+    }
+
+    /// How much the data folder holds.
+    pub fn disk_usage(&self) -> Result<Usage> {
+        let mut usage = Usage { cache: size_of(&self.cache()), ..Usage::default() };
+        for id in self.turns()? {
+            let turn = self.turn(&id)?;
+            let sum = if turn.stage().exists() { &mut usage.staged } else { &mut usage.history };
+            *sum += size_of(&turn.dir);
+        }
+        Ok(usage)
+    }
+
+    /// Forgets the turns that last landed or were undone more than `older_than` ago, and gives the
+    /// bytes freed. Staged work is never dropped.
+    pub fn gc(&self, older_than: Duration) -> Result<u64> {
+        let _project = self.lock()?;
+        let mut freed = 0;
+        for id in self.turns()? {
+            let turn = self.turn(&id)?;
+            let Some(_stage) = Lock::try_take(&turn.lock())? else { continue };
+            let written = optional(fs::metadata(turn.history()).and_then(|it| it.modified()));
+            let age = written.at(turn.history())?.map(|time| time.elapsed().unwrap_or_default());
+            // A stage that cannot be read may still be wanted.
+            if age.is_none_or(|age| age >= older_than)
+                && !self.has_staged_work(&turn).unwrap_or(true)
+            {
+                freed += size_of(&turn.dir);
+                optional(fs::remove_file(turn.history())).at(&turn.dir)?;
+                turn.clear_stage()?;
+                remove_tree(&turn.dir).at(&turn.dir)?;
+            }
+        }
+        Ok(freed)
+    }
+
+    pub(crate) fn data(&self) -> &Path {
+        &self.0.data
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.data().join("cache")
+    }
+
+    pub(crate) fn roots(&self) -> [&Path; 2] {
+        [&self.0.root, &self.0.alias]
+    }
+
+    pub(crate) fn turn(&self, id: &str) -> Result<Turn> {
+        if !is_plain_id(id) {
+            return Err(Error::InvalidTurn(id.chars().take(128).collect()));
+        }
+        Ok(Turn { id: id.to_owned(), dir: self.data().join("turns").join(id) })
+    }
+
+    pub(crate) fn dir(&self) -> Result<Dir> {
+        Dir::open(self.root()).at(self.root())
+    }
+
+    /// The project as `turn` sees it.
+    pub(crate) fn view(&self, turn: &Turn) -> Result<Layers> {
+        let upper = optional(Dir::open(&turn.upper())).at(turn.upper())?;
+        Ok(Layers { upper, lower: Some(self.dir()?), hidden: false })
+    }
+
+    pub(crate) fn resolve(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
+        view.resolve(path, &self.roots())
+    }
+
+    /// Waits for the right to change the project, and settles whatever a crash left.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        let lock = self.lock_only()?;
+        self.recover_locked()?;
+        Ok(lock)
+    }
+
+    pub(crate) fn lock_only(&self) -> Result<Lock> {
+        make_private(self.data()).at(self.data())?;
+        Lock::wait(&self.data().join("lock"))
+    }
+}
+
+/// Whether `id` is safe as a folder's name.
+pub(crate) fn is_plain_id(id: &str) -> bool {
+    (1..=128).contains(&id.len())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+pub(crate) fn size_of(folder: &Path) -> u64 {
+    Dir::open(folder).map_or(0, |dir| dir.measure().1)
+}
+
+/// Resolves the symlinks in as much of an absolute path as exists.
+fn canonical_so_far(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| {
+        let mut resolved = path.parent().map(canonical_so_far).unwrap_or_default();
+        match path.file_name() {
+            Some(name) => resolved.push(name),
+            None => drop(resolved.pop()),
+        }
+        resolved
+    })
+}

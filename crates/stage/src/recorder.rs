@@ -1,0 +1,188 @@
+//! Capturing the base of each path as a turn first touches it.
+
+use std::collections::HashMap;
+
+use crate::blobs::Blobs;
+use crate::build_output::is_build_output;
+use crate::dir::{Dir, Stat, Time, Type};
+use crate::error::{At, Result};
+use crate::ledger::Ledger;
+use crate::linux;
+use crate::node::Node;
+use crate::path::{RelPath, is_git};
+use crate::secrets::is_private_key;
+use crate::stage::{Stage, State};
+
+/// What the turn last saw of each path that it has read and not yet changed.
+#[derive(Debug, Default)]
+pub(crate) struct Reads {
+    seen: HashMap<RelPath, (Node, Option<Vec<u8>>)>,
+    held: usize,
+}
+
+impl Reads {
+    /// Past this only hashes are kept, and a user's edit is a conflict instead of a merge.
+    const BUDGET: usize = 16 << 20;
+
+    pub(crate) fn saw_file(&mut self, path: &RelPath, bytes: &[u8], mode: u32) {
+        self.take(path);
+        let kept = (self.held + bytes.len() <= Self::BUDGET).then(|| bytes.to_vec());
+        self.held += kept.as_ref().map_or(0, Vec::len);
+        self.seen.insert(path.clone(), (Node::file(bytes, mode), kept));
+    }
+
+    pub(crate) fn saw_nothing(&mut self, path: &RelPath) {
+        self.take(path);
+        self.seen.insert(path.clone(), (Node::Absent, None));
+    }
+
+    pub(crate) fn take(&mut self, path: &RelPath) -> Option<(Node, Option<Vec<u8>>)> {
+        let seen = self.seen.remove(path)?;
+        self.held -= seen.1.as_ref().map_or(0, Vec::len);
+        Some(seen)
+    }
+}
+
+/// What the project has under one name, and the folder that holds it.
+pub(crate) type Lower<'a> = Option<(&'a Dir, Stat)>;
+
+/// What a turn can see of `path` in the project's `folder`.
+pub(crate) fn lower_entry<'a>(folder: Option<&'a Dir>, path: &RelPath) -> Result<Lower<'a>> {
+    let (Some(folder), name) = (folder, path.file_name()) else { return Ok(None) };
+    let visible = |stat: &Stat| match stat.kind {
+        Type::File => !is_private_key(folder, name),
+        Type::Folder | Type::Link => true,
+        Type::Whiteout | Type::Special => false,
+    };
+    Ok(folder.stat(name).at(path)?.filter(visible).map(|stat| (folder, stat)))
+}
+
+pub(crate) struct Recorder<'a> {
+    pub(crate) stage: &'a Stage,
+    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) reads: &'a mut Reads,
+    pub(crate) root: Dir,
+    blobs: Blobs,
+    /// When the command began, if it is a command's changes that are being recorded.
+    started: Option<Time>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(crate) fn new(
+        stage: &'a Stage,
+        state: &'a mut State,
+        started: Option<Time>,
+    ) -> Result<Self> {
+        let (root, blobs) = (stage.project().dir()?, stage.turn().blobs());
+        Ok(Self { stage, ledger: &mut state.ledger, reads: &mut state.reads, root, blobs, started })
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        self.ledger.flush(&self.stage.turn().ledger())
+    }
+
+    /// Gives `path` a base, unless it has one.
+    pub(crate) fn record(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+        if self.ledger.get(path).is_none() {
+            let base = self.base(path, lower)?;
+            self.ledger.set(path, base.into());
+        }
+        Ok(())
+    }
+
+    fn base(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<Node> {
+        let seen = self.reads.take(path);
+        let current = || match lower {
+            Some((folder, stat)) => self.blobs.capture(folder, path.file_name(), &stat).at(path),
+            None => Ok(Node::Absent),
+        };
+        match (lower.map(|(_, stat)| stat), seen) {
+            (Some(stat), _) if stat.kind == Type::Folder => current(),
+            (Some(stat), _) if self.started.is_some_and(|it| stat.changed > it) => {
+                Ok(Node::Unknown)
+            }
+            (_, Some((Node::File { mode, .. }, Some(bytes)))) => self.blobs.put(&bytes, mode),
+            (_, Some((Node::Absent, _))) => Ok(Node::Absent),
+            (_, Some((seen, _))) => Ok(if current()? == seen { seen } else { Node::Unknown }),
+            (_, None) => current(),
+        }
+    }
+
+    /// Notes `path` as build output if it is. `staged` is the folder in the upper layer, if any.
+    pub(crate) fn note_build(
+        &mut self,
+        path: &RelPath,
+        staged: Option<&Dir>,
+        lower: Option<&Dir>,
+    ) -> bool {
+        if is_build_output(&self.root, path, staged, lower, self.ledger) {
+            self.ledger.set_build(path, self.started.unwrap_or_else(now));
+        }
+        self.ledger.is_build(path)
+    }
+
+    /// Records that whatever the project has at `path` is deleted.
+    pub(crate) fn record_deletion(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+        if let Some((parent, _)) = lower
+            && let Some(folder) = parent.child(path.file_name()).at(path)?
+            && !self.ledger.is_buried(path)
+            && self.note_build(path, None, Some(&folder))
+        {
+            return Ok(());
+        }
+        self.record_replacement(path, lower)
+    }
+
+    /// Records `path`, and each file in it if it is a folder. Only those files will be deleted.
+    pub(crate) fn record_replacement(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+        self.record(path, lower)?;
+        let Some((parent, _)) = lower.filter(|it| it.1.kind == Type::Folder) else { return Ok(()) };
+        if !self.ledger.is_buried(path) {
+            let folder = parent.enter(path.file_name()).at(path)?;
+            for (name, _) in folder.list().at(path)? {
+                let child = path.join(&name);
+                let lower = lower_entry(Some(&folder), &child)?;
+                if lower.is_some() && !is_git(&name) && child.is_within_limits() {
+                    self.record_deletion(&child, lower)?;
+                }
+            }
+            self.ledger.update(path, |entry| entry.buried = true);
+        }
+        Ok(())
+    }
+
+    /// For a folder that was deleted and is now there again: hides, one by one, the entries that
+    /// were deleted with it, so that those which the user has added since show through.
+    pub(crate) fn hide_deleted(&self, path: &RelPath, staged: &Dir, lower: &Dir) -> Result<()> {
+        for (name, _) in lower.list().at(path)? {
+            let child = path.join(&name);
+            let deleted = self.ledger.get(&child).is_some() || self.ledger.is_in_build(&child);
+            if deleted && staged.stat(&name).at(&child)?.is_none() {
+                linux::whiteout(staged, &name).at(&child)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the paths at or below `path` on which the upper layer has nothing to say.
+    pub(crate) fn prune(&mut self, path: &RelPath) -> Result<()> {
+        let view = self.stage.view()?;
+        let mut cursor = view.cursor();
+        for path in self.ledger.below(path).cloned().collect::<Vec<_>>() {
+            if cursor.at(&path)?.is_untouched() {
+                self.ledger.forget(&path);
+            }
+        }
+        for path in self.ledger.builds().keys().cloned().collect::<Vec<_>>() {
+            if cursor.at(&path)?.is_untouched() {
+                self.ledger.forget_build(&path);
+            }
+        }
+        self.flush()
+    }
+}
+
+fn now() -> Time {
+    let since = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    (since.as_secs() as i64, since.subsec_nanos().into())
+}

@@ -1,0 +1,214 @@
+//! One turn's stage: its lock, and the state that its handles share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::dir::{Dir, Type, make_private, remove_tree};
+use crate::disk::{Lock, SyncBatch};
+use crate::error::{At, Error, Result};
+use crate::layers::{Found, Layers};
+use crate::ledger::Ledger;
+use crate::node::Node;
+use crate::project::{Project, Turn};
+use crate::recorder::Reads;
+
+/// The project as one turn sees it. Clones share the stage; its lock ends with the last of them.
+#[derive(Clone, Debug)]
+pub struct Stage(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    project: Project,
+    turn: Turn,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    pub(crate) ledger: Ledger,
+    pub(crate) reads: Reads,
+    lock: Option<Lock>,
+    /// Whether `ledger` is what the disk holds.
+    loaded: bool,
+    busy: bool,
+}
+
+/// Keeps other writers away while a command or a landing works on the stage.
+#[derive(Debug)]
+pub(crate) struct Busy {
+    pub(crate) stage: Stage,
+    /// The work ended in good order, and the ledger in memory is right.
+    pub(crate) settled: bool,
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut state = self.stage.state();
+        state.busy = false;
+        state.loaded &= self.settled;
+    }
+}
+
+impl Project {
+    /// Opens the stage of `turn`, an id of letters, digits, `-` and `_`. A new one touches the disk
+    /// only when first written to.
+    pub fn stage(&self, turn: &str) -> Result<Stage> {
+        let turn = self.turn(turn)?;
+        let exists = turn.dir.exists();
+        let stage =
+            Stage(Arc::new(Shared { project: self.clone(), turn, state: Mutex::default() }));
+        if exists {
+            stage.claim()?;
+        }
+        Ok(stage)
+    }
+}
+
+impl Stage {
+    /// The project beneath this stage.
+    pub fn project(&self) -> &Project {
+        &self.0.project
+    }
+
+    /// The id of its turn.
+    pub fn turn_id(&self) -> &str {
+        &self.0.turn.id
+    }
+
+    /// Takes the stage's lock now instead of at the first write, so that
+    /// [`Project::is_in_use`] sees a turn that has changed nothing yet.
+    pub fn claim(&self) -> Result<()> {
+        self.claimed()
+    }
+
+    /// Makes the staged changes, build output aside, survive a power cut. A crash of the process
+    /// alone never loses them.
+    pub fn persist(&self) -> Result<()> {
+        let (state, view, turn) = (self.idle()?, self.view()?, self.turn());
+        let mut batch = SyncBatch::default();
+        let mut cursor = view.cursor();
+        let mut folders = std::collections::BTreeSet::new();
+        for (path, entry) in state.ledger.entries() {
+            if let Node::File { hash, .. } = &entry.base {
+                batch.add_path(&turn.blobs().path(hash))?;
+            }
+            if let Found::Staged(dir, stat) = cursor.at(path)?
+                && stat.kind == Type::File
+            {
+                batch.add(dir.open_file(path.file_name()).at(path)?.0);
+            }
+            folders.extend(path.ancestors());
+        }
+        for folder in &folders {
+            if let Some(dir) = view.descend(folder)?.upper {
+                batch.add(dir.to_file().at(folder)?);
+            }
+        }
+        let turns = self.project().data().join("turns");
+        [turn.upper(), turn.ledger(), turn.stage(), turn.blobs().0, turn.dir.clone(), turns]
+            .iter()
+            .try_for_each(|path| batch.add_path(path))?;
+        batch.finish().at(&turn.dir)
+    }
+
+    /// Throws away everything staged. What has already landed keeps its history.
+    pub fn discard(&self) -> Result<()> {
+        let mut state = self.state();
+        if state.busy {
+            return Err(Error::CommandRunning);
+        }
+        state.reads = Reads::default();
+        if state.lock.is_some() {
+            self.project().recover()?;
+            state.loaded = false;
+            self.turn().clear_stage()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn turn(&self) -> &Turn {
+        &self.0.turn
+    }
+
+    pub(crate) fn view(&self) -> Result<Layers> {
+        self.project().view(self.turn())
+    }
+
+    pub(crate) fn upper(&self) -> Result<Dir> {
+        Dir::open(&self.turn().upper()).at(self.turn().upper())
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The state, up to date and with no command or landing at work.
+    pub(crate) fn idle(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state();
+        if state.busy {
+            return Err(Error::CommandRunning);
+        }
+        if state.lock.is_some() && !state.loaded {
+            self.project().recover()?;
+            state.ledger = Ledger::load(&self.turn().ledger())?;
+            self.settle_command(&mut state, None)?;
+            state.loaded = true;
+        }
+        Ok(state)
+    }
+
+    /// Takes the lock and nothing more, so that even a damaged stage can be discarded.
+    fn take_lock(&self) -> Result<()> {
+        let (mut state, turn) = (self.state(), self.turn());
+        // Someone who only asks whether it is in use holds the lock for an instant.
+        for _ in 0..20 {
+            if state.lock.is_some() {
+                return Ok(());
+            }
+            make_private(&turn.dir).at(&turn.dir)?;
+            state.lock = Lock::try_take(&turn.lock())?;
+            if state.lock.is_none() {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        state.lock.as_ref().map(drop).ok_or_else(|| Error::InUse(turn.id.clone()))
+    }
+
+    fn claimed(&self) -> Result<()> {
+        self.take_lock()?;
+        match self.idle() {
+            Err(Error::Damaged(_) | Error::CommandRunning) => Ok(()),
+            other => other.map(drop),
+        }
+    }
+
+    /// As [`Self::idle`], with the lock held and the stage's folders in place.
+    pub(crate) fn writable(&self) -> Result<MutexGuard<'_, State>> {
+        self.take_lock()?;
+        let state = self.idle()?;
+        let turn = self.turn();
+        if !turn.upper().exists() {
+            for folder in [turn.blobs().0, turn.stage(), turn.upper()] {
+                make_private(&folder).at(&folder)?;
+            }
+        }
+        Ok(state)
+    }
+
+    pub(crate) fn occupy(&self, state: &mut State) -> Busy {
+        state.busy = true;
+        Busy { stage: self.clone(), settled: false }
+    }
+}
+
+impl Drop for Shared {
+    /// A turn that left nothing behind leaves no folder either.
+    fn drop(&mut self) {
+        let locked = self.state.get_mut().is_ok_and(|state| state.lock.is_some());
+        let keeps =
+            [self.turn.stage(), self.turn.history(), self.turn.history().with_extension("next")];
+        if locked && keeps.iter().all(|path| matches!(path.try_exists(), Ok(false))) {
+            let _ = remove_tree(&self.turn.dir);
+        }
+    }
+}

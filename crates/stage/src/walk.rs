@@ -1,0 +1,153 @@
+//! A lazy, sorted walk of the merged view that skips what git ignores.
+
+use crate::build_output::is_never_source;
+use crate::dir::{Dir, Type};
+use crate::error::{At, Error, Result};
+use crate::ignores::Ignores;
+use crate::layers::{Found, Layers, Listed};
+use crate::node::{Kind, Metadata};
+use crate::path::{RelPath, is_git};
+use crate::project::Project;
+use crate::secrets::is_private_key;
+use crate::stage::Stage;
+
+/// Files, folders and symlinks, each folder before its contents. Symlinks are not followed, and a
+/// folder that cannot be read looks empty.
+#[derive(Debug)]
+pub struct Walk {
+    project: Project,
+    levels: Vec<Level>,
+    /// The folder just returned. It is opened only if the walk goes on.
+    entering: Option<RelPath>,
+}
+
+#[derive(Debug)]
+struct Level {
+    path: RelPath,
+    layers: Layers,
+    ignores: Ignores,
+    entries: std::vec::IntoIter<Listed>,
+}
+
+/// One step of a [`Walk`]. It keeps its folder open, so use it and let it go.
+#[derive(Debug)]
+pub struct WalkEntry {
+    /// Where it is.
+    pub path: RelPath,
+    /// What it is.
+    pub kind: Kind,
+    folder: Dir,
+    staged: bool,
+    project: Project,
+}
+
+impl Stage {
+    /// Walks all that lies below the folder `path`, even if that folder is itself ignored. A file
+    /// yields itself.
+    pub fn walk(&self, path: &RelPath) -> Result<Walk> {
+        let view = self.view()?;
+        let path = self.project().resolve(&view, path)?;
+        let found = view.at(&path)?;
+        let level = match found.kind().ok_or_else(|| Error::NotFound(path.clone()))? {
+            Type::Folder => {
+                let layers = view.descend(&path)?;
+                let entries = layers.list().at(&path)?.into_iter();
+                let mut ignores = Ignores::inside(&view, &path);
+                if path.ancestors().chain([path.clone()]).any(|it| ignores.ignores_folder(&it)) {
+                    ignores = Ignores::default();
+                }
+                Level { path, layers, ignores, entries }
+            }
+            kind => {
+                let staged = matches!(found, Found::Staged(..));
+                let entries = vec![Listed { name: path.file_name().into(), kind, staged }];
+                let (path, ignores) = (path.parent(), Ignores::default());
+                Level { layers: view.descend(&path)?, path, ignores, entries: entries.into_iter() }
+            }
+        };
+        Ok(Walk { project: self.project().clone(), levels: vec![level], entering: None })
+    }
+}
+
+impl Walk {
+    /// Leaves out the contents of the folder that was just returned.
+    pub fn skip_folder(&mut self) {
+        self.entering = None;
+    }
+
+    fn enter(&self, path: RelPath) -> Option<Level> {
+        let parent = self.levels.last()?;
+        let layers = parent.layers.child(path.file_name()).ok()?;
+        let entries = layers.list().ok()?;
+        let ignores = match entries.iter().any(|entry| entry.name == ".gitignore") {
+            true => parent.ignores.entering(&layers, &path),
+            false => parent.ignores.clone(),
+        };
+        Some(Level { path, layers, ignores, entries: entries.into_iter() })
+    }
+}
+
+impl Iterator for Walk {
+    type Item = WalkEntry;
+
+    fn next(&mut self) -> Option<WalkEntry> {
+        let entered = self.entering.take().and_then(|path| self.enter(path));
+        self.levels.extend(entered);
+        loop {
+            let level = self.levels.last_mut()?;
+            let Some(Listed { name, kind, staged }) = level.entries.next() else {
+                self.levels.pop();
+                continue;
+            };
+            let layer = if staged { &level.layers.upper } else { &level.layers.lower };
+            let (Some(kind), Some(folder)) = (Kind::of(kind), layer) else { continue };
+            let path = level.path.join(&name);
+            let skipped = match kind {
+                _ if is_git(&name) => true,
+                Kind::Folder => is_never_source(&name) || level.ignores.ignores_folder(&path),
+                _ => level.ignores.ignores_file(&path) || !staged && is_private_key(folder, &name),
+            };
+            if skipped {
+                continue;
+            }
+            if kind == Kind::Folder && path.is_within_limits() {
+                self.entering = Some(path.clone());
+            }
+            let (folder, project) = (folder.clone(), self.project.clone());
+            return Some(WalkEntry { path, kind, folder, staged, project });
+        }
+    }
+}
+
+impl WalkEntry {
+    /// The file's content, as [`Stage::peek`] gives it.
+    pub fn read(&self, limit: u64) -> Result<Vec<u8>> {
+        let bytes = read_whole(&self.folder, &self.path, limit)?;
+        if self.staged { Ok(bytes) } else { self.project.mask(&self.path, bytes) }
+    }
+
+    /// Its size and permissions.
+    pub fn metadata(&self) -> Result<Metadata> {
+        let stat = self.folder.stat(self.path.file_name()).at(&self.path)?;
+        let stat = stat.ok_or_else(|| Error::NotFound(self.path.clone()))?;
+        let size = if self.kind == Kind::Folder { 0 } else { stat.size };
+        Ok(Metadata { kind: self.kind, size, mode: stat.mode })
+    }
+}
+
+/// Reads the file that `path` names in `folder`, and refuses one of more than `limit` bytes.
+pub(crate) fn read_whole(folder: &Dir, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
+    let name = path.file_name();
+    let too_large = |size| Err(Error::TooLarge { path: path.clone(), size, limit });
+    let stat = folder.stat(name).at(path)?.ok_or_else(|| Error::NotFound(path.clone()))?;
+    match stat.kind {
+        Type::File if stat.size > limit => too_large(stat.size),
+        Type::File => match folder.read(name, limit.saturating_add(1)).at(path)? {
+            bytes if bytes.len() as u64 > limit => too_large(bytes.len() as u64),
+            bytes => Ok(bytes),
+        },
+        Type::Folder => Err(Error::IsFolder(path.clone())),
+        Type::Link => Err(Error::Symlink(path.clone())),
+        Type::Whiteout | Type::Special => Err(Error::Special(path.clone())),
+    }
+}
