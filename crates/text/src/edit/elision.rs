@@ -19,13 +19,15 @@ const CODE: &str = "code file content contents implementation function functions
     body script config configuration definitions routes handlers document sections everything";
 const FILLER: &str = "the of your my this all else is are as it and here goes go remains remain \
     stays stay keep kept left before above below no changes change continues exactly";
-const ENDINGS: [&str; 5] = ["the same", "as before", "as is", "as it was", "goes here"];
+const ENDINGS: [&str; 4] = ["the same", "as before", "as is", "as it was"];
 
 /// Refuses `content` if it both brings in such a comment and drops lines of `original`.
 pub(super) fn check(original: &str, content: &str) -> Result<(), EditError> {
     let mut suspects = trimmed(content)
+        .zip(std::iter::once("").chain(trimmed(content)))
         .enumerate()
-        .filter_map(|(index, line)| Some((index, line, suspicion(line)?)))
+        .filter(|&(_, (line, previous))| !continues_sentence(previous, line))
+        .filter_map(|(index, (line, _))| Some((index, line, suspicion(line)?)))
         .peekable();
     if suspects.peek().is_none() {
         return Ok(());
@@ -54,6 +56,17 @@ fn trimmed(text: &str) -> impl Iterator<Item = &str> {
     lines(text).map(|line| line.content.trim())
 }
 
+/// A wrapped comment can leave "the same." on a line of its own.
+fn continues_sentence(previous: &str, line: &str) -> bool {
+    let Some((opener, said)) = line.split_once(' ') else { return false };
+    let said = said.trim_start();
+    previous.trim_start_matches('/').starts_with(opener.trim_start_matches('/'))
+        && comment(previous).is_some_and(|it| it.split_whitespace().nth(3).is_some())
+        && !previous.ends_with(['.', ':'])
+        && said.starts_with(char::is_lowercase)
+        && !said.starts_with("rest ")
+}
+
 #[derive(Clone, Copy)]
 enum Suspicion {
     SaysSo,
@@ -73,9 +86,10 @@ fn suspicion(line: &str) -> Option<Suspicion> {
     let stock = |word: &&str| [POINTERS, VERDICTS, CODE, FILLER].iter().any(|it| among(it, word));
     let opens = words.iter().take(2).any(|word| among(POINTERS, word));
     let names_rest = phrase.contains("rest of") || (any("existing remaining") && any("code"));
+    let trails_off = comment.trim_end().ends_with("...") && words.len() <= 4;
     let says_so = (dots && (opens || concludes || any(VERDICTS)))
-        || (words.iter().all(stock) && (concludes || names_rest) && phrase != "code goes here")
-        || (opens && any(CODE) && (concludes || comment.trim_end().ends_with("...")))
+        || (words.iter().all(stock) && (concludes || names_rest || (opens && *last == "here")))
+        || (opens && any(CODE) && (concludes || trails_off))
         || (phrase.ends_with("for brevity") && any(VERDICTS))
         || phrase.starts_with("keep existing code");
     says_so.then_some(Suspicion::SaysSo)

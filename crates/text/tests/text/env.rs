@@ -100,6 +100,13 @@ fn a_moved_or_unknown_placeholder_is_refused() {
 }
 
 #[test]
+fn a_value_of_several_lines_cannot_be_commented_out_by_its_first() {
+    let masked = mask(b"KEY='a\nb'\n", SALT);
+    let staged = [b"# ", &masked.bytes[..]].concat();
+    assert_eq!(unmask(&staged, &masked.secrets), Err(UnmaskError::CommentedOut { line: 1 }));
+}
+
+#[test]
 fn secret_files_are_told_by_name_or_content() {
     for name in [".env", ".ENV.local", ".env.production.bak", "prod.env", ".envrc", ".env~"] {
         assert!(is_env_file(name), "{name}");
