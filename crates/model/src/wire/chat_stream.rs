@@ -44,7 +44,8 @@ impl Reader for ChatReader {
             if let Some(error) = choice.raw("error") {
                 draft.fail(source.server_error(Head::default(), error));
             }
-            self.read_delta(&choice.object("delta")?, draft, progress)?;
+            // The finish value beside unreadable content still says how the stream ended.
+            let content = self.read_delta(&choice.object("delta")?, draft, progress);
             let native = choice.text_or_json("native_finish_reason")?;
             if let Some(fault) = bad_finish(&native) {
                 draft.fail(fault);
@@ -59,6 +60,7 @@ impl Reader for ChatReader {
                     draft.fail(bad_finish(other).unwrap_or_else(|| Fault::unknown_finish(other)))
                 }
             }
+            content?;
         }
         Ok(())
     }

@@ -42,10 +42,10 @@ impl Reader for GeminiReader {
                 draft.flaw("it holds more than the one candidate asked for");
                 continue;
             }
-            for part in candidate.object("content")?.objects("parts")? {
-                self.read_part(&part, draft, progress)?;
-                draft.items(draft.slots.len());
-            }
+            let parts = candidate.object("content")?.objects("parts")?;
+            // The finish value beside unreadable content still says how the stream ended.
+            let content = parts.iter().try_for_each(|part| self.read_part(part, draft, progress));
+            draft.items(draft.slots.len());
             match &*candidate.text_or_json("finishReason")? {
                 "" => {}
                 "STOP" => draft.finished = true,
@@ -67,6 +67,7 @@ impl Reader for GeminiReader {
                 }
                 other => draft.fail(Fault::unknown_finish(other)),
             }
+            content?;
         }
         Ok(())
     }

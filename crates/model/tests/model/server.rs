@@ -1,0 +1,75 @@
+//! A loopback server that answers with exact bytes.
+
+use std::sync::{Arc, Mutex};
+
+use escrow_model::{Client, Endpoint, Providers};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use crate::streams::KEY;
+
+pub(crate) struct Server {
+    pub(crate) url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+pub(crate) enum Reply {
+    ThenClose(String),
+    ThenHang(String),
+}
+
+pub(crate) fn http(status: u16, headers: &str, body: &str) -> Reply {
+    Reply::ThenClose(format!(
+        "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    ))
+}
+
+/// The start of a chunked response whose last chunk never comes.
+pub(crate) fn unfinished(body: &str) -> String {
+    format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n{body}\r\n", body.len())
+}
+
+impl Server {
+    /// Gives each reply to one connection.
+    pub(crate) async fn start(replies: Vec<Reply>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server = Self {
+            url: format!("http://{}/v1", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
+        let requests = server.requests.clone();
+        tokio::spawn(async move {
+            for reply in replies {
+                let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+                let mut head = String::new();
+                while stream.read_line(&mut head).await.unwrap() > 2 {}
+                let length = head
+                    .lines()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                let mut body = vec![0; length.unwrap_or(0)];
+                stream.read_exact(&mut body).await.unwrap();
+                requests.lock().unwrap().push(head + str::from_utf8(&body).unwrap());
+                let (Reply::ThenClose(bytes) | Reply::ThenHang(bytes)) = &reply;
+                let _ = stream.write_all(bytes.as_bytes()).await;
+                if matches!(reply, Reply::ThenHang(_)) {
+                    std::future::pending::<()>().await;
+                }
+            }
+            std::future::pending::<()>().await;
+        });
+        server
+    }
+
+    pub(crate) fn client(&self, model: &str) -> Client {
+        Client::new(
+            Endpoint::resolve(model, Some(&self.url), &Providers::new(), &|_| Some(KEY.into()))
+                .unwrap(),
+        )
+    }
+
+    /// Each request's head and body.
+    pub(crate) fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
