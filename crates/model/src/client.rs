@@ -17,7 +17,7 @@ use crate::{
 pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Talks to one endpoint. Making one does no work; connections are reused between requests.
+/// Talks to one endpoint. Making one does no work; TLS connections are reused between requests.
 #[derive(Clone, Debug)]
 pub struct Client {
     endpoint: Endpoint,
@@ -118,7 +118,10 @@ impl Client {
         if let Some(client) = self.http.get() {
             return Ok(client);
         }
-        let client = http::builder(url).build().map_err(|error| {
+        // llama.cpp promises to keep a connection alive and then closes it after a stream, which
+        // breaks a quick next request. Without TLS, a fresh connection costs next to nothing.
+        let kept = if url.scheme() == "https" { usize::MAX } else { 0 };
+        let client = http::builder(url).pool_max_idle_per_host(kept).build().map_err(|error| {
             let message = format!(
                 "HTTPS could not be set up ({}); install the system's CA certificates",
                 http::cause(error)

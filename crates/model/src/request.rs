@@ -17,7 +17,7 @@ pub struct Request<'a> {
     pub max_output_tokens: u32,
     /// `None` leaves reasoning to the provider's default.
     pub effort: Option<Effort>,
-    /// The same for every request of a conversation; it steers them to one cache.
+    /// The same for every request of a conversation; it steers them to one cache. At most 64 bytes.
     pub cache_key: Option<&'a str>,
     /// Lets the model answer with images.
     pub want_images: bool,

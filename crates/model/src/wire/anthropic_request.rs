@@ -24,9 +24,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     for entry in history::fit(request.messages, endpoint) {
         let (role, content): (_, Vec<Value>) = match entry {
             Entry::User(parts) => ("user", parts.iter().map(|each| part(each)).collect()),
-            Entry::Assistant { pieces, .. } => {
-                ("assistant", pieces.iter().filter_map(block).collect())
-            }
+            Entry::Assistant { pieces, .. } => ("assistant", blocks(&pieces)),
             Entry::Results(answers) => ("user", answers.iter().map(result).collect()),
         };
         if !content.is_empty() {
@@ -62,7 +60,7 @@ fn set_thinking(body: &mut Value, info: &ModelInfo, effort: Effort, cap: u32) {
             body["thinking"] = json!({"type": "disabled"});
         }
         (_, Some(level)) if adaptive => {
-            body["thinking"] = json!({"type": "adaptive"});
+            body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
             body["output_config"] = json!({"effort": level});
         }
         _ => {
@@ -90,6 +88,16 @@ fn part(part: &Part) -> Value {
             json!({"type": "document", "title": name, "source": {"type": "base64", "media_type": mime, "data": data}})
         }
     }
+}
+
+fn blocks(pieces: &[Piece]) -> Vec<Value> {
+    let mut blocks: Vec<Value> = pieces.iter().filter_map(block).collect();
+    // The API refuses a message that ends on thinking.
+    while blocks
+        .pop_if(|last| last["type"] == "thinking" || last["type"] == "redacted_thinking")
+        .is_some()
+    {}
+    blocks
 }
 
 fn block(piece: &Piece) -> Option<Value> {

@@ -44,8 +44,11 @@ impl Reader for ChatReader {
             if let Some(error) = choice.raw("error") {
                 draft.fail(source.server_error(Head::default(), error));
             }
+            // Some gateways stream a whole answer as one `message`; others repeat the deltas there.
+            let whole = !choice.has("delta") && draft.text.is_empty() && draft.calls.is_empty();
+            let delta = choice.object(if whole { "message" } else { "delta" })?;
             // The finish value beside unreadable content still says how the stream ended.
-            let content = self.read_delta(&choice.object("delta")?, draft, progress);
+            let content = self.read_delta(&delta, draft, progress);
             let native = choice.text_or_json("native_finish_reason")?;
             if let Some(fault) = bad_finish(&native) {
                 draft.fail(fault);

@@ -83,6 +83,13 @@ fn item(piece: &Piece, dialect: Dialect) -> Option<Value> {
                 .then(|| (*item).clone())
         }
         Piece::Text { text: "", .. } => None,
+        // Without an id of the provider's, only the short form of a message is valid.
+        Piece::Text { text, fields } if fields.is_none_or(|fields| !fields.contains_key("id")) => {
+            Some(with_fields(
+                json!({"type": "message", "role": "assistant", "content": text}),
+                *fields,
+            ))
+        }
         Piece::Text { text, fields } => {
             let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
             Some(with_fields(

@@ -232,3 +232,11 @@ async fn loopback_is_never_proxied() {
         String::from_utf8_lossy(&output.stdout).contains("1 passed") && proxy.requests().is_empty()
     );
 }
+
+#[tokio::test]
+async fn a_plain_connection_is_not_reused_since_servers_drop_them_unannounced() {
+    let kept_alive = || Reply::ThenDropOnUse(unfinished(&EDIT.body(Chat)) + "0\r\n\r\n");
+    let client = Server::start(vec![kept_alive(), kept_alive()]).await.client("llamacpp/m");
+    safe(send(&client).await);
+    safe(send(&client).await);
+}

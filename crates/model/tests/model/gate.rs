@@ -384,3 +384,13 @@ fn reading_stops_at_each_stated_limit() {
         assert!(got.message.contains(limit) && got.retry == Retry::No, "{}", got.message);
     }
 }
+
+#[test]
+fn a_chat_answer_sent_as_one_message_is_read_once() {
+    let whole = json!({"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]});
+    assert_eq!(
+        safe(decode(Chat, sse(&[delta(json!({"content": "Hi"})), whole.clone()]))).text(),
+        "Hi"
+    );
+    assert_eq!(safe(decode(Chat, sse(&[whole]))).text(), "Hi");
+}

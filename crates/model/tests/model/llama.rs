@@ -86,7 +86,7 @@ async fn llama_server_finishes_is_cut_and_overflows_in_three_protocols() {
         messages.extend([
             first.message(),
             Message::user("And of Italy?"),
-            Message::Assistant { text: String::new(), calls: vec![call], echo: None },
+            Message::Assistant { text: "Looking.".into(), calls: vec![call], echo: None },
             Message::ToolResults { results: vec![result] },
             Message::user("Now tell a long story about it."),
         ]);

@@ -198,7 +198,12 @@ fn effort_becomes_the_nearest_thing_that_the_model_takes() {
         ("openai/gpt-5.4", Effort::Off, "/reasoning", json!({"effort": "none"})),
         ("openai/gpt-4.1", Effort::High, "/reasoning", Value::Null),
         ("anthropic/claude-sonnet-4-6", Effort::Max, "/output_config/effort", json!("max")),
-        ("anthropic/claude-sonnet-5", Effort::Low, "/thinking", json!({"type": "adaptive"})),
+        (
+            "anthropic/claude-sonnet-5",
+            Effort::Low,
+            "/thinking",
+            json!({"type": "adaptive", "display": "summarized"}),
+        ),
         ("anthropic/claude-sonnet-5", Effort::Off, "/thinking", json!({"type": "disabled"})),
         (
             "anthropic/claude-haiku-4-5",
@@ -293,4 +298,29 @@ fn the_stored_form_of_messages_does_not_change() {
     ]);
     let messages: Vec<Message> = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!(serde_json::to_value(messages).unwrap(), stored);
+}
+
+#[test]
+fn a_response_of_reasoning_alone_is_left_out() {
+    for (model, protocol, kind) in
+        [("anthropic/m", "anthropic", "thinking"), ("openai/m", "responses", "reasoning")]
+    {
+        let slots =
+            json!([{"slot": "opaque", "value": {"type": kind, "encrypted_content": "sealed"}}]);
+        let echo =
+            serde_json::from_value(json!({"origin": model, "protocol": protocol, "slots": slots}))
+                .unwrap();
+        let sent = |text: &str, echo| {
+            ask(
+                model,
+                &[
+                    Message::user("Hi"),
+                    Message::Assistant { text: text.into(), calls: vec![], echo },
+                ],
+            )
+            .to_string()
+        };
+        assert!(sent("Hello", Option::clone(&echo)).contains("sealed"));
+        assert!(!sent("", echo).contains("sealed"));
+    }
 }

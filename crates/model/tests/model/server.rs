@@ -13,9 +13,12 @@ pub(crate) struct Server {
     requests: Arc<Mutex<Vec<String>>>,
 }
 
+#[allow(clippy::enum_variant_names, reason = "each says what follows the bytes")]
 pub(crate) enum Reply {
     ThenClose(String),
     ThenHang(String),
+    /// Keeps the connection until the client closes it or sends more.
+    ThenDropOnUse(String),
 }
 
 pub(crate) fn http(status: u16, headers: &str, body: &str) -> Reply {
@@ -50,10 +53,14 @@ impl Server {
                 let mut body = vec![0; length.unwrap_or(0)];
                 stream.read_exact(&mut body).await.unwrap();
                 requests.lock().unwrap().push(head + str::from_utf8(&body).unwrap());
-                let (Reply::ThenClose(bytes) | Reply::ThenHang(bytes)) = &reply;
+                let (Reply::ThenClose(bytes)
+                | Reply::ThenHang(bytes)
+                | Reply::ThenDropOnUse(bytes)) = &reply;
                 let _ = stream.write_all(bytes.as_bytes()).await;
-                if matches!(reply, Reply::ThenHang(_)) {
-                    std::future::pending::<()>().await;
+                match reply {
+                    Reply::ThenClose(_) => {}
+                    Reply::ThenHang(_) => std::future::pending().await,
+                    Reply::ThenDropOnUse(_) => drop(stream.read_u8().await),
                 }
             }
             std::future::pending::<()>().await;
