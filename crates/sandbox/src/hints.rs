@@ -103,6 +103,14 @@ impl Hints {
     fn file(&self, line: &str) -> Option<Hint> {
         let read_only = mentions(line, &["read-only file system", "erofs"]);
         let denied = mentions(line, &["permission denied", "eacces", "operation not permitted"]);
+        if self.backend == Backend::Mirror
+            && mentions(line, &["semlock", "/dev/shm", "shmget", "/dev/ptmx", "pty devices"])
+        {
+            return hint(
+                "shared memory and pseudo-terminals need the overlay back end; see `escrow doctor`",
+                None,
+            );
+        }
         if !read_only
             && !denied
             && !mentions(line, &["no such file", "enoent", "not found", "cannot find"])
@@ -126,7 +134,7 @@ impl Hints {
             } else if path.starts_with("/proc") || path.starts_with("/dev") {
                 None
             } else if let Ok(real) = path.canonicalize() {
-                let visible = self.visible.iter().any(|root| real.starts_with(root));
+                let visible = self.visible.iter().any(|root| real.starts_with(root) || root.starts_with(&real));
                 (!visible).then(|| hint(format!("{shown} is outside the sandbox"), Some(format!("read:{shown}"))))?
             } else if denied && path.starts_with("/tmp") && !under(&self.visible) {
                 hint("/tmp is not writable in this sandbox; use $TMPDIR", None)

@@ -19,9 +19,17 @@ impl Translator {
         let mut out = Vec::with_capacity(self.held.len());
         let mut done = 0;
         for at in memchr::memmem::find_iter(&self.held, &self.from) {
-            out.extend_from_slice(&self.held[done..at]);
-            out.extend_from_slice(&self.to);
-            done = at + self.from.len();
+            let end = at + self.from.len();
+            // Only the next byte shows whether this is the path, or a neighbour with a longer name.
+            if self
+                .held
+                .get(end)
+                .is_some_and(|&next| !next.is_ascii_alphanumeric() && !b"-_".contains(&next))
+            {
+                out.extend_from_slice(&self.held[done..at]);
+                out.extend_from_slice(&self.to);
+                done = end;
+            }
         }
         let earliest = self.held.len().saturating_sub(self.from.len()).max(done);
         let partial =
@@ -33,7 +41,8 @@ impl Translator {
     }
 
     pub(crate) fn finish(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.held)
+        let rest = std::mem::take(&mut self.held);
+        if rest == self.from { self.to.clone() } else { rest }
     }
 }
 
@@ -60,13 +69,13 @@ mod tests {
 
     #[test]
     fn a_path_is_translated_wherever_the_stream_is_cut() {
-        let text = b"at /m/m/x: //m/m /m/ /m";
+        let text = b"at /m/m/x: //m/m /m/ /m/m-2 /m/m";
         for size in 1..=text.len() {
             let mut translator = Translator::new("/m/m", "/project");
             let mut out: Vec<u8> =
                 text.chunks(size).flat_map(|chunk| translator.push(chunk)).collect();
             out.extend(translator.finish());
-            assert_eq!(out, b"at /project/x: //project /m/ /m", "chunks of {size}");
+            assert_eq!(out, b"at /project/x: //project /m/ /m/m-2 /project", "chunks of {size}");
         }
     }
 

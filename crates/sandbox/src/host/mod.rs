@@ -71,6 +71,30 @@ impl Host {
         let caches = caches::find(env, &home, &cargo_home);
         Self { home, cargo_home, shown, links, credentials, caches, env: allowed, registries }
     }
+
+    /// Configuration that tools look for outside the private home, unless it may hold a secret.
+    /// Landlock makes a file unreadable, not absent, and at that some tools stop.
+    pub(crate) fn harmless_configs(&self) -> Vec<PathBuf> {
+        const MARKS: &[&str] = &["token", "secret", "pass", "auth", "key", "@", "env"];
+        let system = [
+            "/etc/pip.conf",
+            "/etc/uv/uv.toml",
+            "/etc/npmrc",
+            "/etc/maven/settings.xml",
+            "/etc/maven/toolchains.xml",
+        ];
+        // Cargo searches every folder above a mirror, and the home is usually one of them.
+        let cargo = ["config", "config.toml"].map(|name| self.home.join(".cargo").join(name));
+        let harmless = |text: String| {
+            let uncommented = text
+                .split("<!--")
+                .map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest));
+            let text = uncommented.collect::<String>().to_ascii_lowercase();
+            !MARKS.iter().any(|mark| text.contains(mark))
+        };
+        let files = system.map(PathBuf::from).into_iter().chain(cargo);
+        files.filter(|file| read_text(file).is_some_and(harmless)).map(|file| real(&file)).collect()
+    }
 }
 
 /// The path without symbolic links, if it exists.

@@ -40,8 +40,6 @@ pub(crate) struct Registries {
     /// Certificate bundles and local package folders that the settings name.
     pub files: Vec<PathBuf>,
     pub upstream: Upstream,
-    /// Cargo's own configuration file, if nothing in it could be a secret.
-    pub harmless_cargo_config: Option<PathBuf>,
 }
 
 fn listed(list: &str, key: &str) -> bool {
@@ -76,6 +74,7 @@ impl Registries {
         this.uv(&config);
         this.cargo(cargo_home);
         this.go(&config);
+        this.git(home, &config);
         this.hosts.sort();
         this.hosts.dedup();
         this
@@ -186,15 +185,7 @@ impl Registries {
     }
 
     fn cargo(&mut self, cargo_home: &Path) {
-        let files = [cargo_home.join("config"), cargo_home.join("config.toml")];
-        let mut table = read_table(&files);
-        self.harmless_cargo_config = files.into_iter().find(|file| file.exists()).filter(|file| {
-            let secret = |text: &str| {
-                ["token", "secret", "password", "@"].iter().any(|mark| text.contains(mark))
-            };
-            !table.contains_key("env")
-                && read_text(file).is_some_and(|text| !secret(&text.to_ascii_lowercase()))
-        });
+        let mut table = read_table(&[cargo_home.join("config"), cargo_home.join("config.toml")]);
         if let Some(proxy) = table.get("http").and_then(|http| http.get("proxy")?.as_str()) {
             self.note_proxy(proxy);
         }
@@ -230,6 +221,26 @@ impl Registries {
                 self.env.entry(key).or_insert(value);
             }
         }
+    }
+
+    /// Tests often commit to repositories of their own, which takes a name.
+    fn git(&mut self, home: &Path, config: &Path) {
+        let mut text = String::new();
+        for file in [config.join("git/config"), home.join(".gitconfig")] {
+            let mut in_user = false;
+            for line in read_text(&file).unwrap_or_default().lines().map(str::trim) {
+                if line.starts_with('[') {
+                    in_user = line == "[user]";
+                } else if in_user && (line.starts_with("name") || line.starts_with("email")) {
+                    text.push_str(&format!("[user]\n{line}\n"));
+                }
+            }
+        }
+        self.configs.push((".gitconfig", text));
+        self.configs.push((
+            ".config/git/ignore",
+            read_text(&config.join("git/ignore")).unwrap_or_default(),
+        ));
     }
 
     fn note_all(&mut self, value: &mut Value) {

@@ -88,6 +88,7 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
             drop_privileges()?;
             // This process stays inside with the control socket, so the command must not inspect it.
             rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+            landlock::restrict_sockets(mounts).step("enforce Landlock rules")?;
             seccomp::install_for_namespaces()?;
             if let Some(limits) = plan.limits {
                 // Stops a fork bomb between two looks by the launcher. This count includes threads.
@@ -125,6 +126,10 @@ fn lower_limit(resource: Resource, most: u64) -> io::Result<()> {
 /// by running a program.
 pub(super) fn drop_privileges() -> io::Result<()> {
     let none = CapabilitySet::empty();
+    // Only a thread that has capabilities can empty the bounding set; for others it does not matter.
+    let _ = CapabilitySet::all()
+        .iter()
+        .try_for_each(rustix::thread::remove_capability_from_bounding_set);
     rustix::thread::set_no_new_privs(true).step("set no_new_privs")?;
     rustix::thread::set_capabilities(
         None,

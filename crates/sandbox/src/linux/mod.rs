@@ -26,3 +26,14 @@ pub(crate) fn total_memory() -> u64 {
 fn fd_path(fd: &impl std::os::fd::AsRawFd) -> String {
     format!("/proc/self/fd/{}", fd.as_raw_fd())
 }
+
+/// The files of the Unix sockets that are bound on this machine now.
+pub(crate) fn bound_sockets() -> std::collections::BTreeSet<std::path::PathBuf> {
+    use std::os::unix::fs::FileTypeExt;
+    let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let names: std::collections::BTreeSet<&str> =
+        table.lines().filter_map(|line| line.get(line.find(" /")? + 1..)).collect();
+    let paths = names.into_iter().filter_map(|name| std::fs::canonicalize(name).ok());
+    paths.filter(|path| path.metadata().is_ok_and(|meta| meta.file_type().is_socket())).collect()
+}

@@ -164,16 +164,21 @@ pub(super) fn install_for_landlock() -> io::Result<OwnedFd> {
         among(broker::PROCESS_CALLS, &[argument(0), among(&[0], &[allow()]), ask()]),
         among(&[SYS_setpriority], &one_process(0)),
         among(&[SYS_ioprio_set], &one_process(1)),
+        // A file's owner is sent its signals. 15 is `F_SETOWN_EX`, which names the owner in memory.
+        among(
+            &[SYS_fcntl],
+            &[argument(1), among(&[F_SETOWN], &[ask()]), among(&[15], &[fail(EINVAL)]), allow()],
+        ),
         among(HOST_IPC, &[fail(EPERM)]),
         among(SET_ATTRIBUTES, &[fail(EOPNOTSUPP)]),
         among(OLD_TIME_CALLS, &[fail(ENOSYS)]),
         among(&[SYS_pidfd_send_signal], &[fail(ENOSYS)]),
     ];
     // These change a file through a descriptor opened for reading: its flags, its extended flags,
-    // its generation (twice), and fs-verity.
+    // its generation (twice), and fs-verity. The last two set a socket's owner.
     let program = program(
         particular.concat(),
-        &[0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685],
+        &[0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x8901, 0x8902],
     );
     // The last flag keeps a signal from restarting a call that the broker has already made.
     let flags = SECCOMP_FILTER_FLAG_SPEC_ALLOW

@@ -20,12 +20,27 @@ pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, St
     // Git's data is read-only, and nobody is there to answer a prompt.
     set("GIT_OPTIONAL_LOCKS", "0");
     set("GIT_TERMINAL_PROMPT", "0");
+    // Git stops at a system file that exists and cannot be read.
+    set("GIT_CONFIG_NOSYSTEM", "1");
+    set("GIT_ATTR_NOSYSTEM", "1");
     set("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0");
     // A link from the cache into the project would cross mounts, or let the project rewrite the cache.
     set("UV_LINK_MODE", "copy");
     if rustix::process::geteuid().is_root() {
         // As root, tar would try to give files away, and cannot.
         set("TAR_OPTIONS", "--no-same-owner");
+    }
+    if ready.backend != Backend::Overlay {
+        // Java takes the home from the user database, and has /tmp built in.
+        let folders = format!(
+            "-Duser.home={} -Djava.io.tmpdir={}",
+            places.home.display(),
+            places.temporary.display()
+        );
+        let cache = host.caches.iter().find(|(place, _)| *place == ".m2/repository");
+        let tail = cache.map(|(_, cache)| format!(" -Dmaven.repo.local.tail={}", cache.display()));
+        set("MAVEN_OPTS", &format!("{folders}{}", tail.unwrap_or_default()));
+        set("GRADLE_OPTS", &folders);
     }
     if ready.backend != Backend::Overlay
         && let Some((_, modules)) = host.caches.iter().find(|(place, _)| *place == "go/pkg/mod")

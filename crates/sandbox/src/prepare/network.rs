@@ -43,10 +43,7 @@ impl Routes {
         // Above the ports that the kernel hands out.
         let proxy_port = 61000 + (ready.next_number() % 4500) as u16;
         let mut inside = vec![((Ipv4Addr::LOCALHOST, proxy_port).into(), Service::Proxy)];
-        // Package managers use the proxy for everything but loopback.
-        for rule in
-            egress.hosts.iter().chain(egress.registries.iter().filter(|rule| rule.is_localhost()))
-        {
+        for rule in egress.rules() {
             let Some(port) = rule.port() else { continue };
             for address in stand_ins(rule).into_iter().map(|ip| SocketAddr::new(ip, port)) {
                 if inside.iter().all(|(taken, _)| *taken != address) {

@@ -1,5 +1,6 @@
 //! The files that a command can see, as mounts or as Landlock rules.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Places;
@@ -16,6 +17,7 @@ pub(super) struct View<'a> {
     workspace: &'a Workspace,
     places: &'a Places,
     git: Vec<PathBuf>,
+    has_grants: bool,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     /// Each granted path as it was given, and where that leads.
@@ -51,6 +53,11 @@ impl<'a> View<'a> {
                         path.display()
                     )));
                 }
+                if path.parent().is_none() {
+                    return Err(Error::Invalid(
+                        "the whole file system cannot be granted; name a folder".into(),
+                    ));
+                }
                 // The real project would show what the stage masks.
                 if !(has_project && path.starts_with(&config.project)) {
                     let plain =
@@ -62,6 +69,7 @@ impl<'a> View<'a> {
             Ok(found)
         };
         let (mut read, write) = (granted(&command.read)?, granted(&command.write)?);
+        let has_grants = !read.is_empty() || !write.is_empty();
         let mut hidden = config.hidden.clone();
         hidden.extend(
             host.credentials
@@ -76,7 +84,17 @@ impl<'a> View<'a> {
         hidden.sort();
         let git = if has_project { git_folders(&config.project) } else { Vec::new() };
         let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
-        Ok(Self { ready, workspace: &command.workspace, places, git, read, write, aliases, hidden })
+        Ok(Self {
+            ready,
+            workspace: &command.workspace,
+            places,
+            git,
+            has_grants,
+            read,
+            write,
+            aliases,
+            hidden,
+        })
     }
 
     pub(super) fn writable(&self) -> Vec<PathBuf> {
@@ -137,8 +155,13 @@ impl<'a> View<'a> {
             }
         }
         self.add_workspace(&mut tree);
-        for path in &self.hidden {
-            if tree.shows_host_at(path) && path.exists() {
+        let sockets = self.host_sockets();
+        for path in self.hidden.iter().chain(&sockets) {
+            // An overlay has inodes of its own, which no socket answers to.
+            let staged = sockets.contains(path)
+                && path.starts_with(&self.places.root)
+                && !within(path, &self.git);
+            if tree.shows_host_at(path) && path.exists() && !staged {
                 tree.add(
                     path,
                     if path.is_dir() { Source::Empty } else { Source::Text(String::new()) },
@@ -156,6 +179,20 @@ impl<'a> View<'a> {
             matches!(outer.source, Source::Link(_)) && inner.at.starts_with(&outer.at)
         });
         tree.0
+    }
+
+    /// The host's sockets that a mount could show: git's own daemons, and any in a granted folder.
+    fn host_sockets(&self) -> Vec<PathBuf> {
+        let entries =
+            self.git.iter().filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
+        let mut sockets: Vec<PathBuf> = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_socket()))
+            .map(|entry| entry.path())
+            .collect();
+        if self.has_grants {
+            sockets.extend(crate::linux::bound_sockets());
+        }
+        sockets
     }
 
     fn add_workspace(&self, tree: &mut Tree) {
@@ -193,8 +230,7 @@ impl<'a> View<'a> {
             host.caches.iter().map(|(_, cache)| cache).filter(|cache| !within(cache, &self.hidden));
         self.read.iter().chain(caches).for_each(|path| self.around_hidden(path, &mut read));
         read.extend(self.git.iter().cloned());
-        // Cargo reads this from any folder beneath the home, and stops if it cannot.
-        read.extend(host.registries.harmless_cargo_config.clone());
+        read.extend(host.harmless_configs());
         let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
         write.extend(
             [&self.places.root, &self.places.home, &self.places.temporary].map(Clone::clone),

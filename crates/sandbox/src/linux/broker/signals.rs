@@ -17,6 +17,7 @@ pub(in crate::linux) const PROCESS_CALLS: &[c_long] = &[
 pub(super) fn check(broker: &Broker, call: &Call) -> Result<Answer, Errno> {
     let target = match call.number {
         libc::SYS_setpriority | libc::SYS_ioprio_set => call.args[1] as i32,
+        libc::SYS_fcntl => call.args[2] as i32,
         _ => call.args[0] as i32,
     };
     let allowed = match target {

@@ -1,0 +1,86 @@
+//! The sandbox, through its public surface and against the real kernel.
+//!
+//! Each case runs once per [`Setting`], in a process of its own, inside new PID and network
+//! namespaces with a bare environment. So a control, which shows that an attempt succeeds
+//! unconfined, can find only the case's own processes and listeners.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod containment;
+mod files;
+mod isolation;
+mod network;
+mod processes;
+mod registries;
+mod rules;
+mod world;
+
+use std::pin::Pin;
+
+use isolation::{SETTINGS, Setting};
+use libtest_mimic::{Arguments, Trial};
+use world::World;
+
+type Case = (&'static str, fn(World) -> Pin<Box<dyn Future<Output = ()>>>);
+
+/// Lists a module's cases under their own names.
+macro_rules! cases {
+    ($($name:ident),* $(,)?) => {
+        pub(crate) const CASES: &[$crate::Case] = &[$((stringify!($name), |world| Box::pin($name(world)))),*];
+    };
+}
+pub(crate) use cases;
+
+fn all_cases() -> impl Iterator<Item = (String, &'static Case)> {
+    let modules = [
+        ("containment", containment::CASES),
+        ("files", files::CASES),
+        ("network", network::CASES),
+        ("processes", processes::CASES),
+        ("registries", registries::CASES),
+    ];
+    modules.into_iter().flat_map(|(module, cases)| {
+        cases.iter().map(move |case| (format!("{module}::{}", case.0), case))
+    })
+}
+
+fn main() {
+    escrow_sandbox::run_if_launcher();
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let setting = |name: &str| *SETTINGS.iter().find(|setting| setting.name == name).unwrap();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--enter", name, case] => setting(name).enter(case),
+        ["--case", name, case] => run_case(setting(name), case),
+        ["--escrow", name, folder, script] => {
+            block_on(processes::be_escrow(setting(name), folder, script))
+        }
+        _ => libtest_mimic::run(&Arguments::from_args(), trials()).exit(),
+    }
+}
+
+fn block_on(future: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future);
+}
+
+fn run_case(setting: Setting, name: &str) {
+    let (_, case) = all_cases().find(|(found, _)| found == name).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    block_on(case.1(World::new(setting, folder.path())));
+}
+
+fn trials() -> Vec<Trial> {
+    let isolated = isolation::available();
+    if !isolated {
+        eprintln!("skipping the sandbox's cases: `unshare` cannot make namespaces here");
+    }
+    let mut trials = rules::trials();
+    for (name, _) in all_cases() {
+        for &setting in SETTINGS {
+            let name = name.clone();
+            let trial =
+                Trial::test(format!("{name}::{}", setting.name), move || setting.run(&name));
+            trials.push(trial.with_ignored_flag(!isolated));
+        }
+    }
+    trials
+}
