@@ -1,0 +1,14 @@
+//! The stage, through its public API, on real folders and real overlay mounts.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod build_output;
+mod changes;
+mod commands;
+mod crashes;
+mod equivalence;
+mod faults;
+mod files;
+mod landing;
+mod support;
+mod undo;
