@@ -11,6 +11,7 @@ use crate::dir::{Dir, Time, Type};
 use crate::layers::Layers;
 use crate::linux;
 use crate::path::{MAX_DEPTH, RelPath, is_git};
+use crate::secrets::has_placeholder;
 
 /// Why a folder of build output did not land. It never holds a turn back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,11 +48,11 @@ pub(crate) struct BuildStep {
 }
 
 /// Decides whether a folder may land, and strips it of what never may.
-pub(crate) struct Vetting<'a> {
+pub(crate) struct Vetting {
     /// When the turn first wrote there.
     pub(crate) since: Time,
-    /// Says whether a staged file holds a placeholder.
-    pub(crate) has_placeholder: &'a dyn Fn(&Dir, &OsStr) -> io::Result<bool>,
+    /// The turn may have seen placeholders, so each file is searched for them.
+    pub(crate) masked: bool,
 }
 
 type Verdict = Result<(), DropReason>;
@@ -62,7 +63,7 @@ impl From<io::Error> for DropReason {
     }
 }
 
-impl Vetting<'_> {
+impl Vetting {
     pub(crate) fn vet(&self, view: &Layers, root: &Dir, path: &RelPath) -> Verdict {
         let layers = view.descend(path).map_err(|_| DropReason::Failed)?;
         if let Some(parent) = root.descend(&path.parent())?
@@ -104,9 +105,15 @@ impl Vetting<'_> {
                 Type::Whiteout if layers.lower.is_none() => upper.unlink(&name)?,
                 Type::Folder => {
                     upper.stat(&name)?.map_or(Ok(()), |stat| upper.unlock(&name, &stat))?;
-                    self.sweep(&layers.child(&name)?, depth)?;
+                    match self.sweep(&layers.child(&name)?, depth) {
+                        // A bundler's cache is no reason to lose the dependencies around it.
+                        Err(DropReason::Placeholder) if name == ".vite" || name == ".cache" => {
+                            upper.remove_tree(&name)?
+                        }
+                        verdict => verdict?,
+                    }
                 }
-                Type::File if (self.has_placeholder)(upper, &name)? => {
+                Type::File if self.masked && has_placeholder(upper, &name)? => {
                     return Err(DropReason::Placeholder);
                 }
                 Type::File | Type::Link | Type::Whiteout => {}

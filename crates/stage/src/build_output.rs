@@ -68,6 +68,10 @@ pub(crate) fn is_never_source(name: &OsStr) -> bool {
     is_one_of(name, NEVER_SOURCE)
 }
 
+pub(crate) fn is_tag(name: &OsStr) -> bool {
+    is_one_of(name, &TAGS)
+}
+
 fn is_tagged(folder: &Dir) -> bool {
     TAGS.iter().any(|tag| matches!(folder.stat(tag.as_ref()), Ok(Some(_))))
 }

@@ -21,11 +21,10 @@ use crate::stage::{Busy, Stage, State};
 #[derive(Debug)]
 #[must_use = "call `finish` once the command's processes have all ended"]
 pub struct CommandGuard {
-    busy: Busy,
+    session: Session,
     lowers: Vec<PathBuf>,
     upper: PathBuf,
     work: PathBuf,
-    before: Snapshot,
 }
 
 /// What one command did to the view.
@@ -37,6 +36,8 @@ pub struct CommandChanges {
     pub build_output: Vec<RelPath>,
     /// What it made that a stage does not keep, and was removed: `.git`, pipes and sockets.
     pub refused: Vec<RelPath>,
+    /// The files into which it copied a secret's placeholder. They cannot land like that.
+    pub placeholders: Vec<RelPath>,
 }
 
 /// The touched paths at one moment.
@@ -101,18 +102,24 @@ impl Snapshot {
 impl Stage {
     /// Prepares the stage to be mounted over the project for one command.
     pub fn begin_command(&self) -> Result<CommandGuard> {
-        let mut state = self.writable()?;
-        let turn = self.turn();
-        Recorder::new(self, &mut state, None)?.prune(&RelPath::root())?;
-        let before = Snapshot::take(&self.view()?, &state.ledger)?;
-        let (upper, work) = (turn.upper(), turn.stage().join("work"));
+        let session = self.begin_session()?;
+        let (upper, work) = (self.turn().upper(), self.turn().stage().join("work"));
         remove_tree(&work).and_then(|()| make_private(&work)).at(&work)?;
         // The mount's root takes its mode from the upper layer.
         let mode = self.project().dir()?.own_stat().at(self.project().root())?.mode;
         self.upper()?.set_mode(mode | 0o700).at(&upper)?;
-        let lowers = vec![self.project().root().to_owned()];
-        disk::create(&turn.command_marker(), &[])?;
-        Ok(CommandGuard { busy: self.occupy(&mut state), lowers, upper, work, before })
+        let mask = self.mask_layer(&mut self.state())?;
+        let lowers = mask.into_iter().chain([self.project().root().to_owned()]).collect();
+        Ok(CommandGuard { session, lowers, upper, work })
+    }
+
+    pub(crate) fn begin_session(&self) -> Result<Session> {
+        let mut state = self.writable()?;
+        self.make_room(&state, 0)?;
+        Recorder::new(self, &mut state, None)?.prune(&RelPath::root())?;
+        let before = Snapshot::take(&self.view()?, &state.ledger)?;
+        disk::create(&self.turn().command_marker(), &[])?;
+        Ok(Session { busy: self.occupy(&mut state), before })
     }
 
     /// Normalises the upper layer if a command has had it, and gives what was refused.
@@ -160,13 +167,35 @@ impl CommandGuard {
     }
 
     /// Takes in what the command did. The overlay must no longer be mounted.
-    pub fn finish(mut self) -> Result<CommandChanges> {
+    pub fn finish(self) -> Result<CommandChanges> {
+        self.session.finish()
+    }
+}
+
+/// The time during which a command, under either back end, has the stage.
+#[derive(Debug)]
+pub(crate) struct Session {
+    pub(crate) busy: Busy,
+    before: Snapshot,
+}
+
+impl Session {
+    pub(crate) fn finish(mut self) -> Result<CommandChanges> {
         let stage = &self.busy.stage;
         let mut state = stage.state();
         let refused = stage.settle_command(&mut state, Some(&self.before))?;
-        let changes = self.before.compare(&stage.view()?, &state.ledger)?;
+        let view = stage.view()?;
+        let mut changes = CommandChanges { refused, ..self.before.compare(&view, &state.ledger)? };
+        let has_masked = stage.project().has_masked();
+        for (path, kind) in changes.files.iter().filter(|_| has_masked) {
+            if *kind != ChangeKind::Deleted
+                && stage.strands_placeholder(&view, &state.ledger, path)?
+            {
+                changes.placeholders.push(path.clone());
+            }
+        }
         drop(state);
         self.busy.settled = true;
-        Ok(CommandChanges { refused, ..changes })
+        Ok(changes)
     }
 }

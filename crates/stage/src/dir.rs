@@ -10,15 +10,15 @@ use std::sync::Arc;
 
 use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 
 use crate::error::optional;
+use crate::linux;
 use crate::path::{MAX_DEPTH, RelPath};
 
 /// Seconds and nanoseconds, by the file system's clock.
 pub(crate) type Time = (i64, i64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
     File,
     Folder,
@@ -29,7 +29,7 @@ pub(crate) enum Type {
 }
 
 /// What `lstat` says. Two equal values mean that the file has not been touched in between.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Stat {
     pub(crate) kind: Type,
     pub(crate) mode: u32,
@@ -38,6 +38,21 @@ pub(crate) struct Stat {
     pub(crate) owner: (u32, u32),
     pub(crate) modified: Time,
     pub(crate) changed: Time,
+}
+
+pub(crate) fn now() -> Time {
+    let since = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    (since.as_secs() as i64, since.subsec_nanos().into())
+}
+
+impl Stat {
+    /// Whether the last change is so long ago that another would get a different time.
+    pub(crate) fn is_settled(&self) -> bool {
+        let nanoseconds =
+            |(seconds, rest): Time| i128::from(seconds) * 1_000_000_000 + i128::from(rest);
+        let tick = if self.changed.1 == 0 { (2, 0) } else { (0, 20_000_000) };
+        nanoseconds(now()) - nanoseconds(self.changed) > nanoseconds(tick)
+    }
 }
 
 impl From<sys::Stat> for Stat {
@@ -70,6 +85,10 @@ impl AsFd for Dir {
         self.0.as_fd()
     }
 }
+
+/// The target of a symlink that stands for a whiteout where the file system refuses real ones, as
+/// a container's root does. No overlay can be mounted there, so only this crate reads it.
+const DELETED: &str = "/escrow-stage/this-path-is-deleted";
 
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 
@@ -135,7 +154,7 @@ impl Dir {
             _ => 0,
         };
         if stat.mode & needed != needed {
-            sys::chmodat(self, name, Mode::from_raw_mode(stat.mode | needed), AtFlags::empty())?;
+            linux::add_permissions(self, name, needed)?;
         }
         Ok(())
     }
@@ -145,7 +164,20 @@ impl Dir {
     }
 
     pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
-        Ok(optional(sys::statat(self, name, AtFlags::SYMLINK_NOFOLLOW))?.map(Stat::from))
+        let mut stat =
+            optional(sys::statat(self, name, AtFlags::SYMLINK_NOFOLLOW))?.map(Stat::from);
+        if let Some(stat) = &mut stat
+            && (stat.kind, stat.size) == (Type::Link, DELETED.len() as u64)
+            && self.link_target(name)? == DELETED
+        {
+            stat.kind = Type::Whiteout;
+        }
+        Ok(stat)
+    }
+
+    /// Marks `name` as deleted from the layers below.
+    pub(crate) fn whiteout(&self, name: &OsStr) -> io::Result<()> {
+        if linux::whiteout(self, name)? { Ok(()) } else { self.link(name, DELETED.as_ref()) }
     }
 
     /// The names in this folder, sorted.
@@ -158,7 +190,7 @@ impl Dir {
                 _ if name == "." || name == ".." => continue,
                 FileType::RegularFile => Some(Type::File),
                 FileType::Directory => Some(Type::Folder),
-                FileType::Symlink => Some(Type::Link),
+
                 _ => self.stat(name)?.map(|stat| stat.kind),
             };
             entries.extend(kind.map(|kind| (name.to_owned(), kind)));

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{At, Error, Result, optional};
 use crate::linux;
+use crate::node::random_hex;
 
 /// The first line of every record.
 pub(crate) const HEADER: &str = "escrow-stage 1\n";
@@ -44,10 +45,17 @@ pub(crate) fn create(path: &Path, bytes: &[u8]) -> Result<File> {
 
 /// Replaces a record atomically, without syncing.
 pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<File> {
-    let temporary = path.with_extension("new");
-    let file = create(&temporary, &encode(value).at(path)?)?;
-    fs::rename(&temporary, path).at(path)?;
-    Ok(file)
+    replace(path, &encode(value).at(path)?)
+}
+
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<File> {
+    let temporary = path.with_extension(random_hex::<4>().at(path)?);
+    let replaced = create(&temporary, bytes)
+        .and_then(|file| fs::rename(&temporary, path).map(|()| file).at(path));
+    if replaced.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    replaced
 }
 
 /// Makes many files durable at once.

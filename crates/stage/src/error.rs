@@ -32,16 +32,20 @@ pub enum Error {
     Special(RelPath),
     #[error("{0} is or passes through a symlink, which is not followed here")]
     Symlink(RelPath),
-    #[error("{0} holds a private key, so it cannot be read or changed")]
+    #[error("{0} holds a private key or other secret, so it cannot be read or changed")]
     PrivateKey(RelPath),
     #[error(
         "{0} would hold a secret's placeholder, which only works in an env file. Nothing was \
          written. Read the variable at run time instead"
     )]
     Placeholder(RelPath),
+    #[error("nothing was changed, because in {path} {source}")]
+    Secret { path: RelPath, source: escrow_text::env::UnmaskError },
     #[error("{path} is {size} bytes, over the limit of {limit}")]
     TooLarge { path: RelPath, size: u64, limit: u64 },
-    #[error("the stage would pass its limit of {limit} bytes; apply or discard the turn first")]
+    #[error(
+        "the stage is at its limit of {limit} bytes; delete files, or apply or discard the turn"
+    )]
     StageFull { limit: u64 },
     #[error("no free file name is left for {0}; choose another name")]
     NoFreeName(RelPath),

@@ -6,7 +6,7 @@ use crate::layers::{Found, Layers};
 use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
 use crate::recorder::Recorder;
-use crate::secrets::is_private_key;
+use crate::secrets::{is_env_file, is_private_key};
 use crate::stage::Stage;
 use crate::walk::read_whole;
 
@@ -66,17 +66,19 @@ impl Stage {
             (Found::Missing, _) => state.reads.saw_nothing(&file.path),
             _ => {}
         }
-        self.shown(&file, content?)
+        self.shown(path, &file, content?)
     }
 
     /// As [`Self::read`], but leaves the base alone: for content that no edit will start from.
     pub fn peek(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
         let file = self.locate(path)?;
-        self.shown(&file, file.content(limit)?)
+        self.shown(path, &file, file.content(limit)?)
     }
 
-    fn shown(&self, file: &Located, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    /// `asked` is the path before its symlinks were followed.
+    fn shown(&self, asked: &RelPath, file: &Located, bytes: Vec<u8>) -> Result<Vec<u8>> {
         match file.found {
+            Found::Project(..) if is_env_file(asked) => self.project().mask(asked, bytes),
             Found::Project(..) => self.project().mask(&file.path, bytes),
             _ => Ok(bytes),
         }
@@ -111,6 +113,8 @@ impl Stage {
         if found.kind() == Some(Type::Folder) {
             return Err(Error::IsFolder(path));
         }
+        self.check_placeholders(&state.ledger, &path, &found, bytes)?;
+        self.make_room(&state, bytes.len() as u64)?;
         let mode = found.entry().map(|(_, stat)| stat.mode);
         Recorder::new(self, &mut state, None)?.put(&path, |dir, name| dir.write(name, bytes, mode))
     }
@@ -123,6 +127,7 @@ impl Stage {
         let view = self.view()?;
         let wanted = Located { path: self.resolve_parent(&view, path)?, found: Found::Missing };
         let wanted = wanted.changeable()?.path;
+        self.make_room(&state, bytes.len() as u64)?;
         let mut recorder = Recorder::new(self, &mut state, None)?;
         let project = Layers { upper: None, ..view.clone() };
         for path in wanted.alternatives() {

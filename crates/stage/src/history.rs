@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use crate::changes::ChangeSet;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::journal::{Action, StageUpdate};
+use crate::journal::StageUpdate;
 use crate::landing::{Draft, Landed, Landing};
 use crate::ledger::Ledger;
 use crate::node::Edit;
 use crate::path::RelPath;
 use crate::project::{Project, Turn, TurnState};
+use crate::recovery::Action;
 
 /// Edits as they were really made, merges included, oldest first.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -19,45 +19,12 @@ use crate::history::History;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
+use crate::recovery::{Action, Kept, Recovery};
 use crate::swap::Swap;
 
 const PREPARING: u8 = b'P';
 const COMMITTED: u8 = b'C';
 const REVERTING: u8 = b'R';
-
-/// What was being done to the project.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// Landing a stage.
-    Land,
-    /// Undoing a turn.
-    Undo,
-    /// Redoing one.
-    Redo,
-}
-
-/// A path that the user changed in the middle of a landing. It was left as the user had it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Kept {
-    /// The user's file.
-    pub path: RelPath,
-    /// Where the other version is; `None` if the file was to be deleted.
-    pub copy: Option<RelPath>,
-}
-
-/// What [`Project::recover`] did about an interrupted landing, undo or redo.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Recovery {
-    /// Whose it was.
-    pub turn: String,
-    /// What it was.
-    pub action: Action,
-    /// The project is wholly after it; otherwise wholly before.
-    pub completed: bool,
-    /// The paths that the user changed after the crash.
-    pub kept: Vec<Kept>,
-}
 
 /// What becomes of the turn's stage.
 #[derive(Debug, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::changes::{ChangeKind, ChangeSet, survey};
 use crate::disk::Lock;
 use crate::error::{At, Error, Result};
 use crate::history::History;
-use crate::journal::{Action, Kept, Plan, Records, StageUpdate, Transaction};
+use crate::journal::{Plan, Records, StageUpdate, Transaction};
 use crate::layers::Layers;
 use crate::ledger::Ledger;
 use crate::node::{Digest, Edit, Node, random_hex};
@@ -16,6 +16,7 @@ use crate::path::RelPath;
 use crate::project::{Project, Turn};
 use crate::reconcile::reconcile;
 use crate::recorder::Reads;
+use crate::recovery::{Action, Kept};
 use crate::selection::Selection;
 use crate::stage::{Busy, Stage};
 use crate::swap;
@@ -142,7 +143,7 @@ impl<'a> Draft<'a> {
                 _ if self.landed.merged.iter().any(|it| it.starts_with(path)) => {
                     Err(DropReason::UserWrote)
                 }
-                _ => Vetting { since, has_placeholder: &|_, _| Ok(false) }.vet(view, &root, path),
+                _ => Vetting { since, masked: self.project.has_masked() }.vet(view, &root, path),
             };
             match verdict {
                 Ok(()) => {

@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{Advice, FileType, Mode, RenameFlags, XattrFlags};
+use rustix::fs::{Advice, FileType, Mode, OFlags, RenameFlags, XattrFlags};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType};
 
@@ -13,9 +14,24 @@ use crate::dir::Dir;
 
 const OPAQUE: &str = "user.overlay.opaque";
 
-/// Marks `name` as deleted from the layers below.
-pub(crate) fn whiteout(dir: &Dir, name: &OsStr) -> io::Result<()> {
-    Ok(rustix::fs::mknodat(dir, name, FileType::CharacterDevice, Mode::empty(), 0)?)
+/// Makes overlayfs's deletion marker. Gives `false` where the file system cannot hold one.
+pub(crate) fn whiteout(dir: &Dir, name: &OsStr) -> io::Result<bool> {
+    match rustix::fs::mknodat(dir, name, FileType::CharacterDevice, Mode::empty(), 0) {
+        Err(Errno::PERM | Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => Ok(false),
+        result => Ok(result.map(|()| true)?),
+    }
+}
+
+/// A `chmod` that needs no access to the file, and that a symlink swapped in cannot redirect.
+pub(crate) fn add_permissions(dir: &Dir, name: &OsStr, bits: u32) -> io::Result<()> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let handle = rustix::fs::openat(dir, name, flags, Mode::empty())?;
+    let mode = rustix::fs::fstat(&handle)?.st_mode;
+    if FileType::from_raw_mode(mode) != FileType::Symlink {
+        let path = format!("/proc/self/fd/{}", handle.as_raw_fd());
+        rustix::fs::chmod(path, Mode::from_raw_mode(mode | bits))?;
+    }
+    Ok(())
 }
 
 /// Whether this folder hides its namesakes in the layers below.

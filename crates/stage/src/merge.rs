@@ -1,7 +1,10 @@
 //! Three-way merging of text, in whatever encoding it was saved.
 
+use std::collections::HashSet;
+use std::ops::Range;
+
 use escrow_text::{Document, Encoding, LineEndings, decode};
-use similar::{MergeResolution, TextMerge};
+use similar::{Algorithm, DiffTag};
 
 use crate::error::ConflictReason;
 
@@ -47,24 +50,59 @@ fn merge_text(texts: [&str; 3]) -> Result<String, ConflictReason> {
     Ok(merge_lines([&b, &o, &t])?.replace('\n', ending.as_str()))
 }
 
-fn merge_lines([base, ours, theirs]: [&str; 3]) -> Result<String, ConflictReason> {
-    let merge = TextMerge::from_lines(base, ours, theirs);
-    let mut merged = String::with_capacity(ours.len());
-    for region in merge.regions() {
-        let lines: Vec<&str> = match region.resolution() {
-            MergeResolution::Unchanged | MergeResolution::Ours | MergeResolution::Both => {
-                region.ours_range().filter_map(|index| merge.ours_line(index)).collect()
-            }
-            MergeResolution::Theirs => {
-                region.theirs_range().filter_map(|index| merge.theirs_line(index)).collect()
-            }
-            _ => return Err(ConflictReason::SameLines),
+/// Some lines of the base, and what one side has in their place.
+#[derive(PartialEq)]
+struct Replacement<'a> {
+    old: Range<usize>,
+    new: &'a [&'a str],
+}
+
+impl Replacement<'_> {
+    /// Unlike in git, changes to neighbouring lines merge, unless their order is in doubt or they
+    /// might be one change seen twice. `next` starts no earlier than this.
+    fn clashes_with(&self, next: &Self) -> bool {
+        let shares_a_line = || {
+            let lines: HashSet<_> = self.new.iter().collect();
+            next.new.iter().any(|line| lines.contains(line))
         };
-        // One side dropped the final newline and the other added lines after it.
-        if !lines.is_empty() && !merged.is_empty() && !merged.ends_with(['\n', '\r']) {
-            return Err(ConflictReason::SameLines);
-        }
-        merged.extend(lines);
+        next.old.start < self.old.end
+            || next.old.start == self.old.end && (next.old == self.old || shares_a_line())
     }
-    Ok(merged)
+}
+
+fn replacements<'a>(base: &[&'a str], side: &'a [&'a str]) -> Vec<Replacement<'a>> {
+    let mut found: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+    let (mut old_at, mut new_at, mut open) = (0, 0, false);
+    for op in similar::capture_diff_slices(Algorithm::Myers, base, side) {
+        let (old_end, new_end) = (old_at + op.old_range().len(), new_at + op.new_range().len());
+        match found.last_mut() {
+            _ if op.tag() == DiffTag::Equal => {}
+            Some((old, new)) if open => (old.end, new.end) = (old_end, new_end),
+            _ => found.push((old_at..old_end, new_at..new_end)),
+        }
+        (old_at, new_at, open) = (old_end, new_end, op.tag() != DiffTag::Equal);
+    }
+    let lines = |new| side.get(new).unwrap_or_default();
+    found.into_iter().map(|(old, new)| Replacement { old, new: lines(new) }).collect()
+}
+
+fn merge_lines(texts: [&str; 3]) -> Result<String, ConflictReason> {
+    let ending = if texts.iter().any(|text| text.contains('\n')) { '\n' } else { '\r' };
+    let [base, ours, theirs] = texts.map(|text| text.split_inclusive(ending).collect::<Vec<_>>());
+    let mut all = replacements(&base, &ours);
+    all.extend(replacements(&base, &theirs));
+    all.sort_by_key(|it| (it.old.start, it.old.end));
+    all.dedup();
+    if all.array_windows().any(|[first, next]| first.clashes_with(next)) {
+        return Err(ConflictReason::SameLines);
+    }
+    let (mut lines, mut done) = (Vec::<&str>::new(), 0);
+    for Replacement { old, new } in all {
+        lines.extend(base.get(done..old.start).unwrap_or_default().iter().chain(new));
+        done = old.end;
+    }
+    lines.extend(base.get(done..).unwrap_or_default());
+    // One side may have dropped the final newline while the other added lines after it.
+    let whole = lines.iter().rev().skip(1).all(|line| line.ends_with(ending));
+    if whole { Ok(lines.concat()) } else { Err(ConflictReason::SameLines) }
 }

@@ -2,18 +2,21 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use crate::blobs::Blobs;
 use crate::changes::survey;
-use crate::dir::{Dir, make_private, remove_tree};
+use crate::dir::{Dir, Type, make_private, remove_tree};
 use crate::disk::Lock;
 use crate::error::{At, Error, Result, optional};
 use crate::history::History;
 use crate::layers::Layers;
 use crate::ledger::Ledger;
 use crate::path::RelPath;
+use crate::secret_index::Indexed;
+use crate::secrets::is_private_key;
+use crate::walk::read_whole;
 
 /// A folder that turns work on. Clones share it, and are cheap.
 #[derive(Clone, Debug)]
@@ -25,6 +28,20 @@ struct Places {
     /// The root as the caller named it, perhaps through a symlink.
     alias: PathBuf,
     data: PathBuf,
+    memory: Memory,
+}
+
+/// What is read from the data folder at most once.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(crate) salt: OnceLock<Vec<u8>>,
+    pub(crate) index: Mutex<Vec<Indexed>>,
+}
+
+impl std::fmt::Debug for Memory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Memory").finish_non_exhaustive()
+    }
 }
 
 /// Where a turn's changes are.
@@ -95,6 +112,13 @@ impl Turn {
         optional(fs::rename(self.stage(), &trash)).at(&trash)?;
         remove_tree(&trash).at(&trash)
     }
+
+    /// The records go before the contents that they name.
+    fn remove(&self) -> Result<()> {
+        optional(fs::remove_file(self.history())).at(&self.dir)?;
+        self.clear_stage()?;
+        remove_tree(&self.dir).at(&self.dir)
+    }
 }
 
 impl Project {
@@ -108,7 +132,7 @@ impl Project {
         if data.starts_with(&root) || root.starts_with(&data) {
             return Err(Error::DataInsideProject(data));
         }
-        Ok(Self(Arc::new(Places { root, alias, data })))
+        Ok(Self(Arc::new(Places { root, alias, data, memory: Memory::default() })))
     }
 
     /// The project's folder, with no symlink in its path.
@@ -151,6 +175,37 @@ impl Project {
         Ok(names.filter(|name| self.turn(name).is_ok()).collect())
     }
 
+    /// Reads a file of the project itself, to show it. `path` may come from anywhere: one that is
+    /// absolute, holds `..`, a backslash or a NUL, or passes through a symlink is refused, as are
+    /// git's files and private keys. An env file is masked.
+    pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
+        let text = path.as_ref();
+        if text.iter().any(|name| name == "..") {
+            return Err(Error::Outside(text.to_owned()));
+        } else if text.as_os_str().as_encoded_bytes().contains(&b'\\') {
+            return Err(Error::InvalidPath("it holds a backslash"));
+        }
+        let path = &RelPath::new(text)?;
+        if path.is_root() {
+            return Err(Error::IsFolder(path.clone()));
+        }
+        if path.is_in_git() {
+            return Err(Error::Git(path.clone()));
+        }
+        let mut folder = self.dir()?;
+        for name in path.parent().names() {
+            folder = match folder.stat(name).at(path)?.map(|stat| stat.kind) {
+                Some(Type::Folder) => folder.enter(name).at(path)?,
+                Some(Type::Link) => return Err(Error::Symlink(path.clone())),
+                _ => return Err(Error::NotFound(path.clone())),
+            };
+        }
+        if is_private_key(&folder, path.file_name()) {
+            return Err(Error::PrivateKey(path.clone()));
+        }
+        self.mask(path, read_whole(&folder, path, limit)?)
+    }
+
     /// How much the data folder holds.
     pub fn disk_usage(&self) -> Result<Usage> {
         let mut usage = Usage { cache: size_of(&self.cache()), ..Usage::default() };
@@ -177,16 +232,33 @@ impl Project {
                 && !self.has_staged_work(&turn).unwrap_or(true)
             {
                 freed += size_of(&turn.dir);
-                optional(fs::remove_file(turn.history())).at(&turn.dir)?;
-                turn.clear_stage()?;
-                remove_tree(&turn.dir).at(&turn.dir)?;
+                turn.remove()?;
             }
         }
         Ok(freed)
     }
 
+    /// Drops all that is kept of `turn`: its undo data, and anything still staged. The project
+    /// stays as it is.
+    pub fn forget(&self, turn: &str) -> Result<()> {
+        let turn = self.turn(turn)?;
+        if !turn.dir.exists() {
+            return Ok(());
+        }
+        let _project = self.lock()?;
+        match Lock::try_take(&turn.lock())? {
+            Some(_stage) => turn.remove(),
+            None if turn.dir.exists() => Err(Error::InUse(turn.id)),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn data(&self) -> &Path {
         &self.0.data
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.0.memory
     }
 
     pub(crate) fn cache(&self) -> PathBuf {

@@ -4,20 +4,27 @@ use std::collections::HashMap;
 
 use crate::blobs::Blobs;
 use crate::build_output::is_build_output;
-use crate::dir::{Dir, Stat, Time, Type};
+use crate::dir::{Dir, Stat, Time, Type, now};
 use crate::error::{At, Result};
 use crate::ledger::Ledger;
-use crate::linux;
+
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::secrets::is_private_key;
 use crate::stage::{Stage, State};
 
 /// What the turn last saw of each path that it has read and not yet changed.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Reads {
     seen: HashMap<RelPath, (Node, Option<Vec<u8>>)>,
     held: usize,
+}
+
+/// The contents may be secret.
+impl std::fmt::Debug for Reads {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.seen.keys()).finish()
+    }
 }
 
 impl Reads {
@@ -34,6 +41,10 @@ impl Reads {
     pub(crate) fn saw_nothing(&mut self, path: &RelPath) {
         self.take(path);
         self.seen.insert(path.clone(), (Node::Absent, None));
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &RelPath> {
+        self.seen.keys()
     }
 
     pub(crate) fn take(&mut self, path: &RelPath) -> Option<(Node, Option<Vec<u8>>)> {
@@ -158,7 +169,7 @@ impl<'a> Recorder<'a> {
             let child = path.join(&name);
             let deleted = self.ledger.get(&child).is_some() || self.ledger.is_in_build(&child);
             if deleted && staged.stat(&name).at(&child)?.is_none() {
-                linux::whiteout(staged, &name).at(&child)?;
+                staged.whiteout(&name).at(&child)?;
             }
         }
         Ok(())
@@ -180,9 +191,4 @@ impl<'a> Recorder<'a> {
         }
         self.flush()
     }
-}
-
-fn now() -> Time {
-    let since = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    (since.as_secs() as i64, since.subsec_nanos().into())
 }

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::changes::Survey;
+use crate::changes::{Survey, read_exactly};
 use crate::diff::apply_hunks;
 use crate::dir::Type;
-use crate::error::{At, Error, Result};
+use crate::error::{At, ConflictReason, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
+use crate::secrets::is_env_file;
 use crate::stage::Stage;
 
 /// Which changes to land. The rest stay staged.
@@ -71,7 +72,7 @@ impl Stage {
                 chosen.whole = false;
                 continue;
             }
-            let to = self.save(&view, edit, scope.partial.get(&edit.path))?;
+            let to = self.save(&view, ledger, edit, scope.partial.get(&edit.path))?;
             if scope.partial.contains_key(&edit.path) {
                 chosen.ledger.set(&edit.path, to.clone().into());
             }
@@ -134,10 +135,27 @@ impl Stage {
     }
 
     /// Saves what `edit` will put in the project: the staged file, or `part` in its place.
-    fn save(&self, view: &Layers, edit: &Edit, part: Option<&Vec<u8>>) -> Result<Node> {
+    /// This is where placeholders become values, or stop the landing.
+    fn save(
+        &self,
+        view: &Layers,
+        ledger: &Ledger,
+        edit: &Edit,
+        part: Option<&Vec<u8>>,
+    ) -> Result<Node> {
         let (blobs, path) = (self.turn().blobs(), &edit.path);
+        let stranded = || Error::conflict(path, ConflictReason::Placeholder);
+        if self.project().has_masked() && self.strands_placeholder(view, ledger, path)? {
+            return Err(stranded());
+        }
         let Node::File { mode, .. } = edit.to else { return Ok(edit.to.clone()) };
-        if let Some(part) = part {
+        if is_env_file(path) {
+            let masked = part.cloned().map_or_else(|| read_exactly(view, path, &edit.to), Ok)?;
+            return match self.unmask(ledger, path, &masked) {
+                Err(Error::Secret { .. }) => Err(stranded()),
+                unmasked => blobs.put(&unmasked?, mode),
+            };
+        } else if let Some(part) = part {
             return blobs.put(part, mode);
         }
         let Found::Staged(dir, stat) = view.at(path)? else { return Err(Error::Stale) };

@@ -8,9 +8,11 @@ use crate::disk::{Lock, SyncBatch};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
+use crate::mask_layer::Covered;
 use crate::node::Node;
 use crate::project::{Project, Turn};
 use crate::recorder::Reads;
+use crate::size::SizeLimit;
 
 /// The project as one turn sees it. Clones share the stage; its lock ends with the last of them.
 #[derive(Clone, Debug)]
@@ -27,6 +29,8 @@ struct Shared {
 pub(crate) struct State {
     pub(crate) ledger: Ledger,
     pub(crate) reads: Reads,
+    pub(crate) covered: Covered,
+    pub(crate) limit: SizeLimit,
     lock: Option<Lock>,
     /// Whether `ledger` is what the disk holds.
     loaded: bool,

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::blobs::Blobs;
 use crate::dir::{Dir, Time};
-use crate::journal::Kept;
 use crate::linux;
 use crate::node::{Edit, Node};
 use crate::path::{MAX_NAME, RelPath};
+use crate::recovery::Kept;
 
 /// An edit that one system call carries out.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,13 +3,15 @@
 use std::ffi::OsStr;
 use std::io;
 
+use escrow_text::env::contains_placeholder;
+
 use crate::dir::{Dir, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::path::{RelPath, is_git};
 use crate::recorder::{Recorder, lower_entry};
-use crate::secrets::is_private_key;
+use crate::secrets::{has_placeholder, is_env_file, is_private_key};
 
 /// Where an entry is made before it is renamed into the upper layer.
 const INCOMING: &str = "incoming";
@@ -29,7 +31,7 @@ impl Recorder<'_> {
     }
 
     /// Has `make` create an entry out of sight, then puts it in place of whatever `folder` has.
-    fn install(
+    pub(crate) fn install(
         &self,
         folder: &Dir,
         path: &RelPath,
@@ -110,7 +112,7 @@ impl Recorder<'_> {
             self.flush()?;
         }
         if lower.is_some() && !layers.hidden {
-            self.install(&upper, path, |scratch, name| linux::whiteout(scratch, name).at(path))?;
+            self.install(&upper, path, |scratch, name| scratch.whiteout(name).at(path))?;
         } else {
             upper.remove_tree(path.file_name()).at(path)?;
         }
@@ -135,7 +137,14 @@ impl Recorder<'_> {
             }
             Type::File | Type::Link => {}
         }
-        match self.stage.project().masked_file(&found, from)? {
+        let masked = self.stage.project().masked_file(&found, from)?;
+        if is_env_file(from) && !is_env_file(to) && stat.kind == Type::File {
+            let staged = || has_placeholder(dir, name).at(from);
+            if masked.as_deref().map_or_else(staged, |it| Ok(contains_placeholder(it)))? {
+                return Err(Error::Placeholder(to.clone()));
+            }
+        }
+        match masked {
             Some(bytes) => {
                 self.put(to, |scratch, new| scratch.write(new, &bytes, Some(stat.mode)))?
             }

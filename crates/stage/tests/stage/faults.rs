@@ -80,3 +80,26 @@ fn a_full_data_folder_loses_nothing_that_was_staged() {
     assert_eq!(fixture.text("a"), "new");
     fixture.sh("umount -l ../small");
 }
+
+#[test]
+fn a_stage_at_its_size_limit_refuses_more_until_something_is_deleted() {
+    if !in_namespace("faults::a_stage_at_its_size_limit_refuses_more_until_something_is_deleted") {
+        return;
+    }
+    let fixture = Fixture::new(&[]);
+    fixture.sh("mkdir ../own; mount -t tmpfs none ../own");
+    let project = Project::open(&fixture.root, &fixture.home.path().join("own")).unwrap();
+    let stage = project.stage("turn").unwrap();
+    stage.set_size_limit(100_000);
+    assert!(matches!(stage.write(&p("a"), &[0; 100_001]), Err(Error::StageFull { .. })));
+    let guard = stage.begin_command().unwrap();
+    stage.check_size().unwrap();
+    std::fs::create_dir(guard.upper().join("target")).unwrap();
+    std::fs::write(guard.upper().join("target/big"), [1; 200_000]).unwrap();
+    assert!(matches!(stage.check_size(), Err(Error::StageFull { limit: 100_000 })));
+    guard.finish().unwrap();
+    assert!(matches!(stage.begin_command(), Err(Error::StageFull { .. })));
+    stage.remove(&p("target")).unwrap();
+    write(&stage, "a", "fits");
+    fixture.sh("umount -l ../own");
+}

@@ -143,3 +143,27 @@ fn a_stage_has_one_owner_at_a_time() {
     fixture.stage().discard().unwrap();
     assert!(fixture.project.turns().unwrap().is_empty() && fixture.tree().is_empty());
 }
+
+#[test]
+fn a_checked_read_refuses_symlinks_and_secrets() {
+    let fixture = Fixture::new(&[
+        ("art/a.png", "image"),
+        (".env", "KEY=made-up-9f8e7d6c"),
+        ("a\\b", ""),
+        (".git/config", ""),
+    ]);
+    fixture.sh("ln -s art link; ln -s ../.env art/b.png");
+    let read = |path: &str| fixture.project.read(path, 99);
+    assert_eq!(read("art/a.png").unwrap(), b"image");
+    assert!(matches!(
+        (read("link/a.png"), read("art/b.png")),
+        (Err(Error::Symlink(_)), Err(Error::Symlink(_)))
+    ));
+    assert!(escrow_text::env::contains_placeholder(&read(".env").unwrap()));
+    let absolute = fixture.root.join("art/a.png");
+    for path in [".git/config", ".", "art/../art/a.png", "a\\b", "a\0", absolute.to_str().unwrap()]
+    {
+        assert!(read(path).is_err(), "{path}");
+    }
+    assert!(matches!(fixture.project.read("art/a.png", 4), Err(Error::TooLarge { .. })));
+}

@@ -218,3 +218,22 @@ fn concurrent_turns_land_one_after_the_other() {
     });
     assert_eq!(fixture.text("a"), "1\nx\n3\nx\n5\nx\n7\nx\n9\n10\n");
 }
+
+#[test]
+fn neighbouring_edits_merge_unless_they_could_be_doubled_or_misordered() {
+    for (turn, user, merged) in [
+        ("a\nb\nc\n", "a\nB\n", Some("a\nB\nc\n")),
+        ("A\nb\nc\n", "a\nb\nc\n", Some("A\nb\nc\n")),
+        ("b\n", "a\n", Some("")),
+        ("a\nb\nc\n", "a\nb\nd\n", None),
+        ("A\nx\nb\n", "a\nx\nb\n", None),
+        ("a\nb\nc\n", "a\nb", None),
+    ] {
+        let fixture = Fixture::new(&[("f", "a\nb\n")]);
+        let stage = fixture.stage();
+        write(&stage, "f", turn);
+        fixture.save("f", user);
+        assert_eq!(land(&stage).is_ok(), merged.is_some(), "{turn:?} {user:?}");
+        assert_eq!(fixture.text("f"), merged.unwrap_or(user));
+    }
+}

@@ -10,5 +10,6 @@ mod equivalence;
 mod faults;
 mod files;
 mod landing;
+mod secrets;
 mod support;
 mod undo;

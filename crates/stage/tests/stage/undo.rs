@@ -59,3 +59,16 @@ fn gc_drops_old_history_and_never_staged_work() {
     assert_eq!(project.turns().unwrap(), ["held"]);
     assert_eq!(read(&project.stage("held").unwrap(), "held"), "held");
 }
+
+#[test]
+fn a_forgotten_turn_leaves_the_project_and_no_data() {
+    let fixture = Fixture::new(&[]);
+    let stage = fixture.stage();
+    write(&stage, "a", "a");
+    land(&stage).unwrap();
+    assert!(matches!(fixture.project.forget("turn"), Err(escrow_stage::Error::InUse(_))));
+    drop(stage);
+    fixture.project.forget("turn").unwrap();
+    fixture.project.forget("never").unwrap();
+    assert!(fixture.project.turns().unwrap().is_empty() && fixture.has("a"));
+}

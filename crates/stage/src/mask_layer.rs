@@ -1,0 +1,65 @@
+//! The overlay layer that lies between the project and the upper layer, and covers its secrets.
+
+use std::path::PathBuf;
+
+use crate::dir::{Dir, Stat, Type, make_private, remove_tree};
+use crate::error::{At, Result};
+use crate::layers::{Found, Layers};
+
+use crate::path::RelPath;
+use crate::secrets::{is_env_file, is_private_key};
+use crate::stage::{Stage, State};
+
+/// The project's files that a mask layer was made from.
+pub(crate) type Covered = Vec<(RelPath, Stat)>;
+
+impl Stage {
+    /// Brings the layer up to date, and gives its folder unless there is nothing to cover.
+    pub(crate) fn mask_layer(&self, state: &mut State) -> Result<Option<PathBuf>> {
+        let project = Layers { upper: None, ..self.view()? };
+        let mut cursor = project.cursor();
+        let mut covered = Covered::new();
+        for path in self.project().secret_files()? {
+            if let Ok(Found::Project(folder, stat)) = cursor.at(&path)
+                && stat.kind == Type::File
+                && (is_env_file(&path) || is_private_key(&folder, path.file_name()))
+            {
+                covered.push((path, stat));
+            }
+        }
+        let layer = self.turn().stage().join("mask");
+        if covered.is_empty() {
+            return Ok(None);
+        } else if covered != state.covered || !layer.exists() {
+            state.covered.clear();
+            remove_tree(&layer).and_then(|()| make_private(&layer)).at(&layer)?;
+            let top = Dir::open(&layer).at(&layer)?;
+            covered.iter().try_for_each(|(path, stat)| self.cover(&project, &top, path, stat))?;
+            state.covered = covered.into_iter().filter(|(_, stat)| stat.is_settled()).collect();
+        }
+        Ok(Some(layer))
+    }
+
+    /// An env file gets a masked twin. A key, or an env file that cannot be read, is hidden.
+    fn cover(&self, project: &Layers, top: &Dir, path: &RelPath, stat: &Stat) -> Result<()> {
+        // A merged folder takes its mode from the topmost layer.
+        let (mut folder, mut here) = (top.clone(), RelPath::root());
+        for name in path.parent().names() {
+            here = here.join(name);
+            let mode = project.at(&here)?.entry().map(|(_, stat)| stat.mode);
+            folder = folder
+                .child(name)
+                .at(&here)?
+                .map_or_else(|| folder.make(name, mode), Ok)
+                .at(&here)?;
+        }
+        let name = path.file_name();
+        match self.project().masked_file(&project.at(path)?, path) {
+            Ok(Some(masked)) => folder
+                .write(name, &masked, Some(stat.mode))
+                .and_then(|()| folder.set_modified(name, stat.modified)),
+            Ok(None) | Err(_) => folder.whiteout(name),
+        }
+        .at(path)
+    }
+}

@@ -1,0 +1,110 @@
+//! Finding the files that may hold secrets, without listing every folder every time.
+//!
+//! A folder's change time moves whenever a name in it comes or goes, so an unchanged folder costs
+//! one `stat`.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::PoisonError;
+
+use serde::{Deserialize, Serialize};
+
+use crate::build_output::is_tag;
+use crate::dir::{Dir, Time, Type, make_private};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::path::{RelPath, Stored, is_git};
+use crate::project::Project;
+use crate::secrets::may_hold_secrets;
+
+const FOUND: &str = "secret-files";
+
+/// A folder's path, its inode and change time when it was listed, and the names of interest in it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Indexed(Stored, Option<(u64, Time)>, Vec<Stored>);
+
+impl Project {
+    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches.
+    pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
+        let file = self.cache().join("index");
+        let mut index = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner);
+        if index.is_empty() {
+            *index = match disk::load(&file) {
+                Err(Error::Damaged(_) | Error::NewerFormat(_)) => Vec::new(),
+                loaded => loaded?.unwrap_or_default(),
+            };
+        }
+        let changed = refresh(&self.dir()?, &mut index);
+        let paths = index.iter().flat_map(|Indexed(folder, _, names)| {
+            names.iter().map(|name| PathBuf::from(folder.as_os_str()).join(name.as_os_str()))
+        });
+        let mut paths: Vec<_> = paths.filter_map(|path| RelPath::new(path).ok()).collect();
+        paths.sort();
+        // The index only saves time, so it may fail to be saved.
+        if changed && make_private(&self.cache()).is_ok() {
+            let _ = disk::save(&self.cache().join(FOUND), &paths);
+            let _ = disk::save(&file, &*index);
+        }
+        Ok(paths)
+    }
+
+    /// What [`Self::secret_files`] last found, and what the root has now.
+    pub(crate) fn known_secret_files(&self) -> Vec<RelPath> {
+        let mut paths: Vec<RelPath> =
+            disk::load(&self.cache().join(FOUND)).ok().flatten().unwrap_or_default();
+        let names = self.dir().ok().and_then(|root| root.list().ok()).unwrap_or_default();
+        let names = names.into_iter().filter(|(name, _)| may_hold_secrets(name));
+        paths.extend(names.map(|(name, _)| RelPath::root().join(name)));
+        paths
+    }
+}
+
+/// Says whether anything changed.
+fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
+    let mut pending = Vec::new();
+    if index.is_empty() {
+        pending.push(RelPath::root());
+    }
+    index.retain(|Indexed(path, listed, _)| {
+        let name = if path.as_os_str().is_empty() { ".".as_ref() } else { path.as_os_str() };
+        let now = root.stat(name).ok().flatten().map(|stat| (stat.inode, stat.changed));
+        let current = listed.is_some() && now == *listed;
+        if !current {
+            pending.extend(RelPath::new(name));
+        }
+        current
+    });
+    if pending.is_empty() {
+        return false;
+    }
+    let current = index.iter().map(|it| PathBuf::from(it.0.as_os_str()));
+    let mut known: HashSet<_> =
+        current.chain(pending.iter().map(|it| it.as_path().into())).collect();
+    while let Some(path) = pending.pop() {
+        let listing = root.descend(&path).and_then(|folder| {
+            folder.map(|folder| Ok((folder.own_stat()?, folder.list()?))).transpose()
+        });
+        let (stamp, entries) = match listing {
+            Ok(None) => continue,
+            Ok(Some((stat, entries))) => {
+                (stat.is_settled().then_some((stat.inode, stat.changed)), entries)
+            }
+            // It is tried again next time.
+            Err(_) => (None, Vec::new()),
+        };
+        let is_cache = !path.is_root() && entries.iter().any(|(name, _)| is_tag(name));
+        let mut names = Vec::new();
+        for (name, kind) in entries {
+            if kind != Type::Folder {
+                names.extend(may_hold_secrets(&name).then(|| name.into()));
+            } else if !is_cache && !is_git(&name) && name != "node_modules" {
+                let child = path.join(name);
+                if child.is_within_limits() && known.insert(child.as_path().into()) {
+                    pending.push(child);
+                }
+            }
+        }
+        index.push(Indexed(path.into(), stamp, names));
+    }
+    true
+}

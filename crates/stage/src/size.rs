@@ -1,0 +1,70 @@
+//! The limit on a stage's size.
+//!
+//! Measuring a stage means scanning its build output. So the file system's own count of used bytes
+//! is the trigger: only when that has grown by enough to reach the limit is the stage measured.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk;
+use crate::error::{At, Error, Result};
+use crate::project::size_of;
+use crate::stage::{Stage, State};
+
+/// How many bytes a stage may hold unless [`Stage::set_size_limit`] says otherwise: 32 GiB.
+pub const DEFAULT_SIZE_LIMIT: u64 = 32 << 30;
+
+#[derive(Debug, Default)]
+pub(crate) struct SizeLimit {
+    bytes: Option<u64>,
+    /// A mirror in which a command is running, and its size when the command began.
+    pub(crate) mirror: Option<(PathBuf, u64)>,
+}
+
+impl SizeLimit {
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes.unwrap_or(DEFAULT_SIZE_LIMIT)
+    }
+}
+
+/// The last measurement, and how full the file system was then.
+#[derive(Serialize, Deserialize)]
+struct Gauge {
+    staged: u64,
+    used: u64,
+}
+
+impl Stage {
+    /// Sets how many bytes this stage may hold, build output included.
+    pub fn set_size_limit(&self, bytes: u64) {
+        self.state().limit.bytes = Some(bytes);
+    }
+
+    /// Gives [`Error::StageFull`] if the stage is over its limit. Writes and new commands check
+    /// this themselves; poll it while a command runs, to stop one that fills the disk.
+    pub fn check_size(&self) -> Result<()> {
+        let state = self.state();
+        if self.turn().stage().exists() { self.make_room(&state, 0) } else { Ok(()) }
+    }
+
+    /// Checks that `more` bytes would fit.
+    pub(crate) fn make_room(&self, state: &State, more: u64) -> Result<()> {
+        let (file, limit) = (self.turn().stage().join("size"), state.limit.bytes());
+        let system = rustix::fs::statvfs(self.turn().stage()).at(&file)?;
+        let used = system.f_blocks.saturating_sub(system.f_bfree).saturating_mul(system.f_frsize);
+        let fits = |size: u64| size.saturating_add(more) <= limit;
+        let gauge = disk::load::<Gauge>(&file).ok().flatten();
+        if gauge.is_some_and(|it| {
+            it.used <= used.saturating_add(limit / 16)
+                && fits(it.staged.saturating_add(used.saturating_sub(it.used)))
+        }) {
+            return Ok(());
+        }
+        let grown =
+            state.limit.mirror.as_ref().map(|(tree, was)| size_of(tree).saturating_sub(*was));
+        let staged = size_of(&self.turn().upper()).saturating_add(grown.unwrap_or(0));
+        let _ = disk::save(&file, &Gauge { staged, used });
+        if fits(staged) { Ok(()) } else { Err(Error::StageFull { limit }) }
+    }
+}
