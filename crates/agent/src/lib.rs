@@ -1,1 +1,58 @@
-//! The turn loop, tools and policy, behind one command-and-event API.
+//! Escrow's engine: the turn loop, the tools and policy, behind one command-and-event API.
+//!
+//! A front end opens an [`Engine`], a [`Workspace`] in it and a [`Conversation`] in that. Commands are method
+//! calls; [`Event`]s and questions come back over a [`Link`]. A front end holds no rule of its own.
+
+mod config;
+mod conversation;
+mod engine;
+mod error;
+mod event;
+mod guidance;
+mod instructions;
+mod keys;
+mod ledger;
+mod link;
+mod models;
+mod options;
+mod outcome;
+pub mod policy;
+mod project_map;
+mod session;
+mod tools;
+mod transcript;
+mod turn;
+mod usage;
+mod work;
+mod workspace;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use config::{Config, ConsentRules, ContextRules};
+pub use conversation::{ContextPart, Conversation, Export};
+pub use engine::{Engine, Home};
+pub use error::{Error, Result};
+pub use event::{Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd};
+pub use guidance::{SlashCommand, Trusted};
+pub use keys::Provider;
+pub use link::{Answer, Choice, Consent, Link, Question, Reply};
+pub use options::{Actions, Mode, Options, Prompt};
+pub use outcome::{Cause, Details, Outcome, Pending, Reason};
+pub use session::State;
+pub use transcript::Entry;
+pub use usage::{Budget, Spent};
+pub use workspace::{Applied, Apply, Executed, Remembered, Review, TurnRecord, Workspace};
+
+/// No lock here guards an invariant that a panic elsewhere could break.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The first `limit` bytes of a file.
+fn read_at_most(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,132 @@
+//! A conversation: prompts in, turns out.
+
+mod manage;
+mod opening;
+mod prompt;
+
+use std::sync::Arc;
+
+use escrow_store::{Batch, ConversationId};
+use serde::Serialize;
+
+pub use self::manage::Export;
+use crate::error::{Error, Result};
+use crate::session::{Session, State};
+use crate::transcript::{Entry, History};
+use crate::workspace::{TurnRecord, Workspace};
+
+const PAGE: usize = 256;
+
+/// One conversation in one project. Dropping it ends its background jobs.
+pub struct Conversation {
+    id: ConversationId,
+    workspace: Workspace,
+    session: Arc<Session>,
+    history: History,
+    /// How many stored entries `history` has played.
+    played: u64,
+    /// A new conversation is stored with its first prompt, so that an empty one leaves nothing.
+    unstored: Option<Batch>,
+    last_request: Vec<ContextPart>,
+}
+
+/// One part of what the model is sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ContextPart {
+    /// What it is.
+    pub name: &'static str,
+    /// Its estimated size.
+    pub tokens: u64,
+}
+
+impl Workspace {
+    /// Starts a conversation.
+    pub fn new_conversation(&self) -> Result<Conversation> {
+        let mut batch = Batch::new();
+        let id = batch.create_conversation(self.root(), "")?;
+        Ok(Conversation { unstored: Some(batch), ..Conversation::with_id(self, id)? })
+    }
+
+    /// Takes up the conversation whose id starts with `name`, or else the project's latest.
+    pub fn resume(&self, name: Option<&str>) -> Result<Conversation> {
+        let none = || Error::Usage("this project has no conversation to continue; leave out --continue to start one".into());
+        let stored = match name {
+            Some(name) => self.store().find_conversation(name)?,
+            None => self.store().latest_conversation(self.root())?.ok_or_else(none)?,
+        };
+        if stored.project != self.root() {
+            return Err(Error::Usage(format!("conversation {} belongs to another project; add -C {}", stored.id, stored.project.display())));
+        }
+        let conversation = Conversation::with_id(self, stored.id)?;
+        conversation.session.reload(self)?;
+        Ok(conversation)
+    }
+}
+
+impl Conversation {
+    fn with_id(workspace: &Workspace, id: ConversationId) -> Result<Self> {
+        let session = Session::new(workspace, Some(id))?;
+        Ok(Self { id, workspace: workspace.clone(), session, history: History::default(), played: 0, unstored: None, last_request: Vec::new() })
+    }
+
+    /// Its id, which a new conversation has before it is stored.
+    pub fn id(&self) -> ConversationId {
+        self.id
+    }
+
+    /// Its project.
+    pub fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    /// Its taint, to-do list and cost.
+    pub fn state(&self) -> State {
+        self.session.state().clone()
+    }
+
+    /// Its held turn, which the next prompt would join.
+    pub fn held(&self) -> Result<Option<TurnRecord>> {
+        let held = self.workspace.turns(Some(escrow_store::TurnState::Held), usize::MAX >> 1)?;
+        Ok(held.into_iter().find(|record| record.turn.conversation == Some(self.id)))
+    }
+
+    /// Its last `limit` entries, oldest first.
+    pub fn transcript(&self, limit: usize) -> Result<Vec<escrow_store::Entry<Entry>>> {
+        if self.unstored.is_some() { Ok(Vec::new()) } else { Ok(self.workspace.store().entries_before(self.id, None, limit)?) }
+    }
+
+    /// The name of the sandbox back end that its commands get, or why there is none.
+    pub async fn sandbox(&self) -> std::result::Result<&'static str, String> {
+        self.session.sandbox.backend().await.map(|backend| backend.name()).map_err(|none| none.to_string())
+    }
+
+    /// What the next request carries, by size. The system prompt and the tools are as in this process's last turn.
+    pub fn context(&mut self) -> Result<Vec<ContextPart>> {
+        self.catch_up()?;
+        let messages = self.history.by_role().into_iter().map(|(name, tokens)| ContextPart { name, tokens });
+        Ok(self.last_request.iter().cloned().chain(messages).collect())
+    }
+
+    /// Stores a new conversation now, for a front end whose client may look for it before any prompt.
+    pub fn store_now(&mut self) -> Result<()> {
+        if let Some(batch) = &mut self.unstored {
+            self.workspace.store().commit(batch)?;
+        }
+        self.unstored = None;
+        Ok(())
+    }
+
+    /// Plays the entries that are stored but not in `history` yet.
+    fn catch_up(&mut self) -> Result<()> {
+        while self.unstored.is_none() {
+            let page = self.workspace.store().entries_from::<Entry>(self.id, self.played + FIRST_SEQ, PAGE)?;
+            let is_last = page.len() < PAGE;
+            self.played += page.len() as u64;
+            page.into_iter().for_each(|entry| self.history.apply(entry.value));
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! Provider keys: storing, listing and removing them. No function here returns one.
+
+use escrow_model::PRESETS;
+use escrow_store::{Actor, AuditRecord};
+use serde::Serialize;
+
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+
+const PREFIX: &str = "key:";
+
+/// A provider, and where its key is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Provider {
+    /// The part of a model's name before the slash.
+    pub name: String,
+    /// Whether it refuses requests without a key.
+    pub needs_key: bool,
+    /// Whether a key is stored for it.
+    pub stored: bool,
+    /// The variable that holds a key for it now. It outranks a stored key.
+    pub variable: Option<String>,
+    /// The model that a first run picks.
+    pub default_model: Option<&'static str>,
+}
+
+pub(crate) fn secret_name(provider: &str) -> String {
+    format!("{PREFIX}{provider}")
+}
+
+impl Engine {
+    /// The presets, then the user's own providers.
+    pub fn providers(&self) -> Result<Vec<Provider>> {
+        let stored = self.store().secret_names()?;
+        let configured = &self.config().providers;
+        let own = configured.keys().map(String::as_str).filter(|name| PRESETS.iter().all(|preset| preset.name != *name));
+        let describe = |name: &str| {
+            let preset = PRESETS.iter().find(|preset| preset.name == name);
+            let variable = configured.get(name).and_then(|own| own.key_env.as_deref()).or(preset.and_then(|preset| preset.key_env));
+            Provider {
+                name: name.to_owned(),
+                needs_key: preset.is_some_and(|preset| preset.needs_key),
+                stored: stored.contains(&secret_name(name)),
+                variable: variable.filter(|variable| self.env().get(variable).is_some_and(|key| !key.is_empty())).map(str::to_owned),
+                default_model: preset.and_then(|preset| preset.default_model),
+            }
+        };
+        Ok(PRESETS.iter().map(|preset| preset.name).chain(own).map(describe).collect())
+    }
+
+    /// Stores a provider's key, in place of any that it had.
+    pub fn set_key(&self, provider: &str, key: &str) -> Result<()> {
+        let known: Vec<String> = self.providers()?.into_iter().map(|provider| provider.name).collect();
+        if !known.iter().any(|name| name == provider) {
+            return Err(Error::Usage(format!("there is no such provider, so nothing was stored; use one of {}", known.join(", "))));
+        }
+        let key = key.trim().trim_start_matches('\u{feff}');
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::Usage("that is not a key: it is empty or has spaces or unusual characters. Nothing was stored".into()));
+        }
+        self.store().set_secret(&secret_name(provider), key)?;
+        self.record_key("key_stored", provider)
+    }
+
+    /// Removes a provider's stored key, and says whether there was one.
+    pub fn remove_key(&self, provider: &str) -> Result<bool> {
+        let removed = self.store().remove_secret(&secret_name(provider))?;
+        if removed {
+            self.record_key("key_removed", provider)?;
+        }
+        Ok(removed)
+    }
+
+    fn record_key(&self, kind: &str, provider: &str) -> Result<()> {
+        self.store().audit(AuditRecord { detail: provider.to_owned(), ..AuditRecord::new(kind, Actor::User) })?;
+        Ok(())
+    }
+
+    /// Every value that must never reach a model or a transcript: stored secrets and secret-looking variables.
+    pub(crate) fn known_secrets(&self) -> Result<Vec<String>> {
+        let mut values = Vec::new();
+        for name in self.store().secret_names()? {
+            values.extend(self.store().secret(&name)?);
+        }
+        let own_variables: Vec<&str> = self.config().providers.values().filter_map(|own| own.key_env.as_deref()).collect();
+        let secret = |name: &str| {
+            own_variables.contains(&name) || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
+        };
+        values.extend(self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()));
+        Ok(values)
+    }
+}

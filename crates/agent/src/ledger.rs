@@ -1,0 +1,68 @@
+//! Gathers one turn's writes to the store, so that a step costs one sync.
+
+use std::sync::{Arc, Mutex};
+
+use escrow_store::{AuditRecord, Batch, Result, TurnId};
+
+use crate::locked;
+use crate::policy::Source;
+use crate::session::Session;
+use crate::workspace::Workspace;
+
+/// Transcript entries, audit records and state that the next [`Ledger::commit`] makes durable.
+pub(crate) struct Ledger {
+    workspace: Workspace,
+    session: Arc<Session>,
+    turn: TurnId,
+    batch: Mutex<Batch>,
+}
+
+impl Ledger {
+    /// `batch` holds whatever starts the turn.
+    pub(crate) fn new(workspace: Workspace, session: Arc<Session>, turn: TurnId, batch: Batch) -> Self {
+        Self { workspace, session, turn, batch: Mutex::new(batch) }
+    }
+
+    /// Adds `record`, with where it happened and under which taint.
+    pub(crate) fn audit(&self, record: AuditRecord) {
+        let record = AuditRecord {
+            project: Some(self.workspace.root().to_owned()),
+            conversation: self.session.id(),
+            turn: Some(self.turn),
+            taint: self.session.state().taint.iter().map(label).collect(),
+            detail: self.session.redact(&record.detail),
+            ..record
+        };
+        tracing::debug!(kind = record.kind, actor = %record.actor, turn = %self.turn);
+        locked(&self.batch).audit(record);
+    }
+
+    pub(crate) fn write<T>(&self, add: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+        add(&mut locked(&self.batch))
+    }
+
+    /// Taint and approvals go in the same transaction as the entries that they came with.
+    pub(crate) fn commit(&self) -> Result<()> {
+        let unsaved = self.session.take_unsaved();
+        let mut batch = locked(&self.batch);
+        if let Some((id, state)) = unsaved {
+            batch.set_conversation_state(id, &state)?;
+        }
+        if batch.is_empty() {
+            return Ok(());
+        }
+        self.workspace.store().commit(&mut batch).map(drop)
+    }
+}
+
+/// Labels outlive a deleted conversation, so they leave out which hosts it read.
+fn label(source: &Source) -> String {
+    match source {
+        Source::Project => "project".into(),
+        Source::Web(_) => "web".into(),
+        Source::Mcp(server) => format!("mcp:{server}"),
+        Source::Logs => "logs".into(),
+        Source::Database => "database".into(),
+        Source::Conversation(id) => format!("conversation:{id}"),
+    }
+}

@@ -1,0 +1,155 @@
+//! What a front end chooses for a turn. Whatever is left out comes from the configuration.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use escrow_model::{Effort, Part};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::policy::Grant;
+use crate::usage::Budget;
+
+const MAX_PROMPT_BYTES: usize = 8 << 20;
+const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
+
+/// What a turn may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Change the project.
+    #[default]
+    Build,
+    /// Answer questions; change nothing.
+    Ask,
+    /// Write a plan; change nothing.
+    Plan,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Build => "build",
+            Self::Ask => "ask",
+            Self::Plan => "plan",
+        })
+    }
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        [Self::Build, Self::Ask, Self::Plan].into_iter().find(|mode| mode.to_string() == text).ok_or("use build, ask or plan")
+    }
+}
+
+/// How the model acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actions {
+    /// Native tool calls.
+    Tools,
+    /// Action tags in plain text.
+    Tags,
+}
+
+impl FromStr for Actions {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "tools" => Ok(Self::Tools),
+            "tags" => Ok(Self::Tags),
+            _ => Err("use tools or tags"),
+        }
+    }
+}
+
+/// The options of a turn.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// `PROVIDER/MODEL`.
+    pub model: Option<String>,
+    /// The server's address, up to and including the version.
+    pub base_url: Option<String>,
+    /// What the turn may do.
+    pub mode: Mode,
+    /// How the model acts.
+    pub actions: Option<Actions>,
+    /// How hard it reasons.
+    pub effort: Option<Effort>,
+    /// Hold even a safe turn.
+    pub review: bool,
+    /// Trust the project as it is now, for this run.
+    pub trust: bool,
+    /// Grants for this run.
+    pub allow: Vec<Grant>,
+    /// Further tries for one request.
+    pub retries: Option<u32>,
+    /// The cap sent with each request.
+    pub max_output_tokens: Option<u32>,
+    /// Caps for the turn.
+    pub budget: Budget,
+}
+
+impl Options {
+    /// Switches model. An address given for one provider is not kept for another, whose key would go there.
+    pub fn set_model(&mut self, model: String) {
+        if self.model.as_deref().map(provider_of) != Some(provider_of(&model)) {
+            self.base_url = None;
+        }
+        self.model = Some(model);
+    }
+}
+
+pub(crate) fn provider_of(model: &str) -> &str {
+    model.split_once('/').map_or(model, |(provider, _)| provider)
+}
+
+/// What the user says.
+#[derive(Clone, Debug, Default)]
+pub struct Prompt {
+    pub(crate) text: String,
+    pub(crate) attachments: Vec<Part>,
+}
+
+impl Prompt {
+    /// A prompt of text alone.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), attachments: Vec::new() }
+    }
+
+    /// Adds an image, a PDF or a text file in any encoding.
+    pub fn attach(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        if bytes.len() > MAX_ATTACHMENT_BYTES {
+            return Err(Error::Usage(format!("{name} is over the limit of 20 MiB for an attachment; attach a smaller file")));
+        }
+        let as_text = || {
+            let shown = escrow_stage::masked(name, bytes)?;
+            let document = escrow_text::decode(&shown)?;
+            Some(Part::text(format!("Attached file {name}:\n{}", document.lf_text())))
+        };
+        let refusal = || Error::Usage(format!("{name} cannot be attached: it is a private key, or not an image, a PDF or text"));
+        self.attachments.push(Part::from_bytes(name, bytes).or_else(as_text).ok_or_else(refusal)?);
+        Ok(())
+    }
+
+    /// Reads a file and attaches it.
+    pub fn attach_file(&mut self, path: &Path) -> Result<()> {
+        let bytes = crate::read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
+            .map_err(|error| Error::Usage(format!("cannot attach {}: {error}", path.display())))?;
+        self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.text.trim().is_empty() && self.attachments.is_empty() {
+            return Err(Error::Usage("the prompt is empty; say what you want done".into()));
+        }
+        if self.text.len() > MAX_PROMPT_BYTES {
+            return Err(Error::Usage("the prompt is over the limit of 8 MiB; put the text in a file of the project instead".into()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! How turns end, and what is kept with a turn that waits.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Changed;
+use crate::usage::Spent;
+
+/// What became of a turn's changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It finished safely, and everything landed.
+    Applied,
+    /// It finished safely, with nothing to land.
+    Unchanged,
+    /// Something is staged and waits for a person.
+    Held,
+    /// It did not finish, and nothing is staged.
+    Failed,
+}
+
+/// Why a turn waits or failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// A response reached its output cap.
+    Length,
+    /// The provider refused or filtered a response.
+    ContentFilter,
+    /// The provider reported an error.
+    ProviderError,
+    /// A stream ended without a finish.
+    Disconnected,
+    /// A response or an action could not be understood.
+    Malformed,
+    /// A stream ended in a way that Escrow does not know.
+    UnknownFinish,
+    /// An interrupt, a crash or a local failure.
+    Aborted,
+    /// A budget was reached.
+    Budget,
+    /// The user asked to review it.
+    Review,
+    /// An effect needs a person's yes.
+    NeedsApproval,
+    /// The project changed underneath it, or would not take it.
+    Conflict,
+    /// The editor refused a write.
+    EditorRejected,
+}
+
+impl Reason {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Length => "length",
+            Self::ContentFilter => "content_filter",
+            Self::ProviderError => "provider_error",
+            Self::Disconnected => "disconnected",
+            Self::Malformed => "malformed",
+            Self::UnknownFinish => "unknown_finish",
+            Self::Aborted => "aborted",
+            Self::Budget => "budget",
+            Self::Review => "review",
+            Self::NeedsApproval => "needs_approval",
+            Self::Conflict => "conflict",
+            Self::EditorRejected => "editor_rejected",
+        }
+    }
+
+    /// Whether the model's work came to a safe end, and only the landing waits.
+    pub(crate) fn is_after_finish(self) -> bool {
+        matches!(self, Self::Review | Self::NeedsApproval | Self::Conflict | Self::EditorRejected)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.as_str())
+    }
+}
+
+/// A reason, with its particulars in words for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    /// Which kind.
+    pub reason: Reason,
+    /// What happened, and what to do about it.
+    pub message: String,
+}
+
+impl Cause {
+    pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+impl From<escrow_store::Error> for Cause {
+    fn from(error: escrow_store::Error) -> Self {
+        Self::new(Reason::Aborted, error.to_string())
+    }
+}
+
+/// An effect that is due at or after landing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Pending {
+    /// Commit the turn's changes with this message.
+    Commit { message: String },
+    /// Install these packages, which an action tag asked for.
+    Install { packages: Vec<String>, dev: bool },
+    /// Run this command with all of the user's authority.
+    Unconfined { command: String, timeout_seconds: u64 },
+}
+
+impl fmt::Display for Pending {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Commit { message } => write!(out, "commit: {message}"),
+            Self::Install { packages, .. } => write!(out, "install: {}", packages.join(" ")),
+            Self::Unconfined { command, .. } => write!(out, "run unconfined: {command}"),
+        }
+    }
+}
+
+/// What the store keeps with a turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// The first cause that made it wait. Only a person clears it.
+    pub cause: Option<Cause>,
+    /// What landed, or what waits.
+    pub changes: Vec<Changed>,
+    /// Effects that wait with the files.
+    pub pending: Vec<Pending>,
+    /// Whether its conversation had read untrusted text, so that its build output must not land.
+    pub tainted: bool,
+    /// What it cost, follow-ups included.
+    pub usage: Spent,
+}

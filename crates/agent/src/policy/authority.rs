@@ -1,0 +1,259 @@
+//! Turns decisions into permits: asks the person where policy says so, and records every answer.
+
+use std::sync::Arc;
+
+use escrow_store::{Actor, Approver, AuditRecord, ContentHash};
+use escrow_text::{visible, visible_line};
+
+use super::effect::Need;
+use super::{Approval, Basis, Decision, Effect, Grant, Rule, Standing, Subject, decide};
+use crate::ledger::Ledger;
+use crate::link::{Answer, Choice, Consent, Link};
+use crate::options::Mode;
+use crate::session::Session;
+use crate::workspace::Workspace;
+
+/// Proof that policy allowed exactly these effects.
+#[derive(Debug)]
+pub(crate) struct Permit {
+    effects: Vec<Effect>,
+    approver: Approver,
+}
+
+/// An action together with the permit for its effects.
+#[derive(Debug)]
+#[must_use]
+pub(crate) struct Permitted<T> {
+    action: T,
+    permit: Permit,
+}
+
+/// Why there is no permit. The text is meant for the model.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("Refused: {0}. Nothing was done.")]
+    Denied(String),
+    #[error("The user said no, so nothing was done.{}", .0.as_ref().map(|why| format!(" Their reason: {why}")).unwrap_or_default())]
+    Declined(Option<String>),
+    #[error("{title}: this needs a person's approval and nobody is there to ask, so nothing was done. {remedy}")]
+    Unattended { title: String, remedy: String },
+    #[error("Interrupted before the user answered. Nothing was done.")]
+    Cancelled,
+    #[error("Nothing was done, because it could not be put on record: {0}")]
+    Unrecorded(#[from] escrow_store::Error),
+}
+
+impl Permit {
+    /// The grants that a command may use.
+    pub(crate) fn access(&self) -> impl Iterator<Item = &Grant> {
+        self.effects.iter().filter_map(|effect| match effect {
+            Effect::Access { grant, .. } => Some(grant),
+            _ => None,
+        })
+    }
+
+    /// Whether a person allowed the command to run outside the sandbox.
+    pub(crate) fn is_unconfined(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Unconfined { .. }))
+    }
+
+    /// On whose word the action goes ahead: the last one that it needed.
+    pub(crate) fn approver(&self) -> Approver {
+        self.approver.clone()
+    }
+}
+
+impl<T> Permitted<T> {
+    pub(crate) fn into_parts(self) -> (T, Permit) {
+        (self.action, self.permit)
+    }
+}
+
+/// Policy, applied to one turn.
+pub(crate) struct Authority {
+    workspace: Workspace,
+    session: Arc<Session>,
+    ledger: Arc<Ledger>,
+    link: Link,
+    mode: Mode,
+    flags: Vec<Grant>,
+    /// Parallel calls ask one at a time, so that one answer can cover the next question.
+    floor: tokio::sync::Mutex<()>,
+}
+
+impl Authority {
+    pub(crate) fn new(
+        workspace: Workspace,
+        session: Arc<Session>,
+        ledger: Arc<Ledger>,
+        link: Link,
+        mode: Mode,
+        flags: Vec<Grant>,
+    ) -> Self {
+        Self { workspace, session, ledger, link, mode, flags, floor: tokio::sync::Mutex::default() }
+    }
+
+    /// Permits `action` if every one of `effects` is allowed, asking where it must.
+    pub(crate) async fn authorize<T>(&self, tool: &str, effects: Vec<Effect>, action: T) -> Result<Permitted<T>, Refusal> {
+        let _floor = self.floor.lock().await;
+        let mut approver = Approver::Rule("default".into());
+        for effect in &effects {
+            let standing = self.standing()?;
+            approver = match decide(tool, effect, &standing) {
+                Decision::Allow(Basis::Default) => continue,
+                Decision::Allow(Basis::Flag(grant)) => Approver::Flag(format!("--allow {grant}")),
+                Decision::Allow(Basis::Remembered(rule)) => Approver::Rule(rule),
+                Decision::Allow(Basis::Person) => Approver::Person,
+                Decision::Ask => {
+                    let answer = self.ask(tool, effect, &standing).await;
+                    answer.map_err(|refusal| self.refuse(tool, effect, refusal))?;
+                    Approver::Person
+                }
+                Decision::Deny(why) => return Err(self.refuse(tool, effect, Refusal::Denied(why))),
+            };
+            self.record("approval", tool, effect, Some(approver.clone()));
+        }
+        // What cannot be undone is on record before it happens.
+        if effects.iter().any(|effect| effect.need() != Need::Nothing) {
+            self.ledger.commit()?;
+        }
+        Ok(Permitted { action, permit: Permit { effects, approver } })
+    }
+
+    /// Permits `action` on a person's own command, such as `apply`, which is itself the approval.
+    pub(crate) fn by_command<T>(&self, command: &str, effects: Vec<Effect>, action: T) -> Result<Permitted<T>, Refusal> {
+        for effect in &effects {
+            self.record("approval", command, effect, Some(Approver::Person));
+        }
+        self.ledger.commit()?;
+        Ok(Permitted { action, permit: Permit { effects, approver: Approver::Person } })
+    }
+
+    /// The access that `command` gets without a question: hosts, registries, variables and paths.
+    pub(crate) fn standing_access(&self, tool: &str, command: &str) -> Result<Vec<Effect>, Refusal> {
+        let standing = self.standing()?;
+        let for_commands = |grant: &Grant| matches!(grant, Grant::Packages | Grant::Net(_) | Grant::Env(_) | Grant::Read(_));
+        let effects = standing.named().into_iter().filter(for_commands);
+        let effects = effects.map(|grant| Effect::Access { grant, command: command.to_owned() });
+        Ok(effects.filter(|effect| matches!(decide(tool, effect, &standing), Decision::Allow(_))).collect())
+    }
+
+    /// Whether a person's yes could allow all of `effects`.
+    pub(crate) fn could_allow(&self, tool: &str, effects: &[Effect]) -> bool {
+        self.standing().is_ok_and(|standing| effects.iter().all(|effect| !matches!(decide(tool, effect, &standing), Decision::Deny(_))))
+    }
+
+    /// Whether the configuration bans this tool, so that offering it would waste tokens.
+    pub(crate) fn bans(&self, tool: &str) -> bool {
+        self.workspace.config().consent.tools.get(tool) == Some(&Rule::Never)
+    }
+
+    fn standing(&self) -> Result<Standing, escrow_store::Error> {
+        let mut rules = self.workspace.config().consent.clone();
+        let state = self.session.state();
+        rules.tighten(&self.session.project_config().consent);
+        Ok(Standing {
+            mode: self.mode,
+            flags: self.flags.clone(),
+            remembered: self.workspace.remembered()?,
+            approvals: state.approvals.clone(),
+            tool_rules: rules.tools,
+            grant_rules: rules.grants,
+            taint: state.taint.clone(),
+        })
+    }
+
+    async fn ask(&self, tool: &str, effect: &Effect, standing: &Standing) -> Result<(), Refusal> {
+        let subject = match effect.need() {
+            Need::Grant(_) if matches!(effect, Effect::Unscreened { .. }) => None,
+            Need::Grant(grant) => Some(Subject::Grant(grant)),
+            Need::Nothing => Some(Subject::Tool(tool.to_owned())),
+            Need::Person => None,
+        };
+        if !self.link.is_attended() {
+            return Err(Refusal::Unattended { title: effect.title(), remedy: remedy(tool, effect, standing) });
+        }
+        let mut choices = vec![Choice::Once];
+        choices.extend(subject.is_some().then_some(Choice::Conversation));
+        // Under taint, "always" would be suspended the moment it was given.
+        let can_remember = matches!(subject, Some(Subject::Grant(_))) && standing.taint.is_empty();
+        choices.extend(can_remember.then_some(Choice::Always));
+        let consent = Consent {
+            tool: tool.to_owned(),
+            title: visible_line(&effect.title()).into_owned(),
+            detail: visible(&effect.detail()).into_owned(),
+            grant: match &subject {
+                Some(Subject::Grant(grant)) => Some(visible_line(&grant.to_string()).into_owned()),
+                _ => None,
+            },
+            sources: standing.taint.iter().map(|source| visible_line(&source.to_string()).into_owned()).collect(),
+            choices: choices.clone(),
+            digest: digest(effect),
+        };
+        self.record("question", tool, effect, None);
+        self.ledger.commit()?;
+        match self.link.ask_consent(consent).await.ok_or(Refusal::Cancelled)? {
+            Answer::No { reason } => Err(Refusal::Declined(reason.filter(|reason| !reason.trim().is_empty()))),
+            Answer::Yes(choice) => match subject.filter(|_| choice != Choice::Once && choices.contains(&choice)) {
+                Some(subject) => self.remember(subject, choice, effect, standing),
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn remember(&self, subject: Subject, choice: Choice, effect: &Effect, standing: &Standing) -> Result<(), Refusal> {
+        let name = match &subject {
+            Subject::Grant(grant) => grant.to_string(),
+            Subject::Tool(tool) => tool.clone(),
+        };
+        if let (Choice::Always, Subject::Grant(grant)) = (choice, &subject) {
+            self.workspace.remember(grant)?;
+        }
+        // A yes to a source is given knowing that its answer will be read.
+        let mut given = standing.taint.clone();
+        given.extend(effect.brings());
+        self.session.update(|state| {
+            state.approvals.retain(|approval| approval.subject != subject);
+            state.approvals.push(Approval { subject, given });
+        });
+        let scope = if choice == Choice::Always { "always" } else { "for this conversation" };
+        let detail = format!("{name} {scope}");
+        self.ledger.audit(AuditRecord { approver: Some(Approver::Person), detail, ..AuditRecord::new("grant", Actor::User) });
+        Ok(())
+    }
+
+    fn refuse(&self, tool: &str, effect: &Effect, refusal: Refusal) -> Refusal {
+        let by = match refusal {
+            Refusal::Declined(_) | Refusal::Cancelled => Approver::Person,
+            Refusal::Unattended { .. } => Approver::Rule("nobody to ask".into()),
+            Refusal::Denied(_) | Refusal::Unrecorded(_) => Approver::Rule("policy".into()),
+        };
+        self.record("denial", tool, effect, Some(by));
+        refusal
+    }
+
+    fn record(&self, kind: &str, tool: &str, effect: &Effect, approver: Option<Approver>) {
+        let mut record = AuditRecord::new(kind, Actor::Tool(tool.to_owned()));
+        record.hashes.insert("effect".into(), digest(effect));
+        self.ledger.audit(AuditRecord { approver, detail: format!("{}\n{}", effect.title(), effect.detail()), ..record });
+    }
+}
+
+fn digest(effect: &Effect) -> ContentHash {
+    ContentHash::of(serde_json::to_vec(effect).unwrap_or_default())
+}
+
+fn remedy(tool: &str, effect: &Effect, standing: &Standing) -> String {
+    match effect.need() {
+        Need::Grant(grant) if !standing.taint.is_empty() => {
+            let sources: Vec<String> = standing.taint.iter().map(ToString::to_string).collect();
+            format!(
+                "The user can allow it with --allow {grant}. Remembered grants are suspended, since this conversation has read from {}.",
+                sources.join("; ")
+            )
+        }
+        Need::Grant(grant) => format!("The user can allow it with --allow {grant}."),
+        Need::Nothing => format!("The user's configuration sets {tool} to ask."),
+        Need::Person => "No grant covers it.".into(),
+    }
+}

@@ -1,0 +1,139 @@
+//! What an action does to the world, as policy judges it and a person is shown it.
+
+use escrow_sandbox::HostRule;
+use serde::Serialize;
+
+use super::{Grant, Source};
+
+/// One effect of a tool call or a landing. Each holds all that a person needs to judge it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Effect {
+    /// Reads the staged project or the conversation's own records.
+    Read,
+    /// Changes files on the stage.
+    StagedWrite,
+    /// Runs a confined command.
+    Command { command: String },
+    /// Runs a script that has no reach of its own.
+    Script { code: String },
+    /// Stages a generated image.
+    Media,
+    /// Commits the turn's changes once they have landed.
+    Commit { message: String },
+    /// Lands changes to ordinary paths.
+    Landing,
+    /// Lands changes to these protected paths, as in this patch.
+    ProtectedChange { paths: Vec<String>, patch: String },
+    /// Installs these packages.
+    Install { manager: String, packages: Vec<String> },
+    /// Uses packages that could not be screened, for this reason.
+    Unscreened { packages: Vec<String>, why: String },
+    /// Gives this command what the grant names: a host, the registries, a variable or a path.
+    Access { grant: Grant, command: String },
+    /// Fetches this URL from this host.
+    Fetch {
+ #[serde(serialize_with = "as_text")]
+ host: HostRule, url: String },
+    /// Calls a server's tool with these arguments. `read_only` is the server's own pinned claim.
+    Mcp { server: String, tool: String, arguments: String, read_only: bool },
+    /// Gives authority to this new or changed content: rules, configuration or a tool's description.
+    Adopt { name: String, change: String },
+    /// Lands these staged paths, then runs this command with all of the user's authority.
+    Unconfined { command: String, lands_first: Vec<String> },
+}
+
+fn as_text<S: serde::Serializer>(host: &HostRule, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(host)
+}
+
+/// What an effect needs in order to go ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    Nothing,
+    Grant(Grant),
+    Person,
+}
+
+impl Effect {
+    pub(crate) fn need(&self) -> Need {
+        match self {
+            Self::Read | Self::StagedWrite | Self::Command { .. } | Self::Script { .. } => Need::Nothing,
+            Self::Media | Self::Commit { .. } | Self::Landing => Need::Nothing,
+            Self::Install { .. } | Self::Unscreened { .. } => Need::Grant(Grant::Packages),
+            Self::Access { grant, .. } => Need::Grant(grant.clone()),
+            Self::Fetch { host, .. } => Need::Grant(Grant::Net(host.clone())),
+            Self::Mcp { server, tool, .. } => Need::Grant(Grant::Mcp { server: server.clone(), tool: Some(tool.clone()) }),
+            Self::ProtectedChange { .. } | Self::Adopt { .. } | Self::Unconfined { .. } => Need::Person,
+        }
+    }
+
+    /// Whether `ask` and `plan` modes can have this effect.
+    pub(crate) fn suits_reading(&self) -> bool {
+        matches!(
+            self,
+            Self::Read
+                | Self::Script { .. }
+                | Self::Media
+                | Self::Landing
+                | Self::Fetch { .. }
+                | Self::Adopt { .. }
+                | Self::Mcp { read_only: true, .. }
+        )
+    }
+
+    /// The untrusted text that this effect will bring into the conversation.
+    pub(crate) fn brings(&self) -> Option<Source> {
+        match self {
+            Self::Fetch { host, .. } | Self::Access { grant: Grant::Net(host), .. } => {
+                Some(Source::Web(host.host().to_owned()))
+            }
+            Self::Mcp { server, .. } => Some(Source::Mcp(server.clone())),
+            _ => None,
+        }
+    }
+
+    /// One line that says what would happen.
+    pub(crate) fn title(&self) -> String {
+        match self {
+            Self::Read => "Read from the project".into(),
+            Self::StagedWrite => "Change files on the stage".into(),
+            Self::Command { .. } => "Run a command in the sandbox".into(),
+            Self::Script { .. } => "Run a script".into(),
+            Self::Media => "Generate an image".into(),
+            Self::Commit { .. } => "Commit this turn's changes".into(),
+            Self::Landing => "Land this turn's changes".into(),
+            Self::ProtectedChange { paths, .. } => format!("Change protected paths: {}", paths.join(", ")),
+            Self::Install { manager, .. } => format!("Install packages with {manager}"),
+            Self::Unscreened { why, .. } => format!("Use unscreened packages ({why})"),
+            Self::Access { grant: Grant::Packages, .. } => "Let a command reach the package registries".into(),
+            Self::Access { grant: Grant::Net(host), .. } => format!("Let a command connect to {host}"),
+            Self::Access { grant, .. } => format!("Give a command {grant}"),
+            Self::Fetch { host, .. } => format!("Fetch a page from {host}"),
+            Self::Mcp { server, tool, .. } => format!("Call {tool} on the MCP server {server}"),
+            Self::Adopt { name, .. } => format!("Trust {name} as it is now"),
+            Self::Unconfined { .. } => "Run a command UNCONFINED, with all of your access".into(),
+        }
+    }
+
+    /// The whole effect, never cut.
+    pub(crate) fn detail(&self) -> String {
+        match self {
+            Self::Read | Self::StagedWrite | Self::Media | Self::Landing => String::new(),
+            Self::Command { command: text }
+            | Self::Access { command: text, .. }
+            | Self::Script { code: text }
+            | Self::Commit { message: text }
+            | Self::ProtectedChange { patch: text, .. }
+            | Self::Fetch { url: text, .. }
+            | Self::Mcp { arguments: text, .. }
+            | Self::Adopt { change: text, .. } => text.clone(),
+            Self::Install { packages, .. } | Self::Unscreened { packages, .. } => packages.join("\n"),
+            Self::Unconfined { command, lands_first } if lands_first.is_empty() => command.clone(),
+            Self::Unconfined { command, lands_first } => {
+                format!("{command}\n\nThese staged changes land first:\n{}", lands_first.join("\n"))
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Whether an effect may happen. Only this module can build a [`Permit`].
+
+mod authority;
+mod decide;
+mod effect;
+mod grant;
+pub(crate) mod protected;
+mod taint;
+
+pub(crate) use authority::{Authority, Permit, Permitted, Refusal};
+pub use decide::{Approval, Basis, Decision, Rule, Standing, Subject, decide};
+pub use effect::Effect;
+pub use grant::{BadGrant, Grant};
+pub use protected::is_protected;
+pub use taint::{Source, Taint};

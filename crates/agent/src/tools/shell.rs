@@ -1,0 +1,116 @@
+//! `shell`: a command in the sandbox, on the stage.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use escrow_sandbox::Status;
+use escrow_stage::CommandChanges;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Call, Capture, Failure, Output, Reach, Tool, object};
+use crate::event::ToolKind;
+use crate::outcome::Pending;
+use crate::policy::{Effect, Grant};
+use crate::turn::Turn;
+use crate::work::{Launch, Unconfined, describe, listed};
+
+const DEFAULT_SECONDS: u64 = 300;
+const MAX_SECONDS: u64 = 3600;
+const LISTED_CHANGES: usize = 30;
+
+#[derive(Deserialize)]
+pub(super) struct Shell {
+    command: String,
+    timeout_seconds: Option<f64>,
+    network: Option<Vec<String>>,
+    unconfined: Option<bool>,
+}
+
+impl Shell {
+    fn seconds(&self) -> u64 {
+        self.timeout_seconds.filter(|seconds| *seconds > 0.0).map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS))
+    }
+
+    fn requested_access(&self) -> Result<Vec<Effect>, Failure> {
+        let access = |host: &String| {
+            let grant = if host == "packages" { Grant::Packages } else { Grant::Net(host.strip_prefix("net:").unwrap_or(host).parse()?) };
+            Ok(Effect::Access { grant, command: self.command.clone() })
+        };
+        self.network.iter().flatten().map(access).collect()
+    }
+}
+
+impl Tool for Shell {
+    const NAME: &'static str = "shell";
+    const KIND: ToolKind = ToolKind::Execute;
+    const REACH: Reach = Reach::Changes;
+    const DESCRIPTION: &'static str = "Run a bash command in the sandbox, from the project's root, with no input. Every process that it starts ends with it.";
+
+    fn schema() -> Value {
+        object(
+            1,
+            json!({
+                "command": {"type": "string"},
+                "timeout_seconds": {"type": "integer", "description": "Default 300"},
+                "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
+                "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or writing git: asks the user and lands your changes first"},
+            }),
+        )
+    }
+
+    fn subject(&self) -> String {
+        self.command.clone()
+    }
+
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        let work = &turn.work;
+        if self.unconfined == Some(true) || work.session.sandbox.backend().await.is_err() {
+            let lands_first = describe(&listed(&work.stage.changes()?)).lines().map(str::to_owned).collect();
+            return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
+        }
+        let mut effects = vec![Effect::Command { command: self.command.clone() }];
+        for effect in work.authority.standing_access(Self::NAME, &self.command)?.into_iter().chain(self.requested_access()?) {
+            if !effects.contains(&effect) {
+                effects.push(effect);
+            }
+        }
+        Ok(effects)
+    }
+
+    fn deferred(&self, effects: &[Effect]) -> Option<Pending> {
+        let unconfined = matches!(effects, [Effect::Unconfined { .. }]);
+        unconfined.then(|| Pending::Unconfined { command: self.command.clone(), timeout_seconds: self.seconds() })
+    }
+
+    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+        let (work, seconds) = (&call.turn.work, self.seconds());
+        if call.permit.is_unconfined() {
+            work.hand_off(Unconfined { command: self.command, timeout_seconds: seconds }, call.permit);
+            return Ok(Output::text("Approved. The staged changes land now; then it runs, and its result follows."));
+        }
+        let mut capture = Capture::new(work, call.id, call.turn.result_bytes());
+        let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));
+        let ran = work.run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes)).await?;
+        let mut text = capture.finish();
+        let _ = match ran.status {
+            Status::TimedOut => write!(text, "[timed out after {seconds} s and was stopped; timeout_seconds can be up to {MAX_SECONDS}]"),
+            _ => write!(text, "[{}]", ran.status),
+        };
+        text.push_str(&summarise(&ran.changes));
+        for note in ran.notes {
+            let _ = write!(text, "\n{note}");
+            work.link.warn(work.session.redact(&note));
+        }
+        Ok(Output { failed: !ran.status.success(), ..Output::text(text) })
+    }
+}
+
+/// What a command changed, so that the model knows of its side effects.
+pub(super) fn summarise(changes: &CommandChanges) -> String {
+    let mut parts: Vec<String> = changes.files.iter().take(LISTED_CHANGES).map(|(path, kind)| format!("{} {path}", kind.as_str())).collect();
+    if changes.files.len() > LISTED_CHANGES {
+        parts.push(format!("and {} more", changes.files.len() - LISTED_CHANGES));
+    }
+    if parts.is_empty() { String::new() } else { format!("\nStaged: {}.", parts.join(", ")) }
+}

@@ -1,0 +1,198 @@
+//! `write_file`, `edit_file`, `delete_file` and `rename_file`. They change only the stage.
+
+use escrow_stage::RelPath;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Call, FILE_BYTES, Failure, Output, Reach, Tool, object};
+use crate::event::{FileEdit, ToolKind};
+use crate::policy::Effect;
+use crate::turn::Turn;
+use crate::work::Work;
+
+/// A front end gets no before and after for a larger file.
+const SHOWN_BYTES: usize = 1 << 20;
+
+#[derive(Deserialize)]
+pub(super) struct WriteFile {
+    path: String,
+    content: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct EditFile {
+    path: String,
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct DeleteFile {
+    path: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct RenameFile {
+    from: String,
+    to: String,
+}
+
+/// A file's staged content, or `None` if there is no such file.
+pub(super) fn existing(work: &Work, path: &RelPath) -> Result<Option<Vec<u8>>, Failure> {
+    match work.stage.read(path, FILE_BYTES) {
+        Err(escrow_stage::Error::NotFound { .. }) => Ok(None),
+        read => Ok(Some(read?)),
+    }
+}
+
+/// Only peeks: a refusal must not move the base, or the user's change would pass for one that the model has seen.
+pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure> {
+    if work.stage.peek(path, FILE_BYTES).is_ok_and(|now| work.is_stale(path, &now)) {
+        let remedy = "Nothing was changed. Read it again first.";
+        return Err(Failure(format!("{path} has changed since you last saw it, and writing all of it would undo that. {remedy}")));
+    }
+    Ok(())
+}
+
+/// Before and after for a front end, unless the file is binary or large.
+pub(super) fn file_edit(work: &Work, path: &RelPath, before: Option<&[u8]>, after: Option<&[u8]>) -> Option<FileEdit> {
+    let text = |bytes: Option<&[u8]>| match bytes {
+        None => Some(None),
+        Some(bytes) if bytes.len() > SHOWN_BYTES => None,
+        Some(bytes) => escrow_text::decode(bytes).map(|document| Some(work.session.redact(&document.lf_text()))),
+    };
+    Some(FileEdit { path: path.to_string(), before: text(before)?, after: text(after)? })
+}
+
+/// Stages `after` in place of `before`.
+pub(super) fn replace(work: &Work, path: RelPath, before: Option<&[u8]>, after: &[u8], text: String) -> Result<Output, Failure> {
+    work.stage.write(&path, after)?;
+    work.wrote(&path, before, after);
+    Ok(Output { text, edits: file_edit(work, &path, before, Some(after)).into_iter().collect(), touched: vec![path], ..Output::default() })
+}
+
+impl Tool for WriteFile {
+    const NAME: &'static str = "write_file";
+    const KIND: ToolKind = ToolKind::Edit;
+    const REACH: Reach = Reach::Changes;
+    const DESCRIPTION: &'static str = "Create a file, with its folders, or replace all of one.";
+
+    fn schema() -> Value {
+        object(2, json!({"path": {"type": "string"}, "content": {"type": "string"}}))
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+        let work = &call.turn.work;
+        let path = work.workspace.path(&self.path)?;
+        refuse_if_stale(work, &path)?;
+        let before = existing(work, &path)?;
+        let after = match before.as_deref().filter(|before| !escrow_text::is_binary(before)) {
+            Some(before) => escrow_text::rewrite(before, &self.content).map_err(|error| Failure(format!("{path}: {error}")))?,
+            None => self.content.into_bytes(),
+        };
+        let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });
+        replace(work, path, before.as_deref(), &after, text)
+    }
+}
+
+impl Tool for EditFile {
+    const NAME: &'static str = "edit_file";
+    const KIND: ToolKind = ToolKind::Edit;
+    const REACH: Reach = Reach::Changes;
+    const DESCRIPTION: &'static str = "Replace exact text in a file. old_string must occur once, unless replace_all is set.";
+
+    fn schema() -> Value {
+        let text = json!({"type": "string"});
+        object(3, json!({"path": text, "old_string": text, "new_string": text, "replace_all": {"type": "boolean"}}))
+    }
+
+    fn is_offered(turn: &Turn) -> bool {
+        !turn.model.knows_patches
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+        let work = &call.turn.work;
+        let path = work.workspace.path(&self.path)?;
+        let before = work.stage.read(&path, FILE_BYTES)?;
+        let edited = escrow_text::edit(&before, &self.old_string, &self.new_string, self.replace_all.unwrap_or(false));
+        let edited = edited.map_err(|error| Failure(format!("{path}: {error}")))?;
+        let text = match edited.replacements {
+            1 => format!("Edited {path} at line {}.", edited.line),
+            count => format!("Edited {path} in {count} places."),
+        };
+        replace(work, path, Some(&before), &edited.bytes, text)
+    }
+}
+
+impl Tool for DeleteFile {
+    const NAME: &'static str = "delete_file";
+    const KIND: ToolKind = ToolKind::Delete;
+    const REACH: Reach = Reach::Changes;
+    const DESCRIPTION: &'static str = "Delete a file, or a folder with everything in it.";
+
+    fn schema() -> Value {
+        object(1, json!({"path": {"type": "string"}}))
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+        let work = &call.turn.work;
+        let path = work.workspace.path(&self.path)?;
+        let before = work.stage.peek(&path, SHOWN_BYTES as u64).ok();
+        work.stage.remove(&path)?;
+        work.forget(&path);
+        let edits = before.and_then(|before| file_edit(work, &path, Some(&before), None)).into_iter().collect();
+        Ok(Output { edits, ..Output::text(format!("Deleted {path}.")) })
+    }
+}
+
+impl Tool for RenameFile {
+    const NAME: &'static str = "rename_file";
+    const KIND: ToolKind = ToolKind::Move;
+    const REACH: Reach = Reach::Changes;
+    const DESCRIPTION: &'static str = "Move or rename a file or a folder. It never overwrites.";
+
+    fn schema() -> Value {
+        object(2, json!({"from": {"type": "string"}, "to": {"type": "string"}}))
+    }
+
+    fn subject(&self) -> String {
+        format!("{} → {}", self.from, self.to)
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+        let work = &call.turn.work;
+        let (from, to) = (work.workspace.path(&self.from)?, work.workspace.path(&self.to)?);
+        work.stage.rename(&from, &to)?;
+        work.moved(&from, &to);
+        Ok(Output::text(format!("Renamed {from} to {to}.")))
+    }
+}

@@ -1,0 +1,174 @@
+//! One step's request: tried until the gate passes a response, keeps one, or the tries are spent.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use escrow_model::{Request, Retry, SafeResponse, Usage, Verdict, Withheld};
+use escrow_store::{Actor, AuditRecord};
+
+use super::tags::TagRun;
+use super::viewer::Viewer;
+use super::{Thread, Turn};
+use crate::event::Event;
+use crate::outcome::{Cause, Reason};
+use crate::transcript::Entry;
+use crate::usage::Spent;
+
+const FIRST_WAIT: Duration = Duration::from_millis(400);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
+/// A server that asks for a longer wait than this ends the turn instead.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const SHORTER: &str = "Your last response was cut off at the output limit and dropped whole: none of its calls ran. \
+    Do the same work in smaller pieces, such as one file or one edit a response.";
+
+/// A response that the turn goes on with.
+pub(super) enum Response {
+    Safe(SafeResponse),
+    /// Unsafe, but it holds action tags.
+    Kept(Withheld),
+}
+
+impl Turn {
+    /// On success the response is durable, before anything in it runs.
+    pub(super) async fn request(&self, thread: &mut Thread<'_>, tags: &TagRun) -> Result<Response, Cause> {
+        self.meter.add(Spent { steps: 1, ..Spent::default() });
+        let (mut tries, mut compacted, mut told_shorter) = (0, false, false);
+        loop {
+            let (verdict, usage) = self.attempt(thread, tags).await?;
+            let withheld = match verdict {
+                Verdict::Safe(response) if thread.acts_by_tags() && tags.is_open(response.text()) => Withheld {
+                    reason: escrow_model::Reason::Malformed,
+                    message: "the response ended in the middle of an action tag".into(),
+                    text: response.text().to_owned(),
+                    call_names: response.calls().iter().map(|call| call.name.clone()).collect(),
+                    usage: response.usage(),
+                    retry: Retry::After(None),
+                },
+                Verdict::Safe(response) => {
+                    thread.push(Entry::Response { model: self.model.name.clone(), message: response.message(), usage })?;
+                    self.recorded(thread, "safe", response.calls().len())?;
+                    return Ok(Response::Safe(response));
+                }
+                Verdict::Unsafe(withheld) => withheld,
+            };
+            let cause = self.cause_of(&withheld);
+            let kept = thread.acts_by_tags() && tags.has_tags(&withheld.text);
+            if kept {
+                self.work.hold(cause.clone());
+            }
+            let (model, why, text, calls) = (self.model.name.clone(), cause.message.clone(), withheld.text.clone(), withheld.call_names.clone());
+            thread.push(Entry::Withheld { model, reason: cause.reason, why, text, calls, kept, usage })?;
+            self.recorded(thread, &format!("unsafe ({}), {}", cause.reason, if kept { "kept" } else { "dropped" }), 0)?;
+            if kept {
+                return Ok(Response::Kept(withheld));
+            }
+
+            let wait = match withheld.retry {
+                Retry::Compact if !compacted && self.shrink(thread).await? => {
+                    compacted = true;
+                    Duration::ZERO
+                }
+                Retry::No | Retry::Compact => return Err(cause),
+                _ if tries >= self.model.retries => return Err(cause),
+                Retry::After(Some(wait)) if wait > LONGEST_WAIT => {
+                    let message = format!("{} The server asks for a wait of {} seconds.", cause.message, wait.as_secs());
+                    return Err(Cause { message, ..cause });
+                }
+                retry => {
+                    tries += 1;
+                    if retry == Retry::Shorter && !std::mem::replace(&mut told_shorter, true) {
+                        thread.push(Entry::Note { text: SHORTER.into() })?;
+                    }
+                    wait_before(tries, &retry)
+                }
+            };
+            self.check_stop()?;
+            self.meter.check_retry()?;
+            let wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
+            thread.emit(Event::Retry { reason: cause.reason, message: self.work.session.redact(&cause.message), wait_ms });
+            self.work.link.stop().run_until_cancelled(tokio::time::sleep(wait)).await;
+            self.check_stop()?;
+        }
+    }
+
+    async fn attempt(&self, thread: &mut Thread<'_>, tags: &TagRun) -> Result<(Verdict, Spent), Cause> {
+        thread.audit(AuditRecord { detail: self.model.client.endpoint().address(), ..AuditRecord::new("request", self.actor()) });
+        // The step before is durable before this one begins.
+        self.work.ledger.commit()?;
+        let tools = thread.tools();
+        let cache_key = self.work.session.id().map(|id| id.to_string());
+        let request = Request {
+            system: &thread.system,
+            messages: thread.history.messages(),
+            tools: &tools,
+            max_output_tokens: self.model.max_output_tokens,
+            effort: self.model.effort,
+            cache_key: cache_key.as_deref(),
+            ..Request::default()
+        };
+        let mut viewer = Viewer::new(thread, self.work.session.redactor(), thread.acts_by_tags().then(|| tags.parser()));
+        let verdict = self.model.client.send(&request, self.work.link.stop(), |delta| viewer.push(delta)).await;
+        viewer.finish();
+
+        let usage = verdict.usage();
+        if usage.input_tokens > 0 {
+            thread.undercount = usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
+        }
+        Ok((verdict, self.charge(usage)))
+    }
+
+    fn recorded(&self, thread: &Thread<'_>, verdict: &str, calls: usize) -> Result<(), Cause> {
+        thread.audit(AuditRecord { detail: format!("{verdict}; {calls} calls"), ..AuditRecord::new("verdict", self.actor()) });
+        self.work.ledger.commit()?;
+        let (turn, conversation) = (self.meter.spent(), self.meter.total());
+        thread.emit(Event::Usage { turn, conversation, context_used: thread.tokens(), context_window: self.model.window });
+        Ok(())
+    }
+
+    /// Counts a response against the budgets.
+    pub(crate) fn charge(&self, usage: Usage) -> Spent {
+        let spent = self.model.price(usage);
+        self.meter.add(spent);
+        spent
+    }
+
+    pub(super) fn cause_of(&self, withheld: &Withheld) -> Cause {
+        use escrow_model::Reason as Gate;
+        let reason = match withheld.reason {
+            Gate::Length => Reason::Length,
+            Gate::ContentFilter => Reason::ContentFilter,
+            Gate::ProviderError => Reason::ProviderError,
+            Gate::Disconnected => Reason::Disconnected,
+            Gate::Malformed => Reason::Malformed,
+            Gate::UnknownFinish => Reason::UnknownFinish,
+            Gate::Aborted => return self.check_stop().err().unwrap_or_else(|| Cause::new(Reason::Aborted, &withheld.message)),
+        };
+        Cause::new(reason, sentence(&withheld.message))
+    }
+
+    pub(crate) fn actor(&self) -> Actor {
+        Actor::Model(self.model.name.clone())
+    }
+}
+
+fn wait_before(tries: u32, retry: &Retry) -> Duration {
+    match retry {
+        Retry::After(Some(wait)) => *wait,
+        // Jitter keeps the jobs of one CI run from coming back in step.
+        Retry::After(None) => {
+            let jitter = 0.75 + (RandomState::new().hash_one(tries) % 256) as f64 / 1024.0;
+            FIRST_WAIT.saturating_mul(1 << (tries - 1).min(8)).min(LONGEST_BACK_OFF).mul_f64(jitter)
+        }
+        _ => Duration::ZERO,
+    }
+}
+
+/// Starts a message with a capital and ends it with a stop.
+pub(crate) fn sentence(message: &str) -> String {
+    let mut characters = message.trim().chars();
+    let mut text: String = characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect();
+    if !text.ends_with(['.', '?', '!']) {
+        text.push('.');
+    }
+    text
+}

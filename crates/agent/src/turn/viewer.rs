@@ -1,0 +1,82 @@
+//! Turns a response's deltas into events as they arrive. Nothing here takes effect.
+
+use escrow_model::Delta;
+use escrow_text::tags::{self, Parser};
+use escrow_text::{RedactStream, Redactor};
+
+use super::Thread;
+use crate::event::Event;
+
+pub(super) struct Viewer<'a> {
+    thread: &'a Thread<'a>,
+    redactor: Redactor,
+    text: RedactStream,
+    reasoning: RedactStream,
+    tags: Option<Parser>,
+}
+
+impl<'a> Viewer<'a> {
+    /// With `tags`, action tags show as actions and not as text.
+    pub(super) fn new(thread: &'a Thread<'a>, redactor: Redactor, tags: Option<Parser>) -> Self {
+        Self { thread, text: redactor.stream(), reasoning: redactor.stream(), redactor, tags }
+    }
+
+    pub(super) fn push(&mut self, delta: Delta<'_>) {
+        match (delta, &mut self.tags) {
+            (Delta::Text(text), Some(parser)) => parser.push(text).into_iter().for_each(|event| self.tag(event)),
+            (Delta::Text(text), None) => self.text(text),
+            (Delta::Reasoning(text), _) => self.reasoning(text),
+            (Delta::CallStarted { name }, _) => self.drafting(name, ""),
+        }
+    }
+
+    pub(super) fn finish(mut self) {
+        if let Some(parser) = self.tags.take() {
+            parser.finish().events.into_iter().for_each(|event| self.tag(event));
+        }
+        self.flush_reasoning();
+        self.flush_text();
+    }
+
+    fn tag(&mut self, event: tags::Event) {
+        match event {
+            tags::Event::Text(text) => self.text(&text),
+            tags::Event::Reasoning(text) => self.reasoning(&text),
+            tags::Event::Started { kind, target, .. } => self.drafting(kind.name(), &target),
+            tags::Event::Body(_) | tags::Event::Completed(_) | tags::Event::Malformed(_) | tags::Event::WasReasoning => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        self.flush_reasoning();
+        let text = self.text.push(text);
+        self.emit(text, |text| Event::Text { text });
+    }
+
+    fn reasoning(&mut self, text: &str) {
+        let text = self.reasoning.push(text);
+        self.emit(text, |text| Event::Reasoning { text });
+    }
+
+    fn drafting(&mut self, name: &str, subject: &str) {
+        self.flush_reasoning();
+        self.flush_text();
+        self.thread.emit(Event::Drafting { name: self.redactor.redact(name).into_owned(), subject: self.redactor.redact(subject).into_owned() });
+    }
+
+    fn flush_text(&mut self) {
+        let text = self.text.finish();
+        self.emit(text, |text| Event::Text { text });
+    }
+
+    fn flush_reasoning(&mut self) {
+        let text = self.reasoning.finish();
+        self.emit(text, |text| Event::Reasoning { text });
+    }
+
+    fn emit(&self, text: String, event: impl FnOnce(String) -> Event) {
+        if !text.is_empty() {
+            self.thread.emit(event(text));
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Runs one confined command on the stage, with exactly the access that its permit names.
+
+use std::time::Duration;
+
+use escrow_sandbox::{Backend, Command, Connection, Status, Stdin, Stream, Workspace};
+use escrow_stage::CommandChanges;
+use escrow_store::{Actor, AuditRecord};
+
+use super::Work;
+use crate::policy::{Grant, Permit, Source};
+use crate::tools::Failure;
+
+/// What to run.
+pub(crate) struct Launch {
+    pub(crate) argv: Vec<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) stdin: Stdin,
+}
+
+impl Launch {
+    /// A shell script with no input.
+    pub(crate) fn shell(script: &str, timeout: Option<Duration>) -> Self {
+        Self { argv: Command::shell(script, Workspace::None).argv, timeout, stdin: Stdin::Null }
+    }
+}
+
+/// What a command did.
+pub(crate) struct Ran {
+    pub(crate) status: Status,
+    pub(crate) changes: CommandChanges,
+    /// Where the sandbox or the stage stood in its way, and what would help.
+    pub(crate) notes: Vec<String>,
+}
+
+impl Work {
+    pub(crate) async fn run_command(&self, launch: Launch, permit: &Permit, output: impl FnMut(Stream, &[u8]) + Send) -> Result<Ran, Failure> {
+        let sandbox = &self.session.sandbox;
+        let backend = sandbox.backend().await?;
+        let detail = format!("back end: {}; it lacks: {}", backend.name(), if backend.gaps().is_empty() { "nothing".into() } else { backend.gaps().join("; ") });
+        self.ledger.audit(AuditRecord { detail, approver: Some(permit.approver()), ..AuditRecord::new("command", Actor::Escrow) });
+
+        let guard = self.stage.begin_command()?;
+        let workspace = Workspace::Overlay { lowers: guard.lower_layers().to_vec(), upper: guard.upper().to_owned(), work: guard.work().to_owned() };
+        let command = self.command(launch, workspace, permit);
+        let exit = sandbox.run(command, self.link.stop(), output).await;
+        let changes = guard.finish()?;
+        changes.files.iter().for_each(|(path, _)| self.command_changed(path));
+        let exit = exit?;
+
+        self.note_connections(&exit.connections, permit);
+        let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
+        notes.extend(changes.refused.iter().map(|path| format!("The change to {path} cannot be staged and was dropped.")));
+        Ok(Ran { status: exit.status, changes, notes })
+    }
+
+    /// The sandbox's form of `launch`, opened only as far as `permit` says.
+    pub(crate) fn command(&self, launch: Launch, workspace: Workspace, permit: &Permit) -> Command {
+        let mut command = Command::new(launch.argv, workspace);
+        command.timeout = launch.timeout;
+        command.stdin = launch.stdin;
+        for grant in permit.access() {
+            match grant {
+                Grant::Packages => command.network.packages = true,
+                Grant::Net(host) => command.network.hosts.push(host.clone()),
+                Grant::Read(path) => command.read.push(path.clone()),
+                Grant::Env(name) => command.env.extend(self.workspace.engine().env().get(name).map(|value| (name.clone(), value.to_owned()))),
+                Grant::Mcp { .. } | Grant::Sql | Grant::Push | Grant::Deploy => {}
+            }
+        }
+        command
+    }
+
+    /// Records each connection. What a granted host sent may be in the output, so it taints; the registries do not.
+    pub(crate) fn note_connections(&self, connections: &[Connection], permit: &Permit) {
+        for connection in connections {
+            let verdict = if connection.allowed { "allowed" } else { "refused" };
+            let detail = format!("{}:{} {verdict}, {} times", connection.host, connection.port, connection.count);
+            let approver = connection.allowed.then(|| permit.approver());
+            self.ledger.audit(AuditRecord { detail, approver, ..AuditRecord::new("connection", Actor::Tool("shell".into())) });
+            let granted = |grant: &Grant| matches!(grant, Grant::Net(rule) if rule.allows(&connection.host, connection.port));
+            if connection.allowed && permit.access().any(granted) {
+                self.taint(Source::Web(connection.host.clone()));
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! A turn's work in progress: its stage, its record and its authority. No model is involved at this level.
+
+mod command;
+mod landing;
+mod protection;
+mod seen;
+mod settle;
+mod unconfined;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use escrow_stage::{RelPath, Stage};
+use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnState};
+
+pub(crate) use self::command::Launch;
+pub(crate) use self::landing::{describe, listed, report};
+pub(crate) use self::unconfined::Unconfined;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::ledger::Ledger;
+use crate::link::Link;
+use crate::locked;
+use crate::options::Mode;
+use crate::outcome::{Cause, Details, Pending, Reason};
+use crate::policy::{Authority, Grant, Permit, Source};
+use crate::session::Session;
+use crate::workspace::Workspace;
+
+const SUMMARY_BYTES: usize = 80;
+
+/// What the user allowed and asked for when starting the work.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms {
+    pub(crate) mode: Mode,
+    pub(crate) flags: Vec<Grant>,
+    pub(crate) review: bool,
+}
+
+/// Proof that the turn can no longer land by itself.
+pub(crate) struct Held(());
+
+/// An open turn. It has the only handle on its stage.
+pub(crate) struct Work {
+    pub(crate) workspace: Workspace,
+    pub(crate) session: Arc<Session>,
+    pub(crate) turn: TurnId,
+    pub(crate) stage: Stage,
+    pub(crate) link: Link,
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) authority: Authority,
+    review: bool,
+    details: Mutex<Details>,
+    /// Files that the model has changed in this turn.
+    own_edits: Mutex<BTreeSet<RelPath>>,
+    /// Those of them that also hold a change of the user's which it has not seen.
+    unseen_edits: Mutex<BTreeSet<RelPath>>,
+    /// An approved command that runs once this turn has landed.
+    handoff: Mutex<Option<(Unconfined, Permit)>>,
+}
+
+/// A title for a turn or a conversation: the first line that says something.
+pub(crate) fn summary(text: &str) -> String {
+    let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    escrow_text::ellipsize(line, SUMMARY_BYTES).into_owned()
+}
+
+impl Work {
+    /// Starts a turn. Nothing is stored until the ledger's first commit, which takes `batch` too.
+    pub(crate) fn begin(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, about: &str, mut batch: Batch) -> Result<Self> {
+        let turn = batch.create_turn(workspace.root(), session.id(), &summary(&session.redact(about)))?;
+        Self::open(workspace, session, link, terms, turn, batch)
+    }
+
+    /// Takes up a held turn, with the cause that holds it.
+    pub(crate) fn reopen(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, turn: TurnId, batch: Batch) -> Result<Self> {
+        let work = Self::open(workspace, session, link, terms, turn, batch)?;
+        // Read under the stage's lock: another process may have settled the turn meanwhile.
+        if workspace.store().turn(turn)?.state != TurnState::Held {
+            return Err(Error::Refused(format!("turn {turn} has just been settled elsewhere. Nothing was changed")));
+        }
+        let mut details: Details = workspace.store().turn_details(turn)?.unwrap_or_default();
+        details.cause.get_or_insert_with(|| Cause::new(Reason::Aborted, "The turn did not finish."));
+        *work.details() = details;
+        Ok(work)
+    }
+
+    /// Work that only adds to the transcript, under the id of a turn that is over. It is never settled.
+    pub(crate) fn beside(workspace: &Workspace, session: Arc<Session>, link: Link, turn: TurnId) -> Result<Self> {
+        Self::open(workspace, session, link, Terms { mode: Mode::Ask, ..Terms::default() }, turn, Batch::new())
+    }
+
+    fn open(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, turn: TurnId, batch: Batch) -> Result<Self> {
+        let stage = workspace.claim(turn)?;
+        let ledger = Arc::new(Ledger::new(workspace.clone(), Arc::clone(&session), turn, batch));
+        let authority = Authority::new(workspace.clone(), Arc::clone(&session), Arc::clone(&ledger), link.clone(), terms.mode, terms.flags);
+        let (workspace, review) = (workspace.clone(), terms.review);
+        Ok(Self { workspace, session, turn, stage, link, ledger, authority, review, details: Mutex::default(), own_edits: Mutex::default(), unseen_edits: Mutex::default(), handoff: Mutex::default() })
+    }
+
+    /// Makes the turn wait for a person, for good. The first cause is the one that is kept.
+    pub(crate) fn hold(&self, cause: Cause) -> Held {
+        self.amend(|details| {
+            details.cause.get_or_insert(Cause { message: self.session.redact(&cause.message), ..cause });
+        });
+        Held(())
+    }
+
+    /// Whether the turn will not land by itself, however it goes on.
+    pub(crate) fn will_wait(&self) -> bool {
+        self.review || self.details().cause.is_some()
+    }
+
+    /// Adds an effect that is due at or after landing.
+    pub(crate) fn queue(&self, pending: Pending) {
+        self.amend(|details| {
+            let replaces = |old: &Pending| *old == pending || matches!((old, &pending), (Pending::Commit { .. }, Pending::Commit { .. }));
+            details.pending.retain(|old| !replaces(old));
+            details.pending.push(pending);
+        });
+    }
+
+    /// Notes that text from `source` is about to reach the model.
+    pub(crate) fn taint(&self, source: Source) {
+        if !self.details().tainted {
+            self.amend(|details| details.tainted = true);
+        }
+        if self.session.state().taint.contains(&source) {
+            return;
+        }
+        let detail = source.to_string();
+        let sources = self.session.update(|state| {
+            state.taint.insert(source);
+            state.taint.iter().map(ToString::to_string).collect()
+        });
+        self.ledger.audit(AuditRecord { detail, ..AuditRecord::new("taint", Actor::Escrow) });
+        self.link.emit(Event::Taint { sources });
+    }
+
+    /// Takes the model's own one-line summary as the conversation's title, the first time that it gives one.
+    pub(crate) fn suggest_title(&self, title: &str) {
+        let Some(id) = self.session.id() else { return };
+        if !self.session.update(|state| std::mem::replace(&mut state.titled, true)) {
+            let titled = self.ledger.write(|batch| batch.set_title(id, &summary(&self.session.redact(title))));
+            titled.unwrap_or_else(|error| self.link.warn(error.to_string()));
+        }
+    }
+
+    pub(crate) fn is_tainted(&self) -> bool {
+        let marked = self.details().tainted;
+        marked || !self.session.state().taint.is_empty()
+    }
+
+    fn details(&self) -> MutexGuard<'_, Details> {
+        locked(&self.details)
+    }
+
+    /// Changes the details, and has the ledger store them with the current step.
+    fn amend(&self, change: impl FnOnce(&mut Details)) {
+        let mut details = self.details();
+        change(&mut details);
+        if let Err(error) = self.ledger.write(|batch| batch.set_turn_details(self.turn, &*details)) {
+            details.cause.get_or_insert(error.into());
+        }
+    }
+
+    /// Has the ledger's next commit say that the turn is running, with the cause that holds it, if any.
+    pub(crate) fn mark_running(&self) -> escrow_store::Result<()> {
+        let reason = self.details().cause.as_ref().map(|cause| cause.reason.as_str());
+        self.ledger.write(|batch| batch.set_turn_state(self.turn, TurnState::Running, reason))
+    }
+
+    /// Teaches the redactor the values in the project's env files.
+    pub(crate) fn learn_project_secrets(&self) {
+        self.session.learn_secrets(self.stage.secret_values());
+    }
+
+    /// Stores the turn's new state, with everything else that the ledger has gathered.
+    pub(crate) fn enter(&self, state: TurnState) -> escrow_store::Result<()> {
+        let details = self.details().clone();
+        self.ledger.write(|batch| {
+            batch.set_turn_details(self.turn, &details)?;
+            batch.set_turn_state(self.turn, state, details.cause.as_ref().map(|cause| cause.reason.as_str()))
+        })?;
+        self.ledger.commit()
+    }
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        self.workspace.release(self.turn);
+    }
+}

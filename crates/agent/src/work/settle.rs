@@ -1,0 +1,159 @@
+//! How a turn's work ends: landed by policy, held, or later applied or discarded by a person.
+
+use escrow_stage::{ChangeSet, Selection, TurnState as OnDisk};
+use escrow_store::{Actor, Approver, AuditRecord, TurnState};
+
+use super::landing::Landing;
+use super::{Work, listed};
+use crate::error::{Error, Result};
+use crate::event::{Event, TurnEnd};
+use crate::outcome::{Cause, Outcome, Pending, Reason};
+use crate::policy::{Effect, Refusal};
+use crate::usage::Spent;
+use crate::workspace::{Applied, Apply};
+
+impl Work {
+    /// Lands the turn if nothing holds it and policy agrees, and says how it ended.
+    pub(crate) async fn settle(&self, spent: Spent) -> TurnEnd {
+        let outcome = match self.stage.changes() {
+            Ok(changes) => self.land_or_hold(&changes).await,
+            Err(error) => {
+                self.hold(Cause::new(Reason::Aborted, error.to_string()));
+                Outcome::Held
+            }
+        };
+        let state = match outcome {
+            Outcome::Applied => TurnState::Applied,
+            Outcome::Unchanged => TurnState::Unchanged,
+            Outcome::Held => TurnState::Held,
+            Outcome::Failed => TurnState::Failed,
+        };
+        self.session.update(|conversation| {
+ conversation.usage += spent;
+ conversation.last_turn = Some((self.turn, state));
+});
+        let tainted = self.is_tainted();
+        let details = {
+            let mut details = self.details();
+            details.usage += spent;
+            details.tainted = tainted;
+            details.clone()
+        };
+        let why = details.cause.as_ref().map(|cause| format!(" ({}): {}", cause.reason, cause.message));
+        let detail = format!("{state}{}", why.unwrap_or_default());
+        self.ledger.audit(AuditRecord { detail, ..AuditRecord::new("turn_end", Actor::Escrow) });
+        if let Err(error) = self.enter(state) {
+            self.link.warn(format!("The turn is {state}, but that could not be recorded yet: {error}."));
+        }
+        let (reason, message) = details.cause.map(|cause| (cause.reason, cause.message)).unzip();
+        let pending = if outcome == Outcome::Held { details.pending } else { Vec::new() };
+        let end = TurnEnd { session: self.session.id(), turn: self.turn, outcome, reason, message, changes: details.changes, pending, usage: spent };
+        self.link.emit(Event::TurnEnd(end.clone()));
+        end
+    }
+
+    async fn land_or_hold(&self, changes: &ChangeSet) -> Outcome {
+        self.details().changes = listed(changes);
+        let waiting = self.details().pending.iter().any(|pending| !matches!(pending, Pending::Commit { .. }));
+        // Build output never holds a model's turn, but it may be all that a person's own command was run for.
+        let wanted_output = self.session.id().is_none() && !changes.build_output().is_empty() && !self.is_tainted();
+        let staged = !changes.is_empty() || waiting || wanted_output;
+        if staged && self.review {
+            self.hold(Cause::new(Reason::Review, "It waits for your review."));
+        }
+        if !self.will_wait() {
+            match self.land_by_policy(changes).await {
+                Ok(()) if changes.is_empty() => return Outcome::Unchanged,
+                Ok(()) => return Outcome::Applied,
+                Err(cause) => self.hold(cause),
+            };
+        }
+        if staged {
+            if let Err(error) = self.stage.persist() {
+                self.link.warn(format!("The held changes may not survive a power cut: {error}"));
+            }
+            return Outcome::Held;
+        }
+        for output in changes.build_output() {
+            self.link.warn(format!("Build output in {} was dropped: it lands only with a whole, untainted turn.", output.path));
+        }
+        if let Err(error) = self.stage.discard() {
+            self.link.warn(error.to_string());
+        }
+        let mut details = self.details();
+        details.cause.take_if(|cause| cause.reason.is_after_finish());
+        if details.cause.is_some() { Outcome::Failed } else { Outcome::Unchanged }
+    }
+
+    async fn land_by_policy(&self, changes: &ChangeSet) -> Result<(), Cause> {
+        let unlandable = |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
+        if changes.is_empty() && changes.build_output().is_empty() {
+            return self.stage.discard().map_err(unlandable);
+        }
+        let mut effects = vec![Effect::Landing];
+        effects.extend(self.protected_change(changes).map_err(unlandable)?);
+        let titles: Vec<String> = effects.iter().skip(1).map(Effect::title).collect();
+        let landing = Landing { digest: changes.digest(), selection: Selection::All };
+        let permitted = self.authority.authorize("landing", effects, landing).await.map_err(|refusal| match refusal {
+            Refusal::Cancelled => Cause::new(Reason::Aborted, "It was interrupted before you had answered."),
+            Refusal::Unrecorded(error) => error.into(),
+            _ => Cause::new(Reason::NeedsApproval, format!("It needs your approval. {}.", titles.join(". "))),
+        })?;
+        if self.link.is_interrupted() {
+            return Err(Cause::new(Reason::Aborted, "It was interrupted."));
+        }
+        // The final response is on record before the project changes.
+        self.ledger.commit()?;
+        let landed = self.land(permitted).await.map_err(unlandable)?;
+        self.details().changes = landed;
+        self.finish_landing().await;
+        Ok(())
+    }
+
+    /// A person lands the held turn, or a part of it.
+    pub(crate) async fn apply(self, apply: Apply) -> Result<Applied> {
+        let refused = |refusal: Refusal| Error::Refused(refusal.to_string());
+        let changes = self.stage.changes()?;
+        let digest = apply.reviewed.unwrap_or_else(|| changes.digest());
+        let mut effects = vec![Effect::Landing];
+        effects.extend(self.protected_change(&changes)?);
+        drop(changes);
+        let permitted = self.authority.by_command("apply", effects, Landing { digest, selection: apply.selection }).map_err(refused)?;
+        let changes = self.land(permitted).await?;
+        let rest = listed(&self.stage.changes()?);
+        if !rest.is_empty() {
+            self.details().changes = rest;
+            self.enter(TurnState::Held)?;
+            return Ok(Applied { turn: self.turn, state: TurnState::Held, changes, not_run: Vec::new() });
+        }
+        self.finish_landing().await;
+        let mut not_run = std::mem::take(&mut self.details().pending);
+        let state = self.close(TurnState::Unchanged)?;
+        if apply.run_unconfined {
+            self.run_queued(std::mem::take(&mut not_run)).await.map_err(refused)?;
+        }
+        Ok(Applied { turn: self.turn, state, changes, not_run })
+    }
+
+    /// A person drops what is staged.
+    pub(crate) fn discard(self) -> Result<()> {
+        let detail = super::describe(&self.details().changes);
+        self.ledger.audit(AuditRecord { approver: Some(Approver::Person), detail, ..AuditRecord::new("discard", Actor::User) });
+        self.stage.discard()?;
+        self.details().pending.clear();
+        self.close(TurnState::Discarded).map(drop)
+    }
+
+    /// A turn of which any part has landed counts as applied, so that this part can be undone.
+    fn close(&self, otherwise: TurnState) -> Result<TurnState> {
+        let (project, name) = (self.workspace.project(), self.turn.to_string());
+        let mut state = otherwise;
+        if project.state_of(&name)? == OnDisk::Landed {
+            self.details().changes = listed(&project.landed_changes(&name)?);
+            state = TurnState::Applied;
+        }
+        self.details().cause = None;
+        self.enter(state)?;
+        Ok(state)
+    }
+}

@@ -1,0 +1,123 @@
+//! A person's say over turns: look, apply, discard, undo and redo.
+
+use escrow_stage::{ChangeSet, Digest, Landed, Selection};
+use escrow_store::{Actor, Approver, AuditRecord, TurnId, TurnState};
+use serde::Serialize;
+
+use super::{TurnRecord, Workspace};
+use crate::error::{Error, Result};
+use crate::event::Changed;
+use crate::link::Link;
+use crate::locked;
+use crate::outcome::Pending;
+use crate::session::Session;
+use crate::work::{Terms, Work};
+
+/// A turn and its changes, staged or landed.
+pub struct Review {
+    /// The turn.
+    pub record: TurnRecord,
+    /// Its changes, with secrets masked.
+    pub changes: ChangeSet,
+}
+
+/// What to apply of a held turn.
+#[derive(Clone, Debug)]
+pub struct Apply {
+    /// All of it, some files or some hunks. The rest stays held.
+    pub selection: Selection,
+    /// The digest of the changes that the person looked at. If they differ by now, nothing lands.
+    pub reviewed: Option<Digest>,
+    /// Also run the unconfined commands that wait with the turn. No other approval covers them.
+    pub run_unconfined: bool,
+}
+
+impl Default for Apply {
+    fn default() -> Self {
+        Self { selection: Selection::All, reviewed: None, run_unconfined: false }
+    }
+}
+
+/// What an apply, undo or redo did to the project.
+#[derive(Clone, Debug, Serialize)]
+pub struct Applied {
+    /// The turn.
+    pub turn: TurnId,
+    /// Where it stands now.
+    pub state: TurnState,
+    /// The paths that changed.
+    pub changes: Vec<Changed>,
+    /// Commands that waited with the turn and were not run.
+    pub not_run: Vec<Pending>,
+}
+
+impl Workspace {
+    /// What a running or held turn would change, or what a landed one did.
+    pub fn review(&self, turn: TurnId) -> Result<Review> {
+        let record = self.turn(turn)?;
+        let running = locked(&self.0.running).get(&turn).cloned();
+        let changes = match (running, record.turn.state) {
+            (Some(stage), _) => stage.changes()?,
+            (None, TurnState::Applied | TurnState::Undone) => self.project().landed_changes(&turn.to_string())?,
+            (None, _) => self.project().stage(&turn.to_string())?.changes()?,
+        };
+        Ok(Review { record, changes })
+    }
+
+    /// Lands a held turn. This is the person's approval, so it asks nothing.
+    pub async fn apply(&self, turn: TurnId, apply: Apply, link: &Link) -> Result<Applied> {
+        self.reopen(turn, "applied", link)?.apply(apply).await
+    }
+
+    /// Drops what is staged of a held turn.
+    pub fn discard(&self, turn: TurnId, link: &Link) -> Result<()> {
+        self.reopen(turn, "discarded", link)?.discard()
+    }
+
+    /// Reverts a landed turn, merging around later edits.
+    pub async fn undo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
+        let record = self.expect(turn, TurnState::Applied, "undone")?;
+        let landed = self.project().undo(&turn.to_string())?;
+        self.reversed(&record, "undo", TurnState::Undone, &landed, link)
+    }
+
+    /// Lands an undone turn again.
+    pub async fn redo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
+        let record = self.expect(turn, TurnState::Undone, "redone")?;
+        let landed = self.project().redo(&turn.to_string())?;
+        self.reversed(&record, "redo", TurnState::Applied, &landed, link)
+    }
+
+    fn expect(&self, turn: TurnId, state: TurnState, done: &str) -> Result<TurnRecord> {
+        let record = self.turn(turn)?;
+        if record.turn.state != state {
+            let found = record.turn.state;
+            return Err(Error::Refused(format!("turn {turn} is {found}, and only one that is {state} can be {done}. Nothing was changed")));
+        }
+        Ok(record)
+    }
+
+    fn reopen(&self, turn: TurnId, done: &str, link: &Link) -> Result<Work> {
+        let record = self.expect(turn, TurnState::Held, done)?;
+        let session = Session::new(self, record.turn.conversation)?;
+        session.reload(self)?;
+        Work::reopen(self, session, link.clone(), Terms::default(), turn, escrow_store::Batch::new())
+    }
+
+    fn reversed(&self, record: &TurnRecord, kind: &str, state: TurnState, landed: &Landed, link: &Link) -> Result<Applied> {
+        let turn = record.turn.id;
+        let changes = crate::work::report(landed, link);
+        self.store().save(|batch| {
+            batch.audit(AuditRecord {
+                project: Some(self.root().to_owned()),
+                conversation: record.turn.conversation,
+                turn: Some(turn),
+                approver: Some(Approver::Person),
+                detail: crate::work::describe(&changes),
+                ..AuditRecord::new(kind, Actor::User)
+            });
+            batch.set_turn_state(turn, state, None)
+        })?;
+        Ok(Applied { turn, state, changes, not_run: Vec::new() })
+    }
+}

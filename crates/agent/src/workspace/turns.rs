@@ -1,0 +1,136 @@
+//! Finding turns. The stage is the truth about what landed; the store is put right wherever a crash left it behind.
+
+use escrow_stage::TurnState as OnDisk;
+use escrow_store::{Actor, AuditRecord, ConversationId, Turn, TurnFilter, TurnId, TurnState};
+use serde::Serialize;
+
+use super::Workspace;
+use crate::error::{Error, Result};
+use crate::locked;
+use crate::outcome::{Cause, Details, Reason};
+use crate::work::listed;
+
+/// A past or waiting turn.
+#[derive(Clone, Debug, Serialize)]
+pub struct TurnRecord {
+    /// Its id, state and times.
+    #[serde(flatten)]
+    pub turn: Turn,
+    /// Its changes, and why it waits.
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+impl Workspace {
+    /// Up to `limit` of the project's turns, the one that changed last coming first.
+    pub fn turns(&self, state: Option<TurnState>, limit: usize) -> Result<Vec<TurnRecord>> {
+        self.recover()?;
+        self.records(TurnFilter { project: Some(self.root()), state, limit: Some(limit), ..TurnFilter::default() })
+    }
+
+    /// The turn whose id starts with `name`, or else the latest one in `state`.
+    pub fn find_turn(&self, name: Option<&str>, state: TurnState) -> Result<TurnRecord> {
+        let Some(name) = name else {
+            let nothing = || Error::Refused(format!("this project has no {state} turn; `escrow log` lists its turns"));
+            return self.turns(Some(state), 1)?.pop().ok_or_else(nothing);
+        };
+        self.turn(self.store().find_turn(name)?.id)
+    }
+
+    /// One of the project's turns.
+    pub fn turn(&self, id: TurnId) -> Result<TurnRecord> {
+        let turn = self.store().turn(id)?;
+        if turn.project != self.root() {
+            let project = turn.project.display();
+            return Err(Error::Usage(format!("turn {id} belongs to another project; add -C {project}")));
+        }
+        self.record(self.reconcile(turn)?)
+    }
+
+    /// The turn that a conversation's next prompt joins. The caller holds the conversation's lock,
+    /// so a turn of it that the store calls running has died.
+    pub(crate) fn held_in(&self, conversation: ConversationId) -> Result<Option<TurnRecord>> {
+        let of = |state| TurnFilter { conversation: Some(conversation), state: Some(state), ..TurnFilter::default() };
+        for dead in self.store().turns(of(TurnState::Running))? {
+            self.put_right(dead)?;
+        }
+        Ok(self.records(of(TurnState::Held))?.pop())
+    }
+
+    pub(crate) fn recover(&self) -> Result<()> {
+        if let Some(recovery) = self.project().recover()? {
+            locked(&self.0.notices).push(recovery.to_string());
+            let record = AuditRecord { project: Some(self.root().to_owned()), ..AuditRecord::new("recovery", Actor::Escrow) };
+            self.store().audit(AuditRecord { turn: recovery.turn.parse().ok(), detail: recovery.to_string(), ..record })?;
+            if let Ok(turn) = self.store().find_turn(&recovery.turn) {
+                self.reconcile(turn)?;
+            }
+        }
+        // A crash after the stage's last step leaves no journal, only a store that is behind on its latest turn.
+        for (state, limit) in [(TurnState::Running, None), (TurnState::Held, Some(1)), (TurnState::Applied, Some(1)), (TurnState::Undone, Some(1))] {
+            for turn in self.store().turns(TurnFilter { project: Some(self.root()), state: Some(state), limit, conversation: None })? {
+                self.reconcile(turn)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn records(&self, filter: TurnFilter<'_>) -> Result<Vec<TurnRecord>> {
+        let mut records = Vec::new();
+        for turn in self.store().turns(filter)? {
+            let turn = self.reconcile(turn)?;
+            if filter.state.is_none_or(|state| state == turn.state) {
+                records.push(self.record(turn)?);
+            }
+        }
+        Ok(records)
+    }
+
+    fn record(&self, turn: Turn) -> Result<TurnRecord> {
+        Ok(TurnRecord { details: self.store().turn_details(turn.id)?.unwrap_or_default(), turn })
+    }
+
+    fn reconcile(&self, turn: Turn) -> Result<Turn> {
+        let talking = turn.state == TurnState::Running && turn.conversation.map_or(Ok(false), |id| self.store().is_running(id))?;
+        if talking || self.project().is_in_use(&turn.id.to_string()) { Ok(turn) } else { self.put_right(turn) }
+    }
+
+    fn put_right(&self, turn: Turn) -> Result<Turn> {
+        let name = turn.id.to_string();
+        let state = match (turn.state, self.project().state_of(&name)?) {
+            (TurnState::Running, OnDisk::Staged) => TurnState::Held,
+            (TurnState::Running, OnDisk::None) => TurnState::Failed,
+            (TurnState::Running | TurnState::Held | TurnState::Undone, OnDisk::Landed) => TurnState::Applied,
+            (TurnState::Running | TurnState::Applied, OnDisk::Undone) => TurnState::Undone,
+            _ => return Ok(turn),
+        };
+        let mut details: Details = self.store().turn_details(turn.id)?.unwrap_or_default();
+        let mut state = state;
+        if matches!(state, TurnState::Held | TurnState::Failed) {
+            details.cause.get_or_insert_with(|| Cause::new(Reason::Aborted, "Escrow was stopped before the turn had finished."));
+            details.changes = listed(&self.project().stage(&name)?.changes()?);
+            state = if state == TurnState::Held || !details.pending.is_empty() { TurnState::Held } else { TurnState::Failed };
+        } else {
+            details.cause = None;
+            details.changes = listed(&self.project().landed_changes(&name)?);
+        }
+        let saved = self.store().save(|batch| {
+            batch.expect_turn_state(turn.id, turn.state);
+            batch.set_turn_state(turn.id, state, details.cause.as_ref().map(|cause| cause.reason.as_str()))?;
+            batch.set_turn_details(turn.id, &details)?;
+            batch.audit(AuditRecord {
+                project: Some(self.root().to_owned()),
+                conversation: turn.conversation,
+                turn: Some(turn.id),
+                detail: format!("the turn was found {state}"),
+                ..AuditRecord::new("recovery", Actor::Escrow)
+            });
+            Ok(())
+        });
+        match saved {
+            // Another process got there first.
+            Ok(()) | Err(escrow_store::Error::WrongState { .. }) => Ok(self.store().turn(turn.id)?),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
