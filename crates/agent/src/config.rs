@@ -49,7 +49,7 @@ pub struct Config {
     /// Providers of the user's own, and changes to presets.
     pub providers: Providers,
     /// Corrections to the catalog, by `PROVIDER/MODEL`.
-    pub models: escrow_model::Overrides,
+    pub models: escrow_model::ModelOverrides,
     /// How long `escrow gc` keeps what is needed to undo a turn.
     pub retention_days: Option<u64>,
 }
@@ -120,7 +120,7 @@ impl Config {
         let broken = |why: &dyn std::fmt::Display| {
             Error::Usage(format!("{} cannot be used: {why}. Nothing was done; correct the file and try again", path.display()))
         };
-        let bytes = match crate::read_at_most(path, MAX_BYTES + 1) {
+        let bytes = match crate::files::read_at_most(path, MAX_BYTES + 1) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             Ok(bytes) if bytes.len() > MAX_BYTES => return Err(broken(&"it is over the limit of 1 MiB")),
             read => read.map_err(|error| broken(&error))?,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use escrow_model::{Catalog, KeyName, LocalServer};
 use escrow_sandbox::{Backend, HostEnv};
-use escrow_store::{KeyPlace, Store};
+use escrow_store::{ContentHash, KeyPlace, Store};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -91,6 +91,12 @@ impl Engine {
     /// What is known of models.
     pub fn catalog(&self) -> &Catalog {
         self.0.catalog.get_or_init(|| crate::models::load_catalog(self))
+    }
+
+    /// The private folder of the project at `root`.
+    pub(crate) fn project_data(&self, root: &Path) -> PathBuf {
+        let name = ContentHash::of(root.as_os_str().as_encoded_bytes()).to_string();
+        self.store().data_dir().join("projects").join(escrow_text::truncate(&name, 16))
     }
 
     pub(crate) fn env(&self) -> &HostEnv {

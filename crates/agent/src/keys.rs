@@ -76,6 +76,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Removes the secrets that Escrow knows of, and well-known token shapes, from any text.
+    pub fn redactor(&self) -> Result<escrow_text::Redactor> {
+        Ok(escrow_text::Redactor::new(self.known_secrets()?.iter()))
+    }
+
     /// Every value that must never reach a model or a transcript: stored secrets and secret-looking variables.
     pub(crate) fn known_secrets(&self) -> Result<Vec<String>> {
         let mut values = Vec::new();

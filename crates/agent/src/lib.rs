@@ -8,6 +8,8 @@ mod conversation;
 mod engine;
 mod error;
 mod event;
+mod files;
+mod gc;
 mod guidance;
 mod instructions;
 mod keys;
@@ -26,8 +28,6 @@ mod usage;
 mod work;
 mod workspace;
 
-use std::io::Read;
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::{Config, ConsentRules, ContextRules};
@@ -35,6 +35,7 @@ pub use conversation::{ContextPart, Conversation, Export};
 pub use engine::{Engine, Home};
 pub use error::{Error, Result};
 pub use event::{Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd};
+pub use gc::Collected;
 pub use guidance::{SlashCommand, Trusted};
 pub use keys::Provider;
 pub use link::{Answer, Choice, Consent, Link, Question, Reply};
@@ -48,11 +49,4 @@ pub use workspace::{Applied, Apply, Executed, Remembered, Review, TurnRecord, Wo
 /// No lock here guards an invariant that a panic elsewhere could break.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The first `limit` bytes of a file.
-fn read_at_most(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

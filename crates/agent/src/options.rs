@@ -138,7 +138,7 @@ impl Prompt {
 
     /// Reads a file and attaches it.
     pub fn attach_file(&mut self, path: &Path) -> Result<()> {
-        let bytes = crate::read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
+        let bytes = crate::files::read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
             .map_err(|error| Error::Usage(format!("cannot attach {}: {error}", path.display())))?;
         self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
     }

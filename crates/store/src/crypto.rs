@@ -103,7 +103,7 @@ impl Cipher {
 }
 
 /// A SHA-256 hash, shown and serialised as hexadecimal.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ContentHash(pub [u8; 32]);
 

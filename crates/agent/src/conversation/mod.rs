@@ -119,7 +119,7 @@ impl Conversation {
     /// Plays the entries that are stored but not in `history` yet.
     fn catch_up(&mut self) -> Result<()> {
         while self.unstored.is_none() {
-            let page = self.workspace.store().entries_from::<Entry>(self.id, self.played + FIRST_SEQ, PAGE)?;
+            let page = self.workspace.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
             let is_last = page.len() < PAGE;
             self.played += page.len() as u64;
             page.into_iter().for_each(|entry| self.history.apply(entry.value));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use escrow_store::{Batch, ConversationLock, TurnState};
+use escrow_store::ConversationLock;
 
 use super::{ContextPart, Conversation};
 use crate::config::ProjectConfig;

@@ -23,7 +23,7 @@ pub(super) fn read(path: &Path, within: Option<&Path>, warn: impl FnOnce(String)
         if !real.is_file() {
             return Err("it is not a regular file".into());
         }
-        let bytes = crate::read_at_most(&real, MAX_BYTES + 1).map_err(|error| error.to_string())?;
+        let bytes = crate::files::read_at_most(&real, MAX_BYTES + 1).map_err(|error| error.to_string())?;
         if bytes.len() > MAX_BYTES {
             return Err("it is over the limit of 256 KiB".into());
         }

@@ -14,7 +14,6 @@ use self::calls::Repeats;
 pub(crate) use self::meter::Meter;
 use self::request::Response;
 use self::tags::TagRun;
-pub(crate) use self::request::sentence;
 pub(crate) use self::thread::Thread;
 use crate::guidance::Guidance;
 use crate::models::Model;

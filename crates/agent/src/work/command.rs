@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use escrow_sandbox::{Backend, Command, Connection, Status, Stdin, Stream, Workspace};
+use escrow_sandbox::{Command, Connection, Status, Stdin, Stream, Workspace};
 use escrow_stage::CommandChanges;
 use escrow_store::{Actor, AuditRecord};
 

@@ -7,13 +7,12 @@ mod review;
 mod turns;
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use escrow_sandbox::Sandbox;
 use escrow_stage::{Project, Stage};
-use escrow_store::{ContentHash, Store, TurnId};
+use escrow_store::{Store, TurnId};
 
 pub use self::exec::Executed;
 pub use self::grants::Remembered;
@@ -50,8 +49,7 @@ impl Workspace {
         if [&home.data, &home.config].iter().any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(&root))) {
             return Err(unusable(&"Escrow's own files are inside it. Work in a project's folder, or set ESCROW_HOME to one elsewhere"));
         }
-        let name = ContentHash::of(root.as_os_str().as_bytes()).to_string();
-        let data = engine.store().data_dir().join("projects").join(escrow_text::truncate(&name, 16));
+        let data = engine.project_data(&root);
         let project = Project::open(&root, &data)?;
         let repository = Repository::of(&root);
         let workspace = Self(Arc::new(Inner { engine, project, data, repository, running: Mutex::default(), notices: Mutex::default() }));

@@ -24,7 +24,7 @@ impl Repository {
 
     /// The hooks folder and the included files that the repository's configuration names.
     pub(crate) fn configured_paths(&self) -> Vec<PathBuf> {
-        let config = crate::read_at_most(&self.common.join("config"), 1 << 20).unwrap_or_default();
+        let config = crate::files::read_at_most(&self.common.join("config"), 1 << 20).unwrap_or_default();
         let mut section = String::new();
         let mut paths = Vec::new();
         for line in String::from_utf8_lossy(&config).lines().map(str::trim) {
@@ -60,7 +60,7 @@ fn without_dots(path: &Path) -> PathBuf {
 fn common_folder_of_worktree(worktree: &Path) -> Option<PathBuf> {
     let follow = |file: &Path, prefix: &str| {
         file.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-        let text = String::from_utf8(crate::read_at_most(file, 4096).ok()?).ok()?;
+        let text = String::from_utf8(crate::files::read_at_most(file, 4096).ok()?).ok()?;
         file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
     };
     let link = worktree.join(".git");

@@ -33,6 +33,11 @@ impl HostEnv {
         self.get(name).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
+    /// Every variable, with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     pub(crate) fn all(&self) -> &BTreeMap<String, String> {
         &self.0
     }

@@ -1,0 +1,113 @@
+//! Which model a turn talks to, and what is known of it.
+
+use std::time::Duration;
+
+use escrow_model::{Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, Usage};
+
+use crate::config::ProjectConfig;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::options::{Actions, Options, provider_of};
+use crate::usage::Spent;
+
+const UNKNOWN_WINDOW: u32 = 128_000;
+const UNKNOWN_OUTPUT: u32 = 16_384;
+/// Some providers count the whole cap against the rate limit, so the largest one is not asked for.
+const USUAL_OUTPUT: u32 = 32_000;
+const DEFAULT_RETRIES: u32 = 3;
+const MAX_CATALOG_BYTES: usize = 16 << 20;
+
+/// A model, ready for requests.
+pub(crate) struct Model {
+    pub(crate) name: String,
+    pub(crate) client: Client,
+    pub(crate) window: u64,
+    pub(crate) max_output_tokens: u32,
+    pub(crate) effort: Option<Effort>,
+    pub(crate) retries: u32,
+    pub(crate) acts_by_tags: bool,
+    pub(crate) knows_patches: bool,
+    pub(crate) sees_images: bool,
+}
+
+impl Model {
+    pub(crate) fn has_price(&self) -> bool {
+        self.client.endpoint().info().price.is_some()
+    }
+
+    pub(crate) fn price(&self, usage: Usage) -> Spent {
+        Spent {
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cached_tokens: usage.cache_read_tokens,
+            cost_usd: self.client.endpoint().info().cost(&usage),
+            ..Spent::default()
+        }
+    }
+}
+
+impl Engine {
+    /// The model that `options` lead to, outside any project. [`Error::NoModel`] means a first run.
+    pub async fn model_name(&self, options: &Options) -> Result<String> {
+        Ok(self.choose_model(options, &ProjectConfig::default()).await?.name)
+    }
+
+    /// Downloads models.dev's data from `url`, for later runs to use.
+    pub async fn refresh_catalog(&self, url: &str) -> Result<Catalog> {
+        let catalog = Catalog::refresh(url, &self.config().providers).await;
+        let catalog = catalog.map_err(|error| Error::Refused(error.to_string()))?;
+        let file = self.home().catalog_file();
+        crate::files::replace(&file, catalog.text().as_bytes()).map_err(|error| {
+            Error::Refused(format!("the model catalog is unchanged, because {} cannot be written: {error}", file.display()))
+        })?;
+        Ok(catalog)
+    }
+
+    /// The options outrank the project's configuration, and that outranks the user's.
+    pub(crate) async fn choose_model(&self, options: &Options, project: &ProjectConfig) -> Result<Model> {
+        let config = self.config();
+        let (name, found_at) = match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
+            Some(name) => (name.clone(), None),
+            None => {
+                let given = options.base_url.clone().map(|base_url| vec![LocalServer { provider: "compatible".into(), base_url }]);
+                let servers = given.unwrap_or_else(|| self.local_servers());
+                let found = escrow_model::discover(&|name: KeyName<'_>| self.key(name), &servers).await;
+                found.map(|found| (found.model, found.base_url)).ok_or(Error::NoModel)?
+            }
+        };
+        let endpoint = self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))?;
+        let info = endpoint.info().clone();
+        let window = info.context.unwrap_or(UNKNOWN_WINDOW);
+        let usual_output = info.max_output.map_or(UNKNOWN_OUTPUT, |cap| cap.min(USUAL_OUTPUT)).min(window / 4);
+        let idle_timeout = config.idle_timeout_seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs);
+        let actions = options.actions.or(project.actions).or(config.actions);
+        Ok(Model {
+            name: endpoint.name(),
+            client: Client::new(endpoint).with_idle_timeout(idle_timeout),
+            window: info.max_input.map_or(window, |input| input.min(window)).into(),
+            max_output_tokens: options.max_output_tokens.or(config.max_output_tokens).unwrap_or(usual_output).max(1),
+            effort: options.effort.or(config.effort),
+            retries: options.retries.or(config.retries).unwrap_or(DEFAULT_RETRIES),
+            acts_by_tags: actions.map_or(!info.tools, |actions| actions == Actions::Tags),
+            knows_patches: info.apply_patch,
+            sees_images: info.image_input,
+        })
+    }
+
+    /// The configured `base_url` belongs to the configured model's provider: no other's key goes there.
+    pub(crate) fn endpoint(&self, name: &str, base_url: Option<&str>) -> Result<Endpoint> {
+        let config = self.config();
+        let same_provider = config.model.as_deref().map_or("compatible", provider_of) == provider_of(name);
+        let base_url = base_url.or(config.base_url.as_deref().filter(|_| same_provider));
+        let endpoint = Endpoint::resolve(name, base_url, &config.providers, &|name: KeyName<'_>| self.key(name))?;
+        Ok(endpoint.with_catalog(self.catalog()))
+    }
+}
+
+/// A refreshed catalog that cannot be read costs only its news: the built-in one takes its place.
+pub(crate) fn load_catalog(engine: &Engine) -> Catalog {
+    let bytes = crate::files::read_at_most(&engine.home().catalog_file(), MAX_CATALOG_BYTES).ok();
+    let stored = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map(Catalog::from_text);
+    let stored = stored.and_then(|stored| stored.inspect_err(|error| tracing::debug!(%error)).ok());
+    stored.unwrap_or_else(Catalog::builtin).with_overrides(engine.config().models.clone())
+}

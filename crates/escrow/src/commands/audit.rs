@@ -1,0 +1,86 @@
+//! `escrow audit`.
+
+use clap::Subcommand;
+use escrow_store::{AuditEntry, AuditFilter};
+use escrow_text::{ellipsize, visible_line};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::{Exit, FAILED, OK};
+use crate::output;
+
+const DETAIL_BYTES: usize = 160;
+
+#[derive(Subcommand)]
+pub(crate) enum Audit {
+    /// Print this project's latest entries
+    Show {
+        /// Only this turn's
+        #[arg(long)]
+        turn: Option<String>,
+        /// Only this conversation's
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        /// Only entries of this kind, such as approval
+        #[arg(long)]
+        kind: Option<String>,
+        /// Those of every project
+        #[arg(long)]
+        all: bool,
+        /// How many
+        #[arg(short = 'n', long, default_value_t = 200)]
+        limit: usize,
+    },
+    /// Check the whole record; exits 1 and names the first bad entry
+    Verify,
+    /// Print the whole record, one JSON object a line
+    Export,
+}
+
+impl Audit {
+    pub(super) fn run(self, context: &Context) -> Exit {
+        let store = context.engine.store();
+        match self {
+            Self::Show { turn, session, kind, all, limit } => {
+                let filter = AuditFilter {
+                    project: if all { None } else { Some(context.workspace()?.root().to_owned()) },
+                    conversation: session.map(|id| store.find_conversation(&id)).transpose()?.map(|conversation| conversation.id),
+                    turn: turn.map(|id| store.find_turn(&id)).transpose()?.map(|turn| turn.id),
+                    kind,
+                    since: None,
+                    last: Some(limit),
+                };
+                let entries = store.audit_entries(filter).collect::<Result<Vec<_>, _>>()?;
+                context.list(&entries, "Nothing is on record here yet.", describe)?;
+            }
+            Self::Verify => return verify(context),
+            Self::Export => {
+                for entry in store.audit_entries(AuditFilter::default()) {
+                    output::json(&entry?)?;
+                }
+            }
+        }
+        Ok(OK)
+    }
+}
+
+fn verify(context: &Context) -> Exit {
+    let verification = context.engine.store().verify_audit()?;
+    let (head, broken) = (verification.head, verification.broken);
+    let problem = broken.as_ref().map(ToString::to_string);
+    let answer = json!({"ok": broken.is_none(), "head": head, "first_bad_entry": broken.as_ref().map(|broken| broken.seq), "problem": problem});
+    context.answer(&answer, || match &problem {
+        Some(problem) => format!("The audit record is broken: {problem}."),
+        None => format!("The audit record is whole: {} entries, head {head}.", head.seq),
+    })?;
+    Ok(if broken.is_some() { FAILED } else { OK })
+}
+
+fn describe(entry: &AuditEntry) -> String {
+    let record = &entry.record;
+    let approver = record.approver.as_ref().map(|approver| format!(", approved by {approver}")).unwrap_or_default();
+    let taint = if record.taint.is_empty() { String::new() } else { format!(", tainted by {}", record.taint.join(" ")) };
+    let detail = if entry.erased { "(erased)".into() } else { record.detail.trim().replace('\n', "; ") };
+    let line = format!("{:>5}  {}  {:<12} {}{approver}{taint}  {}", entry.seq, entry.time, record.kind, record.actor, ellipsize(&detail, DETAIL_BYTES));
+    visible_line(line.trim_end()).into_owned()
+}

@@ -1,0 +1,40 @@
+//! `escrow grants`.
+
+use clap::Subcommand;
+use escrow_agent::policy::Grant;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::{Exit, OK};
+
+#[derive(Default, Subcommand)]
+pub(crate) enum Grants {
+    /// List the grants that are remembered for this project
+    #[default]
+    List,
+    /// Remember a grant for this project
+    Add { grant: Grant },
+    /// Forget a grant
+    #[command(alias = "remove")]
+    Revoke { grant: Grant },
+}
+
+impl Grants {
+    pub(super) fn run(self, context: &Context) -> Exit {
+        let workspace = context.workspace()?;
+        match self {
+            Self::List => context.list(&workspace.grants()?, "No grant is remembered here.", |remembered| {
+                format!("{}  ({})", remembered.grant, if remembered.configured { "config.toml, every project" } else { "this project" })
+            })?,
+            Self::Add { grant } => {
+                workspace.grant(&grant)?;
+                context.answer(&json!({"added": grant}), || format!("{grant} is remembered for this project."))?;
+            }
+            Self::Revoke { grant } => {
+                workspace.revoke(&grant)?;
+                context.answer(&json!({"revoked": grant}), || format!("{grant} is revoked."))?;
+            }
+        }
+        Ok(OK)
+    }
+}

@@ -1,0 +1,47 @@
+//! One module for each group of commands.
+
+pub(crate) mod audit;
+pub(crate) mod auth;
+mod diff;
+pub(crate) mod exec;
+pub(crate) mod grants;
+pub(crate) mod models;
+mod run;
+pub(crate) mod sessions;
+pub(crate) mod trust;
+pub(crate) mod turns;
+mod upkeep;
+
+use crate::args::{Cli, Command, TurnArgs};
+use crate::context::Context;
+use crate::failure::{Exit, Failure};
+
+pub(crate) fn dispatch(cli: Cli) -> Exit {
+    let Some(command) = cli.command else {
+        return Err(Failure::Usage("give a command, such as `escrow run PROMPT`; `escrow --help` lists them".into()));
+    };
+    if cli.prompt.is_some() || cli.turn != TurnArgs::default() {
+        return Err(Failure::Usage("a prompt and the options of a turn go after the command, as in `escrow run -m MODEL PROMPT`".into()));
+    }
+    let context = || Context::open(cli.global);
+    match command {
+        Command::Run { prompt, turn } => run::run(&context()?, prompt, &turn),
+        Command::Exec(exec) => exec.run(&context()?),
+        Command::Status => turns::status(&context()?),
+        Command::Log { limit } => turns::log(&context()?, limit),
+        Command::Diff(which) => diff::diff(&context()?, &which),
+        Command::Apply(apply) => apply.run(&context()?),
+        Command::Discard(which) => turns::discard(&context()?, &which),
+        Command::Undo(which) => turns::undo(&context()?, &which),
+        Command::Redo(which) => turns::redo(&context()?, &which),
+        Command::Sessions { command } => command.unwrap_or_default().run(&context()?),
+        Command::Trust(trust) => trust.run(&context()?),
+        Command::Grants { command } => command.unwrap_or_default().run(&context()?),
+        Command::Auth { command } => command.unwrap_or_default().run(&context()?),
+        Command::Models(models) => models.run(&context()?),
+        Command::Audit(audit) => audit.run(&context()?),
+        Command::Doctor => upkeep::doctor(&context()?),
+        Command::Gc { days } => upkeep::gc(&context()?, days),
+        Command::Completions { shell } => upkeep::completions(shell),
+    }
+}

@@ -1,0 +1,59 @@
+//! `doctor`, `gc` and `completions`.
+
+use std::io::Write;
+
+use clap::CommandFactory;
+use escrow_sandbox::Check;
+use escrow_store::{KeyPlace, Store};
+
+use crate::args::Cli;
+use crate::context::{Context, block_on};
+use crate::failure::{Exit, OK};
+use crate::output::{self, Style};
+
+pub(super) fn doctor(context: &Context) -> Exit {
+    let workspace = context.workspace()?;
+    let mut checks = block_on(async { Ok(workspace.doctor().await) })?;
+    checks.extend(store_checks(context.engine.store()));
+    for check in &checks {
+        if context.json {
+            output::json(check)?;
+            continue;
+        }
+        let (style, mark) = if check.holds { (Style::Plain, "ok") } else { (Style::Yellow, "NO") };
+        style.say(&format!("{mark}  {}: {}", check.name, check.detail))?;
+        check.fix.iter().try_for_each(|fix| output::say(&format!("    Fix: {fix}")))?;
+    }
+    Ok(OK)
+}
+
+fn store_checks(store: &Store) -> [Check; 2] {
+    let key = match store.key_place() {
+        KeyPlace::System => "the system's key store",
+        KeyPlace::File => "a file there that only you can read",
+    };
+    let data = store.check_integrity().map(|()| format!("conversations in {} are encrypted, with the key in {key}", store.data_dir().display()));
+    let audit = store.verify_audit().map_err(|error| error.to_string()).and_then(|verification| match verification.broken {
+        None => Ok(format!("its {} entries are chained and signed", verification.head.seq)),
+        Some(broken) => Err(broken.to_string()),
+    });
+    [("data", data.map_err(|error| error.to_string())), ("audit record", audit)]
+        .map(|(name, result)| Check { name, holds: result.is_ok(), detail: result.unwrap_or_else(|problem| problem), fix: None })
+}
+
+pub(super) fn gc(context: &Context, days: Option<u64>) -> Exit {
+    let collected = context.engine.gc(days)?;
+    let [freed, held] = [collected.freed, collected.held].map(|bytes| bytes as f64 / f64::from(1 << 20));
+    context.answer(&collected, || {
+        format!("Freed {freed:.1} MiB. Turns of the last {} days can still be undone, and held work ({held:.1} MiB) stays.", collected.days)
+    })?;
+    Ok(OK)
+}
+
+pub(super) fn completions(shell: clap_complete::Shell) -> Exit {
+    // The generator panics on a write that fails, so it does not get the pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "escrow", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(OK)
+}

@@ -1,0 +1,21 @@
+//! The `escrow` binary: arguments, wiring and output. Every rule lives in the engine.
+
+mod args;
+mod commands;
+mod context;
+mod debug;
+mod failure;
+mod output;
+mod progress;
+mod signals;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    // Before anything else: the sandbox starts this same executable as its launcher.
+    escrow_sandbox::run_if_launcher();
+    ExitCode::from(commands::dispatch(args::Cli::parse()).unwrap_or_else(failure::Failure::report))
+}
