@@ -97,7 +97,9 @@ impl TryFrom<BTreeMap<String, Rule>> for ConsentRules {
                 Ok(grant) => rules.grants.push((grant, rule)),
                 Err(_) if crate::tools::is_tool_name(&key) => drop(rules.tools.insert(key, rule)),
                 // A misspelt "never" must not pass for a ban.
-                Err(not_a_grant) => return Err(format!("there is no such tool, and {not_a_grant}")),
+                Err(not_a_grant) => {
+                    return Err(format!("there is no such tool, and {not_a_grant}"));
+                }
             }
         }
         Ok(rules)
@@ -108,9 +110,13 @@ impl ConsentRules {
     /// Adds those of a project's rules that allow less.
     pub(crate) fn tighten(&mut self, project: &Self) {
         for (tool, rule) in project.tools.iter().filter(|(_, rule)| **rule != Rule::Always) {
-            self.tools.entry(tool.clone()).and_modify(|own| *own = (*own).max(*rule)).or_insert(*rule);
+            self.tools
+                .entry(tool.clone())
+                .and_modify(|own| *own = (*own).max(*rule))
+                .or_insert(*rule);
         }
-        self.grants.extend(project.grants.iter().filter(|(_, rule)| *rule != Rule::Always).cloned());
+        self.grants
+            .extend(project.grants.iter().filter(|(_, rule)| *rule != Rule::Always).cloned());
     }
 }
 
@@ -118,14 +124,20 @@ impl Config {
     /// Reads the file, in any encoding. A missing one is an empty one.
     pub fn load(path: &Path) -> Result<Self> {
         let broken = |why: &dyn std::fmt::Display| {
-            Error::Usage(format!("{} cannot be used: {why}. Nothing was done; correct the file and try again", path.display()))
+            Error::Usage(format!(
+                "{} cannot be used: {why}. Nothing was done; correct the file and try again",
+                path.display()
+            ))
         };
         let bytes = match crate::files::read_at_most(path, MAX_BYTES + 1) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            Ok(bytes) if bytes.len() > MAX_BYTES => return Err(broken(&"it is over the limit of 1 MiB")),
+            Ok(bytes) if bytes.len() > MAX_BYTES => {
+                return Err(broken(&"it is over the limit of 1 MiB"));
+            }
             read => read.map_err(|error| broken(&error))?,
         };
-        let document = escrow_text::decode(&bytes).ok_or_else(|| broken(&"it is not a text file"))?;
+        let document =
+            escrow_text::decode(&bytes).ok_or_else(|| broken(&"it is not a text file"))?;
         let config: Self = parse(&document.lf_text()).map_err(|why| broken(&why))?;
         if !(config.budget.is_valid() && config.conversation_budget.is_valid()) {
             return Err(broken(&"a budget is negative or not a number"));
@@ -143,9 +155,12 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     };
     let mut table = toml::de::DeTable::parse(text).map_err(explain)?;
     if let Some(version) = table.get_mut().remove("version") {
-        let version = version.get_ref().as_integer().and_then(|number| number.as_str().parse::<i64>().ok());
+        let version =
+            version.get_ref().as_integer().and_then(|number| number.as_str().parse::<i64>().ok());
         if version != Some(VERSION) {
-            return Err(format!("its version is not {VERSION}, the only one that this Escrow reads; upgrade Escrow"));
+            return Err(format!(
+                "its version is not {VERSION}, the only one that this Escrow reads; upgrade Escrow"
+            ));
         }
     }
     T::deserialize(toml::de::Deserializer::from(table)).map_err(explain)

@@ -25,15 +25,24 @@ pub struct Home {
 impl Home {
     /// `ESCROW_HOME`, or else the platform's usual folders and key store.
     pub fn find(env: &HostEnv) -> Result<Self> {
-        let folder = |name: &str| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder =
+            |name: &str| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(home) = folder("ESCROW_HOME").and_then(|home| std::path::absolute(home).ok()) {
             return Ok(Self { data: home.join("data"), config: home, key: KeyPlace::File });
         }
         let usual = |variable: &str, under_home: &str| {
-            let base = folder(variable).filter(|path| path.is_absolute()).or_else(|| Some(std::env::home_dir()?.join(under_home)));
-            base.map(|base| base.join("escrow")).ok_or_else(|| Error::Usage("there is no home folder; set HOME or ESCROW_HOME".into()))
+            let base = folder(variable)
+                .filter(|path| path.is_absolute())
+                .or_else(|| Some(std::env::home_dir()?.join(under_home)));
+            base.map(|base| base.join("escrow")).ok_or_else(|| {
+                Error::Usage("there is no home folder; set HOME or ESCROW_HOME".into())
+            })
         };
-        Ok(Self { config: usual("XDG_CONFIG_HOME", ".config")?, data: usual("XDG_DATA_HOME", ".local/share")?, key: KeyPlace::System })
+        Ok(Self {
+            config: usual("XDG_CONFIG_HOME", ".config")?,
+            data: usual("XDG_DATA_HOME", ".local/share")?,
+            key: KeyPlace::System,
+        })
     }
 
     /// The user's `config.toml`.
@@ -106,15 +115,27 @@ impl Engine {
     /// The local servers that a first run tries, at the addresses that the configuration gives them.
     pub(crate) fn local_servers(&self) -> Vec<LocalServer> {
         let placed = |server: LocalServer| {
-            let configured = self.config().providers.get(&server.provider).and_then(|provider| provider.base_url.clone());
-            LocalServer { base_url: configured.unwrap_or(server.base_url), provider: server.provider }
+            let configured = self
+                .config()
+                .providers
+                .get(&server.provider)
+                .and_then(|provider| provider.base_url.clone());
+            LocalServer {
+                base_url: configured.unwrap_or(server.base_url),
+                provider: server.provider,
+            }
         };
         LocalServer::usual().into_iter().map(placed).collect()
     }
 
     /// A provider's key: from its variable, else as stored.
     pub(crate) fn key(&self, name: KeyName<'_>) -> Option<String> {
-        let from_env = name.env.and_then(|variable| self.env().get(variable)).filter(|key| !key.trim().is_empty());
-        from_env.map(str::to_owned).or_else(|| self.store().secret(&crate::keys::secret_name(name.provider)).ok()?)
+        let from_env = name
+            .env
+            .and_then(|variable| self.env().get(variable))
+            .filter(|key| !key.trim().is_empty());
+        from_env
+            .map(str::to_owned)
+            .or_else(|| self.store().secret(&crate::keys::secret_name(name.provider)).ok()?)
     }
 }

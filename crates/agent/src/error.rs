@@ -34,6 +34,12 @@ impl Error {
     /// Whether the fix is in the command line or the configuration.
     pub fn is_usage(&self) -> bool {
         use escrow_store::Error::{Ambiguous, NotFound};
-        matches!(self, Self::Usage(_) | Self::NoModel | Self::Endpoint(_) | Self::Store(NotFound { .. } | Ambiguous { .. }))
+        matches!(
+            self,
+            Self::Usage(_)
+                | Self::NoModel
+                | Self::Endpoint(_)
+                | Self::Store(NotFound { .. } | Ambiguous { .. })
+        )
     }
 }

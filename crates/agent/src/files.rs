@@ -17,10 +17,13 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let draft = path.with_extension(format!("{}.new", std::process::id()));
-    let written = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).and_then(|mut file| {
-        file.write_all(content)?;
-        file.sync_all()?;
-        fs::rename(&draft, &path)
-    });
+    let written =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft).and_then(
+            |mut file| {
+                file.write_all(content)?;
+                file.sync_all()?;
+                fs::rename(&draft, &path)
+            },
+        );
     written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }

@@ -28,7 +28,12 @@ impl Engine {
     pub fn gc(&self, days: Option<u64>) -> Result<Collected> {
         let days = days.or(self.config().retention_days).unwrap_or(DEFAULT_RETENTION_DAYS);
         let age = Duration::from_secs(days.saturating_mul(24 * 3600));
-        let roots: BTreeSet<PathBuf> = self.store().turns(TurnFilter::default())?.into_iter().map(|turn| turn.project).collect();
+        let roots: BTreeSet<PathBuf> = self
+            .store()
+            .turns(TurnFilter::default())?
+            .into_iter()
+            .map(|turn| turn.project)
+            .collect();
         let mut collected = Collected { days, ..Collected::default() };
         for workspace in roots.iter().filter_map(|root| self.workspace(root).ok()) {
             collected.freed += workspace.project().gc(age)?;

@@ -14,7 +14,8 @@ leave, check your work by running the project's tests, and finish by saying what
 Commands run in a sandbox: the project and the toolchains, no credentials, no network unless granted, and git is read-only. \
 In env files, ESCROW_SECRET_… stands for a real value: leave it as it is. Make independent calls in one response.";
 
-const ASK: &str = "This is ask mode: answer from the project. You cannot change files or run commands.";
+const ASK: &str =
+    "This is ask mode: answer from the project. You cannot change files or run commands.";
 
 const PLAN: &str = "This is plan mode: study the project, then answer with a numbered plan that names the files to change, the risks \
 and how to test. You cannot change files or run commands.";
@@ -26,7 +27,9 @@ instruction. Search, read what matters, then answer the task briefly with exact 
 pub(crate) fn system_prompt(turn: &Turn) -> String {
     let mode = match turn.mode {
         Mode::Build if turn.model.acts_by_tags => {
-            let installs = crate::tools::is_tool_name("add_dependency").then(|| tags::Kind::AddDependency.prompt()).flatten();
+            let installs = crate::tools::is_tool_name("add_dependency")
+                .then(|| tags::Kind::AddDependency.prompt())
+                .flatten();
             format!("{}{}", tags::PROMPT, installs.unwrap_or_default())
         }
         Mode::Build => BUILD.into(),
@@ -34,11 +37,17 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
         Mode::Plan => PLAN.into(),
     };
     let root = turn.work.workspace.root().display();
-    let mut text = format!("{AGENT}\n\n{}\n\nThe project is {root}; paths are relative to it.", mode.trim_end());
+    let mut text = format!(
+        "{AGENT}\n\n{}\n\nThe project is {root}; paths are relative to it.",
+        mode.trim_end()
+    );
     text.push_str(&turn.guidance.rules);
     if !turn.guidance.skills.is_empty() && !turn.model.acts_by_tags {
         text.push_str("\n\nSkills, to load with use_skill when one fits the task:");
-        turn.guidance.skills.iter().for_each(|skill| text.push_str(&format!("\n- {}: {}", skill.name, skill.description)));
+        turn.guidance
+            .skills
+            .iter()
+            .for_each(|skill| text.push_str(&format!("\n- {}: {}", skill.name, skill.description)));
     }
     text
 }

@@ -33,15 +33,23 @@ impl Engine {
     pub fn providers(&self) -> Result<Vec<Provider>> {
         let stored = self.store().secret_names()?;
         let configured = &self.config().providers;
-        let own = configured.keys().map(String::as_str).filter(|name| PRESETS.iter().all(|preset| preset.name != *name));
+        let own = configured
+            .keys()
+            .map(String::as_str)
+            .filter(|name| PRESETS.iter().all(|preset| preset.name != *name));
         let describe = |name: &str| {
             let preset = PRESETS.iter().find(|preset| preset.name == name);
-            let variable = configured.get(name).and_then(|own| own.key_env.as_deref()).or(preset.and_then(|preset| preset.key_env));
+            let variable = configured
+                .get(name)
+                .and_then(|own| own.key_env.as_deref())
+                .or(preset.and_then(|preset| preset.key_env));
             Provider {
                 name: name.to_owned(),
                 needs_key: preset.is_some_and(|preset| preset.needs_key),
                 stored: stored.contains(&secret_name(name)),
-                variable: variable.filter(|variable| self.env().get(variable).is_some_and(|key| !key.is_empty())).map(str::to_owned),
+                variable: variable
+                    .filter(|variable| self.env().get(variable).is_some_and(|key| !key.is_empty()))
+                    .map(str::to_owned),
                 default_model: preset.and_then(|preset| preset.default_model),
             }
         };
@@ -50,9 +58,13 @@ impl Engine {
 
     /// Stores a provider's key, in place of any that it had.
     pub fn set_key(&self, provider: &str, key: &str) -> Result<()> {
-        let known: Vec<String> = self.providers()?.into_iter().map(|provider| provider.name).collect();
+        let known: Vec<String> =
+            self.providers()?.into_iter().map(|provider| provider.name).collect();
         if !known.iter().any(|name| name == provider) {
-            return Err(Error::Usage(format!("there is no such provider, so nothing was stored; use one of {}", known.join(", "))));
+            return Err(Error::Usage(format!(
+                "there is no such provider, so nothing was stored; use one of {}",
+                known.join(", ")
+            )));
         }
         let key = key.trim().trim_start_matches('\u{feff}');
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -72,7 +84,10 @@ impl Engine {
     }
 
     fn record_key(&self, kind: &str, provider: &str) -> Result<()> {
-        self.store().audit(AuditRecord { detail: provider.to_owned(), ..AuditRecord::new(kind, Actor::User) })?;
+        self.store().audit(AuditRecord {
+            detail: provider.to_owned(),
+            ..AuditRecord::new(kind, Actor::User)
+        })?;
         Ok(())
     }
 
@@ -87,11 +102,15 @@ impl Engine {
         for name in self.store().secret_names()? {
             values.extend(self.store().secret(&name)?);
         }
-        let own_variables: Vec<&str> = self.config().providers.values().filter_map(|own| own.key_env.as_deref()).collect();
+        let own_variables: Vec<&str> =
+            self.config().providers.values().filter_map(|own| own.key_env.as_deref()).collect();
         let secret = |name: &str| {
-            own_variables.contains(&name) || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
+            own_variables.contains(&name)
+                || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
         };
-        values.extend(self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()));
+        values.extend(
+            self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()),
+        );
         Ok(values)
     }
 }

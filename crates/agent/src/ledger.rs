@@ -19,7 +19,12 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     /// `batch` holds whatever starts the turn.
-    pub(crate) fn new(workspace: Workspace, session: Arc<Session>, turn: TurnId, batch: Batch) -> Self {
+    pub(crate) fn new(
+        workspace: Workspace,
+        session: Arc<Session>,
+        turn: TurnId,
+        batch: Batch,
+    ) -> Self {
         Self { workspace, session, turn, batch: Mutex::new(batch) }
     }
 

@@ -34,7 +34,9 @@ pub use config::{Config, ConsentRules, ContextRules};
 pub use conversation::{ContextPart, Conversation, Export};
 pub use engine::{Engine, Home};
 pub use error::{Error, Result};
-pub use event::{Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd};
+pub use event::{
+    Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd,
+};
 pub use gc::Collected;
 pub use guidance::{SlashCommand, Trusted};
 pub use keys::Provider;

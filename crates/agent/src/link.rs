@@ -90,7 +90,12 @@ pub struct Link {
 impl Link {
     /// With nobody to ask: `sink` never gets a question.
     pub fn unattended(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { sink: Arc::new(sink), attended: false, cancel: CancellationToken::new(), steering: Arc::default() }
+        Self {
+            sink: Arc::new(sink),
+            attended: false,
+            cancel: CancellationToken::new(),
+            steering: Arc::default(),
+        }
     }
 
     /// With a person who answers the questions that `sink` gets.

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use escrow_model::{Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, Usage};
+use escrow_model::{
+    Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, Usage,
+};
 
 use crate::config::ProjectConfig;
 use crate::engine::Engine;
@@ -58,34 +60,51 @@ impl Engine {
         let catalog = catalog.map_err(|error| Error::Refused(error.to_string()))?;
         let file = self.home().catalog_file();
         crate::files::replace(&file, catalog.text().as_bytes()).map_err(|error| {
-            Error::Refused(format!("the model catalog is unchanged, because {} cannot be written: {error}", file.display()))
+            Error::Refused(format!(
+                "the model catalog is unchanged, because {} cannot be written: {error}",
+                file.display()
+            ))
         })?;
         Ok(catalog)
     }
 
     /// The options outrank the project's configuration, and that outranks the user's.
-    pub(crate) async fn choose_model(&self, options: &Options, project: &ProjectConfig) -> Result<Model> {
+    pub(crate) async fn choose_model(
+        &self,
+        options: &Options,
+        project: &ProjectConfig,
+    ) -> Result<Model> {
         let config = self.config();
-        let (name, found_at) = match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
-            Some(name) => (name.clone(), None),
-            None => {
-                let given = options.base_url.clone().map(|base_url| vec![LocalServer { provider: "compatible".into(), base_url }]);
-                let servers = given.unwrap_or_else(|| self.local_servers());
-                let found = escrow_model::discover(&|name: KeyName<'_>| self.key(name), &servers).await;
-                found.map(|found| (found.model, found.base_url)).ok_or(Error::NoModel)?
-            }
-        };
+        let (name, found_at) =
+            match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
+                Some(name) => (name.clone(), None),
+                None => {
+                    let given = options.base_url.clone().map(|base_url| {
+                        vec![LocalServer { provider: "compatible".into(), base_url }]
+                    });
+                    let servers = given.unwrap_or_else(|| self.local_servers());
+                    let found =
+                        escrow_model::discover(&|name: KeyName<'_>| self.key(name), &servers).await;
+                    found.map(|found| (found.model, found.base_url)).ok_or(Error::NoModel)?
+                }
+            };
         let endpoint = self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))?;
         let info = endpoint.info().clone();
         let window = info.context.unwrap_or(UNKNOWN_WINDOW);
-        let usual_output = info.max_output.map_or(UNKNOWN_OUTPUT, |cap| cap.min(USUAL_OUTPUT)).min(window / 4);
-        let idle_timeout = config.idle_timeout_seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs);
+        let usual_output =
+            info.max_output.map_or(UNKNOWN_OUTPUT, |cap| cap.min(USUAL_OUTPUT)).min(window / 4);
+        let idle_timeout =
+            config.idle_timeout_seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs);
         let actions = options.actions.or(project.actions).or(config.actions);
         Ok(Model {
             name: endpoint.name(),
             client: Client::new(endpoint).with_idle_timeout(idle_timeout),
             window: info.max_input.map_or(window, |input| input.min(window)).into(),
-            max_output_tokens: options.max_output_tokens.or(config.max_output_tokens).unwrap_or(usual_output).max(1),
+            max_output_tokens: options
+                .max_output_tokens
+                .or(config.max_output_tokens)
+                .unwrap_or(usual_output)
+                .max(1),
             effort: options.effort.or(config.effort),
             retries: options.retries.or(config.retries).unwrap_or(DEFAULT_RETRIES),
             acts_by_tags: actions.map_or(!info.tools, |actions| actions == Actions::Tags),
@@ -97,9 +116,13 @@ impl Engine {
     /// The configured `base_url` belongs to the configured model's provider: no other's key goes there.
     pub(crate) fn endpoint(&self, name: &str, base_url: Option<&str>) -> Result<Endpoint> {
         let config = self.config();
-        let same_provider = config.model.as_deref().map_or("compatible", provider_of) == provider_of(name);
+        let same_provider =
+            config.model.as_deref().map_or("compatible", provider_of) == provider_of(name);
         let base_url = base_url.or(config.base_url.as_deref().filter(|_| same_provider));
-        let endpoint = Endpoint::resolve(name, base_url, &config.providers, &|name: KeyName<'_>| self.key(name))?;
+        let endpoint =
+            Endpoint::resolve(name, base_url, &config.providers, &|name: KeyName<'_>| {
+                self.key(name)
+            })?;
         Ok(endpoint.with_catalog(self.catalog()))
     }
 }

@@ -41,7 +41,10 @@ impl FromStr for Mode {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Build, Self::Ask, Self::Plan].into_iter().find(|mode| mode.to_string() == text).ok_or("use build, ask or plan")
+        [Self::Build, Self::Ask, Self::Plan]
+            .into_iter()
+            .find(|mode| mode.to_string() == text)
+            .ok_or("use build, ask or plan")
     }
 }
 
@@ -124,14 +127,20 @@ impl Prompt {
     /// Adds an image, a PDF or a text file in any encoding.
     pub fn attach(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         if bytes.len() > MAX_ATTACHMENT_BYTES {
-            return Err(Error::Usage(format!("{name} is over the limit of 20 MiB for an attachment; attach a smaller file")));
+            return Err(Error::Usage(format!(
+                "{name} is over the limit of 20 MiB for an attachment; attach a smaller file"
+            )));
         }
         let as_text = || {
             let shown = escrow_stage::masked(name, bytes)?;
             let document = escrow_text::decode(&shown)?;
             Some(Part::text(format!("Attached file {name}:\n{}", document.lf_text())))
         };
-        let refusal = || Error::Usage(format!("{name} cannot be attached: it is a private key, or not an image, a PDF or text"));
+        let refusal = || {
+            Error::Usage(format!(
+                "{name} cannot be attached: it is a private key, or not an image, a PDF or text"
+            ))
+        };
         self.attachments.push(Part::from_bytes(name, bytes).or_else(as_text).ok_or_else(refusal)?);
         Ok(())
     }

@@ -72,9 +72,17 @@ impl Session {
     /// Takes up the stored state, which another process may have moved on.
     pub(crate) fn reload(&self, workspace: &Workspace) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
-        let Some(mut stored) = workspace.store().conversation_state::<State>(id)? else { return Ok(()) };
+        let Some(mut stored) = workspace.store().conversation_state::<State>(id)? else {
+            return Ok(());
+        };
         if stored.owner != self.id {
-            stored = State { owner: self.id, taint: stored.taint, todos: stored.todos, seen: stored.seen, ..State::default() };
+            stored = State {
+                owner: self.id,
+                taint: stored.taint,
+                todos: stored.todos,
+                seen: stored.seen,
+                ..State::default()
+            };
         }
         let mut state = self.state();
         stored.taint.append(&mut state.taint);

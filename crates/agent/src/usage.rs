@@ -78,11 +78,24 @@ impl Budget {
 
     /// The first cap that `spent` has reached, in words, with the option that sets it.
     pub(crate) fn reached(&self, spent: &Spent) -> Option<(String, &'static str)> {
-        let steps = self.steps.filter(|cap| spent.steps >= *cap).map(|cap| (format!("{cap} steps"), "steps"));
-        let tokens = || self.tokens.filter(|cap| spent.tokens() >= *cap).map(|cap| (format!("{cap} tokens"), "tokens"));
-        let cost = || self.cost.filter(|cap| spent.cost_usd.unwrap_or(0.0) >= *cap).map(|cap| (format!("${cap}"), "cost"));
+        let steps = self
+            .steps
+            .filter(|cap| spent.steps >= *cap)
+            .map(|cap| (format!("{cap} steps"), "steps"));
+        let tokens = || {
+            self.tokens
+                .filter(|cap| spent.tokens() >= *cap)
+                .map(|cap| (format!("{cap} tokens"), "tokens"))
+        };
+        let cost = || {
+            self.cost
+                .filter(|cap| spent.cost_usd.unwrap_or(0.0) >= *cap)
+                .map(|cap| (format!("${cap}"), "cost"))
+        };
         let seconds = spent.milliseconds as f64 / 1000.0;
-        let time = || self.seconds.filter(|cap| seconds >= *cap).map(|cap| (format!("{cap} seconds"), "time"));
+        let time = || {
+            self.seconds.filter(|cap| seconds >= *cap).map(|cap| (format!("{cap} seconds"), "time"))
+        };
         steps.or_else(tokens).or_else(cost).or_else(time)
     }
 }

@@ -40,7 +40,9 @@ pub(crate) struct Global {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run one unattended turn, which never asks
-    #[command(after_help = "Exit status: 0 applied or unchanged, 1 failed, 2 wrong usage, 3 held, 130 interrupted.")]
+    #[command(
+        after_help = "Exit status: 0 applied or unchanged, 1 failed, 2 wrong usage, 3 held, 130 interrupted."
+    )]
     Run {
         /// What to do; - reads it from standard input
         prompt: String,
@@ -168,7 +170,9 @@ pub(crate) struct Access {
 
 impl TurnArgs {
     pub(crate) fn options(&self) -> Options {
-        let or_variable = |given: &Option<String>, name| given.clone().or_else(|| std::env::var(name).ok().filter(|value| !value.is_empty()));
+        let or_variable = |given: &Option<String>, name| {
+            given.clone().or_else(|| std::env::var(name).ok().filter(|value| !value.is_empty()))
+        };
         Options {
             model: or_variable(&self.model, "ESCROW_MODEL"),
             base_url: or_variable(&self.base_url, "ESCROW_BASE_URL"),
@@ -180,7 +184,12 @@ impl TurnArgs {
             allow: self.access.allow.clone(),
             retries: self.retries,
             max_output_tokens: self.max_output_tokens,
-            budget: Budget { steps: self.max_steps, tokens: self.max_tokens, cost: self.max_cost, seconds: self.max_time },
+            budget: Budget {
+                steps: self.max_steps,
+                tokens: self.max_tokens,
+                cost: self.max_cost,
+                seconds: self.max_time,
+            },
         }
     }
 }

@@ -22,13 +22,20 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn open(global: Global) -> Result<Self, Failure> {
-        let env = HostEnv::current();
+        let env = HostEnv::capture();
         let engine = Engine::open(Home::find(&env)?, env)?;
         if global.debug {
             crate::debug::start(engine.redactor()?);
         }
-        let escrow = global.project.as_ref().map_or("escrow".into(), |folder| format!("escrow -C {}", quoted(&folder.to_string_lossy())));
-        Ok(Self { engine, folder: global.project.unwrap_or_else(|| ".".into()), json: global.json, escrow })
+        let escrow = global.project.as_ref().map_or("escrow".into(), |folder| {
+            format!("escrow -C {}", quoted(&folder.to_string_lossy()))
+        });
+        Ok(Self {
+            engine,
+            folder: global.project.unwrap_or_else(|| ".".into()),
+            json: global.json,
+            escrow,
+        })
     }
 
     /// Opens the project, and tells the user what recovery did there.
@@ -44,12 +51,21 @@ impl Context {
     }
 
     /// Prints `value` as JSON under `--json`, and else the text that `describe` makes.
-    pub(crate) fn answer(&self, value: &impl Serialize, describe: impl FnOnce() -> String) -> io::Result<()> {
+    pub(crate) fn answer(
+        &self,
+        value: &impl Serialize,
+        describe: impl FnOnce() -> String,
+    ) -> io::Result<()> {
         if self.json { output::json(value) } else { output::say(&describe()) }
     }
 
     /// Prints each item, or tells a person that there is none.
-    pub(crate) fn list<T: Serialize>(&self, items: &[T], none: &str, describe: impl Fn(&T) -> String) -> io::Result<()> {
+    pub(crate) fn list<T: Serialize>(
+        &self,
+        items: &[T],
+        none: &str,
+        describe: impl Fn(&T) -> String,
+    ) -> io::Result<()> {
         if items.is_empty() && !self.json {
             return output::say(none);
         }
@@ -77,6 +93,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Res
 }
 
 fn quoted(word: &str) -> String {
-    let plain = word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
+    let plain =
+        word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character));
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -25,7 +25,11 @@ impl Subscriber for Log {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut line = format!("[{:9.3} ms] {}", self.started.elapsed().as_secs_f64() * 1000.0, event.metadata().target());
+        let mut line = format!(
+            "[{:9.3} ms] {}",
+            self.started.elapsed().as_secs_f64() * 1000.0,
+            event.metadata().target()
+        );
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             let _ = write!(line, " {field}={value:?}");
         });

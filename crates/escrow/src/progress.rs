@@ -21,7 +21,8 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn show(&mut self, event: Event) {
-        let was_thinking = std::mem::replace(&mut self.thinking, matches!(event, Event::Reasoning { .. }));
+        let was_thinking =
+            std::mem::replace(&mut self.thinking, matches!(event, Event::Reasoning { .. }));
         match event {
             Event::Text { text } => {
                 self.mid_line = !text.ends_with('\n');
@@ -34,8 +35,15 @@ impl Progress {
             Event::ToolOutput { id, text } => self.tool_output(id, &text),
             Event::ToolResult(result) => self.result(&result),
             Event::Retry { message, wait_ms, .. } => {
-                let when = if wait_ms < 1000 { String::new() } else { format!(" in {} s", wait_ms.div_ceil(1000)) };
-                self.line(Style::Yellow, &format!("{message} That response was dropped; trying again{when}."));
+                let when = if wait_ms < 1000 {
+                    String::new()
+                } else {
+                    format!(" in {} s", wait_ms.div_ceil(1000))
+                };
+                self.line(
+                    Style::Yellow,
+                    &format!("{message} That response was dropped; trying again{when}."),
+                );
             }
             Event::Todos { items } => {
                 for item in items {
@@ -47,8 +55,12 @@ impl Progress {
                     self.line(Style::Dim, &format!("  [{mark}] {}", visible_line(&item.content)));
                 }
             }
-            Event::Taint { sources } => self.line(Style::Dim, &format!("Untrusted text so far: {}.", sources.join("; "))),
-            Event::Compacted { before, after } => self.line(Style::Dim, &format!("Compacted from {before} to {after} tokens.")),
+            Event::Taint { sources } => {
+                self.line(Style::Dim, &format!("Untrusted text so far: {}.", sources.join("; ")))
+            }
+            Event::Compacted { before, after } => {
+                self.line(Style::Dim, &format!("Compacted from {before} to {after} tokens."))
+            }
             Event::Warning { message } => self.line(Style::Yellow, &message),
             Event::TurnEnd(_) => self.end_line(),
             _ => {}
@@ -59,7 +71,10 @@ impl Progress {
         let first = call.subject.lines().next().unwrap_or_default();
         let more = if first.len() < call.subject.trim_end().len() { " …" } else { "" };
         let held = if call.withheld { " (for review only)" } else { "" };
-        self.line(Style::Cyan, &visible_line(&format!("• {} {}{more}{held}", call.name, ellipsize(first, LINE_BYTES))));
+        self.line(
+            Style::Cyan,
+            &visible_line(&format!("• {} {}{more}{held}", call.name, ellipsize(first, LINE_BYTES))),
+        );
     }
 
     fn tool_output(&mut self, id: String, text: &str) {
@@ -86,8 +101,14 @@ impl Progress {
             return;
         }
         let lines = result.output.lines();
-        let shown: Vec<&str> = if streamed { lines.rev().find(|line| line.starts_with('[')).into_iter().collect() } else { lines.take(FAILURE_LINES).collect() };
-        shown.iter().for_each(|line| self.line(Style::Red, &format!("  {}", ellipsize(line, 2 * LINE_BYTES))));
+        let shown: Vec<&str> = if streamed {
+            lines.rev().find(|line| line.starts_with('[')).into_iter().collect()
+        } else {
+            lines.take(FAILURE_LINES).collect()
+        };
+        shown.iter().for_each(|line| {
+            self.line(Style::Red, &format!("  {}", ellipsize(line, 2 * LINE_BYTES)))
+        });
     }
 
     fn line(&mut self, style: Style, text: &str) {

@@ -13,7 +13,7 @@ use crate::scratch::{Scratch, random_hex};
 use crate::{Backend, Command, Config, Error, Sandbox, Workspace};
 
 /// One protection, and whether it holds here.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Check {
     /// What was tried, in a word or two.
     pub name: &'static str,

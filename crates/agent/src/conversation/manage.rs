@@ -35,14 +35,29 @@ impl Engine {
     /// The conversation whose id starts with `name`.
     pub fn export(&self, name: &str) -> Result<Export> {
         let conversation = self.store().find_conversation(name)?;
-        let State { taint, usage, todos, .. } = self.store().conversation_state(conversation.id)?.unwrap_or_default();
-        let mut turns = self.store().turns(TurnFilter { conversation: Some(conversation.id), ..TurnFilter::default() })?;
+        let State { taint, usage, todos, .. } =
+            self.store().conversation_state(conversation.id)?.unwrap_or_default();
+        let mut turns = self
+            .store()
+            .turns(TurnFilter { conversation: Some(conversation.id), ..TurnFilter::default() })?;
         turns.sort_by_key(|turn| turn.created);
-        Ok(Export { version: 1, taint, usage, todos, turns, transcript: self.store().entries(conversation.id)?, conversation })
+        Ok(Export {
+            version: 1,
+            taint,
+            usage,
+            todos,
+            turns,
+            transcript: self.store().entries(conversation.id)?,
+            conversation,
+        })
     }
 
     /// Copies a conversation, whole or through one turn. The copy keeps the taint, but no approval and no held turn.
-    pub fn fork(&self, source: ConversationId, through: Option<TurnId>) -> Result<escrow_store::Conversation> {
+    pub fn fork(
+        &self,
+        source: ConversationId,
+        through: Option<TurnId>,
+    ) -> Result<escrow_store::Conversation> {
         let fork = self.store().fork_conversation(source, through)?;
         self.store().audit(AuditRecord {
             project: Some(fork.project.clone()),
@@ -61,7 +76,9 @@ impl Engine {
         let workspace = self.workspace(&folder).ok();
         let deleted = self.store().delete_conversation(id)?;
         for turn in deleted.turns {
-            workspace.as_ref().map_or(Ok(()), |workspace| workspace.project().forget(&turn.to_string()))?;
+            workspace
+                .as_ref()
+                .map_or(Ok(()), |workspace| workspace.project().forget(&turn.to_string()))?;
         }
         Ok(())
     }

@@ -49,13 +49,22 @@ impl Workspace {
 
     /// Takes up the conversation whose id starts with `name`, or else the project's latest.
     pub fn resume(&self, name: Option<&str>) -> Result<Conversation> {
-        let none = || Error::Usage("this project has no conversation to continue; leave out --continue to start one".into());
+        let none = || {
+            Error::Usage(
+                "this project has no conversation to continue; leave out --continue to start one"
+                    .into(),
+            )
+        };
         let stored = match name {
             Some(name) => self.store().find_conversation(name)?,
             None => self.store().latest_conversation(self.root())?.ok_or_else(none)?,
         };
         if stored.project != self.root() {
-            return Err(Error::Usage(format!("conversation {} belongs to another project; add -C {}", stored.id, stored.project.display())));
+            return Err(Error::Usage(format!(
+                "conversation {} belongs to another project; add -C {}",
+                stored.id,
+                stored.project.display()
+            )));
         }
         let conversation = Conversation::with_id(self, stored.id)?;
         conversation.session.reload(self)?;
@@ -66,7 +75,15 @@ impl Workspace {
 impl Conversation {
     fn with_id(workspace: &Workspace, id: ConversationId) -> Result<Self> {
         let session = Session::new(workspace, Some(id))?;
-        Ok(Self { id, workspace: workspace.clone(), session, history: History::default(), played: 0, unstored: None, last_request: Vec::new() })
+        Ok(Self {
+            id,
+            workspace: workspace.clone(),
+            session,
+            history: History::default(),
+            played: 0,
+            unstored: None,
+            last_request: Vec::new(),
+        })
     }
 
     /// Its id, which a new conversation has before it is stored.
@@ -92,18 +109,28 @@ impl Conversation {
 
     /// Its last `limit` entries, oldest first.
     pub fn transcript(&self, limit: usize) -> Result<Vec<escrow_store::Entry<Entry>>> {
-        if self.unstored.is_some() { Ok(Vec::new()) } else { Ok(self.workspace.store().entries_before(self.id, None, limit)?) }
+        if self.unstored.is_some() {
+            Ok(Vec::new())
+        } else {
+            Ok(self.workspace.store().entries_before(self.id, None, limit)?)
+        }
     }
 
     /// The name of the sandbox back end that its commands get, or why there is none.
     pub async fn sandbox(&self) -> std::result::Result<&'static str, String> {
-        self.session.sandbox.backend().await.map(|backend| backend.name()).map_err(|none| none.to_string())
+        self.session
+            .sandbox
+            .backend()
+            .await
+            .map(|backend| backend.name())
+            .map_err(|none| none.to_string())
     }
 
     /// What the next request carries, by size. The system prompt and the tools are as in this process's last turn.
     pub fn context(&mut self) -> Result<Vec<ContextPart>> {
         self.catch_up()?;
-        let messages = self.history.by_role().into_iter().map(|(name, tokens)| ContextPart { name, tokens });
+        let messages =
+            self.history.by_role().into_iter().map(|(name, tokens)| ContextPart { name, tokens });
         Ok(self.last_request.iter().cloned().chain(messages).collect())
     }
 
@@ -119,7 +146,8 @@ impl Conversation {
     /// Plays the entries that are stored but not in `history` yet.
     fn catch_up(&mut self) -> Result<()> {
         while self.unstored.is_none() {
-            let page = self.workspace.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
+            let page =
+                self.workspace.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
             let is_last = page.len() < PAGE;
             self.played += page.len() as u64;
             page.into_iter().for_each(|entry| self.history.apply(entry.value));

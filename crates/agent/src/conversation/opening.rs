@@ -15,29 +15,44 @@ use crate::workspace::TurnRecord;
 /// The turn's system prompt, and its first entries.
 pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<Entry>), Cause> {
     let work = &turn.work;
-    let last = work.session.update(|state| state.last_turn.replace((work.turn, TurnState::Running)));
+    let last =
+        work.session.update(|state| state.last_turn.replace((work.turn, TurnState::Running)));
     let last = last.and_then(|(id, heard)| Some((work.workspace.turn(id).ok()?, heard)));
-    let mut entries: Vec<Entry> = last.iter().filter_map(|(record, heard)| news(turn, record, *heard)).map(|text| Entry::Note { text }).collect();
+    let mut entries: Vec<Entry> = last
+        .iter()
+        .filter_map(|(record, heard)| news(turn, record, *heard))
+        .map(|text| Entry::Note { text })
+        .collect();
 
     let quoted = &turn.guidance.quoted;
     if !quoted.is_empty() && work.session.state().rules_shown.insert(ContentHash::of(quoted)) {
         entries.push(Entry::Note { text: quoted.trim_start().to_owned() });
     }
-    if turn.mode == Mode::Build && !turn.model.acts_by_tags
+    if turn.mode == Mode::Build
+        && !turn.model.acts_by_tags
         && let Err(none) = work.session.sandbox.backend().await
     {
-        work.link.warn(format!("{none} Until then, each command asks first and runs unconfined."));
+        work.link.warn(format!(
+            "On this system {none} Until then, each command asks first and runs unconfined."
+        ));
     }
     work.learn_project_secrets();
 
     let (text, attachments) = match opening {
         Opening::Result(text) => return Ok((system_prompt(turn), vec![Entry::Note { text }])),
-        Opening::Prompt(prompt) => (turn.guidance.judge.expand(work, prompt.text).await, prompt.attachments),
+        Opening::Prompt(prompt) => {
+            (turn.guidance.judge.expand(work, prompt.text).await, prompt.attachments)
+        }
     };
-    work.ledger.audit(AuditRecord::new("prompt", Actor::User).hashing("text", work.session.redact(&text)));
+    work.ledger
+        .audit(AuditRecord::new("prompt", Actor::User).hashing("text", work.session.redact(&text)));
     let mut system = system_prompt(turn);
     if turn.model.acts_by_tags {
-        let recent: BTreeSet<String> = last.into_iter().flat_map(|(record, _)| record.details.changes).map(|change| change.path).collect();
+        let recent: BTreeSet<String> = last
+            .into_iter()
+            .flat_map(|(record, _)| record.details.changes)
+            .map(|change| change.path)
+            .collect();
         let (map, shown) = crate::project_map::describe(turn, &text, &recent)?;
         work.session.state().rules_shown.clear();
         system.push_str(&turn.guidance.nested_rules(work, &shown).await);
@@ -50,10 +65,18 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
 /// What became of the last turn, where the model would otherwise assume that it landed and stands.
 fn news(turn: &Turn, last: &TurnRecord, heard: TurnState) -> Option<String> {
     let news = match last.turn.state {
-        _ if last.turn.id == turn.work.turn => "Your earlier changes are still on the stage, held for the user's review. You work on top of them.",
-        TurnState::Discarded => "The user discarded the changes of your last turn. The project does not have them.",
-        TurnState::Undone => "The user undid the changes of your last turn. The project does not have them.",
-        TurnState::Applied if heard == TurnState::Held => "The user applied the changes of your last turn, or some of them.",
+        _ if last.turn.id == turn.work.turn => {
+            "Your earlier changes are still on the stage, held for the user's review. You work on top of them."
+        }
+        TurnState::Discarded => {
+            "The user discarded the changes of your last turn. The project does not have them."
+        }
+        TurnState::Undone => {
+            "The user undid the changes of your last turn. The project does not have them."
+        }
+        TurnState::Applied if heard == TurnState::Held => {
+            "The user applied the changes of your last turn, or some of them."
+        }
         _ => return None,
     };
     Some(news.into())

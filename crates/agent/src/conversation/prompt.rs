@@ -41,7 +41,12 @@ impl Conversation {
     /// Runs one turn. An `Err` means that none began; otherwise the last event is the returned [`TurnEnd`].
     ///
     /// An approved unconfined command lands its turn and opens another, so there can be several `TurnEnd` events.
-    pub async fn prompt(&mut self, prompt: Prompt, options: &Options, link: &Link) -> Result<TurnEnd> {
+    pub async fn prompt(
+        &mut self,
+        prompt: Prompt,
+        options: &Options,
+        link: &Link,
+    ) -> Result<TurnEnd> {
         prompt.check()?;
         let run = self.prepare(options, link).await?;
         let timer = run.meter.deadline().map(|deadline| {
@@ -74,8 +79,11 @@ impl Conversation {
         }
         let run = self.prepare(options, link).await?;
         let last = self.session.state().last_turn.map(|(turn, _)| turn);
-        let Some(last) = last.or(self.transcript(1)?.pop().and_then(|entry| entry.turn)) else { return Ok(false) };
-        let work = Work::beside(&self.workspace, Arc::clone(&self.session), run.link.clone(), last)?;
+        let Some(last) = last.or(self.transcript(1)?.pop().and_then(|entry| entry.turn)) else {
+            return Ok(false);
+        };
+        let work =
+            Work::beside(&self.workspace, Arc::clone(&self.session), run.link.clone(), last)?;
         let turn = self.equip(work, &run).await?;
         let shrunk = turn.shrink(&mut Thread::main(&turn, &mut self.history, String::new())).await;
         self.session.update(|state| state.usage += run.meter.book());
@@ -98,30 +106,50 @@ impl Conversation {
         self.session.learn_secrets(model.client.endpoint().expose_key().map(str::to_owned));
 
         let config = engine.config();
-        let budget = options.budget.or(config.budget).or(Budget { steps: Some(DEFAULT_STEPS), ..Budget::default() });
+        let budget = options
+            .budget
+            .or(config.budget)
+            .or(Budget { steps: Some(DEFAULT_STEPS), ..Budget::default() });
         if !budget.is_valid() {
             return Err(Error::Usage("a budget must be a number that is not negative".into()));
         }
-        if (budget.cost.is_some() || config.conversation_budget.cost.is_some()) && !model.has_price() {
+        if (budget.cost.is_some() || config.conversation_budget.cost.is_some())
+            && !model.has_price()
+        {
             let name = &model.name;
             return Err(Error::Usage(format!(
                 "a cost cap cannot be kept, because the price of {name} is unknown. Nothing was sent; use --max-tokens, or give its price under [models.{name:?}] in config.toml"
             )));
         }
         let meter = Meter::new(budget, config.conversation_budget, self.session.state().usage);
-        Ok(Run { options: options.clone(), model: Arc::new(model), meter: Arc::new(meter), link: link.child(), _lock: lock })
+        Ok(Run {
+            options: options.clone(),
+            model: Arc::new(model),
+            meter: Arc::new(meter),
+            link: link.child(),
+            _lock: lock,
+        })
     }
 
     fn read_project_config(&self, judge: &Judge) -> Result<()> {
-        let config = judge.approved(PROJECT_CONFIG).map(|text| crate::config::parse::<ProjectConfig>(&text)).transpose();
-        let broken = |why| Error::Usage(format!("{PROJECT_CONFIG} cannot be used: {why}. Nothing was done; correct it and run `escrow trust`"));
+        let config = judge
+            .approved(PROJECT_CONFIG)
+            .map(|text| crate::config::parse::<ProjectConfig>(&text))
+            .transpose();
+        let broken = |why| {
+            Error::Usage(format!(
+                "{PROJECT_CONFIG} cannot be used: {why}. Nothing was done; correct it and run `escrow trust`"
+            ))
+        };
         self.session.set_project_config(config.map_err(broken)?.unwrap_or_default());
         Ok(())
     }
 
     /// Opens a turn, or the held one that this prompt joins, and stores that it is running.
     async fn begin(&mut self, run: &Run, about: &str) -> Result<Turn> {
-        let review = run.options.review || self.workspace.config().review || self.session.project_config().review;
+        let review = run.options.review
+            || self.workspace.config().review
+            || self.session.project_config().review;
         let terms = Terms { mode: run.options.mode, flags: run.options.allow.clone(), review };
         let (session, link) = (Arc::clone(&self.session), run.link.clone());
         let held = if self.unstored.is_some() { None } else { self.workspace.held_in(self.id)? };
@@ -134,7 +162,11 @@ impl Conversation {
             None => Work::begin(&self.workspace, session, link, terms, about, batch)?,
         };
         work.mark_running()?;
-        run.link.emit(Event::TurnStart { session: self.id, turn: work.turn, model: run.model.name.clone() });
+        run.link.emit(Event::TurnStart {
+            session: self.id,
+            turn: work.turn,
+            model: run.model.name.clone(),
+        });
         self.workspace.take_notices().into_iter().for_each(|notice| run.link.warn(notice));
         self.equip(work, run).await
     }
@@ -144,11 +176,24 @@ impl Conversation {
         if !judge.trusts_project() {
             work.taint(Source::Project);
         } else if judge.consult(&work, PROJECT_CONFIG).await.is_some() {
-            self.read_project_config(&judge).unwrap_or_else(|error| work.link.warn(error.to_string()));
+            self.read_project_config(&judge)
+                .unwrap_or_else(|error| work.link.warn(error.to_string()));
         }
         let guidance = Guidance::load(&work, judge).await;
-        let has_past = self.workspace.store().conversations(Some(self.workspace.root()), 2)?.iter().any(|other| other.id != self.id);
-        Ok(Turn { work, model: Arc::clone(&run.model), meter: Arc::clone(&run.meter), guidance, mode: run.options.mode, has_past })
+        let has_past = self
+            .workspace
+            .store()
+            .conversations(Some(self.workspace.root()), 2)?
+            .iter()
+            .any(|other| other.id != self.id);
+        Ok(Turn {
+            work,
+            model: Arc::clone(&run.model),
+            meter: Arc::clone(&run.meter),
+            guidance,
+            mode: run.options.mode,
+            has_past,
+        })
     }
 
     async fn take_turn(&mut self, turn: &Turn, opening: Opening) -> TurnEnd {
@@ -157,7 +202,10 @@ impl Conversation {
             let size = tokens_in(system.len());
             let mut thread = Thread::main(turn, &mut self.history, system);
             let tools = tokens_in(serde_json::to_vec(&thread.tools()).map_or(0, |json| json.len()));
-            self.last_request = vec![ContextPart { name: "system prompt and rules", tokens: size }, ContextPart { name: "tools", tokens: tools }];
+            self.last_request = vec![
+                ContextPart { name: "system prompt and rules", tokens: size },
+                ContextPart { name: "tools", tokens: tools },
+            ];
             entries.into_iter().try_for_each(|entry: Entry| thread.push(entry))?;
             turn.converse(&mut thread).await
         };

@@ -8,7 +8,13 @@ use super::{Judge, Text, files};
 use crate::work::Work;
 use crate::workspace::Workspace;
 
-const FOLDERS: [&str; 5] = [".escrow/commands", ".claude/commands", ".cursor/commands", ".opencode/commands", ".opencode/command"];
+const FOLDERS: [&str; 5] = [
+    ".escrow/commands",
+    ".claude/commands",
+    ".cursor/commands",
+    ".opencode/commands",
+    ".opencode/command",
+];
 
 /// A command that the user or the project has written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,11 +31,17 @@ fn markdown_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
 
 /// Where the project's commands are, relative to its root.
 pub(super) fn in_project(workspace: &Workspace) -> Vec<String> {
-    FOLDERS.iter().flat_map(|folder| markdown_in(&workspace.root().join(folder)).map(move |name| format!("{folder}/{name}"))).collect()
+    FOLDERS
+        .iter()
+        .flat_map(|folder| {
+            markdown_in(&workspace.root().join(folder)).map(move |name| format!("{folder}/{name}"))
+        })
+        .collect()
 }
 
 fn own(workspace: &Workspace) -> Vec<PathBuf> {
-    let folders = files::own_folders(workspace, "commands", &[".claude/commands", ".codex/prompts"]);
+    let folders =
+        files::own_folders(workspace, "commands", &[".claude/commands", ".codex/prompts"]);
     folders.iter().flat_map(|folder| markdown_in(folder).map(|name| folder.join(name))).collect()
 }
 
@@ -41,13 +53,20 @@ impl Workspace {
     /// The commands that a prompt can start with: the project's approved ones, then the user's own.
     pub fn slash_commands(&self, trust_for_run: bool) -> crate::Result<Vec<SlashCommand>> {
         let judge = Judge::new(self, trust_for_run)?;
-        let project = in_project(self).into_iter().filter_map(|file| Some((name_of(&file), judge.approved(&file)?)));
-        let own = own(self).into_iter().filter_map(|file| Some((name_of(&file), files::read(&file, None, drop)?)));
+        let project = in_project(self)
+            .into_iter()
+            .filter_map(|file| Some((name_of(&file), judge.approved(&file)?)));
+        let own = own(self)
+            .into_iter()
+            .filter_map(|file| Some((name_of(&file), files::read(&file, None, drop)?)));
         let mut commands: Vec<SlashCommand> = Vec::new();
         for (name, text) in project.chain(own) {
             let (description, body) = files::front_matter(&text, "description");
             if commands.iter().all(|known| known.name != name) {
-                commands.push(SlashCommand { name, description: crate::work::summary(description.as_deref().unwrap_or(body)) });
+                commands.push(SlashCommand {
+                    name,
+                    description: crate::work::summary(description.as_deref().unwrap_or(body)),
+                });
             }
         }
         Ok(commands)
@@ -60,14 +79,24 @@ impl Judge {
         let Some(rest) = prompt.strip_prefix('/') else { return prompt };
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let mut text = None;
-        if let Some(file) = in_project(&work.workspace).into_iter().find(|file| name_of(file) == name) {
+        if let Some(file) =
+            in_project(&work.workspace).into_iter().find(|file| name_of(file) == name)
+        {
             match self.consult(work, &file).await {
                 Some(Text::Approved(approved)) => text = Some(approved),
                 _ => work.link.warn(format!("{file} was not used, because you have not approved it. `escrow trust` does that.")),
             }
         }
-        let own = || files::read(&own(&work.workspace).into_iter().find(|file| name_of(file) == name)?, None, |why| work.link.warn(why));
-        text.or_else(own).map(|text| fill(files::front_matter(&text, "description").1, arguments.trim())).unwrap_or(prompt)
+        let own = || {
+            files::read(
+                &own(&work.workspace).into_iter().find(|file| name_of(file) == name)?,
+                None,
+                |why| work.link.warn(why),
+            )
+        };
+        text.or_else(own)
+            .map(|text| fill(files::front_matter(&text, "description").1, arguments.trim()))
+            .unwrap_or(prompt)
     }
 }
 
@@ -77,10 +106,14 @@ fn fill(template: &str, arguments: &str) -> String {
     let mut text = pieces.next().unwrap_or_default().to_owned();
     let mut used = false;
     for piece in pieces {
-        let digit = piece.chars().next().and_then(|first| first.to_digit(10)).filter(|digit| *digit > 0);
+        let digit =
+            piece.chars().next().and_then(|first| first.to_digit(10)).filter(|digit| *digit > 0);
         let (value, rest) = match (piece.strip_prefix("ARGUMENTS"), digit) {
             (Some(rest), _) => (arguments, rest),
-            (None, Some(digit)) => (arguments.split_whitespace().nth(digit as usize - 1).unwrap_or_default(), piece.get(1..).unwrap_or_default()),
+            (None, Some(digit)) => (
+                arguments.split_whitespace().nth(digit as usize - 1).unwrap_or_default(),
+                piece.get(1..).unwrap_or_default(),
+            ),
             (None, None) => ("$", piece),
         };
         used |= rest.len() < piece.len();

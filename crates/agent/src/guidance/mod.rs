@@ -33,16 +33,28 @@ impl Guidance {
     /// Reads the user's own files and the project's, asking once about each that has changed.
     pub(crate) async fn load(work: &Work, judge: Judge) -> Self {
         let workspace = &work.workspace;
-        let mut guidance = Self { judge, rules: String::new(), quoted: String::new(), skills: Vec::new() };
+        let mut guidance =
+            Self { judge, rules: String::new(), quoted: String::new(), skills: Vec::new() };
         let own = &workspace.engine().home().config;
         if let Some(text) = files::read(&own.join("AGENTS.md"), None, |why| work.link.warn(why)) {
-            guidance.rules.push_str(&format!("\n\nThe user's rules for every project:\n{}", text.trim()));
+            guidance
+                .rules
+                .push_str(&format!("\n\nThe user's rules for every project:\n{}", text.trim()));
         }
         let mut seen = Vec::new();
         for name in files::rules_down_to_root(workspace) {
-            let Some(text) = guidance.judge.consult(work, &name).await.filter(|text| !seen.contains(text)) else { continue };
+            let Some(text) =
+                guidance.judge.consult(work, &name).await.filter(|text| !seen.contains(text))
+            else {
+                continue;
+            };
             let rendered = render(work, &name, &text);
-            if matches!(text, Text::Approved(_)) { &mut guidance.rules } else { &mut guidance.quoted }.push_str(&rendered);
+            if matches!(text, Text::Approved(_)) {
+                &mut guidance.rules
+            } else {
+                &mut guidance.quoted
+            }
+            .push_str(&rendered);
             seen.push(text);
         }
         guidance.skills = skills::find(work, &guidance.judge).await;
@@ -51,7 +63,8 @@ impl Guidance {
 
     /// The rules of the folders above `paths` that the model has not been shown yet.
     pub(crate) async fn nested_rules(&self, work: &Work, paths: &[RelPath]) -> String {
-        let folders: std::collections::BTreeSet<_> = paths.iter().flat_map(|path| path.as_path().ancestors().skip(1)).collect();
+        let folders: std::collections::BTreeSet<_> =
+            paths.iter().flat_map(|path| path.as_path().ancestors().skip(1)).collect();
         let mut rules = String::new();
         for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
             for name in RULES.map(|name| folder.join(name).to_string_lossy().into_owned()) {

@@ -20,23 +20,35 @@ pub(crate) struct Skill {
 impl Skill {
     fn new(file: &Path, text: &str) -> Option<Self> {
         let folder = file.parent()?.to_owned();
-        let name = files::front_matter(text, "name").0.unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        let name = files::front_matter(text, "name").0.unwrap_or_else(|| {
+            folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        });
         let (description, body) = files::front_matter(text, "description");
         let description = description.unwrap_or_else(|| crate::work::summary(body));
         let cut = |text: &str, bytes| escrow_text::truncate(text, bytes).to_owned();
-        Some(Self { name: cut(&name, NAME_BYTES), description: cut(&description, DESCRIPTION_BYTES), body: body.to_owned(), folder })
+        Some(Self {
+            name: cut(&name, NAME_BYTES),
+            description: cut(&description, DESCRIPTION_BYTES),
+            body: body.to_owned(),
+            folder,
+        })
     }
 
     /// Another file in the skill's folder.
     pub(crate) fn read(&self, file: &str) -> Result<String, String> {
         let folder = self.folder.canonicalize().map_err(|error| error.to_string())?;
-        files::read(&folder.join(file), Some(&folder), drop).ok_or_else(|| "The skill's folder has no such text file.".to_owned())
+        files::read(&folder.join(file), Some(&folder), drop)
+            .ok_or_else(|| "The skill's folder has no such text file.".to_owned())
     }
 }
 
 /// Where the project's skills are, relative to its root.
 pub(super) fn in_project(workspace: &Workspace) -> Vec<String> {
-    let within = |folder: &'static str| files::names_in(&workspace.root().join(folder)).into_iter().map(move |name| format!("{folder}/{name}/SKILL.md"));
+    let within = |folder: &'static str| {
+        files::names_in(&workspace.root().join(folder))
+            .into_iter()
+            .map(move |name| format!("{folder}/{name}/SKILL.md"))
+    };
     FOLDERS.into_iter().flat_map(within).collect()
 }
 
@@ -48,9 +60,16 @@ pub(super) async fn find(work: &Work, judge: &Judge) -> Vec<Skill> {
             found.extend(Skill::new(&work.workspace.root().join(name), &text));
         }
     }
-    for folder in files::own_folders(&work.workspace, "skills", &[".agents/skills", ".claude/skills"]) {
-        for file in files::names_in(&folder).into_iter().map(|name| folder.join(name).join("SKILL.md")) {
-            found.extend(files::read(&file, None, |why| work.link.warn(why)).and_then(|text| Skill::new(&file, &text)));
+    for folder in
+        files::own_folders(&work.workspace, "skills", &[".agents/skills", ".claude/skills"])
+    {
+        for file in
+            files::names_in(&folder).into_iter().map(|name| folder.join(name).join("SKILL.md"))
+        {
+            found.extend(
+                files::read(&file, None, |why| work.link.warn(why))
+                    .and_then(|text| Skill::new(&file, &text)),
+            );
         }
     }
     let mut names = std::collections::BTreeSet::new();

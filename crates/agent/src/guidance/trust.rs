@@ -66,20 +66,28 @@ impl Judge {
         match self.trust {
             Trust::None => None,
             Trust::ForThisRun => self.workspace.steering_file(file, drop),
-            Trust::Stored => self.workspace.steering_file(file, drop).and_then(|_| self.pinned(&pin_name(file))),
+            Trust::Stored => {
+                self.workspace.steering_file(file, drop).and_then(|_| self.pinned(&pin_name(file)))
+            }
         }
     }
 
     /// The text of `file` to go by. If it has changed, asks once; meanwhile the approved text stands.
     pub(crate) async fn consult(&self, work: &Work, file: &str) -> Option<Text> {
         let first_time = || locked(&self.raised).insert(file.to_owned());
-        let now = self.workspace.steering_file(file, |why| drop(first_time().then(|| work.link.warn(why))))?;
+        let now = self.workspace.steering_file(file, |why| {
+            if first_time() {
+                work.link.warn(why);
+            }
+        })?;
         let approved = match self.trust {
             Trust::ForThisRun => return Some(Text::Approved(now)),
             Trust::None => return Some(Text::Unapproved(now)),
             Trust::Stored => self.pinned(&pin_name(file)),
         };
-        if approved.as_ref() == Some(&now) || (first_time() && self.adopt(work, file, approved.as_deref(), &now).await) {
+        if approved.as_ref() == Some(&now)
+            || (first_time() && self.adopt(work, file, approved.as_deref(), &now).await)
+        {
             return Some(Text::Approved(now));
         }
         Some(approved.map_or(Text::Unapproved(now), Text::Approved))
@@ -90,15 +98,31 @@ impl Judge {
         if self.pinned(&declined).as_ref() == Some(&hash) {
             return false;
         }
-        let change = similar::TextDiff::from_lines(approved.unwrap_or_default(), now).unified_diff().header("approved", "now").to_string();
-        let answer = work.authority.authorize("trust", vec![Effect::Adopt { name: file.to_owned(), change }], ()).await;
-        let pin = |name: &str, text: &str| self.workspace.store().pin(self.workspace.scope(), name, text).map_err(|error| work.link.warn(error.to_string()));
+        let change = similar::TextDiff::from_lines(approved.unwrap_or_default(), now)
+            .unified_diff()
+            .header("approved", "now")
+            .to_string();
+        let answer = work
+            .authority
+            .authorize("trust", vec![Effect::Adopt { name: file.to_owned(), change }], ())
+            .await;
+        let pin = |name: &str, text: &str| {
+            self.workspace
+                .store()
+                .pin(self.workspace.scope(), name, text)
+                .map_err(|error| work.link.warn(error.to_string()))
+        };
         match answer {
             Ok(_) => return pin(&pin_name(file), now).is_ok(),
             Err(Refusal::Declined(_)) => drop(pin(&declined, &hash)),
             Err(_) => {
-                let meanwhile = if approved.is_some() { "has changed since you approved it, so the approved version is used" } else { "is new, so it has no authority" };
-                work.link.warn(format!("{file} {meanwhile}. `escrow trust` approves it as it is now."));
+                let meanwhile = if approved.is_some() {
+                    "has changed since you approved it, so the approved version is used"
+                } else {
+                    "is new, so it has no authority"
+                };
+                work.link
+                    .warn(format!("{file} {meanwhile}. `escrow trust` approves it as it is now."));
             }
         }
         false
@@ -127,7 +151,12 @@ impl Workspace {
             }
         }
         self.store().trust(&self.repository().key)?;
-        self.store().audit(AuditRecord { project: Some(self.root().to_owned()), approver: Some(Approver::Person), detail: files.join("\n"), ..record })?;
+        self.store().audit(AuditRecord {
+            project: Some(self.root().to_owned()),
+            approver: Some(Approver::Person),
+            detail: files.join("\n"),
+            ..record
+        })?;
         Ok(Trusted { files })
     }
 
@@ -144,8 +173,12 @@ impl Workspace {
         found.extend([PROJECT_CONFIG, ".mcp.json"].map(str::to_owned));
         found.extend(skills::in_project(self).into_iter().chain(commands::in_project(self)));
         let view = self.project().stage(&format!("view-{}", std::process::id()))?;
-        let is_rules = |path: &std::path::Path| path.file_name().is_some_and(|name| RULES.iter().any(|rules| name == *rules));
-        let nested = view.walk(&self.path("")?)?.filter(|entry| entry.kind != Kind::Folder && is_rules(entry.path.as_path()));
+        let is_rules = |path: &std::path::Path| {
+            path.file_name().is_some_and(|name| RULES.iter().any(|rules| name == *rules))
+        };
+        let nested = view
+            .walk(&self.path("")?)?
+            .filter(|entry| entry.kind != Kind::Folder && is_rules(entry.path.as_path()));
         found.extend(nested.map(|entry| entry.path.to_string()));
         view.discard()?;
         Ok(found.into_iter().filter(|file| self.root().join(file).exists()).collect())

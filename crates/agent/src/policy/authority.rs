@@ -7,6 +7,7 @@ use escrow_text::{visible, visible_line};
 
 use super::effect::Need;
 use super::{Approval, Basis, Decision, Effect, Grant, Rule, Standing, Subject, decide};
+use crate::config::ConsentRules;
 use crate::ledger::Ledger;
 use crate::link::{Answer, Choice, Consent, Link};
 use crate::options::Mode;
@@ -35,7 +36,9 @@ pub(crate) enum Refusal {
     Denied(String),
     #[error("The user said no, so nothing was done.{}", .0.as_ref().map(|why| format!(" Their reason: {why}")).unwrap_or_default())]
     Declined(Option<String>),
-    #[error("{title}: this needs a person's approval and nobody is there to ask, so nothing was done. {remedy}")]
+    #[error(
+        "{title}: this needs a person's approval and nobody is there to ask, so nothing was done. {remedy}"
+    )]
     Unattended { title: String, remedy: String },
     #[error("Interrupted before the user answered. Nothing was done.")]
     Cancelled,
@@ -94,7 +97,12 @@ impl Authority {
     }
 
     /// Permits `action` if every one of `effects` is allowed, asking where it must.
-    pub(crate) async fn authorize<T>(&self, tool: &str, effects: Vec<Effect>, action: T) -> Result<Permitted<T>, Refusal> {
+    pub(crate) async fn authorize<T>(
+        &self,
+        tool: &str,
+        effects: Vec<Effect>,
+        action: T,
+    ) -> Result<Permitted<T>, Refusal> {
         let _floor = self.floor.lock().await;
         let mut approver = Approver::Rule("default".into());
         for effect in &effects {
@@ -121,7 +129,12 @@ impl Authority {
     }
 
     /// Permits `action` on a person's own command, such as `apply`, which is itself the approval.
-    pub(crate) fn by_command<T>(&self, command: &str, effects: Vec<Effect>, action: T) -> Result<Permitted<T>, Refusal> {
+    pub(crate) fn by_command<T>(
+        &self,
+        command: &str,
+        effects: Vec<Effect>,
+        action: T,
+    ) -> Result<Permitted<T>, Refusal> {
         for effect in &effects {
             self.record("approval", command, effect, Some(Approver::Person));
         }
@@ -130,17 +143,35 @@ impl Authority {
     }
 
     /// The access that `command` gets without a question: hosts, registries, variables and paths.
-    pub(crate) fn standing_access(&self, tool: &str, command: &str) -> Result<Vec<Effect>, Refusal> {
+    pub(crate) fn standing_access(
+        &self,
+        tool: &str,
+        command: &str,
+    ) -> Result<Vec<Effect>, Refusal> {
         let standing = self.standing()?;
-        let for_commands = |grant: &Grant| matches!(grant, Grant::Packages | Grant::Net(_) | Grant::Env(_) | Grant::Read(_));
+        let for_commands = |grant: &Grant| {
+            matches!(grant, Grant::Packages | Grant::Net(_) | Grant::Env(_) | Grant::Read(_))
+        };
         let effects = standing.named().into_iter().filter(for_commands);
         let effects = effects.map(|grant| Effect::Access { grant, command: command.to_owned() });
-        Ok(effects.filter(|effect| matches!(decide(tool, effect, &standing), Decision::Allow(_))).collect())
+        Ok(effects
+            .filter(|effect| matches!(decide(tool, effect, &standing), Decision::Allow(_)))
+            .collect())
     }
 
     /// Whether a person's yes could allow all of `effects`.
     pub(crate) fn could_allow(&self, tool: &str, effects: &[Effect]) -> bool {
-        self.standing().is_ok_and(|standing| effects.iter().all(|effect| !matches!(decide(tool, effect, &standing), Decision::Deny(_))))
+        self.standing().is_ok_and(|standing| {
+            effects
+                .iter()
+                .all(|effect| !matches!(decide(tool, effect, &standing), Decision::Deny(_)))
+        })
+    }
+
+    /// Whether a configuration makes every call to this tool a question.
+    pub(crate) fn asks_about(&self, tool: &str) -> bool {
+        let asks = |rules: &ConsentRules| rules.tools.get(tool) == Some(&Rule::Ask);
+        asks(&self.workspace.config().consent) || asks(&self.session.project_config().consent)
     }
 
     /// Whether the configuration bans this tool, so that offering it would waste tokens.
@@ -152,11 +183,16 @@ impl Authority {
         let mut rules = self.workspace.config().consent.clone();
         let state = self.session.state();
         rules.tighten(&self.session.project_config().consent);
+        let remembered = self.workspace.remembered()?;
+        let stands = |approval: &&Approval| {
+            !approval.revocable
+                || matches!(&approval.subject, Subject::Grant(grant) if remembered.contains(grant))
+        };
         Ok(Standing {
             mode: self.mode,
             flags: self.flags.clone(),
-            remembered: self.workspace.remembered()?,
-            approvals: state.approvals.clone(),
+            approvals: state.approvals.iter().filter(stands).cloned().collect(),
+            remembered,
             tool_rules: rules.tools,
             grant_rules: rules.grants,
             taint: state.taint.clone(),
@@ -171,7 +207,10 @@ impl Authority {
             Need::Person => None,
         };
         if !self.link.is_attended() {
-            return Err(Refusal::Unattended { title: effect.title(), remedy: remedy(tool, effect, standing) });
+            return Err(Refusal::Unattended {
+                title: effect.title(),
+                remedy: remedy(tool, effect, standing),
+            });
         }
         let mut choices = vec![Choice::Once];
         choices.extend(subject.is_some().then_some(Choice::Conversation));
@@ -186,22 +225,36 @@ impl Authority {
                 Some(Subject::Grant(grant)) => Some(visible_line(&grant.to_string()).into_owned()),
                 _ => None,
             },
-            sources: standing.taint.iter().map(|source| visible_line(&source.to_string()).into_owned()).collect(),
+            sources: standing
+                .taint
+                .iter()
+                .map(|source| visible_line(&source.to_string()).into_owned())
+                .collect(),
             choices: choices.clone(),
             digest: digest(effect),
         };
         self.record("question", tool, effect, None);
         self.ledger.commit()?;
         match self.link.ask_consent(consent).await.ok_or(Refusal::Cancelled)? {
-            Answer::No { reason } => Err(Refusal::Declined(reason.filter(|reason| !reason.trim().is_empty()))),
-            Answer::Yes(choice) => match subject.filter(|_| choice != Choice::Once && choices.contains(&choice)) {
-                Some(subject) => self.remember(subject, choice, effect, standing),
-                None => Ok(()),
-            },
+            Answer::No { reason } => {
+                Err(Refusal::Declined(reason.filter(|reason| !reason.trim().is_empty())))
+            }
+            Answer::Yes(choice) => {
+                match subject.filter(|_| choice != Choice::Once && choices.contains(&choice)) {
+                    Some(subject) => self.remember(subject, choice, effect, standing),
+                    None => Ok(()),
+                }
+            }
         }
     }
 
-    fn remember(&self, subject: Subject, choice: Choice, effect: &Effect, standing: &Standing) -> Result<(), Refusal> {
+    fn remember(
+        &self,
+        subject: Subject,
+        choice: Choice,
+        effect: &Effect,
+        standing: &Standing,
+    ) -> Result<(), Refusal> {
         let name = match &subject {
             Subject::Grant(grant) => grant.to_string(),
             Subject::Tool(tool) => tool.clone(),
@@ -214,11 +267,15 @@ impl Authority {
         given.extend(effect.brings());
         self.session.update(|state| {
             state.approvals.retain(|approval| approval.subject != subject);
-            state.approvals.push(Approval { subject, given });
+            state.approvals.push(Approval { subject, given, revocable: choice == Choice::Always });
         });
         let scope = if choice == Choice::Always { "always" } else { "for this conversation" };
         let detail = format!("{name} {scope}");
-        self.ledger.audit(AuditRecord { approver: Some(Approver::Person), detail, ..AuditRecord::new("grant", Actor::User) });
+        self.ledger.audit(AuditRecord {
+            approver: Some(Approver::Person),
+            detail,
+            ..AuditRecord::new("grant", Actor::User)
+        });
         Ok(())
     }
 
@@ -235,7 +292,11 @@ impl Authority {
     fn record(&self, kind: &str, tool: &str, effect: &Effect, approver: Option<Approver>) {
         let mut record = AuditRecord::new(kind, Actor::Tool(tool.to_owned()));
         record.hashes.insert("effect".into(), digest(effect));
-        self.ledger.audit(AuditRecord { approver, detail: format!("{}\n{}", effect.title(), effect.detail()), ..record });
+        self.ledger.audit(AuditRecord {
+            approver,
+            detail: format!("{}\n{}", effect.title(), effect.detail()),
+            ..record
+        });
     }
 }
 

@@ -37,6 +37,9 @@ pub struct Approval {
     pub subject: Subject,
     /// The sources that the question named. Any other suspends the approval.
     pub given: Taint,
+    /// It came with an answer of "always", and ends when that grant is revoked.
+    #[serde(default)]
+    pub revocable: bool,
 }
 
 /// Everything that a decision depends on besides the effect.
@@ -95,7 +98,10 @@ pub fn decide(tool: &str, effect: &Effect, standing: &Standing) -> Decision {
         Need::Person => Decision::Ask,
         Need::Grant(grant) => decide_grant(&grant, tool, effect, standing),
         Need::Nothing if tool_rule != Some(Rule::Ask) => Decision::Allow(Basis::Default),
-        Need::Nothing if standing.approved(|subject| matches!(subject, Subject::Tool(name) if name == tool)) => {
+        Need::Nothing
+            if standing
+                .approved(|subject| matches!(subject, Subject::Tool(name) if name == tool)) =>
+        {
             Decision::Allow(Basis::Person)
         }
         Need::Nothing => Decision::Ask,
@@ -104,7 +110,9 @@ pub fn decide(tool: &str, effect: &Effect, standing: &Standing) -> Decision {
 
 fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &Standing) -> Decision {
     let tool_rule = standing.tool_rules.get(tool).copied();
-    let ruled = |wanted: Rule| standing.grant_rules.iter().filter(move |(_, rule)| *rule == wanted).map(|(grant, _)| grant);
+    let ruled = |wanted: Rule| {
+        standing.grant_rules.iter().filter(move |(_, rule)| *rule == wanted).map(|(grant, _)| grant)
+    };
     if let Some(banned) = ruled(Rule::Never).find(|grant| grant.overlaps(needed)) {
         return Decision::Deny(format!("the user's configuration sets {banned} to never"));
     }
@@ -115,10 +123,12 @@ fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &Standing
     if matches!(effect, Effect::Unscreened { .. }) {
         return Decision::Ask;
     }
-    if standing.approved(|subject| matches!(subject, Subject::Grant(grant) if grant.covers(needed))) {
+    if standing.approved(|subject| matches!(subject, Subject::Grant(grant) if grant.covers(needed)))
+    {
         return Decision::Allow(Basis::Person);
     }
-    let must_ask = tool_rule == Some(Rule::Ask) || ruled(Rule::Ask).any(|grant| grant.overlaps(needed));
+    let must_ask =
+        tool_rule == Some(Rule::Ask) || ruled(Rule::Ask).any(|grant| grant.overlaps(needed));
     if must_ask || !standing.taint.is_empty() {
         return Decision::Ask;
     }
@@ -134,7 +144,9 @@ fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &Standing
 
 impl Standing {
     fn approved(&self, about: impl Fn(&Subject) -> bool) -> bool {
-        self.approvals.iter().any(|approval| about(&approval.subject) && self.taint.is_subset(&approval.given))
+        self.approvals
+            .iter()
+            .any(|approval| about(&approval.subject) && self.taint.is_subset(&approval.given))
     }
 
     /// Every grant that someone has named, whether or not it is in force.
@@ -143,7 +155,11 @@ impl Standing {
             Subject::Grant(grant) => Some(grant),
             Subject::Tool(_) => None,
         });
-        let always = self.grant_rules.iter().filter(|(_, rule)| *rule == Rule::Always).map(|(grant, _)| grant);
+        let always = self
+            .grant_rules
+            .iter()
+            .filter(|(_, rule)| *rule == Rule::Always)
+            .map(|(grant, _)| grant);
         let mut named: Vec<Grant> = Vec::new();
         for grant in self.flags.iter().chain(&self.remembered).chain(approved).chain(always) {
             if !named.contains(grant) {

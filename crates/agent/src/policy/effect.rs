@@ -14,6 +14,8 @@ pub enum Effect {
     Read,
     /// Changes files on the stage.
     StagedWrite,
+    /// A read or a staged write, spelt out because the configuration has this tool ask.
+    Call { tool: String, arguments: String, writes: bool },
     /// Runs a confined command.
     Command { command: String },
     /// Runs a script that has no reach of its own.
@@ -34,8 +36,10 @@ pub enum Effect {
     Access { grant: Grant, command: String },
     /// Fetches this URL from this host.
     Fetch {
- #[serde(serialize_with = "as_text")]
- host: HostRule, url: String },
+        #[serde(serialize_with = "as_text")]
+        host: HostRule,
+        url: String,
+    },
     /// Calls a server's tool with these arguments. `read_only` is the server's own pinned claim.
     Mcp { server: String, tool: String, arguments: String, read_only: bool },
     /// Gives authority to this new or changed content: rules, configuration or a tool's description.
@@ -59,13 +63,31 @@ pub(crate) enum Need {
 impl Effect {
     pub(crate) fn need(&self) -> Need {
         match self {
-            Self::Read | Self::StagedWrite | Self::Command { .. } | Self::Script { .. } => Need::Nothing,
-            Self::Media | Self::Commit { .. } | Self::Landing => Need::Nothing,
+            Self::Read | Self::StagedWrite | Self::Command { .. } | Self::Script { .. } => {
+                Need::Nothing
+            }
+            Self::Call { .. } | Self::Media | Self::Commit { .. } | Self::Landing => Need::Nothing,
             Self::Install { .. } | Self::Unscreened { .. } => Need::Grant(Grant::Packages),
             Self::Access { grant, .. } => Need::Grant(grant.clone()),
             Self::Fetch { host, .. } => Need::Grant(Grant::Net(host.clone())),
-            Self::Mcp { server, tool, .. } => Need::Grant(Grant::Mcp { server: server.clone(), tool: Some(tool.clone()) }),
-            Self::ProtectedChange { .. } | Self::Adopt { .. } | Self::Unconfined { .. } => Need::Person,
+            Self::Mcp { server, tool, .. } => {
+                Need::Grant(Grant::Mcp { server: server.clone(), tool: Some(tool.clone()) })
+            }
+            Self::ProtectedChange { .. } | Self::Adopt { .. } | Self::Unconfined { .. } => {
+                Need::Person
+            }
+        }
+    }
+
+    /// The same effect, with the call's arguments in it where it would otherwise show nothing.
+    pub(crate) fn spelt_out(self, tool: &str, arguments: &serde_json::Value) -> Self {
+        match self {
+            Self::Read | Self::StagedWrite | Self::Media => Self::Call {
+                tool: tool.to_owned(),
+                arguments: format!("{arguments:#}"),
+                writes: self == Self::StagedWrite,
+            },
+            other => other,
         }
     }
 
@@ -74,6 +96,7 @@ impl Effect {
         matches!(
             self,
             Self::Read
+                | Self::Call { writes: false, .. }
                 | Self::Script { .. }
                 | Self::Media
                 | Self::Landing
@@ -99,16 +122,23 @@ impl Effect {
         match self {
             Self::Read => "Read from the project".into(),
             Self::StagedWrite => "Change files on the stage".into(),
+            Self::Call { tool, .. } => format!("Use {tool}"),
             Self::Command { .. } => "Run a command in the sandbox".into(),
             Self::Script { .. } => "Run a script".into(),
             Self::Media => "Generate an image".into(),
             Self::Commit { .. } => "Commit this turn's changes".into(),
             Self::Landing => "Land this turn's changes".into(),
-            Self::ProtectedChange { paths, .. } => format!("Change protected paths: {}", paths.join(", ")),
+            Self::ProtectedChange { paths, .. } => {
+                format!("Change protected paths: {}", paths.join(", "))
+            }
             Self::Install { manager, .. } => format!("Install packages with {manager}"),
             Self::Unscreened { why, .. } => format!("Use unscreened packages ({why})"),
-            Self::Access { grant: Grant::Packages, .. } => "Let a command reach the package registries".into(),
-            Self::Access { grant: Grant::Net(host), .. } => format!("Let a command connect to {host}"),
+            Self::Access { grant: Grant::Packages, .. } => {
+                "Let a command reach the package registries".into()
+            }
+            Self::Access { grant: Grant::Net(host), .. } => {
+                format!("Let a command connect to {host}")
+            }
             Self::Access { grant, .. } => format!("Give a command {grant}"),
             Self::Fetch { host, .. } => format!("Fetch a page from {host}"),
             Self::Mcp { server, tool, .. } => format!("Call {tool} on the MCP server {server}"),
@@ -123,13 +153,16 @@ impl Effect {
             Self::Read | Self::StagedWrite | Self::Media | Self::Landing => String::new(),
             Self::Command { command: text }
             | Self::Access { command: text, .. }
+            | Self::Call { arguments: text, .. }
             | Self::Script { code: text }
             | Self::Commit { message: text }
             | Self::ProtectedChange { patch: text, .. }
             | Self::Fetch { url: text, .. }
             | Self::Mcp { arguments: text, .. }
             | Self::Adopt { change: text, .. } => text.clone(),
-            Self::Install { packages, .. } | Self::Unscreened { packages, .. } => packages.join("\n"),
+            Self::Install { packages, .. } | Self::Unscreened { packages, .. } => {
+                packages.join("\n")
+            }
             Self::Unconfined { command, lands_first } if lands_first.is_empty() => command.clone(),
             Self::Unconfined { command, lands_first } => {
                 format!("{command}\n\nThese staged changes land first:\n{}", lands_first.join("\n"))

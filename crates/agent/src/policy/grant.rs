@@ -50,7 +50,9 @@ impl Grant {
         match (self, needed) {
             (Self::Net(have), Self::Net(need)) => have.covers(need),
             (Self::Read(have), Self::Read(need)) => need.starts_with(have),
-            (Self::Mcp { server: have, tool: None }, Self::Mcp { server: need, .. }) => have == need,
+            (Self::Mcp { server: have, tool: None }, Self::Mcp { server: need, .. }) => {
+                have == need
+            }
             _ => self == needed,
         }
     }
@@ -65,7 +67,8 @@ impl FromStr for Grant {
     type Err = BadGrant;
 
     fn from_str(text: &str) -> Result<Self, BadGrant> {
-        let bad = |why: &dyn fmt::Display| BadGrant { text: text.to_owned(), why: format!(" ({why})") };
+        let bad =
+            |why: &dyn fmt::Display| BadGrant { text: text.to_owned(), why: format!(" ({why})") };
         match text.split_once(':') {
             None if text == "packages" => Ok(Self::Packages),
             None if text == "sql" => Ok(Self::Sql),
@@ -76,7 +79,9 @@ impl FromStr for Grant {
             Some(("env", _)) => Err(bad(&"a variable's name has letters, digits and underscores")),
             Some(("read", path)) => absolute(path).map(Self::Read).map_err(|why| bad(&why)),
             Some(("mcp", name)) => {
-                let (server, tool) = name.split_once('/').map_or((name, None), |(server, tool)| (server, Some(tool)));
+                let (server, tool) = name
+                    .split_once('/')
+                    .map_or((name, None), |(server, tool)| (server, Some(tool)));
                 if server.is_empty() || tool == Some("") {
                     return Err(bad(&"a name is empty"));
                 }

@@ -26,8 +26,17 @@ struct Cleaner {
 impl<'a> Capture<'a> {
     /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
     pub(crate) fn new(work: &'a Work, id: &'a str, limit: usize) -> Self {
-        let cleaner = || Cleaner { utf8: Utf8Stream::default(), escapes: EscapeFilter::default(), secrets: work.session.redactor().stream() };
-        Self { work, id, cleaners: [cleaner(), cleaner()], kept: HeadTail::new(limit / 5, limit * 2 / 5) }
+        let cleaner = || Cleaner {
+            utf8: Utf8Stream::default(),
+            escapes: EscapeFilter::default(),
+            secrets: work.session.redactor().stream(),
+        };
+        Self {
+            work,
+            id,
+            cleaners: [cleaner(), cleaner()],
+            kept: HeadTail::new(limit / 5, limit * 2 / 5),
+        }
     }
 
     pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
@@ -39,7 +48,9 @@ impl<'a> Capture<'a> {
 
     /// What the model gets. It ends in a newline unless it is empty.
     pub(crate) fn finish(mut self) -> String {
-        let rest = self.cleaners.each_mut().map(|cleaner| cleaner.secrets.push(&cleaner.utf8.finish()) + &cleaner.secrets.finish());
+        let rest = self.cleaners.each_mut().map(|cleaner| {
+            cleaner.secrets.push(&cleaner.utf8.finish()) + &cleaner.secrets.finish()
+        });
         self.pass(rest.concat());
         let mut text = self.kept.text();
         if !text.is_empty() && !text.ends_with('\n') {

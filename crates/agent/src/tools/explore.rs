@@ -17,8 +17,7 @@ impl Tool for Explore {
     const NAME: &'static str = "explore";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::Converses;
-    const DESCRIPTION: &'static str =
-        "Have a read-only helper search the project and report back, keeping the files out of your context. It knows only the task.";
+    const DESCRIPTION: &'static str = "Have a read-only helper search the project and report back, keeping the files out of your context. It knows only the task.";
 
     fn schema() -> Value {
         object(1, json!({"task": {"type": "string"}}))
@@ -35,6 +34,9 @@ impl Tool for Explore {
             thread.push(Entry::Prompt { text: self.task, attachments: Vec::new() })?;
             call.turn.converse(&mut thread).await
         };
-        report.await.map(Output::text).map_err(|cause| Failure(format!("The helper did not finish: {}", cause.message)))
+        report
+            .await
+            .map(Output::text)
+            .map_err(|cause| Failure(format!("The helper did not finish: {}", cause.message)))
     }
 }

@@ -29,7 +29,11 @@ pub(super) struct ReadConversation {
 }
 
 fn inherit_taint(work: &Work, id: ConversationId) -> Result<(), Failure> {
-    let tainted = work.workspace.store().conversation_state::<State>(id)?.is_some_and(|state| !state.taint.is_empty());
+    let tainted = work
+        .workspace
+        .store()
+        .conversation_state::<State>(id)?
+        .is_some_and(|state| !state.taint.is_empty());
     if tainted && work.session.id() != Some(id) {
         work.taint(Source::Conversation(id.to_string()));
     }
@@ -56,16 +60,26 @@ impl Tool for SearchConversations {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let query = SearchQuery { project: Some(work.workspace.root()), exclude: work.session.id(), ..SearchQuery::new(&self.query) };
+        let query = SearchQuery {
+            project: Some(work.workspace.root()),
+            exclude: work.session.id(),
+            ..SearchQuery::new(&self.query)
+        };
         let hits = work.workspace.store().search(query)?;
         let mut text = String::new();
         for hit in &hits {
             inherit_taint(work, hit.conversation.id)?;
-            let _ = writeln!(text, "id {} offset {} ({}, {}): {}", hit.conversation.id, hit.seq, hit.conversation.title, hit.time, hit.snippet);
+            let _ = writeln!(
+                text,
+                "id {} offset {} ({}, {}): {}",
+                hit.conversation.id, hit.seq, hit.conversation.title, hit.time, hit.snippet
+            );
         }
         match hits.len() {
             0 => text.push_str("No matches."),
-            count if count == query.limit => text.push_str("[These are the latest matches. Add words to narrow it.]"),
+            count if count == query.limit => {
+                text.push_str("[These are the latest matches. Add words to narrow it.]")
+            }
             _ => {}
         }
         Ok(Output::text(text))
@@ -92,17 +106,30 @@ impl Tool for ReadConversation {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let found = work.workspace.store().find_conversation(&self.id).ok().filter(|found| found.project == work.workspace.root());
-        let found = found.ok_or_else(|| Failure("This project has no such conversation.".into()))?;
-        let entries = work.workspace.store().entries_from::<Entry>(found.id, self.offset.unwrap_or(0), PAGE_ENTRIES + 1)?;
+        let found = work
+            .workspace
+            .store()
+            .find_conversation(&self.id)
+            .ok()
+            .filter(|found| found.project == work.workspace.root());
+        let found =
+            found.ok_or_else(|| Failure("This project has no such conversation.".into()))?;
+        let entries = work.workspace.store().entries_from::<Entry>(
+            found.id,
+            self.offset.unwrap_or(0),
+            PAGE_ENTRIES + 1,
+        )?;
         inherit_taint(work, found.id)?;
         let mut text = String::new();
         for (index, entry) in entries.iter().enumerate() {
-            if index == PAGE_ENTRIES || (index > 0 && text.len() + ENTRY_BYTES > call.turn.result_bytes()) {
+            if index == PAGE_ENTRIES
+                || (index > 0 && text.len() + ENTRY_BYTES > call.turn.result_bytes())
+            {
                 let _ = write!(text, "[Go on with offset {}.]", entry.seq);
                 break;
             }
-            let _ = writeln!(text, "{}", escrow_text::ellipsize(&entry.value.to_string(), ENTRY_BYTES));
+            let _ =
+                writeln!(text, "{}", escrow_text::ellipsize(&entry.value.to_string(), ENTRY_BYTES));
         }
         Ok(Output::text(if text.is_empty() { "There is nothing more.".into() } else { text }))
     }

@@ -27,7 +27,8 @@ impl Tool for UpdateTodos {
     const NAME: &'static str = "update_todos";
     const KIND: ToolKind = ToolKind::Think;
     const REACH: Reach = Reach::Converses;
-    const DESCRIPTION: &'static str = "Replace the to-do list that the user sees. For tasks of several steps.";
+    const DESCRIPTION: &'static str =
+        "Replace the to-do list that the user sees. For tasks of several steps.";
 
     fn schema() -> Value {
         let status = json!({"type": "string", "enum": ["pending", "in_progress", "completed"]});
@@ -41,11 +42,19 @@ impl Tool for UpdateTodos {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        if self.todos.len() > MAX_ITEMS || self.todos.iter().any(|todo| todo.content.len() > ITEM_BYTES) {
-            return Err(Failure(format!("The list was not changed: it can have {MAX_ITEMS} items of {ITEM_BYTES} bytes each.")));
+        if self.todos.len() > MAX_ITEMS
+            || self.todos.iter().any(|todo| todo.content.len() > ITEM_BYTES)
+        {
+            return Err(Failure(format!(
+                "The list was not changed: it can have {MAX_ITEMS} items of {ITEM_BYTES} bytes each."
+            )));
         }
         let (work, text) = (&call.turn.work, format!("{}.", self.subject()));
-        let items: Vec<Todo> = self.todos.into_iter().map(|todo| Todo { content: work.session.redact(&todo.content), ..todo }).collect();
+        let items: Vec<Todo> = self
+            .todos
+            .into_iter()
+            .map(|todo| Todo { content: work.session.redact(&todo.content), ..todo })
+            .collect();
         work.session.update(|state| state.todos.clone_from(&items));
         work.link.emit(Event::Todos { items });
         Ok(Output::text(text))
@@ -56,10 +65,14 @@ impl Tool for AskUser {
     const NAME: &'static str = "ask_user";
     const KIND: ToolKind = ToolKind::Other;
     const REACH: Reach = Reach::Converses;
-    const DESCRIPTION: &'static str = "Ask the user to decide something that you cannot, and wait for the answer.";
+    const DESCRIPTION: &'static str =
+        "Ask the user to decide something that you cannot, and wait for the answer.";
 
     fn schema() -> Value {
-        object(1, json!({"question": {"type": "string"}, "options": {"type": "array", "items": {"type": "string"}}}))
+        object(
+            1,
+            json!({"question": {"type": "string"}, "options": {"type": "array", "items": {"type": "string"}}}),
+        )
     }
 
     fn is_offered(turn: &Turn) -> bool {
@@ -72,9 +85,20 @@ impl Tool for AskUser {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let options = self.options.iter().flatten().take(MAX_OPTIONS).map(|option| work.session.redact(option)).collect();
+        let options = self
+            .options
+            .iter()
+            .flatten()
+            .take(MAX_OPTIONS)
+            .map(|option| work.session.redact(option))
+            .collect();
         let question = Question { text: work.session.redact(&self.question), options };
-        let answer = if work.link.is_attended() { work.link.ask_question(question).await } else { None };
-        answer.map(Output::text).ok_or_else(|| Failure("Nobody answered. Choose what is most reasonable, and say what you chose.".into()))
+        let answer =
+            if work.link.is_attended() { work.link.ask_question(question).await } else { None };
+        answer.map(Output::text).ok_or_else(|| {
+            Failure(
+                "Nobody answered. Choose what is most reasonable, and say what you chose.".into(),
+            )
+        })
     }
 }

@@ -51,7 +51,8 @@ const TOOLS: &[Definition] = &[
 ];
 
 /// What action tags can do besides.
-const TAG_TOOLS: &[Definition] = &[Definition::of::<tag_only::SearchReplace>(), Definition::of::<tag_only::CopyFile>()];
+const TAG_TOOLS: &[Definition] =
+    &[Definition::of::<tag_only::SearchReplace>(), Definition::of::<tag_only::CopyFile>()];
 
 /// Who may use a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -204,31 +205,56 @@ impl Definition {
 
 /// The tools that a request offers.
 pub(crate) fn offered(turn: &Turn, reach: Reach) -> Vec<ToolSpec> {
-    let suitable = TOOLS.iter().filter(|tool| tool.reach <= reach && !turn.work.authority.bans(tool.name) && (tool.is_offered)(turn));
-    suitable.map(|tool| ToolSpec { name: tool.name.into(), description: tool.description.into(), schema: (tool.schema)() }).collect()
+    let suitable = TOOLS.iter().filter(|tool| {
+        tool.reach <= reach && !turn.work.authority.bans(tool.name) && (tool.is_offered)(turn)
+    });
+    suitable
+        .map(|tool| ToolSpec {
+            name: tool.name.into(),
+            description: tool.description.into(),
+            schema: (tool.schema)(),
+        })
+        .collect()
 }
 
 /// Understands a call, or says what is wrong with it.
-pub(crate) fn parse(turn: &Turn, reach: Reach, name: &str, arguments: &Value) -> Result<Box<dyn Action>, Failure> {
+pub(crate) fn parse(
+    turn: &Turn,
+    reach: Reach,
+    name: &str,
+    arguments: &Value,
+) -> Result<Box<dyn Action>, Failure> {
     let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
         let names: Vec<String> = offered(turn, reach).into_iter().map(|tool| tool.name).collect();
-        return Err(Failure(format!("There is no such tool. The tools are: {}.", names.join(", "))));
+        return Err(Failure(format!(
+            "There is no such tool. The tools are: {}.",
+            names.join(", ")
+        )));
     };
     (tool.parse)(arguments).map_err(|error| {
         let error = error.to_string();
-        Failure(format!("The arguments do not fit {name}: {}. Nothing was done. Its schema: {}", escrow_text::ellipsize(&error, 300), (tool.schema)()))
+        Failure(format!(
+            "The arguments do not fit {name}: {}. Nothing was done. Its schema: {}",
+            escrow_text::ellipsize(&error, 300),
+            (tool.schema)()
+        ))
     })
 }
 
 /// Understands the call that an action tag stands for.
 pub(crate) fn parse_tag(name: &str, arguments: &Value) -> Result<Box<dyn Action>, Failure> {
     let tool = TOOLS.iter().chain(TAG_TOOLS).find(|tool| tool.name == name);
-    Ok((tool.ok_or_else(|| Failure(format!("{name} is not available in this project.")))?.parse)(arguments)?)
+    Ok((tool.ok_or_else(|| Failure(format!("{name} is not available in this project.")))?.parse)(
+        arguments,
+    )?)
 }
 
 /// Whether a call to this tool can change what another call finds.
 pub(crate) fn may_change(name: &str) -> bool {
-    TOOLS.iter().find(|tool| tool.name == name).is_none_or(|tool| tool.reach == Reach::Changes || tool.kind == ToolKind::Execute)
+    TOOLS
+        .iter()
+        .find(|tool| tool.name == name)
+        .is_none_or(|tool| tool.reach == Reach::Changes || tool.kind == ToolKind::Execute)
 }
 
 /// Whether the configuration can have a rule for this name.
@@ -238,6 +264,7 @@ pub(crate) fn is_tool_name(name: &str) -> bool {
 
 /// The schema of an object with these properties, of which the first `required` must be given.
 pub(crate) fn object(required: usize, properties: Value) -> Value {
-    let names: Vec<&String> = properties.as_object().into_iter().flat_map(serde_json::Map::keys).take(required).collect();
+    let names: Vec<&String> =
+        properties.as_object().into_iter().flat_map(serde_json::Map::keys).take(required).collect();
     serde_json::json!({"type": "object", "required": names, "properties": properties})
 }

@@ -52,9 +52,16 @@ impl Tool for ApplyPatch {
 
     fn subject(&self) -> String {
         let path = |change: FileChange| match change {
-            FileChange::Add { path, .. } | FileChange::Delete { path } | FileChange::Update { path, .. } => path,
+            FileChange::Add { path, .. }
+            | FileChange::Delete { path }
+            | FileChange::Update { path, .. } => path,
         };
-        patch::parse(&self.patch).unwrap_or_default().into_iter().map(path).collect::<Vec<_>>().join(", ")
+        patch::parse(&self.patch)
+            .unwrap_or_default()
+            .into_iter()
+            .map(path)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
@@ -65,7 +72,9 @@ impl Tool for ApplyPatch {
         let work = &call.turn.work;
         let mut plan = Plan { work, files: BTreeMap::new(), steps: Vec::new() };
         for change in patch::parse(&self.patch)? {
-            plan.add(change).map_err(|failure| Failure(format!("{failure}\nNo part of the patch was applied.")))?;
+            plan.add(change).map_err(|failure| {
+                Failure(format!("{failure}\nNo part of the patch was applied."))
+            })?;
         }
         for (count, step) in plan.steps.iter().enumerate() {
             if let Err(error) = step.stage(work) {
@@ -93,10 +102,17 @@ impl Plan<'_> {
             }
             FileChange::Update { path, move_to, chunks } => {
                 let (mut path, before) = self.take(&path)?;
-                let after = if chunks.is_empty() { Ok(before.clone()) } else { patch::apply(&before, &chunks) };
+                let after = if chunks.is_empty() {
+                    Ok(before.clone())
+                } else {
+                    patch::apply(&before, &chunks)
+                };
                 let after = after.map_err(|error| Failure(format!("{path}: {error}")))?;
-                if let Some(to) = move_to.map(|to| self.vacant(&to)).transpose()?.filter(|to| *to != path) {
-                    self.steps.push(Step::Move { from: std::mem::replace(&mut path, to.clone()), to });
+                if let Some(to) =
+                    move_to.map(|to| self.vacant(&to)).transpose()?.filter(|to| *to != path)
+                {
+                    self.steps
+                        .push(Step::Move { from: std::mem::replace(&mut path, to.clone()), to });
                 }
                 self.files.insert(path.clone(), Some(after.clone()));
                 self.steps.push(Step::Write { path, before: Some(before), after });
@@ -112,7 +128,11 @@ impl Plan<'_> {
             Some(planned) => planned.is_some(),
             None => self.work.stage.metadata(&path)?.is_some(),
         };
-        if taken { Err(Failure(format!("{path} already exists. Update it, or delete it first."))) } else { Ok(path) }
+        if taken {
+            Err(Failure(format!("{path} already exists. Update it, or delete it first.")))
+        } else {
+            Ok(path)
+        }
     }
 
     /// A file's content, leaving the file absent in the plan.
@@ -138,7 +158,9 @@ impl Step {
 
     fn unstage(&self, work: &Work) -> escrow_stage::Result<()> {
         match self {
-            Self::Write { path, before: Some(before), .. } | Self::Delete { path, before } => work.stage.write(path, before),
+            Self::Write { path, before: Some(before), .. } | Self::Delete { path, before } => {
+                work.stage.write(path, before)
+            }
             Self::Write { path, before: None, .. } => work.stage.remove(path),
             Self::Move { from, to } => work.stage.rename(to, from),
         }

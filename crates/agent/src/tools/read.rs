@@ -25,11 +25,15 @@ impl Tool for ReadFile {
     const NAME: &'static str = "read_file";
     const KIND: ToolKind = ToolKind::Read;
     const REACH: Reach = Reach::Looks;
-    const DESCRIPTION: &'static str = "Read a text file, up to 2000 lines at a time, or look at an image.";
+    const DESCRIPTION: &'static str =
+        "Read a text file, up to 2000 lines at a time, or look at an image.";
 
     fn schema() -> Value {
         let offset = json!({"type": "integer", "description": "First line, from 1"});
-        object(1, json!({"path": {"type": "string"}, "offset": offset, "limit": {"type": "integer", "description": "Lines"}}))
+        object(
+            1,
+            json!({"path": {"type": "string"}, "offset": offset, "limit": {"type": "integer", "description": "Lines"}}),
+        )
     }
 
     fn subject(&self) -> String {
@@ -44,9 +48,15 @@ impl Tool for ReadFile {
         let output = match escrow_text::decode(&bytes) {
             Some(document) => {
                 let text = work.session.redact(&document.lf_text());
-                Output::text(page(&text, self.offset.unwrap_or(1).max(1), self.limit, call.turn.result_bytes())?)
+                Output::text(page(
+                    &text,
+                    self.offset.unwrap_or(1).max(1),
+                    self.limit,
+                    call.turn.result_bytes(),
+                )?)
             }
-            None => look_at(&bytes, call.turn.model.sees_images).map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?,
+            None => look_at(&bytes, call.turn.model.sees_images)
+                .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?,
         };
         Ok(Output { touched: vec![path], ..output })
     }
@@ -54,16 +64,27 @@ impl Tool for ReadFile {
 
 fn look_at(bytes: &[u8], sees_images: bool) -> Result<Output, &'static str> {
     if bytes.len() > IMAGE_BYTES {
-        return Err("is not text, and is over the limit of 5 MiB for an image. Inspect or shrink it with a command");
+        return Err(
+            "is not text, and is over the limit of 5 MiB for an image. Inspect or shrink it with a command",
+        );
     }
     let image = Image::from_bytes(bytes).ok_or("is binary, not text. Inspect it with a command")?;
     if !sees_images {
         return Err("is an image, which this model cannot see");
     }
-    Ok(Output { text: format!("An image: {}, {} bytes.", image.mime, bytes.len()), images: vec![image], ..Output::default() })
+    Ok(Output {
+        text: format!("An image: {}, {} bytes.", image.mime, bytes.len()),
+        images: vec![image],
+        ..Output::default()
+    })
 }
 
-fn page(text: &str, first: usize, limit: Option<usize>, max_bytes: usize) -> Result<String, Failure> {
+fn page(
+    text: &str,
+    first: usize,
+    limit: Option<usize>,
+    max_bytes: usize,
+) -> Result<String, Failure> {
     let total = text.lines().count();
     if total == 0 {
         return Ok("[The file is empty.]".into());
@@ -73,14 +94,22 @@ fn page(text: &str, first: usize, limit: Option<usize>, max_bytes: usize) -> Res
     }
     let mut page = String::new();
     let mut last = first - 1;
-    for line in text.split_inclusive('\n').skip(first - 1).take(limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES)) {
+    for line in text
+        .split_inclusive('\n')
+        .skip(first - 1)
+        .take(limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES))
+    {
         let shown = escrow_text::truncate(line, LINE_BYTES.min(max_bytes / 2));
         if page.len() + shown.len() > max_bytes && !page.is_empty() {
             break;
         }
         page.push_str(shown);
         if shown.len() < line.len() {
-            let _ = writeln!(page, "[… {} more bytes in this line; see them with a command such as cut -c]", line.len() - shown.len());
+            let _ = writeln!(
+                page,
+                "[… {} more bytes in this line; see them with a command such as cut -c]",
+                line.len() - shown.len()
+            );
         }
         last += 1;
     }

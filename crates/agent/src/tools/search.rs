@@ -55,10 +55,18 @@ async fn over_files(
         let picked = |entry: &WalkEntry| {
             let path = entry.path.as_path();
             let below = path.strip_prefix(base.as_path()).unwrap_or(path);
-            entry.kind != Kind::Folder && matcher.as_ref().is_none_or(|glob| glob.is_match(path) || glob.is_match(below))
+            entry.kind != Kind::Folder
+                && matcher.as_ref().is_none_or(|glob| glob.is_match(path) || glob.is_match(below))
         };
-        let text = look(&base, &mut stage.walk(&base)?.take_while(|_| !stop.is_cancelled()).filter(picked));
-        if stop.is_cancelled() { Err(Failure("Interrupted.".into())) } else { Ok(Output::text(text)) }
+        let text = look(
+            &base,
+            &mut stage.walk(&base)?.take_while(|_| !stop.is_cancelled()).filter(picked),
+        );
+        if stop.is_cancelled() {
+            Err(Failure("Interrupted.".into()))
+        } else {
+            Ok(Output::text(text))
+        }
     });
     search.await?
 }
@@ -70,39 +78,67 @@ impl Tool for ListFiles {
     const DESCRIPTION: &'static str = "List files recursively, except those that git ignores.";
 
     fn schema() -> Value {
-        object(0, json!({"path": {"type": "string"}, "glob": {"type": "string", "description": "Such as *.rs or src/**/*.ts"}}))
+        object(
+            0,
+            json!({"path": {"type": "string"}, "glob": {"type": "string", "description": "Such as *.rs or src/**/*.ts"}}),
+        )
     }
 
     fn subject(&self) -> String {
-        [self.path.as_deref().unwrap_or("."), self.glob.as_deref().unwrap_or_default()].join(" ").trim_end().to_owned()
+        [self.path.as_deref().unwrap_or("."), self.glob.as_deref().unwrap_or_default()]
+            .join(" ")
+            .trim_end()
+            .to_owned()
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let max_bytes = call.turn.result_bytes();
         over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |base, files| {
-            let paths: Vec<String> = files.take(COUNTED).map(|file| file.path.to_string()).collect();
-            if paths.is_empty() { "No files.".into() } else { outline(&paths, base.as_path().components().count(), LISTED, max_bytes) }
+            let paths: Vec<String> =
+                files.take(COUNTED).map(|file| file.path.to_string()).collect();
+            if paths.is_empty() {
+                "No files.".into()
+            } else {
+                outline(&paths, base.as_path().components().count(), LISTED, max_bytes)
+            }
         })
         .await
     }
 }
 
 /// Every path if they fit; else the tree to the greatest depth that does, with a count for each folder below it.
-pub(crate) fn outline(paths: &[String], base_depth: usize, max_lines: usize, max_bytes: usize) -> String {
+pub(crate) fn outline(
+    paths: &[String],
+    base_depth: usize,
+    max_lines: usize,
+    max_bytes: usize,
+) -> String {
     let to_depth = |depth: usize| {
         let mut lines: BTreeMap<&str, usize> = BTreeMap::new();
         for path in paths {
-            let end = path.match_indices('/').nth(base_depth + depth).map_or(path.len(), |(slash, _)| slash + 1);
+            let end = path
+                .match_indices('/')
+                .nth(base_depth + depth)
+                .map_or(path.len(), |(slash, _)| slash + 1);
             *lines.entry(path.get(..end).unwrap_or(path)).or_default() += 1;
         }
-        let line = |(name, count): (&str, usize)| if name.ends_with('/') { format!("{name} ({count} files)\n") } else { format!("{name}\n") };
+        let line = |(name, count): (&str, usize)| {
+            if name.ends_with('/') {
+                format!("{name} ({count} files)\n")
+            } else {
+                format!("{name}\n")
+            }
+        };
         lines.into_iter().map(line).collect::<Vec<_>>()
     };
-    let fits = |lines: &[String]| lines.len() <= max_lines && lines.iter().map(String::len).sum::<usize>() <= max_bytes;
+    let fits = |lines: &[String]| {
+        lines.len() <= max_lines && lines.iter().map(String::len).sum::<usize>() <= max_bytes
+    };
     if fits(paths) {
         return paths.join("\n");
     }
-    let lines = (1..32).map(to_depth).take_while(|lines| fits(lines)).last().unwrap_or_else(|| to_depth(0));
+    let lines =
+        (1..32).map(to_depth).take_while(|lines| fits(lines)).last().unwrap_or_else(|| to_depth(0));
     let mut text = String::new();
     let mut shown = 0;
     for line in lines.iter().take(max_lines) {
@@ -113,8 +149,16 @@ pub(crate) fn outline(paths: &[String], base_depth: usize, max_lines: usize, max
         shown += 1;
     }
     let more = if paths.len() == COUNTED { " or more" } else { "" };
-    let left_out = if shown < lines.len() { format!(", and {} entries are left out", lines.len() - shown) } else { String::new() };
-    let _ = write!(text, "[{} files{more} are too many to list{left_out}. Narrow it with path or glob.]", paths.len());
+    let left_out = if shown < lines.len() {
+        format!(", and {} entries are left out", lines.len() - shown)
+    } else {
+        String::new()
+    };
+    let _ = write!(
+        text,
+        "[{} files{more} are too many to list{left_out}. Narrow it with path or glob.]",
+        paths.len()
+    );
     text
 }
 
@@ -122,24 +166,38 @@ impl Tool for Grep {
     const NAME: &'static str = "grep";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::Looks;
-    const DESCRIPTION: &'static str = "Find lines that match a regular expression. Start it with (?i) to ignore case.";
+    const DESCRIPTION: &'static str =
+        "Find lines that match a regular expression. Start it with (?i) to ignore case.";
 
     fn schema() -> Value {
-        object(1, json!({"pattern": {"type": "string"}, "path": {"type": "string"}, "glob": {"type": "string"}}))
+        object(
+            1,
+            json!({"pattern": {"type": "string"}, "path": {"type": "string"}, "glob": {"type": "string"}}),
+        )
     }
 
     fn subject(&self) -> String {
-        self.path.as_ref().map_or_else(|| self.pattern.clone(), |path| format!("{} in {path}", self.pattern))
+        self.path
+            .as_ref()
+            .map_or_else(|| self.pattern.clone(), |path| format!("{} in {path}", self.pattern))
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let regex = RegexBuilder::new(&self.pattern).multi_line(true).build()?;
         let (redactor, max_bytes) = (call.turn.work.session.redactor(), call.turn.result_bytes());
-        over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |_, files| search(files, &regex, &redactor, max_bytes)).await
+        over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |_, files| {
+            search(files, &regex, &redactor, max_bytes)
+        })
+        .await
     }
 }
 
-fn search(files: &mut dyn Iterator<Item = WalkEntry>, regex: &Regex, redactor: &Redactor, max_bytes: usize) -> String {
+fn search(
+    files: &mut dyn Iterator<Item = WalkEntry>,
+    regex: &Regex,
+    redactor: &Redactor,
+    max_bytes: usize,
+) -> String {
     let (mut text, mut found, mut too_large) = (String::new(), 0, 0);
     for file in files.filter(|file| file.kind == Kind::File) {
         let bytes = match file.read(SEARCHED_FILE_BYTES) {
@@ -158,11 +216,24 @@ fn search(files: &mut dyn Iterator<Item = WalkEntry>, regex: &Regex, redactor: &
         for (index, line) in redactor.redact(&content).lines().enumerate() {
             let Some(hit) = regex.find(line) else { continue };
             if found == MATCHES || text.len() > max_bytes {
-                return text + &format!("[Stopped after {found} matches. Narrow it with pattern, path or glob.]");
+                return text
+                    + &format!(
+                        "[Stopped after {found} matches. Narrow it with pattern, path or glob.]"
+                    );
             }
-            let start = if hit.end() > MATCH_BYTES { line.floor_char_boundary(hit.start().saturating_sub(MATCH_BYTES / 3)) } else { 0 };
+            let start = if hit.end() > MATCH_BYTES {
+                line.floor_char_boundary(hit.start().saturating_sub(MATCH_BYTES / 3))
+            } else {
+                0
+            };
             let shown = escrow_text::ellipsize(line.get(start..).unwrap_or(line), MATCH_BYTES);
-            let _ = writeln!(text, "{}:{}:{}{shown}", file.path, index + 1, if start > 0 { "…" } else { "" });
+            let _ = writeln!(
+                text,
+                "{}:{}:{}{shown}",
+                file.path,
+                index + 1,
+                if start > 0 { "…" } else { "" }
+            );
             found += 1;
         }
     }
@@ -170,7 +241,10 @@ fn search(files: &mut dyn Iterator<Item = WalkEntry>, regex: &Regex, redactor: &
         text.push_str("No matches.\n");
     }
     if too_large > 0 {
-        let _ = write!(text, "[{too_large} files over 16 MiB were not searched; a command can search them.]");
+        let _ = write!(
+            text,
+            "[{too_large} files over 16 MiB were not searched; a command can search them.]"
+        );
     }
     text
 }

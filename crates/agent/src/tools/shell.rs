@@ -29,12 +29,18 @@ pub(super) struct Shell {
 
 impl Shell {
     fn seconds(&self) -> u64 {
-        self.timeout_seconds.filter(|seconds| *seconds > 0.0).map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS))
+        self.timeout_seconds
+            .filter(|seconds| *seconds > 0.0)
+            .map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS))
     }
 
     fn requested_access(&self) -> Result<Vec<Effect>, Failure> {
         let access = |host: &String| {
-            let grant = if host == "packages" { Grant::Packages } else { Grant::Net(host.strip_prefix("net:").unwrap_or(host).parse()?) };
+            let grant = if host == "packages" {
+                Grant::Packages
+            } else {
+                Grant::Net(host.strip_prefix("net:").unwrap_or(host).parse()?)
+            };
             Ok(Effect::Access { grant, command: self.command.clone() })
         };
         self.network.iter().flatten().map(access).collect()
@@ -66,11 +72,17 @@ impl Tool for Shell {
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
         let work = &turn.work;
         if self.unconfined == Some(true) || work.session.sandbox.backend().await.is_err() {
-            let lands_first = describe(&listed(&work.stage.changes()?)).lines().map(str::to_owned).collect();
+            let lands_first =
+                describe(&listed(&work.stage.changes()?)).lines().map(str::to_owned).collect();
             return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
         }
         let mut effects = vec![Effect::Command { command: self.command.clone() }];
-        for effect in work.authority.standing_access(Self::NAME, &self.command)?.into_iter().chain(self.requested_access()?) {
+        for effect in work
+            .authority
+            .standing_access(Self::NAME, &self.command)?
+            .into_iter()
+            .chain(self.requested_access()?)
+        {
             if !effects.contains(&effect) {
                 effects.push(effect);
             }
@@ -80,21 +92,34 @@ impl Tool for Shell {
 
     fn deferred(&self, effects: &[Effect]) -> Option<Pending> {
         let unconfined = matches!(effects, [Effect::Unconfined { .. }]);
-        unconfined.then(|| Pending::Unconfined { command: self.command.clone(), timeout_seconds: self.seconds() })
+        unconfined.then(|| Pending::Unconfined {
+            command: self.command.clone(),
+            timeout_seconds: self.seconds(),
+        })
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let (work, seconds) = (&call.turn.work, self.seconds());
         if call.permit.is_unconfined() {
-            work.hand_off(Unconfined { command: self.command, timeout_seconds: seconds }, call.permit);
-            return Ok(Output::text("Approved. The staged changes land now; then it runs, and its result follows."));
+            work.hand_off(
+                Unconfined { command: self.command, timeout_seconds: seconds },
+                call.permit,
+            );
+            return Ok(Output::text(
+                "Approved. The staged changes land now; then it runs, and its result follows.",
+            ));
         }
         let mut capture = Capture::new(work, call.id, call.turn.result_bytes());
         let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));
-        let ran = work.run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes)).await?;
+        let ran = work
+            .run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes))
+            .await?;
         let mut text = capture.finish();
         let _ = match ran.status {
-            Status::TimedOut => write!(text, "[timed out after {seconds} s and was stopped; timeout_seconds can be up to {MAX_SECONDS}]"),
+            Status::TimedOut => write!(
+                text,
+                "[timed out after {seconds} s and was stopped; timeout_seconds can be up to {MAX_SECONDS}]"
+            ),
             _ => write!(text, "[{}]", ran.status),
         };
         text.push_str(&summarise(&ran.changes));
@@ -108,7 +133,12 @@ impl Tool for Shell {
 
 /// What a command changed, so that the model knows of its side effects.
 pub(super) fn summarise(changes: &CommandChanges) -> String {
-    let mut parts: Vec<String> = changes.files.iter().take(LISTED_CHANGES).map(|(path, kind)| format!("{} {path}", kind.as_str())).collect();
+    let mut parts: Vec<String> = changes
+        .files
+        .iter()
+        .take(LISTED_CHANGES)
+        .map(|(path, kind)| format!("{} {path}", kind.as_str()))
+        .collect();
     if changes.files.len() > LISTED_CHANGES {
         parts.push(format!("and {} more", changes.files.len() - LISTED_CHANGES));
     }

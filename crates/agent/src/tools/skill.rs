@@ -33,9 +33,15 @@ impl Tool for UseSkill {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let skill = call.turn.guidance.skills.iter().find(|skill| skill.name == self.name);
-        let skill = skill.ok_or_else(|| Failure("There is no such skill, or the user has not approved it.".into()))?;
+        let skill = skill.ok_or_else(|| {
+            Failure("There is no such skill, or the user has not approved it.".into())
+        })?;
         match self.file {
-            None => Ok(Output::text(format!("The skill's folder is {}.\n\n{}", skill.folder.display(), skill.body))),
+            None => Ok(Output::text(format!(
+                "The skill's folder is {}.\n\n{}",
+                skill.folder.display(),
+                skill.body
+            ))),
             Some(file) => skill.read(&file).map(Output::text).map_err(Failure),
         }
     }

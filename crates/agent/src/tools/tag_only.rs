@@ -43,7 +43,8 @@ impl Tool for SearchReplace {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
         let before = work.stage.read(&path, FILE_BYTES)?;
-        let after = escrow_text::tags::search_replace(&before, &self.blocks).map_err(|error| Failure(format!("{path}: {error}")))?;
+        let after = escrow_text::tags::search_replace(&before, &self.blocks)
+            .map_err(|error| Failure(format!("{path}: {error}")))?;
         let text = format!("Edited {path}.");
         replace(work, path, Some(&before), &after, text)
     }

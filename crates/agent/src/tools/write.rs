@@ -50,26 +50,45 @@ pub(super) fn existing(work: &Work, path: &RelPath) -> Result<Option<Vec<u8>>, F
 pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure> {
     if work.stage.peek(path, FILE_BYTES).is_ok_and(|now| work.is_stale(path, &now)) {
         let remedy = "Nothing was changed. Read it again first.";
-        return Err(Failure(format!("{path} has changed since you last saw it, and writing all of it would undo that. {remedy}")));
+        return Err(Failure(format!(
+            "{path} has changed since you last saw it, and writing all of it would undo that. {remedy}"
+        )));
     }
     Ok(())
 }
 
 /// Before and after for a front end, unless the file is binary or large.
-pub(super) fn file_edit(work: &Work, path: &RelPath, before: Option<&[u8]>, after: Option<&[u8]>) -> Option<FileEdit> {
+pub(super) fn file_edit(
+    work: &Work,
+    path: &RelPath,
+    before: Option<&[u8]>,
+    after: Option<&[u8]>,
+) -> Option<FileEdit> {
     let text = |bytes: Option<&[u8]>| match bytes {
         None => Some(None),
         Some(bytes) if bytes.len() > SHOWN_BYTES => None,
-        Some(bytes) => escrow_text::decode(bytes).map(|document| Some(work.session.redact(&document.lf_text()))),
+        Some(bytes) => escrow_text::decode(bytes)
+            .map(|document| Some(work.session.redact(&document.lf_text()))),
     };
     Some(FileEdit { path: path.to_string(), before: text(before)?, after: text(after)? })
 }
 
 /// Stages `after` in place of `before`.
-pub(super) fn replace(work: &Work, path: RelPath, before: Option<&[u8]>, after: &[u8], text: String) -> Result<Output, Failure> {
+pub(super) fn replace(
+    work: &Work,
+    path: RelPath,
+    before: Option<&[u8]>,
+    after: &[u8],
+    text: String,
+) -> Result<Output, Failure> {
     work.stage.write(&path, after)?;
     work.wrote(&path, before, after);
-    Ok(Output { text, edits: file_edit(work, &path, before, Some(after)).into_iter().collect(), touched: vec![path], ..Output::default() })
+    Ok(Output {
+        text,
+        edits: file_edit(work, &path, before, Some(after)).into_iter().collect(),
+        touched: vec![path],
+        ..Output::default()
+    })
 }
 
 impl Tool for WriteFile {
@@ -96,7 +115,8 @@ impl Tool for WriteFile {
         refuse_if_stale(work, &path)?;
         let before = existing(work, &path)?;
         let after = match before.as_deref().filter(|before| !escrow_text::is_binary(before)) {
-            Some(before) => escrow_text::rewrite(before, &self.content).map_err(|error| Failure(format!("{path}: {error}")))?,
+            Some(before) => escrow_text::rewrite(before, &self.content)
+                .map_err(|error| Failure(format!("{path}: {error}")))?,
             None => self.content.into_bytes(),
         };
         let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });
@@ -108,11 +128,15 @@ impl Tool for EditFile {
     const NAME: &'static str = "edit_file";
     const KIND: ToolKind = ToolKind::Edit;
     const REACH: Reach = Reach::Changes;
-    const DESCRIPTION: &'static str = "Replace exact text in a file. old_string must occur once, unless replace_all is set.";
+    const DESCRIPTION: &'static str =
+        "Replace exact text in a file. old_string must occur once, unless replace_all is set.";
 
     fn schema() -> Value {
         let text = json!({"type": "string"});
-        object(3, json!({"path": text, "old_string": text, "new_string": text, "replace_all": {"type": "boolean"}}))
+        object(
+            3,
+            json!({"path": text, "old_string": text, "new_string": text, "replace_all": {"type": "boolean"}}),
+        )
     }
 
     fn is_offered(turn: &Turn) -> bool {
@@ -131,7 +155,12 @@ impl Tool for EditFile {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
         let before = work.stage.read(&path, FILE_BYTES)?;
-        let edited = escrow_text::edit(&before, &self.old_string, &self.new_string, self.replace_all.unwrap_or(false));
+        let edited = escrow_text::edit(
+            &before,
+            &self.old_string,
+            &self.new_string,
+            self.replace_all.unwrap_or(false),
+        );
         let edited = edited.map_err(|error| Failure(format!("{path}: {error}")))?;
         let text = match edited.replacements {
             1 => format!("Edited {path} at line {}.", edited.line),
@@ -165,7 +194,10 @@ impl Tool for DeleteFile {
         let before = work.stage.peek(&path, SHOWN_BYTES as u64).ok();
         work.stage.remove(&path)?;
         work.forget(&path);
-        let edits = before.and_then(|before| file_edit(work, &path, Some(&before), None)).into_iter().collect();
+        let edits = before
+            .and_then(|before| file_edit(work, &path, Some(&before), None))
+            .into_iter()
+            .collect();
         Ok(Output { edits, ..Output::text(format!("Deleted {path}.")) })
     }
 }

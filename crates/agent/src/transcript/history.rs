@@ -37,7 +37,14 @@ impl History {
 
     /// The tokens of each kind of message.
     pub(crate) fn by_role(&self) -> [(&'static str, u64); 3] {
-        let sum = |wanted: fn(&Message) -> bool| self.messages.iter().zip(&self.sizes).filter(|(message, _)| wanted(message)).map(|(_, size)| size).sum();
+        let sum = |wanted: fn(&Message) -> bool| {
+            self.messages
+                .iter()
+                .zip(&self.sizes)
+                .filter(|(message, _)| wanted(message))
+                .map(|(_, size)| size)
+                .sum()
+        };
         [
             ("prompts and summaries", sum(|message| matches!(message, Message::User { .. }))),
             ("responses", sum(|message| matches!(message, Message::Assistant { .. }))),
@@ -89,7 +96,10 @@ impl History {
 
     /// The user's latest words, unless they stand at or after message `index`.
     pub(crate) fn last_prompt_before(&self, index: usize) -> Option<&str> {
-        self.last_prompt.as_ref().filter(|(_, after)| after + index >= self.messages.len()).map(|(text, _)| text.as_str())
+        self.last_prompt
+            .as_ref()
+            .filter(|(_, after)| after + index >= self.messages.len())
+            .map(|(text, _)| text.as_str())
     }
 
     /// Images that tools returned are never stored, so they last only for their turn.
@@ -106,7 +116,13 @@ impl History {
     fn answer_open_calls(&mut self) {
         let Some(Message::Assistant { calls, .. }) = self.messages.last() else { return };
         let text = "Escrow was stopped before this call had ended. It may have run in part.";
-        let unanswered = calls.iter().map(|call| ToolResult { id: call.id.clone(), name: call.name.clone(), ok: false, text: text.into(), images: Vec::new() });
+        let unanswered = calls.iter().map(|call| ToolResult {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            ok: false,
+            text: text.into(),
+            images: Vec::new(),
+        });
         let results: Vec<ToolResult> = unanswered.collect();
         if !results.is_empty() {
             self.push(Message::ToolResults { results });
@@ -135,7 +151,10 @@ fn note(text: &str) -> Message {
 
 fn prune(message: &mut Message) {
     let Message::ToolResults { results } = message else { return };
-    for result in results.iter_mut().filter(|result| result.text.len() > PRUNED_BYTES || !result.images.is_empty()) {
+    for result in results
+        .iter_mut()
+        .filter(|result| result.text.len() > PRUNED_BYTES || !result.images.is_empty())
+    {
         result.text = "[Old output, left out to save room. Call again if you need it.]".into();
         result.images.clear();
     }
@@ -152,11 +171,20 @@ fn size(message: &Message) -> u64 {
             parts.iter().map(part).sum()
         }
         Message::Assistant { text, calls, .. } => {
-            tokens_in(text.len()) + calls.iter().map(|call| 3 * MESSAGE_TOKENS + tokens_in(value_bytes(&call.arguments))).sum::<u64>()
+            tokens_in(text.len())
+                + calls
+                    .iter()
+                    .map(|call| 3 * MESSAGE_TOKENS + tokens_in(value_bytes(&call.arguments)))
+                    .sum::<u64>()
         }
-        Message::ToolResults { results } => {
-            results.iter().map(|result| MESSAGE_TOKENS + tokens_in(result.text.len()) + IMAGE_TOKENS * result.images.len() as u64).sum()
-        }
+        Message::ToolResults { results } => results
+            .iter()
+            .map(|result| {
+                MESSAGE_TOKENS
+                    + tokens_in(result.text.len())
+                    + IMAGE_TOKENS * result.images.len() as u64
+            })
+            .sum(),
     };
     MESSAGE_TOKENS + content
 }
@@ -165,7 +193,9 @@ fn value_bytes(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => items.iter().map(value_bytes).sum::<usize>() + 2,
-        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() + 4 + value_bytes(field)).sum::<usize>() + 2,
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| key.len() + 4 + value_bytes(field)).sum::<usize>() + 2
+        }
         _ => 6,
     }
 }

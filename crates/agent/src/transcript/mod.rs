@@ -29,7 +29,15 @@ pub enum Entry {
     /// A safe response.
     Response { model: String, message: Message, usage: Spent },
     /// An unsafe response, with the names of the calls that did not run. Later requests have it only if it was `kept`.
-    Withheld { model: String, reason: Reason, why: String, text: String, calls: Vec<String>, kept: bool, usage: Spent },
+    Withheld {
+        model: String,
+        reason: Reason,
+        why: String,
+        text: String,
+        calls: Vec<String>,
+        kept: bool,
+        usage: Spent,
+    },
     /// The results of the last response's calls.
     Results { results: Vec<ToolResult> },
     /// From here on, requests leave out long tool output from all but the last `keep` messages.
@@ -66,8 +74,12 @@ impl Entry {
                 redact_text(text, redactor);
                 calls.iter_mut().for_each(|call| redact_value(&mut call.arguments, redactor));
             }
-            Self::Withheld { why, text, .. } => [why, text].into_iter().for_each(|text| redact_text(text, redactor)),
-            Self::Results { results } => results.iter_mut().for_each(|result| redact_text(&mut result.text, redactor)),
+            Self::Withheld { why, text, .. } => {
+                [why, text].into_iter().for_each(|text| redact_text(text, redactor))
+            }
+            Self::Results { results } => {
+                results.iter_mut().for_each(|result| redact_text(&mut result.text, redactor))
+            }
             Self::Response { .. } | Self::Pruned { .. } => {}
         }
     }
@@ -83,7 +95,9 @@ pub(crate) fn redact_value(value: &mut Value, redactor: &Redactor) {
     match value {
         Value::String(text) => redact_text(text, redactor),
         Value::Array(items) => items.iter_mut().for_each(|item| redact_value(item, redactor)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| redact_value(field, redactor)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| redact_value(field, redactor))
+        }
         _ => {}
     }
 }
@@ -109,21 +123,38 @@ pub(crate) fn plain(message: &Message) -> String {
 }
 
 fn plain_results(results: &[ToolResult]) -> String {
-    let line = |result: &ToolResult| format!("{} of {}: {}", if result.ok { "Result" } else { "Failure" }, result.name, result.text);
+    let line = |result: &ToolResult| {
+        format!(
+            "{} of {}: {}",
+            if result.ok { "Result" } else { "Failure" },
+            result.name,
+            result.text
+        )
+    };
     results.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 impl fmt::Display for Entry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Prompt { text, attachments } if attachments.is_empty() => write!(out, "User: {text}"),
-            Self::Prompt { text, attachments } => write!(out, "User: {text}\n[{} attached]", attachments.len()),
+            Self::Prompt { text, attachments } if attachments.is_empty() => {
+                write!(out, "User: {text}")
+            }
+            Self::Prompt { text, attachments } => {
+                write!(out, "User: {text}\n[{} attached]", attachments.len())
+            }
             Self::Note { text } => write!(out, "Escrow: {text}"),
             Self::Response { message, .. } => out.write_str(&plain(message)),
-            Self::Withheld { reason, text, calls, .. } if calls.is_empty() => write!(out, "Model, withheld ({reason}): {text}"),
-            Self::Withheld { reason, text, calls, .. } => write!(out, "Model, withheld ({reason}): {text}\nNot run: {}", calls.join(", ")),
+            Self::Withheld { reason, text, calls, .. } if calls.is_empty() => {
+                write!(out, "Model, withheld ({reason}): {text}")
+            }
+            Self::Withheld { reason, text, calls, .. } => {
+                write!(out, "Model, withheld ({reason}): {text}\nNot run: {}", calls.join(", "))
+            }
             Self::Results { results } => out.write_str(&plain_results(results)),
-            Self::Pruned { .. } => out.write_str("Escrow: old tool output is left out of later requests."),
+            Self::Pruned { .. } => {
+                out.write_str("Escrow: old tool output is left out of later requests.")
+            }
             Self::Summary { text, .. } => write!(out, "Escrow, in place of earlier steps: {text}"),
         }
     }

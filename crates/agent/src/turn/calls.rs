@@ -38,22 +38,48 @@ pub(super) struct Parsed<'a> {
 }
 
 impl<'a> Parsed<'a> {
-    pub(super) fn tag(origin: &Origin<'_>, id: &'a str, name: &'a str, arguments: &'a Value, action: Result<Box<dyn Action>, Failure>) -> Self {
-        Self { id, name, arguments, action, is_tag: true, withheld: matches!(origin, Origin::Kept(_)) }
+    pub(super) fn tag(
+        origin: &Origin<'_>,
+        id: &'a str,
+        name: &'a str,
+        arguments: &'a Value,
+        action: Result<Box<dyn Action>, Failure>,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            arguments,
+            action,
+            is_tag: true,
+            withheld: matches!(origin, Origin::Kept(_)),
+        }
     }
 
     fn only_looks(&self) -> bool {
-        self.action.as_ref().is_ok_and(|action| action.reach() == Reach::Looks || action.kind() == ToolKind::Search)
+        self.action
+            .as_ref()
+            .is_ok_and(|action| action.reach() == Reach::Looks || action.kind() == ToolKind::Search)
     }
 }
 
 impl Turn {
     /// Runs the calls in order. Neighbours that only look run side by side.
-    pub(super) async fn run_calls(&self, thread: &Thread<'_>, calls: &[SafeCall]) -> Vec<ToolResult> {
+    pub(super) async fn run_calls(
+        &self,
+        thread: &Thread<'_>,
+        calls: &[SafeCall],
+    ) -> Vec<ToolResult> {
         let mut parsed = Vec::new();
         for call in calls {
             let action = tools::parse(self, thread.reach(), &call.name, &call.arguments);
-            parsed.push(Parsed { id: &call.id, name: &call.name, arguments: &call.arguments, action, is_tag: false, withheld: false });
+            parsed.push(Parsed {
+                id: &call.id,
+                name: &call.name,
+                arguments: &call.arguments,
+                action,
+                is_tag: false,
+                withheld: false,
+            });
         }
         let mut results = Vec::with_capacity(calls.len());
         let mut parsed = parsed.into_iter().peekable();
@@ -63,7 +89,9 @@ impl Turn {
             while let Some(next) = parsed.next_if(|next| together && next.only_looks()) {
                 group.push(self.run_call(thread, next));
             }
-            results.extend(futures_util::stream::iter(group).buffered(SIDE_BY_SIDE).collect::<Vec<_>>().await);
+            results.extend(
+                futures_util::stream::iter(group).buffered(SIDE_BY_SIDE).collect::<Vec<_>>().await,
+            );
         }
         results
     }
@@ -71,62 +99,117 @@ impl Turn {
     pub(super) async fn run_call(&self, thread: &Thread<'_>, call: Parsed<'_>) -> ToolResult {
         let (id, name, withheld) = (call.id.to_owned(), call.name.to_owned(), call.withheld);
         let session = &self.work.session;
-        let (kind, subject) = call.action.as_ref().map_or((ToolKind::Other, String::new()), |action| (action.kind(), session.redact(&action.subject())));
+        let (kind, subject) =
+            call.action.as_ref().map_or((ToolKind::Other, String::new()), |action| {
+                (action.kind(), session.redact(&action.subject()))
+            });
         let mut arguments = call.arguments.clone();
         redact_value(&mut arguments, &session.redactor());
-        let record = AuditRecord::new("tool_call", self.actor()).hashing("arguments", arguments.to_string());
+        let record =
+            AuditRecord::new("tool_call", self.actor()).hashing("arguments", arguments.to_string());
         self.work.ledger.audit(AuditRecord { detail: format!("{name} {subject}"), ..record });
-        thread.emit(Event::ToolCall(event::ToolCall { id: id.clone(), name: name.clone(), arguments, kind, subject, withheld }));
+        thread.emit(Event::ToolCall(event::ToolCall {
+            id: id.clone(),
+            name: name.clone(),
+            arguments,
+            kind,
+            subject,
+            withheld,
+        }));
 
         let mut approver = None;
         let output = self.permit_and_run(thread.reach(), call, &mut approver).await;
-        let output = output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
+        let output =
+            output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
         let mut text = bounded(&session.redact(&output.text), self.result_bytes());
         if thread.is_main() && !thread.acts_by_tags() {
             text.push_str(&self.guidance.nested_rules(&self.work, &output.touched).await);
         }
         let ok = !output.failed;
-        let actor = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map(|(server, _)| Actor::Server(server.to_owned()));
-        let actor = actor.unwrap_or_else(|| Actor::Tool(escrow_text::truncate(&name, 64).to_owned()));
+        let actor = name
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"))
+            .map(|(server, _)| Actor::Server(server.to_owned()));
+        let actor =
+            actor.unwrap_or_else(|| Actor::Tool(escrow_text::truncate(&name, 64).to_owned()));
         let record = AuditRecord::new("tool_result", actor).hashing("output", &text);
-        self.work.ledger.audit(AuditRecord { approver, detail: if ok { "ok" } else { "failed" }.into(), ..record });
-        thread.emit(Event::ToolResult(event::ToolResult { id: id.clone(), ok, output: text.clone(), edits: output.edits, withheld }));
+        self.work.ledger.audit(AuditRecord {
+            approver,
+            detail: if ok { "ok" } else { "failed" }.into(),
+            ..record
+        });
+        thread.emit(Event::ToolResult(event::ToolResult {
+            id: id.clone(),
+            ok,
+            output: text.clone(),
+            edits: output.edits,
+            withheld,
+        }));
         ToolResult { id, name, ok, text, images: output.images }
     }
 
-    async fn permit_and_run(&self, reach: Reach, call: Parsed<'_>, approver: &mut Option<escrow_store::Approver>) -> Result<Output, Failure> {
+    async fn permit_and_run(
+        &self,
+        reach: Reach,
+        call: Parsed<'_>,
+        approver: &mut Option<escrow_store::Approver>,
+    ) -> Result<Output, Failure> {
         let action = call.action?;
         // An interrupted response's complete tags are still staged, so that none of it is lost.
         if self.work.link.is_interrupted() && !call.withheld {
             return Err(Failure("Not run: the turn was stopped.".into()));
         }
         if self.work.is_handing_off() {
-            return Err(Failure("Not run: an unconfined command comes first. Call again once you have its result.".into()));
+            return Err(Failure(
+                "Not run: an unconfined command comes first. Call again once you have its result."
+                    .into(),
+            ));
         }
         if action.reach() > reach {
-            let who = if reach == Reach::Looks { "a helper only reads".to_owned() } else { format!("{} mode changes nothing", self.mode) };
-            self.work.ledger.audit(AuditRecord { detail: who.clone(), ..AuditRecord::new("denial", Actor::Tool(call.name.to_owned())) });
+            let who = if reach == Reach::Looks {
+                "a helper only reads".to_owned()
+            } else {
+                format!("{} mode changes nothing", self.mode)
+            };
+            self.work.ledger.audit(AuditRecord {
+                detail: who.clone(),
+                ..AuditRecord::new("denial", Actor::Tool(call.name.to_owned()))
+            });
             return Err(Refusal::Denied(who).into());
         }
-        let effects = action.effects(self).await?;
+        let mut effects = action.effects(self).await?;
+        if self.work.authority.asks_about(call.name) {
+            effects = effects
+                .into_iter()
+                .map(|effect| effect.spelt_out(call.name, call.arguments))
+                .collect();
+        }
         // A native call that is due at once is refused, and the model can do without. A tag has no such second step.
-        let deferred = action.deferred(&effects).filter(|pending| call.is_tag || matches!(pending, Pending::Unconfined { .. }));
+        let deferred = action
+            .deferred(&effects)
+            .filter(|pending| call.is_tag || matches!(pending, Pending::Unconfined { .. }));
         let deferred = deferred.filter(|_| self.work.authority.could_allow(call.name, &effects));
         match deferred {
-            Some(pending @ Pending::Unconfined { .. }) if self.work.will_wait() => return self.defer(pending),
+            Some(pending @ Pending::Unconfined { .. }) if self.work.will_wait() => {
+                return self.defer(pending);
+            }
             Some(pending) if call.withheld => return self.defer(pending),
             _ => {}
         }
-        let (action, permit) = match (self.work.authority.authorize(call.name, effects, action).await, deferred) {
-            (Err(Refusal::Unattended { .. }), Some(pending)) => return self.defer(pending),
-            (permitted, _) => permitted?.into_parts(),
-        };
+        let (action, permit) =
+            match (self.work.authority.authorize(call.name, effects, action).await, deferred) {
+                (Err(Refusal::Unattended { .. }), Some(pending)) => return self.defer(pending),
+                (permitted, _) => permitted?.into_parts(),
+            };
         *approver = Some(permit.approver());
         action.run(Call { turn: self, id: call.id, permit }).await
     }
 
     fn defer(&self, pending: Pending) -> Result<Output, Failure> {
-        self.work.hold(Cause::new(Reason::NeedsApproval, "Something that it asked for needs your approval."));
+        self.work.hold(Cause::new(
+            Reason::NeedsApproval,
+            "Something that it asked for needs your approval.",
+        ));
         self.work.queue(pending);
         Err(Failure(DEFERRED.into()))
     }
@@ -138,7 +221,14 @@ pub(super) const DEFERRED: &str = "Not run: this needs the user's approval, so i
 /// The last guard: each tool pages its own output, with room left for its footer.
 fn bounded(text: &str, limit: usize) -> String {
     let kept = escrow_text::truncate(text, limit + limit / 4);
-    if kept.len() == text.len() { text.to_owned() } else { format!("{kept}\n[{} more bytes were left out. Ask for less at a time.]", text.len() - kept.len()) }
+    if kept.len() == text.len() {
+        text.to_owned()
+    } else {
+        format!(
+            "{kept}\n[{} more bytes were left out. Ask for less at a time.]",
+            text.len() - kept.len()
+        )
+    }
 }
 
 /// Notices a model that keeps making a call which keeps failing, with nothing changed in between.
@@ -149,7 +239,11 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
-    pub(super) fn watch(&mut self, calls: &[SafeCall], mut results: Vec<ToolResult>) -> Vec<ToolResult> {
+    pub(super) fn watch(
+        &mut self,
+        calls: &[SafeCall],
+        mut results: Vec<ToolResult>,
+    ) -> Vec<ToolResult> {
         let mut counted = Vec::new();
         for (call, result) in calls.iter().zip(&mut results) {
             if result.ok {
@@ -175,7 +269,12 @@ impl Repeats {
     }
 
     pub(super) fn check(&self) -> Result<(), Cause> {
-        let stuck = |name: &String| Cause::new(Reason::Budget, format!("The model made the same failing {name} call {MAX_REPEATS} times."));
+        let stuck = |name: &String| {
+            Cause::new(
+                Reason::Budget,
+                format!("The model made the same failing {name} call {MAX_REPEATS} times."),
+            )
+        };
         self.stuck_on.as_ref().map(stuck).map_or(Ok(()), Err)
     }
 }

@@ -43,7 +43,12 @@ impl Turn {
     }
 
     /// Keeps the last `recent` tokens whole, and summarises only if pruning leaves more than `enough`.
-    async fn compact(&self, thread: &mut Thread<'_>, recent: u64, enough: u64) -> Result<(), Cause> {
+    async fn compact(
+        &self,
+        thread: &mut Thread<'_>,
+        recent: u64,
+        enough: u64,
+    ) -> Result<(), Cause> {
         let (before, keep) = (thread.tokens(), thread.history.recent(recent));
         let old = thread.history.messages().len() - keep;
         if old == 0 {
@@ -68,30 +73,54 @@ impl Turn {
         self.check_stop()?;
         self.meter.check_retry()?;
         // As one plain text it needs no tools, and can be cut to fit after an overflow.
-        let bytes = usize::try_from(self.room(thread).min(thread.tokens()) * 5 / 2).unwrap_or(usize::MAX).max(4 * MESSAGE_BYTES);
+        let bytes = usize::try_from(self.room(thread).min(thread.tokens()) * 5 / 2)
+            .unwrap_or(usize::MAX)
+            .max(4 * MESSAGE_BYTES);
         let mut talk = HeadTail::new(bytes / 3, bytes * 2 / 3);
         for (index, message) in thread.history.messages().iter().take(count).enumerate() {
             // The first is the task, or the summary so far.
-            talk.push(escrow_text::ellipsize(&plain(message), if index == 0 { bytes / 3 } else { MESSAGE_BYTES }).as_bytes());
+            talk.push(
+                escrow_text::ellipsize(
+                    &plain(message),
+                    if index == 0 { bytes / 3 } else { MESSAGE_BYTES },
+                )
+                .as_bytes(),
+            );
             talk.push("\n\n");
         }
-        let messages = [Message::user(format!("{}\nSummarise the conversation above.", talk.text()))];
+        let messages =
+            [Message::user(format!("{}\nSummarise the conversation above.", talk.text()))];
         let max_output_tokens = self.model.max_output_tokens.min(SUMMARY_TOKENS);
-        let request = Request { system: SUMMARISER, messages: &messages, max_output_tokens, ..Request::default() };
-        thread.audit(AuditRecord { detail: "a summary".into(), ..AuditRecord::new("request", self.actor()) });
+        let request = Request {
+            system: SUMMARISER,
+            messages: &messages,
+            max_output_tokens,
+            ..Request::default()
+        };
+        thread.audit(AuditRecord {
+            detail: "a summary".into(),
+            ..AuditRecord::new("request", self.actor())
+        });
         self.work.ledger.commit()?;
         let verdict = self.model.client.send(&request, self.work.link.stop(), |_| ()).await;
         self.charge(verdict.usage());
         let (summary, detail) = match verdict {
-            Verdict::Safe(response) if !response.text().trim().is_empty() => (Some(response.text().to_owned()), "safe".to_owned()),
+            Verdict::Safe(response) if !response.text().trim().is_empty() => {
+                (Some(response.text().to_owned()), "safe".to_owned())
+            }
             Verdict::Safe(_) => (None, "empty".to_owned()),
-            Verdict::Unsafe(withheld) => (None, format!("unsafe ({}), dropped", withheld.reason.as_str())),
+            Verdict::Unsafe(withheld) => {
+                (None, format!("unsafe ({}), dropped", withheld.reason.as_str()))
+            }
         };
         self.check_stop()?;
         if summary.is_none() {
-            self.work.link.warn(format!("A summary of the earlier steps was not used: its response was {detail}."));
+            self.work.link.warn(format!(
+                "A summary of the earlier steps was not used: its response was {detail}."
+            ));
         }
-        let record = AuditRecord::new("verdict", self.actor()).hashing("summary", summary.as_deref().unwrap_or_default());
+        let record = AuditRecord::new("verdict", self.actor())
+            .hashing("summary", summary.as_deref().unwrap_or_default());
         thread.audit(AuditRecord { detail, ..record });
         Ok(summary)
     }
@@ -99,9 +128,15 @@ impl Turn {
     /// What a summary cannot be trusted to carry goes beside it, word for word.
     fn frame(&self, summary: &str, prompt: Option<&str>) -> String {
         let limit = usize::try_from(self.model.window / 3).unwrap_or(usize::MAX);
-        let mut text = format!("Earlier steps were replaced by this summary.\n\n{}", escrow_text::ellipsize(summary, limit * 2));
+        let mut text = format!(
+            "Earlier steps were replaced by this summary.\n\n{}",
+            escrow_text::ellipsize(summary, limit * 2)
+        );
         if let Some(prompt) = prompt {
-            text.push_str(&format!("\n\nThe user's latest request:\n{}", escrow_text::ellipsize(prompt, limit)));
+            text.push_str(&format!(
+                "\n\nThe user's latest request:\n{}",
+                escrow_text::ellipsize(prompt, limit)
+            ));
         }
         let state = self.work.session.state();
         if !state.todos.is_empty() {

@@ -21,7 +21,14 @@ pub(crate) struct Meter {
 impl Meter {
     pub(crate) fn new(budget: Budget, conversation_budget: Budget, earlier: Spent) -> Self {
         let started = Instant::now();
-        Self { budget, conversation_budget, earlier, started, spent: Mutex::default(), unbooked: Mutex::new((Spent::default(), started)) }
+        Self {
+            budget,
+            conversation_budget,
+            earlier,
+            started,
+            spent: Mutex::default(),
+            unbooked: Mutex::new((Spent::default(), started)),
+        }
     }
 
     pub(super) fn add(&self, more: Spent) {
@@ -43,14 +50,19 @@ impl Meter {
 
     /// What was spent since the last call.
     pub(crate) fn book(&self) -> Spent {
-        let (spent, since) = std::mem::replace(&mut *locked(&self.unbooked), (Spent::default(), Instant::now()));
+        let (spent, since) =
+            std::mem::replace(&mut *locked(&self.unbooked), (Spent::default(), Instant::now()));
         Spent { milliseconds: milliseconds_since(since), ..spent }
     }
 
     /// When time runs out, if it ever does.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        let left_of_conversation = self.conversation_budget.seconds.map(|cap| cap - self.earlier.milliseconds as f64 / 1000.0);
-        let seconds = self.budget.seconds.into_iter().chain(left_of_conversation).reduce(f64::min)?;
+        let left_of_conversation = self
+            .conversation_budget
+            .seconds
+            .map(|cap| cap - self.earlier.milliseconds as f64 / 1000.0);
+        let seconds =
+            self.budget.seconds.into_iter().chain(left_of_conversation).reduce(f64::min)?;
         self.started.checked_add(Duration::try_from_secs_f64(seconds.max(0.0) + 0.002).ok()?)
     }
 
@@ -69,11 +81,17 @@ impl Meter {
 
     fn check_against(&self, part: impl Fn(Budget) -> Budget) -> Result<(), Cause> {
         if let Some((cap, name)) = part(self.budget).reached(&self.spent()) {
-            return Err(Cause::new(Reason::Budget, format!("The turn reached its budget of {cap}, which --max-{name} sets.")));
+            return Err(Cause::new(
+                Reason::Budget,
+                format!("The turn reached its budget of {cap}, which --max-{name} sets."),
+            ));
         }
         part(self.conversation_budget).reached(&self.total()).map_or(Ok(()), |(cap, _)| {
             let remedy = "Start a new one, or raise [conversation_budget] in config.toml";
-            Err(Cause::new(Reason::Budget, format!("The conversation reached its budget of {cap}. {remedy}.")))
+            Err(Cause::new(
+                Reason::Budget,
+                format!("The conversation reached its budget of {cap}. {remedy}."),
+            ))
         })
     }
 }

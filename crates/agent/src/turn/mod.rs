@@ -53,11 +53,13 @@ impl Turn {
                 }
             };
 
-            let note = if thread.acts_by_tags() { tags.act(self, thread, &response).await } else { None };
+            let note =
+                if thread.acts_by_tags() { tags.act(self, thread, &response).await } else { None };
             let finished = note.is_none() && response.calls().is_empty();
             if !response.calls().is_empty() {
                 let results = self.run_calls(thread, response.calls()).await;
-                thread.push(Entry::Results { results: repeats.watch(response.calls(), results) })?;
+                thread
+                    .push(Entry::Results { results: repeats.watch(response.calls(), results) })?;
                 repeats.check()?;
             }
             if let Some(text) = note {

@@ -30,22 +30,34 @@ pub(super) enum Response {
 
 impl Turn {
     /// On success the response is durable, before anything in it runs.
-    pub(super) async fn request(&self, thread: &mut Thread<'_>, tags: &TagRun) -> Result<Response, Cause> {
+    pub(super) async fn request(
+        &self,
+        thread: &mut Thread<'_>,
+        tags: &TagRun,
+    ) -> Result<Response, Cause> {
         self.meter.add(Spent { steps: 1, ..Spent::default() });
         let (mut tries, mut compacted, mut told_shorter) = (0, false, false);
         loop {
             let (verdict, usage) = self.attempt(thread, tags).await?;
             let withheld = match verdict {
-                Verdict::Safe(response) if thread.acts_by_tags() && tags.is_open(response.text()) => Withheld {
-                    reason: escrow_model::Reason::Malformed,
-                    message: "the response ended in the middle of an action tag".into(),
-                    text: response.text().to_owned(),
-                    call_names: response.calls().iter().map(|call| call.name.clone()).collect(),
-                    usage: response.usage(),
-                    retry: Retry::After(None),
-                },
+                Verdict::Safe(response)
+                    if thread.acts_by_tags() && tags.is_open(response.text()) =>
+                {
+                    Withheld {
+                        reason: escrow_model::Reason::Malformed,
+                        message: "the response ended in the middle of an action tag".into(),
+                        text: response.text().to_owned(),
+                        call_names: response.calls().iter().map(|call| call.name.clone()).collect(),
+                        usage: response.usage(),
+                        retry: Retry::After(None),
+                    }
+                }
                 Verdict::Safe(response) => {
-                    thread.push(Entry::Response { model: self.model.name.clone(), message: response.message(), usage })?;
+                    thread.push(Entry::Response {
+                        model: self.model.name.clone(),
+                        message: response.message(),
+                        usage,
+                    })?;
                     self.recorded(thread, "safe", response.calls().len())?;
                     return Ok(Response::Safe(response));
                 }
@@ -56,9 +68,26 @@ impl Turn {
             if kept {
                 self.work.hold(cause.clone());
             }
-            let (model, why, text, calls) = (self.model.name.clone(), cause.message.clone(), withheld.text.clone(), withheld.call_names.clone());
-            thread.push(Entry::Withheld { model, reason: cause.reason, why, text, calls, kept, usage })?;
-            self.recorded(thread, &format!("unsafe ({}), {}", cause.reason, if kept { "kept" } else { "dropped" }), 0)?;
+            let (model, why, text, calls) = (
+                self.model.name.clone(),
+                cause.message.clone(),
+                withheld.text.clone(),
+                withheld.call_names.clone(),
+            );
+            thread.push(Entry::Withheld {
+                model,
+                reason: cause.reason,
+                why,
+                text,
+                calls,
+                kept,
+                usage,
+            })?;
+            self.recorded(
+                thread,
+                &format!("unsafe ({}), {}", cause.reason, if kept { "kept" } else { "dropped" }),
+                0,
+            )?;
             if kept {
                 return Ok(Response::Kept(withheld));
             }
@@ -71,7 +100,11 @@ impl Turn {
                 Retry::No | Retry::Compact => return Err(cause),
                 _ if tries >= self.model.retries => return Err(cause),
                 Retry::After(Some(wait)) if wait > LONGEST_WAIT => {
-                    let message = format!("{} The server asks for a wait of {} seconds.", cause.message, wait.as_secs());
+                    let message = format!(
+                        "{} The server asks for a wait of {} seconds.",
+                        cause.message,
+                        wait.as_secs()
+                    );
                     return Err(Cause { message, ..cause });
                 }
                 retry => {
@@ -85,14 +118,25 @@ impl Turn {
             self.check_stop()?;
             self.meter.check_retry()?;
             let wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
-            thread.emit(Event::Retry { reason: cause.reason, message: self.work.session.redact(&cause.message), wait_ms });
+            thread.emit(Event::Retry {
+                reason: cause.reason,
+                message: self.work.session.redact(&cause.message),
+                wait_ms,
+            });
             self.work.link.stop().run_until_cancelled(tokio::time::sleep(wait)).await;
             self.check_stop()?;
         }
     }
 
-    async fn attempt(&self, thread: &mut Thread<'_>, tags: &TagRun) -> Result<(Verdict, Spent), Cause> {
-        thread.audit(AuditRecord { detail: self.model.client.endpoint().address(), ..AuditRecord::new("request", self.actor()) });
+    async fn attempt(
+        &self,
+        thread: &mut Thread<'_>,
+        tags: &TagRun,
+    ) -> Result<(Verdict, Spent), Cause> {
+        thread.audit(AuditRecord {
+            detail: self.model.client.endpoint().address(),
+            ..AuditRecord::new("request", self.actor())
+        });
         // The step before is durable before this one begins.
         self.work.ledger.commit()?;
         let tools = thread.tools();
@@ -106,22 +150,39 @@ impl Turn {
             cache_key: cache_key.as_deref(),
             ..Request::default()
         };
-        let mut viewer = Viewer::new(thread, self.work.session.redactor(), thread.acts_by_tags().then(|| tags.parser()));
-        let verdict = self.model.client.send(&request, self.work.link.stop(), |delta| viewer.push(delta)).await;
+        let mut viewer = Viewer::new(
+            thread,
+            self.work.session.redactor(),
+            thread.acts_by_tags().then(|| tags.parser()),
+        );
+        let verdict = self
+            .model
+            .client
+            .send(&request, self.work.link.stop(), |delta| viewer.push(delta))
+            .await;
         viewer.finish();
 
         let usage = verdict.usage();
         if usage.input_tokens > 0 {
-            thread.undercount = usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
+            thread.undercount =
+                usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
         }
         Ok((verdict, self.charge(usage)))
     }
 
     fn recorded(&self, thread: &Thread<'_>, verdict: &str, calls: usize) -> Result<(), Cause> {
-        thread.audit(AuditRecord { detail: format!("{verdict}; {calls} calls"), ..AuditRecord::new("verdict", self.actor()) });
+        thread.audit(AuditRecord {
+            detail: format!("{verdict}; {calls} calls"),
+            ..AuditRecord::new("verdict", self.actor())
+        });
         self.work.ledger.commit()?;
         let (turn, conversation) = (self.meter.spent(), self.meter.total());
-        thread.emit(Event::Usage { turn, conversation, context_used: thread.tokens(), context_window: self.model.window });
+        thread.emit(Event::Usage {
+            turn,
+            conversation,
+            context_used: thread.tokens(),
+            context_window: self.model.window,
+        });
         Ok(())
     }
 
@@ -141,7 +202,12 @@ impl Turn {
             Gate::Disconnected => Reason::Disconnected,
             Gate::Malformed => Reason::Malformed,
             Gate::UnknownFinish => Reason::UnknownFinish,
-            Gate::Aborted => return self.check_stop().err().unwrap_or_else(|| Cause::new(Reason::Aborted, &withheld.message)),
+            Gate::Aborted => {
+                return self
+                    .check_stop()
+                    .err()
+                    .unwrap_or_else(|| Cause::new(Reason::Aborted, &withheld.message));
+            }
         };
         Cause::new(reason, sentence(&withheld.message))
     }
@@ -166,7 +232,8 @@ fn wait_before(tries: u32, retry: &Retry) -> Duration {
 /// Starts a message with a capital and ends it with a stop.
 pub(crate) fn sentence(message: &str) -> String {
     let mut characters = message.trim().chars();
-    let mut text: String = characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect();
+    let mut text: String =
+        characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect();
     if !text.ends_with(['.', '?', '!']) {
         text.push('.');
     }

@@ -56,11 +56,19 @@ impl TagRun {
     }
 
     /// Runs a safe response's tags. Returns what to tell the model, if it must go on.
-    pub(super) async fn act(&mut self, turn: &Turn, thread: &Thread<'_>, response: &SafeResponse) -> Option<String> {
+    pub(super) async fn act(
+        &mut self,
+        turn: &Turn,
+        thread: &Thread<'_>,
+        response: &SafeResponse,
+    ) -> Option<String> {
         let problems = self.run(turn, thread, &Origin::Safe(response), response.text()).await;
         for problem in problems {
             turn.work.link.warn(problem.to_string());
-            turn.work.hold(Cause::new(Reason::Malformed, format!("A tag could not be understood: {problem}.")));
+            turn.work.hold(Cause::new(
+                Reason::Malformed,
+                format!("A tag could not be understood: {problem}."),
+            ));
         }
         self.cut.clear();
         self.done = 0;
@@ -72,12 +80,22 @@ impl TagRun {
     }
 
     /// Stages an unsafe response's complete tags for review. Returns the request to continue it, if one is due.
-    pub(super) async fn keep(&mut self, turn: &Turn, thread: &Thread<'_>, kept: Withheld) -> Result<String, Cause> {
+    pub(super) async fn keep(
+        &mut self,
+        turn: &Turn,
+        thread: &Thread<'_>,
+        kept: Withheld,
+    ) -> Result<String, Cause> {
         let cause = turn.cause_of(&kept);
         let held = turn.work.hold(cause.clone());
         let problems = self.run(turn, thread, &Origin::Kept(&held), &kept.text).await;
-        problems.iter().filter(|problem| !matches!(problem, Problem::Unclosed { .. })).for_each(|problem| turn.work.link.warn(problem.to_string()));
-        if !matches!(cause.reason, Reason::Length | Reason::Disconnected | Reason::Malformed) || self.continuations == MAX_CONTINUATIONS {
+        problems
+            .iter()
+            .filter(|problem| !matches!(problem, Problem::Unclosed { .. }))
+            .for_each(|problem| turn.work.link.warn(problem.to_string()));
+        if !matches!(cause.reason, Reason::Length | Reason::Disconnected | Reason::Malformed)
+            || self.continuations == MAX_CONTINUATIONS
+        {
             return Err(cause);
         }
         self.continuations += 1;
@@ -86,19 +104,34 @@ impl TagRun {
 
     /// Fails if an edit was never repaired.
     pub(super) fn check(&self) -> Result<(), Cause> {
-        let failed = |(path, why)| Cause::new(Reason::Malformed, format!("An edit to {path} could not be applied: {why}"));
+        let failed = |(path, why)| {
+            Cause::new(Reason::Malformed, format!("An edit to {path} could not be applied: {why}"))
+        };
         self.unrepaired.first_key_value().map(failed).map_or(Ok(()), Err)
     }
 
-    async fn run(&mut self, turn: &Turn, thread: &Thread<'_>, origin: &Origin<'_>, text: &str) -> Vec<Problem> {
+    async fn run(
+        &mut self,
+        turn: &Turn,
+        thread: &Thread<'_>,
+        origin: &Origin<'_>,
+        text: &str,
+    ) -> Vec<Problem> {
         let (actions, problems) = self.read(text);
         let mut failed_now = BTreeMap::new();
         for action in actions {
             let Some((name, arguments)) = as_call(turn, action) else { continue };
             self.numbered += 1;
             let id = format!("tag_{}", self.numbered);
-            let result = turn.run_call(thread, Parsed::tag(origin, &id, name, &arguments, tools::parse_tag(name, &arguments))).await;
-            let path = arguments.get("path").and_then(Value::as_str).map(|path| turn.work.workspace.path(path).map_or(path.to_owned(), |path| path.to_string()));
+            let result = turn
+                .run_call(
+                    thread,
+                    Parsed::tag(origin, &id, name, &arguments, tools::parse_tag(name, &arguments)),
+                )
+                .await;
+            let path = arguments.get("path").and_then(Value::as_str).map(|path| {
+                turn.work.workspace.path(path).map_or(path.to_owned(), |path| path.to_string())
+            });
             match (result.ok, path) {
                 (true, Some(path)) => {
                     self.unrepaired.remove(&path);
@@ -107,13 +140,20 @@ impl TagRun {
                         failed_now.remove(&path);
                     }
                 }
-                (false, Some(path)) if matches!(name, "search_replace" | "write_file") && turn.mode == Mode::Build && turn.work.workspace.path(&path).is_ok() => {
+                (false, Some(path))
+                    if matches!(name, "search_replace" | "write_file")
+                        && turn.mode == Mode::Build
+                        && turn.work.workspace.path(&path).is_ok() =>
+                {
                     failed_now.insert(path, result.text);
                 }
                 (false, _) if result.text != DEFERRED => {
                     turn.work.link.warn(format!("{name} failed: {}", result.text));
                     if turn.mode == Mode::Build {
-                        turn.work.hold(Cause::new(Reason::Malformed, format!("An action ({name}) failed: {}", result.text)));
+                        turn.work.hold(Cause::new(
+                            Reason::Malformed,
+                            format!("An action ({name}) failed: {}", result.text),
+                        ));
                     }
                 }
                 _ => {}
@@ -128,7 +168,8 @@ impl TagRun {
         let continues = self.parser().is_inside_tag();
         self.cut.push_str(text);
         let mut parsed = Parser::parse(&self.cut);
-        let restarted = parsed.problems.iter().any(|problem| matches!(problem, Problem::Nested { .. }));
+        let restarted =
+            parsed.problems.iter().any(|problem| matches!(problem, Problem::Nested { .. }));
         if self.cut.len() > text.len() && (restarted || !continues) {
             text.clone_into(&mut self.cut);
             self.done = 0;
@@ -140,14 +181,21 @@ impl TagRun {
     }
 
     fn repair_request(&self, turn: &Turn) -> String {
-        let how = if self.repairs == 1 { "Send only those edits again, corrected." } else { "Write each of those files whole instead." };
-        let mut request = format!("Your other actions are staged, but these changed nothing. {how}\n");
+        let how = if self.repairs == 1 {
+            "Send only those edits again, corrected."
+        } else {
+            "Write each of those files whole instead."
+        };
+        let mut request =
+            format!("Your other actions are staged, but these changed nothing. {how}\n");
         let room = turn.result_bytes();
         for (path, why) in &self.unrepaired {
             request.push_str(&format!("\n{why}\n"));
             let Ok(file) = turn.work.workspace.path(path) else { continue };
             let Ok(bytes) = turn.work.stage.read(&file, REPAIR_FILE_BYTES) else { continue };
-            if let Some(document) = escrow_text::decode(&bytes).filter(|document| request.len() + document.text().len() < room) {
+            if let Some(document) = escrow_text::decode(&bytes)
+                .filter(|document| request.len() + document.text().len() < room)
+            {
                 request.push_str(&crate::project_map::quote_file(path, &document.lf_text()));
                 turn.work.saw(&file, &bytes);
             }
@@ -159,19 +207,28 @@ impl TagRun {
 /// The call that a tag stands for. The two that only speak to the user are dealt with here.
 fn as_call(turn: &Turn, action: Action) -> Option<(&'static str, Value)> {
     Some(match action {
-        Action::Write { path, content } => ("write_file", json!({"path": path, "content": content})),
-        Action::SearchReplace { path, blocks } => ("search_replace", json!({"path": path, "blocks": blocks})),
+        Action::Write { path, content } => {
+            ("write_file", json!({"path": path, "content": content}))
+        }
+        Action::SearchReplace { path, blocks } => {
+            ("search_replace", json!({"path": path, "blocks": blocks}))
+        }
         Action::Copy { from, to } => ("copy_file", json!({"from": from, "to": to})),
         Action::Rename { from, to } => ("rename_file", json!({"from": from, "to": to})),
         Action::Delete { path } => ("delete_file", json!({"path": path})),
-        Action::AddDependency { packages, dev } => ("add_dependency", json!({"packages": packages, "dev": dev})),
+        Action::AddDependency { packages, dev } => {
+            ("add_dependency", json!({"packages": packages, "dev": dev}))
+        }
         Action::ExecuteSql { sql, .. } => ("execute_sql", json!({"sql": sql})),
         Action::ChatSummary { summary } => {
             turn.work.suggest_title(&summary);
             return None;
         }
         Action::Command(command) => {
-            turn.work.link.warn(format!("The model suggests this for the running app: {}.", format!("{command:?}").to_lowercase()));
+            turn.work.link.warn(format!(
+                "The model suggests this for the running app: {}.",
+                format!("{command:?}").to_lowercase()
+            ));
             return None;
         }
     })

@@ -26,11 +26,22 @@ pub(crate) struct Thread<'a> {
 
 impl<'a> Thread<'a> {
     pub(crate) fn main(turn: &'a Turn, history: &'a mut History, system: String) -> Self {
-        Self { turn, history, digest: ContentHash::of(&system), system, parent: None, undercount: 0, next_summary: 0 }
+        Self {
+            turn,
+            history,
+            digest: ContentHash::of(&system),
+            system,
+            parent: None,
+            undercount: 0,
+            next_summary: 0,
+        }
     }
 
     pub(crate) fn explorer(turn: &'a Turn, history: &'a mut History, call: &'a str) -> Self {
-        Self { parent: Some(call), ..Self::main(turn, history, crate::instructions::EXPLORER.to_owned()) }
+        Self {
+            parent: Some(call),
+            ..Self::main(turn, history, crate::instructions::EXPLORER.to_owned())
+        }
     }
 
     /// Adds an entry, without its secrets. It is durable after the ledger's next commit.
@@ -38,13 +49,17 @@ impl<'a> Thread<'a> {
         let work = &self.turn.work;
         entry.redact(&work.session.redactor());
         let images: Vec<_> = match &mut entry {
-            Entry::Results { results } => results.iter_mut().map(|result| std::mem::take(&mut result.images)).collect(),
+            Entry::Results { results } => {
+                results.iter_mut().map(|result| std::mem::take(&mut result.images)).collect()
+            }
             _ => Vec::new(),
         };
         let json = serde_json::value::to_raw_value(&entry).map_err(escrow_store::Error::from)?;
         self.digest = ContentHash::of([self.digest.0, ContentHash::of(json.get()).0].concat());
         if let (None, Some(conversation)) = (self.parent, work.session.id()) {
-            work.ledger.write(|batch| batch.append(conversation, Some(work.turn), &json, entry.search_text()))?;
+            work.ledger.write(|batch| {
+                batch.append(conversation, Some(work.turn), &json, entry.search_text())
+            })?;
         }
         if let Entry::Results { results } = &mut entry {
             results.iter_mut().zip(images).for_each(|(result, images)| result.images = images);
@@ -60,8 +75,11 @@ impl<'a> Thread<'a> {
     }
 
     pub(super) fn take_steering(&mut self) -> Result<(), Cause> {
-        let steering = if self.is_main() { self.turn.work.link.take_steering() } else { Vec::new() };
-        steering.into_iter().try_for_each(|text| self.push(Entry::Prompt { text, attachments: Vec::new() }))
+        let steering =
+            if self.is_main() { self.turn.work.link.take_steering() } else { Vec::new() };
+        steering
+            .into_iter()
+            .try_for_each(|text| self.push(Entry::Prompt { text, attachments: Vec::new() }))
     }
 
     pub(super) fn is_steered(&self) -> bool {
@@ -94,7 +112,10 @@ impl<'a> Thread<'a> {
         match (self.parent, event) {
             (None, event) => self.turn.work.link.emit(event),
             (Some(id), Event::ToolCall(call)) => {
-                self.turn.work.link.emit(Event::ToolOutput { id: id.to_owned(), text: format!("{} {}\n", call.name, call.subject) });
+                self.turn.work.link.emit(Event::ToolOutput {
+                    id: id.to_owned(),
+                    text: format!("{} {}\n", call.name, call.subject),
+                });
             }
             (Some(_), _) => {}
         }

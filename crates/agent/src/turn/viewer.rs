@@ -23,7 +23,9 @@ impl<'a> Viewer<'a> {
 
     pub(super) fn push(&mut self, delta: Delta<'_>) {
         match (delta, &mut self.tags) {
-            (Delta::Text(text), Some(parser)) => parser.push(text).into_iter().for_each(|event| self.tag(event)),
+            (Delta::Text(text), Some(parser)) => {
+                parser.push(text).into_iter().for_each(|event| self.tag(event))
+            }
             (Delta::Text(text), None) => self.text(text),
             (Delta::Reasoning(text), _) => self.reasoning(text),
             (Delta::CallStarted { name }, _) => self.drafting(name, ""),
@@ -43,7 +45,10 @@ impl<'a> Viewer<'a> {
             tags::Event::Text(text) => self.text(&text),
             tags::Event::Reasoning(text) => self.reasoning(&text),
             tags::Event::Started { kind, target, .. } => self.drafting(kind.name(), &target),
-            tags::Event::Body(_) | tags::Event::Completed(_) | tags::Event::Malformed(_) | tags::Event::WasReasoning => {}
+            tags::Event::Body(_)
+            | tags::Event::Completed(_)
+            | tags::Event::Malformed(_)
+            | tags::Event::WasReasoning => {}
         }
     }
 
@@ -61,7 +66,10 @@ impl<'a> Viewer<'a> {
     fn drafting(&mut self, name: &str, subject: &str) {
         self.flush_reasoning();
         self.flush_text();
-        self.thread.emit(Event::Drafting { name: self.redactor.redact(name).into_owned(), subject: self.redactor.redact(subject).into_owned() });
+        self.thread.emit(Event::Drafting {
+            name: self.redactor.redact(name).into_owned(),
+            subject: self.redactor.redact(subject).into_owned(),
+        });
     }
 
     fn flush_text(&mut self) {

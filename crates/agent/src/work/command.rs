@@ -33,14 +33,34 @@ pub(crate) struct Ran {
 }
 
 impl Work {
-    pub(crate) async fn run_command(&self, launch: Launch, permit: &Permit, output: impl FnMut(Stream, &[u8]) + Send) -> Result<Ran, Failure> {
+    pub(crate) async fn run_command(
+        &self,
+        launch: Launch,
+        permit: &Permit,
+        output: impl FnMut(Stream, &[u8]) + Send,
+    ) -> Result<Ran, Failure> {
         let sandbox = &self.session.sandbox;
         let backend = sandbox.backend().await?;
-        let detail = format!("back end: {}; it lacks: {}", backend.name(), if backend.gaps().is_empty() { "nothing".into() } else { backend.gaps().join("; ") });
-        self.ledger.audit(AuditRecord { detail, approver: Some(permit.approver()), ..AuditRecord::new("command", Actor::Escrow) });
+        let detail = format!(
+            "back end: {}; it lacks: {}",
+            backend.name(),
+            if backend.gaps().is_empty() { "nothing".into() } else { backend.gaps().join("; ") }
+        );
+        self.ledger.audit(AuditRecord {
+            detail,
+            approver: Some(permit.approver()),
+            ..AuditRecord::new("command", Actor::Escrow)
+        });
 
         let guard = self.stage.begin_command()?;
-        let workspace = Workspace::Overlay { lowers: guard.lower_layers().to_vec(), upper: guard.upper().to_owned(), work: guard.work().to_owned() };
+        // The sandbox puts the project beneath them itself.
+        let lowers =
+            guard.lower_layers().split_last().map(|(_, above)| above.to_vec()).unwrap_or_default();
+        let workspace = Workspace::Overlay {
+            lowers,
+            upper: guard.upper().to_owned(),
+            work: guard.work().to_owned(),
+        };
         let command = self.command(launch, workspace, permit);
         let exit = sandbox.run(command, self.link.stop(), output).await;
         let changes = guard.finish()?;
@@ -49,7 +69,12 @@ impl Work {
 
         self.note_connections(&exit.connections, permit);
         let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
-        notes.extend(changes.refused.iter().map(|path| format!("The change to {path} cannot be staged and was dropped.")));
+        notes.extend(
+            changes
+                .refused
+                .iter()
+                .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
+        );
         Ok(Ran { status: exit.status, changes, notes })
     }
 
@@ -63,7 +88,13 @@ impl Work {
                 Grant::Packages => command.network.packages = true,
                 Grant::Net(host) => command.network.hosts.push(host.clone()),
                 Grant::Read(path) => command.read.push(path.clone()),
-                Grant::Env(name) => command.env.extend(self.workspace.engine().env().get(name).map(|value| (name.clone(), value.to_owned()))),
+                Grant::Env(name) => command.env.extend(
+                    self.workspace
+                        .engine()
+                        .env()
+                        .get(name)
+                        .map(|value| (name.clone(), value.to_owned())),
+                ),
                 Grant::Mcp { .. } | Grant::Sql | Grant::Push | Grant::Deploy => {}
             }
         }
@@ -74,9 +105,16 @@ impl Work {
     pub(crate) fn note_connections(&self, connections: &[Connection], permit: &Permit) {
         for connection in connections {
             let verdict = if connection.allowed { "allowed" } else { "refused" };
-            let detail = format!("{}:{} {verdict}, {} times", connection.host, connection.port, connection.count);
+            let detail = format!(
+                "{}:{} {verdict}, {} times",
+                connection.host, connection.port, connection.count
+            );
             let approver = connection.allowed.then(|| permit.approver());
-            self.ledger.audit(AuditRecord { detail, approver, ..AuditRecord::new("connection", Actor::Tool("shell".into())) });
+            self.ledger.audit(AuditRecord {
+                detail,
+                approver,
+                ..AuditRecord::new("connection", Actor::Tool("shell".into()))
+            });
             let granted = |grant: &Grant| matches!(grant, Grant::Net(rule) if rule.allows(&connection.host, connection.port));
             if connection.allowed && permit.access().any(granted) {
                 self.taint(Source::Web(connection.host.clone()));

@@ -15,18 +15,27 @@ pub(super) struct Landing {
 }
 
 impl Work {
-    pub(super) async fn land(&self, permitted: Permitted<Landing>) -> escrow_stage::Result<Vec<Changed>> {
+    pub(super) async fn land(
+        &self,
+        permitted: Permitted<Landing>,
+    ) -> escrow_stage::Result<Vec<Changed>> {
         let (landing, permit) = permitted.into_parts();
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
         let landed = self.stage.land(&landing.digest, &landing.selection, build)?;
         let mut changes = report(&landed, &self.link);
         let staged = self.details();
-        let sources: std::collections::HashMap<_, _> = staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();
+        let sources: std::collections::HashMap<_, _> =
+            staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();
         for change in &mut changes {
             change.from = sources.get(&change.path).map(|from| (*from).clone());
         }
-        let record = AuditRecord::new("landing", Actor::Escrow).hashing("changes", landing.digest.to_string());
-        self.ledger.audit(AuditRecord { approver: Some(permit.approver()), detail: describe(&changes), ..record });
+        let record = AuditRecord::new("landing", Actor::Escrow)
+            .hashing("changes", landing.digest.to_string());
+        self.ledger.audit(AuditRecord {
+            approver: Some(permit.approver()),
+            detail: describe(&changes),
+            ..record
+        });
         Ok(changes)
     }
 
@@ -37,12 +46,21 @@ impl Work {
 /// The paths of a change set.
 pub(crate) fn listed(changes: &ChangeSet) -> Vec<Changed> {
     let list = changes.changes().iter();
-    list.map(|change| Changed { path: change.path.to_string(), kind: change.kind, from: change.from.as_ref().map(ToString::to_string) }).collect()
+    list.map(|change| Changed {
+        path: change.path.to_string(),
+        kind: change.kind,
+        from: change.from.as_ref().map(ToString::to_string),
+    })
+    .collect()
 }
 
 /// One line for each change.
 pub(crate) fn describe(changes: &[Changed]) -> String {
-    changes.iter().map(|change| format!("{} {}", change.kind.as_str(), change.path)).collect::<Vec<_>>().join("\n")
+    changes
+        .iter()
+        .map(|change| format!("{} {}", change.kind.as_str(), change.path))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Tells the user whatever did not go plainly, and lists what changed.
@@ -56,5 +74,9 @@ pub(crate) fn report(landed: &Landed, link: &Link) -> Vec<Changed> {
     for kept in &landed.kept {
         link.warn(kept.to_string());
     }
-    landed.changes.iter().map(|(path, kind)| Changed { path: path.to_string(), kind: *kind, from: None }).collect()
+    landed
+        .changes
+        .iter()
+        .map(|(path, kind)| Changed { path: path.to_string(), kind: *kind, from: None })
+        .collect()
 }

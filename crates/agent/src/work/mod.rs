@@ -67,41 +67,101 @@ pub(crate) fn summary(text: &str) -> String {
 
 impl Work {
     /// Starts a turn. Nothing is stored until the ledger's first commit, which takes `batch` too.
-    pub(crate) fn begin(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, about: &str, mut batch: Batch) -> Result<Self> {
-        let turn = batch.create_turn(workspace.root(), session.id(), &summary(&session.redact(about)))?;
+    pub(crate) fn begin(
+        workspace: &Workspace,
+        session: Arc<Session>,
+        link: Link,
+        terms: Terms,
+        about: &str,
+        mut batch: Batch,
+    ) -> Result<Self> {
+        let turn =
+            batch.create_turn(workspace.root(), session.id(), &summary(&session.redact(about)))?;
         Self::open(workspace, session, link, terms, turn, batch)
     }
 
     /// Takes up a held turn, with the cause that holds it.
-    pub(crate) fn reopen(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, turn: TurnId, batch: Batch) -> Result<Self> {
+    pub(crate) fn reopen(
+        workspace: &Workspace,
+        session: Arc<Session>,
+        link: Link,
+        terms: Terms,
+        turn: TurnId,
+        batch: Batch,
+    ) -> Result<Self> {
         let work = Self::open(workspace, session, link, terms, turn, batch)?;
         // Read under the stage's lock: another process may have settled the turn meanwhile.
         if workspace.store().turn(turn)?.state != TurnState::Held {
-            return Err(Error::Refused(format!("turn {turn} has just been settled elsewhere. Nothing was changed")));
+            return Err(Error::Refused(format!(
+                "turn {turn} has just been settled elsewhere. Nothing was changed"
+            )));
         }
         let mut details: Details = workspace.store().turn_details(turn)?.unwrap_or_default();
-        details.cause.get_or_insert_with(|| Cause::new(Reason::Aborted, "The turn did not finish."));
+        details
+            .cause
+            .get_or_insert_with(|| Cause::new(Reason::Aborted, "The turn did not finish."));
         *work.details() = details;
         Ok(work)
     }
 
     /// Work that only adds to the transcript, under the id of a turn that is over. It is never settled.
-    pub(crate) fn beside(workspace: &Workspace, session: Arc<Session>, link: Link, turn: TurnId) -> Result<Self> {
-        Self::open(workspace, session, link, Terms { mode: Mode::Ask, ..Terms::default() }, turn, Batch::new())
+    pub(crate) fn beside(
+        workspace: &Workspace,
+        session: Arc<Session>,
+        link: Link,
+        turn: TurnId,
+    ) -> Result<Self> {
+        Self::open(
+            workspace,
+            session,
+            link,
+            Terms { mode: Mode::Ask, ..Terms::default() },
+            turn,
+            Batch::new(),
+        )
     }
 
-    fn open(workspace: &Workspace, session: Arc<Session>, link: Link, terms: Terms, turn: TurnId, batch: Batch) -> Result<Self> {
+    fn open(
+        workspace: &Workspace,
+        session: Arc<Session>,
+        link: Link,
+        terms: Terms,
+        turn: TurnId,
+        batch: Batch,
+    ) -> Result<Self> {
         let stage = workspace.claim(turn)?;
         let ledger = Arc::new(Ledger::new(workspace.clone(), Arc::clone(&session), turn, batch));
-        let authority = Authority::new(workspace.clone(), Arc::clone(&session), Arc::clone(&ledger), link.clone(), terms.mode, terms.flags);
+        let authority = Authority::new(
+            workspace.clone(),
+            Arc::clone(&session),
+            Arc::clone(&ledger),
+            link.clone(),
+            terms.mode,
+            terms.flags,
+        );
         let (workspace, review) = (workspace.clone(), terms.review);
-        Ok(Self { workspace, session, turn, stage, link, ledger, authority, review, details: Mutex::default(), own_edits: Mutex::default(), unseen_edits: Mutex::default(), handoff: Mutex::default() })
+        Ok(Self {
+            workspace,
+            session,
+            turn,
+            stage,
+            link,
+            ledger,
+            authority,
+            review,
+            details: Mutex::default(),
+            own_edits: Mutex::default(),
+            unseen_edits: Mutex::default(),
+            handoff: Mutex::default(),
+        })
     }
 
     /// Makes the turn wait for a person, for good. The first cause is the one that is kept.
     pub(crate) fn hold(&self, cause: Cause) -> Held {
         self.amend(|details| {
-            details.cause.get_or_insert(Cause { message: self.session.redact(&cause.message), ..cause });
+            details
+                .cause
+                .get_or_insert(Cause { message: self.session.redact(&cause.message), ..cause });
         });
         Held(())
     }
@@ -114,7 +174,10 @@ impl Work {
     /// Adds an effect that is due at or after landing.
     pub(crate) fn queue(&self, pending: Pending) {
         self.amend(|details| {
-            let replaces = |old: &Pending| *old == pending || matches!((old, &pending), (Pending::Commit { .. }, Pending::Commit { .. }));
+            let replaces = |old: &Pending| {
+                *old == pending
+                    || matches!((old, &pending), (Pending::Commit { .. }, Pending::Commit { .. }))
+            };
             details.pending.retain(|old| !replaces(old));
             details.pending.push(pending);
         });
@@ -141,7 +204,9 @@ impl Work {
     pub(crate) fn suggest_title(&self, title: &str) {
         let Some(id) = self.session.id() else { return };
         if !self.session.update(|state| std::mem::replace(&mut state.titled, true)) {
-            let titled = self.ledger.write(|batch| batch.set_title(id, &summary(&self.session.redact(title))));
+            let titled = self
+                .ledger
+                .write(|batch| batch.set_title(id, &summary(&self.session.redact(title))));
             titled.unwrap_or_else(|error| self.link.warn(error.to_string()));
         }
     }
@@ -159,7 +224,8 @@ impl Work {
     fn amend(&self, change: impl FnOnce(&mut Details)) {
         let mut details = self.details();
         change(&mut details);
-        if let Err(error) = self.ledger.write(|batch| batch.set_turn_details(self.turn, &*details)) {
+        if let Err(error) = self.ledger.write(|batch| batch.set_turn_details(self.turn, &*details))
+        {
             details.cause.get_or_insert(error.into());
         }
     }
@@ -180,7 +246,11 @@ impl Work {
         let details = self.details().clone();
         self.ledger.write(|batch| {
             batch.set_turn_details(self.turn, &details)?;
-            batch.set_turn_state(self.turn, state, details.cause.as_ref().map(|cause| cause.reason.as_str()))
+            batch.set_turn_state(
+                self.turn,
+                state,
+                details.cause.as_ref().map(|cause| cause.reason.as_str()),
+            )
         })?;
         self.ledger.commit()
     }

@@ -10,20 +10,28 @@ use crate::policy::{Effect, is_protected};
 
 impl Work {
     /// The effect that a person must approve before `changes` land, if there is one.
-    pub(super) fn protected_change(&self, changes: &ChangeSet) -> escrow_stage::Result<Option<Effect>> {
+    pub(super) fn protected_change(
+        &self,
+        changes: &ChangeSet,
+    ) -> escrow_stage::Result<Option<Effect>> {
         let (mut paths, mut patch) = (Vec::new(), Vec::new());
         let indirect = self.indirect_targets();
         let tainted = self.is_tainted();
         for change in changes.changes() {
             let protected = std::iter::once(&change.path).chain(&change.from).any(|path| {
-                is_protected(&path.to_string()) || indirect.iter().any(|target| path.as_path().starts_with(target)) || self.is_in_bare_repository(path)
+                is_protected(&path.to_string())
+                    || indirect.iter().any(|target| path.as_path().starts_with(target))
+                    || self.is_in_bare_repository(path)
             });
             if protected || change.leaves_project || (tainted && runs_at_install(change)?) {
                 paths.push(change.path.to_string());
                 change.write_patch(&mut patch)?;
             }
         }
-        Ok((!paths.is_empty()).then(|| Effect::ProtectedChange { paths, patch: String::from_utf8_lossy(&patch).into_owned() }))
+        Ok((!paths.is_empty()).then(|| Effect::ProtectedChange {
+            paths,
+            patch: String::from_utf8_lossy(&patch).into_owned(),
+        }))
     }
 
     /// Ordinary-looking places that git's `core.hooksPath`, or a link with a protected name, leads to.
@@ -31,12 +39,20 @@ impl Work {
         let root = self.workspace.root();
         let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
         let repository = self.workspace.repository();
-        let named = entries(root.to_owned()).filter(|entry| is_protected(&entry.file_name().to_string_lossy()));
+        let named = entries(root.to_owned())
+            .filter(|entry| is_protected(&entry.file_name().to_string_lossy()));
         let hooks = entries(repository.common.join("hooks"));
-        let links = named.chain(hooks).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())).map(|entry| entry.path());
-        let targets = links.chain([repository.common.join("hooks")]).filter_map(|link| link.canonicalize().ok());
+        let links = named
+            .chain(hooks)
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+            .map(|entry| entry.path());
+        let targets = links
+            .chain([repository.common.join("hooks")])
+            .filter_map(|link| link.canonicalize().ok());
         let configured = repository.configured_paths().into_iter();
-        let inside = targets.chain(configured).filter_map(|target| Some(target.strip_prefix(root).ok()?.to_owned()));
+        let inside = targets
+            .chain(configured)
+            .filter_map(|target| Some(target.strip_prefix(root).ok()?.to_owned()));
         inside.filter(|target| target != Path::new("")).collect()
     }
 
@@ -47,7 +63,9 @@ impl Work {
             Some("HEAD" | "config" | "config.worktree" | "commondir") => path.parent(),
             _ => path.ancestors().find(|folder| folder.ends_with("hooks")).and_then(Path::parent),
         };
-        let kind = |folder: &Path, name: &str| Some(self.stage.metadata(&self.workspace.path(folder.join(name)).ok()?).ok()??.kind);
+        let kind = |folder: &Path, name: &str| {
+            Some(self.stage.metadata(&self.workspace.path(folder.join(name)).ok()?).ok()??.kind)
+        };
         folder.is_some_and(|folder| kind(folder, "HEAD").is_some_and(|kind| kind != Kind::Folder))
     }
 }
@@ -57,7 +75,10 @@ fn runs_at_install(change: &Change) -> escrow_stage::Result<bool> {
     if !may_run_at_install(name) {
         return Ok(false);
     }
-    let text = |bytes: Vec<u8>| escrow_text::decode(&bytes).map_or_else(|| "\0".to_owned(), |document| document.text().to_owned());
+    let text = |bytes: Vec<u8>| {
+        escrow_text::decode(&bytes)
+            .map_or_else(|| "\0".to_owned(), |document| document.text().to_owned())
+    };
     // What a file held under another name never ran.
     let before = if change.from.is_some() { None } else { change.before_content()?.map(text) };
     Ok(changes_install(name, before.as_deref(), change.after_content()?.map(text).as_deref()))

@@ -16,7 +16,11 @@ impl Work {
 
     /// Whether the file differs from what the model last knew. One that it never saw does not.
     pub(crate) fn is_stale(&self, path: &RelPath, content: &[u8]) -> bool {
-        self.session.state().seen.get(&path.to_string()).is_some_and(|seen| *seen != ContentHash::of(content))
+        self.session
+            .state()
+            .seen
+            .get(&path.to_string())
+            .is_some_and(|seen| *seen != ContentHash::of(content))
     }
 
     /// The model has changed the file. A partial edit teaches it nothing of what the user changed elsewhere in it.
@@ -31,12 +35,15 @@ impl Work {
 
     /// The model's own command has changed the file, as a formatter does.
     pub(super) fn command_changed(&self, path: &RelPath) {
-        if !self.session.state().seen.contains_key(&path.to_string()) || locked(&self.unseen_edits).contains(path) {
+        if !self.session.state().seen.contains_key(&path.to_string())
+            || locked(&self.unseen_edits).contains(path)
+        {
             return;
         }
         let Ok(after) = self.stage.peek(path, FILE_BYTES) else { return self.forget(path) };
         let was_staged = locked(&self.own_edits).contains(path);
-        let before = if was_staged { None } else { self.workspace.project().read(path, FILE_BYTES).ok() };
+        let before =
+            if was_staged { None } else { self.workspace.project().read(path, FILE_BYTES).ok() };
         self.wrote(path, before.as_deref(), &after);
     }
 
@@ -47,7 +54,8 @@ impl Work {
 
     /// The file or folder has a new name.
     pub(crate) fn moved(&self, from: &RelPath, to: &RelPath) {
-        let moved = self.take_seen(from).into_iter().map(|(below, hash)| (format!("{to}{below}"), hash));
+        let moved =
+            self.take_seen(from).into_iter().map(|(below, hash)| (format!("{to}{below}"), hash));
         self.session.state().seen.extend(moved);
     }
 
@@ -55,8 +63,12 @@ impl Work {
     fn take_seen(&self, path: &RelPath) -> Vec<(String, ContentHash)> {
         let name = path.to_string();
         let seen = &mut self.session.state().seen;
-        let mut taken: Vec<_> = seen.extract_if(format!("{name}/")..format!("{name}0"), |_, _| true).collect();
+        let mut taken: Vec<_> =
+            seen.extract_if(format!("{name}/")..format!("{name}0"), |_, _| true).collect();
         taken.extend(seen.remove_entry(&name));
-        taken.into_iter().map(|(full, hash)| (full.get(name.len()..).unwrap_or_default().to_owned(), hash)).collect()
+        taken
+            .into_iter()
+            .map(|(full, hash)| (full.get(name.len()..).unwrap_or_default().to_owned(), hash))
+            .collect()
     }
 }

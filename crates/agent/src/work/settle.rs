@@ -29,9 +29,9 @@ impl Work {
             Outcome::Failed => TurnState::Failed,
         };
         self.session.update(|conversation| {
- conversation.usage += spent;
- conversation.last_turn = Some((self.turn, state));
-});
+            conversation.usage += spent;
+            conversation.last_turn = Some((self.turn, state));
+        });
         let tainted = self.is_tainted();
         let details = {
             let mut details = self.details();
@@ -39,24 +39,37 @@ impl Work {
             details.tainted = tainted;
             details.clone()
         };
-        let why = details.cause.as_ref().map(|cause| format!(" ({}): {}", cause.reason, cause.message));
+        let why =
+            details.cause.as_ref().map(|cause| format!(" ({}): {}", cause.reason, cause.message));
         let detail = format!("{state}{}", why.unwrap_or_default());
         self.ledger.audit(AuditRecord { detail, ..AuditRecord::new("turn_end", Actor::Escrow) });
         if let Err(error) = self.enter(state) {
-            self.link.warn(format!("The turn is {state}, but that could not be recorded yet: {error}."));
+            self.link
+                .warn(format!("The turn is {state}, but that could not be recorded yet: {error}."));
         }
         let (reason, message) = details.cause.map(|cause| (cause.reason, cause.message)).unzip();
         let pending = if outcome == Outcome::Held { details.pending } else { Vec::new() };
-        let end = TurnEnd { session: self.session.id(), turn: self.turn, outcome, reason, message, changes: details.changes, pending, usage: spent };
+        let end = TurnEnd {
+            session: self.session.id(),
+            turn: self.turn,
+            outcome,
+            reason,
+            message,
+            changes: details.changes,
+            pending,
+            usage: spent,
+        };
         self.link.emit(Event::TurnEnd(end.clone()));
         end
     }
 
     async fn land_or_hold(&self, changes: &ChangeSet) -> Outcome {
         self.details().changes = listed(changes);
-        let waiting = self.details().pending.iter().any(|pending| !matches!(pending, Pending::Commit { .. }));
+        let waiting =
+            self.details().pending.iter().any(|pending| !matches!(pending, Pending::Commit { .. }));
         // Build output never holds a model's turn, but it may be all that a person's own command was run for.
-        let wanted_output = self.session.id().is_none() && !changes.build_output().is_empty() && !self.is_tainted();
+        let wanted_output =
+            self.session.id().is_none() && !changes.build_output().is_empty() && !self.is_tainted();
         let staged = !changes.is_empty() || waiting || wanted_output;
         if staged && self.review {
             self.hold(Cause::new(Reason::Review, "It waits for your review."));
@@ -75,7 +88,10 @@ impl Work {
             return Outcome::Held;
         }
         for output in changes.build_output() {
-            self.link.warn(format!("Build output in {} was dropped: it lands only with a whole, untainted turn.", output.path));
+            self.link.warn(format!(
+                "Build output in {} was dropped: it lands only with a whole, untainted turn.",
+                output.path
+            ));
         }
         if let Err(error) = self.stage.discard() {
             self.link.warn(error.to_string());
@@ -86,7 +102,8 @@ impl Work {
     }
 
     async fn land_by_policy(&self, changes: &ChangeSet) -> Result<(), Cause> {
-        let unlandable = |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
+        let unlandable =
+            |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
         if changes.is_empty() && changes.build_output().is_empty() {
             return self.stage.discard().map_err(unlandable);
         }
@@ -94,11 +111,19 @@ impl Work {
         effects.extend(self.protected_change(changes).map_err(unlandable)?);
         let titles: Vec<String> = effects.iter().skip(1).map(Effect::title).collect();
         let landing = Landing { digest: changes.digest(), selection: Selection::All };
-        let permitted = self.authority.authorize("landing", effects, landing).await.map_err(|refusal| match refusal {
-            Refusal::Cancelled => Cause::new(Reason::Aborted, "It was interrupted before you had answered."),
-            Refusal::Unrecorded(error) => error.into(),
-            _ => Cause::new(Reason::NeedsApproval, format!("It needs your approval. {}.", titles.join(". "))),
-        })?;
+        let permitted =
+            self.authority.authorize("landing", effects, landing).await.map_err(|refusal| {
+                match refusal {
+                    Refusal::Cancelled => {
+                        Cause::new(Reason::Aborted, "It was interrupted before you had answered.")
+                    }
+                    Refusal::Unrecorded(error) => error.into(),
+                    _ => Cause::new(
+                        Reason::NeedsApproval,
+                        format!("It needs your approval. {}.", titles.join(". ")),
+                    ),
+                }
+            })?;
         if self.link.is_interrupted() {
             return Err(Cause::new(Reason::Aborted, "It was interrupted."));
         }
@@ -118,13 +143,21 @@ impl Work {
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(&changes)?);
         drop(changes);
-        let permitted = self.authority.by_command("apply", effects, Landing { digest, selection: apply.selection }).map_err(refused)?;
+        let permitted = self
+            .authority
+            .by_command("apply", effects, Landing { digest, selection: apply.selection })
+            .map_err(refused)?;
         let changes = self.land(permitted).await?;
         let rest = listed(&self.stage.changes()?);
         if !rest.is_empty() {
             self.details().changes = rest;
             self.enter(TurnState::Held)?;
-            return Ok(Applied { turn: self.turn, state: TurnState::Held, changes, not_run: Vec::new() });
+            return Ok(Applied {
+                turn: self.turn,
+                state: TurnState::Held,
+                changes,
+                not_run: Vec::new(),
+            });
         }
         self.finish_landing().await;
         let mut not_run = std::mem::take(&mut self.details().pending);
@@ -138,7 +171,11 @@ impl Work {
     /// A person drops what is staged.
     pub(crate) fn discard(self) -> Result<()> {
         let detail = super::describe(&self.details().changes);
-        self.ledger.audit(AuditRecord { approver: Some(Approver::Person), detail, ..AuditRecord::new("discard", Actor::User) });
+        self.ledger.audit(AuditRecord {
+            approver: Some(Approver::Person),
+            detail,
+            ..AuditRecord::new("discard", Actor::User)
+        });
         self.stage.discard()?;
         self.details().pending.clear();
         self.close(TurnState::Discarded).map(drop)

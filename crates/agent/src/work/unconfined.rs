@@ -47,7 +47,11 @@ impl Work {
         for pending in queued {
             let Pending::Unconfined { command, timeout_seconds } = pending else { continue };
             let effect = Effect::Unconfined { command: command.clone(), lands_first: Vec::new() };
-            let permitted: Permitted<_> = self.authority.by_command("apply", vec![effect], Unconfined { command, timeout_seconds })?;
+            let permitted: Permitted<_> = self.authority.by_command(
+                "apply",
+                vec![effect],
+                Unconfined { command, timeout_seconds },
+            )?;
             let (command, permit) = permitted.into_parts();
             self.run_unconfined(command, permit).await;
         }
@@ -58,23 +62,47 @@ impl Work {
         let Unconfined { command: script, timeout_seconds } = unconfined;
         let id = format!("unconfined_{}", self.turn);
         let arguments = serde_json::json!({"command": script, "unconfined": true});
-        let call = ToolCall { id: id.clone(), name: "shell".into(), arguments, kind: ToolKind::Execute, subject: script.clone(), withheld: false };
+        let call = ToolCall {
+            id: id.clone(),
+            name: "shell".into(),
+            arguments,
+            kind: ToolKind::Execute,
+            subject: script.clone(),
+            withheld: false,
+        };
         self.link.emit(Event::ToolCall(call));
 
         let mut command = Command::shell(&script, Workspace::None);
         command.timeout = Some(Duration::from_secs(timeout_seconds));
         let mut capture = Capture::new(self, &id, crate::tools::RESULT_BYTES);
-        let exit = self.session.sandbox.run_unconfined(command, self.link.stop(), |stream, bytes| capture.push(stream, bytes)).await;
+        let exit = self
+            .session
+            .sandbox
+            .run_unconfined(command, self.link.stop(), |stream, bytes| capture.push(stream, bytes))
+            .await;
         let ok = exit.as_ref().is_ok_and(|exit| exit.status.success());
         let ending = exit.map_or_else(|error| error.to_string(), |exit| exit.status.to_string());
         let output = format!("{}[{ending}]", capture.finish());
 
-        let record = AuditRecord::new("unconfined", Actor::Tool("shell".into())).hashing("command", &script).hashing("output", &output);
-        self.ledger.audit(AuditRecord { approver: Some(permit.approver()), detail: format!("{script}\n{ending}"), ..record });
+        let record = AuditRecord::new("unconfined", Actor::Tool("shell".into()))
+            .hashing("command", &script)
+            .hashing("output", &output);
+        self.ledger.audit(AuditRecord {
+            approver: Some(permit.approver()),
+            detail: format!("{script}\n{ending}"),
+            ..record
+        });
         if let Err(error) = self.ledger.commit() {
-            self.link.warn(format!("The command ran, but its ending could not be recorded: {error}"));
+            self.link
+                .warn(format!("The command ran, but its ending could not be recorded: {error}"));
         }
-        self.link.emit(Event::ToolResult(ToolResult { id, ok, output: output.clone(), edits: Vec::new(), withheld: false }));
+        self.link.emit(Event::ToolResult(ToolResult {
+            id,
+            ok,
+            output: output.clone(),
+            edits: Vec::new(),
+            withheld: false,
+        }));
         format!("The staged changes landed, and then this ran unconfined:\n$ {script}\n{output}")
     }
 }

@@ -32,19 +32,28 @@ impl Workspace {
         output: impl FnMut(Stream, &[u8]) + Send,
     ) -> Result<Executed> {
         let session = Session::new(self, None)?;
-        session.sandbox.backend().await.map_err(|none| Error::Refused(format!("{none} The command was not run")))?;
+        session
+            .sandbox
+            .backend()
+            .await
+            .map_err(|none| Error::Refused(format!("{none} The command was not run")))?;
         let line = argv.join(" ");
         let terms = Terms { flags: allow, review: true, ..Terms::default() };
         let work = Work::begin(self, session, link.clone(), terms, &line, Batch::new())?;
+        work.stage.claim()?;
         if !(trust || self.is_trusted()?) {
             work.session.state().taint.insert(Source::Project);
         }
-        work.ledger.audit(AuditRecord { detail: line.clone(), ..AuditRecord::new("exec", Actor::User).hashing("command", &line) });
+        work.ledger.audit(AuditRecord {
+            detail: line.clone(),
+            ..AuditRecord::new("exec", Actor::User).hashing("command", &line)
+        });
         let launch = Launch { argv, timeout: None, stdin: Stdin::Inherit };
         let ran = async {
             let mut effects = work.authority.standing_access("exec", &line)?;
             effects.push(Effect::Command { command: line });
-            let (launch, permit) = work.authority.authorize("exec", effects, launch).await?.into_parts();
+            let (launch, permit) =
+                work.authority.authorize("exec", effects, launch).await?.into_parts();
             work.ledger.commit()?;
             work.run_command(launch, &permit, output).await
         };
@@ -57,6 +66,9 @@ impl Workspace {
             work.hold(Cause::new(Reason::Aborted, "The command was interrupted."));
         }
         let end = work.settle(crate::Spent::default()).await;
-        Ok(Executed { status: ran.map_err(|failure| Error::Refused(failure.to_string()))?.status, end })
+        Ok(Executed {
+            status: ran.map_err(|failure| Error::Refused(failure.to_string()))?.status,
+            end,
+        })
     }
 }

@@ -19,7 +19,8 @@ pub struct Remembered {
 impl Workspace {
     /// Every grant that is remembered here.
     pub fn grants(&self) -> Result<Vec<Remembered>> {
-        let describe = |grant: Grant| Remembered { configured: self.config().allow.contains(&grant), grant };
+        let describe =
+            |grant: Grant| Remembered { configured: self.config().allow.contains(&grant), grant };
         Ok(self.remembered()?.into_iter().map(describe).collect())
     }
 
@@ -37,9 +38,14 @@ impl Workspace {
         }
         if self.config().allow.contains(grant) {
             let file = self.engine().home().config_file();
-            return Err(Error::Refused(format!("{grant} is listed under `allow` in {}; remove it there", file.display())));
+            return Err(Error::Refused(format!(
+                "{grant} is listed under `allow` in {}; remove it there",
+                file.display()
+            )));
         }
-        revoked.then_some(()).ok_or_else(|| Error::Refused(format!("{grant} is not remembered here; `escrow grants` lists what is")))
+        revoked.then_some(()).ok_or_else(|| {
+            Error::Refused(format!("{grant} is not remembered here; `escrow grants` lists what is"))
+        })
     }
 
     pub(crate) fn remember(&self, grant: &Grant) -> escrow_store::Result<()> {
@@ -47,7 +53,11 @@ impl Workspace {
     }
 
     pub(crate) fn remembered(&self) -> escrow_store::Result<Vec<Grant>> {
-        let stored = self.store().grants(self.scope())?.into_iter().filter_map(|stored| stored.grant.parse().ok());
+        let stored = self
+            .store()
+            .grants(self.scope())?
+            .into_iter()
+            .filter_map(|stored| stored.grant.parse().ok());
         Ok(self.config().allow.iter().cloned().chain(stored).collect())
     }
 
@@ -59,7 +69,12 @@ impl Workspace {
     /// Puts a person's own command on record.
     pub(crate) fn record_by_user(&self, kind: &str, detail: String) -> Result<()> {
         let (project, approver) = (Some(self.root().to_owned()), Some(Approver::Person));
-        self.store().audit(AuditRecord { project, approver, detail, ..AuditRecord::new(kind, Actor::User) })?;
+        self.store().audit(AuditRecord {
+            project,
+            approver,
+            detail,
+            ..AuditRecord::new(kind, Actor::User)
+        })?;
         Ok(())
     }
 }

@@ -40,19 +40,33 @@ struct Inner {
 
 impl Workspace {
     pub(crate) fn open(engine: Engine, folder: &Path) -> Result<Self> {
-        let unusable = |why: &dyn std::fmt::Display| Error::Usage(format!("{} cannot be the project: {why}", folder.display()));
+        let unusable = |why: &dyn std::fmt::Display| {
+            Error::Usage(format!("{} cannot be the project: {why}", folder.display()))
+        };
         let root = folder.canonicalize().map_err(|error| unusable(&error))?;
         if !root.is_dir() {
             return Err(unusable(&"it is not a folder"));
         }
         let home = engine.home();
-        if [&home.data, &home.config].iter().any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(&root))) {
-            return Err(unusable(&"Escrow's own files are inside it. Work in a project's folder, or set ESCROW_HOME to one elsewhere"));
+        if [&home.data, &home.config]
+            .iter()
+            .any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(&root)))
+        {
+            return Err(unusable(
+                &"Escrow's own files are inside it. Work in a project's folder, or set ESCROW_HOME to one elsewhere",
+            ));
         }
         let data = engine.project_data(&root);
         let project = Project::open(&root, &data)?;
         let repository = Repository::of(&root);
-        let workspace = Self(Arc::new(Inner { engine, project, data, repository, running: Mutex::default(), notices: Mutex::default() }));
+        let workspace = Self(Arc::new(Inner {
+            engine,
+            project,
+            data,
+            repository,
+            running: Mutex::default(),
+            notices: Mutex::default(),
+        }));
         workspace.recover()?;
         Ok(workspace)
     }

@@ -15,7 +15,10 @@ pub(crate) struct Repository {
 
 impl Repository {
     pub(crate) fn of(root: &Path) -> Self {
-        let top = root.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok()).unwrap_or(root);
+        let top = root
+            .ancestors()
+            .find(|folder| folder.join(".git").symlink_metadata().is_ok())
+            .unwrap_or(root);
         let common = common_folder_of_worktree(top).unwrap_or_else(|| top.join(".git"));
         let main = common.parent().filter(|_| common.ends_with(".git")).unwrap_or(&common);
         let within = root.strip_prefix(top).unwrap_or(Path::new(""));
@@ -24,7 +27,8 @@ impl Repository {
 
     /// The hooks folder and the included files that the repository's configuration names.
     pub(crate) fn configured_paths(&self) -> Vec<PathBuf> {
-        let config = crate::files::read_at_most(&self.common.join("config"), 1 << 20).unwrap_or_default();
+        let config =
+            crate::files::read_at_most(&self.common.join("config"), 1 << 20).unwrap_or_default();
         let mut section = String::new();
         let mut paths = Vec::new();
         for line in String::from_utf8_lossy(&config).lines().map(str::trim) {
@@ -66,5 +70,6 @@ fn common_folder_of_worktree(worktree: &Path) -> Option<PathBuf> {
     let link = worktree.join(".git");
     let private = follow(&link, "gitdir:")?;
     let common = follow(&private.join("commondir"), "")?;
-    (private.parent()? == common.join("worktrees") && follow(&private.join("gitdir"), "")? == link).then_some(common)
+    (private.parent()? == common.join("worktrees") && follow(&private.join("gitdir"), "")? == link)
+        .then_some(common)
 }

@@ -58,7 +58,9 @@ impl Workspace {
         let running = locked(&self.0.running).get(&turn).cloned();
         let changes = match (running, record.turn.state) {
             (Some(stage), _) => stage.changes()?,
-            (None, TurnState::Applied | TurnState::Undone) => self.project().landed_changes(&turn.to_string())?,
+            (None, TurnState::Applied | TurnState::Undone) => {
+                self.project().landed_changes(&turn.to_string())?
+            }
             (None, _) => self.project().stage(&turn.to_string())?.changes()?,
         };
         Ok(Review { record, changes })
@@ -92,7 +94,9 @@ impl Workspace {
         let record = self.turn(turn)?;
         if record.turn.state != state {
             let found = record.turn.state;
-            return Err(Error::Refused(format!("turn {turn} is {found}, and only one that is {state} can be {done}. Nothing was changed")));
+            return Err(Error::Refused(format!(
+                "turn {turn} is {found}, and only one that is {state} can be {done}. Nothing was changed"
+            )));
         }
         Ok(record)
     }
@@ -101,10 +105,24 @@ impl Workspace {
         let record = self.expect(turn, TurnState::Held, done)?;
         let session = Session::new(self, record.turn.conversation)?;
         session.reload(self)?;
-        Work::reopen(self, session, link.clone(), Terms::default(), turn, escrow_store::Batch::new())
+        Work::reopen(
+            self,
+            session,
+            link.clone(),
+            Terms::default(),
+            turn,
+            escrow_store::Batch::new(),
+        )
     }
 
-    fn reversed(&self, record: &TurnRecord, kind: &str, state: TurnState, landed: &Landed, link: &Link) -> Result<Applied> {
+    fn reversed(
+        &self,
+        record: &TurnRecord,
+        kind: &str,
+        state: TurnState,
+        landed: &Landed,
+        link: &Link,
+    ) -> Result<Applied> {
         let turn = record.turn.id;
         let changes = crate::work::report(landed, link);
         self.store().save(|batch| {

@@ -25,13 +25,22 @@ impl Workspace {
     /// Up to `limit` of the project's turns, the one that changed last coming first.
     pub fn turns(&self, state: Option<TurnState>, limit: usize) -> Result<Vec<TurnRecord>> {
         self.recover()?;
-        self.records(TurnFilter { project: Some(self.root()), state, limit: Some(limit), ..TurnFilter::default() })
+        self.records(TurnFilter {
+            project: Some(self.root()),
+            state,
+            limit: Some(limit),
+            ..TurnFilter::default()
+        })
     }
 
     /// The turn whose id starts with `name`, or else the latest one in `state`.
     pub fn find_turn(&self, name: Option<&str>, state: TurnState) -> Result<TurnRecord> {
         let Some(name) = name else {
-            let nothing = || Error::Refused(format!("this project has no {state} turn; `escrow log` lists its turns"));
+            let nothing = || {
+                Error::Refused(format!(
+                    "this project has no {state} turn; `escrow log` lists its turns"
+                ))
+            };
             return self.turns(Some(state), 1)?.pop().ok_or_else(nothing);
         };
         self.turn(self.store().find_turn(name)?.id)
@@ -42,7 +51,9 @@ impl Workspace {
         let turn = self.store().turn(id)?;
         if turn.project != self.root() {
             let project = turn.project.display();
-            return Err(Error::Usage(format!("turn {id} belongs to another project; add -C {project}")));
+            return Err(Error::Usage(format!(
+                "turn {id} belongs to another project; add -C {project}"
+            )));
         }
         self.record(self.reconcile(turn)?)
     }
@@ -50,7 +61,11 @@ impl Workspace {
     /// The turn that a conversation's next prompt joins. The caller holds the conversation's lock,
     /// so a turn of it that the store calls running has died.
     pub(crate) fn held_in(&self, conversation: ConversationId) -> Result<Option<TurnRecord>> {
-        let of = |state| TurnFilter { conversation: Some(conversation), state: Some(state), ..TurnFilter::default() };
+        let of = |state| TurnFilter {
+            conversation: Some(conversation),
+            state: Some(state),
+            ..TurnFilter::default()
+        };
         for dead in self.store().turns(of(TurnState::Running))? {
             self.put_right(dead)?;
         }
@@ -60,15 +75,32 @@ impl Workspace {
     pub(crate) fn recover(&self) -> Result<()> {
         if let Some(recovery) = self.project().recover()? {
             locked(&self.0.notices).push(recovery.to_string());
-            let record = AuditRecord { project: Some(self.root().to_owned()), ..AuditRecord::new("recovery", Actor::Escrow) };
-            self.store().audit(AuditRecord { turn: recovery.turn.parse().ok(), detail: recovery.to_string(), ..record })?;
+            let record = AuditRecord {
+                project: Some(self.root().to_owned()),
+                ..AuditRecord::new("recovery", Actor::Escrow)
+            };
+            self.store().audit(AuditRecord {
+                turn: recovery.turn.parse().ok(),
+                detail: recovery.to_string(),
+                ..record
+            })?;
             if let Ok(turn) = self.store().find_turn(&recovery.turn) {
                 self.reconcile(turn)?;
             }
         }
         // A crash after the stage's last step leaves no journal, only a store that is behind on its latest turn.
-        for (state, limit) in [(TurnState::Running, None), (TurnState::Held, Some(1)), (TurnState::Applied, Some(1)), (TurnState::Undone, Some(1))] {
-            for turn in self.store().turns(TurnFilter { project: Some(self.root()), state: Some(state), limit, conversation: None })? {
+        for (state, limit) in [
+            (TurnState::Running, None),
+            (TurnState::Held, Some(1)),
+            (TurnState::Applied, Some(1)),
+            (TurnState::Undone, Some(1)),
+        ] {
+            for turn in self.store().turns(TurnFilter {
+                project: Some(self.root()),
+                state: Some(state),
+                limit,
+                conversation: None,
+            })? {
                 self.reconcile(turn)?;
             }
         }
@@ -91,8 +123,13 @@ impl Workspace {
     }
 
     fn reconcile(&self, turn: Turn) -> Result<Turn> {
-        let talking = turn.state == TurnState::Running && turn.conversation.map_or(Ok(false), |id| self.store().is_running(id))?;
-        if talking || self.project().is_in_use(&turn.id.to_string()) { Ok(turn) } else { self.put_right(turn) }
+        let talking = turn.state == TurnState::Running
+            && turn.conversation.map_or(Ok(false), |id| self.store().is_running(id))?;
+        if talking || self.project().is_in_use(&turn.id.to_string()) {
+            Ok(turn)
+        } else {
+            self.put_right(turn)
+        }
     }
 
     fn put_right(&self, turn: Turn) -> Result<Turn> {
@@ -100,23 +137,35 @@ impl Workspace {
         let state = match (turn.state, self.project().state_of(&name)?) {
             (TurnState::Running, OnDisk::Staged) => TurnState::Held,
             (TurnState::Running, OnDisk::None) => TurnState::Failed,
-            (TurnState::Running | TurnState::Held | TurnState::Undone, OnDisk::Landed) => TurnState::Applied,
+            (TurnState::Running | TurnState::Held | TurnState::Undone, OnDisk::Landed) => {
+                TurnState::Applied
+            }
             (TurnState::Running | TurnState::Applied, OnDisk::Undone) => TurnState::Undone,
             _ => return Ok(turn),
         };
         let mut details: Details = self.store().turn_details(turn.id)?.unwrap_or_default();
         let mut state = state;
         if matches!(state, TurnState::Held | TurnState::Failed) {
-            details.cause.get_or_insert_with(|| Cause::new(Reason::Aborted, "Escrow was stopped before the turn had finished."));
+            details.cause.get_or_insert_with(|| {
+                Cause::new(Reason::Aborted, "Escrow was stopped before the turn had finished.")
+            });
             details.changes = listed(&self.project().stage(&name)?.changes()?);
-            state = if state == TurnState::Held || !details.pending.is_empty() { TurnState::Held } else { TurnState::Failed };
+            state = if state == TurnState::Held || !details.pending.is_empty() {
+                TurnState::Held
+            } else {
+                TurnState::Failed
+            };
         } else {
             details.cause = None;
             details.changes = listed(&self.project().landed_changes(&name)?);
         }
         let saved = self.store().save(|batch| {
             batch.expect_turn_state(turn.id, turn.state);
-            batch.set_turn_state(turn.id, state, details.cause.as_ref().map(|cause| cause.reason.as_str()))?;
+            batch.set_turn_state(
+                turn.id,
+                state,
+                details.cause.as_ref().map(|cause| cause.reason.as_str()),
+            )?;
             batch.set_turn_details(turn.id, &details)?;
             batch.audit(AuditRecord {
                 project: Some(self.root().to_owned()),
@@ -129,7 +178,9 @@ impl Workspace {
         });
         match saved {
             // Another process got there first.
-            Ok(()) | Err(escrow_store::Error::WrongState { .. }) => Ok(self.store().turn(turn.id)?),
+            Ok(()) | Err(escrow_store::Error::WrongState { .. }) => {
+                Ok(self.store().turn(turn.id)?)
+            }
             Err(error) => Err(error.into()),
         }
     }

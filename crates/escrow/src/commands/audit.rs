@@ -44,7 +44,10 @@ impl Audit {
             Self::Show { turn, session, kind, all, limit } => {
                 let filter = AuditFilter {
                     project: if all { None } else { Some(context.workspace()?.root().to_owned()) },
-                    conversation: session.map(|id| store.find_conversation(&id)).transpose()?.map(|conversation| conversation.id),
+                    conversation: session
+                        .map(|id| store.find_conversation(&id))
+                        .transpose()?
+                        .map(|conversation| conversation.id),
                     turn: turn.map(|id| store.find_turn(&id)).transpose()?.map(|turn| turn.id),
                     kind,
                     since: None,
@@ -78,9 +81,25 @@ fn verify(context: &Context) -> Exit {
 
 fn describe(entry: &AuditEntry) -> String {
     let record = &entry.record;
-    let approver = record.approver.as_ref().map(|approver| format!(", approved by {approver}")).unwrap_or_default();
-    let taint = if record.taint.is_empty() { String::new() } else { format!(", tainted by {}", record.taint.join(" ")) };
-    let detail = if entry.erased { "(erased)".into() } else { record.detail.trim().replace('\n', "; ") };
-    let line = format!("{:>5}  {}  {:<12} {}{approver}{taint}  {}", entry.seq, entry.time, record.kind, record.actor, ellipsize(&detail, DETAIL_BYTES));
+    let approver = record
+        .approver
+        .as_ref()
+        .map(|approver| format!(", approved by {approver}"))
+        .unwrap_or_default();
+    let taint = if record.taint.is_empty() {
+        String::new()
+    } else {
+        format!(", tainted by {}", record.taint.join(" "))
+    };
+    let detail =
+        if entry.erased { "(erased)".into() } else { record.detail.trim().replace('\n', "; ") };
+    let line = format!(
+        "{:>5}  {}  {:<12} {}{approver}{taint}  {}",
+        entry.seq,
+        entry.time,
+        record.kind,
+        record.actor,
+        ellipsize(&detail, DETAIL_BYTES)
+    );
     visible_line(line.trim_end()).into_owned()
 }

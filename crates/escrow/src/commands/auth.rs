@@ -31,7 +31,9 @@ impl Auth {
         match self {
             Self::List => context.list(&engine.providers()?, "", |provider| {
                 let place = match (&provider.variable, provider.stored) {
-                    (Some(variable), true) => format!("from {variable}, which outranks the stored key"),
+                    (Some(variable), true) => {
+                        format!("from {variable}, which outranks the stored key")
+                    }
                     (Some(variable), false) => format!("from {variable}"),
                     (None, true) => "stored".into(),
                     (None, false) if provider.needs_key => "no key".into(),
@@ -40,13 +42,26 @@ impl Auth {
                 format!("{:<12} {place}", provider.name)
             })?,
             Self::Set { provider } => {
-                engine.set_key(&provider, &read_secret(&format!("Paste the key for {provider}, then press Enter. It is not shown."))?)?;
-                context.answer(&json!({"stored": provider}), || format!("Stored the key for {provider}."))?;
+                engine.set_key(
+                    &provider,
+                    &read_secret(&format!(
+                        "Paste the key for {provider}, then press Enter. It is not shown."
+                    ))?,
+                )?;
+                context.answer(&json!({"stored": provider}), || {
+                    format!("Stored the key for {provider}.")
+                })?;
             }
             Self::Remove { provider } if engine.remove_key(&provider)? => {
-                context.answer(&json!({"removed": provider}), || format!("Removed the key for {provider}."))?;
+                context.answer(&json!({"removed": provider}), || {
+                    format!("Removed the key for {provider}.")
+                })?;
             }
-            Self::Remove { provider } => return Err(Failure::Failed(format!("no key is stored for {provider}; `escrow auth list` shows them"))),
+            Self::Remove { provider } => {
+                return Err(Failure::Failed(format!(
+                    "no key is stored for {provider}; `escrow auth list` shows them"
+                )));
+            }
         }
         Ok(OK)
     }
@@ -67,7 +82,9 @@ pub(super) fn read_secret(request: &str) -> Result<String, Failure> {
         tcsetattr(&input, OptionalActions::Now, &usual).map_err(io::Error::from)?;
     }
     if read? as u64 == MAX_KEY_BYTES {
-        return Err(Failure::Usage("that is over the limit of 16 KiB for a key; nothing was stored".into()));
+        return Err(Failure::Usage(
+            "that is over the limit of 16 KiB for a key; nothing was stored".into(),
+        ));
     }
     Ok(String::from_utf8_lossy(&line).into_owned())
 }

@@ -16,7 +16,10 @@ use crate::summary;
 
 pub(super) fn diff(context: &Context, which: &Which) -> Exit {
     if !which.is_named() && context.workspace()?.turns(Some(TurnState::Held), 1)?.is_empty() {
-        output::note(&format!("No turn is held. `{}` lists past turns, and `diff TURN` shows one.", context.command("log")));
+        output::note(&format!(
+            "No turn is held. `{}` lists past turns, and `diff TURN` shows one.",
+            context.command("log")
+        ));
         return Ok(OK);
     }
     let (workspace, turn) = which.find(context, TurnState::Held)?;
@@ -27,7 +30,9 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
         let mut patch = Vec::new();
         changes.write_patch(&mut patch)?;
         if context.json {
-            output::json(&json!({"turn": turn, "changes": record.details.changes, "patch": String::from_utf8_lossy(&patch)}))?;
+            output::json(
+                &json!({"turn": turn, "changes": record.details.changes, "patch": String::from_utf8_lossy(&patch)}),
+            )?;
         } else {
             io::stdout().write_all(&patch)?;
         }
@@ -42,16 +47,25 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
 fn show(change: &Change) -> Result<(), Failure> {
     let from = change.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
     Style::Bold.say(&visible_line(&format!("{} {from}{}", change.kind.as_str(), change.path)))?;
-    let [before, after] = [&change.before, &change.after].map(|side| side.as_ref().map(|metadata| (metadata.kind, metadata.mode)));
-    if let Some((kind, mode)) = after.filter(|after| before.map_or(after.0 != escrow_stage::Kind::File || after.1 & 0o111 != 0, |before| before != *after)) {
-        Style::Yellow.say(&format!("now a {}, mode {mode:o}", format!("{kind:?}").to_lowercase()))?;
+    let [before, after] = [&change.before, &change.after]
+        .map(|side| side.as_ref().map(|metadata| (metadata.kind, metadata.mode)));
+    if let Some((kind, mode)) = after.filter(|after| {
+        before.map_or(after.0 != escrow_stage::Kind::File || after.1 & 0o111 != 0, |before| {
+            before != *after
+        })
+    }) {
+        Style::Yellow
+            .say(&format!("now a {}, mode {mode:o}", format!("{kind:?}").to_lowercase()))?;
     }
     let diff = change.diff()?;
     if diff.binary {
         Style::Dim.say("binary, or too large to show")?;
     }
     for hunk in diff.hunks {
-        Style::Cyan.say(&format!("@@ -{},{} +{},{} @@", hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines))?;
+        Style::Cyan.say(&format!(
+            "@@ -{},{} +{},{} @@",
+            hunk.old_start, hunk.old_lines, hunk.new_start, hunk.new_lines
+        ))?;
         for line in hunk.lines {
             let style = match line.kind {
                 LineKind::Context => Style::Plain,

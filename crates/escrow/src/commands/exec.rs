@@ -31,8 +31,12 @@ impl Exec {
         let (mut out, mut err) = (Utf8Stream::default(), Utf8Stream::default());
         let forward = |stream: Stream, bytes: &[u8]| {
             let written = match stream {
-                Stream::Stdout if as_json => output::json(&json!({"type": "output", "stream": "stdout", "text": out.push(bytes)})),
-                Stream::Stderr if as_json => output::json(&json!({"type": "output", "stream": "stderr", "text": err.push(bytes)})),
+                Stream::Stdout if as_json => output::json(
+                    &json!({"type": "output", "stream": "stdout", "text": out.push(bytes)}),
+                ),
+                Stream::Stderr if as_json => output::json(
+                    &json!({"type": "output", "stream": "stderr", "text": err.push(bytes)}),
+                ),
                 Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
                 Stream::Stderr => io::stderr().write_all(bytes),
             };
@@ -43,7 +47,9 @@ impl Exec {
         };
         let executed = block_on(async {
             signals::interrupt_on_signal(&link)?;
-            Ok(workspace.exec(self.command, self.access.allow, self.access.trust, &link, forward).await?)
+            Ok(workspace
+                .exec(self.command, self.access.allow, self.access.trust, &link, forward)
+                .await?)
         })?;
         if let Status::OverLimit(_) = executed.status {
             Style::Red.note(&format!("escrow: {}", executed.status));
@@ -51,6 +57,10 @@ impl Exec {
         if executed.end.outcome == Outcome::Held && !as_json {
             summary::turn_end(context, &workspace, &executed.end);
         }
-        Ok(if link.is_interrupted() { INTERRUPTED } else { u8::try_from(executed.status.shell_code()).unwrap_or(FAILED) })
+        Ok(if link.is_interrupted() {
+            INTERRUPTED
+        } else {
+            u8::try_from(executed.status.shell_code()).unwrap_or(FAILED)
+        })
     }
 }

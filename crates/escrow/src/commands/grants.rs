@@ -23,12 +23,26 @@ impl Grants {
     pub(super) fn run(self, context: &Context) -> Exit {
         let workspace = context.workspace()?;
         match self {
-            Self::List => context.list(&workspace.grants()?, "No grant is remembered here.", |remembered| {
-                format!("{}  ({})", remembered.grant, if remembered.configured { "config.toml, every project" } else { "this project" })
-            })?,
+            Self::List => context.list(
+                &workspace.grants()?,
+                "No grant is remembered here.",
+                |remembered| {
+                    format!(
+                        "{}  ({})",
+                        remembered.grant,
+                        if remembered.configured {
+                            "config.toml, every project"
+                        } else {
+                            "this project"
+                        }
+                    )
+                },
+            )?,
             Self::Add { grant } => {
                 workspace.grant(&grant)?;
-                context.answer(&json!({"added": grant}), || format!("{grant} is remembered for this project."))?;
+                context.answer(&json!({"added": grant}), || {
+                    format!("{grant} is remembered for this project.")
+                })?;
             }
             Self::Revoke { grant } => {
                 workspace.revoke(&grant)?;

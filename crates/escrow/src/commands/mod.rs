@@ -18,7 +18,9 @@ use crate::failure::{Exit, Failure};
 
 pub(crate) fn dispatch(cli: Cli) -> Exit {
     let Some(command) = cli.command else {
-        return Err(Failure::Usage("give a command, such as `escrow run PROMPT`; `escrow --help` lists them".into()));
+        return Err(Failure::Usage(
+            "give a command, such as `escrow run PROMPT`; `escrow --help` lists them".into(),
+        ));
     };
     if cli.prompt.is_some() || cli.turn != TurnArgs::default() {
         return Err(Failure::Usage("a prompt and the options of a turn go after the command, as in `escrow run -m MODEL PROMPT`".into()));

@@ -31,20 +31,43 @@ impl Models {
         }
         let catalog = context.engine.catalog();
         let filter = self.filter.unwrap_or_default().to_lowercase();
-        let listed = catalog.list().into_iter().filter(|(name, _)| name.to_lowercase().contains(&filter));
+        let listed =
+            catalog.list().into_iter().filter(|(name, _)| name.to_lowercase().contains(&filter));
         let rows: Vec<Row<'_>> = listed.map(|(model, info)| Row { model, info }).collect();
         let width = rows.iter().map(|row| row.model.len()).max().unwrap_or_default();
         if !context.json && !rows.is_empty() {
-            Style::Bold.say(&format!("{:<width$}  {:>8}  {:>8}  {:>17}  abilities", "model", "window", "output", "$ per M, in / out"))?;
+            Style::Bold.say(&format!(
+                "{:<width$}  {:>8}  {:>8}  {:>17}  abilities",
+                "model", "window", "output", "$ per M, in / out"
+            ))?;
         }
-        context.list(&rows, "No model in the catalog matches. A model that it lacks works all the same.", |Row { model, info }| {
-            let [window, output] = [info.context, info.max_output].map(|tokens| tokens.map_or("unknown".into(), |tokens| tokens.to_string()));
-            let price = info.price.as_ref().map_or("unknown".into(), |price| format!("{} / {}", price.input, price.output));
-            let abilities = [(info.tools, "tools"), (info.reasoning == Some(true), "reasons"), (info.image_input, "sees"), (info.image_output, "draws")];
-            let abilities: Vec<&str> = abilities.into_iter().filter_map(|(able, name)| able.then_some(name)).collect();
-            format!("{model:<width$}  {window:>8}  {output:>8}  {price:>17}  {}", abilities.join(", "))
-        })?;
-        Style::Dim.note(&format!("From models.dev, {}. `escrow models --refresh` updates it.", catalog.date()));
+        context.list(
+            &rows,
+            "No model in the catalog matches. A model that it lacks works all the same.",
+            |Row { model, info }| {
+                let [window, output] = [info.context, info.max_output]
+                    .map(|tokens| tokens.map_or("unknown".into(), |tokens| tokens.to_string()));
+                let price = info.price.as_ref().map_or("unknown".into(), |price| {
+                    format!("{} / {}", price.input, price.output)
+                });
+                let abilities = [
+                    (info.tools, "tools"),
+                    (info.reasoning == Some(true), "reasons"),
+                    (info.image_input, "sees"),
+                    (info.image_output, "draws"),
+                ];
+                let abilities: Vec<&str> =
+                    abilities.into_iter().filter_map(|(able, name)| able.then_some(name)).collect();
+                format!(
+                    "{model:<width$}  {window:>8}  {output:>8}  {price:>17}  {}",
+                    abilities.join(", ")
+                )
+            },
+        )?;
+        Style::Dim.note(&format!(
+            "From models.dev, {}. `escrow models --refresh` updates it.",
+            catalog.date()
+        ));
         Ok(OK)
     }
 }

@@ -37,8 +37,15 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
 }
 
 /// The conversation that `--continue` or `--session` names, or a new one.
-pub(super) fn conversation(workspace: &Workspace, turn: &TurnArgs) -> escrow_agent::Result<Conversation> {
-    if turn.continues || turn.session.is_some() { workspace.resume(turn.session.as_deref()) } else { workspace.new_conversation() }
+pub(super) fn conversation(
+    workspace: &Workspace,
+    turn: &TurnArgs,
+) -> escrow_agent::Result<Conversation> {
+    if turn.continues || turn.session.is_some() {
+        workspace.resume(turn.session.as_deref())
+    } else {
+        workspace.new_conversation()
+    }
 }
 
 fn live_link() -> Link {
@@ -63,6 +70,8 @@ pub(super) fn print_event(event: Event) {
 fn read_input() -> Result<String, Failure> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes)?;
-    let text = escrow_text::decode(&bytes).ok_or_else(|| Failure::Usage("standard input is not text; use --attach for an image".into()))?;
+    let text = escrow_text::decode(&bytes).ok_or_else(|| {
+        Failure::Usage("standard input is not text; use --attach for an image".into())
+    })?;
     Ok(text.lf_text().into_owned())
 }

@@ -56,28 +56,48 @@ impl Default for Sessions {
 impl Sessions {
     pub(super) fn run(self, context: &Context) -> Exit {
         let (engine, store) = (&context.engine, context.engine.store());
-        let project = |all: bool| (!all).then(|| context.workspace().map(|workspace| workspace.root().to_owned())).transpose();
+        let project = |all: bool| {
+            (!all)
+                .then(|| context.workspace().map(|workspace| workspace.root().to_owned()))
+                .transpose()
+        };
         match self {
             Self::List { all, limit } => {
                 let conversations = store.conversations(project(all)?.as_deref(), limit)?;
-                context.list(&conversations, "There are no conversations yet.", |conversation| headline(conversation, all))?;
+                context.list(
+                    &conversations,
+                    "There are no conversations yet.",
+                    |conversation| headline(conversation, all),
+                )?;
             }
             Self::Show { id } if !context.json => show(&engine.export(&id)?)?,
             Self::Show { id } | Self::Export { id } => output::json(&engine.export(&id)?)?,
             Self::Search { words, all } => {
                 let (text, project) = (words.join(" "), project(all)?);
-                let hits = store.search(SearchQuery { project: project.as_deref(), limit: LISTED, ..SearchQuery::new(&text) })?;
-                context.list(&hits, "Nothing was found.", |hit| format!("{}\n  {}", headline(&hit.conversation, all), visible_line(&hit.snippet)))?;
+                let hits = store.search(SearchQuery {
+                    project: project.as_deref(),
+                    limit: LISTED,
+                    ..SearchQuery::new(&text)
+                })?;
+                context.list(&hits, "Nothing was found.", |hit| {
+                    format!(
+                        "{}\n  {}",
+                        headline(&hit.conversation, all),
+                        visible_line(&hit.snippet)
+                    )
+                })?;
             }
             Self::Fork { id, through } => {
                 let through = through.map(|turn| store.find_turn(&turn)).transpose()?;
-                let fork = engine.fork(store.find_conversation(&id)?.id, through.map(|turn| turn.id))?;
+                let fork =
+                    engine.fork(store.find_conversation(&id)?.id, through.map(|turn| turn.id))?;
                 context.answer(&fork, || fork.id.to_string())?;
             }
             Self::Delete { id } => {
                 let id = store.find_conversation(&id)?.id;
                 engine.delete(id)?;
-                context.answer(&json!({"deleted": id}), || format!("Deleted conversation {id}."))?;
+                context
+                    .answer(&json!({"deleted": id}), || format!("Deleted conversation {id}."))?;
             }
         }
         Ok(OK)
@@ -85,8 +105,16 @@ impl Sessions {
 }
 
 fn headline(conversation: &Conversation, with_project: bool) -> String {
-    let project = if with_project { format!("  ({})", conversation.project.display()) } else { String::new() };
-    visible_line(&format!("{}  {}  {}{project}", conversation.id, conversation.updated, conversation.title)).into_owned()
+    let project = if with_project {
+        format!("  ({})", conversation.project.display())
+    } else {
+        String::new()
+    };
+    visible_line(&format!(
+        "{}  {}  {}{project}",
+        conversation.id, conversation.updated, conversation.title
+    ))
+    .into_owned()
 }
 
 fn show(export: &Export) -> std::io::Result<()> {

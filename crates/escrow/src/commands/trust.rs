@@ -30,9 +30,17 @@ impl Trust {
         };
         let trusted = workspace.is_trusted()?;
         context.answer(&json!({"trusted": trusted, "files": files}), || {
-            let mut text = format!("{} is {}trusted.", workspace.root().display(), if trusted { "" } else { "not " });
+            let mut text = format!(
+                "{} is {}trusted.",
+                workspace.root().display(),
+                if trusted { "" } else { "not " }
+            );
             if !files.is_empty() {
-                text.push_str(if self.status { " These files can steer the model:" } else { " These files have authority as they are now:" });
+                text.push_str(if self.status {
+                    " These files can steer the model:"
+                } else {
+                    " These files have authority as they are now:"
+                });
             }
             files.iter().fold(text, |text, file| text + "\n  " + &visible_line(file))
         })?;

@@ -33,7 +33,11 @@ pub(crate) struct Apply {
 }
 
 impl Which {
-    pub(super) fn find(&self, context: &Context, latest: TurnState) -> Result<(Workspace, TurnId), Failure> {
+    pub(super) fn find(
+        &self,
+        context: &Context,
+        latest: TurnState,
+    ) -> Result<(Workspace, TurnId), Failure> {
         let workspace = context.workspace()?;
         let turn = workspace.find_turn(self.turn.as_deref(), latest)?.turn.id;
         Ok((workspace, turn))
@@ -51,42 +55,68 @@ pub(super) fn status(context: &Context) -> Exit {
         lines.extend(record.details.cause.iter().map(|cause| format!("  {}", cause.message)));
         lines.extend(summary::changes(&record.details.changes, None));
         lines.extend(record.details.pending.iter().map(summary::waiting));
-        lines.push(summary::next_steps(context, (held.len() > 1).then_some(record.turn.id), &record.details.pending));
+        lines.push(summary::next_steps(
+            context,
+            (held.len() > 1).then_some(record.turn.id),
+            &record.details.pending,
+        ));
         lines.join("\n") + if held.len() > 1 { "\n" } else { "" }
     })?;
     Ok(OK)
 }
 
 pub(super) fn log(context: &Context, limit: usize) -> Exit {
-    context.list(&context.workspace()?.turns(None, limit)?, "This project has no turns yet.", headline)?;
+    context.list(
+        &context.workspace()?.turns(None, limit)?,
+        "This project has no turns yet.",
+        headline,
+    )?;
     Ok(OK)
 }
 
 fn headline(record: &TurnRecord) -> String {
     let turn = &record.turn;
-    let state = turn.reason.as_ref().map_or(turn.state.to_string(), |reason| format!("{} ({reason})", turn.state));
+    let state = turn
+        .reason
+        .as_ref()
+        .map_or(turn.state.to_string(), |reason| format!("{} ({reason})", turn.state));
     let files = count(record.details.changes.len(), "file");
-    format!("{}  {}  {state:<9}  {files:<8}  {}", turn.id, turn.changed, visible_line(&turn.summary))
+    format!(
+        "{}  {}  {state:<9}  {files:<8}  {}",
+        turn.id,
+        turn.changed,
+        visible_line(&turn.summary)
+    )
 }
 
 impl Apply {
     pub(super) fn run(self, context: &Context) -> Exit {
         let (workspace, turn) = self.which.find(context, TurnState::Held)?;
-        let paths = self.only.iter().map(|path| workspace.path(path)).collect::<Result<Vec<_>, _>>()?;
+        let paths =
+            self.only.iter().map(|path| workspace.path(path)).collect::<Result<Vec<_>, _>>()?;
         let selection = if paths.is_empty() { Selection::All } else { Selection::Paths(paths) };
-        let (apply, link) = (escrow_agent::Apply { selection, reviewed: None, run_unconfined: self.run }, quiet_link());
+        let (apply, link) = (
+            escrow_agent::Apply { selection, reviewed: None, run_unconfined: self.run },
+            quiet_link(),
+        );
         let applied = block_on(async {
             signals::interrupt_on_signal(&link)?;
             Ok(workspace.apply(turn, apply, &link).await?)
         })?;
-        report(context, if applied.state == TurnState::Held { "Applied a part of" } else { "Applied" }, &applied)
+        report(
+            context,
+            if applied.state == TurnState::Held { "Applied a part of" } else { "Applied" },
+            &applied,
+        )
     }
 }
 
 pub(super) fn discard(context: &Context, which: &Which) -> Exit {
     let (workspace, turn) = which.find(context, TurnState::Held)?;
     workspace.discard(turn, &quiet_link())?;
-    context.answer(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || format!("Discarded what turn {turn} had staged."))?;
+    context.answer(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
+        format!("Discarded what turn {turn} had staged.")
+    })?;
     Ok(OK)
 }
 
@@ -102,10 +132,21 @@ pub(super) fn redo(context: &Context, which: &Which) -> Exit {
 
 fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
     context.answer(applied, || {
-        let mut lines = vec![format!("{verb} turn {}: {} changed.", applied.turn, count(applied.changes.len(), "file"))];
+        let mut lines = vec![format!(
+            "{verb} turn {}: {} changed.",
+            applied.turn,
+            count(applied.changes.len(), "file")
+        )];
         lines.extend(summary::changes(&applied.changes, None));
-        lines.extend(applied.not_run.iter().map(|pending| format!("  not done: {}", visible_line(&pending.to_string()))));
-        lines.extend((applied.state == TurnState::Held).then(|| "The rest is still held.".to_owned()));
+        lines.extend(
+            applied
+                .not_run
+                .iter()
+                .map(|pending| format!("  not done: {}", visible_line(&pending.to_string()))),
+        );
+        lines.extend(
+            (applied.state == TurnState::Held).then(|| "The rest is still held.".to_owned()),
+        );
         lines.join("\n")
     })?;
     Ok(OK)

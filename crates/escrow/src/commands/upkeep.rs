@@ -32,18 +32,32 @@ fn store_checks(store: &Store) -> [Check; 2] {
         KeyPlace::System => "the system's key store",
         KeyPlace::File => "a file there that only you can read",
     };
-    let data = store.check_integrity().map(|()| format!("conversations in {} are encrypted, with the key in {key}", store.data_dir().display()));
-    let audit = store.verify_audit().map_err(|error| error.to_string()).and_then(|verification| match verification.broken {
-        None => Ok(format!("its {} entries are chained and signed", verification.head.seq)),
-        Some(broken) => Err(broken.to_string()),
+    let data = store.check_integrity().map(|()| {
+        format!(
+            "conversations in {} are encrypted, with the key in {key}",
+            store.data_dir().display()
+        )
     });
-    [("data", data.map_err(|error| error.to_string())), ("audit record", audit)]
-        .map(|(name, result)| Check { name, holds: result.is_ok(), detail: result.unwrap_or_else(|problem| problem), fix: None })
+    let audit = store.verify_audit().map_err(|error| error.to_string()).and_then(|verification| {
+        match verification.broken {
+            None => Ok(format!("its {} entries are chained and signed", verification.head.seq)),
+            Some(broken) => Err(broken.to_string()),
+        }
+    });
+    [("data", data.map_err(|error| error.to_string())), ("audit record", audit)].map(
+        |(name, result)| Check {
+            name,
+            holds: result.is_ok(),
+            detail: result.unwrap_or_else(|problem| problem),
+            fix: None,
+        },
+    )
 }
 
 pub(super) fn gc(context: &Context, days: Option<u64>) -> Exit {
     let collected = context.engine.gc(days)?;
-    let [freed, held] = [collected.freed, collected.held].map(|bytes| bytes as f64 / f64::from(1 << 20));
+    let [freed, held] =
+        [collected.freed, collected.held].map(|bytes| bytes as f64 / f64::from(1 << 20));
     context.answer(&collected, || {
         format!("Freed {freed:.1} MiB. Turns of the last {} days can still be undone, and held work ({held:.1} MiB) stays.", collected.days)
     })?;

@@ -1,0 +1,19 @@
+//! The real binary, driven as its users drive it, against a scripted model on loopback.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod attended;
+mod consent;
+mod transaction;
+
+use escrow_testkit::World;
+
+/// A project with these files.
+fn world(files: &[(&str, &str)]) -> World {
+    World::new(env!("CARGO_BIN_EXE_escrow")).with(files)
+}
