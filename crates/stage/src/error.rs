@@ -55,6 +55,8 @@ pub enum Error {
     DataInsideProject(PathBuf),
     #[error("turn {0} is in use by another Escrow; wait for it to finish")]
     InUse(String),
+    #[error("the project's {0} copy is in use by another Escrow; stop it there first")]
+    MirrorInUse(String),
     #[error("a command or a landing is running on this stage; wait for it to finish")]
     CommandRunning,
     #[error("the staged changes are not the ones reviewed. Nothing was changed; review them again")]

@@ -8,6 +8,7 @@
 //! DATA/lock, journal                     the landing in progress, if any
 //! DATA/turns/ID/stage/upper, ledger      what the turn's paths are now, and what they were
 //! DATA/turns/ID/history, blobs/          what landed, and the contents that undo needs
+//! DATA/cache/mirrors/                    copies for commands with no overlay, and for servers
 //! ```
 
 #![warn(missing_docs)]
@@ -31,6 +32,7 @@ mod ledger;
 mod linux;
 mod mask_layer;
 mod merge;
+mod mirror;
 mod node;
 mod normalise;
 mod patch;
@@ -55,6 +57,7 @@ pub use command::{CommandChanges, CommandGuard};
 pub use diff::{Diff, Hunk, Line, LineKind};
 pub use error::{Conflict, ConflictReason, Error, Result};
 pub use landing::{BuildPolicy, Landed, Landing};
+pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{Digest, InvalidDigest, Kind, Metadata};
 pub use path::RelPath;
 pub use project::{Project, TurnState, Usage};

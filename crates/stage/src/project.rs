@@ -217,11 +217,11 @@ impl Project {
         Ok(usage)
     }
 
-    /// Forgets the turns that last landed or were undone more than `older_than` ago, and gives the
-    /// bytes freed. Staged work is never dropped.
+    /// Forgets the turns that last landed or were undone more than `older_than` ago, and mirrors idle
+    /// for as long. Gives the bytes freed. Staged work is never dropped.
     pub fn gc(&self, older_than: Duration) -> Result<u64> {
         let _project = self.lock()?;
-        let mut freed = 0;
+        let mut freed = self.drop_mirrors(older_than)?;
         for id in self.turns()? {
             let turn = self.turn(&id)?;
             let Some(_stage) = Lock::try_take(&turn.lock())? else { continue };

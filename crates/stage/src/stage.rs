@@ -49,6 +49,7 @@ impl Drop for Busy {
     fn drop(&mut self) {
         let mut state = self.stage.state();
         state.busy = false;
+        state.limit.mirror = None;
         state.loaded &= self.settled;
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use escrow_stage::{Kind, RelPath, Selection, Stage, TurnState};
+use escrow_stage::{Follow, GitAccess, Kind, RelPath, Selection, Stage, TurnState};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -168,5 +168,25 @@ proptest! {
         if has_overlay() {
             check(&ops, |stage, script| run(stage, script).0);
         }
+    }
+
+    #[test]
+    fn a_stage_with_a_mirror_equals_a_plain_folder_through_landing_and_undo(ops in ops()) {
+        check(&ops, |stage, script| run_mirrored(stage, script).0);
+    }
+
+    #[test]
+    fn a_follower_shows_what_commands_in_either_back_end_staged(ops in ops()) {
+        check(&ops, |stage, script| {
+            let mounts = script.len() % 2 == 0 && has_overlay();
+            let (output, _) = if mounts { run(stage, script) } else { run_mirrored(stage, script) };
+            let mut follower = stage.project().follower("job", GitAccess::Confined).unwrap();
+            follower.refresh(Follow::Landed).unwrap();
+            assert_eq!(tree(follower.path()), tree(stage.project().root()));
+            follower.poll(Follow::Turn("turn")).unwrap();
+            let guard = stage.begin_mirrored_command(GitAccess::Confined).unwrap();
+            assert_eq!(tree(follower.path()), tree(guard.path()));
+            output
+        });
     }
 }

@@ -8,8 +8,8 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use escrow_stage::{
-    BuildPolicy, CommandChanges, CommandGuard, ConflictReason, Error, Landed, Project, RelPath,
-    Result, Selection, Stage,
+    BuildPolicy, CommandChanges, CommandGuard, ConflictReason, Error, GitAccess, Landed, Project,
+    RelPath, Result, Selection, Stage,
 };
 use tempfile::TempDir;
 
@@ -177,6 +177,13 @@ pub(crate) fn mounted(guard: &CommandGuard, script: &str) -> Output {
 pub(crate) fn run(stage: &Stage, script: &str) -> (String, CommandChanges) {
     let guard = stage.begin_command().unwrap();
     let output = succeeded(mounted(&guard, script));
+    (output, guard.finish().unwrap())
+}
+
+/// As [`run`], in a mirror.
+pub(crate) fn run_mirrored(stage: &Stage, script: &str) -> (String, CommandChanges) {
+    let guard = stage.begin_mirrored_command(GitAccess::Unconfined).unwrap();
+    let output = succeeded(shell(guard.path(), script).output().unwrap());
     (output, guard.finish().unwrap())
 }
 

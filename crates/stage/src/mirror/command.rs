@@ -1,0 +1,66 @@
+//! Lending the stage to a command as a mirror, where no overlay can be mounted.
+
+use std::path::Path;
+
+use super::manifest::Mark;
+use super::refresh::Mode;
+use super::{GitAccess, Mirror};
+use crate::command::{CommandChanges, Session};
+use crate::error::{Error, Result};
+use crate::path::RelPath;
+use crate::recorder::Recorder;
+use crate::stage::Stage;
+
+/// How many turns of one project can run commands at once. Each needs a copy.
+const MAX_MIRRORS: usize = 16;
+
+/// A copy of the stage's view, for one command. While it lives, nothing else may write to the
+/// stage. If it is dropped unfinished, nothing that the command did is staged.
+#[derive(Debug)]
+#[must_use = "call `finish` once the command's processes have all ended"]
+pub struct MirrorGuard {
+    session: Session,
+    mirror: Mirror,
+    git: Mark,
+}
+
+impl Stage {
+    /// Brings a mirror up to date with this stage, for one command to run in. This looks at every
+    /// file of the project, and the first time copies them all.
+    pub fn begin_mirrored_command(&self, git: GitAccess) -> Result<MirrorGuard> {
+        let session = self.begin_session()?;
+        let mut free = (0..MAX_MIRRORS).filter_map(|slot| {
+            Mirror::open(self.project(), &format!("command.{slot}")).transpose()
+        });
+        let mut mirror = free.next().ok_or(Error::CommandRunning)??;
+        let size = mirror.refresh(&self.view()?, Mode::Exact)?.bytes;
+        mirror.link_git(git)?;
+        self.state().limit.mirror = Some((mirror.tree.clone(), size));
+        Ok(MirrorGuard { session, git: mirror.git_state(), mirror })
+    }
+}
+
+impl MirrorGuard {
+    /// The copy's root.
+    pub fn path(&self) -> &Path {
+        &self.mirror.tree
+    }
+
+    /// Takes in what the command did. Where it wrote the mirror's path into a text file or a
+    /// symlink, the stage gets the project's.
+    pub fn finish(mut self) -> Result<CommandChanges> {
+        let stage = self.session.busy.stage.clone();
+        let mut state = stage.state();
+        let room = state.limit.bytes();
+        let taken = Recorder::new(&stage, &mut state, None)
+            .and_then(|recorder| self.mirror.take_in(&recorder, room));
+        drop(state);
+        let (mut changes, mut refused) = (self.session.finish()?, taken?);
+        let state = stage.state();
+        refused.retain(|path| !state.ledger.is_in_build(path));
+        refused.extend((self.mirror.git_state() != self.git).then(|| RelPath::root().join(".git")));
+        changes.refused.extend(refused);
+        changes.refused.sort();
+        Ok(changes)
+    }
+}

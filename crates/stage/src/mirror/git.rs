@@ -1,0 +1,111 @@
+//! The `.git` of a mirror, through which git reads the project's repository.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::Mirror;
+use super::manifest::Mark;
+use crate::dir::{Dir, Type, make_private, remove_tree};
+use crate::error::{At, Result};
+use crate::path::RelPath;
+
+const DOT_GIT: &str = ".git";
+
+/// What a checkout has of its own, and what it shares with the repository's other worktrees.
+const OWN: [&str; 2] = ["HEAD", "index"];
+const COMMON: [&str; 6] = ["config", "packed-refs", "shallow", "info", "refs", "reftable"];
+
+/// How a mirror reaches the project's repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GitAccess {
+    /// By a pointer to it. Only for processes that a sandbox keeps from writing there.
+    Confined,
+    /// By a throwaway copy of its references and index, which borrows its objects.
+    Unconfined,
+}
+
+impl Mirror {
+    /// Puts `.git` in place, unless it is.
+    pub(super) fn link_git(&self, access: GitAccess) -> Result<()> {
+        let (root, name) = (self.root()?, OsStr::new(DOT_GIT));
+        let target = match (git_folder(self.project.root()), access) {
+            (Some(real), GitAccess::Unconfined) => {
+                let copy = self.home.join("git");
+                copy_repository(&real, &copy).at(&copy)?;
+                Some(copy.into_os_string())
+            }
+            (real, _) => real.map(PathBuf::into_os_string),
+        };
+        if target.is_none() || root.link_target(name).ok() != target {
+            root.remove_tree(name).at(&self.tree)?;
+            target.map_or(Ok(()), |target| root.link(name, &target)).at(&self.tree)?;
+        }
+        Ok(())
+    }
+
+    /// Differs once a command has replaced `.git`, or committed to the throwaway copy.
+    pub(super) fn git_state(&self) -> Mark {
+        let link = self.tree.join(DOT_GIT);
+        let copy = Dir::open(&self.home.join("git")).ok();
+        let written = ["HEAD", "config", "packed-refs", "logs", "hooks"]
+            .map(|name| copy.as_ref()?.stat(name.as_ref()).ok()?);
+        let added = ["objects", "refs"]
+            .map(|name| Some(copy.as_ref()?.child(name.as_ref()).ok()??.measure()));
+        Mark::of((link.symlink_metadata().is_ok(), fs::read_link(link).ok(), written, added))
+    }
+}
+
+fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
+    let text = Dir::open(file.parent()?).ok()?.read(file.file_name()?, 8 << 10).ok()?;
+    let path = OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii());
+    fs::canonicalize(file.parent()?.join(path)).ok()
+}
+
+/// The project's git folder. In a worktree or a submodule, `.git` is a file that names it.
+fn git_folder(project: &Path) -> Option<PathBuf> {
+    let dot_git = project.join(DOT_GIT);
+    let folder = named_in(&dot_git, b"gitdir:").or_else(|| fs::canonicalize(dot_git).ok())?;
+    folder.join("HEAD").is_file().then_some(folder)
+}
+
+fn copy_repository(own: &Path, copy: &Path) -> io::Result<()> {
+    let common = named_in(&own.join("commondir"), b"").unwrap_or_else(|| own.to_owned());
+    remove_tree(copy)?;
+    make_private(&copy.join("objects/info"))?;
+    fs::write(copy.join("objects/info/alternates"), common.join("objects").as_os_str().as_bytes())?;
+    let target = Dir::open(copy)?;
+    for (folder, names) in [(own, &OWN[..]), (&common, &COMMON[..])] {
+        let source = Dir::open(folder)?;
+        for name in names {
+            copy_entry(&source, &target, &RelPath::root().join(name))?;
+        }
+    }
+    // These would point git at the real project, or deny that there is a checkout.
+    if let Ok(config) = fs::read_to_string(copy.join("config")) {
+        let key = |line: &str| line.split('=').next().unwrap_or(line).trim().to_ascii_lowercase();
+        let kept =
+            config.split_inclusive('\n').filter(|it| !["worktree", "bare"].contains(&&*key(it)));
+        target.unlink("config".as_ref())?;
+        target.write("config".as_ref(), kept.collect::<String>().as_bytes(), Some(0o400))?;
+    }
+    target.enter("objects".as_ref())?.set_mode(0o500)?;
+    target.set_mode(0o500)
+}
+
+fn copy_entry(source: &Dir, target: &Dir, path: &RelPath) -> io::Result<()> {
+    let name = path.file_name();
+    match source.stat(name)? {
+        Some(stat) if stat.kind == Type::File => source.copy(name, &stat, target, name),
+        Some(stat) if stat.kind == Type::Folder && path.is_within_limits() => {
+            let (source, target) = (source.enter(name)?, target.make(name, None)?);
+            for (name, _) in source.list()? {
+                copy_entry(&source, &target, &path.join(name))?;
+            }
+            target.set_mode(0o500)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,138 @@
+//! Writing what a command did in a mirror to the upper layer, as an overlay would have.
+
+use std::ffi::OsStr;
+use std::io;
+
+use super::Mirror;
+use super::clock::Clock;
+use super::manifest::{Copied, Listing, Mark};
+use super::relocate::{MAX_RELOCATED, Relocation};
+use crate::dir::{Dir, Stat, Type};
+use crate::error::{At, Result};
+use crate::path::RelPath;
+use crate::recorder::Recorder;
+
+struct Intake<'a> {
+    recorder: &'a Recorder<'a>,
+    outward: Relocation,
+    /// The folder that was last used: in the upper layer, and in the project.
+    open: Option<(RelPath, Dir, Option<Dir>)>,
+    /// How many more bytes may be taken. A sparse file is small only until it is copied.
+    room: u64,
+    refused: Vec<RelPath>,
+}
+
+impl Mirror {
+    /// Gives what could not be taken.
+    pub(super) fn take_in(&mut self, recorder: &Recorder<'_>, room: u64) -> Result<Vec<RelPath>> {
+        let mut intake =
+            Intake { recorder, outward: self.outward(), open: None, room, refused: Vec::new() };
+        intake.folder(&RelPath::root(), &self.root()?, &mut self.listing)?;
+        if intake.open.is_some() {
+            // The manifest only saves time: without it, the next refresh compares contents.
+            let _ = Clock::new(&self.home).tick().and_then(|()| self.save());
+        }
+        Ok(intake.refused)
+    }
+}
+
+impl Intake<'_> {
+    fn folder(&mut self, path: &RelPath, mirror: &Dir, listing: &mut Listing) -> Result<()> {
+        let entries = mirror.list().at(path)?;
+        let is_gone = |name: &OsStr| entries.binary_search_by(|it| (*it.0).cmp(name)).is_err();
+        for (name, _) in listing.extract_if(.., |name, _| is_gone(name)) {
+            self.delete(&path.join(name))?;
+        }
+        for (name, _) in entries.iter().filter(|it| !path.is_root() || it.0 != ".git") {
+            let child = path.join(name);
+            let Some(stat) = mirror.stat(name).at(&child)? else { continue };
+            match (stat.kind, listing.get(name)) {
+                _ if !child.is_within_limits() => self.refused.push(path.clone()),
+                (_, Some(Copied::Leaf { copy, .. })) if *copy == Mark::of(stat) => {}
+                (Type::Folder, _) => self.subfolder(&child, mirror, &stat, listing)?,
+                (Type::File | Type::Link, _) if stat.size <= self.room => {
+                    self.room -= stat.size;
+                    listing.insert(name.clone(), self.leaf(&child, mirror, stat)?);
+                }
+                _ => self.refused.push(child),
+            }
+        }
+        Ok(())
+    }
+
+    fn subfolder(
+        &mut self,
+        path: &RelPath,
+        parent: &Dir,
+        stat: &Stat,
+        listing: &mut Listing,
+    ) -> Result<()> {
+        let (name, mode) = (path.file_name(), stat.mode | 0o700);
+        parent.unlock(name, stat).at(path)?;
+        let (known, mut inside) = match listing.remove(name) {
+            Some(Copied::Folder { mode, listing, .. }) => (Some(mode), listing),
+            _ => (None, Listing::new()),
+        };
+        if known != Some(mode) {
+            self.upper(path)?.0.set_mode(mode).at(path)?;
+        }
+        self.folder(path, &parent.enter(name).at(path)?, &mut inside)?;
+        listing.insert(name.into(), Copied::Folder { source: Mark::UNSURE, mode, listing: inside });
+        Ok(())
+    }
+
+    fn leaf(&mut self, path: &RelPath, mirror: &Dir, stat: Stat) -> Result<Copied> {
+        let (name, (upper, _)) = (path.file_name(), self.upper(&path.parent())?);
+        mirror.unlock(name, &stat).at(path)?;
+        let copy = |scratch: &Dir, new: &OsStr| -> io::Result<()> {
+            if stat.kind == Type::Link {
+                return scratch.link(new, &self.outward.link(mirror.link_target(name)?));
+            } else if stat.size > MAX_RELOCATED {
+                return mirror.copy(name, &stat, scratch, new);
+            }
+            let bytes = mirror.read(name, MAX_RELOCATED)?;
+            scratch.write(new, &self.outward.text(&bytes).unwrap_or(bytes), Some(stat.mode))?;
+            scratch.set_modified(new, stat.modified)
+        };
+        self.recorder.install(&upper, path, |scratch, new| copy(scratch, new).at(path))?;
+        let staged = upper.stat(name).at(path)?;
+        let source = staged.map_or(Mark::UNSURE, |it| Mark::of((it, false)));
+        Ok(Copied::Leaf { source, copy: Mark::of(stat) })
+    }
+
+    fn delete(&mut self, path: &RelPath) -> Result<()> {
+        let (name, (upper, lower)) = (path.file_name(), self.upper(&path.parent())?);
+        if lower.map(|it| it.stat(name)).transpose().at(path)?.flatten().is_some() {
+            self.recorder.install(&upper, path, |scratch, new| scratch.whiteout(new).at(path))
+        } else {
+            upper.remove_tree(name).at(path)
+        }
+    }
+
+    /// The upper layer's folder at `path`, made if need be, and the project's.
+    fn upper(&mut self, path: &RelPath) -> Result<(Dir, Option<Dir>)> {
+        if let Some((_, upper, lower)) = self.open.as_ref().filter(|it| it.0 == *path) {
+            return Ok((upper.clone(), lower.clone()));
+        }
+        let recorder = self.recorder;
+        let (mut upper, mut lower) = (recorder.stage.upper()?, Some(recorder.root.clone()));
+        let mut here = RelPath::root();
+        for name in path.names() {
+            here = here.join(name);
+            lower = lower.map(|it| it.child(name)).transpose().at(&here)?.flatten();
+            let existing = upper.stat(name).at(&here)?;
+            if existing.is_none_or(|it| it.kind != Type::Folder) {
+                let mode = lower.as_ref().map(Dir::own_stat).transpose().at(&here)?;
+                recorder.install(&upper, &here, |scratch, new| {
+                    let made = scratch.make(new, mode.map(|it| it.mode)).at(&here)?;
+                    // What was deleted with the project's folder stays deleted.
+                    let covered = lower.as_ref().filter(|_| existing.is_some());
+                    covered.map_or(Ok(()), |lower| recorder.hide_deleted(&here, &made, lower))
+                })?;
+            }
+            upper = upper.enter(name).at(&here)?;
+        }
+        self.open = Some((here, upper.clone(), lower.clone()));
+        Ok((upper, lower))
+    }
+}

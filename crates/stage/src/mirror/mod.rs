@@ -1,0 +1,123 @@
+//! Private copies of the project at stable paths, with no real secret and no writable `.git`.
+//!
+//! ```text
+//! DATA/cache/mirrors/NAME/tree/PROJECT   the copy, under the project's own folder name
+//! DATA/cache/mirrors/NAME/manifest       what each file was copied from, and how it was left
+//! ```
+
+mod clock;
+mod command;
+mod follower;
+mod git;
+mod intake;
+mod manifest;
+mod refresh;
+mod relocate;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use command::MirrorGuard;
+pub use follower::{Follow, Follower};
+pub use git::GitAccess;
+
+use crate::dir::{Dir, make_private, remove_tree};
+use crate::disk::{self, Lock};
+use crate::error::{At, Result, optional};
+use crate::project::{Project, size_of};
+use manifest::Listing;
+use relocate::Relocation;
+
+/// One copy, and the right to change it.
+struct Mirror {
+    project: Project,
+    home: PathBuf,
+    tree: PathBuf,
+    listing: Listing,
+    _lock: Lock,
+}
+
+impl std::fmt::Debug for Mirror {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Mirror").field(&self.tree).finish()
+    }
+}
+
+impl Mirror {
+    /// Gives `None` if the mirror is in use.
+    fn open(project: &Project, name: &str) -> Result<Option<Self>> {
+        let home = project.mirrors().join(name);
+        make_private(&home).at(&home)?;
+        let Some(lock) = Lock::try_take(&home.join("lock"))? else { return Ok(None) };
+        // Tools such as `npm init` name things after the folder.
+        let tree = home.join("tree").join(project.root().file_name().unwrap_or("root".as_ref()));
+        let saved = fs::read(home.join("manifest")).ok().and_then(|it| manifest::decode(&it));
+        let mut mirror =
+            Self { project: project.clone(), home, tree, listing: Listing::new(), _lock: lock };
+        match saved {
+            Some(listing) if mirror.tree.is_dir() => mirror.listing = listing,
+            _ => mirror.clear()?,
+        }
+        Ok(Some(mirror))
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        self.listing.clear();
+        optional(fs::remove_file(self.home.join("manifest"))).at(&self.home)?;
+        remove_tree(&self.tree).and_then(|()| make_private(&self.tree)).at(&self.tree)
+    }
+
+    /// The copy's root, whatever a command did to its permissions.
+    fn root(&self) -> Result<Dir> {
+        let open = || {
+            let (holder, name) = (Dir::open(&self.home.join("tree"))?, self.tree.file_name());
+            let name = name.unwrap_or_default();
+            holder.stat(name)?.map_or(Ok(()), |stat| holder.unlock(name, &stat))?;
+            holder.enter(name)
+        };
+        open().at(&self.tree)
+    }
+
+    fn inward(&self) -> Relocation {
+        Relocation::new(self.project.root(), &self.tree)
+    }
+
+    fn outward(&self) -> Relocation {
+        Relocation::new(&self.tree, self.project.root())
+    }
+
+    fn save(&self) -> Result<()> {
+        disk::replace(&self.home.join("manifest"), &manifest::encode(&self.listing)).map(drop)
+    }
+}
+
+impl Project {
+    fn mirrors(&self) -> PathBuf {
+        self.cache().join("mirrors")
+    }
+
+    /// Removes the mirrors that are idle and last changed before `older_than`; gives their bytes.
+    pub(crate) fn drop_mirrors(&self, older_than: Duration) -> Result<u64> {
+        let folder = self.mirrors();
+        let entries = optional(Dir::open(&folder).and_then(|dir| dir.list())).at(&folder)?;
+        let mut freed = 0;
+        for home in entries.into_iter().flatten().map(|(name, _)| folder.join(name)) {
+            let changed = fs::metadata(home.join("manifest")).and_then(|it| it.modified());
+            if changed.is_ok_and(|time| time.elapsed().unwrap_or_default() < older_than) {
+                continue;
+            }
+            if let Some(_idle) = Lock::try_take(&home.join("lock"))? {
+                freed += size_of(&home);
+                remove(&home)?;
+            }
+        }
+        Ok(freed)
+    }
+}
+
+/// The manifest goes first, so that a half-removed copy is never trusted, and the lock last.
+fn remove(home: &Path) -> Result<()> {
+    let parts = [home.join("manifest"), home.join("tree"), home.to_owned()];
+    parts.iter().try_for_each(|part| remove_tree(part).at(part))
+}
