@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use escrow_agent::{
     Answer, Choice, Consent, Conversation, Engine, Event, Home, Link, Options, Prompt, TurnEnd,
-    Workspace,
 };
 use escrow_sandbox::HostEnv;
 use escrow_testkit::{Reply, Request, Server, World};
@@ -29,7 +28,6 @@ pub(crate) const NO: Answer = Answer::No { reason: None };
 /// One conversation with a person in it.
 pub(crate) struct Attended {
     pub(crate) conversation: Conversation,
-    pub(crate) workspace: Workspace,
     pub(crate) options: Options,
     pub(crate) runtime: tokio::runtime::Runtime,
 }
@@ -64,7 +62,6 @@ impl Attended {
             .unwrap();
         Self {
             conversation: workspace.new_conversation().unwrap(),
-            workspace,
             options: Options { model: Some("compatible/scripted".into()), ..Options::default() },
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
         }
