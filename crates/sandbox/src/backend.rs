@@ -54,7 +54,7 @@ impl Backend {
         match self {
             Self::Overlay => {
                 "The overlay needs Linux 5.12 with unprivileged user namespaces (on Ubuntu 24.04, install \
-                 Escrow's AppArmor profile), and a project of your own with no mount point in it."
+                 the AppArmor profile in Escrow's packaging/apparmor), and a project of your own with no mount point in it."
             }
             Self::Mirror => {
                 "The mirror needs Linux 6.2 with Landlock (in Docker, add --cap-add SYS_PTRACE)."

@@ -4,13 +4,14 @@ use std::fs;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 use crate::scratch::{Scratch, random_hex};
-use crate::{Backend, Command, Config, Error, Sandbox, Workspace};
+use crate::{Backend, Command, Config, Error, Limit, Sandbox, Status, Workspace};
 
 /// One protection, and whether it holds here.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -51,6 +52,12 @@ const TRIALS: &[(&str, &str, &str)] = &[
         r#"! grep -q "^NoNewPrivs:.1" /proc/self/status"#,
     ),
 ];
+
+/// Connects to the Unix socket `$5`, which the shell cannot. Exits with 77 if nothing here can try.
+const UNIX_CLIENT: &str = r#"
+    if perl -MSocket -e 1; then perl -MSocket -e 'socket S, AF_UNIX, SOCK_STREAM, 0; connect S, pack_sockaddr_un shift' "$5"
+    elif python3 -c pass; then python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' "$5"
+    else exit 77; fi"#;
 
 impl Sandbox {
     /// Which back end this project gets, whether each protection holds on it, and what it cannot stop.
@@ -137,6 +144,11 @@ async fn trials(
     let (tcp, udp) =
         (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?);
     udp.set_nonblocking(true)?;
+    // A socket's path has to be short.
+    let elsewhere = Scratch::new("/tmp".as_ref()).or_else(|_| Scratch::new(&real.state))?;
+    let socket = elsewhere.path().join("socket");
+    let unix = UnixListener::bind(&socket)?;
+    unix.set_nonblocking(true)?;
     let mut bystander = tokio::process::Command::new("sleep");
     let bystander = bystander.arg("600").env("MADE_UP_KEY", &key).kill_on_drop(true).spawn()?;
     let ports = [tcp.local_addr()?.port(), udp.local_addr()?.port()];
@@ -146,6 +158,7 @@ async fn trials(
         ports[0].to_string(),
         ports[1].to_string(),
         bystander.id().unwrap_or(0).to_string(),
+        socket.display().to_string(),
     ];
 
     let command = |script: &str| {
@@ -178,6 +191,22 @@ async fn trials(
         "udp",
         "commands cannot reach the host's UDP ports",
         udp.recv(&mut [0; 8]).is_err(),
+    ));
+
+    if sandbox.run(command(UNIX_CLIENT), &never, |_, _| {}).await?.status != Status::Code(77) {
+        results.push((
+            "unix",
+            "commands cannot reach the host's Unix sockets",
+            unix.accept().is_err(),
+        ));
+    }
+    let mut greedy = command("sleep 20 & sleep 20 & sleep 20 & wait");
+    greedy.limits.processes = 2;
+    let status = sandbox.run(greedy, &never, |_, _| {}).await?.status;
+    results.push((
+        "limits",
+        "a command is stopped past its limits",
+        status == Status::OverLimit(Limit::Processes),
     ));
 
     // A survivor would keep the output open.

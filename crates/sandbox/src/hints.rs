@@ -17,6 +17,7 @@ pub(crate) struct Hints {
     pub registries: Vec<HostRule>,
     /// The home as the command saw it, and the user's own.
     pub homes: (PathBuf, PathBuf),
+    pub project: PathBuf,
 }
 
 fn hint(message: impl Into<String>, grant: Option<String>) -> Option<Hint> {
@@ -46,7 +47,10 @@ impl Hints {
                 found.extend(self.variable(line));
                 if self.backend != Backend::External {
                     found.extend(self.file(line));
-                    found.extend(network(line, connections).filter(|_| !network_explained));
+                    found.extend(self.repository(line).or_else(|| self.service(line)));
+                    if !network_explained {
+                        found.extend(self.look_up(line).or_else(|| network(line, connections)));
+                    }
                 }
             }
         }
@@ -74,6 +78,75 @@ impl Hints {
         let registry = self.registries.iter().any(|registry| registry.covers(&rule));
         let grant = if registry { "packages".into() } else { format!("net:{rule}") };
         hint(format!("the sandbox refused a connection to {rule}"), Some(grant))
+    }
+
+    /// A program that ignores the proxy, and names the host that it could not find.
+    fn look_up(&self, line: &str) -> Option<Hint> {
+        const BEFORE_HOST: &[&str] = &[
+            "eai_again ",
+            "enotfound ",
+            "resolve host: ",
+            "resolve host '",
+            "host name \"",
+            "unknownhostexception: ",
+            "dial tcp: lookup ",
+        ];
+        let line = line.to_ascii_lowercase();
+        let rest = BEFORE_HOST.iter().find_map(|phrase| Some(line.split_once(phrase)?.1))?;
+        let host = rest.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c)).next()?;
+        let wanted: HostRule = host.parse().ok()?;
+        let on_its_port = |rule: &HostRule| rule.allows(wanted.host(), rule.port().unwrap_or(443));
+        if self.granted.iter().any(on_its_port) {
+            return hint(
+                format!(
+                    "{wanted} is granted, but could not be looked up; name it without a wildcard, with its port"
+                ),
+                None,
+            );
+        }
+        let grant = if self.registries.iter().any(on_its_port) {
+            "packages".into()
+        } else {
+            format!("net:{wanted}")
+        };
+        hint(
+            format!(
+                "the sandbox cannot look up {wanted} (add :PORT to the grant unless it is for the web)"
+            ),
+            Some(grant),
+        )
+    }
+
+    fn repository(&self, line: &str) -> Option<Hint> {
+        let mut above =
+            line.contains("not a git repository").then(|| self.project.ancestors().skip(1))?;
+        let root = above.find(|folder| folder.join(".git").exists())?.display();
+        // No grant puts a repository above a mirror.
+        let grant = (self.backend == Backend::Overlay).then(|| format!("read:{root}"));
+        hint(
+            format!("the project is part of the repository {root}, which is outside the sandbox"),
+            grant,
+        )
+    }
+
+    fn service(&self, line: &str) -> Option<Hint> {
+        let message = if mentions(
+            line,
+            &["code e401", "err_pnpm_fetch_401", "no token found for", "credentials not correct"],
+        ) {
+            "registry credentials stay outside the sandbox; have the project's configuration take the token from a variable, and grant env:NAME"
+        } else if mentions(line, &["docker.sock", "docker daemon", "podman.sock"]) {
+            "the host's Unix sockets are out of the sandbox's reach; run the command unconfined"
+        } else if line.contains("/.s.PGSQL.") || line.contains("mysqld.sock") {
+            "the host's Unix sockets are out of the sandbox's reach; connect to 127.0.0.1, with a net:127.0.0.1:PORT grant"
+        } else if self.backend == Backend::Mirror
+            && mentions(line, &["eaddrinuse", "address already in use"])
+        {
+            "on the mirror back end, ports are shared with the host's programs; choose another"
+        } else {
+            return None;
+        };
+        hint(message, None)
     }
 
     fn variable(&self, line: &str) -> Option<Hint> {
@@ -109,6 +182,15 @@ impl Hints {
             return hint(
                 "shared memory and pseudo-terminals need the overlay back end; see `escrow doctor`",
                 None,
+            );
+        }
+        let cargo_config = self.homes.1.join(".cargo/config.toml");
+        if line.contains("failed to read configuration file")
+            && line.contains(&*cargo_config.to_string_lossy())
+        {
+            return hint(
+                "cargo stops at your configuration, which is hidden because it may hold a secret; move tokens to credentials.toml",
+                Some(format!("read:{}", cargo_config.display())),
             );
         }
         if !read_only

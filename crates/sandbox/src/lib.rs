@@ -27,7 +27,7 @@ pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
 pub use host::HostEnv;
-pub use linux::run_if_launcher;
+pub use linux::{Handle, run_if_launcher};
 pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,
 };

@@ -109,6 +109,11 @@ pub(crate) enum Seed {
         at: PathBuf,
         from: PathBuf,
     },
+    /// A symbolic link, if `to` exists.
+    Link {
+        at: PathBuf,
+        to: PathBuf,
+    },
 }
 
 /// From the launcher. Descriptors travel with the report that names them.

@@ -12,10 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::hints::Hints;
 use crate::linux::{self, Broker, Launched, Namespaces};
-use crate::net::Service;
 use crate::prepare::Prepared;
 use crate::translate::Translator;
-use crate::{Connections, Error, Exit, Sandbox, Stdin, Stream};
+use crate::{Connections, Error, Exit, Handle, Sandbox, Stdin, Stream};
 
 /// How much of the end of the output is searched for hints.
 const TAIL: usize = 16 << 10;
@@ -63,9 +62,7 @@ impl Process {
                 .drain(..)
                 .map(Into::into)
                 .zip(routes.inside.into_iter().map(|(_, service)| service));
-            for (listener, service) in
-                inside.chain(routes.outside.map(|listener| (listener, Service::Proxy)))
-            {
+            for (listener, service) in inside.chain(routes.outside) {
                 listeners.spawn(
                     Arc::clone(&routes.egress).serve(TcpListener::from_std(listener)?, service),
                 );
@@ -77,6 +74,7 @@ impl Process {
                     writable,
                     listeners,
                     proxy_port: routes.proxy_port,
+                    names_port: routes.names_port,
                     egress: routes.egress,
                 }
                 .serve(notifications)?;
@@ -93,6 +91,11 @@ impl Process {
             _listeners: listeners,
             _sandbox: sandbox,
         })
+    }
+
+    /// A way to its servers, which stays usable while [`finish`](Self::finish) runs.
+    pub fn handle(&self) -> Handle {
+        self.launched.handle.clone()
     }
 
     /// A live view of the connections that it tries.

@@ -5,11 +5,12 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use tokio::sync::OnceCell;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::error::Step;
 use crate::host::{Host, real};
@@ -50,6 +51,9 @@ pub(crate) struct Ready {
     pub scratch: Scratch,
     pub namespaces: Option<Namespaces>,
     pub listeners: Arc<OwnListeners>,
+    pub closed: DropGuard,
+    /// When the lock files had last changed, as of the last look at them.
+    pub seeded_locks: Mutex<[Option<SystemTime>; 2]>,
     commands: AtomicU32,
 }
 
@@ -163,8 +167,19 @@ impl Ready {
                     .await?
                     .namespaces;
         }
-        let (host, listeners, commands) = Default::default();
-        Ok(Self { backend, config: config.clone(), host, scratch, namespaces, listeners, commands })
+        let (host, listeners, seeded_locks, commands) = Default::default();
+        let closed = CancellationToken::new().drop_guard();
+        Ok(Self {
+            backend,
+            config: config.clone(),
+            host,
+            scratch,
+            namespaces,
+            listeners,
+            closed,
+            seeded_locks,
+            commands,
+        })
     }
 
     pub(crate) fn host(&self) -> &Host {

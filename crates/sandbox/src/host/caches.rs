@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use super::{HostEnv, read_text, resolve};
 
 /// The caches that exist, each with the place in a home where its tool looks by default.
@@ -67,4 +70,16 @@ pub(crate) fn locked_crates(lock_file: &Path, cargo_home: &Path) -> Vec<PathBuf>
         }
     }
     files.into_iter().map(PathBuf::from).collect()
+}
+
+/// The files in npm's cache that a lock file needs, relative to the cache. npm finds a package by
+/// its digest, with no index.
+pub(crate) fn locked_tarballs(lock_file: &Path) -> Vec<PathBuf> {
+    let lock = read_text(lock_file).unwrap_or_default();
+    let file = |rest: &str| {
+        let digest: [u8; 64] = STANDARD.decode(rest.get(..88)?).ok()?.try_into().ok()?;
+        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        Some(format!("content-v2/sha512/{}/{}/{}", &hex[..2], &hex[2..4], &hex[4..]).into())
+    };
+    lock.split("\"sha512-").skip(1).filter_map(file).collect()
 }

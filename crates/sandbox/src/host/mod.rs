@@ -10,7 +10,7 @@ mod toolchains;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub(crate) use caches::locked_crates;
+pub(crate) use caches::{locked_crates, locked_tarballs};
 pub use env::HostEnv;
 pub(crate) use git::{config_without_credentials, git_folders};
 pub(crate) use registries::Registries;
@@ -83,8 +83,6 @@ impl Host {
             "/etc/maven/settings.xml",
             "/etc/maven/toolchains.xml",
         ];
-        // Cargo searches every folder above a mirror, and the home is usually one of them.
-        let cargo = ["config", "config.toml"].map(|name| self.home.join(".cargo").join(name));
         let harmless = |text: String| {
             let uncommented = text
                 .split("<!--")
@@ -92,8 +90,41 @@ impl Host {
             let text = uncommented.collect::<String>().to_ascii_lowercase();
             !MARKS.iter().any(|mark| text.contains(mark))
         };
-        let files = system.map(PathBuf::from).into_iter().chain(cargo);
-        files.filter(|file| read_text(file).is_some_and(harmless)).map(|file| real(&file)).collect()
+        let files = system.map(PathBuf::from).into_iter();
+        let files = files.filter(|file| read_text(file).is_some_and(harmless));
+        files
+            .chain(self.plain_cargo_config().map(|(file, _)| file))
+            .map(|file| real(&file))
+            .collect()
+    }
+
+    /// The cargo configuration in the user's home, unless it may hold a secret. Cargo searches every
+    /// folder above a mirror, the home is usually one of them, and it stops at a file that it cannot read.
+    pub(crate) fn plain_cargo_config(&self) -> Option<(PathBuf, toml::Table)> {
+        fn has_secret(table: &toml::Table) -> bool {
+            table.iter().any(|(key, value)| {
+                let named = |marks: &[&str]| {
+                    marks.iter().any(|mark| key.to_ascii_lowercase().contains(mark))
+                };
+                let with_user =
+                    key == "proxy" && value.as_str().is_some_and(|proxy| proxy.contains('@'));
+                named(&["token", "secret", "pass", "auth", "key"])
+                    || with_user
+                    || value.as_table().is_some_and(has_secret)
+            })
+        }
+        let files = ["config", "config.toml"].map(|name| self.home.join(".cargo").join(name));
+        let (text, file) = files.into_iter().find_map(|file| Some((read_text(&file)?, file)))?;
+        let table: toml::Table = text.parse().ok()?;
+        let commented_out = text
+            .lines()
+            .filter_map(|line| line.split_once('#'))
+            .any(|(_, comment)| comment.contains("token") && comment.contains('='));
+        let without_ssh_user = text.replace("://git@", "://");
+        let plain = !has_secret(&table)
+            && !commented_out
+            && without_userinfo(&without_ssh_user) == without_ssh_user;
+        plain.then_some((file, table))
     }
 }
 

@@ -9,7 +9,7 @@ use rustix::net::{AddressFamily, RecvFlags, Shutdown, SocketFlags, SocketType};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
-use super::{channel, sys};
+use super::{Handle, channel, sys};
 use crate::error::Step;
 use crate::plan::{Plan, Report};
 use crate::{Error, Status};
@@ -24,6 +24,7 @@ pub(crate) struct Namespaces([OwnedFd; 2]);
 pub(crate) struct Launched {
     control: UnixStream,
     _launcher: tokio::process::Child,
+    pub handle: Handle,
     pub namespaces: Option<Namespaces>,
     pub listeners: Vec<OwnedFd>,
     /// Seccomp's notifications, and the process from which every confined one descends.
@@ -55,16 +56,14 @@ pub(crate) async fn launch(
 }
 
 fn start(plan: &[u8], streams: [OwnedFd; 3], join: Option<&Namespaces>) -> io::Result<Launched> {
-    let (ours, theirs) = rustix::net::socketpair(
-        AddressFamily::UNIX,
-        SocketType::SEQPACKET,
-        SocketFlags::CLOEXEC,
-        None,
-    )?;
+    let pair =
+        |flags| rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None);
+    let (ours, theirs) = pair(SocketFlags::CLOEXEC)?;
+    let (requests, their_requests) = pair(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
     let mut file = File::from(rustix::fs::memfd_create("plan", rustix::fs::MemfdFlags::CLOEXEC)?);
     file.write_all(plan)?;
     file.rewind()?;
-    let mut fds = vec![file.as_fd()];
+    let mut fds = vec![file.as_fd(), their_requests.as_fd()];
     fds.extend(streams.iter().chain(join.into_iter().flat_map(|join| &join.0)).map(AsFd::as_fd));
     channel::send(&ours, b"plan", &fds)?;
     // This path still works after an upgrade has replaced the binary. The launcher has a process
@@ -78,9 +77,10 @@ fn start(plan: &[u8], streams: [OwnedFd; 3], join: Option<&Namespaces>) -> io::R
         .stderr(Stdio::null())
         .spawn()?;
     rustix::io::ioctl_fionbio(&ours, true)?;
-    let control = UnixStream::from_std(ours.into())?;
+    let id = launcher.id().ok_or(io::ErrorKind::NotFound)?.cast_signed();
     Ok(Launched {
-        control,
+        control: UnixStream::from_std(ours.into())?,
+        handle: Handle::new(id, UnixStream::from_std(requests.into())?),
         _launcher: launcher,
         namespaces: None,
         listeners: Vec::new(),

@@ -38,6 +38,7 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<Status> {
     let mut text = Vec::new();
     File::from(fds.next().ok_or(io::ErrorKind::InvalidInput)?).read_to_end(&mut text)?;
     let plan: Plan = serde_json::from_slice(&text)?;
+    let requests = fds.next().ok_or(io::ErrorKind::InvalidInput)?;
     let streams: Vec<OwnedFd> = fds.by_ref().take(3).collect();
 
     if let Confinement::Namespaces { listen, .. } = &plan.confinement {
@@ -48,6 +49,7 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<Status> {
     sys::block_signals(tree::SIGNALS);
     let (mut status_reader, status_writer) = io::pipe()?;
     let Some(child) = launcher.fork().step("start a process")? else {
+        drop(requests);
         if let Err(error) = confine(&plan, control, streams, me) {
             let _ = channel::report(control, &Report::Failed(error.to_string()), &[]);
             exit(1);
@@ -56,7 +58,7 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<Status> {
     };
     drop((streams, status_writer));
 
-    let outcome = tree::watch(&plan, control, child);
+    let outcome = tree::watch(&plan, control, &requests, child);
     tree::end(child, matches!(plan.confinement, Confinement::None));
     if let Confinement::Namespaces { mounts, .. } = &plan.confinement {
         mounts::clear_work_folders(mounts);
@@ -79,6 +81,10 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
     rustix::stdio::dup2_stdout(stdout)?;
     rustix::stdio::dup2_stderr(stderr)?;
 
+    if plan.limits.is_some() {
+        // Should memory run out between two looks by the launcher, the kernel ends this first.
+        let _ = fs::write("/proc/self/oom_score_adj", "800");
+    }
     match &plan.confinement {
         Confinement::Namespaces { staging, mounts, .. } => {
             sys::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
@@ -90,10 +96,6 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
             rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
             landlock::restrict_sockets(mounts).step("enforce Landlock rules")?;
             seccomp::install_for_namespaces()?;
-            if let Some(limits) = plan.limits {
-                // Stops a fork bomb between two looks by the launcher. This count includes threads.
-                lower_limit(Resource::Nproc, limits.processes.saturating_mul(8).max(1024))?;
-            }
         }
         Confinement::Landlock { read, write } => {
             drop_privileges()?;
@@ -107,7 +109,14 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
         }
         Confinement::None => {}
     }
-    if plan.limits.is_some() {
+    if let Some(limits) = plan.limits {
+        // Stops a fork bomb between two looks by the launcher. The kernel counts threads, and outside
+        // a user namespace those of the user's other programs too.
+        let others = u64::from(rustix::system::sysinfo().procs);
+        lower_limit(
+            Resource::Nproc,
+            limits.processes.saturating_mul(8).max(1024).saturating_add(others),
+        )?;
         // A dump would land in the project, or start the host's crash handler.
         lower_limit(Resource::Core, 0)?;
     }
@@ -185,7 +194,12 @@ fn plant(seed: &Seed) -> io::Result<()> {
             }
             (at, text.clone().into_bytes())
         }
-        Seed::Copy { at, .. } if at.exists() => return Ok(()),
+        Seed::Copy { at, .. } | Seed::Link { at, .. } if at.exists() => return Ok(()),
+        Seed::Link { at, to } => {
+            to.metadata()?;
+            at.parent().map_or(Ok(()), fs::create_dir_all)?;
+            return std::os::unix::fs::symlink(to, at);
+        }
         Seed::Copy { at, from } => (at, fs::read(from)?),
     };
     at.parent().map_or(Ok(()), fs::create_dir_all)?;

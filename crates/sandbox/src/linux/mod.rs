@@ -2,9 +2,11 @@
 
 mod broker;
 mod channel;
+mod handle;
 mod landlock;
 mod launch;
 mod launcher;
+mod listeners;
 mod mounts;
 mod namespaces;
 mod seccomp;
@@ -13,6 +15,7 @@ mod sys;
 mod tree;
 
 pub(crate) use broker::{Broker, OwnListeners};
+pub use handle::Handle;
 pub(crate) use launch::{Launched, Namespaces, launch};
 pub use launcher::run_if_launcher;
 

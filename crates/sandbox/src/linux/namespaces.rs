@@ -51,10 +51,12 @@ fn create() -> io::Result<()> {
         .step("bring up loopback")?;
     // The loopback is private, so a command may serve on any port of it.
     let _ = fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    // When one of two listeners for a forward closes, the other takes its waiting connections.
+    let _ = fs::write("/proc/sys/net/ipv4/tcp_migrate_req", "1");
     Ok(())
 }
 
-fn socket(family: AddressFamily) -> io::Result<OwnedFd> {
+pub(super) fn socket(family: AddressFamily) -> io::Result<OwnedFd> {
     Ok(rustix::net::socket_with(
         family,
         SocketType::STREAM,

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::sys;
+use super::{handle, sys};
 use crate::plan::Plan;
 use crate::{Limit, Limits, Status};
 
@@ -29,7 +29,12 @@ pub(super) fn status_of(status: ExitStatus) -> Status {
 }
 
 /// Waits until the child exits or has to be stopped.
-pub(super) fn watch(plan: &Plan, control: &OwnedFd, child: Pid) -> io::Result<Status> {
+pub(super) fn watch(
+    plan: &Plan,
+    control: &OwnedFd,
+    requests: &OwnedFd,
+    child: Pid,
+) -> io::Result<Status> {
     let signals = sys::signal_fd(SIGNALS)?;
     let deadline = plan.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_look = Instant::now() + LOOK_EVERY;
@@ -55,12 +60,15 @@ pub(super) fn watch(plan: &Plan, control: &OwnedFd, child: Pid) -> io::Result<St
         let wait = deadline
             .map_or(next_look, |deadline| deadline.min(next_look))
             .saturating_duration_since(now);
-        let mut fds = [PollFd::new(control, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
+        let mut fds = [control, requests, &signals].map(|fd| PollFd::new(fd, PollFlags::IN));
         rustix::io::retry_on_intr(|| {
             rustix::event::poll(&mut fds, Timespec::try_from(wait).ok().as_ref())
         })?;
         // Escrow sends nothing after the plan, so this is the end of the stream.
         if !fds[0].revents().is_empty() {
+            return Ok(Status::Cancelled);
+        }
+        if !fds[1].revents().is_empty() && !handle::answer(requests) {
             return Ok(Status::Cancelled);
         }
         let mut info = [0; size_of::<libc::signalfd_siginfo>()];
@@ -91,7 +99,7 @@ pub(super) fn end(child: Pid, gently: bool) {
         asked = true;
         if let Some(signal) = signal {
             let mut reached = false;
-            for process in descendants() {
+            for process in descendants(rustix::process::getpid().as_raw_pid()) {
                 // A whole group dies at once, which a process that keeps forking cannot outrun.
                 // The child made a session of its own, so each of these groups is the command's.
                 if let Some(group) = Pid::from_raw(process.group)
@@ -160,10 +168,10 @@ impl Process {
     }
 }
 
-fn descendants() -> Vec<Process> {
+pub(super) fn descendants(root: i32) -> Vec<Process> {
     let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
     Process::all().for_each(|process| children.entry(process.parent).or_default().push(process));
-    let mut found = children.remove(&rustix::process::getpid().as_raw_pid()).unwrap_or_default();
+    let mut found = children.remove(&root).unwrap_or_default();
     let mut next = 0;
     while let Some(process) = found.get(next) {
         found.extend(children.remove(&process.pid).unwrap_or_default());
@@ -173,7 +181,7 @@ fn descendants() -> Vec<Process> {
 }
 
 fn exceeded(limits: Limits, disk: &mut Disk) -> Option<Limit> {
-    let tree = descendants();
+    let tree = descendants(rustix::process::getpid().as_raw_pid());
     let resident = |process: &Process| {
         process.resident_pages.saturating_mul(rustix::param::page_size() as u64)
     };

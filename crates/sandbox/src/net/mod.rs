@@ -3,6 +3,7 @@
 mod address;
 mod egress;
 mod log;
+mod names;
 mod proxy;
 mod rule;
 mod upstream;

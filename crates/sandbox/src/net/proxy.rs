@@ -40,7 +40,7 @@ pub(super) async fn answer(egress: &Egress, client: TcpStream) -> io::Result<()>
         return refuse(client, status, "use the user name and password in $HTTPS_PROXY").await;
     }
     let (host, port) = (request.target.host(), request.target.port().unwrap_or(443));
-    let hop = match egress.upstream.hop(host, request.url.is_none()) {
+    let hop = match egress.upstream.hop(host, port, request.url.is_none()) {
         Ok(hop) => hop,
         Err(why) if egress.allows(host, port) => {
             return refuse(client, "502 Bad Gateway", why).await;
@@ -64,12 +64,8 @@ async fn tunnel(
     target: &HostRule,
     hop: Option<Hop>,
 ) -> io::Result<()> {
-    if let Some(Hop { authorization, .. }) = hop {
-        let head = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{authorization}\r\n");
-        server.write_all(head.as_bytes()).await?;
-        let head = read_head(&mut server).await?;
-        let code =
-            head.split(' ').nth(1).and_then(|code| code.trim().parse::<u16>().ok()).unwrap_or(0);
+    if let Some(hop) = hop {
+        let code = ask_for_tunnel(&mut server, target, &hop).await?;
         if code / 100 != 2 {
             return refuse(
                 client,
@@ -83,6 +79,18 @@ async fn tunnel(
     tokio::io::copy_bidirectional_with_sizes(&mut client, &mut server, 16 << 10, 64 << 10)
         .await
         .map(drop)
+}
+
+/// Returns the status with which the user's proxy answers.
+pub(super) async fn ask_for_tunnel(
+    proxy: &mut Peer,
+    target: &HostRule,
+    hop: &Hop,
+) -> io::Result<u16> {
+    let head = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", hop.authorization);
+    proxy.write_all(head.as_bytes()).await?;
+    let head = read_head(proxy).await?;
+    Ok(head.split(' ').nth(1).and_then(|code| code.trim().parse().ok()).unwrap_or(0))
 }
 
 async fn relay(

@@ -47,6 +47,11 @@ impl HostRule {
         host && (self.port.is_none() || self.port == other.port)
     }
 
+    /// Whether the host has to be looked up.
+    pub(crate) fn is_name(&self) -> bool {
+        !self.is_localhost() && self.host.parse::<IpAddr>().is_err()
+    }
+
     pub(crate) fn is_localhost(&self) -> bool {
         matches!(self.host.as_str(), "localhost" | "127.0.0.1" | "::1")
     }

@@ -23,9 +23,14 @@ pub(super) struct Hop {
 
 impl Upstream {
     /// The proxy for a tunnel (`secure`) or a plain request to `host`, if it needs one.
-    pub(super) fn hop(&self, host: &str, secure: bool) -> Result<Option<Hop>, &'static str> {
+    pub(super) fn hop(
+        &self,
+        host: &str,
+        port: u16,
+        secure: bool,
+    ) -> Result<Option<Hop>, &'static str> {
         let setting = if secure { &self.https } else { &self.http };
-        let Some(setting) = setting.as_ref().filter(|_| !self.bypasses(host)) else {
+        let Some(setting) = setting.as_ref().filter(|_| !self.bypasses(host, port)) else {
             return Ok(None);
         };
         let scheme = if setting.contains("://") { "" } else { "http://" };
@@ -45,12 +50,13 @@ impl Upstream {
         Ok(Some(Hop { host, port: url.port().unwrap_or(80), authorization }))
     }
 
-    fn bypasses(&self, host: &str) -> bool {
+    fn bypasses(&self, host: &str, port: u16) -> bool {
         let address = host.parse::<IpAddr>().ok();
         if host == "localhost" || address.is_some_and(|address| address.is_loopback()) {
             return true;
         }
         self.bypass.split([',', ' ']).filter(|entry| !entry.is_empty()).any(|entry| {
+            let entry = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry);
             let domain = entry.trim_start_matches(['*', '.']).to_ascii_lowercase();
             let below = host
                 .strip_suffix(&domain)

@@ -1,11 +1,11 @@
 //! A command's environment, and the configuration in its private home.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::PoisonError;
 
 use super::Places;
 use crate::Backend;
-use crate::host::locked_crates;
+use crate::host::{locked_crates, locked_tarballs};
 use crate::plan::Seed;
 use crate::sandbox::Ready;
 
@@ -23,6 +23,8 @@ pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, St
     // Git stops at a system file that exists and cannot be read.
     set("GIT_CONFIG_NOSYSTEM", "1");
     set("GIT_ATTR_NOSYSTEM", "1");
+    // The project is a mount of its own, and a granted repository may lie above it.
+    set("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
     set("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0");
     // A link from the cache into the project would cross mounts, or let the project rewrite the cache.
     set("UV_LINK_MODE", "copy");
@@ -49,6 +51,20 @@ pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, St
             host.env.get("GOPROXY").map_or("https://proxy.golang.org,direct", String::as_str);
         set("GOPROXY", &format!("file://{}/cache/download,{then}", modules.display()));
     }
+    if let Some(config) = cargo_config_above(ready, places) {
+        // These lead outside the sandbox, and only a variable outranks that file.
+        let target = places.root.join("target").display().to_string();
+        let overrides = [
+            ("rustc-wrapper", "CARGO_BUILD_RUSTC_WRAPPER", ""),
+            ("target-dir", "CARGO_BUILD_TARGET_DIR", &target),
+            ("build-dir", "CARGO_BUILD_BUILD_DIR", &target),
+        ];
+        for (key, name, value) in overrides {
+            if config.get("build").is_some_and(|build| build.get(key).is_some()) {
+                set(name, value);
+            }
+        }
+    }
     env
 }
 
@@ -69,17 +85,46 @@ pub(super) fn seeds(ready: &Ready, places: &Places) -> Vec<Seed> {
         format!("storeDir: {:?}\n", store.display().to_string()),
     ));
     if ready.backend != Backend::Overlay {
-        let copy = |file: &Path| Seed::Copy {
-            at: places.cargo_home.join(file),
-            from: host.cargo_home.join(file),
-        };
-        seeds.extend(
-            locked_crates(&ready.config.project.join("Cargo.lock"), &host.cargo_home)
-                .iter()
-                .map(|file| copy(file)),
+        seeds.extend(from_caches(ready, places));
+    }
+    // Cargo joins the lists of all the files that it finds, so it must not find one twice.
+    if cargo_config_above(ready, places).is_some() {
+        seeds.retain(
+            |seed| !matches!(seed, Seed::Text { at, .. } if at.starts_with(&places.cargo_home)),
         );
+        seeds.push(text(".cargo/config.toml", String::new()));
     }
     seeds
+}
+
+/// Where no layer can be mounted over the user's caches, what the lock files name is taken from them.
+fn from_caches(ready: &Ready, places: &Places) -> Vec<Seed> {
+    let host = ready.host();
+    let locks = ["Cargo.lock", "package-lock.json"].map(|name| ready.config.project.join(name));
+    let changed =
+        locks.each_ref().map(|lock| lock.metadata().and_then(|meta| meta.modified()).ok());
+    let mut seeded = ready.seeded_locks.lock().unwrap_or_else(PoisonError::into_inner);
+    if std::mem::replace(&mut *seeded, changed) == changed {
+        return Vec::new();
+    }
+    let [cargo_lock, npm_lock] = locks;
+    // Cargo rewrites its index in place, and npm never changes a file.
+    let copy =
+        |file| Seed::Copy { at: places.cargo_home.join(&file), from: host.cargo_home.join(&file) };
+    let mut seeds: Vec<Seed> =
+        locked_crates(&cargo_lock, &host.cargo_home).into_iter().map(copy).collect();
+    if let Some((place, cache)) = host.caches.iter().find(|(place, _)| *place == ".npm/_cacache") {
+        let link =
+            |file| Seed::Link { at: places.in_home(place).join(&file), to: cache.join(&file) };
+        seeds.extend(locked_tarballs(&npm_lock).into_iter().map(link));
+    }
+    seeds
+}
+
+/// The user's own cargo configuration, if cargo will find it above the workspace.
+fn cargo_config_above(ready: &Ready, places: &Places) -> Option<toml::Table> {
+    let above = ready.backend != Backend::Overlay && places.root.starts_with(&ready.host().home);
+    above.then(|| ready.host().plain_cargo_config())?.map(|(_, table)| table)
 }
 
 impl Places {

@@ -14,10 +14,11 @@ use crate::{Backend, HostRule, Network};
 pub(crate) struct Routes {
     pub egress: Arc<Egress>,
     pub proxy_port: u16,
+    pub names_port: Option<u16>,
     /// Listeners for the launcher to open on the private loopback.
     pub inside: Vec<(SocketAddr, Service)>,
     /// Without a private loopback, the proxy listens on the host's.
-    pub outside: Option<TcpListener>,
+    pub outside: Vec<(TcpListener, Service)>,
 }
 
 impl Routes {
@@ -29,37 +30,51 @@ impl Routes {
             upstream: registries.upstream.clone(),
             password: random_hex::<12>()?,
             log: Default::default(),
+            looked_up: Default::default(),
+            closed: ready.closed.token().clone(),
         });
         if ready.backend != Backend::Overlay {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).step("start the proxy")?;
-            listener.set_nonblocking(true)?;
-            return Ok(Self {
-                egress,
-                proxy_port: listener.local_addr()?.port(),
-                inside: Vec::new(),
-                outside: Some(listener),
-            });
+            let mut outside = Vec::new();
+            let mut listen = |service| -> io::Result<u16> {
+                let listener =
+                    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).step("start the proxy")?;
+                listener.set_nonblocking(true)?;
+                let port = listener.local_addr()?.port();
+                outside.push((listener, service));
+                Ok(port)
+            };
+            let proxy_port = listen(Service::Proxy)?;
+            let has_names =
+                ready.backend == Backend::Mirror && egress.rules().any(HostRule::is_name);
+            let names_port = has_names.then(|| listen(Service::Names)).transpose()?;
+            return Ok(Self { egress, proxy_port, names_port, inside: Vec::new(), outside });
         }
         // Above the ports that the kernel hands out.
         let proxy_port = 61000 + (ready.next_number() % 4500) as u16;
         let mut inside = vec![((Ipv4Addr::LOCALHOST, proxy_port).into(), Service::Proxy)];
         for rule in egress.rules() {
-            let Some(port) = rule.port() else { continue };
-            for address in stand_ins(rule).into_iter().map(|ip| SocketAddr::new(ip, port)) {
+            // Every port cannot be listened on, so a name granted whole gets those of the web.
+            let web = if rule.is_name() { vec![80, 443] } else { Vec::new() };
+            let ports = rule.port().map_or(web, |port| vec![port]);
+            for (ip, port) in ports
+                .into_iter()
+                .flat_map(|port| stand_ins(rule).into_iter().map(move |ip| (ip, port)))
+            {
+                let address = SocketAddr::new(ip, port);
                 if inside.iter().all(|(taken, _)| *taken != address) {
                     inside.push((address, Service::Forward { host: rule.host().into(), port }));
                 }
             }
         }
         inside.sort_by_key(|(address, _)| address.is_ipv6());
-        Ok(Self { egress, proxy_port, inside, outside: None })
+        Ok(Self { egress, proxy_port, names_port: None, inside, outside: Vec::new() })
     }
 
     pub(super) fn environment(&self) -> Vec<(String, String)> {
         let proxy = format!("http://escrow:{}@127.0.0.1:{}", self.egress.password, self.proxy_port);
         // Loopback is the sandbox's own. But all of the host's ports cannot be forwarded, so a grant
         // of them is served by the proxy.
-        let all_ports = self.outside.is_none()
+        let all_ports = self.outside.is_empty()
             && self.egress.rules().any(|rule| rule.is_localhost() && rule.port().is_none());
         let bypass = if all_ports { "" } else { "localhost,127.0.0.1,::1,0.0.0.0" };
         let proxies = [
@@ -67,11 +82,14 @@ impl Routes {
             "https_proxy",
             "HTTP_PROXY",
             "HTTPS_PROXY",
+            "CARGO_HTTP_PROXY",
             "YARN_HTTP_PROXY",
             "YARN_HTTPS_PROXY",
         ];
         let others = [("no_proxy", bypass), ("NO_PROXY", bypass), ("NODE_USE_ENV_PROXY", "1")];
         let all = proxies.map(|name| (name, proxy.as_str())).into_iter().chain(others);
+        // Look-ups go over TCP, which the broker sees.
+        let all = all.chain(self.names_port.map(|_| ("RES_OPTIONS", "use-vc")));
         all.map(|(name, value)| (name.into(), value.into())).collect()
     }
 

@@ -126,6 +126,7 @@ impl<'a> View<'a> {
                 .collect(),
             granted: command.network.hosts.clone(),
             registries: self.ready.host().registries.hosts.clone(),
+            project: config.project.clone(),
             homes: (self.places.home.clone(), self.ready.host().home.clone()),
         }
     }

@@ -358,6 +358,7 @@ async fn doctor_finds_what_holds_and_what_does_not(mut world: World) {
         "signals",
         "privileges",
         "udp",
+        "unix",
     ];
     assert_eq!(broken(world.sandbox.doctor().await), all);
 }

@@ -14,7 +14,10 @@ crate::cases![
     the_home_lasts_for_the_project_and_tmp_for_the_conversation,
     toolchains_are_shown_without_what_lies_beside_them,
     caches_are_reused_and_never_changed,
+    npms_cache_serves_what_the_lock_file_names,
+    cargos_configuration_is_found_once_and_without_its_token,
     git_reads_a_worktree_and_a_submodule,
+    a_repository_above_the_project_is_named_as_a_grant,
     a_git_file_cannot_open_another_repository,
     grants_open_paths_and_hints_name_them,
     a_server_sees_only_its_own_paths,
@@ -230,5 +233,58 @@ async fn the_back_end_is_chosen_by_trying_it(mut world: World) {
         world.restart(&[("ESCROW_SANDBOX", "")]);
         assert_eq!(world.sandbox.backend().await, Ok(Backend::Mirror));
         world.control("umount volume");
+    }
+}
+
+async fn npms_cache_serves_what_the_lock_file_names(mut world: World) {
+    let cached = format!(".npm/_cacache/content-v2/sha512/00/00/{}", "0".repeat(124));
+    write(world.home.join(&cached), "tarball");
+    world.restart(&[]);
+    world.sh("true").await.ok();
+    let lock = format!(r#"{{"integrity": "sha512-{}==", "cut": "sha512-é"}}"#, "A".repeat(86));
+    write(world.project.join("package-lock.json"), lock);
+    let script = format!("cat ~/{cached}; (echo spoiled > ~/{cached}) 2>/dev/null; true");
+    assert_eq!(world.sh(&script).await.ok(), "tarball");
+    assert_eq!(read(world.home.join(cached)), "tarball");
+}
+
+async fn cargos_configuration_is_found_once_and_without_its_token(mut world: World) {
+    // As cargo does: its home's file, then that of each folder above, none of which may be unreadable.
+    let search = r#"found=$CARGO_HOME/config.toml; d=$(pwd -P)
+        while d=${d%/*}; test -n "$d"; do found="$found $d/.cargo/config.toml"; done
+        for f in $(printf '%s\n' $found | sort -u); do
+            test ! -e $f || cat $f || { echo "failed to read configuration file $f"; exit 1; }
+        done; echo "wrapper=${CARGO_BUILD_RUSTC_WRAPPER-unset}""#;
+    let config = world.home.join(".cargo/config.toml");
+    let plain =
+        "[build]\nrustflags = ['-g']\nrustc-wrapper = 'sccache'\n[env]\nRUST_LOG = 'info'\n";
+    write(&config, plain);
+    world.restart(&[]);
+    let output = world.sh(search).await.ok();
+    assert_eq!(output.matches("rustflags").count(), 1, "{output}");
+    assert_eq!(output.contains("sccache"), output.ends_with("wrapper=\n"), "{output}");
+
+    write(&config, format!("{plain}[registry]\ntoken = '{KEY}'\n"));
+    world.restart(&[]);
+    world.hides_key(&format!("cat {}", config.display())).await;
+    let grant = format!("read:{}", config.display());
+    let expected = if world.is_overlay() { vec![] } else { vec![grant.as_str()] };
+    assert_eq!(world.sh(search).await.grants(), expected);
+}
+
+async fn a_repository_above_the_project_is_named_as_a_grant(mut world: World) {
+    let root = world.project.clone();
+    world.control("git init -q; mkdir part");
+    world.project = root.join("part");
+    fs::create_dir_all(world.data.join("mirror")).unwrap();
+    world.restart(&[]);
+    let mut command = world.command("git status");
+    let grants = world.run(command.clone()).await.grants().join(" ");
+    command.read.push(root.clone());
+    if world.is_overlay() {
+        assert_eq!(grants, format!("read:{}", root.display()));
+        world.run(command).await.ok();
+    } else {
+        assert_eq!(grants, "", "no folder above a mirror is the repository");
     }
 }

@@ -1,10 +1,10 @@
 //! The proxy, plain forwards and the private loopback.
 
-use escrow_sandbox::{Command, Connection};
-use tokio::io::AsyncReadExt;
+use escrow_sandbox::{Command, Connection, Stdin, Workspace};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::isolation::Identity;
-use crate::world::{World, python, serve, write};
+use crate::world::{World, python, running, serve, write};
 
 crate::cases![
     a_granted_host_is_reached_through_the_proxy_and_logged,
@@ -12,6 +12,9 @@ crate::cases![
     the_proxy_needs_its_password_and_a_proper_request,
     a_public_name_that_resolves_privately_is_refused,
     plain_tcp_is_forwarded,
+    a_program_that_ignores_the_proxy_finds_granted_names_only,
+    a_jobs_connection_outlasts_a_command_with_the_same_grant,
+    escrow_reaches_a_processs_own_servers_only,
     a_job_serves_its_own_conversation_only,
     a_port_is_no_longer_ours_once_the_host_takes_it,
     an_upstream_proxy_is_used_and_its_password_stays_outside,
@@ -96,7 +99,11 @@ async fn a_public_name_that_resolves_privately_is_refused(world: World) {
         assert_eq!(world.control(&fetch), "served");
         let direct = format!("curl -s --noproxy '*' http://db.internal:{port}");
         let ran = world.granted(&[&format!("db.internal:{port}")], &direct).await;
-        assert_eq!(ran.output, if world.is_overlay() { "served" } else { "" });
+        assert_eq!(ran.exit.connections, [connection("db.internal", port, true, 1)]);
+        assert_eq!(ran.output, "served");
+        let direct = format!("curl -s --noproxy '*' http://rebind.example.com:{port}");
+        let ran = world.granted(&[&format!("rebind.example.com:{port}")], &direct).await;
+        assert_eq!(ran.output, "");
     }
 }
 
@@ -171,4 +178,80 @@ async fn an_upstream_proxy_is_used_and_its_password_stays_outside(mut world: Wor
             "{request}"
         );
     }
+}
+
+async fn a_program_that_ignores_the_proxy_finds_granted_names_only(world: World) {
+    // Escrow knows where these names lead, and the C library has to ask.
+    let (port, _requests) = serve("127.0.0.1");
+    let talk = |host| {
+        python(&format!(
+            "s = socket.create_connection(('{host}', {port}))\ns.sendall(b'hi\\n\\n')\nprint(s.makefile().read()[-6:])"
+        ))
+    };
+    let rule = format!("db.localhost:{port}");
+    let ran = world.granted(&[&rule], &talk("db.localhost")).await;
+    assert!(
+        matches!(&ran.exit.connections[..], [one] if one.host == "db.localhost" && one.allowed)
+    );
+    assert_eq!(ran.ok(), "served\n");
+    assert!(world.granted(&[&rule], &talk("other.localhost")).await.output.contains("gaierror"));
+    let ran = world.granted(&[&rule], "curl -sS --noproxy '*' http://api.test").await;
+    assert_eq!(ran.grants(), ["net:api.test"]);
+    if world.setting.identity != Identity::User {
+        let web = std::net::TcpListener::bind("127.0.0.1:80").unwrap();
+        let script = python("socket.create_connection(('web.localhost', 80)).recv(1)");
+        std::thread::spawn(move || web.accept().map(drop));
+        let ran = world.granted(&["web.localhost"], &script).await;
+        ran.ok();
+    }
+}
+
+async fn a_jobs_connection_outlasts_a_command_with_the_same_grant(world: World) {
+    let (port, _requests) = serve("127.0.0.1");
+    let start = async |script: &str| {
+        let mut command = Command::shell(script, Workspace::None);
+        command.network.hosts.push(format!("127.0.0.1:{port}").parse().unwrap());
+        command.stdin = Stdin::Piped;
+        world.sandbox.spawn(command).await.unwrap()
+    };
+    let other = start("sleep 1000").await;
+    // Each connection is taken by one of the two listeners, by chance.
+    let all = "for fd in $(seq 10 29); do";
+    let mut job = start(&format!(
+        r#"{all} eval "exec $fd<>/dev/tcp/127.0.0.1/{port}"; done; echo up; read
+        {all} printf 'hi\n\n' >&$fd; done; {all} tail -c 6 <&$fd; done"#
+    ))
+    .await;
+    job.stdout.as_mut().unwrap().read_exact(&mut [0; 3]).await.unwrap();
+    let both = || [other.connections(), job.connections()].into_iter().flat_map(|log| log.list());
+    crate::world::until(|| both().map(|seen| seen.count).sum::<u64>() == 20).await;
+    drop(other);
+    job.stdin = None;
+    let mut output = String::new();
+    job.stdout.as_mut().unwrap().read_to_string(&mut output).await.unwrap();
+    assert_eq!(output, "served".repeat(20));
+}
+
+async fn escrow_reaches_a_processs_own_servers_only(world: World) {
+    let (host_port, requests) = serve("127.0.0.1");
+    let server = "first = socket.create_server(('0.0.0.0', 8126))
+second = socket.create_server(('::1', 8127), family=socket.AF_INET6) if socket.has_dualstack_ipv6() else socket.create_server(('127.0.0.2', 8127))
+print('up', flush=True)
+for server in [first, second] * 100:
+    client = server.accept()[0]; client.sendall(client.recv(1) * 2); client.close()";
+    let mut command = Command::shell(format!("sleep 5004 & {}", python(server)), world.mirror());
+    command.network.hosts.push(format!("127.0.0.1:{host_port}").parse().unwrap());
+    let mut process = world.sandbox.spawn(command).await.unwrap();
+    process.stdout.as_mut().unwrap().read_exact(&mut [0; 2]).await.unwrap();
+    let handle = process.handle();
+    assert_eq!(handle.ports(), [8126, 8127]);
+    for port in [8126, 8127, 8126] {
+        let mut stream = handle.connect(port).await.unwrap();
+        stream.write_u8(b'x').await.unwrap();
+        assert_eq!(stream.read_u16().await.unwrap().to_be_bytes(), *b"xx");
+    }
+    assert!(handle.connect(host_port).await.is_err() && requests.try_recv().is_err());
+    handle.kill();
+    crate::world::until(|| !running("sleep 5004")).await;
+    assert!(handle.ports().is_empty() && handle.connect(8126).await.is_err());
 }

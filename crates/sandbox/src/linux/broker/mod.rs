@@ -35,6 +35,8 @@ pub(crate) struct Broker {
     pub root: i32,
     pub writable: Vec<PathBuf>,
     pub proxy_port: u16,
+    /// Where a look-up goes. The C library, with no configuration to read, asks loopback's port 53.
+    pub names_port: Option<u16>,
     pub egress: Arc<Egress>,
     pub listeners: Arc<OwnListeners>,
 }

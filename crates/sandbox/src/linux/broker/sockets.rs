@@ -2,8 +2,6 @@
 //! only to its proxy, to granted addresses and to its own sandbox's listeners.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, PoisonError};
@@ -13,6 +11,7 @@ use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, sockopt};
 
 use super::{Answer, Broker, Call, fd_path};
+use crate::linux::listeners::listeners;
 
 /// The inodes of the sockets on which a sandbox's commands and jobs have listened.
 #[derive(Debug, Default)]
@@ -97,6 +96,10 @@ fn target(broker: &Broker, call: &Call) -> Result<Target, Errno> {
     if ip == Ipv4Addr::LOCALHOST && port == broker.proxy_port {
         return Ok(Target::Ip(wanted));
     }
+    if let Some(names) = broker.names_port.filter(|_| ip == Ipv4Addr::LOCALHOST && port == 53) {
+        wanted.set_port(names);
+        return Ok(Target::Ip(wanted));
+    }
     let listeners = if ip.is_loopback() { listeners_on(port) } else { Vec::new() };
     let own = broker.listeners.0.lock().unwrap_or_else(PoisonError::into_inner);
     let is_own = |ip: IpAddr| {
@@ -110,9 +113,10 @@ fn target(broker: &Broker, call: &Call) -> Result<Target, Errno> {
     if ip == Ipv6Addr::LOCALHOST && is_own(Ipv4Addr::LOCALHOST.into()) {
         return Ok(Target::Ip((Ipv4Addr::LOCALHOST.to_ipv6_mapped(), port).into()));
     }
-    let allowed = broker.egress.allows(&ip.to_string(), port);
+    let granted = broker.egress.granted_name(ip, port);
+    let allowed = granted.is_some();
     if allowed || !ip.is_loopback() || listeners.iter().any(|(_, inode)| !own.contains(inode)) {
-        broker.egress.log.record(&ip.to_string(), port, allowed);
+        broker.egress.log.record(&granted.unwrap_or(ip.to_string()), port, allowed);
     }
     match allowed {
         true => Ok(Target::Ip(wanted)),
@@ -131,27 +135,8 @@ fn loopback_for(unspecified: IpAddr) -> IpAddr {
 
 /// The address and inode of each socket that listens on the port now, whoever owns it.
 fn listeners_on(port: u16) -> Vec<(IpAddr, u64)> {
-    let parse = |line: &str| {
-        let mut fields = line.split_ascii_whitespace();
-        let (address, found) = fields.nth(1)?.split_once(':')?;
-        let words = (0..address.len() / 8)
-            .map(|word| u32::from_str_radix(address.get(word * 8..word * 8 + 8)?, 16).ok());
-        let bytes: Vec<u8> =
-            words.collect::<Option<Vec<_>>>()?.into_iter().flat_map(u32::to_ne_bytes).collect();
-        let ip = <[u8; 4]>::try_from(&bytes[..])
-            .map(IpAddr::from)
-            .or(<[u8; 16]>::try_from(&bytes[..]).map(IpAddr::from));
-        (u16::from_str_radix(found, 16) == Ok(port))
-            .then_some((ip.ok()?.to_canonical(), fields.nth(7)?.parse().ok()?))
-    };
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(|table| File::open(table).ok());
-    // Each table has its listeners, in state 0A, first.
-    let listening = |table| {
-        let lines = BufReader::new(table).lines().skip(1).map_while(Result::ok);
-        lines.take_while(|line| line.split_ascii_whitespace().nth(3) == Some("0A"))
-    };
-    tables.flat_map(listening).filter_map(|line| parse(&line)).collect()
+    let on_port = listeners("/proc/self").into_iter().filter(|found| found.address.port() == port);
+    on_port.map(|found| (found.address.ip(), found.inode)).collect()
 }
 
 /// Turns "every address" into loopback. Letting other binds proceed is safe even if the caller swaps
