@@ -57,6 +57,8 @@ pub enum Error {
     InUse(String),
     #[error("the project's {0} copy is in use by another Escrow; stop it there first")]
     MirrorInUse(String),
+    #[error("copying the project was interrupted, and the command was not run")]
+    Stopped,
     #[error("a command or a landing is running on this stage; wait for it to finish")]
     CommandRunning,
     #[error("the staged changes are not the ones reviewed. Nothing was changed; review them again")]

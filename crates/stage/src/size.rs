@@ -3,8 +3,6 @@
 //! Measuring a stage means scanning its build output. So the file system's own count of used bytes
 //! is the trigger: only when that has grown by enough to reach the limit is the stage measured.
 
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
@@ -15,16 +13,9 @@ use crate::stage::{Stage, State};
 /// How many bytes a stage may hold unless [`Stage::set_size_limit`] says otherwise: 32 GiB.
 pub const DEFAULT_SIZE_LIMIT: u64 = 32 << 30;
 
-#[derive(Debug, Default)]
-pub(crate) struct SizeLimit {
-    bytes: Option<u64>,
-    /// A mirror in which a command is running, and its size when the command began.
-    pub(crate) mirror: Option<(PathBuf, u64)>,
-}
-
-impl SizeLimit {
-    pub(crate) fn bytes(&self) -> u64 {
-        self.bytes.unwrap_or(DEFAULT_SIZE_LIMIT)
+impl State {
+    pub(crate) fn size_limit(&self) -> u64 {
+        self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT)
     }
 }
 
@@ -38,7 +29,7 @@ struct Gauge {
 impl Stage {
     /// Sets how many bytes this stage may hold, build output included.
     pub fn set_size_limit(&self, bytes: u64) {
-        self.state().limit.bytes = Some(bytes);
+        self.state().size_limit = Some(bytes);
     }
 
     /// Gives [`Error::StageFull`] if the stage is over its limit. Writes and new commands check
@@ -50,7 +41,7 @@ impl Stage {
 
     /// Checks that `more` bytes would fit.
     pub(crate) fn make_room(&self, state: &State, more: u64) -> Result<()> {
-        let (file, limit) = (self.turn().stage().join("size"), state.limit.bytes());
+        let (file, limit) = (self.turn().stage().join("size"), state.size_limit());
         let system = rustix::fs::statvfs(self.turn().stage()).at(&file)?;
         let used = system.f_blocks.saturating_sub(system.f_bfree).saturating_mul(system.f_frsize);
         let fits = |size: u64| size.saturating_add(more) <= limit;
@@ -61,9 +52,7 @@ impl Stage {
         }) {
             return Ok(());
         }
-        let grown =
-            state.limit.mirror.as_ref().map(|(tree, was)| size_of(tree).saturating_sub(*was));
-        let staged = size_of(&self.turn().upper()).saturating_add(grown.unwrap_or(0));
+        let staged = size_of(&self.turn().upper());
         let _ = disk::save(&file, &Gauge { staged, used });
         if fits(staged) { Ok(()) } else { Err(Error::StageFull { limit }) }
     }

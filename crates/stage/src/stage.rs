@@ -12,7 +12,6 @@ use crate::mask_layer::Covered;
 use crate::node::Node;
 use crate::project::{Project, Turn};
 use crate::recorder::Reads;
-use crate::size::SizeLimit;
 
 /// The project as one turn sees it. Clones share the stage; its lock ends with the last of them.
 #[derive(Clone, Debug)]
@@ -30,7 +29,7 @@ pub(crate) struct State {
     pub(crate) ledger: Ledger,
     pub(crate) reads: Reads,
     pub(crate) covered: Covered,
-    pub(crate) limit: SizeLimit,
+    pub(crate) size_limit: Option<u64>,
     lock: Option<Lock>,
     /// Whether `ledger` is what the disk holds.
     loaded: bool,
@@ -49,7 +48,6 @@ impl Drop for Busy {
     fn drop(&mut self) {
         let mut state = self.stage.state();
         state.busy = false;
-        state.limit.mirror = None;
         state.loaded &= self.settled;
     }
 }

@@ -52,18 +52,11 @@ impl Work {
             ..AuditRecord::new("command", Actor::Escrow)
         });
 
-        let guard = self.stage.begin_command()?;
-        // The sandbox puts the project beneath them itself.
-        let lowers =
-            guard.lower_layers().split_last().map(|(_, above)| above.to_vec()).unwrap_or_default();
-        let workspace = Workspace::Overlay {
-            lowers,
-            upper: guard.upper().to_owned(),
-            work: guard.work().to_owned(),
-        };
-        let command = self.command(launch, workspace, permit);
+        let lent = self.lend_stage(backend).await?;
+        let mut command = self.command(launch, lent.workspace(), permit);
+        command.limits.disk = command.limits.disk.saturating_add(lent.copied_bytes());
         let exit = sandbox.run(command, self.link.stop(), output).await;
-        let changes = guard.finish()?;
+        let changes = lent.finish().await?;
         changes.files.iter().for_each(|(path, _)| self.command_changed(path));
         let exit = exit?;
 
@@ -75,6 +68,12 @@ impl Work {
                 .iter()
                 .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
         );
+        notes.extend(changes.placeholders.iter().map(|path| {
+            format!(
+                "{path} holds a placeholder for a secret, so it cannot land. Delete it, or read \
+                 the variable at run time."
+            )
+        }));
         Ok(Ran { status: exit.status, changes, notes })
     }
 

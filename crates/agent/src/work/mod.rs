@@ -2,6 +2,7 @@
 
 mod command;
 mod landing;
+mod lending;
 mod protection;
 mod seen;
 mod settle;

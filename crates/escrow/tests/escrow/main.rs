@@ -8,6 +8,7 @@
 )]
 
 mod attended;
+mod back_ends;
 mod consent;
 mod transaction;
 

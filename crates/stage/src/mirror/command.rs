@@ -22,21 +22,28 @@ pub struct MirrorGuard {
     session: Session,
     mirror: Mirror,
     git: Mark,
+    size: u64,
 }
 
 impl Stage {
     /// Brings a mirror up to date with this stage, for one command to run in. This looks at every
-    /// file of the project, and the first time copies them all.
-    pub fn begin_mirrored_command(&self, git: GitAccess) -> Result<MirrorGuard> {
+    /// file of the project, and the first time copies them all. Once `stop` says so it gives
+    /// [`Error::Stopped`], and the next call goes on from there.
+    pub fn begin_mirrored_command(
+        &self,
+        git: GitAccess,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<MirrorGuard> {
         let session = self.begin_session()?;
         let mut free = (0..MAX_MIRRORS).filter_map(|slot| {
             Mirror::open(self.project(), &format!("command.{slot}")).transpose()
         });
         let mut mirror = free.next().ok_or(Error::CommandRunning)??;
-        let size = mirror.refresh(&self.view()?, Mode::Exact)?.bytes;
+        let size = mirror.refresh(&self.view()?, Mode::Exact, stop)?.bytes;
         mirror.link_git(git)?;
-        self.state().limit.mirror = Some((mirror.tree.clone(), size));
-        Ok(MirrorGuard { session, git: mirror.git_state(), mirror })
+        // The redactor learns from this search.
+        self.project().secret_files()?;
+        Ok(MirrorGuard { session, git: mirror.git_state(), mirror, size })
     }
 }
 
@@ -46,12 +53,17 @@ impl MirrorGuard {
         &self.mirror.tree
     }
 
+    /// The bytes that the copy held before the command.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     /// Takes in what the command did. Where it wrote the mirror's path into a text file or a
     /// symlink, the stage gets the project's.
     pub fn finish(mut self) -> Result<CommandChanges> {
         let stage = self.session.busy.stage.clone();
         let mut state = stage.state();
-        let room = state.limit.bytes();
+        let room = state.size_limit();
         let taken = Recorder::new(&stage, &mut state, None)
             .and_then(|recorder| self.mirror.take_in(&recorder, room));
         drop(state);

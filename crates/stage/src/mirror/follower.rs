@@ -54,6 +54,8 @@ impl Follower {
     pub fn refresh(&mut self, follow: Follow<'_>) -> Result<Vec<RelPath>> {
         let changed = self.update(follow, Mode::Follow)?;
         self.mirror.link_git(self.git)?;
+        // The redactor learns from this search.
+        self.mirror.project.secret_files()?;
         Ok(changed)
     }
 
@@ -88,7 +90,7 @@ impl Follower {
             }
         };
         let mode = if self.restored { mode } else { Mode::Restore };
-        let mut changed = self.mirror.refresh(&view, mode)?.changed;
+        let mut changed = self.mirror.refresh(&view, mode, &|| false)?.changed;
         self.restored = true;
         changed.sort();
         Ok(changed)

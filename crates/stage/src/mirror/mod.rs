@@ -7,6 +7,7 @@
 
 mod clock;
 mod command;
+mod copier;
 mod follower;
 mod git;
 mod intake;

@@ -1,23 +1,18 @@
 //! Bringing a mirror up to date with a view, touching only what differs.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io;
 
 use super::Mirror;
 use super::clock::Clock;
+use super::copier::{Copier, Source};
 use super::manifest::{Copied, Listing, Mark};
-use super::relocate::{MAX_RELOCATED, Relocation, is_launcher};
 use crate::build_output::{is_never_source, is_tag};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
-use crate::layers::{Found, Layers, Listed};
+use crate::layers::{Layers, Listed};
 use crate::path::{RelPath, is_git};
-use crate::project::Project;
 use crate::secrets::{is_env_file, is_private_key};
-
-/// Where a file is made before it is renamed into the mirror, so that no watcher sees it half done.
-const INCOMING: &str = "incoming";
 
 /// What becomes of the writes that processes made in the mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,28 +46,11 @@ struct Zone {
     environment: bool,
 }
 
-/// What the mirror should have for a file or a symlink.
-enum Content {
-    AsItIs,
-    Bytes(Vec<u8>),
-    Link(OsString),
-}
-
-/// A file or a symlink of the view.
-struct Source<'a> {
-    path: &'a RelPath,
-    folder: &'a Dir,
-    stat: Stat,
-    masked: bool,
-}
-
 struct Refresh<'a> {
-    project: &'a Project,
     mode: Mode,
+    stop: &'a dyn Fn() -> bool,
     root: Dir,
-    scratch: Dir,
-    inward: Relocation,
-    outward: Relocation,
+    copier: Copier,
     clock: Clock,
     /// The folder of the mirror that was last used.
     open: (RelPath, Dir),
@@ -84,14 +62,17 @@ struct Refresh<'a> {
 }
 
 impl Mirror {
-    pub(super) fn refresh(&mut self, view: &Layers, mode: Mode) -> Result<Refreshed> {
+    pub(super) fn refresh(
+        &mut self,
+        view: &Layers,
+        mode: Mode,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Refreshed> {
         let root = self.root()?;
         let mut refresh = Refresh {
-            project: &self.project,
             mode,
-            scratch: Dir::open(&self.home).at(&self.home)?,
-            inward: self.inward(),
-            outward: self.outward(),
+            stop,
+            copier: Copier::new(self)?,
             clock: Clock::new(&self.home),
             open: (RelPath::root(), root.clone()),
             root,
@@ -258,87 +239,40 @@ impl Refresh<'_> {
         if unchanged.is_some() && unchanged == existing.map(Mark::of) {
             return Ok(true);
         }
+        if (self.stop)() {
+            return Err(Error::Stopped);
+        }
         let mark = if self.clock.vouches_for(&stat)? { mark } else { Mark::UNSURE };
-        let Some(content) = if_readable(self.content(source, zone))? else { return Ok(false) };
+        let Some(content) = if_readable(self.copier.content(source, zone.environment))? else {
+            return Ok(false);
+        };
         self.dirty = true;
-        match existing.filter(|it| self.holds(&target, it, source, &content).unwrap_or(false)) {
+        // A follower has built from what it had, so even an older source must look new there.
+        let modified =
+            (self.mode == Mode::Exact || self.fresh || zone.build).then_some(stat.modified);
+        match existing
+            .filter(|it| self.copier.holds(&target, it, source, &content).unwrap_or(false))
+        {
             Some(it) if self.mode == Mode::Exact && it.modified != stat.modified => {
                 target.set_modified(name, stat.modified).at(path)?;
             }
             Some(_) => {}
-            None if if_readable(self.make(source, &content, zone).at(path))?.is_none() => {
+            None if if_readable(self.copier.make(source, &content, modified).at(path))?
+                .is_none() =>
+            {
                 return Ok(false);
             }
             None => {
                 if existing.is_some_and(|it| it.kind == Type::Folder) {
                     target.remove_tree(name).at(path)?;
                 }
-                self.scratch.rename(INCOMING.as_ref(), &target, name).at(path)?;
+                self.copier.place(&target, name).at(path)?;
                 self.result.changed.extend((!zone.build).then(|| path.clone()));
             }
         }
         let copy = target.stat(name).at(path)?.map_or(Mark::UNSURE, Mark::of);
         listing.insert(name.into(), Copied::Leaf { source: mark, copy });
         Ok(true)
-    }
-
-    fn content(&self, source: &Source<'_>, zone: Zone) -> Result<Content> {
-        let Source { path, folder, stat, masked } = *source;
-        let bytes = if stat.kind == Type::Link {
-            let target = folder.link_target(path.file_name()).at(path)?;
-            return Ok(Content::Link(self.inward.link(target)));
-        } else if masked {
-            self.project.masked_file(&Found::Project(folder.clone(), stat), path)?
-        } else if stat.size <= MAX_RELOCATED && is_launcher(path, zone.environment) {
-            self.inward.text(&folder.read(path.file_name(), u64::MAX).at(path)?)
-        } else {
-            None
-        };
-        Ok(bytes.map_or(Content::AsItIs, Content::Bytes))
-    }
-
-    /// Whether the mirror's file, which is `copy`, is right as it is.
-    fn holds(
-        &self,
-        target: &Dir,
-        copy: &Stat,
-        source: &Source<'_>,
-        content: &Content,
-    ) -> io::Result<bool> {
-        let (name, stat) = (source.path.file_name(), &source.stat);
-        Ok(match content {
-            _ if (copy.kind, copy.mode) != (stat.kind, stat.mode) => false,
-            Content::Link(wanted) => target.link_target(name)? == *wanted,
-            Content::Bytes(bytes) => target.read(name, bytes.len() as u64 + 1)? == *bytes,
-            Content::AsItIs if copy.size == stat.size => is_same(source.folder, target, name)?,
-            // A command wrote it here, with the mirror's path in it.
-            Content::AsItIs if copy.size <= MAX_RELOCATED => {
-                match self.outward.text(&target.read(name, MAX_RELOCATED)?) {
-                    Some(moved) => moved == source.folder.read(name, moved.len() as u64 + 1)?,
-                    None => false,
-                }
-            }
-            Content::AsItIs => false,
-        })
-    }
-
-    fn make(&self, source: &Source<'_>, content: &Content, zone: Zone) -> io::Result<()> {
-        let (incoming, stat) = (OsStr::new(INCOMING), &source.stat);
-        self.scratch.unlink(incoming)?;
-        match content {
-            Content::Link(target) => return self.scratch.link(incoming, target),
-            Content::Bytes(bytes) => self.scratch.write(incoming, bytes, Some(stat.mode))?,
-            Content::AsItIs => {
-                let (mut original, _) = source.folder.open_file(source.path.file_name())?;
-                // This clones where the file system can.
-                io::copy(&mut original, &mut self.scratch.create(incoming, Some(stat.mode))?)?;
-            }
-        }
-        // A follower has built from what it had, so even an older source must look new there.
-        if self.mode == Mode::Exact || self.fresh || zone.build {
-            self.scratch.set_modified(incoming, stat.modified)?;
-        }
-        Ok(())
     }
 
     /// Removes what the view no longer has, and leaves what processes have put beside it.
@@ -369,19 +303,4 @@ impl Refresh<'_> {
 
 fn is_bundler_cache(path: &RelPath) -> bool {
     ["node_modules/.vite", "node_modules/.cache"].iter().any(|it| path.as_path().ends_with(it))
-}
-
-fn is_same(first: &Dir, second: &Dir, name: &OsStr) -> io::Result<bool> {
-    const CHUNK: u64 = 256 << 10;
-    let ((first, stat), (second, _)) = (first.open_file(name)?, second.open_file(name)?);
-    let mut chunks = [(); 2].map(|()| Vec::with_capacity(stat.size.min(CHUNK) as usize + 1));
-    loop {
-        for (file, chunk) in [&first, &second].into_iter().zip(&mut chunks) {
-            chunk.clear();
-            file.take(CHUNK).read_to_end(chunk)?;
-        }
-        if chunks[0] != chunks[1] || (chunks[0].len() as u64) < CHUNK {
-            return Ok(chunks[0] == chunks[1]);
-        }
-    }
 }

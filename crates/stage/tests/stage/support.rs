@@ -182,7 +182,7 @@ pub(crate) fn run(stage: &Stage, script: &str) -> (String, CommandChanges) {
 
 /// As [`run`], in a mirror.
 pub(crate) fn run_mirrored(stage: &Stage, script: &str) -> (String, CommandChanges) {
-    let guard = stage.begin_mirrored_command(GitAccess::Unconfined).unwrap();
+    let guard = stage.begin_mirrored_command(GitAccess::Unconfined, &|| false).unwrap();
     let output = succeeded(shell(guard.path(), script).output().unwrap());
     (output, guard.finish().unwrap())
 }

@@ -1,0 +1,68 @@
+//! Lends the stage to one command, in the form that the sandbox's back end can use.
+
+use escrow_sandbox::{Backend, Workspace};
+use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard};
+
+use super::Work;
+use crate::tools::Failure;
+
+/// The stage while a command has it.
+pub(super) enum Lent {
+    Overlay(CommandGuard),
+    Mirror(MirrorGuard),
+}
+
+/// How a mirror may reach the project's repository under `backend`.
+pub(crate) fn git_access(backend: Backend) -> GitAccess {
+    match backend {
+        Backend::Overlay | Backend::Mirror => GitAccess::Confined,
+        Backend::External => GitAccess::Unconfined,
+    }
+}
+
+impl Work {
+    pub(super) async fn lend_stage(&self, backend: Backend) -> Result<Lent, Failure> {
+        let lent = if backend == Backend::Overlay {
+            Lent::Overlay(self.stage.begin_command()?)
+        } else {
+            // The first copy of a large project takes a while.
+            let (stage, stop) = (self.stage.clone(), self.link.stop().clone());
+            let copy =
+                move || stage.begin_mirrored_command(git_access(backend), &|| stop.is_cancelled());
+            Lent::Mirror(tokio::task::spawn_blocking(copy).await??)
+        };
+        // Only now are the env files below the root known.
+        self.learn_project_secrets();
+        Ok(lent)
+    }
+}
+
+impl Lent {
+    pub(super) fn workspace(&self) -> Workspace {
+        match self {
+            Self::Overlay(guard) => Workspace::Overlay {
+                // The sandbox puts the project beneath them itself.
+                lowers: guard.lower_layers().split_last().map_or(Vec::new(), |it| it.1.to_vec()),
+                upper: guard.upper().to_owned(),
+                work: guard.work().to_owned(),
+            },
+            Self::Mirror(guard) => Workspace::Mirror { path: guard.path().to_owned() },
+        }
+    }
+
+    /// The bytes in the workspace that are only a copy, and so are not the command's doing.
+    pub(super) fn copied_bytes(&self) -> u64 {
+        match self {
+            Self::Overlay(_) => 0,
+            Self::Mirror(guard) => guard.size(),
+        }
+    }
+
+    /// Takes in what the command did.
+    pub(super) async fn finish(self) -> Result<CommandChanges, Failure> {
+        Ok(match self {
+            Self::Overlay(guard) => guard.finish()?,
+            Self::Mirror(guard) => tokio::task::spawn_blocking(|| guard.finish()).await??,
+        })
+    }
+}

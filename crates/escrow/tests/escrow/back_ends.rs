@@ -1,0 +1,97 @@
+//! Commands do the same to a project on every back end.
+
+use std::os::unix::fs::PermissionsExt;
+
+use escrow_testkit::{Reply, Run, Server, World};
+
+use crate::world;
+
+const SECRET: &str = "made-up-9f8e7d6c5b4a";
+
+fn exec(world: &World, backend: &str, script: &str) -> Run {
+    let mut command = world.command();
+    command.env("ESCROW_SANDBOX", backend).args(["exec", "--trust", "--", "sh", "-ec", script]);
+    Run::of(command.output().unwrap())
+}
+
+/// Those that this system has.
+fn back_ends() -> impl Iterator<Item = &'static str> {
+    ["overlay", "mirror", "external"].into_iter().filter(|backend| {
+        let run = exec(&world(&[]), backend, "true");
+        let missing = *backend != "external" && run.stderr.contains("cannot be confined");
+        if missing {
+            eprintln!("SKIPPED: {}", run.stderr);
+        }
+        !missing
+    })
+}
+
+#[test]
+fn exec_holds_applies_and_undoes_the_same_changes() {
+    for backend in back_ends() {
+        let world = world(&[("a.txt", "a\n"), ("old/b.txt", "b\n"), ("run.sh", "")]);
+        let (before, root) = (world.snapshot(), world.project().canonicalize().unwrap());
+        let script = format!(
+            "pwd | tee where; echo more >> {}/a.txt; mv old new; chmod +x run.sh; exit 7",
+            root.display()
+        );
+        let run = exec(&world, backend, &script).exits(7).says("escrow apply");
+        assert_eq!(run.stdout, format!("{}\n", root.display()), "{backend}");
+        assert_eq!(world.snapshot(), before, "{backend}");
+        world.escrow(&["apply"]).exits(0);
+        assert_eq!(
+            ["a.txt", "new/b.txt", "where"].map(|it| world.read(it)),
+            ["a\nmore\n", "b\n", &run.stdout]
+        );
+        assert!(
+            !world.has("old")
+                && world.path("run.sh").metadata().unwrap().permissions().mode() & 0o100 != 0
+        );
+        world.escrow(&["undo"]).exits(0);
+        assert_eq!(world.snapshot(), before, "{backend}");
+        assert_eq!(exec(&world, backend, "ls").exits(0).stdout, "a.txt\nold\nrun.sh\n");
+    }
+}
+
+#[test]
+fn the_shell_tool_and_the_file_tools_see_each_others_work_and_no_secret() {
+    for backend in back_ends() {
+        let env = format!("PORT=3000\nAPI_KEY={SECRET}\n");
+        let world = world(&[("web/.env", &env), ("pasted.txt", SECRET)]);
+        let server = Server::start([
+            Reply::write("a.txt", "one\n"),
+            Reply::shell(
+                "cat web/.env pasted.txt; echo two >> a.txt; cp web/.env leak; mkdir node_modules; touch node_modules/x",
+            ),
+            Reply::edit("a.txt", "two", "three"),
+            Reply::shell("rm leak; cat a.txt; ls node_modules"),
+            Reply::done(),
+        ]);
+        let mut turn = world.turn(&server);
+        turn.env("ESCROW_SANDBOX", backend).args(["--json", "--trust", "go"]);
+        let run = Run::of(turn.output().unwrap()).ends("applied", None);
+        assert!(
+            run.output(1).contains("PORT=3000")
+                && run.output(1).contains("leak holds a placeholder"),
+            "{backend}"
+        );
+        assert!(run.output(3).starts_with("one\nthree\nx\n"), "{backend}");
+        assert!(server.requests().iter().all(|it| !it.text.contains(SECRET)), "{backend}");
+        assert_eq!((world.read("a.txt"), world.read("web/.env")), ("one\nthree\n".into(), env));
+        assert!(world.has("node_modules/x"), "{backend}");
+    }
+}
+
+#[test]
+fn git_sees_the_changes_and_the_repository_is_never_written() {
+    for backend in back_ends() {
+        let world = world(&[("a.txt", "a\n")]);
+        world.commit("first");
+        let repository = World::files_under(&world.path(".git"));
+        let script = "echo b > a.txt; git status --short; git log --format=%s
+            git -c user.name=Test -c user.email=t@example.com commit -qam second || true
+            rm -rf .git/refs || true";
+        assert_eq!(exec(&world, backend, script).exits(0).stdout, " M a.txt\nfirst\n", "{backend}");
+        assert_eq!(World::files_under(&world.path(".git")), repository, "{backend}");
+    }
+}
