@@ -1,7 +1,7 @@
 //! What every project shares: the configuration, the store, keys and models.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use escrow_model::{Catalog, KeyName, LocalServer};
 use escrow_sandbox::{Backend, HostEnv};
@@ -9,6 +9,7 @@ use escrow_store::{ContentHash, KeyPlace, Store};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::extension::Extension;
 use crate::workspace::Workspace;
 
 /// Where Escrow keeps its own files.
@@ -66,6 +67,7 @@ struct Inner {
     env: HostEnv,
     store: Store,
     catalog: OnceLock<Catalog>,
+    extensions: Mutex<Vec<Arc<dyn Extension>>>,
 }
 
 impl Engine {
@@ -74,12 +76,30 @@ impl Engine {
         let config = Config::load(&home.config_file())?;
         Backend::requested(&env).map_err(|error| Error::Usage(error.to_string()))?;
         let store = Store::open(&home.data, home.key)?;
-        Ok(Self(Arc::new(Inner { home, config, env, store, catalog: OnceLock::new() })))
+        Ok(Self(Arc::new(Inner {
+            home,
+            config,
+            env,
+            store,
+            catalog: OnceLock::new(),
+            extensions: Mutex::default(),
+        })))
     }
 
     /// Opens the project in `folder`, first finishing whatever a crash left undone there.
     pub fn workspace(&self, folder: &Path) -> Result<Workspace> {
         Workspace::open(self.clone(), folder)
+    }
+
+    /// Adds an extension to every later turn, in place of any other of its name.
+    pub fn extend(&self, extension: Arc<dyn Extension>) {
+        let mut extensions = crate::locked(&self.0.extensions);
+        extensions.retain(|other| other.name() != extension.name());
+        extensions.push(extension);
+    }
+
+    pub(crate) fn extensions(&self) -> Vec<Arc<dyn Extension>> {
+        crate::locked(&self.0.extensions).clone()
     }
 
     /// Escrow's own folders.

@@ -41,6 +41,7 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
         "{AGENT}\n\n{}\n\nThe project is {root}; paths are relative to it.",
         mode.trim_end()
     );
+    text.push_str(&turn.guest_instructions());
     text.push_str(&turn.guidance.rules);
     if !turn.guidance.skills.is_empty() && !turn.model.acts_by_tags {
         text.push_str("\n\nSkills, to load with use_skill when one fits the task:");

@@ -8,6 +8,7 @@ mod conversation;
 mod engine;
 mod error;
 mod event;
+pub mod extension;
 mod files;
 mod gc;
 mod guidance;

@@ -193,7 +193,9 @@ impl Conversation {
             guidance,
             mode: run.options.mode,
             has_past,
-        })
+            guests: Vec::new(),
+        }
+        .with_guests())
     }
 
     async fn take_turn(&mut self, turn: &Turn, opening: Opening) -> TurnEnd {

@@ -16,7 +16,7 @@ use crate::workspace::Workspace;
 
 /// Proof that policy allowed exactly these effects.
 #[derive(Debug)]
-pub(crate) struct Permit {
+pub struct Permit {
     effects: Vec<Effect>,
     approver: Approver,
 }
@@ -48,7 +48,7 @@ pub(crate) enum Refusal {
 
 impl Permit {
     /// The grants that a command may use.
-    pub(crate) fn access(&self) -> impl Iterator<Item = &Grant> {
+    pub fn access(&self) -> impl Iterator<Item = &Grant> {
         self.effects.iter().filter_map(|effect| match effect {
             Effect::Access { grant, .. } => Some(grant),
             _ => None,

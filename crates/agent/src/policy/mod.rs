@@ -7,7 +7,8 @@ mod grant;
 pub(crate) mod protected;
 mod taint;
 
-pub(crate) use authority::{Authority, Permit, Permitted, Refusal};
+pub use authority::Permit;
+pub(crate) use authority::{Authority, Permitted, Refusal};
 pub use decide::{Approval, Basis, Decision, Rule, Standing, Subject, decide};
 pub use effect::Effect;
 pub use grant::{BadGrant, Grant};

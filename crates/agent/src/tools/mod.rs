@@ -56,7 +56,7 @@ const TAG_TOOLS: &[Definition] =
 
 /// Who may use a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
+pub enum Reach {
     /// Anyone, the explorer too. Such calls run side by side.
     Looks,
     /// The main agent, in every mode.
@@ -73,7 +73,7 @@ impl Reach {
 
 /// Why a call failed, in words for the model.
 #[derive(Debug)]
-pub(crate) struct Failure(pub(crate) String);
+pub struct Failure(pub String);
 
 impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
@@ -89,18 +89,21 @@ impl std::fmt::Display for Failure {
 
 /// What a call produced.
 #[derive(Debug, Default)]
-pub(crate) struct Output {
-    pub(crate) text: String,
+pub struct Output {
+    /// What the model is told.
+    pub text: String,
     /// It ran, and the answer is a failure, such as a command's exit status.
-    pub(crate) failed: bool,
-    pub(crate) images: Vec<Image>,
+    pub failed: bool,
+    /// What the model is shown.
+    pub images: Vec<Image>,
     pub(crate) edits: Vec<FileEdit>,
     /// Files whose folders may have rules that the model has not seen.
     pub(crate) touched: Vec<RelPath>,
 }
 
 impl Output {
-    pub(crate) fn text(text: impl Into<String>) -> Self {
+    /// A success that says this.
+    pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 }
@@ -214,6 +217,7 @@ pub(crate) fn offered(turn: &Turn, reach: Reach) -> Vec<ToolSpec> {
             description: tool.description.into(),
             schema: (tool.schema)(),
         })
+        .chain(crate::extension::offered(turn, reach))
         .collect()
 }
 
@@ -225,6 +229,9 @@ pub(crate) fn parse(
     arguments: &Value,
 ) -> Result<Box<dyn Action>, Failure> {
     let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
+        if let Some(parsed) = crate::extension::parse(turn, name, arguments) {
+            return parsed;
+        }
         let names: Vec<String> = offered(turn, reach).into_iter().map(|tool| tool.name).collect();
         return Err(Failure(format!(
             "There is no such tool. The tools are: {}.",
@@ -259,7 +266,9 @@ pub(crate) fn may_change(name: &str) -> bool {
 
 /// Whether the configuration can have a rule for this name.
 pub(crate) fn is_tool_name(name: &str) -> bool {
-    TOOLS.iter().chain(TAG_TOOLS).any(|tool| tool.name == name) || name.starts_with("mcp__")
+    TOOLS.iter().chain(TAG_TOOLS).any(|tool| tool.name == name)
+        || name.starts_with("mcp__")
+        || crate::extension::TOOL_NAMES.contains(&name)
 }
 
 /// The schema of an object with these properties, of which the first `required` must be given.

@@ -32,6 +32,7 @@ pub(crate) struct Turn {
     pub(crate) mode: Mode,
     /// Whether the project has other conversations to search.
     pub(crate) has_past: bool,
+    pub(crate) guests: Vec<Arc<dyn crate::extension::Guest>>,
 }
 
 impl Turn {
@@ -39,6 +40,7 @@ impl Turn {
     pub(crate) async fn converse(&self, thread: &mut Thread<'_>) -> Result<String, Cause> {
         let mut repeats = Repeats::default();
         let mut tags = TagRun::default();
+        let mut sent_back = 0;
         loop {
             thread.take_steering()?;
             self.check_limits()?;
@@ -69,6 +71,10 @@ impl Turn {
             if self.work.is_handing_off() || (finished && !thread.is_steered()) {
                 self.check_stop()?;
                 tags.check()?;
+                if finished && let Some(text) = self.objection(&mut sent_back).await {
+                    thread.push(Entry::Note { text })?;
+                    continue;
+                }
                 return Ok(response.text().to_owned());
             }
         }

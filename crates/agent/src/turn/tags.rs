@@ -123,12 +123,10 @@ impl TagRun {
             let Some((name, arguments)) = as_call(turn, action) else { continue };
             self.numbered += 1;
             let id = format!("tag_{}", self.numbered);
-            let result = turn
-                .run_call(
-                    thread,
-                    Parsed::tag(origin, &id, name, &arguments, tools::parse_tag(name, &arguments)),
-                )
-                .await;
+            let action = crate::extension::parse(turn, name, &arguments)
+                .unwrap_or_else(|| tools::parse_tag(name, &arguments));
+            let result =
+                turn.run_call(thread, Parsed::tag(origin, &id, name, &arguments, action)).await;
             let path = arguments.get("path").and_then(Value::as_str).map(|path| {
                 turn.work.workspace.path(path).map_or(path.to_owned(), |path| path.to_string())
             });
@@ -225,6 +223,11 @@ fn as_call(turn: &Turn, action: Action) -> Option<(&'static str, Value)> {
             return None;
         }
         Action::Command(command) => {
+            let arguments = json!({"action": format!("{command:?}").to_lowercase()});
+            if crate::extension::parse(turn, "restart_app", &arguments).is_some_and(|it| it.is_ok())
+            {
+                return Some(("restart_app", arguments));
+            }
             turn.work.link.warn(format!(
                 "The model suggests this for the running app: {}.",
                 format!("{command:?}").to_lowercase()

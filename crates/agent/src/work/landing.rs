@@ -23,6 +23,8 @@ impl Work {
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
         let landed = self.stage.land(&landing.digest, &landing.selection, build)?;
         let mut changes = report(&landed, &self.link);
+        let taint = self.session.state().taint.clone();
+        self.workspace.announce(self.turn, &changes, taint).await;
         let staged = self.details();
         let sources: std::collections::HashMap<_, _> =
             staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();

@@ -80,14 +80,14 @@ impl Workspace {
     pub async fn undo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
         let record = self.expect(turn, TurnState::Applied, "undone")?;
         let landed = self.project().undo(&turn.to_string())?;
-        self.reversed(&record, "undo", TurnState::Undone, &landed, link)
+        self.reversed(&record, "undo", TurnState::Undone, &landed, link).await
     }
 
     /// Lands an undone turn again.
     pub async fn redo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
         let record = self.expect(turn, TurnState::Undone, "redone")?;
         let landed = self.project().redo(&turn.to_string())?;
-        self.reversed(&record, "redo", TurnState::Applied, &landed, link)
+        self.reversed(&record, "redo", TurnState::Applied, &landed, link).await
     }
 
     fn expect(&self, turn: TurnId, state: TurnState, done: &str) -> Result<TurnRecord> {
@@ -115,7 +115,7 @@ impl Workspace {
         )
     }
 
-    fn reversed(
+    async fn reversed(
         &self,
         record: &TurnRecord,
         kind: &str,
@@ -136,6 +136,7 @@ impl Workspace {
             });
             batch.set_turn_state(turn, state, None)
         })?;
+        self.announce(turn, &changes, crate::policy::Taint::new()).await;
         Ok(Applied { turn, state, changes, not_run: Vec::new() })
     }
 }

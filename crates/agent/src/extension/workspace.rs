@@ -1,0 +1,116 @@
+//! What an extension may do with a project outside any turn, on a person's command.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use escrow_sandbox::{HostEnv, Sandbox};
+use escrow_stage::{Follower, GitAccess, Stage};
+use escrow_store::{Actor, AuditRecord, Batch, TurnId};
+use escrow_text::Redactor;
+
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::link::Link;
+use crate::policy::{Decision, Effect, Grant, Standing, Taint, decide};
+use crate::session::Session;
+use crate::work::{Terms, Work};
+use crate::workspace::{Applied, Apply, Workspace};
+
+impl Engine {
+    /// The environment that it was opened with.
+    pub fn host_env(&self) -> &HostEnv {
+        self.env()
+    }
+}
+
+impl Workspace {
+    /// A sandbox with a loopback of its own, and the private home that the model's commands have.
+    pub fn sandbox(&self) -> Sandbox {
+        self.new_sandbox()
+    }
+
+    /// A sandbox whose home the model's commands cannot read, for processes that are given secrets.
+    pub fn sandbox_apart(&self) -> Sandbox {
+        let home = self.engine().home();
+        Sandbox::new(escrow_sandbox::Config {
+            project: self.root().to_owned(),
+            state: self.data().join("sandbox-apart"),
+            hidden: vec![home.data.clone(), home.config.clone()],
+            env: self.engine().env().clone(),
+        })
+    }
+
+    /// The project's mirror called `name`.
+    pub fn follower(&self, name: &str, git: GitAccess) -> Result<Follower> {
+        Ok(self.project().follower(name, git)?)
+    }
+
+    /// Whether a turn is being worked on, so that its stage may be half-written.
+    pub fn is_at_work(&self, turn: TurnId) -> bool {
+        self.project().is_in_use(&turn.to_string())
+    }
+
+    /// Reads the project through an empty stage, with secrets masked. Nothing written there lands.
+    pub fn look<T>(&self, read: impl FnOnce(&Stage) -> T) -> Result<T> {
+        static LOOKS: AtomicU64 = AtomicU64::new(0);
+        let number = LOOKS.fetch_add(1, Ordering::Relaxed);
+        let view = self.project().stage(&format!("look-{}-{number}", std::process::id()))?;
+        let result = read(&view);
+        view.discard()?;
+        Ok(result)
+    }
+
+    /// Removes every secret that Escrow holds or that the project's env files have.
+    pub fn redactor(&self) -> Result<Redactor> {
+        let session = Session::new(self, None)?;
+        session.learn_secrets(self.look(Stage::secret_values)?);
+        Ok(session.redactor())
+    }
+
+    /// Which of `flags` and the remembered grants policy gives `tool` without a question, under `taint`.
+    pub fn grants_in_force(&self, tool: &str, flags: &[Grant], taint: Taint) -> Result<Vec<Grant>> {
+        let rules = self.config().consent.clone();
+        let standing = Standing {
+            flags: flags.to_vec(),
+            remembered: self.remembered()?,
+            tool_rules: rules.tools,
+            grant_rules: rules.grants,
+            taint,
+            ..Standing::default()
+        };
+        let mut named = standing.named();
+        named.retain(|grant| {
+            let effect = Effect::Access { grant: grant.clone(), command: String::new() };
+            matches!(decide(tool, &effect, &standing), Decision::Allow(_))
+        });
+        Ok(named)
+    }
+
+    /// Puts what a person did, or had done, on the audit record.
+    pub fn record_action(&self, kind: &str, detail: &str) -> Result<()> {
+        self.record_by_user(kind, self.redactor()?.redact(detail).into_owned())
+    }
+
+    /// Lands a person's own change as a turn of its own, whole or not at all, so that it can be undone.
+    pub async fn edit(
+        &self,
+        about: &str,
+        change: impl FnOnce(&Stage) -> Result<()> + Send,
+    ) -> Result<Applied> {
+        let (session, link) = (Session::new(self, None)?, Link::unattended(drop));
+        let work = Work::begin(self, session, link.clone(), Terms::default(), about, Batch::new())?;
+        work.stage.claim()?;
+        if let Err(error) = change(&work.stage) {
+            work.stage.discard()?;
+            return Err(error);
+        }
+        let record = AuditRecord::new("edit", Actor::User);
+        work.ledger.audit(AuditRecord { detail: about.to_owned(), ..record });
+        let turn = work.turn;
+        let applied = work.apply(Apply::default()).await;
+        if matches!(applied, Err(Error::Stage(escrow_stage::Error::Conflict(_)))) {
+            // The person still has their text, and a held turn would only be in their way.
+            self.discard(turn, &link)?;
+        }
+        applied
+    }
+}
