@@ -166,6 +166,9 @@ pub struct TurnEnd {
     pub changes: Vec<Changed>,
     /// What waits besides files.
     pub pending: Vec<Pending>,
+    /// The git commit that holds its changes, if one was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// What the prompt cost.
     pub usage: Spent,
 }

@@ -11,6 +11,7 @@ mod event;
 pub mod extension;
 mod files;
 mod gc;
+mod git;
 mod guidance;
 mod instructions;
 mod keys;
@@ -39,6 +40,7 @@ pub use event::{
     Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd,
 };
 pub use gc::Collected;
+pub use git::{Git, Trailers};
 pub use guidance::{SlashCommand, Trusted};
 pub use keys::Provider;
 pub use link::{Answer, Choice, Consent, Link, Question, Reply};

@@ -85,6 +85,8 @@ pub struct Options {
     pub effort: Option<Effort>,
     /// Hold even a safe turn.
     pub review: bool,
+    /// Commit the turn whenever it lands, is undone or is redone, as the app builder does.
+    pub commit: bool,
     /// Trust the project as it is now, for this run.
     pub trust: bool,
     /// Grants for this run.

@@ -140,4 +140,8 @@ pub struct Details {
     pub tainted: bool,
     /// What it cost, follow-ups included.
     pub usage: Spent,
+    /// Whether its landing, undo and redo each get a git commit.
+    pub always_commits: bool,
+    /// The git commit that was made when it landed.
+    pub commit: Option<String>,
 }

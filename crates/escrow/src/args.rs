@@ -180,6 +180,7 @@ impl TurnArgs {
             actions: self.actions,
             effort: self.effort,
             review: self.review,
+            commit: false,
             trust: self.access.trust,
             allow: self.access.allow.clone(),
             retries: self.retries,

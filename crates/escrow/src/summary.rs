@@ -29,6 +29,7 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
     changes(&end.changes, review.as_ref().map(|review| &review.changes))
         .iter()
         .for_each(|line| output::note(line));
+    end.commit.iter().for_each(|commit| output::note(&committed(commit)));
     end.pending.iter().for_each(|pending| output::note(&waiting(pending)));
     if end.usage.tokens() > 0 {
         Style::Dim.note(&spent(&end.usage));
@@ -65,6 +66,10 @@ pub(crate) fn changes(changes: &[Changed], contents: Option<&ChangeSet>) -> Vec<
     };
     let rest = (changes.len() > LISTED).then(|| format!("  and {} more", changes.len() - LISTED));
     changes.iter().take(LISTED).map(describe).chain(rest).collect()
+}
+
+pub(crate) fn committed(commit: &str) -> String {
+    format!("  committed as {}", escrow_text::truncate(commit, 12))
 }
 
 pub(crate) fn waiting(pending: &Pending) -> String {

@@ -161,6 +161,9 @@ impl Conversation {
             Some(held) => Work::reopen(&self.workspace, session, link, terms, held.turn.id, batch)?,
             None => Work::begin(&self.workspace, session, link, terms, about, batch)?,
         };
+        if run.options.commit {
+            work.always_commit();
+        }
         work.mark_running()?;
         run.link.emit(Event::TurnStart {
             session: self.id,

@@ -1,6 +1,7 @@
 //! The tools. Each declares its effects, and runs only with a permit for them.
 
 mod capture;
+mod commit;
 mod explore;
 mod history;
 mod interact;
@@ -42,6 +43,7 @@ const TOOLS: &[Definition] = &[
     Definition::of::<write::DeleteFile>(),
     Definition::of::<write::RenameFile>(),
     Definition::of::<shell::Shell>(),
+    Definition::of::<commit::GitCommit>(),
     Definition::of::<interact::UpdateTodos>(),
     Definition::of::<interact::AskUser>(),
     Definition::of::<explore::Explore>(),

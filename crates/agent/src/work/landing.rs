@@ -42,7 +42,9 @@ impl Work {
     }
 
     /// What is due once the whole turn has landed.
-    pub(super) async fn finish_landing(&self) {}
+    pub(super) async fn finish_landing(&self) {
+        self.commit_landed();
+    }
 }
 
 /// The paths of a change set.

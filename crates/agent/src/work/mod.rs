@@ -1,6 +1,7 @@
 //! A turn's work in progress: its stage, its record and its authority. No model is involved at this level.
 
 mod command;
+mod commit;
 mod landing;
 mod lending;
 mod protection;

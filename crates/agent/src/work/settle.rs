@@ -57,6 +57,7 @@ impl Work {
             message,
             changes: details.changes,
             pending,
+            commit: details.commit,
             usage: spent,
         };
         self.link.emit(Event::TurnEnd(end.clone()));
@@ -105,7 +106,9 @@ impl Work {
         let unlandable =
             |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
         if changes.is_empty() && changes.build_output().is_empty() {
-            return self.stage.discard().map_err(unlandable);
+            self.stage.discard().map_err(unlandable)?;
+            self.commit_landed();
+            return Ok(());
         }
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(changes).map_err(unlandable)?);
@@ -157,6 +160,7 @@ impl Work {
                 state: TurnState::Held,
                 changes,
                 not_run: Vec::new(),
+                commit: None,
             });
         }
         self.finish_landing().await;
@@ -165,7 +169,8 @@ impl Work {
         if apply.run_unconfined {
             self.run_queued(std::mem::take(&mut not_run)).await.map_err(refused)?;
         }
-        Ok(Applied { turn: self.turn, state, changes, not_run })
+        let commit = self.details().commit.clone();
+        Ok(Applied { turn: self.turn, state, changes, not_run, commit })
     }
 
     /// A person drops what is staged.
@@ -178,6 +183,8 @@ impl Work {
         });
         self.stage.discard()?;
         self.details().pending.clear();
+        // A part of it may have been applied before.
+        self.commit_landed();
         self.close(TurnState::Discarded).map(drop)
     }
 

@@ -1,5 +1,6 @@
 //! One project, and the commands that need no model.
 
+mod commits;
 mod exec;
 mod grants;
 mod repository;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{TurnRecord, Workspace};
 use crate::error::{Error, Result};
 use crate::event::Changed;
+use crate::git::Direction;
 use crate::link::Link;
 use crate::locked;
 use crate::outcome::Pending;
@@ -49,6 +50,8 @@ pub struct Applied {
     pub changes: Vec<Changed>,
     /// Commands that waited with the turn and were not run.
     pub not_run: Vec<Pending>,
+    /// The git commit that holds these changes, if one was made.
+    pub commit: Option<String>,
 }
 
 impl Workspace {
@@ -137,6 +140,9 @@ impl Workspace {
             batch.set_turn_state(turn, state, None)
         })?;
         self.announce(turn, &changes, crate::policy::Taint::new()).await;
-        Ok(Applied { turn, state, changes, not_run: Vec::new() })
+        let direction =
+            if state == TurnState::Undone { Direction::Backward } else { Direction::Forward };
+        let commit = self.commit_reversal(record, direction, link);
+        Ok(Applied { turn, state, changes, not_run: Vec::new(), commit })
     }
 }

@@ -1,13 +1,14 @@
 //! `escrow audit`.
 
 use clap::Subcommand;
+use escrow_agent::Trailers;
 use escrow_store::{AuditEntry, AuditFilter};
 use escrow_text::{ellipsize, visible_line};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::failure::{Exit, FAILED, OK};
-use crate::output;
+use crate::output::{self, Style, count};
 
 const DETAIL_BYTES: usize = 160;
 
@@ -31,7 +32,7 @@ pub(crate) enum Audit {
         #[arg(short = 'n', long, default_value_t = 200)]
         limit: usize,
     },
-    /// Check the whole record; exits 1 and names the first bad entry
+    /// Check the whole record, and this project's commits against it; exits 1 and names the first bad entry
     Verify,
     /// Print the whole record, one JSON object a line
     Export,
@@ -70,13 +71,41 @@ impl Audit {
 fn verify(context: &Context) -> Exit {
     let verification = context.engine.store().verify_audit()?;
     let (head, broken) = (verification.head, verification.broken);
-    let problem = broken.as_ref().map(ToString::to_string);
-    let answer = json!({"ok": broken.is_none(), "head": head, "first_bad_entry": broken.as_ref().map(|broken| broken.seq), "problem": problem});
+    let trailers = context.engine.verify_trailers(&context.folder).unwrap_or_else(|error| {
+        Style::Yellow
+            .note(&format!("The trailers of this project's commits were not checked: {error}."));
+        Trailers::default()
+    });
+    let by_commit = trailers.missing.first().map(|(commit, named)| {
+        let why = format!("commit {commit} names entry {named}, which it does not hold, so it was cut off or replaced");
+        (named.seq.min(head.seq + 1), why)
+    });
+    let (first_bad, problem) =
+        broken.map(|broken| (broken.seq, broken.to_string())).or(by_commit).unzip();
+    let answer = json!({"ok": problem.is_none(), "head": head, "first_bad_entry": first_bad, "problem": problem, "trailers": trailers});
     context.answer(&answer, || match &problem {
         Some(problem) => format!("The audit record is broken: {problem}."),
-        None => format!("The audit record is whole: {} entries, head {head}.", head.seq),
+        None => format!(
+            "The audit record is whole: {} entries, head {head}.{}",
+            head.seq,
+            agreement(&trailers)
+        ),
     })?;
-    Ok(if broken.is_some() { FAILED } else { OK })
+    Ok(if problem.is_some() { FAILED } else { OK })
+}
+
+fn agreement(trailers: &Trailers) -> String {
+    let mut text = String::new();
+    if trailers.matched > 0 {
+        text += &format!("\nIt agrees with {} of this project.", count(trailers.matched, "commit"));
+    }
+    if trailers.foreign > 0 {
+        text += &format!(
+            "\nNot checked: {} made under another key.",
+            count(trailers.foreign, "commit")
+        );
+    }
+    text
 }
 
 fn describe(entry: &AuditEntry) -> String {

@@ -138,6 +138,7 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
             count(applied.changes.len(), "file")
         )];
         lines.extend(summary::changes(&applied.changes, None));
+        lines.extend(applied.commit.as_deref().map(summary::committed));
         lines.extend(
             applied
                 .not_run

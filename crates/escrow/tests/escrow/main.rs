@@ -9,6 +9,7 @@
 
 mod attended;
 mod back_ends;
+mod commits;
 mod consent;
 mod transaction;
 
