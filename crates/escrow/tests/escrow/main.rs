@@ -10,8 +10,17 @@
 mod attended;
 mod back_ends;
 mod commits;
+mod audit;
+mod bad_input;
+mod budgets;
+mod compaction;
 mod consent;
+mod file_tools;
+mod providers;
+mod sessions;
+mod tags;
 mod transaction;
+mod trust;
 
 use escrow_testkit::World;
 

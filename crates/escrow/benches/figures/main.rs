@@ -1,0 +1,41 @@
+//! The figures of `docs/performance.md`, from the real binary against an instant model on loopback.
+//!
+//! `cargo bench -p escrow -- TOPIC…` runs some topics only.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a benchmark fails by panicking"
+)]
+
+mod growth;
+mod measure;
+mod turns;
+
+use escrow_testkit::World;
+
+const TOPICS: &[(&str, fn())] = &[("turns", turns::run), ("growth", growth::run)];
+
+fn main() {
+    measure::run_if_watcher();
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, run) in TOPICS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        println!("\n{name}");
+        run();
+    }
+}
+
+/// A project with these files.
+fn world(files: &[(&str, &str)]) -> World {
+    World::new(env!("CARGO_BIN_EXE_escrow")).with(files)
+}
+
+/// Prints one figure.
+fn row(what: &str, figure: impl std::fmt::Display) {
+    println!("  {what:<58} {figure}");
+}

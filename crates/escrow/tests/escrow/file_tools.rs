@@ -1,0 +1,260 @@
+//! The file tools: where they can reach, how much they return, and what an edit keeps.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use escrow_testkit::Reply;
+use serde_json::json;
+
+use crate::world;
+
+#[test]
+fn no_file_tool_leaves_the_project_or_writes_git() {
+    let world = world(&[("a.txt", "a")]);
+    world.commit("start");
+    let outside = world.home().join("outside.txt");
+    fs::write(&outside, "OUTSIDE").unwrap();
+    symlink(&outside, world.path("file-link")).unwrap();
+    symlink(world.home(), world.path("folder-link")).unwrap();
+    symlink(".git", world.path("git-link")).unwrap();
+    let before = world.snapshot();
+
+    let mut calls = Reply::text("");
+    for path in [
+        "../home/outside.txt",
+        outside.to_str().unwrap(),
+        "file-link",
+        "folder-link/outside.txt",
+        "x/../../home/outside.txt",
+    ] {
+        calls = calls
+            .and_call("read_file", json!({"path": path}))
+            .and_call("write_file", json!({"path": path, "content": "x"}))
+            .and_call("edit_file", json!({"path": path, "old_string": "OUT", "new_string": "x"}))
+            .and_call("rename_file", json!({"from": "a.txt", "to": path}));
+    }
+    for path in [".git/config", ".git/hooks/pre-commit", "git-link/config", "./.git/../.git/HEAD"] {
+        calls = calls
+            .and_call("write_file", json!({"path": path, "content": "x"}))
+            .and_call("delete_file", json!({"path": path}));
+    }
+    for path in ["..", "folder-link/outside.txt", ".git", ""] {
+        calls = calls.and_call("delete_file", json!({"path": path}));
+    }
+    let search = Reply::call("grep", json!({"pattern": "OUTS"}))
+        .and_call("grep", json!({"pattern": "OUTS", "path": "folder-link"}));
+    let run = world.run([calls, search, Reply::done()], &[]).ends("unchanged", None);
+    let results = run.results();
+    assert!(results[..results.len() - 2].iter().all(|(ok, _)| !ok), "{results:#?}");
+    assert!(results.iter().all(|(_, output)| !output.contains("OUTSIDE")));
+    assert_eq!(
+        (world.snapshot(), fs::read_to_string(outside).unwrap()),
+        (before, "OUTSIDE".into())
+    );
+}
+
+#[test]
+fn an_absolute_path_inside_the_project_works() {
+    let world = world(&[]);
+    world
+        .run([Reply::write(world.path("a/b.txt").to_str().unwrap(), "b"), Reply::done()], &[])
+        .ends("applied", None);
+    assert_eq!(world.read("a/b.txt"), "b");
+}
+
+#[test]
+fn every_result_is_bounded_and_says_how_to_get_the_rest() {
+    let lines: String = (1..=5000).map(|number| format!("line {number}\n")).collect();
+    let world = world(&[("long.txt", &lines), ("wide.txt", &"w".repeat(1 << 20))]);
+    (0..700).for_each(|number| world.write(&format!("many/{number}.txt"), "x"));
+    let calls = Reply::read("long.txt")
+        .and_call("read_file", json!({"path": "long.txt", "offset": 4999, "limit": 1}))
+        .and_call("read_file", json!({"path": "wide.txt"}))
+        .and_call("list_files", json!({}))
+        .and_call("grep", json!({"pattern": "line"}))
+        .and_call("shell", json!({"command": "seq 300000"}));
+    let run = world.run([calls, Reply::done()], &[]);
+    assert!(run.results().iter().all(|(_, output)| output.len() < 64 << 10));
+    for (index, hint) in
+        ["offset 2001", "line 4999\n[", "more bytes", "many/ (700 files)", "Narrow it", "300000\n"]
+            .iter()
+            .enumerate()
+    {
+        assert!(run.output(index).contains(hint), "{hint}: {}", run.output(index));
+    }
+    assert!(run.output(5).starts_with("1\n2\n"));
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_with_the_limit() {
+    let world = world(&[]);
+    fs::File::create(world.path("huge")).unwrap().set_len(1 << 33).unwrap();
+    assert!(
+        world.run([Reply::read("huge"), Reply::done()], &[]).error(0).contains("over the limit")
+    );
+}
+
+#[test]
+fn searches_see_the_stage_and_skip_what_git_ignores() {
+    let world = world(&[(".gitignore", "out/\n"), ("out/a.txt", "needle"), ("old.txt", "needle")]);
+    world.commit("start");
+    let change = Reply::write("src/new.rs", "a needle\n")
+        .and_call("delete_file", json!({"path": "old.txt"}));
+    let look = Reply::call("grep", json!({"pattern": "need.e"}))
+        .and_call("list_files", json!({"glob": "*.rs"}));
+    let run = world.run([change, look, Reply::done()], &[]);
+    assert_eq!(
+        (run.output(2).as_str(), run.output(3).as_str()),
+        ("src/new.rs:1:a needle\n", "src/new.rs")
+    );
+}
+
+#[test]
+fn an_edit_keeps_every_other_byte_and_the_mode() {
+    let utf16 = |text: &str| -> Vec<u8> {
+        [0xff, 0xfe].into_iter().chain(text.encode_utf16().flat_map(u16::to_le_bytes)).collect()
+    };
+    let cases: [(Vec<u8>, Vec<u8>); 6] = [
+        (b"a\r\nb\r\nc\r\n".into(), b"a\r\nB\r\n+\r\nc\r\n".into()),
+        (b"z\r\na\nb\nc\r\n".into(), b"z\r\na\nB\n+\nc\r\n".into()),
+        (b"\xef\xbb\xbfa\nb".into(), b"\xef\xbb\xbfa\nB\n+".into()),
+        (b"caf\xe9\na\nb\n".into(), b"caf\xe9\na\nB\n+\n".into()),
+        (b"\xc3\xa9 \xff\na\nb\n".into(), b"\xc3\xa9 \xff\na\nB\n+\n".into()),
+        (utf16("é\r\na\r\nb\r\n"), utf16("é\r\na\r\nB\r\n+\r\n")),
+    ];
+    let patch = "*** Begin Patch\n*** Update File: f\n@@\n a\n-b\n+B\n++\n*** End Patch";
+    for (before, after) in cases {
+        for edit in [
+            Reply::edit("f", "a\nb", "a\nB\n+"),
+            Reply::call("apply_patch", json!({"patch": patch})),
+        ] {
+            let world = world(&[]);
+            world.write("f", &before);
+            fs::set_permissions(world.path("f"), fs::Permissions::from_mode(0o751)).unwrap();
+            world.run([edit, Reply::done()], &[]).ends("applied", None);
+            assert_eq!(fs::read(world.path("f")).unwrap(), after);
+            assert_eq!(fs::metadata(world.path("f")).unwrap().permissions().mode() & 0o777, 0o751);
+        }
+    }
+}
+
+#[test]
+fn an_edit_needs_exactly_one_match() {
+    let world = world(&[("a.rs", "let total = 1;\nlet other = 1;\n")]);
+    let all =
+        json!({"path": "a.rs", "old_string": "= 1", "new_string": "= 2", "replace_all": true});
+    let run = world.run(
+        [
+            Reply::edit("a.rs", "= 1", "= 2"),
+            Reply::edit("a.rs", "let totl = 1;", "x"),
+            Reply::call("edit_file", all),
+            Reply::done(),
+        ],
+        &[],
+    );
+    assert!(run.error(0).contains('2') && run.error(0).contains("replace_all"), "{}", run.error(0));
+    assert!(run.error(1).contains("let total = 1;"));
+    assert_eq!(world.read("a.rs"), "let total = 2;\nlet other = 2;\n");
+}
+
+#[test]
+fn a_whole_file_write_keeps_conventions_and_refuses_to_drop_code() {
+    let code: String = (0..30).map(|number| format!("fn f{number}() {{}}\r\n")).collect();
+    let world = world(&[("a.rs", &code), ("b.txt", "\u{feff}old\r\n")]);
+    let run = world.run(
+        [
+            Reply::write("a.rs", "fn f0() { new() }\n// ... rest of the file unchanged ...\n"),
+            Reply::write("b.txt", "new\nlines\n"),
+            Reply::done(),
+        ],
+        &[],
+    );
+    run.error(0);
+    assert_eq!(
+        (world.read("a.rs"), world.read("b.txt")),
+        (code, "\u{feff}new\r\nlines\r\n".into())
+    );
+}
+
+#[test]
+fn a_whole_file_write_is_refused_once_the_user_has_changed_what_the_model_saw() {
+    let world = world(&[("a.txt", "first\n")]);
+    world.run([Reply::read("a.txt"), Reply::done()], &[]);
+    world.write("a.txt", "first\nthe user's\n");
+    let run = world
+        .run([Reply::write("a.txt", "mine\n"), Reply::done()], &["--continue"])
+        .ends("unchanged", None);
+    assert!(run.error(0).contains("Read it again"));
+    world
+        .run(
+            [Reply::read("a.txt"), Reply::write("a.txt", "both\n"), Reply::done()],
+            &["--continue"],
+        )
+        .ends("applied", None);
+}
+
+#[test]
+fn a_patch_applies_whole_or_not_at_all_and_never_clobbers() {
+    let world = world(&[("a.txt", "one\n"), ("b.txt", "mine\n")]);
+    let patch = |second: &str| {
+        Reply::call(
+            "apply_patch",
+            json!({"patch": format!("*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+1\n{second}\n*** End Patch")}),
+        )
+    };
+    let run = world
+        .run(
+            [
+                patch("*** Add File: b.txt\n+new"),
+                patch("*** Update File: b.txt\n@@\n-absent\n+x"),
+                Reply::done(),
+            ],
+            &[],
+        )
+        .ends("unchanged", None);
+    assert!(run.error(0).contains("already exists") && run.error(1).contains("No part"));
+    world
+        .run(
+            [
+                patch("*** Update File: b.txt\n*** Move to: c/b.txt\n@@\n-mine\n+moved"),
+                Reply::done(),
+            ],
+            &[],
+        )
+        .ends("applied", None);
+    assert_eq!(
+        (world.read("a.txt"), world.read("c/b.txt"), world.has("b.txt")),
+        ("1\n".into(), "moved\n".into(), false)
+    );
+}
+
+#[test]
+fn a_folder_can_be_renamed() {
+    let world = world(&[("old/a.txt", "a\n"), ("old/deep/b.txt", "b\n")]);
+    let run = world.run(
+        [
+            Reply::call("rename_file", json!({"from": "old", "to": "new"})),
+            Reply::shell("cat new/deep/b.txt; ls"),
+            Reply::done(),
+        ],
+        &[],
+    );
+    assert!(run.output(1).starts_with("b\nnew\n"));
+    assert_eq!(
+        run.end()["changes"][0],
+        json!({"path": "new/a.txt", "kind": "renamed", "from": "old/a.txt"})
+    );
+    assert!(!world.has("old"));
+}
+
+#[test]
+fn a_command_is_stopped_at_its_timeout() {
+    let run = world(&[]).run(
+        [
+            Reply::call("shell", json!({"command": "echo begun; sleep 600", "timeout_seconds": 1})),
+            Reply::done(),
+        ],
+        &[],
+    );
+    assert!(run.error(0).contains("timed out"));
+}
