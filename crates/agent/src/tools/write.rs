@@ -161,7 +161,12 @@ impl Tool for EditFile {
             &self.new_string,
             self.replace_all.unwrap_or(false),
         );
-        let edited = edited.map_err(|error| Failure(format!("{path}: {error}")))?;
+        let edited = edited.map_err(|error| match error {
+            escrow_text::EditError::Ambiguous { .. } => {
+                Failure(format!("{path}: {error} Or set replace_all."))
+            }
+            _ => Failure(format!("{path}: {error}")),
+        })?;
         let text = match edited.replacements {
             1 => format!("Edited {path} at line {}.", edited.line),
             count => format!("Edited {path} in {count} places."),

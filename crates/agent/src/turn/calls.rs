@@ -85,18 +85,28 @@ impl Turn {
         let mut parsed = parsed.into_iter().peekable();
         while let Some(first) = parsed.next() {
             let together = first.only_looks();
-            let mut group = vec![self.run_call(thread, first)];
+            let mut group = vec![self.perform(thread, first)];
             while let Some(next) = parsed.next_if(|next| together && next.only_looks()) {
-                group.push(self.run_call(thread, next));
+                group.push(self.perform(thread, next));
             }
-            results.extend(
-                futures_util::stream::iter(group).buffered(SIDE_BY_SIDE).collect::<Vec<_>>().await,
-            );
+            // Results are told in the order of their calls, whichever ends first.
+            let mut ended = futures_util::stream::iter(group).buffered(SIDE_BY_SIDE);
+            while let Some((result, event)) = ended.next().await {
+                thread.emit(event);
+                results.push(result);
+            }
         }
         results
     }
 
     pub(super) async fn run_call(&self, thread: &Thread<'_>, call: Parsed<'_>) -> ToolResult {
+        let (result, event) = self.perform(thread, call).await;
+        thread.emit(event);
+        result
+    }
+
+    /// A call's result for the model, and the event that tells of it.
+    async fn perform(&self, thread: &Thread<'_>, call: Parsed<'_>) -> (ToolResult, Event) {
         let (id, name, withheld) = (call.id.to_owned(), call.name.to_owned(), call.withheld);
         let session = &self.work.session;
         let (kind, subject) =
@@ -138,14 +148,14 @@ impl Turn {
             detail: if ok { "ok" } else { "failed" }.into(),
             ..record
         });
-        thread.emit(Event::ToolResult(event::ToolResult {
+        let event = Event::ToolResult(event::ToolResult {
             id: id.clone(),
             ok,
             output: text.clone(),
             edits: output.edits,
             withheld,
-        }));
-        ToolResult { id, name, ok, text, images: output.images }
+        });
+        (ToolResult { id, name, ok, text, images: output.images }, event)
     }
 
     async fn permit_and_run(

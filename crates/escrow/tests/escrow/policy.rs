@@ -1,0 +1,209 @@
+//! The one function that decides: effect × grant × taint × mode.
+
+use escrow_agent::Mode;
+use escrow_agent::policy::{
+    Approval, Decision, Effect, Grant, Rule, Source, Standing, Subject, Taint, decide,
+};
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::{Config, RngSeed};
+
+/// What the design's table says of an effect.
+#[derive(Clone, Debug)]
+enum Usual {
+    Allow,
+    /// Asks, unless this grant is in force.
+    Grant(&'static str),
+    /// Asks, unless this grant was given for this run.
+    Flag(&'static str),
+    AskAlways,
+}
+
+/// How the effect's grant was given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Given {
+    Not,
+    Flag,
+    Remembered,
+    ConversationBeforeTaint,
+    ConversationKnowingTheTaint,
+    FlagButBanned,
+}
+
+fn grant(text: &str) -> Grant {
+    text.parse().unwrap()
+}
+
+/// Each effect, its default, and whether `ask` and `plan` modes can have it.
+fn effects() -> Vec<(Effect, Usual, bool)> {
+    let text = || "text".to_owned();
+    let access =
+        |name| (Effect::Access { grant: grant(name), command: text() }, Usual::Grant(name), false);
+    let mcp = |read_only| {
+        (
+            Effect::Mcp { server: "s".into(), tool: "t".into(), arguments: text(), read_only },
+            Usual::Grant("mcp:s"),
+            read_only,
+        )
+    };
+    vec![
+        (Effect::Read, Usual::Allow, true),
+        (Effect::Script { code: text() }, Usual::Allow, true),
+        (Effect::Media, Usual::Allow, true),
+        (Effect::Landing, Usual::Allow, true),
+        (Effect::StagedWrite, Usual::Allow, false),
+        (Effect::Command { command: text() }, Usual::Allow, false),
+        (Effect::Commit { message: text() }, Usual::Allow, false),
+        (
+            Effect::Install { manager: text(), packages: vec![text()] },
+            Usual::Grant("packages"),
+            false,
+        ),
+        (
+            Effect::Unscreened { packages: vec![text()], why: text() },
+            Usual::Flag("packages"),
+            false,
+        ),
+        (
+            Effect::Fetch { host: "example.com:443".parse().unwrap(), url: text() },
+            Usual::Grant("net:example.com"),
+            true,
+        ),
+        access("packages"),
+        access("net:example.com:443"),
+        access("env:NAME"),
+        access("read:/opt/data"),
+        mcp(true),
+        mcp(false),
+        (Effect::Adopt { name: text(), change: text() }, Usual::AskAlways, true),
+        (Effect::ProtectedChange { paths: vec![text()], patch: text() }, Usual::AskAlways, false),
+        (Effect::Unconfined { command: text(), lands_first: Vec::new() }, Usual::AskAlways, false),
+    ]
+}
+
+fn standing(name: &str, given: Given, taint: &Taint, mode: Mode) -> Standing {
+    let mut standing = Standing { mode, taint: taint.clone(), ..Standing::default() };
+    let approval =
+        |given| Approval { subject: Subject::Grant(grant(name)), given, revocable: false };
+    match given {
+        Given::Not => {}
+        Given::Flag | Given::FlagButBanned => standing.flags.push(grant(name)),
+        Given::Remembered => standing.remembered.push(grant(name)),
+        Given::ConversationBeforeTaint => standing.approvals.push(approval(Taint::new())),
+        Given::ConversationKnowingTheTaint => standing.approvals.push(approval(taint.clone())),
+    }
+    standing
+        .grant_rules
+        .extend((given == Given::FlagButBanned).then(|| (grant(name), Rule::Never)));
+    standing
+}
+
+/// Deny, ask and allow, as 0, 1 and 2.
+fn rank(decision: &Decision) -> u8 {
+    match decision {
+        Decision::Deny(_) => 0,
+        Decision::Ask => 1,
+        Decision::Allow(_) => 2,
+    }
+}
+
+#[test]
+fn every_effect_under_every_grant_taint_and_mode() {
+    const DENY: u8 = 0;
+    const ASK: u8 = 1;
+    const ALLOW: u8 = 2;
+    // How the grant was given, then the decision untainted and tainted.
+    let table = [
+        (Given::Not, [ASK, ASK]),
+        (Given::Flag, [ALLOW, ALLOW]),
+        (Given::Remembered, [ALLOW, ASK]),
+        (Given::ConversationBeforeTaint, [ALLOW, ASK]),
+        (Given::ConversationKnowingTheTaint, [ALLOW, ALLOW]),
+        (Given::FlagButBanned, [DENY, DENY]),
+    ];
+    for (effect, default, suits_reading) in effects() {
+        for (given, by_grant) in table {
+            for (taint, by_grant) in [Taint::new(), [Source::Logs].into()].iter().zip(by_grant) {
+                for mode in [Mode::Build, Mode::Ask, Mode::Plan] {
+                    let (name, in_build) = match default {
+                        Usual::Allow => ("packages", ALLOW),
+                        Usual::AskAlways => ("packages", ASK),
+                        Usual::Grant(name) => (name, by_grant),
+                        Usual::Flag(name) => {
+                            (name, if given == Given::Flag { ALLOW } else { by_grant.min(ASK) })
+                        }
+                    };
+                    let expected =
+                        if mode == Mode::Build || suits_reading { in_build } else { DENY };
+                    let decision = decide("tool", &effect, &standing(name, given, taint, mode));
+                    assert_eq!(
+                        rank(&decision),
+                        expected,
+                        "{effect:?}, {given:?}, {taint:?}, {mode}: {decision:?}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn any_grant() -> impl Strategy<Value = Grant> {
+    select(
+        &[
+            "packages",
+            "net:example.com",
+            "net:example.com:443",
+            "net:other.example",
+            "env:NAME",
+            "read:/opt",
+            "mcp:s",
+            "mcp:s/t",
+            "sql",
+        ][..],
+    )
+    .prop_map(grant)
+}
+
+fn any_taint() -> impl Strategy<Value = Taint> {
+    let sources = vec![
+        Source::Project,
+        Source::Web("example.com".into()),
+        Source::Mcp("s".into()),
+        Source::Logs,
+        Source::Database,
+    ];
+    subsequence(sources, 0..=3).prop_map(Taint::from_iter)
+}
+
+fn any_standing() -> impl Strategy<Value = Standing> {
+    let grants = || prop::collection::vec(any_grant(), 0..3);
+    let rule = || select(&[Rule::Always, Rule::Ask, Rule::Never][..]);
+    let subject =
+        prop_oneof![any_grant().prop_map(Subject::Grant), Just(Subject::Tool("tool".into()))];
+    let approvals = prop::collection::vec(
+        (subject, any_taint()).prop_map(|(subject, given)| Approval {
+            subject,
+            given,
+            revocable: false,
+        }),
+        0..4,
+    );
+    let rules = (prop::option::of(rule()), prop::collection::vec((any_grant(), rule()), 0..2));
+    (select(&[Mode::Build, Mode::Ask][..]), grants(), grants(), approvals, rules, any_taint())
+        .prop_map(|(mode, flags, remembered, approvals, (tool_rule, grant_rules), taint)| {
+            let tool_rules = tool_rule.map(|rule| ("tool".to_owned(), rule)).into_iter().collect();
+            Standing { mode, flags, remembered, approvals, tool_rules, grant_rules, taint }
+        })
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn adding_taint_never_allows_more(before in any_standing(), more in any_taint()) {
+        let after = Standing { taint: &before.taint | &more, ..before.clone() };
+        for (effect, ..) in effects() {
+            prop_assert!(rank(&decide("tool", &effect, &after)) <= rank(&decide("tool", &effect, &before)), "{effect:?}");
+        }
+    }
+}
