@@ -65,6 +65,8 @@ pub enum Error {
     Stale,
     #[error("the turn has no such change to {0}. Nothing was changed")]
     NotStaged(RelPath),
+    #[error("{0} has not been delivered to the editor yet, so nothing was changed on disk")]
+    Undelivered(RelPath),
     #[error("turn {0} has nothing to undo")]
     NothingToUndo(String),
     #[error("turn {0} has nothing to redo")]

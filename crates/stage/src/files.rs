@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::layers::{Found, Layers};
 use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
-use crate::recorder::Recorder;
+use crate::recorder::{Reads, Recorder};
 use crate::secrets::{is_env_file, is_private_key};
 use crate::stage::Stage;
 use crate::walk::read_whole;
@@ -43,6 +43,17 @@ impl Located {
         if self.found.entry().is_some() { Ok(self) } else { Err(Error::NotFound(self.path)) }
     }
 
+    /// What an editor holds in place of the project's file, and the file's mode.
+    fn unsaved(&self, reads: &Reads, limit: u64) -> Result<Option<(Vec<u8>, u32)>> {
+        let Found::Project(_, stat) = &self.found else { return Ok(None) };
+        match reads.buffer(&self.path, stat) {
+            Some(bytes) if bytes.len() as u64 > limit => {
+                Err(Error::TooLarge { path: self.path.clone(), size: bytes.len() as u64, limit })
+            }
+            bytes => Ok(bytes.map(|bytes| (bytes, stat.mode))),
+        }
+    }
+
     fn content(&self, limit: u64) -> Result<Vec<u8>> {
         match self.found.entry() {
             Some((_, stat)) if stat.kind == Type::Folder => Err(Error::IsFolder(self.path.clone())),
@@ -58,6 +69,10 @@ impl Stage {
     pub fn read(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
         let mut state = self.state();
         let file = self.locate(path)?;
+        if let Some((bytes, mode)) = file.unsaved(&state.reads, limit)? {
+            state.reads.saw_buffer(&file.path, &bytes, mode);
+            return self.shown(path, &file, bytes);
+        }
         let content = file.content(limit);
         match (&file.found, &content) {
             (Found::Project(_, stat), Ok(bytes)) => {
@@ -72,7 +87,8 @@ impl Stage {
     /// As [`Self::read`], but leaves the base alone: for content that no edit will start from.
     pub fn peek(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
         let file = self.locate(path)?;
-        self.shown(path, &file, file.content(limit)?)
+        let unsaved = file.unsaved(&self.state().reads, limit)?;
+        self.shown(path, &file, unsaved.map_or_else(|| file.content(limit), |it| Ok(it.0))?)
     }
 
     /// `asked` is the path before its symlinks were followed.
@@ -113,7 +129,7 @@ impl Stage {
         if found.kind() == Some(Type::Folder) {
             return Err(Error::IsFolder(path));
         }
-        self.check_placeholders(&state.ledger, &path, &found, bytes)?;
+        self.check_placeholders(&state, &path, &found, bytes)?;
         self.make_room(&state, bytes.len() as u64)?;
         let mode = found.entry().map(|(_, stat)| stat.mode);
         Recorder::new(self, &mut state, None)?.put(&path, |dir, name| dir.write(name, bytes, mode))

@@ -1,16 +1,18 @@
 //! What each turn did to the project, and undoing and redoing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
 use crate::changes::ChangeSet;
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::disk::{self, SyncBatch};
+use crate::error::{At, Error, Result, optional};
 use crate::journal::StageUpdate;
 use crate::landing::{Draft, Landed, Landing};
 use crate::ledger::Ledger;
-use crate::node::Edit;
+use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn, TurnState};
 use crate::recovery::Action;
@@ -25,9 +27,61 @@ pub(crate) struct History {
     undone: bool,
 }
 
+/// One file that an editor has written. Receipts are appended to a log beside the history, so that
+/// each costs the same however many came before.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub(crate) action: Action,
+    pub(crate) path: RelPath,
+    pub(crate) made: Vec<Edit>,
+    /// The change of mode that is still to be made.
+    pub(crate) left: Option<Edit>,
+}
+
+impl Receipt {
+    /// The caller holds the project's lock.
+    pub(crate) fn append(&self, turn: &Turn) -> Result<()> {
+        let (mut batch, blobs, log) = (SyncBatch::default(), turn.blobs(), turn.receipts());
+        if !turn.history().exists() {
+            batch.add(disk::save(&turn.history(), &History::default())?);
+        }
+        for node in self.made.iter().chain(&self.left).flat_map(|edit| [&edit.from, &edit.to]) {
+            if let Node::File { hash, .. } = node {
+                batch.add_path(&blobs.path(hash))?;
+            }
+        }
+        let mut file = File::options().create(true).append(true).open(&log).at(&log)?;
+        // The blobs, the turn and the folder of turns.
+        blobs.0.ancestors().take(3).try_for_each(|folder| batch.add_path(folder))?;
+        batch.finish().at(&log)?;
+        // The line break comes first, so that a torn line spoils only itself.
+        let line = [vec![b'\n'], serde_json::to_vec(self).at(&log)?].concat();
+        file.write_all(&line).and_then(|()| file.sync_data()).at(&log)
+    }
+}
+
 impl History {
     pub(crate) fn load(turn: &Turn) -> Result<Option<Self>> {
-        disk::load(&turn.history())
+        let Some(mut history) = disk::load::<Self>(&turn.history())? else { return Ok(None) };
+        let log = optional(fs::read(turn.receipts())).at(turn.receipts())?.unwrap_or_default();
+        let lines = log.split(|&byte| byte == b'\n');
+        let receipts: Vec<Receipt> =
+            lines.filter_map(|it| serde_json::from_slice(it).ok()).collect();
+        for run in receipts.chunk_by(|a, b| a.action == b.action) {
+            history.replay(run[0].action, run);
+        }
+        Ok(Some(history))
+    }
+
+    fn replay(&mut self, action: Action, receipts: &[Receipt]) {
+        let (made, reversed) = self.sides(action);
+        made.extend(receipts.iter().flat_map(|it| it.made.iter().cloned()));
+        if action != Action::Land {
+            let done: HashSet<_> = receipts.iter().map(|it| &it.path).collect();
+            reversed.retain(|edit| !done.contains(&edit.path));
+            reversed.extend(receipts.iter().filter_map(|it| it.left.as_ref().map(Edit::reversed)));
+        }
+        self.undone = action == Action::Undo && self.applied.is_empty();
     }
 
     pub(crate) fn state(&self) -> TurnState {
@@ -42,17 +96,14 @@ impl History {
         }
     }
 
-    /// Notes that `action` has made `edits`, and so is done with one path, or with all.
-    pub(crate) fn record(&mut self, action: Action, edits: &[Edit], only: Option<&RelPath>) {
+    /// Notes that `action` has made `edits`, and is done.
+    pub(crate) fn record(&mut self, action: Action, edits: &[Edit]) {
         let (made, reversed) = self.sides(action);
         made.extend_from_slice(edits);
         if action != Action::Land {
-            reversed.retain(|edit| only.is_some_and(|path| edit.path != *path));
+            reversed.clear();
         }
-        self.undone = match action {
-            Action::Land | Action::Redo => false,
-            Action::Undo => self.applied.is_empty(),
-        };
+        self.undone = action == Action::Undo;
     }
 
     /// Takes back the note of an edit that was not made after all.
@@ -107,6 +158,7 @@ impl Project {
     /// What `turn` changed in the project, whether or not it has since been undone.
     pub fn landed_changes(&self, turn: &str) -> Result<ChangeSet> {
         let turn = self.turn(turn)?;
+        self.recover()?;
         let history = History::load(&turn)?.unwrap_or_default();
         let mut net = BTreeMap::<RelPath, Edit>::new();
         for edit in history.reverted.iter().rev().map(Edit::reversed).chain(history.applied) {

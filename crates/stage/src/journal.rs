@@ -226,7 +226,9 @@ impl Transaction {
             self.kept.iter().for_each(|kept| corrected.retract(self.plan.action, &kept.path));
             disk::save(&prepared, &corrected)?.sync_all().at(&prepared)?;
         }
-        optional(fs::rename(&prepared, &history)).at(&history).map(drop)
+        optional(fs::rename(&prepared, &history)).at(&history)?;
+        // The new history includes them.
+        optional(fs::remove_file(self.turn.receipts())).at(&history).map(drop)
     }
 
     fn update_stage(&self) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::project::{Project, Turn};
 use crate::reconcile::reconcile;
 use crate::recorder::Reads;
 use crate::recovery::{Action, Kept};
-use crate::selection::Selection;
+use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
 use crate::swap;
 
@@ -105,7 +105,7 @@ impl<'a> Draft<'a> {
         let reconciled = reconcile(&project.dir()?, &turn.blobs(), wanted)?;
         let edits = reconciled.edits;
         let mut history = History::load(turn)?.unwrap_or_default();
-        history.record(action, &edits, None);
+        history.record(action, &edits);
         let swaps = swap::order(&edits, &random_hex::<4>().at(&turn.dir)?);
         let changes =
             ChangeSet::of_history(project, turn, edits.clone(), &Ledger::default()).summary();
@@ -188,17 +188,40 @@ impl Stage {
         selection: &Selection,
         builds: BuildPolicy,
     ) -> Result<Landing> {
-        let (project, turn) = (self.project(), self.turn());
+        let (busy, chosen, output) = self.take_reviewed(reviewed, selection)?;
+        self.land_chosen(busy, chosen, &output, builds)
+    }
+
+    /// Closes the stage to writers, provided that it is what was reviewed.
+    pub(crate) fn take_reviewed(
+        &self,
+        reviewed: &Digest,
+        selection: &Selection,
+    ) -> Result<(Busy, Chosen, Vec<BuildOutput>)> {
         let mut state = self.idle()?;
-        let survey = survey(project, turn, &state.ledger)?;
+        let survey = survey(self.project(), self.turn(), &state.ledger)?;
         if survey.digest() != *reviewed {
             return Err(Error::Stale);
         }
-        let mut chosen = self.choose(&survey, &state.ledger, selection)?;
-        if survey.is_empty() || survey.edits.is_empty() && builds == BuildPolicy::Drop {
-            drop(state);
-            self.discard()?;
-            let dropped = survey.builds.into_iter().map(|it| (it.path, DropReason::NotAllowed));
+        let chosen = self.choose(&survey, &state.ledger, selection)?;
+        Ok((self.occupy(&mut state), chosen, survey.builds))
+    }
+
+    pub(crate) fn land_chosen(
+        &self,
+        busy: Busy,
+        mut chosen: Chosen,
+        output: &[BuildOutput],
+        builds: BuildPolicy,
+    ) -> Result<Landing> {
+        let (project, turn) = (self.project(), self.turn());
+        let mut state = self.state();
+        if chosen.whole
+            && chosen.edits.is_empty()
+            && (output.is_empty() || builds == BuildPolicy::Drop)
+        {
+            self.clear(&mut state)?;
+            let dropped = output.iter().map(|it| (it.path.clone(), DropReason::NotAllowed));
             let landed =
                 Landed { build_dropped: dropped.collect(), complete: true, ..Landed::default() };
             return Ok(Landing { transaction: None, landed, _lock: None, _busy: None });
@@ -213,12 +236,11 @@ impl Stage {
                 .summary();
         (draft.landed.renamed, draft.landed.complete) = (renamed, chosen.whole);
         if chosen.whole {
-            draft.add_builds(&self.view()?, &state.ledger, &survey.builds, builds)?;
+            draft.add_builds(&self.view()?, &state.ledger, output, builds)?;
             state.reads = Reads::default();
         } else {
             draft.records.ledger = Some(chosen.ledger.encode());
         }
-        let busy = self.occupy(&mut state);
         drop(state);
         draft.begin(lock, Some(busy))
     }

@@ -191,6 +191,18 @@ impl Node {
         matches!(self, Self::File { .. } | Self::Link(_))
     }
 
+    pub(crate) fn file_mode(&self) -> Option<u32> {
+        if let Self::File { mode, .. } = self { Some(*mode) } else { None }
+    }
+
+    /// The same, with another mode if this is a file and one is given.
+    pub(crate) fn with_mode(&self, mode: Option<u32>) -> Self {
+        match (self, mode) {
+            (&Self::File { hash, size, .. }, Some(mode)) => Self::File { hash, size, mode },
+            _ => self.clone(),
+        }
+    }
+
     pub(crate) fn metadata(&self) -> Option<Metadata> {
         let (kind, size, mode) = match *self {
             Self::File { size, mode, .. } => (Kind::File, size, mode),

@@ -88,6 +88,11 @@ impl Turn {
         self.dir.join("history")
     }
 
+    /// What an editor has acknowledged since the history was last written.
+    pub(crate) fn receipts(&self) -> PathBuf {
+        self.dir.join("receipts")
+    }
+
     pub(crate) fn stage(&self) -> PathBuf {
         self.dir.join("stage")
     }

@@ -1,6 +1,6 @@
 //! Capturing the base of each path as a turn first touches it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::blobs::Blobs;
 use crate::build_output::is_build_output;
@@ -18,6 +18,10 @@ use crate::stage::{Stage, State};
 pub(crate) struct Reads {
     seen: HashMap<RelPath, (Node, Option<Vec<u8>>)>,
     held: usize,
+    /// An editor's unsaved content, and the saved file that it stands in for.
+    pub(crate) buffers: HashMap<RelPath, (Stat, Vec<u8>)>,
+    /// The paths of which a buffer was seen, rather than the file.
+    unsaved: HashSet<RelPath>,
 }
 
 /// The contents may be secret.
@@ -38,9 +42,26 @@ impl Reads {
         self.seen.insert(path.clone(), (Node::file(bytes, mode), kept));
     }
 
+    /// The unsaved content of the project's file at `path`, which is now `stat`.
+    pub(crate) fn buffer(&self, path: &RelPath, stat: &Stat) -> Option<Vec<u8>> {
+        self.buffers.get(path).filter(|it| it.0 == *stat).map(|it| it.1.clone())
+    }
+
+    /// A buffer is kept whatever the budget, as the disk could not give it back.
+    pub(crate) fn saw_buffer(&mut self, path: &RelPath, bytes: &[u8], mode: u32) {
+        self.take(path);
+        self.held += bytes.len();
+        self.seen.insert(path.clone(), (Node::file(bytes, mode), Some(bytes.to_vec())));
+        self.unsaved.insert(path.clone());
+    }
+
     pub(crate) fn saw_nothing(&mut self, path: &RelPath) {
         self.take(path);
         self.seen.insert(path.clone(), (Node::Absent, None));
+    }
+
+    pub(crate) fn content(&self, path: &RelPath) -> Option<&[u8]> {
+        self.seen.get(path)?.1.as_deref()
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &RelPath> {
@@ -49,6 +70,7 @@ impl Reads {
 
     pub(crate) fn take(&mut self, path: &RelPath) -> Option<(Node, Option<Vec<u8>>)> {
         let seen = self.seen.remove(path)?;
+        self.unsaved.remove(path);
         self.held -= seen.1.as_ref().map_or(0, Vec::len);
         Some(seen)
     }
@@ -146,6 +168,10 @@ impl<'a> Recorder<'a> {
 
     /// Records `path`, and each file in it if it is a folder. Only those files will be deleted.
     pub(crate) fn record_replacement(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+        // Commands and deletions act on the saved file.
+        if self.reads.unsaved.contains(path) {
+            self.reads.take(path);
+        }
         self.record(path, lower)?;
         let Some((parent, _)) = lower.filter(|it| it.1.kind == Type::Folder) else { return Ok(()) };
         if !self.ledger.is_buried(path) {

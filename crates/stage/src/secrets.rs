@@ -21,7 +21,7 @@ use crate::merge::MAX_TEXT;
 use crate::node::{Node, random_hex};
 use crate::path::RelPath;
 use crate::project::Project;
-use crate::stage::Stage;
+use crate::stage::{Stage, State};
 use crate::walk::read_whole;
 
 /// Whether a file of this name could need masking or hiding.
@@ -241,7 +241,7 @@ impl Stage {
     /// Refuses at once a write that could never land. `found` is what is there now.
     pub(crate) fn check_placeholders(
         &self,
-        ledger: &Ledger,
+        state: &State,
         path: &RelPath,
         found: &Found,
         bytes: &[u8],
@@ -249,7 +249,9 @@ impl Stage {
         if !contains_placeholder(bytes) {
             return Ok(());
         }
-        let old = found.entry().and_then(|(dir, _)| dir.read(path.file_name(), MAX_TEXT).ok());
+        // What was read becomes the base, though the file may have changed since, or be unsaved.
+        let seen = state.reads.content(path).filter(|_| found.is_untouched()).map(<[u8]>::to_vec);
+        let old = seen.or_else(|| found.entry()?.0.read(path.file_name(), MAX_TEXT).ok());
         let old = old.unwrap_or_default();
         if !is_env_file(path) {
             return if adds_placeholder(&old, bytes) {
@@ -261,6 +263,6 @@ impl Stage {
         if env::unmask(bytes, &env::mask(&old, self.project().salt()?).secrets).is_ok() {
             return Ok(());
         }
-        self.unmask(ledger, path, bytes).map(drop)
+        self.unmask(&state.ledger, path, bytes).map(drop)
     }
 }

@@ -120,6 +120,10 @@ impl Stage {
         if state.busy {
             return Err(Error::CommandRunning);
         }
+        self.clear(&mut state)
+    }
+
+    pub(crate) fn clear(&self, state: &mut State) -> Result<()> {
         state.reads = Reads::default();
         if state.lock.is_some() {
             self.project().recover()?;

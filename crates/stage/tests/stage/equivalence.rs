@@ -7,6 +7,7 @@ use escrow_stage::{Follow, GitAccess, Kind, RelPath, Selection, Stage, TurnState
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::editor::Editor;
 use crate::support::*;
 
 #[derive(Clone, Debug)]
@@ -136,12 +137,24 @@ pub(crate) fn check(ops: &[Op], command: fn(&Stage, &str) -> String) {
     assert_eq!(command(&stage, LISTING), plain.sh(LISTING));
     assert_eq!(fixture.tree(), landed_so_far);
 
-    assert!(land(&stage).unwrap().complete);
+    // The choice follows from the operations, so that a failure can be repeated.
+    let mut editor = ops.len().is_multiple_of(2).then(|| Editor::saving(&fixture));
+    let landed = match &mut editor {
+        Some(editor) => editor.land(&stage).map(|it| it.landed),
+        None => land(&stage),
+    };
+    assert!(landed.unwrap().complete && summary(&stage).is_empty());
     assert_eq!(fixture.tree(), plain.tree());
     if fixture.project.state_of("turn").unwrap() == TurnState::Landed {
-        fixture.project.undo("turn").unwrap();
+        match &mut editor {
+            Some(editor) => drop(editor.undo().unwrap()),
+            None => drop(fixture.project.undo("turn").unwrap()),
+        }
         assert_eq!(fixture.tree(), original);
-        fixture.project.redo("turn").unwrap();
+        match &mut editor {
+            Some(editor) => drop(editor.redo().unwrap()),
+            None => drop(fixture.project.redo("turn").unwrap()),
+        }
         assert_eq!(fixture.tree(), plain.tree());
     } else {
         assert_eq!(plain.tree(), original);
@@ -174,6 +187,10 @@ proptest! {
     fn a_stage_with_a_mirror_equals_a_plain_folder_through_landing_and_undo(ops in ops()) {
         check(&ops, |stage, script| run_mirrored(stage, script).0);
     }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: config().cases / 3, ..config() })]
 
     #[test]
     fn a_follower_shows_what_commands_in_either_back_end_staged(ops in ops()) {

@@ -6,6 +6,7 @@ mod build_output;
 mod changes;
 mod commands;
 mod crashes;
+mod editor;
 mod equivalence;
 mod faults;
 mod files;
