@@ -14,6 +14,7 @@ mod gc;
 mod git;
 mod guidance;
 mod instructions;
+mod jobs;
 mod keys;
 mod ledger;
 mod link;
@@ -42,6 +43,7 @@ pub use event::{
 pub use gc::Collected;
 pub use git::{Git, Trailers};
 pub use guidance::{SlashCommand, Trusted};
+pub use jobs::RunningJob;
 pub use keys::Provider;
 pub use link::{Answer, Choice, Consent, Link, Question, Reply};
 pub use options::{Actions, Mode, Options, Prompt};

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::event::Todo;
+use crate::jobs::Jobs;
 use crate::locked;
 use crate::policy::{Approval, Taint};
 use crate::usage::Spent;
@@ -48,6 +49,7 @@ pub(crate) struct Session {
     unsaved: AtomicBool,
     project_config: Mutex<Arc<ProjectConfig>>,
     secrets: Mutex<(BTreeSet<String>, Redactor)>,
+    pub(crate) jobs: Jobs,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -59,6 +61,7 @@ impl Session {
             unsaved: AtomicBool::new(false),
             project_config: Mutex::default(),
             secrets: Mutex::default(),
+            jobs: Jobs::default(),
             sandbox: workspace.new_sandbox(),
         };
         session.learn_secrets(workspace.engine().known_secrets()?);

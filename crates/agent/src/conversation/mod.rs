@@ -126,6 +126,16 @@ impl Conversation {
             .map_err(|none| none.to_string())
     }
 
+    /// Its background jobs that are running.
+    pub fn jobs(&self) -> Vec<crate::RunningJob> {
+        self.session.jobs.running()
+    }
+
+    /// Ends a background job, and returns once its last process is gone.
+    pub fn stop_job(&self, id: u32) {
+        self.session.jobs.stop(Some(id), "the user asked");
+    }
+
     /// What the next request carries, by size. The system prompt and the tools are as in this process's last turn.
     pub fn context(&mut self) -> Result<Vec<ContextPart>> {
         self.catch_up()?;

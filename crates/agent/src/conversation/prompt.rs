@@ -220,6 +220,7 @@ impl Conversation {
         if turn.work.link.is_interrupted() {
             turn.work.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
+        turn.work.leave_jobs();
         self.history.drop_tool_images();
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
         let end = turn.work.settle(turn.meter.book()).await;

@@ -159,6 +159,11 @@ impl Authority {
             .collect())
     }
 
+    /// Whether `--allow` named this grant.
+    pub(crate) fn has_flag(&self, grant: &Grant) -> bool {
+        self.flags.contains(grant)
+    }
+
     /// Whether a person's yes could allow all of `effects`.
     pub(crate) fn could_allow(&self, tool: &str, effects: &[Effect]) -> bool {
         self.standing().is_ok_and(|standing| {

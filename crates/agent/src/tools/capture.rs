@@ -1,7 +1,7 @@
 //! A command's output on its way to the user, live, and to the model, bounded. Both pass the redactor.
 
 use escrow_sandbox::Stream;
-use escrow_text::{EscapeFilter, HeadTail, RedactStream, Utf8Stream};
+use escrow_text::{EscapeFilter, HeadTail, RedactStream, Redactor, Utf8Stream};
 
 use crate::event::Event;
 use crate::work::Work;
@@ -12,46 +12,54 @@ const LIVE_BYTES: u64 = 4 << 20;
 pub(crate) struct Capture<'a> {
     work: &'a Work,
     id: &'a str,
-    /// One for each stream, so that a secret is found even if the other stream interrupts it.
-    cleaners: [Cleaner; 2],
+    cleaner: Cleaner,
     kept: HeadTail,
 }
 
-struct Cleaner {
-    utf8: Utf8Stream,
-    escapes: EscapeFilter,
-    secrets: RedactStream,
+/// Turns output into plain text without secrets. Each stream has filters of its own, so that a secret
+/// is found even if the other stream interrupts it.
+pub(crate) struct Cleaner([(Utf8Stream, EscapeFilter, RedactStream); 2]);
+
+impl Cleaner {
+    pub(crate) fn new(redactor: &Redactor) -> Self {
+        Self([(); 2].map(|()| (Utf8Stream::default(), EscapeFilter::default(), redactor.stream())))
+    }
+
+    pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) -> String {
+        let [stdout, stderr] = &mut self.0;
+        let (utf8, escapes, secrets) = if stream == Stream::Stdout { stdout } else { stderr };
+        secrets.push(&escapes.push(&utf8.push(bytes)))
+    }
+
+    /// What was held back.
+    pub(crate) fn finish(&mut self) -> String {
+        self.0
+            .each_mut()
+            .map(|(utf8, _, secrets)| secrets.push(&utf8.finish()) + &secrets.finish())
+            .concat()
+    }
 }
 
 impl<'a> Capture<'a> {
     /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
     pub(crate) fn new(work: &'a Work, id: &'a str, limit: usize) -> Self {
-        let cleaner = || Cleaner {
-            utf8: Utf8Stream::default(),
-            escapes: EscapeFilter::default(),
-            secrets: work.session.redactor().stream(),
-        };
         Self {
             work,
             id,
-            cleaners: [cleaner(), cleaner()],
+            cleaner: Cleaner::new(&work.session.redactor()),
             kept: HeadTail::new(limit / 5, limit * 2 / 5),
         }
     }
 
     pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        let [stdout, stderr] = &mut self.cleaners;
-        let cleaner = if stream == Stream::Stdout { stdout } else { stderr };
-        let text = cleaner.secrets.push(&cleaner.escapes.push(&cleaner.utf8.push(bytes)));
+        let text = self.cleaner.push(stream, bytes);
         self.pass(text);
     }
 
     /// What the model gets. It ends in a newline unless it is empty.
     pub(crate) fn finish(mut self) -> String {
-        let rest = self.cleaners.each_mut().map(|cleaner| {
-            cleaner.secrets.push(&cleaner.utf8.finish()) + &cleaner.secrets.finish()
-        });
-        self.pass(rest.concat());
+        let rest = self.cleaner.finish();
+        self.pass(rest);
         let mut text = self.kept.text();
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');

@@ -5,6 +5,7 @@ mod commit;
 mod explore;
 mod history;
 mod interact;
+mod jobs;
 mod patch;
 mod read;
 mod search;
@@ -19,7 +20,7 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use self::capture::Capture;
+pub(crate) use self::capture::{Capture, Cleaner};
 pub(crate) use self::search::{glob, outline};
 use crate::event::{FileEdit, ToolKind};
 use crate::options::Mode;
@@ -50,6 +51,8 @@ const TOOLS: &[Definition] = &[
     Definition::of::<skill::UseSkill>(),
     Definition::of::<history::SearchConversations>(),
     Definition::of::<history::ReadConversation>(),
+    Definition::of::<jobs::ReadJob>(),
+    Definition::of::<jobs::StopJob>(),
 ];
 
 /// What action tags can do besides.

@@ -8,7 +8,7 @@ use escrow_stage::CommandChanges;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Capture, Failure, Output, Reach, Tool, object};
+use super::{Call, Capture, Failure, Output, Reach, Tool, jobs, object};
 use crate::event::ToolKind;
 use crate::outcome::Pending;
 use crate::policy::{Effect, Grant};
@@ -24,6 +24,7 @@ pub(super) struct Shell {
     command: String,
     timeout_seconds: Option<f64>,
     network: Option<Vec<String>>,
+    background: Option<bool>,
     unconfined: Option<bool>,
 }
 
@@ -60,6 +61,7 @@ impl Tool for Shell {
                 "command": {"type": "string"},
                 "timeout_seconds": {"type": "integer", "description": "Default 300"},
                 "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
+                "background": {"type": "boolean", "description": "Keep it running, as a dev server that later commands reach on localhost. It sees your edits; its own writes are dropped"},
                 "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or writing git: asks the user and lands your changes first"},
             }),
         )
@@ -71,18 +73,23 @@ impl Tool for Shell {
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
         let work = &turn.work;
+        let background = self.background == Some(true);
         if self.unconfined == Some(true) || work.session.sandbox.backend().await.is_err() {
+            if background {
+                return Err(Failure("A background job needs the sandbox, and cannot be unconfined. Nothing was run.".into()));
+            }
             let lands_first =
                 describe(&listed(&work.stage.changes()?)).lines().map(str::to_owned).collect();
             return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
         }
         let mut effects = vec![Effect::Command { command: self.command.clone() }];
-        for effect in work
-            .authority
-            .standing_access(Self::NAME, &self.command)?
-            .into_iter()
-            .chain(self.requested_access()?)
-        {
+        let mut standing = work.authority.standing_access(Self::NAME, &self.command)?;
+        // A job's remembered grants are asked for again after taint. Few jobs are worth that for the registries.
+        if background && !work.authority.has_flag(&Grant::Packages) {
+            standing
+                .retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
+        }
+        for effect in standing.into_iter().chain(self.requested_access()?) {
             if !effects.contains(&effect) {
                 effects.push(effect);
             }
@@ -108,6 +115,15 @@ impl Tool for Shell {
             return Ok(Output::text(
                 "Approved. The staged changes land now; then it runs, and its result follows.",
             ));
+        }
+        if self.background == Some(true) {
+            let asked = self.timeout_seconds.filter(|seconds| *seconds > 0.0);
+            return jobs::start(
+                call,
+                &self.command,
+                asked.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            )
+            .await;
         }
         let mut capture = Capture::new(work, call.id, call.turn.result_bytes());
         let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));

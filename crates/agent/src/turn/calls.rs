@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Thread, Turn};
 use crate::event::{self, Event, ToolKind};
+use crate::jobs::Changed;
 use crate::outcome::{Cause, Pending, Reason};
 use crate::policy::Refusal;
 use crate::tools::{self, Action, Call, Failure, Output, Reach};
@@ -212,7 +213,26 @@ impl Turn {
                 (permitted, _) => permitted?.into_parts(),
             };
         *approver = Some(permit.approver());
-        action.run(Call { turn: self, id: call.id, permit }).await
+        self.run_beside_jobs(action, Call { turn: self, id: call.id, permit }).await
+    }
+
+    /// Background jobs see each change as soon as it is staged, and the model hears of those that end.
+    async fn run_beside_jobs(
+        &self,
+        action: Box<dyn Action>,
+        call: Call<'_>,
+    ) -> Result<Output, Failure> {
+        let jobs = &self.work.session.jobs;
+        if action.reach() != Reach::Changes || !jobs.exist() {
+            return action.run(call).await;
+        }
+        let edits = matches!(action.kind(), ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
+        self.work.tend_jobs(Changed::Nothing).await;
+        let mut output = action.run(call).await;
+        self.work.tend_jobs(if edits { Changed::Sources } else { Changed::Anything }).await;
+        let (Ok(Output { text, .. }) | Err(Failure(text))) = &mut output;
+        text.push_str(&jobs.news());
+        output
     }
 
     fn defer(&self, pending: Pending) -> Result<Output, Failure> {

@@ -21,6 +21,9 @@ mod policy;
 mod providers;
 mod sessions;
 mod tags;
+mod jobs;
+mod no_sandbox;
+mod projects;
 mod transaction;
 mod trust;
 

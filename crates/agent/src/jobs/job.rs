@@ -1,0 +1,170 @@
+//! One background job: its process, and the output that the model has not read.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use escrow_sandbox::{Connection, Connections, Handle, Process};
+use escrow_text::{HeadTail, Redactor};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::locked;
+use crate::policy::{Permit, Taint};
+use crate::tools::Cleaner;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+pub(crate) struct Job {
+    pub(crate) id: u32,
+    /// The command, without secrets.
+    pub(super) title: String,
+    pub(super) permit: Permit,
+    /// The sources that the conversation had read when the job's access was last allowed.
+    pub(super) allowed_given: Mutex<Taint>,
+    handle: Handle,
+    connections: Connections,
+    recorded: Mutex<Vec<Connection>>,
+    log: Arc<Mutex<Log>>,
+    /// Fires once all of its output is in the log.
+    drained: CancellationToken,
+    _reader: AbortOnDropHandle<()>,
+}
+
+struct Log {
+    unread: HeadTail,
+    limit: usize,
+    ending: Option<String>,
+    succeeded: bool,
+    told: bool,
+    hints: Vec<String>,
+}
+
+/// What a job has come to since the last look.
+pub(crate) struct Reading {
+    pub(crate) output: String,
+    /// How it ended, if it has.
+    pub(crate) ending: Option<String>,
+    pub(crate) succeeded: bool,
+    /// Where the sandbox stood in its way.
+    pub(crate) hints: Vec<String>,
+}
+
+/// What a job starts with, besides its process.
+pub(super) struct Start {
+    pub(super) id: u32,
+    pub(super) title: String,
+    pub(super) permit: Permit,
+    pub(super) given: Taint,
+    pub(super) redactor: Redactor,
+    /// About how many unread bytes are kept.
+    pub(super) limit: usize,
+}
+
+fn empty(limit: usize) -> HeadTail {
+    HeadTail::new(limit / 5, limit * 2 / 5)
+}
+
+impl Job {
+    pub(super) fn new(process: Process, start: Start) -> Self {
+        let Start { id, title, permit, given, redactor, limit } = start;
+        let log = Log {
+            unread: empty(limit),
+            limit,
+            ending: None,
+            succeeded: false,
+            told: false,
+            hints: Vec::new(),
+        };
+        let (log, drained) = (Arc::new(Mutex::new(log)), CancellationToken::new());
+        let (handle, connections) = (process.handle(), process.connections());
+        let (shared, done) = (Arc::clone(&log), drained.clone().drop_guard());
+        let reader = tokio::spawn(async move {
+            let mut cleaner = Cleaner::new(&redactor);
+            let keep =
+                |stream, bytes: &[u8]| locked(&shared).unread.push(cleaner.push(stream, bytes));
+            let exit = process.finish(&CancellationToken::new(), keep).await;
+            let mut log = locked(&shared);
+            log.unread.push(cleaner.finish());
+            log.succeeded = exit.as_ref().is_ok_and(|exit| exit.status.success());
+            log.hints = exit.iter().flat_map(|exit| &exit.hints).map(ToString::to_string).collect();
+            log.ending.get_or_insert(
+                exit.map_or_else(|error| error.to_string(), |exit| exit.status.to_string()),
+            );
+            drop(done);
+        });
+        Self {
+            id,
+            title,
+            permit,
+            allowed_given: Mutex::new(given),
+            handle,
+            connections,
+            recorded: Mutex::default(),
+            log,
+            drained,
+            _reader: AbortOnDropHandle::new(reader),
+        }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        locked(&self.log).ending.is_none()
+    }
+
+    pub(crate) fn ports(&self) -> Vec<u16> {
+        self.handle.ports()
+    }
+
+    /// Returns once its last process is gone.
+    pub(crate) fn stop(&self, why: &str) {
+        locked(&self.log).ending.get_or_insert_with(|| format!("stopped because {why}"));
+        self.handle.kill();
+    }
+
+    /// Waits until it ends or listens on a port that is not among `known`, but no longer than `patience`.
+    pub(crate) async fn wait(&self, known: &[u16], patience: Duration, stop: &CancellationToken) {
+        let listens = async {
+            while self.ports().iter().all(|port| known.contains(port)) {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        };
+        let event = stop.run_until_cancelled(self.drained.run_until_cancelled(listens));
+        let _ = tokio::time::timeout(patience, event).await;
+    }
+
+    /// Takes the unread output.
+    pub(crate) async fn read(&self) -> Reading {
+        if !self.is_running() {
+            self.drained.cancelled().await;
+        }
+        let mut log = locked(&self.log);
+        let fresh = empty(log.limit);
+        let mut output = std::mem::replace(&mut log.unread, fresh).text();
+        if !output.is_empty() && !output.ends_with('\n') {
+            output.push('\n');
+        }
+        Reading {
+            output,
+            ending: log.ending.clone(),
+            succeeded: log.succeeded,
+            hints: std::mem::take(&mut log.hints),
+        }
+    }
+
+    /// How it ended, the first time that this is asked after it has.
+    pub(super) fn take_news(&self) -> Option<String> {
+        let mut log = locked(&self.log);
+        log.ending.clone().filter(|_| !std::mem::replace(&mut log.told, true))
+    }
+
+    /// Its connections since this was last asked. The sandbox's list only grows, and keeps its order.
+    pub(super) fn new_connections(&self) -> Vec<Connection> {
+        let all = self.connections.list();
+        let before = std::mem::replace(&mut *locked(&self.recorded), all.clone());
+        let earlier = before.iter().map(|connection| connection.count).chain(std::iter::repeat(0));
+        let since = all
+            .into_iter()
+            .zip(earlier)
+            .map(|(now, earlier)| Connection { count: now.count - earlier, ..now });
+        since.filter(|connection| connection.count > 0).collect()
+    }
+}
