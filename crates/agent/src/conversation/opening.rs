@@ -30,6 +30,7 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     }
     if turn.mode == Mode::Build
         && !turn.model.acts_by_tags
+        && matches!(opening, Opening::Prompt(_))
         && let Err(none) = work.session.sandbox.backend().await
     {
         work.link.warn(format!(
