@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::error::Step;
-use crate::host::{Host, real};
+use crate::host::{Host, PNPM_STORE, real};
 use crate::linux::{self, Broker, Namespaces, OwnListeners};
 use crate::plan::{Confinement, Layers, Mount, Plan, Source};
 use crate::scratch::{Scratch, make_private};
@@ -101,6 +101,12 @@ impl Sandbox {
             .await
     }
 
+    /// The user's pnpm store and the one that commands use, where their paths differ.
+    pub async fn pnpm_stores(&self) -> Option<(PathBuf, PathBuf)> {
+        let ready = self.ready().await.ok().filter(|ready| ready.backend != Backend::Overlay)?;
+        Some((ready.host().pnpm_store.clone(), ready.private_home().join(PNPM_STORE)))
+    }
+
     pub(crate) fn config(&self) -> &Config {
         &self.0.config
     }
@@ -184,6 +190,11 @@ impl Ready {
 
     pub(crate) fn host(&self) -> &Host {
         self.host.get_or_init(|| Host::survey(&self.config.env, &self.config.project))
+    }
+
+    /// One for each way of placing it, since tools record their home's path in it.
+    pub(crate) fn private_home(&self) -> PathBuf {
+        self.config.state.join(if self.backend == Backend::Overlay { "home" } else { "bare-home" })
     }
 
     /// A number that no other recent command of this sandbox has.

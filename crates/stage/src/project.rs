@@ -35,6 +35,8 @@ struct Places {
 #[derive(Default)]
 pub(crate) struct Memory {
     pub(crate) salt: OnceLock<Vec<u8>>,
+    /// The user's pnpm store, and the one that commands in a mirror use.
+    pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
     pub(crate) index: Mutex<Vec<Indexed>>,
 }
 

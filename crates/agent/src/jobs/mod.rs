@@ -28,24 +28,26 @@ pub struct RunningJob {
 
 /// One conversation's jobs. Dropping this ends them.
 #[derive(Default)]
-pub(crate) struct Jobs(Mutex<Table>);
+pub(crate) struct Jobs {
+    table: Mutex<Table>,
+    /// The mirror that the running jobs share, and the turn that it last showed.
+    mirror: Mutex<Option<(Follower, TurnId)>>,
+}
 
 #[derive(Default)]
 struct Table {
     /// A job stays here until the model has stopped it or read its end.
     jobs: BTreeMap<u32, Arc<Job>>,
     last_id: u32,
-    /// The mirror that the running jobs share, and the turn that it last showed.
-    mirror: Option<(Follower, TurnId)>,
 }
 
 impl Jobs {
     pub(crate) fn exist(&self) -> bool {
-        !locked(&self.0).jobs.is_empty()
+        !locked(&self.table).jobs.is_empty()
     }
 
     pub(crate) fn get(&self, id: u32) -> Result<Arc<Job>, Failure> {
-        let jobs = &locked(&self.0).jobs;
+        let jobs = &locked(&self.table).jobs;
         jobs.get(&id).cloned().ok_or_else(|| {
             let ids: Vec<String> = jobs.keys().map(ToString::to_string).collect();
             Failure(match ids.is_empty() {
@@ -82,8 +84,12 @@ impl Jobs {
         self.all().iter().filter_map(line).collect()
     }
 
+    fn count_running(&self) -> usize {
+        self.all().iter().filter(|job| job.is_running()).count()
+    }
+
     fn all(&self) -> Vec<Arc<Job>> {
-        locked(&self.0).jobs.values().cloned().collect()
+        locked(&self.table).jobs.values().cloned().collect()
     }
 }
 

@@ -4,15 +4,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use escrow_sandbox::{Backend, Workspace};
-use escrow_stage::{Follow, Follower, GitAccess};
+use escrow_sandbox::Workspace;
+use escrow_stage::{Follow, Follower, GitAccess, Project};
 use escrow_store::{Actor, Approver, AuditRecord};
 
 use super::job::{Job, Start};
 use crate::locked;
 use crate::policy::{Effect, Grant, Permit, Taint};
 use crate::tools::Failure;
-use crate::work::{Launch, Work};
+use crate::work::{Launch, Work, git_access};
 
 const MOST_RUNNING: usize = 8;
 /// How many conversations of one project can have jobs at once. Each needs a copy.
@@ -37,13 +37,17 @@ impl Work {
         limit: usize,
     ) -> Result<Arc<Job>, Failure> {
         let (jobs, sandbox) = (&self.session.jobs, &self.session.sandbox);
-        if jobs.all().iter().filter(|job| job.is_running()).count() >= MOST_RUNNING {
+        if jobs.count_running() >= MOST_RUNNING {
             return Err(Failure(format!(
                 "{MOST_RUNNING} jobs are running, which is the limit. Stop one first."
             )));
         }
         let backend = sandbox.backend().await?;
-        let path = self.job_mirror(backend)?;
+        if jobs.count_running() == 0 {
+            // Opened afresh, it puts back the sources that earlier jobs changed.
+            *locked(&jobs.mirror) = None;
+        }
+        let path = self.follow(Changed::Nothing).await?;
         let title = self.session.redact(script);
         let detail = format!("{title}\nback end: {backend}");
         self.ledger.audit(AuditRecord {
@@ -55,7 +59,7 @@ impl Work {
             sandbox.spawn(self.command(launch, Workspace::Mirror { path }, &permit)).await?;
 
         let given = self.sources_known_to(&permit);
-        let mut table = locked(&jobs.0);
+        let mut table = locked(&jobs.table);
         table.last_id += 1;
         let start = Start {
             id: table.last_id,
@@ -73,7 +77,7 @@ impl Work {
     /// Drops a job that is over, once its last connections are on record.
     pub(crate) fn forget_job(&self, job: &Job) {
         self.note_connections(&job.new_connections(), &job.permit);
-        locked(&self.session.jobs.0).jobs.remove(&job.id);
+        locked(&self.session.jobs.table).jobs.remove(&job.id);
     }
 
     /// To be called around each action that could reach a job, by its files or by its ports.
@@ -83,21 +87,10 @@ impl Work {
         for job in jobs.all().iter().filter(|job| job.is_running()) {
             self.review_access(job).await;
         }
-        let any_running = jobs.all().iter().any(|job| job.is_running());
-        let mut table = locked(&jobs.0);
-        table.mirror.take_if(|_| !any_running);
-        let Some((mirror, shown)) = &mut table.mirror else { return };
-        let turn = self.turn.to_string();
-        let followed = match changed {
-            Changed::Nothing if *shown == self.turn => return,
-            Changed::Sources if *shown == self.turn => mirror.poll(Follow::Turn(&turn)),
-            _ => mirror.refresh(Follow::Turn(&turn)),
-        };
-        match followed {
-            Ok(_) => *shown = self.turn,
-            Err(error) => {
-                self.link.warn(format!("Background jobs do not see the latest changes: {error}"))
-            }
+        if jobs.count_running() == 0 {
+            *locked(&jobs.mirror) = None;
+        } else if let Err(error) = self.follow(changed).await {
+            self.link.warn(format!("Background jobs do not see the latest changes: {error}"));
         }
     }
 
@@ -148,32 +141,45 @@ impl Work {
         known
     }
 
-    /// The path of the jobs' mirror, which shows the stage as it is now.
-    fn job_mirror(&self, backend: Backend) -> Result<PathBuf, Failure> {
-        let mut table = locked(&self.session.jobs.0);
-        // A first job finds none of the edits that earlier ones made to the sources.
-        if table.jobs.values().all(|job| !job.is_running()) {
-            table.mirror = None;
-        }
-        if let Some((mirror, _)) = &table.mirror {
-            return Ok(mirror.path().to_owned());
-        }
-        let mut mirror = self.free_mirror(backend)?;
-        mirror.refresh(Follow::Turn(&self.turn.to_string()))?;
-        Ok(table.mirror.insert((mirror, self.turn)).0.path().to_owned())
-    }
-
-    fn free_mirror(&self, backend: Backend) -> Result<Follower, Failure> {
-        let git =
-            if backend == Backend::External { GitAccess::Unconfined } else { GitAccess::Confined };
-        for slot in 0..MOST_MIRRORS {
-            match self.workspace.project().follower(&format!("jobs-{slot}"), git) {
-                Err(escrow_stage::Error::MirrorInUse(_)) => {}
-                opened => return Ok(opened?),
+    /// Brings the jobs' mirror up to date, and gives its path.
+    async fn follow(&self, changed: Changed) -> Result<PathBuf, Failure> {
+        let git = git_access(self.session.sandbox.backend().await?);
+        self.ready_mirrors().await;
+        let (session, project, turn) =
+            (Arc::clone(&self.session), self.workspace.project().clone(), self.turn);
+        // The first copy of a large project takes a while.
+        let follow = move || {
+            let mut slot = locked(&session.jobs.mirror);
+            let (mirror, shown, changed) = match &mut *slot {
+                Some((mirror, shown)) if *shown == turn => (mirror, shown, changed),
+                Some((mirror, shown)) => (mirror, shown, Changed::Anything),
+                None => {
+                    let (mirror, shown) = slot.insert((free_mirror(&project, git)?, turn));
+                    (mirror, shown, Changed::Anything)
+                }
+            };
+            match changed {
+                Changed::Nothing => {}
+                Changed::Sources => drop(mirror.poll(Follow::Turn(&turn.to_string()))?),
+                Changed::Anything => drop(mirror.refresh(Follow::Turn(&turn.to_string()))?),
             }
-        }
-        Err(Failure(format!(
-            "{MOST_MIRRORS} conversations in this project have jobs, which is the limit."
-        )))
+            *shown = turn;
+            Ok(mirror.path().to_owned())
+        };
+        let path = tokio::task::spawn_blocking(follow).await?;
+        self.learn_project_secrets();
+        path
     }
+}
+
+fn free_mirror(project: &Project, git: GitAccess) -> Result<Follower, Failure> {
+    for slot in 0..MOST_MIRRORS {
+        match project.follower(&format!("jobs-{slot}"), git) {
+            Err(escrow_stage::Error::MirrorInUse(_)) => {}
+            opened => return Ok(opened?),
+        }
+    }
+    Err(Failure(format!(
+        "{MOST_MIRRORS} conversations in this project have jobs, which is the limit."
+    )))
 }

@@ -21,10 +21,18 @@ pub(crate) fn git_access(backend: Backend) -> GitAccess {
 }
 
 impl Work {
+    /// Tells the stage what differs between a mirror and the project, besides its path.
+    pub(crate) async fn ready_mirrors(&self) {
+        if let Some((own, private)) = self.session.sandbox.pnpm_stores().await {
+            self.workspace.project().swap_pnpm_store(own, private);
+        }
+    }
+
     pub(super) async fn lend_stage(&self, backend: Backend) -> Result<Lent, Failure> {
         let lent = if backend == Backend::Overlay {
             Lent::Overlay(self.stage.begin_command()?)
         } else {
+            self.ready_mirrors().await;
             // The first copy of a large project takes a while.
             let (stage, stop) = (self.stage.clone(), self.link.stop().clone());
             let copy =

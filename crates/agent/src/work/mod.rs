@@ -17,6 +17,7 @@ use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnState};
 
 pub(crate) use self::command::Launch;
 pub(crate) use self::landing::{describe, listed, report};
+pub(crate) use self::lending::git_access;
 pub(crate) use self::unconfined::Unconfined;
 use crate::error::{Error, Result};
 use crate::event::Event;

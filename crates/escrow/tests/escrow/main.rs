@@ -8,22 +8,22 @@
 )]
 
 mod attended;
-mod back_ends;
-mod commits;
 mod audit;
+mod back_ends;
 mod back_ends;
 mod bad_input;
 mod budgets;
+mod commits;
 mod compaction;
 mod consent;
 mod file_tools;
+mod jobs;
+mod no_sandbox;
 mod policy;
+mod projects;
 mod providers;
 mod sessions;
 mod tags;
-mod jobs;
-mod no_sandbox;
-mod projects;
 mod transaction;
 mod trust;
 

@@ -61,8 +61,12 @@ fn each_command_asks_and_is_labelled_unconfined() {
     let world = world(&[]);
     // The user has ruled out the mirror, and the overlay finds a file where it keeps its folders.
     let mut person = Attended::with_env(&world, &[("ESCROW_SANDBOX", "overlay")]);
-    let data = std::fs::read_dir(world.escrow_home().join("projects")).unwrap().next().unwrap();
-    std::fs::write(data.unwrap().path().join("sandbox"), "").unwrap();
+    person.prompt([Reply::write("a.txt", "a"), Reply::done()], &[]);
+    let data =
+        std::fs::read_dir(world.escrow_home().join("data/projects")).unwrap().next().unwrap();
+    person = Attended::with_env(&world, &[("ESCROW_SANDBOX", "overlay")]);
+    let state = data.unwrap().path().join("sandbox");
+    std::fs::remove_dir_all(&state).and_then(|()| std::fs::write(state, "")).unwrap();
 
     let script = [
         Reply::shell("touch declined"),

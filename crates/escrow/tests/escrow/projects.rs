@@ -161,7 +161,7 @@ fn a_pnpm_workspace() {
         ("packages/app/main.js", "console.log(`a minute is ${require('lib').minute}`)"),
     ];
     on_each_back_end(&files, |user| {
-        user.runs("npm install --global --prefix ~/.local pnpm@10");
+        user.runs("npm install --global --prefix ~/.local pnpm@10; echo store-dir=$HOME/own-store > ~/.npmrc");
         user.world.commit("Start");
         let (build, test) =
             (("pnpm -r build", "dist/main.js"), ("pnpm -r test", "a minute is 60000"));

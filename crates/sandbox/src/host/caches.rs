@@ -7,10 +7,27 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{HostEnv, read_text, resolve};
 
+/// Where pnpm keeps its store in a home, by default.
+pub(crate) const PNPM_STORE: &str = ".local/share/pnpm/store";
+
+/// The user's pnpm store, spelt as pnpm records it in a project.
+pub(super) fn pnpm_store(env: &HostEnv, home: &Path, configured: Option<&str>) -> PathBuf {
+    let configured =
+        configured.map(|path| path.strip_prefix("~/").map_or(path.into(), |rest| home.join(rest)));
+    let moved = env.path("PNPM_HOME").or(env.path("XDG_DATA_HOME").map(|data| data.join("pnpm")));
+    let store =
+        configured.filter(|path| path.is_absolute()).or(moved.map(|pnpm| pnpm.join("store")));
+    store.unwrap_or(home.join(PNPM_STORE))
+}
+
 /// The caches that exist, each with the place in a home where its tool looks by default.
-pub(super) fn find(env: &HostEnv, home: &Path, cargo_home: &Path) -> Vec<(&'static str, PathBuf)> {
+pub(super) fn find(
+    env: &HostEnv,
+    home: &Path,
+    cargo_home: &Path,
+    pnpm_store: &Path,
+) -> Vec<(&'static str, PathBuf)> {
     let cache = env.path("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
-    let data = env.path("XDG_DATA_HOME").unwrap_or(home.join(".local/share"));
     let or = |name: &str, usual: PathBuf| env.path(name).unwrap_or(usual);
     let caches = [
         (".cargo/registry", cargo_home.join("registry")),
@@ -19,7 +36,7 @@ pub(super) fn find(env: &HostEnv, home: &Path, cargo_home: &Path) -> Vec<(&'stat
             ".npm/_cacache",
             or("npm_config_cache", or("NPM_CONFIG_CACHE", home.join(".npm"))).join("_cacache"),
         ),
-        (".local/share/pnpm/store", or("PNPM_HOME", data.join("pnpm")).join("store")),
+        (PNPM_STORE, pnpm_store.to_owned()),
         (".cache/pnpm", cache.join("pnpm")),
         (".cache/node/corepack", or("COREPACK_HOME", cache.join("node/corepack"))),
         (".cache/yarn", cache.join("yarn")),

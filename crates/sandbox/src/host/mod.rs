@@ -10,7 +10,7 @@ mod toolchains;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub(crate) use caches::{locked_crates, locked_tarballs};
+pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
 pub(crate) use git::{config_without_credentials, git_folders};
 pub(crate) use registries::Registries;
@@ -19,6 +19,8 @@ pub(crate) use registries::Registries;
 pub(crate) struct Host {
     pub home: PathBuf,
     pub cargo_home: PathBuf,
+    /// As the user spells it, which may be through a link.
+    pub pnpm_store: PathBuf,
     /// Shown read-only.
     pub shown: Vec<PathBuf>,
     /// Symbolic links that lead to what is shown: where each is, and its target.
@@ -62,14 +64,29 @@ impl Host {
             }
             shown.push(target);
         }
+        let pnpm_store = caches::pnpm_store(env, &given_home, registries.pnpm_store.as_deref());
+        let usual_store = home.join(PNPM_STORE);
+        if pnpm_store != given_home.join(PNPM_STORE) && !usual_store.starts_with(&pnpm_store) {
+            links.push((pnpm_store.clone(), usual_store));
+        }
         if given_home != home {
             links.push((given_home, home.clone()));
         }
         shown.sort();
         let credentials = toolchains::credentials(&home, &cargo_home, &shown);
         shown.dedup_by(|inner, outer| inner.starts_with(outer) && !inner.starts_with(&cargo_home));
-        let caches = caches::find(env, &home, &cargo_home);
-        Self { home, cargo_home, shown, links, credentials, caches, env: allowed, registries }
+        let caches = caches::find(env, &home, &cargo_home, &pnpm_store);
+        Self {
+            home,
+            cargo_home,
+            pnpm_store,
+            shown,
+            links,
+            credentials,
+            caches,
+            env: allowed,
+            registries,
+        }
     }
 
     /// Configuration that tools look for outside the private home, unless it may hold a secret.

@@ -40,6 +40,8 @@ pub(crate) struct Registries {
     /// Certificate bundles and local package folders that the settings name.
     pub files: Vec<PathBuf>,
     pub upstream: Upstream,
+    /// pnpm's `store-dir`.
+    pub pnpm_store: Option<String>,
 }
 
 fn listed(list: &str, key: &str) -> bool {
@@ -123,6 +125,8 @@ impl Registries {
         for (key, value) in settings {
             if key == "proxy" || key == "https-proxy" {
                 self.note_proxy(&value);
+            } else if key == "store-dir" {
+                self.pnpm_store = Some(value);
             } else if key == "noproxy" {
                 self.upstream.bypass.push_str(&format!(",{value}"));
             } else if listed(NPM, &key) || (key.starts_with('@') && key.ends_with(":registry")) {

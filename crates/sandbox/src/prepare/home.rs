@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 
 use super::Places;
 use crate::Backend;
-use crate::host::{locked_crates, locked_tarballs};
+use crate::host::{PNPM_STORE, locked_crates, locked_tarballs};
 use crate::plan::Seed;
 use crate::sandbox::Ready;
 
@@ -78,7 +78,12 @@ pub(super) fn seeds(ready: &Ready, places: &Places) -> Vec<Seed> {
         .map(|(place, content)| text(place, content.clone()))
         .collect();
     // Left alone, pnpm sees that the home is on another mount and puts its store in the project.
-    let store = places.in_home(".local/share/pnpm/store");
+    let store = match ready.backend {
+        Backend::Overlay => host.pnpm_store.clone(),
+        _ => places.in_home(PNPM_STORE),
+    };
+    // So that a link to the store leads somewhere.
+    seeds.push(text(&format!("{PNPM_STORE}/.keep"), "\n".into()));
     seeds.push(text(".config/pnpm/rc", format!("store-dir={}\n", store.display())));
     seeds.push(text(
         ".config/pnpm/config.yaml",

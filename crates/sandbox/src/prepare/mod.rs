@@ -41,7 +41,7 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
     check(command)?;
     let (config, host) = (&ready.config, ready.host());
     let mounted = ready.backend == Backend::Overlay;
-    let private_home = config.state.join(if mounted { "home" } else { "bare-home" });
+    let private_home = ready.private_home();
     let private_temporary =
         if mounted { ready.scratch.path().join("tmp") } else { ready.scratch.path().to_owned() };
     make_private(&private_home)?;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 
 use super::Mirror;
-use super::relocate::{MAX_RELOCATED, Relocation, is_launcher};
+use super::relocate::{MAX_RELOCATED, Relocation, is_launcher, names_pnpm_store};
 use crate::dir::{Dir, Stat, Time, Type};
 use crate::error::{At, Result};
 use crate::layers::Found;
@@ -34,6 +34,7 @@ pub(super) struct Copier {
     scratch: Dir,
     inward: Relocation,
     outward: Relocation,
+    store: Option<Relocation>,
 }
 
 impl Copier {
@@ -44,6 +45,7 @@ impl Copier {
             scratch,
             inward: mirror.inward(),
             outward: mirror.outward(),
+            store: mirror.store_inward(),
         })
     }
 
@@ -56,6 +58,10 @@ impl Copier {
             self.project.masked_file(&Found::Project(folder.clone(), stat), path)?
         } else if stat.size <= MAX_RELOCATED && is_launcher(path, in_environment) {
             self.inward.text(&folder.read(path.file_name(), u64::MAX).at(path)?)
+        } else if let Some(store) =
+            self.store.as_ref().filter(|_| stat.size <= MAX_RELOCATED && names_pnpm_store(path))
+        {
+            store.text(&folder.read(path.file_name(), u64::MAX).at(path)?)
         } else {
             None
         };

@@ -6,7 +6,7 @@ use std::io;
 use super::Mirror;
 use super::clock::Clock;
 use super::manifest::{Copied, Listing, Mark};
-use super::relocate::{MAX_RELOCATED, Relocation};
+use super::relocate::{MAX_RELOCATED, Relocation, names_pnpm_store};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
 use crate::path::RelPath;
@@ -15,6 +15,7 @@ use crate::recorder::Recorder;
 struct Intake<'a> {
     recorder: &'a Recorder<'a>,
     outward: Relocation,
+    store: Option<Relocation>,
     /// The folder that was last used: in the upper layer, and in the project.
     open: Option<(RelPath, Dir, Option<Dir>)>,
     /// How many more bytes may be taken. A sparse file is small only until it is copied.
@@ -25,8 +26,14 @@ struct Intake<'a> {
 impl Mirror {
     /// Gives what could not be taken.
     pub(super) fn take_in(&mut self, recorder: &Recorder<'_>, room: u64) -> Result<Vec<RelPath>> {
-        let mut intake =
-            Intake { recorder, outward: self.outward(), open: None, room, refused: Vec::new() };
+        let mut intake = Intake {
+            recorder,
+            outward: self.outward(),
+            store: self.store_outward(),
+            open: None,
+            room,
+            refused: Vec::new(),
+        };
         intake.folder(&RelPath::root(), &self.root()?, &mut self.listing)?;
         if intake.open.is_some() {
             // The manifest only saves time: without it, the next refresh compares contents.
@@ -91,6 +98,8 @@ impl Intake<'_> {
                 return mirror.copy(name, &stat, scratch, new);
             }
             let bytes = mirror.read(name, MAX_RELOCATED)?;
+            let store = self.store.as_ref().filter(|_| names_pnpm_store(path));
+            let bytes = store.and_then(|store| store.text(&bytes)).unwrap_or(bytes);
             scratch.write(new, &self.outward.text(&bytes).unwrap_or(bytes), Some(stat.mode))?;
             scratch.set_modified(new, stat.modified)
         };

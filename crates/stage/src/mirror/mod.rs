@@ -88,12 +88,26 @@ impl Mirror {
         Relocation::new(&self.tree, self.project.root())
     }
 
+    fn store_inward(&self) -> Option<Relocation> {
+        self.project.memory().pnpm_stores.get().map(|(own, private)| Relocation::new(own, private))
+    }
+
+    fn store_outward(&self) -> Option<Relocation> {
+        self.project.memory().pnpm_stores.get().map(|(own, private)| Relocation::new(private, own))
+    }
+
     fn save(&self) -> Result<()> {
         disk::replace(&self.home.join("manifest"), &manifest::encode(&self.listing)).map(drop)
     }
 }
 
 impl Project {
+    /// Says that commands in a mirror use the `private` pnpm store in place of the user's `own`, so
+    /// that what either side installs is taken up by the other.
+    pub fn swap_pnpm_store(&self, own: PathBuf, private: PathBuf) {
+        self.memory().pnpm_stores.get_or_init(|| (own, private));
+    }
+
     fn mirrors(&self) -> PathBuf {
         self.cache().join("mirrors")
     }

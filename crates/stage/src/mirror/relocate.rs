@@ -32,6 +32,11 @@ pub(super) fn is_launcher(path: &RelPath, in_environment: bool) -> bool {
             && (points_at_sources || name == b"pyvenv.cfg" || folder.file_name() == "bin")
 }
 
+/// Whether pnpm records its store's path in this file. It refuses to work with another store.
+pub(super) fn names_pnpm_store(path: &RelPath) -> bool {
+    path.as_path().ends_with("node_modules/.modules.yaml")
+}
+
 impl Relocation {
     pub(super) fn new(from: &Path, to: &Path) -> Self {
         Self { from: Finder::new(from.as_os_str().as_bytes()).into_owned(), to: to.to_owned() }
