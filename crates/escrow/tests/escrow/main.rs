@@ -10,7 +10,6 @@
 mod attended;
 mod audit;
 mod back_ends;
-mod back_ends;
 mod bad_input;
 mod budgets;
 mod commits;
