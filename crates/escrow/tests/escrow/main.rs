@@ -22,6 +22,7 @@ mod policy;
 mod projects;
 mod providers;
 mod sessions;
+mod simulation;
 mod tags;
 mod transaction;
 mod trust;
