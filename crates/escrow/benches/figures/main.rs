@@ -9,13 +9,15 @@
     reason = "a benchmark fails by panicking"
 )]
 
+mod commands;
 mod growth;
 mod measure;
 mod turns;
 
 use escrow_testkit::World;
 
-const TOPICS: &[(&str, fn())] = &[("turns", turns::run), ("growth", growth::run)];
+const TOPICS: &[(&str, fn())] =
+    &[("turns", turns::run), ("growth", growth::run), ("commands", commands::run)];
 
 fn main() {
     measure::run_if_watcher();
