@@ -28,6 +28,7 @@ mod tools;
 mod transcript;
 mod turn;
 mod usage;
+mod web;
 mod work;
 mod workspace;
 

@@ -26,7 +26,7 @@ pub use command::{Command, Limits, Network, Stdin, Workspace};
 pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
-pub use host::HostEnv;
+pub use host::{HostEnv, Outbound};
 pub use linux::{Handle, run_if_launcher};
 pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,

@@ -3,6 +3,7 @@
 mod capture;
 mod commit;
 mod explore;
+mod fetch;
 mod history;
 mod interact;
 mod jobs;
@@ -45,6 +46,7 @@ const TOOLS: &[Definition] = &[
     Definition::of::<write::RenameFile>(),
     Definition::of::<shell::Shell>(),
     Definition::of::<commit::GitCommit>(),
+    Definition::of::<fetch::WebFetch>(),
     Definition::of::<interact::UpdateTodos>(),
     Definition::of::<interact::AskUser>(),
     Definition::of::<explore::Explore>(),

@@ -52,6 +52,8 @@ pub(crate) struct Work {
     pub(crate) link: Link,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) authority: Authority,
+    /// The long web pages that the model is reading, by URL, the latest first.
+    pub(crate) pages: Mutex<Vec<(String, Arc<str>)>>,
     review: bool,
     details: Mutex<Details>,
     /// Files that the model has changed in this turn.
@@ -152,6 +154,7 @@ impl Work {
             ledger,
             authority,
             review,
+            pages: Mutex::default(),
             details: Mutex::default(),
             own_edits: Mutex::default(),
             unseen_edits: Mutex::default(),

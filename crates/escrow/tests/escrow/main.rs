@@ -26,6 +26,7 @@ mod simulation;
 mod tags;
 mod transaction;
 mod trust;
+mod web_fetch;
 
 use escrow_testkit::World;
 

@@ -3,6 +3,7 @@
 mod caches;
 mod env;
 mod git;
+mod outbound;
 mod registries;
 mod system;
 mod toolchains;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
 pub(crate) use git::{config_without_credentials, git_folders};
+pub use outbound::Outbound;
 pub(crate) use registries::Registries;
 
 /// One look at the host, shared by a sandbox's commands. Paths are free of symbolic links.

@@ -29,10 +29,7 @@ impl Upstream {
         port: u16,
         secure: bool,
     ) -> Result<Option<Hop>, &'static str> {
-        let setting = if secure { &self.https } else { &self.http };
-        let Some(setting) = setting.as_ref().filter(|_| !self.bypasses(host, port)) else {
-            return Ok(None);
-        };
+        let Some(setting) = self.setting(host, port, secure) else { return Ok(None) };
         let scheme = if setting.contains("://") { "" } else { "http://" };
         let url = url::Url::parse(&format!("{scheme}{setting}"))
             .ok()
@@ -48,6 +45,12 @@ impl Upstream {
         };
         let host = url.host_str().unwrap_or_default().into();
         Ok(Some(Hop { host, port: url.port().unwrap_or(80), authorization }))
+    }
+
+    /// The same proxy, as the user wrote it.
+    pub(crate) fn setting(&self, host: &str, port: u16, secure: bool) -> Option<&str> {
+        let setting = if secure { &self.https } else { &self.http };
+        setting.as_deref().filter(|_| !self.bypasses(host, port))
     }
 
     fn bypasses(&self, host: &str, port: u16) -> bool {
