@@ -70,13 +70,15 @@ fn as_text(body: &Body, kind: &str, url: &Url) -> Result<String, Failure> {
             "That is not text but a binary file. To download it, use shell with network.".into(),
         ));
     }
-    let is_utf8 =
-        || std::str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
+    let is_cut = bytes.len() == MAX_BYTES;
+    let is_utf8 = || {
+        std::str::from_utf8(&bytes).err().is_none_or(|error| is_cut && error.error_len().is_none())
+    };
     let guess = || if is_utf8() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
     let (text, ..) = declared.unwrap_or_else(guess).decode(&bytes);
     let mut text =
         escrow_text::strip_escapes(&if is_html { markdown::of(&text, url).into() } else { text });
-    if bytes.len() == MAX_BYTES {
+    if is_cut {
         text.push_str("\n[Only the first 10 MiB of the page were read.]");
     }
     Ok(text)
