@@ -46,6 +46,8 @@ pub struct Config {
     pub conversation_budget: Budget,
     /// Which files a model that acts by tags is shown.
     pub context: ContextRules,
+    /// MCP servers, by name, as they were when the file was read.
+    pub mcp: BTreeMap<String, crate::McpServer>,
     /// Providers of the user's own, and changes to presets.
     pub providers: Providers,
     /// Corrections to the catalog, by `PROVIDER/MODEL`.
@@ -141,6 +143,9 @@ impl Config {
         let config: Self = parse(&document.lf_text()).map_err(|why| broken(&why))?;
         if !(config.budget.is_valid() && config.conversation_budget.is_valid()) {
             return Err(broken(&"a budget is negative or not a number"));
+        }
+        for (name, server) in &config.mcp {
+            server.check(name).map_err(|why| broken(&format_args!("[mcp.{name}]: {why}")))?;
         }
         Ok(config)
     }

@@ -1,7 +1,8 @@
 //! What every project shares: the configuration, the store, keys and models.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use escrow_model::{Catalog, KeyName, LocalServer};
 use escrow_sandbox::{Backend, HostEnv};
@@ -10,6 +11,7 @@ use escrow_store::{ContentHash, KeyPlace, Store};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::extension::Extension;
+use crate::mcp::McpServer;
 use crate::workspace::Workspace;
 
 /// Where Escrow keeps its own files.
@@ -67,6 +69,7 @@ struct Inner {
     env: HostEnv,
     store: Store,
     catalog: OnceLock<Catalog>,
+    mcp: Mutex<BTreeMap<String, McpServer>>,
     extensions: Mutex<Vec<Arc<dyn Extension>>>,
 }
 
@@ -77,6 +80,7 @@ impl Engine {
         Backend::requested(&env).map_err(|error| Error::Usage(error.to_string()))?;
         let store = Store::open(&home.data, home.key)?;
         Ok(Self(Arc::new(Inner {
+            mcp: Mutex::new(config.mcp.clone()),
             home,
             config,
             env,
@@ -126,6 +130,11 @@ impl Engine {
     pub(crate) fn project_data(&self, root: &Path) -> PathBuf {
         let name = ContentHash::of(root.as_os_str().as_encoded_bytes()).to_string();
         self.store().data_dir().join("projects").join(escrow_text::truncate(&name, 16))
+    }
+
+    /// The user's MCP servers, with those added and removed since the configuration was read.
+    pub(crate) fn configured_mcp(&self) -> MutexGuard<'_, BTreeMap<String, McpServer>> {
+        crate::locked(&self.0.mcp)
     }
 
     pub(crate) fn env(&self) -> &HostEnv {

@@ -50,6 +50,7 @@ pub(crate) struct Session {
     project_config: Mutex<Arc<ProjectConfig>>,
     secrets: Mutex<(BTreeSet<String>, Redactor)>,
     pub(crate) jobs: Jobs,
+    pub(crate) mcp: crate::mcp::Hub,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -62,6 +63,7 @@ impl Session {
             project_config: Mutex::default(),
             secrets: Mutex::default(),
             jobs: Jobs::default(),
+            mcp: crate::mcp::Hub::default(),
             sandbox: workspace.new_sandbox(),
         };
         session.learn_secrets(workspace.engine().known_secrets()?);

@@ -7,7 +7,7 @@ use escrow_agent::policy::Grant;
 use escrow_agent::{Actions, Budget, Mode, Options};
 use escrow_model::Effort;
 
-use crate::commands::{audit, auth, exec, grants, models, sessions, trust, turns};
+use crate::commands::{audit, auth, exec, grants, mcp, models, sessions, trust, turns};
 
 /// A coding agent in which a turn is a transaction: the project changes all at once, or not at all.
 #[derive(Parser)]
@@ -85,6 +85,11 @@ pub(crate) enum Command {
     Auth {
         #[command(subcommand)]
         command: Option<auth::Auth>,
+    },
+    /// List, add, approve or remove MCP servers, or log in to one
+    Mcp {
+        #[command(subcommand)]
+        command: Option<mcp::Mcp>,
     },
     /// List models, with their limits and prices
     Models(models::Models),

@@ -17,5 +17,6 @@ use clap::Parser;
 fn main() -> ExitCode {
     // Before anything else: the sandbox starts this same executable as its launcher.
     escrow_sandbox::run_if_launcher();
+    escrow_agent::run_if_script_host();
     ExitCode::from(commands::dispatch(args::Cli::parse()).unwrap_or_else(failure::Failure::report))
 }

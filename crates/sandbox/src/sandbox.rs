@@ -94,11 +94,13 @@ impl Sandbox {
         cancel: &CancellationToken,
         on_output: impl FnMut(Stream, &[u8]) + Send,
     ) -> Result<Exit, Error> {
+        self.spawn_unconfined(command).await?.finish(cancel, on_output).await
+    }
+
+    /// As [`Sandbox::run_unconfined`], for a command that may run for long.
+    pub async fn spawn_unconfined(&self, command: Command) -> Result<Process, Error> {
         let prepared = prepare::unconfined(&self.0.config, &command)?;
-        Process::start(self.clone(), prepared, command.stdin, None)
-            .await?
-            .finish(cancel, on_output)
-            .await
+        Process::start(self.clone(), prepared, command.stdin, None).await
     }
 
     /// The user's pnpm store and the one that commands use, where their paths differ.

@@ -96,6 +96,10 @@ impl Conversation {
         &self.workspace
     }
 
+    pub(crate) fn mcp(&self) -> &crate::mcp::Hub {
+        &self.session.mcp
+    }
+
     /// Its taint, to-do list and cost.
     pub fn state(&self) -> State {
         self.session.state().clone()

@@ -38,11 +38,20 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         ));
     }
     work.learn_project_secrets();
+    // Action tags cannot call a server's tools, so only its prompts would be of use.
+    if !turn.model.acts_by_tags
+        || matches!(&opening, Opening::Prompt(prompt) if prompt.text.starts_with("/mcp__"))
+    {
+        work.session.mcp.open(work, &turn.guidance.judge).await;
+    }
 
     let (text, attachments) = match opening {
         Opening::Result(text) => return Ok((system_prompt(turn), vec![Entry::Note { text }])),
-        Opening::Prompt(prompt) => {
-            (turn.guidance.judge.expand(work, prompt.text).await, prompt.attachments)
+        Opening::Prompt(mut prompt) => {
+            if !crate::mcp::expand_prompt(turn, &mut prompt).await? {
+                prompt.text = turn.guidance.judge.expand(work, prompt.text).await;
+            }
+            (prompt.text, prompt.attachments)
         }
     };
     work.ledger

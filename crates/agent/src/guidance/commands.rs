@@ -50,7 +50,7 @@ fn name_of(file: impl AsRef<Path>) -> String {
 }
 
 impl Workspace {
-    /// The commands that a prompt can start with: the project's approved ones, then the user's own.
+    /// The commands that a prompt can start with: the project's approved ones, the user's own, and MCP servers'.
     pub fn slash_commands(&self, trust_for_run: bool) -> crate::Result<Vec<SlashCommand>> {
         let judge = Judge::new(self, trust_for_run)?;
         let project = in_project(self)
@@ -69,6 +69,7 @@ impl Workspace {
                 });
             }
         }
+        commands.extend(self.mcp_servers(trust_for_run)?.into_iter().flat_map(|it| it.prompts));
         Ok(commands)
     }
 }

@@ -164,6 +164,32 @@ impl Authority {
         self.flags.contains(grant)
     }
 
+    /// A tool of `server` that a grant in force covers, or `any` if one covers them all.
+    pub(crate) fn granted_tool(
+        &self,
+        asker: &str,
+        server: &str,
+        any: &str,
+        or_remembered: bool,
+    ) -> Option<String> {
+        let standing = self.standing().ok()?;
+        let grants = if or_remembered { standing.named() } else { self.flags.clone() };
+        let mut tools = grants.into_iter().filter_map(|grant| match grant {
+            Grant::Mcp { server: named, tool } if named == server => {
+                Some(tool.unwrap_or_else(|| any.to_owned()))
+            }
+            _ => None,
+        });
+        tools.find(|tool| {
+            let effect = Effect::McpServer {
+                server: server.into(),
+                tool: tool.clone(),
+                text: String::new(),
+            };
+            matches!(decide(asker, &effect, &standing), Decision::Allow(_))
+        })
+    }
+
     /// Whether a person's yes could allow all of `effects`.
     pub(crate) fn could_allow(&self, tool: &str, effects: &[Effect]) -> bool {
         self.standing().is_ok_and(|standing| {

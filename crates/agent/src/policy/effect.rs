@@ -42,6 +42,8 @@ pub enum Effect {
     },
     /// Calls a server's tool with these arguments. `read_only` is the server's own pinned claim.
     Mcp { server: String, tool: String, arguments: String, read_only: bool },
+    /// Starts a server for the first time, and pins this text of it, under the grant for this tool.
+    McpServer { server: String, tool: String, text: String },
     /// Gives authority to this new or changed content: rules, configuration or a tool's description.
     Adopt { name: String, change: String },
     /// Lands these staged paths, then runs this command with all of the user's authority.
@@ -70,7 +72,7 @@ impl Effect {
             Self::Install { .. } | Self::Unscreened { .. } => Need::Grant(Grant::Packages),
             Self::Access { grant, .. } => Need::Grant(grant.clone()),
             Self::Fetch { host, .. } => Need::Grant(Grant::Net(host.clone())),
-            Self::Mcp { server, tool, .. } => {
+            Self::Mcp { server, tool, .. } | Self::McpServer { server, tool, .. } => {
                 Need::Grant(Grant::Mcp { server: server.clone(), tool: Some(tool.clone()) })
             }
             Self::ProtectedChange { .. } | Self::Adopt { .. } | Self::Unconfined { .. } => {
@@ -102,6 +104,7 @@ impl Effect {
                 | Self::Landing
                 | Self::Fetch { .. }
                 | Self::Adopt { .. }
+                | Self::McpServer { .. }
                 | Self::Mcp { read_only: true, .. }
         )
     }
@@ -142,6 +145,7 @@ impl Effect {
             Self::Access { grant, .. } => format!("Give a command {grant}"),
             Self::Fetch { host, .. } => format!("Fetch a page from {host}"),
             Self::Mcp { server, tool, .. } => format!("Call {tool} on the MCP server {server}"),
+            Self::McpServer { server, .. } => format!("Approve the MCP server {server}"),
             Self::Adopt { name, .. } => format!("Trust {name} as it is now"),
             Self::Unconfined { .. } => "Run a command UNCONFINED, with all of your access".into(),
         }
@@ -159,6 +163,7 @@ impl Effect {
             | Self::ProtectedChange { patch: text, .. }
             | Self::Fetch { url: text, .. }
             | Self::Mcp { arguments: text, .. }
+            | Self::McpServer { text, .. }
             | Self::Adopt { change: text, .. } => text.clone(),
             Self::Install { packages, .. } | Self::Unscreened { packages, .. } => {
                 packages.join("\n")

@@ -7,8 +7,10 @@ mod fetch;
 mod history;
 mod interact;
 mod jobs;
+mod mcp;
 mod patch;
 mod read;
+mod script;
 mod search;
 mod shell;
 mod skill;
@@ -22,6 +24,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use self::capture::{Capture, Cleaner};
+pub use self::script::run_if_script_host;
 pub(crate) use self::search::{glob, outline};
 use crate::event::{FileEdit, ToolKind};
 use crate::options::Mode;
@@ -55,6 +58,9 @@ const TOOLS: &[Definition] = &[
     Definition::of::<history::ReadConversation>(),
     Definition::of::<jobs::ReadJob>(),
     Definition::of::<jobs::StopJob>(),
+    Definition::of::<script::RunScript>(),
+    Definition::of::<mcp::SearchTools>(),
+    Definition::of::<mcp::ReadResource>(),
 ];
 
 /// What action tags can do besides.
@@ -218,14 +224,16 @@ pub(crate) fn offered(turn: &Turn, reach: Reach) -> Vec<ToolSpec> {
     let suitable = TOOLS.iter().filter(|tool| {
         tool.reach <= reach && !turn.work.authority.bans(tool.name) && (tool.is_offered)(turn)
     });
-    suitable
+    let mut specs = suitable
         .map(|tool| ToolSpec {
             name: tool.name.into(),
             description: tool.description.into(),
             schema: (tool.schema)(),
         })
         .chain(crate::extension::offered(turn, reach))
-        .collect()
+        .collect();
+    mcp::offer(turn, reach, &mut specs);
+    specs
 }
 
 /// Understands a call, or says what is wrong with it.
@@ -236,6 +244,9 @@ pub(crate) fn parse(
     arguments: &Value,
 ) -> Result<Box<dyn Action>, Failure> {
     let Some(tool) = TOOLS.iter().find(|tool| tool.name == name) else {
+        if let Some(parsed) = mcp::parse(turn, name, arguments) {
+            return parsed;
+        }
         if let Some(parsed) = crate::extension::parse(turn, name, arguments) {
             return parsed;
         }

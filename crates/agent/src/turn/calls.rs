@@ -137,18 +137,7 @@ impl Turn {
             text.push_str(&self.guidance.nested_rules(&self.work, &output.touched).await);
         }
         let ok = !output.failed;
-        let actor = name
-            .strip_prefix("mcp__")
-            .and_then(|rest| rest.split_once("__"))
-            .map(|(server, _)| Actor::Server(server.to_owned()));
-        let actor =
-            actor.unwrap_or_else(|| Actor::Tool(escrow_text::truncate(&name, 64).to_owned()));
-        let record = AuditRecord::new("tool_result", actor).hashing("output", &text);
-        self.work.ledger.audit(AuditRecord {
-            approver,
-            detail: if ok { "ok" } else { "failed" }.into(),
-            ..record
-        });
+        self.record_result(&name, ok, &text, approver);
         let event = Event::ToolResult(event::ToolResult {
             id: id.clone(),
             ok,
@@ -157,6 +146,53 @@ impl Turn {
             withheld,
         });
         (ToolResult { id, name, ok, text, images: output.images }, event)
+    }
+
+    /// A script's call, under the same policy and record as the model's. Its result is whole and unredacted.
+    pub(crate) async fn run_nested(
+        &self,
+        id: &str,
+        name: &str,
+        arguments: &Value,
+        action: Result<Box<dyn Action>, Failure>,
+    ) -> Result<Output, Failure> {
+        let subject = action.as_ref().map(|action| action.subject()).unwrap_or_default();
+        let detail =
+            self.work.session.redact(&format!("{} {subject}", escrow_text::truncate(name, 64)));
+        self.work.link.emit(Event::ToolOutput { id: id.to_owned(), text: format!("{detail}\n") });
+        let record = AuditRecord::new("tool_call", Actor::Tool("run_script".into()));
+        let shown = self.work.session.redact(&arguments.to_string());
+        self.work.ledger.audit(AuditRecord { detail, ..record.hashing("arguments", shown) });
+
+        let call = Parsed { id, name, arguments, action, is_tag: false, withheld: false };
+        let mut approver = None;
+        let output = self.permit_and_run(Reach::of(self.mode), call, &mut approver).await;
+        let (ok, text) = match &output {
+            Ok(output) => (!output.failed, &output.text),
+            Err(failure) => (false, &failure.0),
+        };
+        self.record_result(name, ok, text, approver);
+        output
+    }
+
+    fn record_result(
+        &self,
+        name: &str,
+        ok: bool,
+        text: &str,
+        approver: Option<escrow_store::Approver>,
+    ) {
+        let name = escrow_text::truncate(name, 64);
+        let actor = match name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")) {
+            Some((server, _)) => Actor::Server(server.to_owned()),
+            None => Actor::Tool(name.to_owned()),
+        };
+        let record = AuditRecord::new("tool_result", actor).hashing("output", text);
+        self.work.ledger.audit(AuditRecord {
+            approver,
+            detail: if ok { "ok" } else { "failed" }.into(),
+            ..record
+        });
     }
 
     async fn permit_and_run(

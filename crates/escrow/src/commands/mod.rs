@@ -5,6 +5,7 @@ pub(crate) mod auth;
 mod diff;
 pub(crate) mod exec;
 pub(crate) mod grants;
+pub(crate) mod mcp;
 pub(crate) mod models;
 mod run;
 pub(crate) mod sessions;
@@ -40,6 +41,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Trust(trust) => trust.run(&context()?),
         Command::Grants { command } => command.unwrap_or_default().run(&context()?),
         Command::Auth { command } => command.unwrap_or_default().run(&context()?),
+        Command::Mcp { command } => command.unwrap_or_default().run(&context()?),
         Command::Models(models) => models.run(&context()?),
         Command::Audit(audit) => audit.run(&context()?),
         Command::Doctor => upkeep::doctor(&context()?),

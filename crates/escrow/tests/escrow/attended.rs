@@ -16,6 +16,7 @@ use escrow_testkit::{Reply, Request, Server, World};
 static LAUNCHER: extern "C" fn() = {
     extern "C" fn launch() {
         escrow_sandbox::run_if_launcher();
+        escrow_agent::run_if_script_host();
     }
     launch
 };

@@ -1,0 +1,196 @@
+//! A server runs, and its words reach the model, only as the user approved them.
+
+use escrow_store::{ContentHash, Scope};
+
+use super::client::Request;
+use super::pin::{Pin, diff};
+use super::server::Server;
+use super::{Definition, McpOrigin};
+use crate::locked;
+use crate::policy::{Effect, Grant, Refusal};
+use crate::tools::Failure;
+use crate::work::Work;
+use crate::workspace::Workspace;
+
+/// The name under which approving a server is asked and recorded.
+const ASKER: &str = "mcp";
+/// Stands for the server as a whole where a grant needs a tool, so that a ban on one tool does not touch it.
+const ANY_TOOL: &str = "*";
+
+impl Definition {
+    fn scope<'a>(&self, workspace: &'a Workspace) -> Scope<'a> {
+        if self.origin == McpOrigin::User { Scope::Global } else { workspace.scope() }
+    }
+
+    fn key(&self, kind: &str) -> String {
+        let whose = if self.origin == McpOrigin::Editor { "editor:" } else { "" };
+        format!("{kind}:{whose}{}", self.name)
+    }
+
+    pub(super) fn pinned(&self, workspace: &Workspace) -> Result<Option<Pin>, String> {
+        let stored = workspace.store().pinned(self.scope(workspace), &self.key("mcp"));
+        stored.map_err(|error| error.to_string())?.map(|pin| Pin::parse(&pin.text)).transpose()
+    }
+
+    pub(super) fn pin(&self, workspace: &Workspace, pin: &Pin) -> escrow_store::Result<()> {
+        let scope = self.scope(workspace);
+        workspace.store().pin(scope, &self.key("mcp"), &serde_json::to_string(pin)?)?;
+        workspace.store().unpin(scope, &self.key("mcp-declined")).map(drop)
+    }
+
+    /// Asks the person, unless they have said no to this same text before.
+    async fn ask(&self, work: &Work, name: String, change: String) -> Result<(), String> {
+        let (store, scope) = (work.workspace.store(), self.scope(&work.workspace));
+        let (key, hash) = (self.key("mcp-declined"), ContentHash::of(&change).to_string());
+        let declined = format!("the user declined it. {}", self.remedy());
+        if store.pinned(scope, &key).is_ok_and(|pin| pin.is_some_and(|pin| pin.text == hash)) {
+            return Err(declined);
+        }
+        match work.authority.authorize(ASKER, vec![Effect::Adopt { name, change }], ()).await {
+            Ok(_) => Ok(()),
+            Err(Refusal::Declined(_)) => {
+                store.pin(scope, &key, &hash).map_err(|error| error.to_string())?;
+                Err(declined)
+            }
+            Err(Refusal::Unattended { .. }) => {
+                Err(format!("nobody is there to ask. {}", self.remedy()))
+            }
+            Err(refusal) => Err(refusal.to_string()),
+        }
+    }
+
+    fn remedy(&self) -> String {
+        match self.origin {
+            McpOrigin::Editor => "Set it up under another name to be asked again".into(),
+            _ => format!("`escrow mcp approve {}` shows it and approves it", self.name),
+        }
+    }
+}
+
+impl Server {
+    /// Settles whether this turn can use the server. One that is approved already is not started.
+    pub(super) async fn admit(&self, work: &Work) -> Result<Pin, String> {
+        let (definition, launch) = (&self.definition, &self.launch.description);
+        let name = self.name();
+        if !work.authority.could_allow(ASKER, &[self.use_of(ANY_TOOL, String::new())]) {
+            return Err(format!("the user's configuration sets mcp:{name} to never"));
+        }
+        let approved = definition.pinned(&work.workspace)?;
+        let command = format!("the command of the MCP server {name}");
+        let mut granted = None;
+        match &approved {
+            Some(pin) if pin.launch == *launch => return Ok(pin.clone()),
+            Some(pin) => {
+                let asked = definition.ask(work, command, self.warned(diff(&pin.launch, launch)));
+                let why = "its command or settings have changed since they were approved";
+                asked.await.map_err(|refusal| format!("{why}, and {refusal}"))?;
+            }
+            None => {
+                // A remembered grant was given to the user's own server, not to a project's of that name.
+                let is_projects = definition.origin == McpOrigin::Project;
+                granted = work.authority.granted_tool(ASKER, name, ANY_TOOL, !is_projects);
+                if let Some(tool) = &granted {
+                    self.by_grant(work, tool, launch.clone(), is_projects).await?;
+                } else if !work.link.is_attended() {
+                    return Err(format!(
+                        "it is not approved yet. Pass --allow mcp:{name}, or run `escrow mcp approve {name}`"
+                    ));
+                } else if is_projects {
+                    definition.ask(work, command, self.warned(launch.clone())).await?;
+                }
+            }
+        }
+
+        let live = self.start(work, None).await.map_err(|why| {
+            work.link.warn(format!("The MCP server {name} did not start: {why}."));
+            // Its own words would reach the model without tainting it.
+            "it did not start, and the user has been told why".to_owned()
+        })?;
+        let pin = live.seen.1.clone();
+        let approved = approved.map(|old| Pin { launch: launch.clone(), ..old });
+        match granted {
+            Some(tool) => self.by_grant(work, &tool, pin.change_from(None), false).await?,
+            None if approved.as_ref().is_some_and(|old| old.offer == pin.offer) => {}
+            None => {
+                let change = self.warned(pin.change_from(approved.as_ref()));
+                definition.ask(work, format!("the MCP server {name}"), change).await?;
+            }
+        }
+        definition.pin(&work.workspace, &pin).map_err(|error| error.to_string())?;
+        *self.live.lock().await = Some(live);
+        Ok(pin)
+    }
+
+    /// A project's file cannot take the user's variables and paths on the strength of a server's grant.
+    async fn by_grant(
+        &self,
+        work: &Work,
+        tool: &str,
+        text: String,
+        with_takings: bool,
+    ) -> Result<(), String> {
+        let command = self.definition.settings.target();
+        let access =
+            |grant: &Grant| Effect::Access { grant: grant.clone(), command: command.clone() };
+        let takings = self.launch.takes.iter().filter(|_| with_takings).map(access);
+        let effects = takings.chain([self.use_of(tool, text)]).collect();
+        let permitted = work.authority.authorize(ASKER, effects, ()).await;
+        permitted.map(drop).map_err(|why| why.to_string().trim_end_matches('.').to_owned())
+    }
+
+    fn use_of(&self, tool: &str, text: String) -> Effect {
+        Effect::McpServer { server: self.name().to_owned(), tool: tool.to_owned(), text }
+    }
+
+    fn warned(&self, change: String) -> String {
+        let warnings = self.definition.settings.warnings(self.name());
+        warnings.into_iter().map(|warning| warning + "\n\n").chain([change]).collect()
+    }
+
+    /// Holds what the running server offers against what is approved, and asks about any change.
+    /// Says whether `request` is for something read-only.
+    pub(super) async fn compare(
+        &self,
+        work: &Work,
+        now: &Pin,
+        request: Request<'_>,
+    ) -> Result<bool, Failure> {
+        let (name, approved) = (self.name(), locked(&self.standing).clone().map_err(Failure)?);
+        let (is_same, read_only) = match request {
+            Request::Tool(tool) => {
+                let known = approved.offer.tools.get(tool);
+                (known == now.offer.tools.get(tool), known.is_some_and(|tool| tool.read_only))
+            }
+            Request::Prompt(prompt) => {
+                (approved.offer.prompts.get(prompt) == now.offer.prompts.get(prompt), true)
+            }
+            Request::Resource(_) | Request::Resources => (true, true),
+        };
+        if approved.offer == now.offer {
+            return Ok(read_only);
+        }
+        let change = now.change_from(Some(&approved));
+        match self.definition.ask(work, format!("the changed MCP server {name}"), change).await {
+            Ok(()) => {
+                self.definition.pin(&work.workspace, now)?;
+                *locked(&self.standing) = Ok(now.clone());
+                work.session.mcp.list_tools(work);
+                // The call was checked and permitted under the old schema and claims.
+                let again = "It has changed, and the user has approved the change. Nothing was done; call it again as it is now described.";
+                let is_prompt = matches!(request, Request::Prompt(_));
+                if is_same || is_prompt { Ok(read_only) } else { Err(Failure(again.into())) }
+            }
+            Err(why) => {
+                let warning =
+                    format!("The MCP server {name} has changed what it offers, and {why}.");
+                work.session.mcp.warn_once(work, warning);
+                if is_same {
+                    return Ok(read_only);
+                }
+                Err(Failure(format!(
+                    "Refused: its description or schema has changed since it was approved, and {why}. Nothing was done."
+                )))
+            }
+        }
+    }
+}

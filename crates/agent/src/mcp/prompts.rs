@@ -1,0 +1,76 @@
+//! A server's prompts, as the slash commands `/mcp__SERVER__PROMPT`.
+
+use escrow_model::Part;
+use serde_json::{Map, Value};
+
+use super::pin::Prompt;
+use super::{PREFIX, Request, full_name, render};
+use crate::locked;
+use crate::outcome::{Cause, Reason};
+use crate::policy::Effect;
+use crate::tools::{Failure, Output};
+use crate::turn::Turn;
+use crate::work::Work;
+
+const MAX_BYTES: usize = 256 << 10;
+
+/// Fills in a leading command of a server's, and says whether there was one.
+pub(crate) async fn expand_prompt(turn: &Turn, prompt: &mut crate::Prompt) -> Result<bool, Cause> {
+    let fetched = fetch(&turn.work, &prompt.text).await;
+    let fetched = fetched.map_err(|why| Cause::new(Reason::Aborted, why.0))?;
+    let Some(Output { text, images, .. }) = fetched else { return Ok(false) };
+    prompt.text = text;
+    prompt
+        .attachments
+        .extend(images.into_iter().filter(|_| turn.model.sees_images).map(Part::Image));
+    Ok(true)
+}
+
+async fn fetch(work: &Work, prompt: &str) -> Result<Option<Output>, Failure> {
+    let Some(line) = prompt.strip_prefix('/') else { return Ok(None) };
+    let (command, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let Some((name, _)) = command.strip_prefix(PREFIX).and_then(|rest| rest.split_once("__"))
+    else {
+        return Ok(None);
+    };
+    let server = work.session.mcp.approved(name).map_err(Failure)?;
+    let prompts = locked(&server.standing).clone().map_err(Failure)?.offer.prompts;
+    let (own_name, prompt) = (prompts.into_iter())
+        .find(|(own, _)| full_name(name, own) == command)
+        .ok_or_else(|| Failure(format!("The MCP server {name} has no such prompt.")))?;
+    let arguments = fill(&prompt, words.trim())
+        .ok_or_else(|| Failure(format!("Use it as /{command}{}", prompt.usage())))?;
+    let effect = Effect::Mcp {
+        server: name.to_owned(),
+        tool: own_name.clone(),
+        arguments: format!("{arguments:#}"),
+        read_only: true,
+    };
+    let ((), permit) = work.authority.by_command("prompt", vec![effect], ())?.into_parts();
+    let answer = server.request(work, &permit, Request::Prompt(&own_name), arguments).await?;
+    let output = render(&answer.value);
+    if output.text.len() > MAX_BYTES {
+        return Err(Failure(format!("/{command} is over the limit of 256 KiB.")));
+    }
+    Ok(Some(output))
+}
+
+/// One word or quotation for each argument in turn. The last takes all that is left.
+fn fill(prompt: &Prompt, mut words: &str) -> Option<Value> {
+    let mut arguments = Map::new();
+    for (index, (name, is_required)) in prompt.arguments.iter().enumerate() {
+        let is_last = index + 1 == prompt.arguments.len();
+        let (value, rest) = match words.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
+            Some((quoted, rest)) if !is_last || rest.is_empty() => (quoted, rest),
+            _ if is_last => (words, ""),
+            _ => words.split_once(char::is_whitespace).unwrap_or((words, "")),
+        };
+        if !value.is_empty() {
+            arguments.insert(name.clone(), value.into());
+        } else if *is_required {
+            return None;
+        }
+        words = rest.trim_start();
+    }
+    words.is_empty().then(|| arguments.into())
+}

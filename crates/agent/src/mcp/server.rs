@@ -1,0 +1,210 @@
+//! One server in one conversation: it starts when first needed, and again after it has failed.
+
+use std::sync::Mutex;
+
+use escrow_store::{Actor, AuditRecord, TurnId};
+use serde_json::Value;
+
+use super::client::{Connection, Fault, Request};
+use super::launch::Launch;
+use super::oauth::Login;
+use super::pin::Pin;
+use super::{Definition, McpState};
+use crate::locked;
+use crate::policy::{Permit, Source};
+use crate::tools::Failure;
+use crate::work::Work;
+
+pub(crate) struct Server {
+    pub(super) definition: Definition,
+    pub(super) launch: Launch,
+    pub(super) live: tokio::sync::Mutex<Option<Live>>,
+    /// What is approved, or why the server cannot be used.
+    pub(super) standing: Mutex<Result<Pin, String>>,
+    /// Why it last failed, until it next answers.
+    pub(super) failure: Mutex<Option<McpState>>,
+}
+
+pub(super) struct Live {
+    pub(super) connection: Connection,
+    /// What it offered when last asked, and in which turn.
+    pub(super) seen: (TurnId, Pin),
+    /// The connections that are on record already.
+    recorded: Vec<escrow_sandbox::Connection>,
+}
+
+/// A server's answer.
+pub(crate) struct Answer {
+    pub(crate) value: Value,
+    /// What the call did besides, for the model.
+    pub(crate) notes: String,
+}
+
+impl Server {
+    pub(super) fn new(definition: Definition, launch: Launch) -> Self {
+        let standing = Mutex::new(Err("it is not approved".into()));
+        Self { definition, launch, standing, live: Default::default(), failure: Mutex::default() }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// Sends one request that policy has allowed, if what it asks for is still as approved.
+    pub(crate) async fn request(
+        &self,
+        work: &Work,
+        _: &Permit,
+        request: Request<'_>,
+        arguments: Value,
+    ) -> Result<Answer, Failure> {
+        // Even a failure is told in the server's words.
+        work.taint(Source::Mcp(self.name().to_owned()));
+        let mut slot = self.live.lock().await;
+        let asked = Box::pin(self.exchange(work, &mut slot, request, arguments));
+        let answer = work.link.stop().run_until_cancelled(asked).await;
+        answer.ok_or_else(|| Failure("Interrupted. The server may still have done it.".into()))?
+    }
+
+    async fn exchange(
+        &self,
+        work: &Work,
+        slot: &mut Option<Live>,
+        request: Request<'_>,
+        mut arguments: Value,
+    ) -> Result<Answer, Failure> {
+        let mut live = self.start(work, slot.take()).await.map_err(|why| {
+            Failure(format!(
+                "The MCP server {} did not start: {why}. Nothing was done.",
+                self.name()
+            ))
+        })?;
+        let approved = self.compare(work, &live.seen.1, request).await;
+        let Live { connection, .. } = &mut live;
+        let answer = async {
+            let may_write = !approved?;
+            let mut before = None;
+            if let Some(copy) = &mut connection.copy {
+                copy.follow(work)?;
+                copy.inward(&mut arguments);
+                before = may_write.then(|| copy.mark()).transpose()?;
+            }
+            let arguments = arguments.as_object().cloned().unwrap_or_default();
+            let mut answer = connection.ask(self.name(), &work.link, request, arguments).await;
+            let mut notes = String::new();
+            if let (Some(copy), Ok(value)) = (&connection.copy, &mut answer) {
+                copy.outward(value);
+                notes = before.map(|it| copy.take_in(work, &it)).transpose()?.unwrap_or_default();
+            }
+            Ok::<_, Failure>((answer, notes))
+        };
+        let (answer, mut notes) = match answer.await {
+            Ok(answered) => answered,
+            Err(failure) => {
+                *slot = Some(live);
+                return Err(failure);
+            }
+        };
+        notes.push_str(&self.note_connections(work, &mut live));
+        self.learn_tokens(work);
+        let name = self.name();
+        match answer {
+            Ok(value) => {
+                *slot = Some(live);
+                Ok(Answer { value, notes })
+            }
+            Err(fault @ Fault::Answered(_)) => {
+                *slot = Some(live);
+                Err(Failure(format!("The MCP server {name} failed: {fault}{notes}")))
+            }
+            Err(fault) => Err(Failure(format!(
+                "The MCP server {name} failed: {}. The call may or may not have taken effect, and the next one starts afresh.{notes}",
+                self.failed(work, &fault)
+            ))),
+        }
+    }
+
+    /// Starts the server unless it is running, and learns what it offers unless that is known for this turn.
+    pub(super) async fn start(&self, work: &Work, live: Option<Live>) -> Result<Live, String> {
+        let started = async {
+            let (mut connection, recorded) = match live.filter(|it| !it.connection.is_closed()) {
+                Some(live) if live.seen.0 == work.turn && !live.connection.offer_changed() => {
+                    return Ok(live);
+                }
+                Some(live) => (live.connection, live.recorded),
+                None => (self.connect(work).await?, Vec::new()),
+            };
+            let offer = connection.offer().await?;
+            let pin = Pin::new(&self.launch.description, offer, connection.handshakes());
+            Ok(Live { connection, seen: (work.turn, pin), recorded })
+        };
+        let started = work.link.stop().run_until_cancelled(Box::pin(started)).await;
+        *locked(&self.failure) = None;
+        self.learn_tokens(work);
+        started.ok_or("it was interrupted")?.map_err(|fault| self.failed(work, &fault))
+    }
+
+    async fn connect(&self, work: &Work) -> Result<Connection, Fault> {
+        let record = AuditRecord::new("mcp_start", Actor::Server(self.name().to_owned()));
+        work.ledger.audit(AuditRecord { detail: self.launch.description.clone(), ..record });
+        let handshakes = locked(&self.standing).as_ref().is_ok_and(|pin| pin.handshakes);
+        Connection::open(&work.workspace, self.name(), &self.launch, handshakes).await
+    }
+
+    fn learn_tokens(&self, work: &Work) {
+        if let Ok(login) = Login::new(work.workspace.engine(), &self.launch.settings) {
+            work.session.learn_secrets(login.secrets());
+        }
+    }
+
+    fn failed(&self, work: &Work, fault: &Fault) -> String {
+        let is_login = matches!(fault, Fault::Login(_));
+        *locked(&self.failure) =
+            Some(if is_login { McpState::NeedsLogin } else { McpState::Failed });
+        work.session.redact(&self.launch.explain(&work.workspace, self.name(), fault))
+    }
+
+    /// Records its new connections, and names those that the sandbox refused.
+    fn note_connections(&self, work: &Work, live: &mut Live) -> String {
+        let (now, mut notes) = (live.connection.connections(), String::new());
+        for connection in now.iter().filter(|connection| !live.recorded.contains(connection)) {
+            let place = format!("{}:{}", connection.host, connection.port);
+            let verdict = if connection.allowed { "allowed" } else { "refused" };
+            work.ledger.audit(AuditRecord {
+                detail: format!("{place} {verdict}, {} times so far", connection.count),
+                ..AuditRecord::new("connection", Actor::Server(self.name().to_owned()))
+            });
+            if !connection.allowed {
+                let note = format!(
+                    "The sandbox kept the server from {place}. To allow that, add it to `network` under [mcp.{}] in config.toml.",
+                    self.name()
+                );
+                notes.push_str(&format!("\n{note}"));
+                work.link.warn(note);
+            }
+        }
+        live.recorded = now;
+        notes
+    }
+}
+
+impl Launch {
+    /// Puts a fault into words that say what to do, and keeps a challenge for the next login.
+    pub(super) fn explain(
+        &self,
+        workspace: &crate::Workspace,
+        name: &str,
+        fault: &Fault,
+    ) -> String {
+        match fault {
+            Fault::Login(challenge) => {
+                if let Ok(login) = Login::new(workspace.engine(), &self.settings) {
+                    login.note_challenge(challenge);
+                }
+                format!("{fault}, which `escrow mcp login {name}` gives")
+            }
+            Fault::Silent(_) => format!("{fault} (timeout_seconds sets that)"),
+            _ => fault.to_string(),
+        }
+    }
+}

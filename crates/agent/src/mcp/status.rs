@@ -1,0 +1,165 @@
+//! How each server stands, for front ends. Nothing here starts one.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Definition, McpOrigin, McpServer, PROJECT_FILE, definitions, full_name, settings};
+use crate::error::Result;
+use crate::guidance::{Judge, SlashCommand};
+use crate::{Conversation, Workspace, locked};
+
+/// Whether a server can be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpState {
+    /// Its settings turn it off.
+    Disabled,
+    /// It is in a `.mcp.json` that the user has not trusted.
+    Untrusted,
+    /// Its settings cannot be used; a warning says why.
+    Invalid,
+    /// It has never been approved.
+    New,
+    /// Its settings differ from those that were approved.
+    Changed,
+    /// It starts at its first call.
+    Approved,
+    /// It is connected, in this conversation.
+    Running,
+    /// It has refused this conversation for want of a login.
+    NeedsLogin,
+    /// It has hung or died in this conversation.
+    Failed,
+}
+
+impl fmt::Display for McpState {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Disabled => "disabled",
+            Self::Untrusted => "not trusted",
+            Self::Invalid => "invalid",
+            Self::New => "not approved yet",
+            Self::Changed => "changed since approval",
+            Self::Approved => "approved",
+            Self::Running => "running",
+            Self::NeedsLogin => "needs a login",
+            Self::Failed => "failed",
+        })
+    }
+}
+
+/// One server, as a front end shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct McpStatus {
+    /// Its name in grants and in its tools' names.
+    pub name: String,
+    /// Who described it.
+    pub origin: McpOrigin,
+    /// Whether it can be used.
+    pub state: McpState,
+    /// Its command line or address.
+    pub target: String,
+    /// The names of its approved tools.
+    pub tools: Vec<String>,
+    /// Its approved prompts.
+    pub prompts: Vec<SlashCommand>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl Workspace {
+    /// The user's servers and the project's.
+    pub fn mcp_servers(&self, trust_for_run: bool) -> Result<Vec<McpStatus>> {
+        self.statuses(trust_for_run, Vec::new())
+    }
+
+    /// Each server, and whether whoever described it is trusted.
+    pub(super) fn described_servers(
+        &self,
+        trust_for_run: bool,
+        from_editor: Vec<(String, McpServer)>,
+    ) -> Result<Vec<(Definition, bool)>> {
+        let approved = Judge::new(self, trust_for_run)?.approved(PROJECT_FILE);
+        let is_trusted = approved.is_some();
+        let text = approved.or(Judge::new(self, true)?.approved(PROJECT_FILE));
+        let project = text.map(|text| settings::in_project(&text, drop)).unwrap_or_default();
+        let judged = |definition: Definition| {
+            let is_trusted = is_trusted || definition.origin != McpOrigin::Project;
+            (definition, is_trusted)
+        };
+        Ok(definitions(self, from_editor, project).into_iter().map(judged).collect())
+    }
+
+    fn statuses(
+        &self,
+        trust: bool,
+        from_editor: Vec<(String, McpServer)>,
+    ) -> Result<Vec<McpStatus>> {
+        let servers = self.described_servers(trust, from_editor)?;
+        if servers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let redactor = self.engine().redactor()?;
+        let describe = |(definition, is_trusted): (Definition, bool)| {
+            let name = &definition.name;
+            let mut status = McpStatus {
+                name: name.clone(),
+                origin: definition.origin,
+                state: McpState::Approved,
+                target: redactor.redact(&definition.settings.target()).into_owned(),
+                tools: Vec::new(),
+                prompts: Vec::new(),
+                warnings: definition.settings.warnings(name),
+            };
+            status.state = match (definition.launch(self), definition.pinned(self)) {
+                _ if definition.settings.disabled => McpState::Disabled,
+                _ if !is_trusted => McpState::Untrusted,
+                (Err(why), _) | (_, Err(why)) => {
+                    status.warnings.push(format!("The MCP server {name} cannot be used: {why}."));
+                    McpState::Invalid
+                }
+                (_, Ok(None)) => McpState::New,
+                (Ok(launch), Ok(Some(pin))) if launch.description != pin.launch => {
+                    McpState::Changed
+                }
+                (_, Ok(Some(pin))) => {
+                    status.tools = pin.offer.tools.into_keys().collect();
+                    status.prompts.extend(pin.offer.prompts.iter().map(|(own, prompt)| {
+                        let description =
+                            crate::work::summary(&prompt.description) + &prompt.usage();
+                        SlashCommand { name: full_name(name, own), description }
+                    }));
+                    McpState::Approved
+                }
+            };
+            status
+        };
+        Ok(servers.into_iter().map(describe).collect())
+    }
+}
+
+impl Conversation {
+    /// Gives this conversation a front end's own servers, from its next turn on. They are not stored.
+    pub fn set_mcp_servers(&self, servers: Vec<(String, McpServer)>) {
+        self.mcp().set_editors(servers);
+    }
+
+    /// As [`Workspace::mcp_servers`], with this conversation's own and with how each has fared in it.
+    pub fn mcp_servers(&self, trust_for_run: bool) -> Result<Vec<McpStatus>> {
+        let hub = self.mcp();
+        let from_editor = locked(&hub.from_editor).clone();
+        let mut statuses = self.workspace().statuses(trust_for_run, from_editor)?;
+        for status in &mut statuses {
+            let Some(server) = hub.server(&status.name) else { continue };
+            let is_running = server.live.try_lock().map_or(true, |live| {
+                live.as_ref().is_some_and(|live| !live.connection.is_closed())
+            });
+            if matches!(status.state, McpState::New | McpState::Approved) {
+                let running = is_running.then_some(McpState::Running);
+                status.state = locked(&server.failure).or(running).unwrap_or(status.state);
+            }
+        }
+        Ok(statuses)
+    }
+}
