@@ -132,6 +132,8 @@ impl Plan {
             let mut body = event(json!({"index": 0, "delta": delta}))
                 + &event(json!({"index": 0, "delta": {}, "finish_reason": finish}));
             match cut.filter(|(reply, _)| *reply == index) {
+                // Between two events a cut leaves nothing torn, so it is the hardest to notice.
+                Some((_, byte)) if byte % 3 == 0 => body.truncate(body.find("\n\n").unwrap() + 2),
                 Some((_, byte)) => body.truncate(byte % (body.len() - "}\n\n".len())),
                 None => body.push_str("data: [DONE]\n\n"),
             }
