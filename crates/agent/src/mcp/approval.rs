@@ -38,19 +38,33 @@ impl Definition {
         workspace.store().unpin(scope, &self.key("mcp-declined")).map(drop)
     }
 
-    /// Asks the person, unless they have said no to this same text before.
-    async fn ask(&self, work: &Work, name: String, change: String) -> Result<(), String> {
-        let (store, scope) = (work.workspace.store(), self.scope(&work.workspace));
-        let (key, hash) = (self.key("mcp-declined"), ContentHash::of(&change).to_string());
-        let declined = format!("the user declined it. {}", self.remedy());
-        if store.pinned(scope, &key).is_ok_and(|pin| pin.is_some_and(|pin| pin.text == hash)) {
-            return Err(declined);
+    /// Fails if the person's last no was to `subject`.
+    fn check_not_declined(&self, work: &Work, subject: &str) -> Result<(), String> {
+        let key = self.key("mcp-declined");
+        match work.workspace.store().pinned(self.scope(&work.workspace), &key) {
+            Ok(Some(pin)) if pin.text == ContentHash::of(subject).to_string() => {
+                Err(format!("the user declined it. {}", self.remedy()))
+            }
+            _ => Ok(()),
         }
+    }
+
+    /// Shows the person `change`. A no holds for as long as `subject` stays the same.
+    async fn ask(
+        &self,
+        work: &Work,
+        subject: &str,
+        name: String,
+        change: String,
+    ) -> Result<(), String> {
+        self.check_not_declined(work, subject)?;
         match work.authority.authorize(ASKER, vec![Effect::Adopt { name, change }], ()).await {
             Ok(_) => Ok(()),
             Err(Refusal::Declined(_)) => {
-                store.pin(scope, &key, &hash).map_err(|error| error.to_string())?;
-                Err(declined)
+                let (store, scope) = (work.workspace.store(), self.scope(&work.workspace));
+                let hash = ContentHash::of(subject).to_string();
+                store.pin(scope, &self.key("mcp-declined"), &hash).map_err(|it| it.to_string())?;
+                Err(format!("the user declined it. {}", self.remedy()))
             }
             Err(Refusal::Unattended { .. }) => {
                 Err(format!("nobody is there to ask. {}", self.remedy()))
@@ -81,7 +95,8 @@ impl Server {
         match &approved {
             Some(pin) if pin.launch == *launch => return Ok(pin.clone()),
             Some(pin) => {
-                let asked = definition.ask(work, command, self.warned(diff(&pin.launch, launch)));
+                let asked =
+                    definition.ask(work, launch, command, self.warned(diff(&pin.launch, launch)));
                 let why = "its command or settings have changed since they were approved";
                 asked.await.map_err(|refusal| format!("{why}, and {refusal}"))?;
             }
@@ -96,16 +111,19 @@ impl Server {
                         "it is not approved yet. Pass --allow mcp:{name}, or run `escrow mcp approve {name}`"
                     ));
                 } else if is_projects {
-                    definition.ask(work, command, self.warned(launch.clone())).await?;
+                    definition.ask(work, launch, command, self.warned(launch.clone())).await?;
+                } else {
+                    definition.check_not_declined(work, launch)?;
                 }
             }
         }
 
-        let live = self.start(work, None).await.map_err(|why| {
+        let mut live = self.start(work, None).await.map_err(|why| {
             work.link.warn(format!("The MCP server {name} did not start: {why}."));
             // Its own words would reach the model without tainting it.
             "it did not start, and the user has been told why".to_owned()
         })?;
+        self.note_connections(work, &mut live);
         let pin = live.seen.1.clone();
         let approved = approved.map(|old| Pin { launch: launch.clone(), ..old });
         match granted {
@@ -113,7 +131,7 @@ impl Server {
             None if approved.as_ref().is_some_and(|old| old.offer == pin.offer) => {}
             None => {
                 let change = self.warned(pin.change_from(approved.as_ref()));
-                definition.ask(work, format!("the MCP server {name}"), change).await?;
+                definition.ask(work, launch, format!("the MCP server {name}"), change).await?;
             }
         }
         definition.pin(&work.workspace, &pin).map_err(|error| error.to_string())?;
@@ -170,7 +188,8 @@ impl Server {
             return Ok(read_only);
         }
         let change = now.change_from(Some(&approved));
-        match self.definition.ask(work, format!("the changed MCP server {name}"), change).await {
+        let title = format!("the changed MCP server {name}");
+        match self.definition.ask(work, &change, title, change.clone()).await {
             Ok(()) => {
                 self.definition.pin(&work.workspace, now)?;
                 *locked(&self.standing) = Ok(now.clone());

@@ -95,7 +95,7 @@ impl ProjectCopy {
     }
 
     /// Stages what has changed since `before`, and says what that was.
-    pub(super) fn take_in(&self, work: &Work, before: &Before) -> Result<String, Failure> {
+    pub(super) fn take_in(&mut self, work: &Work, before: &Before) -> Result<String, Failure> {
         let now = self.mark()?.changed;
         let written = now.iter().filter_map(|(path, time)| {
             let is_certain = before.changed.get(path) != Some(time);
@@ -117,6 +117,10 @@ impl ProjectCopy {
                 }
                 _ => {}
             }
+        }
+        // Only what the copy has seen on the stage leaves it again when the turn is discarded.
+        if !notes.is_empty() {
+            self.follow(work)?;
         }
         let mut text: String = notes.iter().take(LISTED).map(|note| format!("\n{note}")).collect();
         if notes.len() > LISTED {

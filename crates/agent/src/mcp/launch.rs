@@ -98,7 +98,11 @@ impl Launch {
             match path.strip_prefix(root) {
                 // The model can change such a program, and would get what the server has.
                 Ok(file) if has_access && is_program(&path) => {
-                    let content = workspace.project().read(file, FILE_BYTES).unwrap_or_default();
+                    let real = path.canonicalize().unwrap_or_default();
+                    let content = match real.strip_prefix(root) {
+                        Ok(file) => workspace.project().read(file, FILE_BYTES).unwrap_or_default(),
+                        Err(_) => real.into_os_string().into_encoded_bytes(),
+                    };
                     let hash = ContentHash::of(content);
                     let _ = writeln!(self.description, "content of {}: {hash}", file.display());
                 }

@@ -92,9 +92,12 @@ impl Server {
             let arguments = arguments.as_object().cloned().unwrap_or_default();
             let mut answer = connection.ask(self.name(), &work.link, request, arguments).await;
             let mut notes = String::new();
-            if let (Some(copy), Ok(value)) = (&connection.copy, &mut answer) {
-                copy.outward(value);
-                notes = before.map(|it| copy.take_in(work, &it)).transpose()?.unwrap_or_default();
+            if let Some(copy) = &mut connection.copy {
+                answer.iter_mut().for_each(|value| copy.outward(value));
+                // A server that hangs or has died may have left a file half written.
+                if let (Some(before), Ok(_) | Err(Fault::Answered(_))) = (before, &answer) {
+                    notes = copy.take_in(work, &before)?;
+                }
             }
             Ok::<_, Failure>((answer, notes))
         };
@@ -165,7 +168,7 @@ impl Server {
     }
 
     /// Records its new connections, and names those that the sandbox refused.
-    fn note_connections(&self, work: &Work, live: &mut Live) -> String {
+    pub(super) fn note_connections(&self, work: &Work, live: &mut Live) -> String {
         let (now, mut notes) = (live.connection.connections(), String::new());
         for connection in now.iter().filter(|connection| !live.recorded.contains(connection)) {
             let place = format!("{}:{}", connection.host, connection.port);

@@ -17,6 +17,7 @@ mod compaction;
 mod consent;
 mod file_tools;
 mod jobs;
+mod mcp;
 mod no_sandbox;
 mod policy;
 mod projects;

@@ -1,37 +1,61 @@
-// Gives a script its functions. `host` takes one message and returns the answer, both as JSON.
+// @ts-check
+/**
+ * Gives a script its functions, and returns the one that turns a value into text.
+ * @param {(message: string) => string} host takes a message and returns the answer, both as JSON
+ * @param {string[]} tools the MCP tools that get a function of their own
+ */
 (host, tools) => {
   const { parse, stringify } = JSON;
-  const show = (value) => {
-    if (typeof value === "string") return value;
+
+  /** @type {(key: string, item: unknown) => unknown} */
+  const plain = (_, item) => {
+    if (typeof item === "bigint") return String(item);
+    // Half a surrogate pair has no UTF-8.
+    if (typeof item === "string") return item.toWellFormed();
+    return item instanceof Map || item instanceof Set ? [...item] : item;
+  };
+
+  /** @type {(value: unknown) => string} */
+  const describe = (value) => {
     if (value instanceof Error) return `${value}\n${value.stack ?? ""}`.trim();
-    const plain = (_, item) =>
-      typeof item === "bigint" ? String(item) : item instanceof Map || item instanceof Set ? [...item] : item;
     try {
       return (typeof value === "object" && stringify(value, plain)) || String(value);
     } catch {
       return String(value);
     }
   };
+
+  /** @type {(message: object) => string} */
   const send = (message) => {
-    const wellFormed = (_, item) => (typeof item === "string" ? item.toWellFormed() : item);
-    const answer = parse(host(stringify(message, wellFormed)));
+    const answer = parse(host(stringify(message, plain)));
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   };
-  const call = (name, args = {}) => send({ call: { name, arguments: args } });
-  // Each takes its arguments in order, or as the one object that the tool of that name takes.
-  const fileTool = (name, ...keys) => (...values) =>
-    call(name, typeof values[0] === "object" && values[0] !== null ? values[0] : Object.fromEntries(keys.map((key, i) => [key, values[i]])));
-  const log = (...values) => void send({ log: values.map(show).join(" ") });
-  const list = fileTool("list_files", "path", "glob");
 
-  Object.assign(globalThis, {
+  /** @type {(name: string, args?: unknown) => string} */
+  const call = (name, args = {}) => send({ call: { name, arguments: args } });
+
+  /**
+   * Its function takes the arguments in order, or as the one object that the model's tool takes.
+   * @type {(name: string, ...keys: string[]) => (...values: unknown[]) => string}
+   */
+  const fileTool = (name, ...keys) => (...values) => {
+    const isObject = typeof values[0] === "object" && values[0] !== null;
+    return call(name, isObject ? values[0] : Object.fromEntries(keys.map((key, at) => [key, values[at]])));
+  };
+
+  /** @type {(...values: unknown[]) => string[]} */
+  const list = (...values) => parse(fileTool("list_files", "path", "glob")(...values));
+
+  /** @type {(...values: unknown[]) => void} */
+  const log = (...values) => void send({ log: values.map(describe).join(" ") });
+
+  Object.assign(globalThis, Object.fromEntries(tools.map((name) => [name, call.bind(null, name)])), {
     read_file: fileTool("read_file", "path"),
     write_file: fileTool("write_file", "path", "content"),
-    list_files: (...values) => parse(list(...values)),
+    list_files: list,
     call_tool: call,
     console: { log, info: log, warn: log, error: log, debug: log },
   });
-  for (const name of tools) globalThis[name] = (args) => call(name, args);
-  return show;
+  return (/** @type {unknown} */ value) => describe(value).toWellFormed();
 };
