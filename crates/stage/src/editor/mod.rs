@@ -195,10 +195,23 @@ impl Delivery {
             from: ours.with_mode(wrong_mode),
             to: ours.with_mode(to.file_mode()),
         });
+        let folders: Vec<_> = made.iter().filter_map(|edit| self.folder_mode_left(edit)).collect();
         let receipt = Receipt { action: self.action, path: path.clone(), made, left: left.clone() };
         let lock = self.project.lock()?;
         receipt.append(&self.turn)?;
+        for left in &folders {
+            let (action, path) = (self.action, left.path.clone());
+            Receipt { action, path, made: Vec::new(), left: Some(left.clone()) }
+                .append(&self.turn)?;
+        }
         drop(lock);
+        for left in folders {
+            if let Some(staged) = &self.staged {
+                staged.busy.stage.state().ledger.set(&left.path, left.from.clone().into());
+            }
+            self.disk.retain(|edit| edit.path != left.path);
+            self.disk.push(left);
+        }
         if let Some(staged) = &self.staged {
             staged.unstage(path, ours.with_mode(wrong_mode), left.is_some())?;
         }
@@ -210,6 +223,18 @@ impl Delivery {
             self.merged.extend((ours.with_mode(to.file_mode()) != *to).then(|| path.clone()));
         }
         Ok(())
+    }
+
+    /// If the editor has `made` a folder that is meant to be closed to others, the edit that closes it.
+    fn folder_mode_left(&self, made: &Edit) -> Option<Edit> {
+        let made = Some(made).filter(|edit| edit.to.is_folder())?;
+        let wanted = &self.disk.iter().rfind(|edit| edit.path == made.path)?.to;
+        let is_meant = matches!(wanted, Node::Folder { mode } if mode & 0o755 != 0o755);
+        (is_meant && *wanted != made.to).then(|| Edit {
+            path: made.path.clone(),
+            from: made.to.clone(),
+            to: wanted.clone(),
+        })
     }
 
     /// Once every text file is delivered, changes the rest on disk, all at once.

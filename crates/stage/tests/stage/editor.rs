@@ -296,3 +296,21 @@ fn a_conflict_on_disk_shows_before_any_write() {
     );
     assert_eq!(summary(&stage).len(), 2);
 }
+
+#[test]
+fn a_folder_that_the_editor_makes_gets_its_mode_in_landing_undo_and_redo() {
+    let fixture = Fixture::new(&[("old/a", "old")]);
+    fixture.sh("chmod 750 old");
+    let (stage, before) = (fixture.stage(), fixture.tree());
+    run_mirrored(&stage, "rm -r old; mkdir -m 700 new; echo a > new/a; echo b > new/b");
+    let mut editor = Editor { accepts: 1, ..Editor::saving(&fixture) };
+    editor.land(&stage).unwrap_err();
+    editor.accepts = usize::MAX;
+    editor.land(&stage).unwrap();
+    assert_eq!(fixture.sh("stat -c %a new"), "700\n");
+    let after = fixture.tree();
+    editor.undo().unwrap();
+    assert_eq!(fixture.tree(), before);
+    editor.redo().unwrap();
+    assert_eq!(fixture.tree(), after);
+}
