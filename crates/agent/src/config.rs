@@ -54,6 +54,8 @@ pub struct Config {
     pub models: escrow_model::ModelOverrides,
     /// How long `escrow gc` keeps what is needed to undo a turn.
     pub retention_days: Option<u64>,
+    /// How often the model can build an app in one turn.
+    pub builds_per_turn: Option<u32>,
 }
 
 /// `.escrow/config.toml`. It has no key that could widen what is allowed.

@@ -74,6 +74,8 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: Option<sessions::Sessions>,
     },
+    /// Make an app from a template, as a trusted git repository
+    New(crate::commands::new::New),
     /// Trust this project's files, rules and configuration as they are now
     Trust(trust::Trust),
     /// List, add or revoke remembered grants

@@ -24,6 +24,7 @@ impl Context {
     pub(crate) fn open(global: Global) -> Result<Self, Failure> {
         let env = HostEnv::capture();
         let engine = Engine::open(Home::find(&env)?, env)?;
+        escrow_apps::register(&engine);
         if global.debug {
             crate::debug::start(engine.redactor()?);
         }

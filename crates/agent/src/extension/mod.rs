@@ -30,7 +30,12 @@ pub trait Extension: Send + Sync {
     /// Its part in a turn that is beginning. Every turn asks, so saying no must cost next to nothing.
     fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>>;
 
-    /// The project has changed: by a landing, an apply, an undo, a redo or a person's edit.
+    /// Changes whose author had read `taint` are about to land. An error keeps them from landing.
+    fn will_land(&self, _workspace: &Workspace, _taint: &Taint) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The project has changed, and any commit is made: by a landing, an undo, a redo or a person's edit.
     fn landed<'a>(&'a self, _workspace: &'a Workspace, _landed: &'a Landed) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
@@ -104,13 +109,18 @@ pub struct Landed {
     pub turn: TurnId,
     /// The paths that changed.
     pub changes: Vec<Changed>,
-    /// What its author had read.
-    pub taint: Taint,
 }
 
 impl Workspace {
-    pub(crate) async fn announce(&self, turn: TurnId, changes: &[Changed], taint: Taint) {
-        let landed = Landed { turn, changes: changes.to_vec(), taint };
+    pub(crate) fn forewarn(&self, taint: &Taint) -> escrow_stage::Result<()> {
+        let extensions = self.engine().extensions();
+        extensions.iter().try_for_each(|it| it.will_land(self, taint)).map_err(|why| {
+            escrow_stage::Error::Io { path: self.root().into(), source: std::io::Error::other(why) }
+        })
+    }
+
+    pub(crate) async fn announce(&self, turn: TurnId, changes: &[Changed]) {
+        let landed = Landed { turn, changes: changes.to_vec() };
         for extension in self.engine().extensions() {
             extension.landed(self, &landed).await;
         }

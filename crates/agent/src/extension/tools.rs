@@ -14,7 +14,7 @@ use crate::turn::Turn;
 
 /// The configuration is read before any extension is registered, and a misspelt name in it is an error.
 pub(crate) const TOOL_NAMES: &[&str] =
-    &["read_logs", "check_app", "restart_app", "screenshot", "request_secret", "report_finding"];
+    &["read_logs", "check_app", "restart_app", "screenshot", "request_secret", "report_findings"];
 
 pub(crate) fn offered(turn: &Turn, reach: Reach) -> impl Iterator<Item = ToolSpec> {
     let tools = turn.guests.iter().flat_map(|guest| guest.tools());

@@ -111,6 +111,16 @@ impl<'a> TurnHandle<'a> {
         self.0.work.session.learn_secrets([value]);
     }
 
+    /// Whether the user's configuration sets this tool to never.
+    pub fn bans(self, tool: &str) -> bool {
+        self.0.work.authority.bans(tool)
+    }
+
+    /// Has the turn committed whenever it lands, is undone or is redone.
+    pub fn always_commit(self) {
+        self.0.work.always_commit();
+    }
+
     /// Adds an effect that is due at or after landing.
     pub fn queue(self, pending: Pending) {
         self.0.work.queue(pending);

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use escrow_sandbox::{HostEnv, Sandbox};
 use escrow_stage::{Follower, GitAccess, Stage};
-use escrow_store::{Actor, AuditRecord, Batch, TurnId};
+use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnState};
 use escrow_text::Redactor;
 
 use crate::engine::Engine;
@@ -19,6 +19,11 @@ impl Engine {
     /// The environment that it was opened with.
     pub fn host_env(&self) -> &HostEnv {
         self.env()
+    }
+
+    /// Whether the project at `root` is trusted, without opening it.
+    pub fn trusts(&self, root: &std::path::Path) -> Result<bool> {
+        Ok(self.store().is_trusted(&crate::workspace::Repository::of(root).key)?)
     }
 }
 
@@ -59,6 +64,13 @@ impl Workspace {
         Ok(result)
     }
 
+    /// An empty stage called `name`, which belongs to no turn and never lands. A follower can show it.
+    pub fn scratch(&self, name: &str) -> Result<Stage> {
+        let stage = self.project().stage(name)?;
+        stage.discard()?;
+        Ok(stage)
+    }
+
     /// Removes every secret that Escrow holds or that the project's env files have.
     pub fn redactor(&self) -> Result<Redactor> {
         let session = Session::new(self, None)?;
@@ -91,26 +103,30 @@ impl Workspace {
     }
 
     /// Lands a person's own change as a turn of its own, whole or not at all, so that it can be undone.
-    pub async fn edit(
+    pub async fn edit<E: From<Error>>(
         &self,
         about: &str,
-        change: impl FnOnce(&Stage) -> Result<()> + Send,
-    ) -> Result<Applied> {
+        commit: bool,
+        change: impl FnOnce(&Stage) -> Result<(), E> + Send,
+    ) -> Result<Applied, E> {
         let (session, link) = (Session::new(self, None)?, Link::unattended(drop));
         let work = Work::begin(self, session, link.clone(), Terms::default(), about, Batch::new())?;
-        work.stage.claim()?;
+        work.stage.claim().map_err(Error::from)?;
         if let Err(error) = change(&work.stage) {
-            work.stage.discard()?;
+            work.stage.discard().map_err(Error::from)?;
             return Err(error);
+        }
+        if commit {
+            work.always_commit();
         }
         let record = AuditRecord::new("edit", Actor::User);
         work.ledger.audit(AuditRecord { detail: about.to_owned(), ..record });
         let turn = work.turn;
         let applied = work.apply(Apply::default()).await;
-        if matches!(applied, Err(Error::Stage(escrow_stage::Error::Conflict(_)))) {
-            // The person still has their text, and a held turn would only be in their way.
+        // The person still has their text, and a held turn would only be in their way.
+        if applied.is_err() && self.turn(turn)?.turn.state == TurnState::Held {
             self.discard(turn, &link)?;
         }
-        applied
+        Ok(applied?)
     }
 }

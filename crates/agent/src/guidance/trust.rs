@@ -160,6 +160,17 @@ impl Workspace {
         Ok(Trusted { files })
     }
 
+    /// Trusts a copy of the trusted project `original`, with just the steering texts that are approved there.
+    pub fn trust_as(&self, original: &Self) -> Result<()> {
+        for name in self.steering_files()?.iter().map(|file| pin_name(file)) {
+            if let Some(pinned) = self.store().pinned(original.scope(), &name)? {
+                self.store().pin(self.scope(), &name, &pinned.text)?;
+            }
+        }
+        self.store().trust(&self.repository().key)?;
+        self.record_by_user("trust", format!("as a copy of {}", original.root().display()))
+    }
+
     /// Withdraws trust, with the project's approvals and remembered grants. Says whether there was any.
     pub fn distrust(&self) -> Result<bool> {
         let had_any = self.store().distrust(&self.repository().key)?;

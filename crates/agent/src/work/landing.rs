@@ -20,11 +20,10 @@ impl Work {
         permitted: Permitted<Landing>,
     ) -> escrow_stage::Result<Vec<Changed>> {
         let (landing, permit) = permitted.into_parts();
+        self.workspace.forewarn(&self.session.state().taint.clone())?;
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
         let landed = self.stage.land(&landing.digest, &landing.selection, build)?;
         let mut changes = report(&landed, &self.link);
-        let taint = self.session.state().taint.clone();
-        self.workspace.announce(self.turn, &changes, taint).await;
         let staged = self.details();
         let sources: std::collections::HashMap<_, _> =
             staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();

@@ -133,8 +133,9 @@ impl Work {
         // The final response is on record before the project changes.
         self.ledger.commit()?;
         let landed = self.land(permitted).await.map_err(unlandable)?;
-        self.details().changes = landed;
+        self.details().changes.clone_from(&landed);
         self.finish_landing().await;
+        self.workspace.announce(self.turn, &landed).await;
         Ok(())
     }
 
@@ -153,6 +154,7 @@ impl Work {
         let changes = self.land(permitted).await?;
         let rest = listed(&self.stage.changes()?);
         if !rest.is_empty() {
+            self.workspace.announce(self.turn, &changes).await;
             self.details().changes = rest;
             self.enter(TurnState::Held)?;
             return Ok(Applied {
@@ -164,6 +166,7 @@ impl Work {
             });
         }
         self.finish_landing().await;
+        self.workspace.announce(self.turn, &changes).await;
         let mut not_run = std::mem::take(&mut self.details().pending);
         let state = self.close(TurnState::Unchanged)?;
         if apply.run_unconfined {

@@ -139,10 +139,10 @@ impl Workspace {
             });
             batch.set_turn_state(turn, state, None)
         })?;
-        self.announce(turn, &changes, crate::policy::Taint::new()).await;
         let direction =
             if state == TurnState::Undone { Direction::Backward } else { Direction::Forward };
         let commit = self.commit_reversal(record, direction, link);
+        self.announce(turn, &changes).await;
         Ok(Applied { turn, state, changes, not_run: Vec::new(), commit })
     }
 }

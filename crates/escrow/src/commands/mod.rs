@@ -7,6 +7,7 @@ pub(crate) mod exec;
 pub(crate) mod grants;
 pub(crate) mod mcp;
 pub(crate) mod models;
+pub(crate) mod new;
 mod run;
 pub(crate) mod sessions;
 pub(crate) mod trust;
@@ -44,6 +45,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Mcp { command } => command.unwrap_or_default().run(&context()?),
         Command::Models(models) => models.run(&context()?),
         Command::Audit(audit) => audit.run(&context()?),
+        Command::New(new) => new.run(&context()?),
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),
         Command::Completions { shell } => upkeep::completions(shell),

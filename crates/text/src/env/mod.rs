@@ -1,5 +1,6 @@
 //! Env files with a placeholder for each secret value, and the way back.
 
+mod edit;
 mod judge;
 mod names;
 mod parse;
@@ -10,6 +11,7 @@ use std::fmt;
 use memchr::memmem;
 use ring::hmac;
 
+pub use edit::{set_variable, variables};
 pub use names::{is_env_file, is_private_key, is_private_key_file};
 
 use crate::document::{Document, Splicer, decode};

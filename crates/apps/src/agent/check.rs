@@ -1,0 +1,96 @@
+//! Before a turn lands, the errors that it introduced go back to the model.
+
+use escrow_agent::extension::{Failure, TurnHandle};
+use escrow_agent::policy::{Effect, Grant, Source};
+
+use super::{AppGuest, Workbench};
+use crate::locked;
+use crate::problems::introduced;
+use crate::prompts::listed;
+use crate::recipe::Recipe;
+use crate::types::{Problem, ProblemKind};
+
+/// The configuration's rule for this tool governs the automatic check too.
+const TOOL: &str = "check_app";
+
+impl AppGuest {
+    pub(super) async fn check_turn(&self, turn: TurnHandle<'_>) -> Result<Option<String>, Failure> {
+        let is_prose = |change: &escrow_stage::Change| {
+            change.path.as_path().extension().is_some_and(|it| it == "md")
+        };
+        if turn.stage().changes()?.changes().iter().all(is_prose) || turn.bans(TOOL) {
+            return Ok(None);
+        }
+        let mut bench = self.bench().await?;
+        let recipe = bench.follow(Some(turn.id().to_string())).await?;
+        let commands: Vec<&str> =
+            [&recipe.types, &recipe.start].into_iter().flatten().map(String::as_str).collect();
+        let permit =
+            turn.authorize(TOOL, turn.command_effects(TOOL, &commands.join("\n"))?).await?;
+        let online = permit.access().any(|grant| *grant == Grant::Packages);
+        let now = self.survey(&mut bench, &recipe, online).await?;
+        self.app.set_type_errors(
+            now.iter().filter(|it| it.kind == ProblemKind::Types).cloned().collect(),
+        );
+        if now.is_empty() {
+            return Ok(None);
+        }
+
+        let known = locked(&self.baseline).clone();
+        let before = match known {
+            Some(before) => before,
+            None => {
+                let recipe = bench.follow(None).await?;
+                self.survey(&mut bench, &recipe, online).await?
+            }
+        };
+        let new = introduced(&now, &before);
+        *locked(&self.baseline) = Some(before);
+        if new.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
+            turn.taint(Source::Logs);
+        }
+        let count =
+            if new.len() == 1 { "an error".into() } else { format!("{} errors", new.len()) };
+        Ok((!new.is_empty()).then(|| {
+            format!(
+                "The changes bring {count} into the app.\n{}\nFix the cause, then finish.",
+                listed(&new)
+            )
+        }))
+    }
+
+    async fn survey(
+        &self,
+        bench: &mut Workbench,
+        recipe: &Recipe,
+        online: bool,
+    ) -> Result<Vec<Problem>, Failure> {
+        if !bench.install(recipe, online).await? {
+            return Err(Failure(
+                "its packages are not installed. The grant `packages` would allow that.".into(),
+            ));
+        }
+        let mut problems = bench.type_errors(recipe).await?;
+        if recipe.can_run() {
+            problems.extend(bench.runtime_errors(recipe).await?);
+        }
+        Ok(problems)
+    }
+
+    /// The workbench with the turn's files and their packages, for a tool. It asks for the registries if it must.
+    pub(super) async fn equip(
+        &self,
+        bench: &mut Workbench,
+        turn: TurnHandle<'_>,
+        tool: &str,
+        online: bool,
+    ) -> Result<Recipe, Failure> {
+        let recipe = bench.follow(Some(turn.id().to_string())).await?;
+        if !bench.install(&recipe, online).await? {
+            let command = recipe.install.clone().unwrap_or_default();
+            turn.authorize(tool, vec![Effect::Access { grant: Grant::Packages, command }]).await?;
+            bench.install(&recipe, true).await?;
+        }
+        Ok(recipe)
+    }
+}

@@ -1,0 +1,115 @@
+//! One open app. Its commands are spread over this crate's modules, by topic.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::Workspace;
+use escrow_agent::policy::Grant;
+use tokio::sync::broadcast;
+
+use crate::apps::{Patience, describe};
+use crate::console::Console;
+use crate::create::{checked_commands, checked_name};
+use crate::error::Result;
+use crate::preview::Preview;
+use crate::registry::Entry;
+use crate::secrets::Asked;
+use crate::types::{AppEvent, AppInfo, Commands, Problem};
+
+/// What an app has of the builder that it is open in.
+#[derive(Clone)]
+pub(crate) struct Hub {
+    pub(crate) events: broadcast::Sender<AppEvent>,
+    pub(crate) flags: Vec<Grant>,
+    pub(crate) patience: Patience,
+}
+
+/// An open app. Clones share everything.
+#[derive(Clone)]
+pub struct App(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    entry: Entry,
+    workspace: Workspace,
+    /// `None` outside the builder, where nobody watches a preview or fills in a form.
+    pub(crate) hub: Option<Hub>,
+    pub(crate) preview: Preview,
+    pub(crate) console: Arc<Console>,
+    pub(crate) type_errors: Mutex<Vec<Problem>>,
+    pub(crate) asked: Mutex<Vec<Asked>>,
+    /// Conversations whose next prompt quotes the running app.
+    pub(crate) quoting_logs: Mutex<HashSet<String>>,
+    /// Conversations whose next prompt asks for a security review.
+    pub(crate) reviewing: Mutex<HashSet<String>>,
+    /// One install at a time, so that the second finds everything in the cache.
+    pub(crate) installing: tokio::sync::Mutex<()>,
+}
+
+impl App {
+    pub(crate) fn new(entry: Entry, workspace: Workspace, hub: Option<Hub>) -> Self {
+        Self(Arc::new(Shared {
+            entry,
+            workspace,
+            hub,
+            preview: Preview::default(),
+            console: Arc::default(),
+            type_errors: Mutex::default(),
+            asked: Mutex::default(),
+            quoting_logs: Mutex::default(),
+            reviewing: Mutex::default(),
+            installing: tokio::sync::Mutex::default(),
+        }))
+    }
+
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.entry().id
+    }
+
+    /// Its project, in which its conversations take place.
+    pub fn workspace(&self) -> &Workspace {
+        &self.0.workspace
+    }
+
+    /// Its name, place and commands.
+    pub fn info(&self) -> Result<AppInfo> {
+        describe(self.workspace().engine(), self.entry())
+    }
+
+    /// Renames it. Its folder stays where it is, and so its chats and versions do.
+    pub fn rename(&self, name: &str) -> Result<AppInfo> {
+        let name = checked_name(name)?;
+        self.entry().update(|record| record.name = name)?;
+        self.info()
+    }
+
+    /// Sets its own commands. A running preview takes them up.
+    pub fn set_commands(&self, commands: Commands) -> Result<AppInfo> {
+        let commands = checked_commands(commands)?;
+        self.entry().update(|record| record.commands = commands)?;
+        self.0.preview.wake();
+        self.info()
+    }
+
+    /// Trusts its files and rules as they are now.
+    pub fn trust(&self) -> Result<AppInfo> {
+        self.workspace().trust()?;
+        self.0.preview.wake();
+        self.info()
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.0.entry
+    }
+
+    pub(crate) fn patience(&self) -> Patience {
+        self.0.hub.as_ref().map(|hub| hub.patience).unwrap_or_default()
+    }
+
+    pub(crate) fn emit(&self, event: impl FnOnce(String) -> AppEvent) {
+        if let Some(hub) = &self.0.hub {
+            // Nobody need be listening.
+            let _ = hub.events.send(event(self.id().to_owned()));
+        }
+    }
+}

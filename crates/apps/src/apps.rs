@@ -1,0 +1,175 @@
+//! All of the user's apps.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use escrow_agent::policy::Grant;
+use escrow_agent::{Engine, Workspace};
+use tokio::sync::broadcast;
+
+use crate::app::{App, Hub};
+use crate::error::{At, Error, Result};
+use crate::recipe::Recipe;
+use crate::registry::{Entry, Record};
+use crate::types::{AppEvent, AppInfo, Commands, Missing};
+use crate::{blocking, locked, requirements};
+
+/// How long a preview is waited for.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// For its server to listen.
+    pub start: Duration,
+    /// For anyone to use it.
+    pub idle: Duration,
+    /// For its server to stop flooding the log.
+    pub flood: Duration,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        let seconds = Duration::from_secs;
+        Self { start: seconds(120), idle: seconds(600), flood: seconds(10) }
+    }
+}
+
+/// The app builder. Clones share everything.
+#[derive(Clone)]
+pub struct Apps(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    engine: Engine,
+    hub: Hub,
+    open: Mutex<HashMap<String, App>>,
+}
+
+impl Apps {
+    /// Opens the builder, and gives the engine's turns its tools. `flags` are the grants for this run.
+    pub fn open(engine: &Engine, flags: Vec<Grant>) -> Self {
+        Self::with_patience(engine, flags, Patience::default())
+    }
+
+    /// As [`Apps::open`], with other time limits.
+    pub fn with_patience(engine: &Engine, flags: Vec<Grant>, patience: Patience) -> Self {
+        let hub = Hub { events: broadcast::channel(256).0, flags, patience };
+        let apps = Self(Arc::new(Shared { engine: engine.clone(), hub, open: Mutex::default() }));
+        crate::agent::register_builder(engine, Arc::downgrade(&apps.0));
+        apps
+    }
+
+    /// What happens to any app from now on.
+    pub fn subscribe(&self) -> broadcast::Receiver<AppEvent> {
+        self.0.hub.events.subscribe()
+    }
+
+    /// The programs that the default template needs and this machine lacks.
+    pub async fn missing(&self) -> Vec<Missing> {
+        let env = self.engine().host_env().clone();
+        let look = move || {
+            Ok(requirements::git(&env).into_iter().chain(requirements::node(&env)).collect())
+        };
+        blocking(look).await.unwrap_or_default()
+    }
+
+    /// Every app, the one that changed last coming first.
+    pub fn list(&self) -> Result<Vec<AppInfo>> {
+        let entries = Entry::all(self.engine());
+        let described = entries.iter().map(|entry| describe(self.engine(), entry));
+        let mut apps = described.collect::<Result<Vec<_>>>()?;
+        apps.sort_by_key(|app| std::cmp::Reverse(app.changed));
+        Ok(apps)
+    }
+
+    /// Opens an app.
+    pub fn get(&self, id: &str) -> Result<App> {
+        let entry = Entry::named(self.engine(), id)?;
+        if let Some(app) = locked(&self.0.open).get(id) {
+            return Ok(app.clone());
+        }
+        let folder = entry.load()?.folder;
+        if folder.canonicalize().ok().as_ref() != Some(&folder) {
+            return Err(Error::NotFound(format!(
+                "the app's folder {} has been moved or deleted. Put it back, or remove the app and import it from its new place",
+                folder.display()
+            )));
+        }
+        Ok(self.adopt(entry, &self.engine().workspace(&folder)?))
+    }
+
+    /// Takes an app off the list. Its folder is deleted only on request, and never one that the user brought.
+    pub async fn remove(&self, id: &str, delete_folder: bool) -> Result<()> {
+        let entry = Entry::named(self.engine(), id)?;
+        let record = entry.load()?;
+        if delete_folder && !record.deletable {
+            return Err(Error::Refused(format!(
+                "Escrow does not delete {}, which is a folder of your own. Nothing was changed; remove the app and keep its folder",
+                record.folder.display()
+            )));
+        }
+        let app = self.get(id).ok();
+        if let Some(app) = &app {
+            app.stop_preview().await;
+        }
+        locked(&self.0.open).remove(id);
+        blocking(move || {
+            if let Some(app) = app {
+                app.workspace().record_action("app_removed", &record.name)?;
+                crate::site::remove_mirrors(app.workspace());
+                if delete_folder {
+                    // Whatever is put at this path next must not inherit the app's trust and grants.
+                    app.workspace().distrust()?;
+                    std::fs::remove_dir_all(&record.folder).at(&record.folder)?;
+                }
+            }
+            entry.remove()
+        })
+        .await
+    }
+
+    /// Stops every preview.
+    pub async fn shutdown(&self) {
+        let open = std::mem::take(&mut *locked(&self.0.open));
+        for app in open.values() {
+            app.stop_preview().await;
+        }
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    pub(crate) fn adopt(&self, entry: Entry, workspace: &Workspace) -> App {
+        let mut open = locked(&self.0.open);
+        let id = entry.id.clone();
+        let opened = || App::new(entry, workspace.clone(), Some(self.0.hub.clone()));
+        open.entry(id).or_insert_with(opened).clone()
+    }
+
+    /// Puts a new app in the registry.
+    pub(crate) fn enter(&self, record: &Record) -> Result<AppInfo> {
+        let entry = Entry::of(self.engine(), &record.folder);
+        entry.create(record)?;
+        locked(&self.0.open).remove(&entry.id);
+        describe(self.engine(), &entry)
+    }
+}
+
+pub(crate) fn describe(engine: &Engine, entry: &Entry) -> Result<AppInfo> {
+    let record = entry.load()?;
+    let detected = entry.files(&record.folder).ok().map(|files| Recipe::detect(&files));
+    Ok(AppInfo {
+        id: entry.id.clone(),
+        name: record.name,
+        folder: record.folder.to_string_lossy().into_owned(),
+        origin: record.origin,
+        created: record.created,
+        changed: record.changed,
+        trusted: engine.trusts(&record.folder)?,
+        missing: detected.is_none(),
+        deletable: record.deletable,
+        commands: record.commands,
+        detected: detected
+            .map(|it| Commands { install: it.install, start: it.start })
+            .unwrap_or_default(),
+    })
+}

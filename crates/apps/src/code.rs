@@ -1,0 +1,141 @@
+//! The code view. It reads and writes through a stage, so secrets stay masked and each save can be undone.
+
+use escrow_agent::Applied;
+use escrow_stage::{Digest, Kind, RelPath, Stage};
+use escrow_text::Document;
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::types::{FileContent, FileSave, Location, SearchHit, TreeEntry};
+
+/// The largest file that can be added to an app.
+pub const MAX_UPLOAD_BYTES: usize = 20 << 20;
+const MAX_EDITED_BYTES: u64 = 5 << 20;
+const MAX_ENTRIES: usize = 20_000;
+const MAX_HITS: usize = 500;
+const HIT_BYTES: usize = 240;
+
+impl App {
+    /// Its files and folders that git does not ignore, each folder before its contents; the first 20,000.
+    pub fn tree(&self) -> Result<Vec<TreeEntry>> {
+        self.workspace().look(|view| {
+            let entries = view.walk(&RelPath::root())?.take(MAX_ENTRIES);
+            Ok(entries
+                .map(|it| TreeEntry { path: it.path.to_string(), folder: it.kind == Kind::Folder })
+                .collect())
+        })?
+    }
+
+    /// A file of at most 5 MiB, with line feeds for its line endings.
+    pub fn read(&self, path: &str) -> Result<FileContent> {
+        let path = self.workspace().path(path)?;
+        let bytes = self.workspace().look(|view| view.peek(&path, MAX_EDITED_BYTES))??;
+        let text = escrow_text::decode(&bytes).map(|document| document.lf_text().into_owned());
+        Ok(FileContent { path: path.to_string(), text, revision: Digest::of(&bytes).to_string() })
+    }
+
+    /// The first 500 lines that hold `text`, in any case.
+    pub fn search(&self, text: &str) -> Result<Vec<SearchHit>> {
+        let pattern = regex::RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+        let pattern =
+            pattern.map_err(|_| Error::Invalid("that is too long to search for".into()))?;
+        let mut hits = Vec::new();
+        self.workspace().look(|view| {
+            for entry in
+                view.walk(&RelPath::root())?.filter(|it| it.kind == Kind::File && !text.is_empty())
+            {
+                let bytes = entry.read(MAX_EDITED_BYTES).unwrap_or_default();
+                let Some(document) = escrow_text::decode(&bytes) else { continue };
+                for (line, content) in (1..).zip(document.lf_text().lines()) {
+                    let Some(found) = pattern.find(content) else { continue };
+                    let column = content[..found.start()].chars().count() as u32 + 1;
+                    let from =
+                        content.floor_char_boundary(found.start().saturating_sub(HIT_BYTES / 3));
+                    hits.push(SearchHit {
+                        location: Location { path: entry.path.to_string(), line, column },
+                        text: escrow_text::ellipsize(content[from..].trim(), HIT_BYTES)
+                            .into_owned(),
+                    });
+                    if hits.len() == MAX_HITS {
+                        return Ok(hits);
+                    }
+                }
+            }
+            Ok(hits)
+        })?
+    }
+
+    /// Saves the user's edit as a version, in the file's own encoding and line endings.
+    pub async fn save(&self, save: FileSave) -> Result<FileContent> {
+        if save.text.len() as u64 > MAX_EDITED_BYTES {
+            return Err(Error::Invalid(
+                "the text is over the editor's limit of 5 MiB. Nothing was saved".into(),
+            ));
+        }
+        let path = self.workspace().path(&save.path)?;
+        let write = |stage: &Stage| {
+            let old =
+                stage.metadata(&path)?.map(|_| stage.read(&path, MAX_EDITED_BYTES)).transpose()?;
+            if old.as_deref().map(|bytes| Digest::of(bytes).to_string()) != save.revision {
+                return Err(Error::Conflict(format!(
+                    "{path} has changed since you opened it. Nothing was saved; copy your text, and open the file again"
+                )));
+            }
+            let bytes = match old.as_deref().map(escrow_text::decode) {
+                None => save.text.clone().into_bytes(),
+                Some(Some(document)) => encoded_like(&document, &save.text)?,
+                Some(None) => {
+                    return Err(Error::Invalid(format!("{path} is not text. Nothing was saved")));
+                }
+            };
+            Ok(stage.write(&path, &bytes)?)
+        };
+        let is_env = escrow_text::env::is_env_file(&path.file_name().to_string_lossy());
+        self.edit(&format!("Edit {path}"), !is_env, write).await?;
+        self.read(&save.path)
+    }
+
+    /// Copies an attachment into the app, where its pages can use it, and gives its path. It replaces nothing.
+    pub async fn add_file(&self, name: &str, bytes: &[u8]) -> Result<String> {
+        if bytes.len() > MAX_UPLOAD_BYTES {
+            return Err(Error::Invalid(format!(
+                "{name} is over the limit of 20 MiB. Nothing was added"
+            )));
+        }
+        let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
+        if escrow_text::env::is_env_file(name) || escrow_stage::masked(name, bytes).is_none() {
+            return Err(Error::Invalid(format!(
+                "{name} holds secrets, and anyone could download it from the app. Nothing was added; enter the values under Secrets"
+            )));
+        }
+        let plain = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
+        let plain = plain.trim_start_matches(['.', '-']);
+        let plain = &plain[plain.ceil_char_boundary(plain.len().saturating_sub(100))..];
+        let is_there = |folder: &&str| self.workspace().root().join(folder).is_dir();
+        let folder = ["public", "static"].into_iter().find(is_there).unwrap_or("assets");
+        let path =
+            RelPath::new(format!("{folder}/{}", if plain.is_empty() { "file" } else { plain }))?;
+        let write = |stage: &Stage| Ok(stage.write_new(&path, bytes).map(drop)?);
+        let applied = self.edit(&format!("Add {path}"), true, write).await?;
+        let added = applied.changes.into_iter().map(|change| change.path).rfind(|it| it != folder);
+        Ok(added.unwrap_or(path.to_string()))
+    }
+
+    /// Lands a person's change, as a version if `commit` says so and the app has a repository of its own.
+    pub(crate) async fn edit(
+        &self,
+        about: &str,
+        commit: bool,
+        change: impl FnOnce(&Stage) -> Result<()> + Send,
+    ) -> Result<Applied> {
+        self.workspace().edit(about, commit && self.has_repository(), change).await
+    }
+}
+
+fn encoded_like(document: &Document<'_>, text: &str) -> Result<Vec<u8>> {
+    let old = document.text();
+    let is_crlf = old.matches("\r\n").count() * 2 > old.matches('\n').count();
+    let text =
+        if is_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() };
+    document.encode(&text).map_err(|error| Error::Invalid(error.to_string()))
+}

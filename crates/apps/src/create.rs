@@ -1,0 +1,312 @@
+//! The ways in which an app comes to be: from a template, a folder, a git URL or another app.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use escrow_agent::{Engine, Git};
+
+use crate::apps::Apps;
+use crate::error::{At, Error, Result};
+use crate::recipe::Recipe;
+use crate::registry::{Entry, Record};
+use crate::templates::Embedded;
+use crate::types::{AppInfo, Commands, Import, NewApp, Origin};
+use crate::{blocking, now, requirements};
+
+const MAX_NAME_CHARACTERS: usize = 100;
+const MAX_COMMAND_BYTES: usize = 8 << 10;
+const CLONE_TIME: Duration = Duration::from_secs(600);
+/// What the first commit of an imported folder leaves out, whatever its own `.gitignore` says.
+const NEVER_COMMITTED: &str = "node_modules\n.venv\nvenv\n__pycache__\n.next\n.env\n.env.*\n*.env\n.envrc\n\
+    .dev.vars\n!.env.example\n*.pem\n*.key\nid_rsa\nid_ed25519\n";
+/// What a copy can make again.
+const NEVER_COPIED: &[&str] = &["node_modules", ".venv", "__pycache__", ".next"];
+/// What git needs in order to reach a remote as the user would.
+const FOR_REMOTES: &str = "SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_SSL_CAINFO SSL_CERT_FILE SSL_CERT_DIR \
+    DBUS_SESSION_BUS_ADDRESS http_proxy https_proxy HTTPS_PROXY no_proxy NO_PROXY";
+
+/// A folder that is being filled. Unless it is kept, it goes back to how it was found.
+struct Draft {
+    folder: PathBuf,
+    existed: bool,
+    kept: bool,
+}
+
+impl Draft {
+    fn at(folder: &Path) -> Result<Self> {
+        let existed = folder.symlink_metadata().is_ok();
+        if existed && !fs::read_dir(folder).is_ok_and(|mut items| items.next().is_none()) {
+            return Err(Error::Invalid(format!(
+                "{} exists and is not an empty folder. Nothing was changed; choose another name",
+                folder.display()
+            )));
+        }
+        fs::create_dir_all(folder).at(folder)?;
+        Ok(Self { folder: folder.canonicalize().at(folder)?, existed, kept: false })
+    }
+
+    /// A new folder in the apps folder, named after the app.
+    fn named(engine: &Engine, name: &str) -> Result<Self> {
+        let env = engine.host_env();
+        let usual = || Some(Path::new(env.get("HOME")?).join("escrow-apps"));
+        let homeless =
+            || Error::Refused("there is no home folder for apps; set ESCROW_APPS".into());
+        let apps = env.get("ESCROW_APPS").map(PathBuf::from).or_else(usual).ok_or_else(homeless)?;
+        fs::create_dir_all(&apps).at(&apps)?;
+        let lower = name.to_lowercase();
+        let words = lower.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let slug = Some(words.take(6).collect::<Vec<_>>().join("-")).filter(|it| !it.is_empty());
+        let slug = slug.unwrap_or("app".into());
+        let (mut folder, mut number) = (apps.join(&slug), 1);
+        while let Err(error) = fs::create_dir(&folder) {
+            if error.kind() != ErrorKind::AlreadyExists {
+                return Err(error).at(&folder);
+            }
+            number += 1;
+            folder = apps.join(format!("{slug}-{number}"));
+        }
+        Ok(Self { folder: folder.canonicalize().at(&folder)?, existed: false, kept: false })
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if self.kept {
+            return;
+        }
+        for item in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let _ = fs::remove_file(item.path()).or_else(|_| fs::remove_dir_all(item.path()));
+        }
+        if !self.existed {
+            let _ = fs::remove_dir(&self.folder);
+        }
+    }
+}
+
+impl Apps {
+    /// Makes a trusted git repository from a template. It needs no network and no git identity.
+    pub async fn create(&self, new: NewApp) -> Result<AppInfo> {
+        let (apps, engine) = (self.clone(), self.engine().clone());
+        blocking(move || {
+            let (name, template) =
+                (checked_name(&new.name)?, Embedded::find(new.template.as_deref())?);
+            need_git(&engine)?;
+            let mut draft = match &new.folder {
+                Some(folder) => Draft::at(Path::new(folder))?,
+                None => Draft::named(&engine, &name)?,
+            };
+            template.write(&draft.folder, &name)?;
+            let git = engine.git(&draft.folder)?;
+            init(&git)?;
+            commit_all(&git, "Start from the template")?;
+            engine.workspace(&draft.folder)?.trust()?;
+            let mut record =
+                record(name, &draft.folder, Origin::Template { id: template.id.into() });
+            record.deletable = new.folder.is_none();
+            // Choosing a template is agreeing to the packages of its lock file.
+            let files = Entry::of(&engine, &draft.folder).files(&draft.folder)?;
+            record.installs.push(Recipe::of(&files, &record.commands).fingerprint);
+            let info = apps.enter(&record)?;
+            draft.kept = true;
+            Ok(info)
+        })
+        .await
+    }
+
+    /// Takes in a folder where it is, or clones a git URL. Neither is trusted until the user says so.
+    pub async fn import(&self, import: Import) -> Result<AppInfo> {
+        need_git(self.engine())?;
+        let (source, commands) = (import.source.trim(), checked_commands(import.commands)?);
+        let last = source.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+        let name = import.name.filter(|name| !name.trim().is_empty());
+        let name = checked_name(name.as_deref().unwrap_or(last.trim_end_matches(".git")));
+        if source.contains("://") || source.split('/').next().is_some_and(|it| it.contains(':')) {
+            check_url(source)?;
+            let name = name?;
+            let mut draft = Draft::named(self.engine(), &name)?;
+            clone(self.engine(), source, &draft.folder).await?;
+            // The folder's path may have been a trusted app's before.
+            self.engine().workspace(&draft.folder)?.distrust()?;
+            let record = record(name, &draft.folder, Origin::Git { url: source.into() });
+            let info = self.enter(&Record { commands, deletable: true, ..record })?;
+            draft.kept = true;
+            return Ok(info);
+        }
+        let home = self.engine().host_env().get("HOME").map(Path::new);
+        let in_home = source.strip_prefix("~/").and_then(|rest| Some(home?.join(rest)));
+        let folder = in_home.unwrap_or(source.into());
+        if !folder.is_absolute() {
+            return Err(Error::Invalid(
+                "give a folder's whole path, such as ~/projects/shop, or a git URL".into(),
+            ));
+        }
+        let (apps, name) = (self.clone(), name?);
+        blocking(move || {
+            let workspace = apps.engine().workspace(&folder)?;
+            let root = workspace.root();
+            if let Ok(known) = Entry::of(apps.engine(), root).load() {
+                return Err(Error::Conflict(format!(
+                    "that folder is already the app {:?}",
+                    known.name
+                )));
+            }
+            if !root.ancestors().any(|folder| folder.join(".git").exists()) {
+                start_history(apps.engine(), root, "Import the app")?;
+            }
+            apps.enter(&Record { commands, ..record(name, root, Origin::Folder) })
+        })
+        .await
+    }
+
+    /// Copies an app's files and history into the apps folder. The copy has none of its chats or grants.
+    pub async fn copy(&self, id: &str, name: &str) -> Result<AppInfo> {
+        let (apps, original, name) = (self.clone(), self.get(id)?, checked_name(name)?);
+        blocking(move || {
+            let (engine, old) = (apps.engine(), original.entry().load()?);
+            let mut draft = Draft::named(engine, &name)?;
+            copy_folder(&old.folder, &draft.folder, &draft.folder)?;
+            if !draft.folder.join(".git").exists() {
+                start_history(engine, &draft.folder, "Copy the app")?;
+            }
+            let copy = engine.workspace(&draft.folder)?;
+            copy.distrust()?;
+            if original.workspace().is_trusted()? {
+                copy.trust_as(original.workspace())?;
+            }
+            let info = apps.enter(&Record {
+                deletable: true,
+                commands: old.commands,
+                installs: old.installs,
+                taint: old.taint,
+                ..record(name, &draft.folder, Origin::Copy { of: old.name })
+            })?;
+            draft.kept = true;
+            Ok(info)
+        })
+        .await
+    }
+}
+
+fn record(name: String, folder: &Path, origin: Origin) -> Record {
+    Record {
+        name,
+        folder: folder.to_owned(),
+        origin,
+        created: now(),
+        changed: now(),
+        deletable: false,
+        commands: Commands::default(),
+        port: None,
+        installs: Vec::new(),
+        taint: Default::default(),
+        approvals: Default::default(),
+    }
+}
+
+pub(crate) fn checked_name(name: &str) -> Result<String> {
+    let name = name.trim();
+    if !(1..=MAX_NAME_CHARACTERS).contains(&name.chars().count()) || name.contains(char::is_control)
+    {
+        return Err(Error::Invalid(format!(
+            "an app's name is one line of 1 to {MAX_NAME_CHARACTERS} characters"
+        )));
+    }
+    Ok(name.to_owned())
+}
+
+pub(crate) fn checked_commands(commands: Commands) -> Result<Commands> {
+    let check = |command: Option<String>| match command.as_deref().map(str::trim) {
+        None | Some("") => Ok(None),
+        Some(text) if text.len() > MAX_COMMAND_BYTES || text.contains('\0') => Err(Error::Invalid(
+            "a command is text of at most 8 KiB; put a longer one in a script".into(),
+        )),
+        Some(text) => Ok(Some(text.to_owned())),
+    };
+    Ok(Commands { install: check(commands.install)?, start: check(commands.start)? })
+}
+
+fn need_git(engine: &Engine) -> Result<()> {
+    requirements::git(engine.host_env()).map_or(Ok(()), |missing| Err(Error::refused(missing)))
+}
+
+fn init(git: &Git) -> Result<String> {
+    Ok(git.run(&["init", "--quiet", "--template=", "--initial-branch=main"])?)
+}
+
+fn commit_all(git: &Git, message: &str) -> Result<String> {
+    git.run(&["add", "--all"])?;
+    Ok(git.run(&["commit", "--quiet", "--allow-empty", "--message", message])?)
+}
+
+fn start_history(engine: &Engine, folder: &Path, message: &str) -> Result<()> {
+    let git = engine.git(folder)?;
+    let mut draft = Draft::at(&folder.join(".git"))?;
+    init(&git)?;
+    let info = draft.folder.join("info");
+    fs::create_dir_all(&info)
+        .and_then(|()| fs::write(info.join("exclude"), NEVER_COMMITTED))
+        .at(&info)?;
+    commit_all(&git, message)?;
+    draft.kept = true;
+    Ok(())
+}
+
+fn check_url(url: &str) -> Result<()> {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("ssh", url));
+    let malformed = url.starts_with('-') || url.contains("::") || url.contains(char::is_whitespace);
+    if malformed || !["https", "http", "ssh", "file"].contains(&scheme) {
+        return Err(Error::Invalid(
+            "that is not a git URL; use one such as https://github.com/OWNER/NAME or git@github.com:OWNER/NAME".into(),
+        ));
+    }
+    if scheme.starts_with("http") && rest.split('/').next().is_some_and(|host| host.contains('@')) {
+        return Err(Error::Invalid(
+            "a name or token in the URL would be stored where the model can read it. Leave it out, and sign in with git's credential helper or SSH".into(),
+        ));
+    }
+    Ok(())
+}
+
+async fn clone(engine: &Engine, url: &str, folder: &Path) -> Result<()> {
+    let mut git = engine.git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
+    for name in FOR_REMOTES.split(' ') {
+        if let Some(value) = engine.host_env().get(name) {
+            git = git.with_env(name, value);
+        }
+    }
+    let mut command = tokio::process::Command::from(git.command());
+    command.args(["clone", "--quiet", "--template=", "--", url, "."]).kill_on_drop(true);
+    let why = match tokio::time::timeout(CLONE_TIME, command.output()).await {
+        Ok(Ok(output)) if output.status.success() => return Ok(()),
+        Ok(Ok(output)) => escrow_text::strip_escapes(&String::from_utf8_lossy(&output.stderr)),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it took more than ten minutes".into(),
+    };
+    Err(Error::Refused(format!(
+        "nothing was imported, because git could not clone it. Check the URL and your access. {}",
+        escrow_text::ellipsize(why.trim(), 600)
+    )))
+}
+
+/// Symlinks stay symlinks. A worktree's `.git` file is left out, since it would tie the copy to the original.
+fn copy_folder(from: &Path, to: &Path, copy_root: &Path) -> Result<()> {
+    for item in fs::read_dir(from).at(from)? {
+        let item = item.at(from)?;
+        let (source, name) = (item.path(), item.file_name());
+        let (kind, target) = (item.file_type().at(&source)?, to.join(&name));
+        if NEVER_COPIED.iter().any(|never| name == *never) || source == copy_root {
+            continue;
+        }
+        if kind.is_dir() {
+            fs::create_dir(&target).at(&target)?;
+            copy_folder(&source, &target, copy_root)?;
+        } else if kind.is_symlink() && name != ".git" {
+            std::os::unix::fs::symlink(fs::read_link(&source).at(&source)?, &target).at(&target)?;
+        } else if kind.is_file() && name != ".git" {
+            fs::copy(&source, &target).at(&source)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! The app builder's back end, which knows no front end: templates, the registry, the confined preview, and the
+//! tools by which the agent sees what it built.
+//!
+//! A front end opens [`Apps`], calls methods on an [`App`], and listens for [`AppEvent`]s.
+
+mod agent;
+mod app;
+mod apps;
+mod code;
+mod console;
+mod create;
+mod error;
+mod preview;
+mod problems;
+mod prompts;
+mod proxy;
+mod recipe;
+mod registry;
+mod requirements;
+mod routes;
+mod secrets;
+mod security;
+mod server;
+mod site;
+mod templates;
+mod types;
+mod versions;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use agent::register;
+pub use app::App;
+pub use apps::{Apps, Patience};
+pub use code::MAX_UPLOAD_BYTES;
+pub use error::{Error, Result};
+pub use prompts::fix_finding;
+pub use templates::templates;
+pub use types::*;
+
+/// No lock here guards an invariant that a panic elsewhere could break.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn millis(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
+
+fn now() -> i64 {
+    millis(SystemTime::now())
+}
+
+/// Runs work that waits for the disk or for git without holding up the runtime.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::refused)?
+}

@@ -1,0 +1,247 @@
+//! The preview that the user watches: its commands, and what it shows of itself.
+
+mod access;
+mod driver;
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use escrow_agent::TurnRecord;
+use escrow_stage::Stage;
+use escrow_store::TurnState;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::locked;
+use crate::proxy::Proxy;
+use crate::types::{
+    AppEvent, LogEntry, Permission, PreviewState, PreviewStatus, SecretAccess, Showing,
+};
+
+pub(crate) struct Preview {
+    board: Mutex<Board>,
+    /// Its lock also takes starts and stops one at a time.
+    driver: tokio::sync::Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
+    woken: Notify,
+}
+
+/// What the commands and the driver tell each other.
+struct Board {
+    status: PreviewStatus,
+    used: Instant,
+    /// The fingerprint of the install that waits for a yes.
+    wanted_install: Option<String>,
+    /// The stage that holds the version being shown.
+    version: Option<Stage>,
+    /// The person asked for the staged turn as it is now, finished or not.
+    peek: bool,
+}
+
+impl Default for Preview {
+    fn default() -> Self {
+        let status = PreviewStatus {
+            state: PreviewState::Stopped { reason: "The preview has not been started.".into() },
+            url: None,
+            showing: Showing::Landed,
+            blocked_hosts: Vec::new(),
+            secrets: SecretAccess::None,
+            suspended_by: Vec::new(),
+        };
+        let board = Board {
+            status,
+            used: Instant::now(),
+            wanted_install: None,
+            version: None,
+            peek: false,
+        };
+        Self {
+            board: Mutex::new(board),
+            driver: tokio::sync::Mutex::default(),
+            woken: Notify::new(),
+        }
+    }
+}
+
+impl Preview {
+    /// Has the driver look at everything again now.
+    pub(crate) fn wake(&self) {
+        self.woken.notify_one();
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Launch {
+    IfStopped,
+    Again,
+    FromScratch,
+}
+
+impl App {
+    /// How the preview stands.
+    pub fn preview(&self) -> PreviewStatus {
+        locked(&self.0.preview.board).status.clone()
+    }
+
+    /// Starts the preview if it is stopped, and counts as using it. Progress comes as events.
+    pub async fn start_preview(&self) -> Result<PreviewStatus> {
+        self.launch(Launch::IfStopped).await
+    }
+
+    /// Starts its server anew.
+    pub async fn restart_preview(&self) -> Result<PreviewStatus> {
+        self.launch(Launch::Again).await
+    }
+
+    /// Throws away its packages and whatever it wrote, and starts it anew.
+    pub async fn reinstall(&self) -> Result<PreviewStatus> {
+        self.launch(Launch::FromScratch).await
+    }
+
+    /// Ends its server and closes its port.
+    pub async fn stop_preview(&self) {
+        let mut driver = self.0.preview.driver.lock().await;
+        if let Some((stop, task)) = driver.take() {
+            stop.cancel();
+            let _ = task.await;
+            self.set_state(PreviewState::Stopped { reason: "The preview was stopped.".into() });
+        }
+        if matches!(self.preview().showing, Showing::Version { .. }) {
+            self.show_landed();
+        }
+    }
+
+    /// Switches between the landed app, a turn that has not landed, and an earlier version.
+    pub async fn show(&self, showing: Showing) -> Result<PreviewStatus> {
+        let version = match &showing {
+            Showing::Landed => None,
+            Showing::Staged { turn } => self.staged_turn(turn).map(|_| None)?,
+            Showing::Version { id } => {
+                let on_show = locked(&self.0.preview.board)
+                    .version
+                    .as_ref()
+                    .map(|it| it.turn_id().to_owned());
+                Some(self.stage_version(id, on_show.as_deref()).await?)
+            }
+        };
+        self.switch(showing, version);
+        Ok(self.preview())
+    }
+
+    /// A person allows the preview something. It is put on record, and takes effect at once.
+    pub async fn allow(&self, permission: Permission) -> Result<PreviewStatus> {
+        let (showing, wanted) = {
+            let board = locked(&self.0.preview.board);
+            (board.status.showing.clone(), board.wanted_install.clone())
+        };
+        self.permit(&permission, &showing, wanted)?;
+        self.publish_access(&self.access(&showing)?);
+        self.0.preview.wake();
+        Ok(self.preview())
+    }
+
+    /// The console's last thousand lines.
+    pub fn logs(&self) -> Vec<LogEntry> {
+        self.0.console.since(0)
+    }
+
+    /// Empties the console.
+    pub fn clear_logs(&self) {
+        self.0.console.clear();
+    }
+
+    /// Files have landed. An earlier version would hide them, so the preview leaves it.
+    pub(crate) fn notice_landing(&self) {
+        if matches!(self.preview().showing, Showing::Version { .. }) {
+            self.show_landed();
+        }
+        self.0.preview.wake();
+        self.emit(|app| AppEvent::Files { app });
+    }
+
+    fn show_landed(&self) {
+        self.switch(Showing::Landed, None);
+    }
+
+    fn switch(&self, showing: Showing, version: Option<Stage>) {
+        let mut earlier = None;
+        self.publish(|board| {
+            earlier = std::mem::replace(&mut board.version, version);
+            (board.status.showing, board.peek) = (showing, true);
+        });
+        // What is left behind takes room, and nothing more.
+        let _ = earlier.map(|stage| stage.discard());
+        self.0.preview.wake();
+    }
+
+    fn staged_turn(&self, turn: &str) -> Result<TurnRecord> {
+        let gone = || Error::NotFound("that turn has nothing staged to show".into());
+        let record = self.workspace().turn(turn.parse().map_err(|_| gone())?)?;
+        matches!(record.turn.state, TurnState::Held | TurnState::Running)
+            .then_some(record)
+            .ok_or_else(gone)
+    }
+
+    async fn launch(&self, how: Launch) -> Result<PreviewStatus> {
+        locked(&self.0.preview.board).used = Instant::now();
+        let mut driver = self.0.preview.driver.lock().await;
+        let is_stopped = matches!(self.preview().state, PreviewState::Stopped { .. });
+        if how == Launch::IfStopped
+            && !is_stopped
+            && driver.as_ref().is_some_and(|it| !it.1.is_finished())
+        {
+            return Ok(self.preview());
+        }
+        if let Some((stop, task)) = driver.take() {
+            stop.cancel();
+            let _ = task.await;
+            // The port closes when its task next runs.
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        let port = self.entry().load()?.port;
+        let proxy = Proxy::open(port, self.0.console.clone()).await?;
+        if port.is_none() {
+            self.entry().update(|record| record.port = Some(proxy.port()))?;
+        }
+        self.publish(|board| {
+            (board.status.state, board.status.url) = (PreviewState::Starting, Some(proxy.url()));
+        });
+        let stop = CancellationToken::new();
+        let task = tokio::spawn(driver::run(
+            self.clone(),
+            proxy,
+            how == Launch::FromScratch,
+            stop.clone(),
+        ));
+        *driver = Some((stop, task));
+        Ok(self.preview())
+    }
+
+    fn set_state(&self, state: PreviewState) {
+        self.publish(|board| board.status.state = state);
+    }
+
+    fn publish_access(&self, access: &access::Access) {
+        let hosts = access.hosts();
+        let mut blocked = self.0.console.blocked();
+        blocked
+            .retain(|host| host.parse().is_ok_and(|host| !hosts.iter().any(|it| it.covers(&host))));
+        self.publish(|board| {
+            board.status.blocked_hosts = blocked;
+            (board.status.secrets, board.status.suspended_by) =
+                (access.secrets, access.suspended_by());
+        });
+    }
+
+    /// Tells front ends of a change to the status. The lock keeps the events in order.
+    fn publish(&self, change: impl FnOnce(&mut Board)) {
+        let mut board = locked(&self.0.preview.board);
+        let before = board.status.clone();
+        change(&mut board);
+        if board.status != before {
+            self.emit(|app| AppEvent::Preview { app, status: board.status.clone() });
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The Problems list: type errors, found on request or before a landing, and the preview's runtime errors.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::agent::Workbench;
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::locked;
+use crate::types::{AppEvent, Location, Problem, ProblemKind};
+
+const MAX_PROBLEMS: usize = 200;
+const MESSAGE_BYTES: usize = 2 << 10;
+
+/// An error as tsc writes it, plain or pretty.
+static TYPE_ERROR: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^(\S.*?)[(:]([0-9]+)[,:]([0-9]+)(?:\):| -) error (.*)$").ok());
+
+impl App {
+    /// The problems known now.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = self.0.console.errors();
+        problems.extend(locked(&self.0.type_errors).iter().cloned());
+        problems
+    }
+
+    /// Runs the app's type checker, confined, on what has landed.
+    pub async fn check_problems(&self) -> Result<Vec<Problem>> {
+        let mut bench = Workbench::open(self).await?;
+        let recipe = bench.follow(None).await?;
+        if recipe.types.is_some() && !bench.install(&recipe, false).await? {
+            return Err(Error::refused(
+                "the app's packages are not installed; start its preview first",
+            ));
+        }
+        self.set_type_errors(bench.type_errors(&recipe).await?);
+        Ok(self.problems())
+    }
+
+    pub(crate) fn set_type_errors(&self, errors: Vec<Problem>) {
+        *locked(&self.0.type_errors) = errors;
+        self.publish_problems();
+    }
+
+    pub(crate) fn publish_problems(&self) {
+        self.emit(|app| AppEvent::Problems { app, problems: self.problems() });
+    }
+}
+
+/// The errors in the output of a type checker that failed. There is always one at least.
+pub(crate) fn type_errors_in(output: &str) -> Vec<Problem> {
+    let problem = |message: &str, location| Problem {
+        kind: ProblemKind::Types,
+        message: escrow_text::ellipsize(message.trim(), MESSAGE_BYTES).into_owned(),
+        location,
+    };
+    let mut found: Vec<Problem> = Vec::new();
+    for line in output.lines() {
+        if let Some(parts) = TYPE_ERROR.as_ref().and_then(|it| it.captures(line)) {
+            let (_, [path, line, column, message]) = parts.extract();
+            let number = |text: &str| text.parse().unwrap_or(1);
+            let location =
+                Location { path: path.into(), line: number(line), column: number(column) };
+            found.push(problem(message, Some(location)));
+        } else if let Some(last) = found.last_mut().filter(|it| it.message.len() < MESSAGE_BYTES)
+            && line.starts_with("  ")
+        {
+            last.message =
+                format!("{}\n{}", last.message, escrow_text::truncate(line, MESSAGE_BYTES));
+        }
+    }
+    found.truncate(MAX_PROBLEMS);
+    if found.is_empty() {
+        vec![problem(&format!("The type checker failed.\n{output}"), None)]
+    } else {
+        found
+    }
+}
+
+/// Those of `now` that `before` did not have. Lines move, so they are left out of the comparison.
+pub(crate) fn introduced(now: &[Problem], before: &[Problem]) -> Vec<Problem> {
+    let key = |problem: &Problem| {
+        let first = problem.message.lines().next().unwrap_or_default().to_owned();
+        (problem.kind, problem.location.as_ref().map(|it| it.path.clone()), first)
+    };
+    let mut old: HashMap<_, usize> = HashMap::new();
+    before.iter().for_each(|problem| *old.entry(key(problem)).or_default() += 1);
+    let is_new = |problem: &&Problem| match old.get_mut(&key(problem)) {
+        Some(left @ 1..) => {
+            *left -= 1;
+            false
+        }
+        _ => true,
+    };
+    now.iter().filter(is_new).cloned().collect()
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.location {
+            Some(Location { path, line, column }) => {
+                write!(out, "{path}:{line}:{column}: {}", self.message)
+            }
+            None => out.write_str(&self.message),
+        }
+    }
+}

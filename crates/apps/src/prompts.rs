@@ -1,0 +1,91 @@
+//! Prompts that the builder's buttons stand for.
+
+use escrow_text::{ellipsize, visible_line};
+
+use crate::app::App;
+use crate::locked;
+use crate::types::{Finding, Location, LogEntry, Picked, Problem, ProblemKind};
+
+const LISTED_PROBLEMS: usize = 30;
+const LINES_AROUND: u32 = 3;
+
+/// Asks for a finding of the security review to be fixed.
+pub fn fix_finding(finding: &Finding) -> String {
+    let files = if finding.files.is_empty() {
+        String::new()
+    } else {
+        format!("\nFiles: {}", finding.files.join(", "))
+    };
+    format!("Fix this security problem: {}\n\n{}{files}", finding.title, finding.detail)
+}
+
+/// `text` in a fence that nothing in it can close.
+pub(crate) fn fenced(text: &str) -> String {
+    let longest = text.split(|it| it != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(3.max(longest + 1));
+    format!("{fence}\n{text}\n{fence}")
+}
+
+pub(crate) fn listed(problems: &[Problem]) -> String {
+    let mut lines: Vec<String> =
+        problems.iter().take(LISTED_PROBLEMS).map(ToString::to_string).collect();
+    lines.extend(
+        problems
+            .len()
+            .checked_sub(LISTED_PROBLEMS + 1)
+            .map(|more| format!("and {} more", more + 1)),
+    );
+    fenced(&lines.join("\n"))
+}
+
+impl App {
+    /// Asks for problems to be fixed. A runtime error taints `conversation` from its next turn on.
+    pub fn fix_problems(&self, problems: &[Problem], conversation: &str) -> String {
+        if problems.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
+            locked(&self.0.quoting_logs).insert(conversation.to_owned());
+        }
+        let which = if problems.len() == 1 { "this error" } else { "these errors" };
+        format!("Fix {which}:\n{}", listed(problems))
+    }
+
+    /// Asks about a line of the console, which taints `conversation` from its next turn on.
+    pub fn fix_log(&self, entry: &LogEntry, conversation: &str) -> String {
+        locked(&self.0.quoting_logs).insert(conversation.to_owned());
+        format!("Fix what causes this line in the app's log:\n{}", fenced(&entry.text))
+    }
+
+    /// What to add to a prompt about an element: where it is written, with the lines around it.
+    pub fn describe_picked(&self, picked: &Picked) -> String {
+        let brief = |text: &str, bytes| ellipsize(&visible_line(text), bytes).into_owned();
+        let element = format!("The element I mean is the <{}>", brief(&picked.tag, 40));
+        picked.location.as_ref().and_then(|it| self.quote(it)).map_or_else(
+            || {
+                format!(
+                    "{element} at `{}`, with the text {:?}.",
+                    brief(&picked.selector, 300),
+                    brief(&picked.text, 80)
+                )
+            },
+            |quoted| format!("{element} at {quoted}"),
+        )
+    }
+
+    fn quote(&self, location: &Location) -> Option<String> {
+        // Some frameworks give the path within the mirror, whose last folder has the app's name.
+        let folder = format!("/tree/{}/", self.workspace().root().file_name()?.to_str()?);
+        let path =
+            location.path.split_once(&folder).map_or(location.path.as_str(), |(_, inside)| inside);
+        let file = self.read(path).ok()?;
+        let (line, column) = (location.line, location.column);
+        let numbered = (1..).zip(file.text.as_deref()?.lines());
+        let near = numbered.filter(|(number, _)| line.abs_diff(*number) <= LINES_AROUND);
+        let mark = |(number, text)| {
+            format!("{} {}", if number == line { '>' } else { ' ' }, ellipsize(text, 300))
+        };
+        Some(format!(
+            "{}:{line}:{column}\n{}",
+            file.path,
+            fenced(&near.map(mark).collect::<Vec<_>>().join("\n"))
+        ))
+    }
+}

@@ -1,0 +1,63 @@
+//! What the injected script reports. The app's own code can send the same, so none of it is trusted.
+
+use escrow_sandbox::HostRule;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::{Request, StatusCode};
+use serde::Deserialize;
+
+use super::{Response, Shared, plain};
+use crate::locked;
+use crate::types::{Location, LogLevel, LogSource};
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Report {
+    /// The page has been loaded or updated, so its earlier errors are over.
+    Fresh,
+    Log {
+        level: LogLevel,
+        text: String,
+    },
+    Error {
+        message: String,
+        stack: String,
+        location: Option<Location>,
+    },
+    Blocked {
+        host: String,
+    },
+}
+
+pub(super) async fn receive(shared: &Shared, request: Request<Incoming>) -> Response {
+    let Ok(body) = Limited::new(request.into_body(), MAX_BODY_BYTES).collect().await else {
+        return plain(StatusCode::PAYLOAD_TOO_LARGE, "A report is at most 1 MiB.");
+    };
+    let (body, console) = (body.to_bytes(), &shared.console);
+    if !locked(&shared.reports).admits(body.len(), console) {
+        return plain(StatusCode::OK, "");
+    }
+    let Ok(reports) = serde_json::from_slice::<Vec<Report>>(&body) else {
+        return plain(StatusCode::BAD_REQUEST, "That is not a report.");
+    };
+    for report in reports {
+        match report {
+            Report::Fresh => console.forget_errors(),
+            Report::Log { level, text } => console.log(LogSource::Browser, level, &text),
+            Report::Error { message, stack, location } => {
+                console.log(LogSource::Browser, LogLevel::Error, &format!("{message}\n{stack}"));
+                console.error(&message, location);
+            }
+            // One click must never allow more than a single host.
+            Report::Blocked { host } if !host.contains('*') => {
+                host.parse::<HostRule>()
+                    .into_iter()
+                    .for_each(|rule| console.block(rule.to_string()));
+            }
+            Report::Blocked { .. } => {}
+        }
+    }
+    plain(StatusCode::OK, "")
+}

@@ -1,0 +1,351 @@
+//! The plain data that front ends send and receive. Any text here may hold any character.
+
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+/// A starting point for an app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Template {
+    pub id: String,
+    pub name: String,
+    pub description: String,
+}
+
+/// A program that is needed and is missing or too old.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Missing {
+    pub program: String,
+    pub problem: String,
+    pub fix: String,
+}
+
+/// An app to make.
+#[derive(Clone, Debug, Default, Deserialize, TS)]
+#[serde(default)]
+pub struct NewApp {
+    pub name: String,
+    /// A [`Template`]'s id. By default, the first.
+    pub template: Option<String>,
+    /// A new or empty folder. By default, one named after the app in the apps folder.
+    pub folder: Option<String>,
+}
+
+/// An app to take in.
+#[derive(Clone, Debug, Default, Deserialize, TS)]
+#[serde(default)]
+pub struct Import {
+    /// A folder, which is used in place, or a git URL.
+    pub source: String,
+    pub name: Option<String>,
+    pub commands: Commands,
+}
+
+/// An app's shell commands. The start command gets a free port in `$PORT`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(default)]
+pub struct Commands {
+    pub install: Option<String>,
+    pub start: Option<String>,
+}
+
+/// Where an app came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Origin {
+    Template { id: String },
+    Folder,
+    Git { url: String },
+    Copy { of: String },
+}
+
+/// One app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct AppInfo {
+    pub id: String,
+    pub name: String,
+    pub folder: String,
+    pub origin: Origin,
+    /// Milliseconds since 1970, as are all times here.
+    #[ts(type = "number")]
+    pub created: i64,
+    #[ts(type = "number")]
+    pub changed: i64,
+    pub trusted: bool,
+    /// Its folder is gone.
+    pub missing: bool,
+    /// Removing the app can delete its folder, because Escrow made it in the apps folder.
+    pub deletable: bool,
+    /// The user's own commands.
+    pub commands: Commands,
+    /// The commands that apply where the user gave none.
+    pub detected: Commands,
+}
+
+/// Which state of the app the preview shows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Showing {
+    #[default]
+    Landed,
+    Staged {
+        turn: String,
+    },
+    Version {
+        id: String,
+    },
+}
+
+/// What the preview is doing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum PreviewState {
+    Stopped {
+        reason: String,
+    },
+    /// It waits for the person to allow [`Permission::Install`] or [`Permission::Packages`].
+    NeedsInstall {
+        command: String,
+        reason: String,
+    },
+    Installing,
+    Starting,
+    Running,
+    /// `log` is the end of what it printed.
+    Failed {
+        reason: String,
+        log: String,
+    },
+}
+
+/// Whether the preview has the real values of the app's env files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum SecretAccess {
+    /// The app has no secret.
+    None,
+    Withheld,
+    Suspended,
+    Given,
+}
+
+/// Everything to show of a preview.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct PreviewStatus {
+    pub state: PreviewState,
+    /// Its origin, with no final slash, once it has been started.
+    pub url: Option<String>,
+    pub showing: Showing,
+    /// Hosts that the page or its server tried to reach, and may not.
+    pub blocked_hosts: Vec<String>,
+    pub secrets: SecretAccess,
+    /// The untrusted sources for which its grants are suspended, until [`Permission::Resume`].
+    pub suspended_by: Vec<String>,
+}
+
+/// What a person can allow a preview.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Permission {
+    /// Install the packages that the app lists now.
+    Install,
+    /// The `packages` grant, remembered for the project.
+    Packages,
+    /// The `net:HOST` grant, remembered for the project.
+    Host { host: String },
+    /// The real values of the env files.
+    Secrets,
+    /// Take those away again.
+    NoSecrets,
+    /// Keep the grants in force, given the sources in [`PreviewStatus::suspended_by`].
+    Resume,
+}
+
+/// Who wrote a line of the console.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LogSource {
+    Server,
+    Browser,
+    Escrow,
+}
+
+/// How much a line of the console matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Info,
+    Warning,
+    Error,
+}
+
+/// A line of the console, without secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct LogEntry {
+    /// Rises by one with each entry.
+    #[ts(type = "number")]
+    pub number: u64,
+    #[ts(type = "number")]
+    pub time: i64,
+    pub source: LogSource,
+    pub level: LogLevel,
+    pub text: String,
+}
+
+/// A place in a source file. Lines and columns count from one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Location {
+    pub path: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// What found a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    Types,
+    Runtime,
+}
+
+/// An error in the app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+    pub location: Option<Location>,
+}
+
+/// An element that the user pointed at, as the previewed page reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Picked {
+    pub tag: String,
+    pub text: String,
+    pub selector: String,
+    pub location: Option<Location>,
+}
+
+/// A file or folder of the app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct TreeEntry {
+    pub path: String,
+    pub folder: bool,
+}
+
+/// A file, for the editor. An env file's secrets are placeholders, which saving turns back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct FileContent {
+    pub path: String,
+    /// `None` for a file that is not text.
+    pub text: Option<String>,
+    /// Give this back when saving.
+    pub revision: String,
+}
+
+/// The user's edit of one file.
+#[derive(Clone, Debug, Deserialize, TS)]
+pub struct FileSave {
+    pub path: String,
+    pub text: String,
+    /// The revision that was edited; `None` makes a new file.
+    pub revision: Option<String>,
+}
+
+/// A line that matches a search.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct SearchHit {
+    pub location: Location,
+    pub text: String,
+}
+
+/// One commit of the app.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct Version {
+    pub id: String,
+    pub summary: String,
+    #[ts(type = "number")]
+    pub time: i64,
+    pub current: bool,
+}
+
+/// A variable of the app's env files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct EnvVariable {
+    pub name: String,
+    pub file: String,
+    /// `None` for a secret, which is never sent back.
+    pub value: Option<String>,
+}
+
+/// The model's request for a key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+pub struct SecretRequest {
+    pub id: String,
+    pub conversation: Option<String>,
+    pub name: String,
+    pub reason: String,
+}
+
+/// How bad a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Critical,
+    High,
+    Medium,
+    Low,
+}
+
+/// One result of a security review.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct Finding {
+    pub title: String,
+    pub level: Severity,
+    /// What is wrong, the risk and the fix.
+    pub detail: String,
+    #[serde(default)]
+    pub files: Vec<String>,
+}
+
+/// The latest security review, worst finding first.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
+pub struct SecurityReview {
+    #[ts(type = "number")]
+    pub time: i64,
+    pub findings: Vec<Finding>,
+}
+
+/// Something that happened to the app with the id `app`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum AppEvent {
+    Preview {
+        app: String,
+        status: PreviewStatus,
+    },
+    /// The page has changed in a way that hot reload does not carry.
+    Reload {
+        app: String,
+    },
+    /// New lines of the console, a few times a second at most.
+    Logs {
+        app: String,
+        entries: Vec<LogEntry>,
+    },
+    Problems {
+        app: String,
+        problems: Vec<Problem>,
+    },
+    /// Files, and perhaps versions, routes and variables, have changed.
+    Files {
+        app: String,
+    },
+    /// All of the requests that wait for an answer.
+    SecretRequests {
+        app: String,
+        requests: Vec<SecretRequest>,
+    },
+    Security {
+        app: String,
+        review: SecurityReview,
+    },
+}

@@ -1,0 +1,177 @@
+//! Versions are the app's commits. Going back adds one, and rewrites nothing.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use escrow_agent::Git;
+use escrow_stage::{RelPath, Stage};
+
+use crate::app::App;
+use crate::blocking;
+use crate::error::{Error, Result};
+use crate::types::Version;
+
+const MAX_VERSIONS: &str = "--max-count=500";
+const MAX_PATCH_BYTES: usize = 4 << 20;
+
+/// What a path must become: a file of this content, or nothing.
+type Step = (RelPath, Option<Vec<u8>>);
+
+impl App {
+    /// Its last 500 versions, newest first.
+    pub async fn versions(&self) -> Result<Vec<Version>> {
+        self.with_git(|git| {
+            if git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).is_err() {
+                return Ok(Vec::new());
+            }
+            let log =
+                git.run(&["log", MAX_VERSIONS, "--first-parent", "--format=%H %ct %s", "--", "."])?;
+            let version = |(index, line): (usize, &str)| {
+                let mut parts = line.splitn(3, ' ');
+                let (id, seconds) = (parts.next()?.to_owned(), parts.next()?.parse::<i64>().ok()?);
+                let summary =
+                    escrow_text::ellipsize(parts.next().unwrap_or_default(), 300).into_owned();
+                Some(Version {
+                    id,
+                    summary,
+                    time: seconds.saturating_mul(1000),
+                    current: index == 0,
+                })
+            };
+            Ok(log.lines().enumerate().filter_map(version).collect())
+        })
+        .await
+    }
+
+    /// What a version changed, as a patch without secrets, cut after 4 MiB.
+    pub async fn version_diff(&self, id: &str) -> Result<String> {
+        let (id, redactor) = (id.to_owned(), self.workspace().redactor()?);
+        self.with_git(move |git| {
+            let id = resolve(git, &id)?;
+            let show = [
+                "show",
+                "--format=",
+                "--no-color",
+                "--relative",
+                "--first-parent",
+                "--no-ext-diff",
+                "--no-textconv",
+            ];
+            let not_env = [
+                "--",
+                ".",
+                ":!*.env",
+                ":!*.env.local",
+                ":!*.env.production",
+                ":!*.env.development",
+            ];
+            let patch = git.run(&[&show[..], &[&id], &not_env].concat())?;
+            Ok(escrow_text::ellipsize(&redactor.redact(&patch), MAX_PATCH_BYTES).into_owned())
+        })
+        .await
+    }
+
+    /// Makes the app what it was at `id`, as a new version. Env files and files that git does not track stay.
+    pub async fn restore(&self, id: &str) -> Result<()> {
+        let (id, has_repository) = (id.to_owned(), self.has_repository());
+        let (summary, steps) = self
+            .with_git(move |git| {
+                let id = resolve(git, &id)?;
+                let steps = steps_to(git, &id)?;
+                let is_dirty = git.run(&["diff", "--quiet", "HEAD"]).is_err();
+                if has_repository && is_dirty && !steps.is_empty() {
+                    git.run(&[
+                        "commit",
+                        "--quiet",
+                        "--all",
+                        "--message",
+                        "Keep edits made outside Escrow",
+                    ])?;
+                }
+                Ok((git.run(&["log", "-1", "--format=%s", &id])?, steps))
+            })
+            .await?;
+        if steps.is_empty() {
+            return Err(Error::refused("the app already is as it was in that version"));
+        }
+        self.edit(&format!("Restore: {summary}"), true, |stage| write(stage, &steps))
+            .await
+            .map(drop)
+    }
+
+    /// A stage that never lands, through which the project looks as it did at `id`.
+    pub(crate) async fn stage_version(&self, id: &str, on_show: Option<&str>) -> Result<Stage> {
+        // Two names take turns, so that the one on show stays whole and a crash leaves little behind.
+        let name = if on_show == Some("version-a") { "version-b" } else { "version-a" };
+        let (id, workspace) = (id.to_owned(), self.workspace().clone());
+        self.with_git(move |git| {
+            let steps = steps_to(git, &resolve(git, &id)?)?;
+            let stage = workspace.scratch(name)?;
+            write(&stage, &steps).map(|()| stage)
+        })
+        .await
+    }
+
+    pub(crate) fn has_repository(&self) -> bool {
+        self.workspace().root().join(".git").exists()
+    }
+
+    pub(crate) async fn with_git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Git) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let workspace = self.workspace().clone();
+        blocking(move || work(&workspace.git()?)).await
+    }
+}
+
+fn resolve(git: &Git, id: &str) -> Result<String> {
+    let is_hash = (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let found = is_hash
+        .then(|| git.run(&["rev-parse", "--verify", "--quiet", &format!("{id}^{{commit}}")]));
+    found.and_then(Result::ok).ok_or_else(|| Error::NotFound("the app has no such version".into()))
+}
+
+/// What turns the working tree into `commit`. Removals come first, since a file may give way to a folder.
+fn steps_to(git: &Git, commit: &str) -> Result<Vec<Step>> {
+    let raw = git.output(
+        &["diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit],
+        &[],
+    )?;
+    let mut fields = raw.split(|byte| *byte == 0);
+    let mut steps = Vec::new();
+    while let (Some(entry), Some(path)) = (fields.next(), fields.next()) {
+        let (entry, path) =
+            (String::from_utf8_lossy(entry), RelPath::new(OsStr::from_bytes(path))?);
+        let [then, now, blob, ..] = entry.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let name = path.file_name().to_string_lossy();
+        let is_submodule = then == ":160000" || now == "160000";
+        if is_submodule || escrow_text::env::is_env_file(&name) {
+            continue;
+        }
+        if then == ":120000" {
+            return Err(Error::Refused(format!(
+                "in that version {path} was a different symlink, which Escrow cannot put back. Nothing was changed; use `git restore --source {commit} .`"
+            )));
+        }
+        // Writing to a symlink would change the file that it leads to.
+        if then == ":000000" || now == "120000" {
+            steps.push((path.clone(), None));
+        }
+        if then != ":000000" {
+            steps.push((path, Some(git.output(&["cat-file", "blob", blob], &[])?)));
+        }
+    }
+    steps.sort_by_key(|(_, content)| content.is_some());
+    Ok(steps)
+}
+
+fn write(stage: &Stage, steps: &[Step]) -> Result<()> {
+    for (path, content) in steps {
+        match content {
+            Some(bytes) => stage.write(path, bytes)?,
+            None => stage.remove(path)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! The code view, versions and the env editor.
+
+use escrow_apps::{App, FileSave, MAX_UPLOAD_BYTES, Showing};
+
+use crate::world::{Builder, KEY, get, has, read, run, serves, write};
+
+crate::cases![
+    a_save_keeps_the_files_conventions_and_never_overwrites_another_edit,
+    secrets_stay_out_of_the_code_view_and_of_git,
+    an_attachment_replaces_nothing,
+    a_version_is_previewed_and_restored_as_a_new_one,
+];
+
+async fn save(app: &App, path: &str, text: &str) {
+    let revision = app.read(path).ok().map(|file| file.revision);
+    app.save(FileSave { path: path.into(), text: text.into(), revision }).await.unwrap();
+}
+
+async fn a_save_keeps_the_files_conventions_and_never_overwrites_another_edit() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    write(&app, "old.txt", b"caf\xe9\r\nb\r\n");
+    let opened = app.read("old.txt").unwrap();
+    assert_eq!(opened.text.as_deref(), Some("café\nb\n"));
+    save(&app, "old.txt", "café\nNeedle é\n").await;
+    assert_eq!(
+        std::fs::read(app.workspace().root().join("old.txt")).unwrap(),
+        b"caf\xe9\r\nNeedle \xe9\r\n"
+    );
+    assert_eq!(app.versions().await.unwrap()[0].summary, "Edit old.txt");
+    let hits = app.search("needle").unwrap();
+    assert_eq!((hits.len(), hits[0].location.line), (1, 2));
+
+    for revision in [Some(opened.revision), None] {
+        let stale = FileSave { path: "old.txt".into(), text: "lost".into(), revision };
+        assert!(app.save(stale).await.unwrap_err().is_conflict());
+    }
+    for path in ["../outside.txt", ".git/config"] {
+        assert!(
+            app.save(FileSave { path: path.into(), text: "x".into(), revision: None })
+                .await
+                .is_err()
+        );
+    }
+    assert!(app.tree().unwrap().iter().any(|entry| entry.path == "old.txt"));
+    assert!(app.read("absent.txt").unwrap_err().is_not_found());
+}
+
+async fn secrets_stay_out_of_the_code_view_and_of_git() {
+    let builder = Builder::new();
+    builder.world.write("index.html", "hi");
+    builder.world.commit("first");
+    let app = builder.import(&[], None).await;
+    app.set_env("API_KEY", Some(KEY)).await.unwrap();
+    app.set_env("PORT", Some("3000")).await.unwrap();
+    app.set_env("PASSWORD", Some("it's #1\nof two")).await.unwrap();
+    assert_eq!(
+        read(&app, ".env"),
+        format!("API_KEY={KEY}\nPORT=3000\nPASSWORD=\"it's #1\nof two\"\n")
+    );
+    let shown: Vec<_> = app.env().unwrap().into_iter().map(|it| (it.name, it.value)).collect();
+    assert_eq!(
+        shown,
+        [("API_KEY".into(), None), ("PASSWORD".into(), None), ("PORT".into(), Some("3000".into()))]
+    );
+    assert_eq!(builder.git(builder.world.project(), &["status", "--porcelain"]), "?? .gitignore");
+
+    let masked = app.read(".env").unwrap().text.unwrap();
+    assert!(!masked.contains(KEY) && app.search(KEY).unwrap().is_empty());
+    save(&app, ".env", &masked.replace("3000", "4000")).await;
+    app.set_env("PASSWORD", None).await.unwrap();
+    assert_eq!(read(&app, ".env"), format!("API_KEY={KEY}\nPORT=4000\n"));
+    assert!(app.set_env("A=B\nC", Some("x")).await.is_err());
+    assert_eq!(app.versions().await.unwrap().len(), 1);
+}
+
+async fn an_attachment_replaces_nothing() {
+    let builder = Builder::new();
+    let app = builder.create("vite").await;
+    assert_eq!(app.add_file("../my logo.svg", b"one").await.unwrap(), "public/my-logo.svg");
+    assert_eq!(app.add_file("my logo.svg", b"two").await.unwrap(), "public/my-logo-1.svg");
+    assert_eq!(
+        (read(&app, "public/my-logo.svg").as_str(), app.versions().await.unwrap().len()),
+        ("one", 3)
+    );
+    has(
+        &app.add_file("big.bin", &vec![0; MAX_UPLOAD_BYTES + 1]).await.unwrap_err().to_string(),
+        "20 MiB",
+    );
+    has(&app.add_file(".env", b"A=b").await.unwrap_err().to_string(), "holds secrets");
+}
+
+async fn a_version_is_previewed_and_restored_as_a_new_one() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    save(&app, "index.html", "second").await;
+    save(&app, "about/index.html", "about").await;
+    assert_eq!(app.routes().unwrap(), ["/", "/about/"]);
+    let versions = app.versions().await.unwrap();
+    has(&app.version_diff(&versions[1].id).await.unwrap(), "+second");
+    assert!(app.restore("--help").await.unwrap_err().is_not_found());
+
+    run(&app).await;
+    app.show(Showing::Version { id: versions[2].id.clone() }).await.unwrap();
+    serves(&app, "/", "Your page starts here").await;
+    app.show(Showing::Version { id: versions[1].id.clone() }).await.unwrap();
+    serves(&app, "/", "second").await;
+    has(&get(&app, "/about/").await, "404");
+    assert_eq!(read(&app, "about/index.html"), "about");
+
+    write(&app, "style.css", "edited elsewhere");
+    write(&app, "untracked.txt", "mine");
+    app.restore(&versions[2].id).await.unwrap();
+    serves(&app, "/", "Your page starts here").await;
+    assert_eq!(app.preview().showing, Showing::Landed);
+    let root = app.workspace().root();
+    assert_eq!(builder.git(root, &["diff", &versions[2].id, "HEAD"]), "");
+    assert_eq!(builder.git(root, &["show", "HEAD~:style.css"]), "edited elsewhere");
+    assert_eq!(
+        (app.versions().await.unwrap().len(), read(&app, "untracked.txt").as_str()),
+        (5, "mine")
+    );
+}

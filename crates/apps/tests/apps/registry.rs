@@ -1,0 +1,174 @@
+//! Making, importing, copying and removing apps.
+
+use std::path::Path;
+
+use escrow_apps::{Commands, Import, NewApp, Patience, PreviewState};
+
+use crate::world::{Builder, KEY, has, read, settled, write};
+
+crate::cases![
+    a_new_app_is_a_trusted_repository_with_every_file_of_its_template,
+    a_refused_app_leaves_nothing_behind,
+    an_imported_folder_is_untrusted_and_never_deleted,
+    a_git_url_is_cloned_untrusted,
+    a_copy_has_the_history_and_is_its_own_app,
+    the_usual_commands_are_detected,
+    a_missing_program_is_explained,
+    a_newer_record_is_refused,
+];
+
+async fn a_new_app_is_a_trusted_repository_with_every_file_of_its_template() {
+    let builder = Builder::new();
+    for template in escrow_apps::templates() {
+        let app = builder.create(&template.id).await;
+        let (info, root) = (app.info().unwrap(), app.workspace().root());
+        assert!(info.trusted && root.starts_with(builder.world.home().join("escrow-apps")));
+        assert_eq!(builder.git(root, &["status", "--porcelain"]), "");
+        has(&read(&app, "index.html"), "<title>My &lt;Shop&gt;</title>");
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("templates").join(&template.id);
+        let work_tree = format!("--work-tree={}", source.display());
+        assert_eq!(builder.git(root, &[&work_tree, "status", "--porcelain"]), " M index.html");
+        assert_eq!(app.versions().await.unwrap().len(), 1);
+    }
+    let names: Vec<String> = builder.apps.list().unwrap().into_iter().map(|it| it.folder).collect();
+    assert!(
+        names.iter().any(|it| it.ends_with("/my-shop"))
+            && names.iter().any(|it| it.ends_with("/my-shop-2"))
+    );
+    let lock = include_str!("../../templates/vite/package-lock.json");
+    assert_eq!(
+        lock.matches("\"resolved\"").count(),
+        lock.matches("\"resolved\": \"https://registry.npmjs.org/").count()
+    );
+}
+
+async fn a_refused_app_leaves_nothing_behind() {
+    let builder = Builder::new();
+    builder.world.write("mine.txt", "mine");
+    let folder = Some(builder.world.project().display().to_string());
+    let refusals = [
+        (NewApp { name: "a".into(), template: None, folder }, "not an empty folder"),
+        (
+            NewApp { name: "a".into(), template: Some("vue".into()), folder: None },
+            "use vite or html",
+        ),
+        (NewApp { name: "two\nlines".into(), ..NewApp::default() }, "one line"),
+    ];
+    for (new, why) in refusals {
+        has(&builder.apps.create(new).await.unwrap_err().to_string(), why);
+    }
+    let absent = format!("file://{}/absent", builder.world.root().display());
+    let sources = [
+        (absent.as_str(), "could not clone"),
+        ("ext::sh x", "not a git URL"),
+        ("shop", "whole path"),
+    ];
+    for (source, why) in sources {
+        let import = Import { source: source.into(), ..Import::default() };
+        has(&builder.apps.import(import).await.unwrap_err().to_string(), why);
+    }
+    assert_eq!(builder.world.snapshot().len(), 1);
+    assert_eq!(std::fs::read_dir(builder.world.home().join("escrow-apps")).unwrap().count(), 0);
+    assert!(builder.apps.list().unwrap().is_empty());
+    assert!(builder.apps.get("../../store").err().unwrap().is_not_found());
+}
+
+async fn an_imported_folder_is_untrusted_and_never_deleted() {
+    let builder = Builder::new();
+    let app =
+        builder.import(&[("index.html", "hi"), (".env", &format!("API_KEY={KEY}"))], None).await;
+    assert!(!app.info().unwrap().trusted);
+    assert_eq!(builder.git(builder.world.project(), &["ls-files"]), "index.html");
+    assert!(app.trust().unwrap().trusted);
+    assert_eq!(app.rename(" Shop ").unwrap().name, "Shop");
+    let again = Import { source: app.info().unwrap().folder, ..Import::default() };
+    assert!(builder.apps.import(again).await.unwrap_err().is_conflict());
+
+    has(&builder.apps.remove(app.id(), true).await.unwrap_err().to_string(), "folder of your own");
+    builder.apps.remove(app.id(), false).await.unwrap();
+    assert!(builder.apps.list().unwrap().is_empty() && builder.world.has("index.html"));
+}
+
+async fn a_git_url_is_cloned_untrusted() {
+    let builder = Builder::new();
+    builder.world.write("index.html", "cloned");
+    builder.world.commit("first");
+    let source = format!("file://{}", builder.world.project().display());
+    let info = builder.apps.import(Import { source, ..Import::default() }).await.unwrap();
+    assert!(!info.trusted);
+    assert_eq!(read(&builder.apps.get(&info.id).unwrap(), "index.html"), "cloned");
+}
+
+async fn a_copy_has_the_history_and_is_its_own_app() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    write(&app, "new.txt", "uncommitted");
+    let info = builder.apps.copy(app.id(), "Second").await.unwrap();
+    builder.apps.remove(app.id(), true).await.unwrap();
+    assert!(
+        !app.workspace().root().exists() && !builder.engine.trusts(app.workspace().root()).unwrap()
+    );
+
+    let copy = builder.apps.get(&info.id).unwrap();
+    assert!(info.trusted);
+    assert_eq!(
+        (read(&copy, "new.txt").as_str(), copy.versions().await.unwrap().len()),
+        ("uncommitted", 1)
+    );
+    std::fs::remove_dir_all(&info.folder).unwrap();
+    assert!(builder.apps.list().unwrap()[0].missing);
+    builder.apps.remove(&info.id, false).await.unwrap();
+}
+
+async fn the_usual_commands_are_detected() {
+    let vite = "\u{feff}{\"scripts\": {\"dev\": \"vite\"},\r\n\"dependencies\": {\"vite\": \"8\"}}";
+    let styles = r#"{"devDependencies": {"tailwindcss": "4"}}"#;
+    let cases: [(&[_], &str, &str); 4] = [
+        (&[("package.json", vite), ("pnpm-lock.yaml", "")], "pnpm install", "pnpm run dev"),
+        (
+            &[
+                ("requirements.txt", "flask"),
+                ("app.py", "app = Flask(__name__)"),
+                ("package.json", styles),
+            ],
+            "-r requirements.txt",
+            "flask --app app run",
+        ),
+        (&[("uv.lock", ""), ("main.py", "app = FastAPI()")], "uv sync", "uvicorn main:app"),
+        (&[("go.mod", "module a")], "go mod download", "go run ."),
+    ];
+    for (files, install, start) in cases {
+        let builder = Builder::new();
+        let Commands { install: found, start: starts } =
+            builder.import(files, None).await.info().unwrap().detected;
+        has(&found.unwrap(), install);
+        has(&starts.unwrap(), start);
+    }
+}
+
+async fn a_missing_program_is_explained() {
+    let tools = escrow_testkit::World::new("escrow");
+    let builder =
+        Builder::with(&[("PATH", tools.project().to_str().unwrap())], Patience::default());
+    let missing: Vec<String> =
+        builder.apps.missing().await.into_iter().map(|it| it.program).collect();
+    assert_eq!(missing, ["git", "node"]);
+    let new = NewApp { name: "a".into(), ..NewApp::default() };
+    has(&builder.apps.create(new).await.unwrap_err().to_string(), "apt install git");
+
+    std::os::unix::fs::symlink("/usr/bin/git", tools.path("git")).unwrap();
+    let app = builder.create("vite").await;
+    app.start_preview().await.unwrap();
+    let PreviewState::Failed { reason, .. } = settled(&app).await else {
+        panic!("it ran without Node")
+    };
+    has(&reason, "https://nodejs.org");
+}
+
+async fn a_newer_record_is_refused() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    let record = builder.world.escrow_home().join("data/apps").join(app.id()).join("app.json");
+    std::fs::write(record, r#"{"version": 2}"#).unwrap();
+    has(&app.info().unwrap_err().to_string(), "newer Escrow");
+}
