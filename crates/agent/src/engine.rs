@@ -142,7 +142,7 @@ impl Engine {
     }
 
     /// The local servers that a first run tries, at the addresses that the configuration gives them.
-    pub(crate) fn local_servers(&self) -> Vec<LocalServer> {
+    pub fn local_servers(&self) -> Vec<LocalServer> {
         let placed = |server: LocalServer| {
             let configured = self
                 .config()

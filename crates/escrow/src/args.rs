@@ -49,6 +49,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         turn: TurnArgs,
     },
+    /// Build apps in a browser
+    Web(crate::commands::web::Web),
     /// Run a command confined, on a stage, and hold its changes
     Exec(exec::Exec),
     /// List the held turns

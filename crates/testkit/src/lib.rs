@@ -7,6 +7,7 @@
     reason = "a broken fixture should fail its test"
 )]
 
+mod browser;
 mod reply;
 mod server;
 mod wire;

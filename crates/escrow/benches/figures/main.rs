@@ -9,6 +9,7 @@
     reason = "a benchmark fails by panicking"
 )]
 
+mod builder;
 mod commands;
 mod growth;
 mod measure;
@@ -16,8 +17,12 @@ mod turns;
 
 use escrow_testkit::World;
 
-const TOPICS: &[(&str, fn())] =
-    &[("turns", turns::run), ("growth", growth::run), ("commands", commands::run)];
+const TOPICS: &[(&str, fn())] = &[
+    ("turns", turns::run),
+    ("growth", growth::run),
+    ("commands", commands::run),
+    ("builder", builder::run),
+];
 
 fn main() {
     measure::run_if_watcher();

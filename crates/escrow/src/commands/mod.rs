@@ -13,6 +13,7 @@ pub(crate) mod sessions;
 pub(crate) mod trust;
 pub(crate) mod turns;
 mod upkeep;
+pub(crate) mod web;
 
 use crate::args::{Cli, Command, TurnArgs};
 use crate::context::Context;
@@ -30,6 +31,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
     let context = || Context::open(cli.global);
     match command {
         Command::Run { prompt, turn } => run::run(&context()?, prompt, &turn),
+        Command::Web(web) => web.run(&context()?),
         Command::Exec(exec) => exec.run(&context()?),
         Command::Status => turns::status(&context()?),
         Command::Log { limit } => turns::log(&context()?, limit),

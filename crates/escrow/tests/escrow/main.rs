@@ -12,6 +12,7 @@ mod audit;
 mod back_ends;
 mod bad_input;
 mod budgets;
+mod builder;
 mod commits;
 mod compaction;
 mod consent;

@@ -1,0 +1,68 @@
+//! Runs a Node script that drives `escrow web` in Chromium, and lets it script the model as it goes.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use crate::{End, Reply, Run, Server, World};
+
+/// How Node and npm find their way to the registry on this machine.
+const PASSED_ON: [&str; 6] = ["CERT", "CA_BUNDLE", "PROXY", "REGISTRY", "PYENV", "BROWSER_"];
+
+impl World {
+    /// Runs `script` from the page's `browser` folder. `binary` is what it starts.
+    pub fn browse(&self, binary: &str, script: &str) -> Run {
+        let (page, model) = (installed_page(), model());
+        let mut node = self.program("node");
+        let wanted = |name: &str| PASSED_ON.iter().any(|part| name.to_uppercase().contains(part));
+        node.envs(std::env::vars().filter(|(name, _)| wanted(name)));
+        node.env("BROWSER_ESCROW", binary).env("BROWSER_MODEL", model.url());
+        Run::of(node.arg(page.join("browser").join(script)).output().expect("Node is installed"))
+    }
+}
+
+/// The page's folder, with Playwright installed as the lock file says.
+fn installed_page() -> PathBuf {
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../web/page");
+    let lock = File::open(page.join("package-lock.json")).unwrap();
+    lock.lock().unwrap();
+    if !page.join("node_modules/playwright-core").exists() {
+        let mut npm = Command::new("npm");
+        npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&page);
+        Run::of(npm.output().expect("npm is installed")).exits(0);
+    }
+    page
+}
+
+/// `POST …/script` replaces the coming replies, and answers with the last request. With none left, a turn ends.
+fn model() -> Server {
+    let state = Mutex::new((VecDeque::new(), String::new()));
+    Server::answering(move |_, request| {
+        let (replies, last) = &mut *state.lock().unwrap();
+        if request.path.ends_with("/script") {
+            *replies = request.json().as_array().unwrap().iter().map(reply).collect();
+            Reply::http(200, "text/plain", last.clone())
+        } else if request.path.ends_with("/chat/completions") {
+            last.clone_from(&request.text);
+            replies.pop_front().unwrap_or_else(|| Reply::text("Done."))
+        } else {
+            Reply::http(404, "text/plain", "")
+        }
+    })
+}
+
+/// From `{text?, calls?: [[name, arguments]], end?: "cut" | "hang"}`.
+fn reply(script: &Value) -> Reply {
+    let end = match script["end"].as_str() {
+        Some("cut") => End::Cut,
+        Some("hang") => End::Hang,
+        _ => End::Normal,
+    };
+    let reply = Reply::text(script["text"].as_str().unwrap_or_default()).ending(end);
+    let calls = script["calls"].as_array().into_iter().flatten();
+    calls.fold(reply, |reply, call| reply.and_call(call[0].as_str().unwrap(), call[1].clone()))
+}

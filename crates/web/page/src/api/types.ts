@@ -1,0 +1,385 @@
+// Generated from the Rust types by `UPDATE_TYPES=1 cargo test -p escrow-web`.
+
+export type Action = { name: string, subject: string,
+/**
+ * The content, patch, code or arguments.
+ */
+detail: string,
+/**
+ * Whether `detail` is lines that start with `+`, `-` or a space.
+ */
+is_patch: boolean, output: string, state: ActionState, };
+
+export type ActionState = "running" | "done" | "failed";
+
+export type AnswerSecret = { app: string, request: string,
+/**
+ * `None` declines.
+ */
+value: string | null, };
+
+export type AppChange = { "type": "rename", name: string, } | { "type": "copy", name: string, } | { "type": "remove", delete_folder: boolean, } | { "type": "commands", commands: Commands, } | { "type": "trust" } | { "type": "distrust" };
+
+export type AppEvent = { "type": "preview", app: string, status: PreviewStatus, } | { "type": "reload", app: string, } | { "type": "logs", app: string, entries: Array<LogEntry>, } | { "type": "problems", app: string, problems: Array<Problem>, } | { "type": "files", app: string, } | { "type": "secret_requests", app: string, requests: Array<SecretRequest>, } | { "type": "security", app: string, review: SecurityReview, };
+
+export type AppInfo = { id: string, name: string, folder: string, origin: Origin,
+/**
+ * Milliseconds since 1970, as are all times here.
+ */
+created: number, changed: number, trusted: boolean,
+/**
+ * Its folder is gone.
+ */
+missing: boolean,
+/**
+ * Removing the app can delete its folder, because Escrow made it in the apps folder.
+ */
+deletable: boolean,
+/**
+ * The user's own commands.
+ */
+commands: Commands,
+/**
+ * The commands that apply where the user gave none.
+ */
+detected: Commands, };
+
+export type AppLive = { preview: PreviewStatus, logs: Array<LogEntry>, problems: Array<Problem>, requests: Array<SecretRequest>, security: SecurityReview | null, };
+
+export type AppUpdate = { "type": "whole", live: AppLive, } | { "type": "event", event: AppEvent, };
+
+export type Ask = { id: number, body: AskBody, };
+
+export type AskBody = { "type": "consent", title: string, detail: string, grant: string | null, sources: Array<string>, choices: Array<"once" | "conversation" | "always">, } | { "type": "question", text: string, options: Array<string>, };
+
+export type AtPath = { app: string, path: string, };
+
+export type Attachment = { name: string,
+/**
+ * In base64.
+ */
+data: string,
+/**
+ * Copy it into the app, rather than only show it to the model.
+ */
+into_app: boolean, };
+
+export type AuditOf = {
+/**
+ * `None` for every project's entries.
+ */
+app: string | null, };
+
+export type AuditRow = { number: number, time: number, kind: string, actor: string, approver: string | null, taint: Array<string>, detail: string, };
+
+export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
+
+export type ChangeApp = { app: string, change: AppChange, };
+
+export type ChatControl = { "type": "stop" } | { "type": "resume" } | { "type": "unqueue", id: number, } | { "type": "answer", ask: number, reply: Said, };
+
+export type ChatInfo = { id: string, title: string, updated: number, };
+
+export type ChatRequest = { "type": "words", text: string, mode: "build" | "ask" | "plan",
+/**
+ * Hold the turn even if it is safe.
+ */
+review: boolean, picked: Array<Picked>, attachments: Array<Attachment>, } | { "type": "retry" } | { "type": "accept_plan" } | { "type": "fix_problems", message: string | null, } | { "type": "fix_log", number: number, } | { "type": "fix_start" } | { "type": "fix_finding", finding: Finding, } | { "type": "security_review" };
+
+export type ChatStatus = { running: boolean,
+/**
+ * What the model is in the middle of writing.
+ */
+drafting: string | null, queue: Array<Queued>, asks: Array<Ask>, todos: Array<TodoItem>, held: Outcome | null,
+/**
+ * The last turn wrote a plan, which can be accepted.
+ */
+planned: boolean, cost_usd: number | null, tokens: number,
+/**
+ * How full the model's window is, from 0 to 1.
+ */
+context: number,
+/**
+ * The untrusted sources that the chat has read.
+ */
+taint: Array<string>, };
+
+export type ChatUpdate = { "type": "whole", page: Page, status: ChatStatus, } | { "type": "put", item: Item, } | { "type": "append", id: string, text: string, } | { "type": "remove", id: string, } | { "type": "status", status: ChatStatus, };
+
+export type Commands = { install: string | null, start: string | null, };
+
+export type ControlPreview = { app: string, control: PreviewControl, };
+
+export type Controlling = { app: string, chat: string, control: ChatControl, };
+
+export type EnvVariable = { name: string, file: string,
+/**
+ * `None` for a secret, which is never sent back.
+ */
+value: string | null, };
+
+export type FileContent = { path: string,
+/**
+ * `None` for a file that is not text.
+ */
+text: string | null,
+/**
+ * Give this back when saving.
+ */
+revision: string, };
+
+export type FileDiff = { path: string, kind: "added" | "modified" | "deleted" | "renamed", from: string | null, binary: boolean, added: number, removed: number,
+/**
+ * The hunks, in unified form.
+ */
+patch: string,
+/**
+ * How many lines were left out of `patch`, for its size.
+ */
+omitted: number, };
+
+export type FileSave = { path: string, text: string,
+/**
+ * The revision that was edited; `None` makes a new file.
+ */
+revision: string | null, };
+
+export type Finding = { title: string, level: Severity,
+/**
+ * What is wrong, the risk and the fix.
+ */
+detail: string, files: Array<string>, };
+
+export type GrantInfo = { grant: string,
+/**
+ * It stands in `config.toml`, and can be removed only there.
+ */
+configured: boolean, };
+
+export type Home = { apps: Array<AppInfo>, templates: Array<Template>, missing: Array<Missing>, };
+
+export type Import = {
+/**
+ * A folder, which is used in place, or a git URL.
+ */
+source: string, name: string | null, commands: Commands, };
+
+export type InApp = { app: string, };
+
+export type InChat = { app: string, chat: string, };
+
+export type InTurn = { app: string, turn: string, };
+
+export type InVersion = { app: string, version: string, };
+
+export type Item = { id: string, body: Body, };
+
+export type Location = { path: string, line: number, column: number, };
+
+export type LogEntry = {
+/**
+ * Rises by one with each entry.
+ */
+number: number, time: number, source: LogSource, level: LogLevel, text: string, };
+
+export type LogLevel = "info" | "warning" | "error";
+
+export type LogSource = "server" | "browser" | "escrow";
+
+export type McpInfo = { name: string, state: string, target: string, tools: Array<string>, warnings: Array<string>, };
+
+export type McpOf = {
+/**
+ * With this app's own servers.
+ */
+app: string | null, };
+
+export type McpPlace = { "type": "local", words: Array<string>, network: Array<string>, } | { "type": "remote", url: string, };
+
+export type Missing = { program: string, problem: string, fix: string, };
+
+export type ModelChoice = {
+/**
+ * `PROVIDER/MODEL`.
+ */
+model: string, base_url: string | null, };
+
+export type ModelOffer = { name: string,
+/**
+ * US dollars for a million tokens in, and out.
+ */
+price: [number, number] | null, };
+
+export type NamedMcp = { name: string, };
+
+export type NewApp = { name: string,
+/**
+ * A [`Template`]'s id. By default, the first.
+ */
+template: string | null,
+/**
+ * A new or empty folder. By default, one named after the app in the apps folder.
+ */
+folder: string | null, };
+
+export type NewMcp = { name: string, place: McpPlace,
+/**
+ * A local server's environment, or a remote one's headers.
+ */
+variables: Array<[string, string]>, };
+
+export type Nothing = Record<symbol, never>;
+
+export type Older = { app: string, chat: string, before: number, };
+
+export type Origin = { "type": "template", id: string, } | { "type": "folder" } | { "type": "git", url: string, } | { "type": "copy", of: string, };
+
+export type Outcome = { turn: string, state: "running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone", reason: string | null, message: string | null, paths: Array<string>,
+/**
+ * What waits besides files.
+ */
+pending: Array<string>, cost_usd: number | null, };
+
+export type Page = { items: Array<Item>,
+/**
+ * Asks for the page before this one, if there is one.
+ */
+before: number | null, };
+
+export type Permission = { "type": "install" } | { "type": "packages" } | { "type": "host", host: string, } | { "type": "secrets" } | { "type": "no_secrets" } | { "type": "resume" };
+
+export type Picked = { tag: string, text: string, selector: string, location: Location | null, };
+
+export type PreviewControl = { "type": "start" } | { "type": "restart" } | { "type": "reinstall" } | { "type": "stop" } | { "type": "show", showing: Showing, } | { "type": "allow", permission: Permission, } | { "type": "clear_logs" } | { "type": "check_problems" };
+
+export type PreviewState = { "type": "stopped", reason: string, } | { "type": "needs_install", command: string, reason: string, } | { "type": "installing" } | { "type": "starting" } | { "type": "running" } | { "type": "failed", reason: string, log: string, };
+
+export type PreviewStatus = { state: PreviewState,
+/**
+ * Its origin, with no final slash, once it has been started.
+ */
+url: string | null, showing: Showing,
+/**
+ * Hosts that the page or its server tried to reach, and may not.
+ */
+blocked_hosts: Array<string>, secrets: SecretAccess,
+/**
+ * The untrusted sources for which its grants are suspended, until [`Permission::Resume`].
+ */
+suspended_by: Array<string>, };
+
+export type Problem = { kind: ProblemKind, message: string, location: Location | null, };
+
+export type ProblemKind = "types" | "runtime";
+
+export type ProviderInfo = { name: string, needs_key: boolean, stored: boolean,
+/**
+ * The variable that holds its key, which outranks a stored one.
+ */
+variable: string | null, };
+
+export type Queued = { id: number, text: string, };
+
+export type RenameChat = { app: string, chat: string, title: string, };
+
+export type Reviewed = { files: Array<FileDiff>,
+/**
+ * Names exactly these changes, so that what is applied is what was shown.
+ */
+digest: string, };
+
+export type Said = { "type": "once" } | { "type": "conversation" } | { "type": "always" } | { "type": "words", text: string, };
+
+export type Saving = { app: string, file: FileSave, };
+
+export type SearchHit = { location: Location, text: string, };
+
+export type Searching = { app: string, text: string, };
+
+export type SecretAccess = "none" | "withheld" | "suspended" | "given";
+
+export type SecretRequest = { id: string, conversation: string | null, name: string, reason: string, };
+
+export type SecurityReview = { time: number, findings: Array<Finding>, };
+
+export type Sending = { app: string, chat: string, request: ChatRequest, };
+
+export type SetEnv = { app: string, name: string,
+/**
+ * `None` removes the variable.
+ */
+value: string | null, };
+
+export type SetGrant = { app: string, grant: string, granted: boolean, };
+
+export type SetKey = { provider: string,
+/**
+ * `None` removes the stored key.
+ */
+key: string | null, };
+
+export type Settle = { app: string, chat: string, turn: string, verdict: Verdict, };
+
+export type Setup = {
+/**
+ * The model of the next turn, unless there is a `problem`.
+ */
+model: string | null, base_url: string | null, problem: string | null, mode: "build" | "ask" | "plan", providers: Array<ProviderInfo>, };
+
+export type Severity = "critical" | "high" | "medium" | "low";
+
+export type Showing = { "type": "landed" } | { "type": "staged", turn: string, } | { "type": "version", id: string, };
+
+export type Template = { id: string, name: string, description: string, };
+
+export type TodoItem = { text: string, status: "pending" | "in_progress" | "completed", };
+
+export type TreeEntry = { path: string, folder: boolean, };
+
+export type Verdict = { "type": "apply", digest: string, } | { "type": "discard" } | { "type": "undo" } | { "type": "redo" };
+
+export type Verified = { entries: number, problem: string | null, };
+
+export type Version = { id: string, summary: string, time: number, current: boolean, };
+
+export interface Calls {
+  home: { input: Nothing; output: Home };
+  create_app: { input: NewApp; output: AppInfo };
+  import_app: { input: Import; output: AppInfo };
+  app_info: { input: InApp; output: AppInfo };
+  steering_files: { input: InApp; output: Array<string> };
+  change_app: { input: ChangeApp; output: null };
+  list_chats: { input: InApp; output: Array<ChatInfo> };
+  new_chat: { input: InApp; output: string };
+  rename_chat: { input: RenameChat; output: null };
+  delete_chat: { input: InChat; output: null };
+  older_items: { input: Older; output: Page };
+  send: { input: Sending; output: null };
+  control_chat: { input: Controlling; output: null };
+  file_tree: { input: InApp; output: Array<TreeEntry> };
+  read_file: { input: AtPath; output: FileContent };
+  search_files: { input: Searching; output: Array<SearchHit> };
+  save_file: { input: Saving; output: FileContent };
+  versions: { input: InApp; output: Array<Version> };
+  version_diff: { input: InVersion; output: string };
+  restore_version: { input: InVersion; output: null };
+  env: { input: InApp; output: Array<EnvVariable> };
+  set_env: { input: SetEnv; output: null };
+  answer_secret: { input: AnswerSecret; output: null };
+  mcp_servers: { input: McpOf; output: Array<McpInfo> };
+  add_mcp_server: { input: NewMcp; output: Array<string> };
+  remove_mcp_server: { input: NamedMcp; output: null };
+  login_mcp_server: { input: NamedMcp; output: string | null };
+  control_preview: { input: ControlPreview; output: null };
+  routes: { input: InApp; output: Array<string> };
+  setup: { input: Nothing; output: Setup };
+  models: { input: Nothing; output: Array<ModelOffer> };
+  choose_model: { input: ModelChoice; output: null };
+  set_key: { input: SetKey; output: null };
+  grants: { input: InApp; output: Array<GrantInfo> };
+  set_grant: { input: SetGrant; output: null };
+  audit: { input: AuditOf; output: Array<AuditRow> };
+  verify_audit: { input: Nothing; output: Verified };
+  review_turn: { input: InTurn; output: Reviewed };
+  settle_turn: { input: Settle; output: null };
+}

@@ -1,0 +1,69 @@
+import { createContext, use } from "react";
+import { call } from "../api/client";
+import type { AppEvent, AppInfo, AppLive, AppUpdate, ChatRequest, Location, Picked, PreviewControl } from "../api/types";
+import { setQuery } from "../route";
+
+const KEPT_LOGS = 1000;
+
+/** `files` and `reloads` count those events, so that whatever depends on one can ask again. */
+export type Live = AppLive & { files: number; reloads: number };
+
+/** What the chat and every pane know of the open app. */
+export interface OpenApp {
+  app: string;
+  info: AppInfo;
+  reloadInfo: () => void;
+  chat: string;
+  live: Live;
+  /** Elements that the user pointed at, for the next prompt. */
+  picked: Picked[];
+  setPicked: (picked: Picked[]) => void;
+  /** The chat's turn whose changes have not landed, which the preview can show. */
+  staged: string | undefined;
+  setStaged: (turn: string | undefined) => void;
+}
+
+export const AppContext = createContext<OpenApp | null>(null);
+
+export function useApp() {
+  const open = use(AppContext);
+  if (!open) throw new Error("No app is open.");
+  const { app, chat } = open;
+  return {
+    ...open,
+    send: (request: ChatRequest) => call("send", { app, chat, request }),
+    controlPreview: (control: PreviewControl) => call("control_preview", { app, control }),
+  };
+}
+
+export function openFile({ path, line }: Pick<Location, "path"> & Partial<Location>): void {
+  setQuery({ pane: "code", file: path, line: line?.toString() });
+}
+
+export function applyUpdate(live: Live | undefined, update: AppUpdate): Live | undefined {
+  if (update.type === "whole") return { ...update.live, files: live ? live.files + 1 : 0, reloads: live?.reloads ?? 0 };
+  return live && applyEvent(live, update.event);
+}
+
+function applyEvent(live: Live, event: AppEvent): Live {
+  switch (event.type) {
+    case "preview":
+      return { ...live, preview: event.status };
+    case "reload":
+      return { ...live, reloads: live.reloads + 1 };
+    case "logs": {
+      const last = live.logs.at(-1)?.number ?? -1;
+      return { ...live, logs: [...live.logs, ...event.entries.filter((entry) => entry.number > last)].slice(-KEPT_LOGS) };
+    }
+    case "problems":
+      return { ...live, problems: event.problems };
+    case "files":
+      return { ...live, files: live.files + 1 };
+    case "secret_requests":
+      return { ...live, requests: event.requests };
+    case "security":
+      return { ...live, security: event.review };
+    default:
+      return live;
+  }
+}

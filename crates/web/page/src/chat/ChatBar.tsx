@@ -1,0 +1,58 @@
+import { Check, ChevronDown, MessageSquare, Pencil, RotateCcw, SquarePen, Trash2 } from "lucide-react";
+import { useState } from "react";
+import { call, useQuery } from "../api/client";
+import type { ChatStatus } from "../api/types";
+import { useApp } from "../app/context";
+import { ago, compact, dollars } from "../format";
+import { setQuery } from "../route";
+import { IconButton } from "../ui/controls";
+import { Dialog, NameDialog } from "../ui/Dialog";
+import { Menu } from "../ui/Menu";
+import { attempt } from "../ui/toasts";
+
+export function ChatBar({ status }: { status: ChatStatus }) {
+  const { app, chat, send } = useApp();
+  const chats = useQuery("list_chats", { app }, `${status.running} ${status.tokens > 0}`);
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const close = () => setDialog(undefined);
+  const title = chats.data?.find(({ id }) => id === chat)?.title || "New chat";
+  const others = (chats.data ?? []).map((other) => ({
+    label: other.title || "New chat",
+    note: ago(other.updated),
+    icon: other.id === chat ? Check : MessageSquare,
+    run: () => setQuery({ chat: other.id }),
+  }));
+  const remove = () => call("delete_chat", { app, chat }).then(() => setQuery({ chat: undefined }));
+  const window = status.context > 0 ? `; the model’s window is ${Math.round(status.context * 100)}% full` : "";
+  return (
+    <div className="bar">
+      <Menu label="Chats" items={others}>
+        <span className="clip">{title}</span>
+        <ChevronDown aria-hidden />
+      </Menu>
+      <span className="grow" />
+      {status.tokens > 0 && (
+        <small className="cost" title={`This chat has used ${status.tokens.toLocaleString("en")} tokens${window}`}>
+          {status.cost_usd === null ? `${compact(status.tokens)} tokens` : dollars(status.cost_usd)}
+        </small>
+      )}
+      <IconButton label="New chat" icon={SquarePen} onClick={() => attempt(call("new_chat", { app }).then((id) => setQuery({ chat: id })))} />
+      <Menu
+        label="Chat options"
+        items={[
+          { label: "Send the last prompt again", icon: RotateCcw, run: () => attempt(send({ type: "retry" })) },
+          { label: "Rename", icon: Pencil, run: () => setDialog("rename") },
+          { label: "Delete", icon: Trash2, danger: true, run: () => setDialog("delete") },
+        ]}
+      />
+      {dialog === "rename" && (
+        <NameDialog title="Rename chat" action="Rename" initial={title} onClose={close} run={(title) => call("rename_chat", { app, chat, title }).then(chats.reload)} />
+      )}
+      {dialog === "delete" && (
+        <Dialog title="Delete this chat?" onClose={close} confirm={{ label: "Delete", danger: true, run: remove }}>
+          <p>Its messages are erased for good. The app and its versions stay as they are.</p>
+        </Dialog>
+      )}
+    </div>
+  );
+}

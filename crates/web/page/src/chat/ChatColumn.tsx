@@ -1,0 +1,100 @@
+import { CircleAlert, MessageSquare } from "lucide-react";
+import { useEffect, useRef } from "react";
+import { useApp } from "../app/context";
+import { setQuery } from "../route";
+import { SetupNotice } from "../settings/setup";
+import { Button, Spinner } from "../ui/controls";
+import { Empty, Loading } from "../ui/states";
+import { useAction } from "../ui/toasts";
+import { AskCard, SecretCard } from "./asks";
+import { ChatBar } from "./ChatBar";
+import { Composer } from "./Composer";
+import { HeldBanner } from "./HeldBanner";
+import { ItemView } from "./items";
+import { Queue, Todos } from "./progress";
+import { type ChatState, useChat } from "./useChat";
+
+function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => Promise<void> }) {
+  const { send, live } = useApp();
+  const [busy, run] = useAction();
+  const { items, status } = state;
+  const ref = useRef<HTMLDivElement>(null);
+  const lastPrompt = items.findLast((item) => item.body.type === "prompt")?.id;
+  // The column is reversed, so its top of zero is the newest message, and it stays there as more arrives.
+  useEffect(() => {
+    ref.current?.scrollTo({ top: 0 });
+  }, [lastPrompt]);
+  const last = items.at(-1)?.body;
+  const failed = last?.type === "error" || (last?.type === "outcome" && ["failed", "discarded"].includes(last.state));
+  const waiting = status.asks.length + live.requests.length > 0;
+  if (items.length === 0) {
+    return (
+      <Empty icon={MessageSquare} title="What should change?">
+        Ask for a feature, a fix or a new look. Each step is a version that you can undo.
+      </Empty>
+    );
+  }
+  return (
+    <div className="transcript" ref={ref} tabIndex={0} role="log" aria-label="Messages" aria-busy={status.running}>
+      <div className="items">
+        {state.before !== null && (
+          <Button className="pill" busy={busy} onClick={() => run(loadOlder)}>
+            Show earlier messages
+          </Button>
+        )}
+        {items.map((item) => <ItemView key={item.id} item={item} />)}
+        {status.running && (
+          <p className="row muted working">
+            <Spinner />
+            <span className="clip">{waiting ? "Waiting for you" : status.drafting ? `Writing ${status.drafting}` : "Working"}…</span>
+          </p>
+        )}
+        {!status.running && failed && (
+          <div className="row">
+            <Button busy={busy} onClick={() => run(() => send({ type: "retry" }))}>Try again</Button>
+          </div>
+        )}
+        {!status.running && status.planned && (
+          <div className="row wrap">
+            <Button look="primary" busy={busy} onClick={() => run(() => send({ type: "accept_plan" }))}>
+              Accept plan and build
+            </Button>
+            <span className="muted">or say what to change.</span>
+          </div>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function ChatColumn() {
+  const { app, chat, live, setStaged } = useApp();
+  const { state, down, loadOlder } = useChat(app, chat);
+  const held = state?.status.held?.turn;
+  useEffect(() => setStaged(held), [held, setStaged]);
+  if (!state) {
+    const latest = <Button onClick={() => setQuery({ chat: undefined })}>Open the latest chat</Button>;
+    return (
+      <section className="chat" aria-label="Chat">
+        {down ? <Empty icon={CircleAlert} title="This chat did not open" actions={latest}>It may have been deleted.</Empty> : <Loading />}
+      </section>
+    );
+  }
+  const { status } = state;
+  const [ask] = status.asks;
+  return (
+    <section className="chat" aria-label="Chat">
+      <ChatBar status={status} />
+      <Transcript state={state} loadOlder={loadOlder} />
+      <div className="dock">
+        <SetupNotice />
+        <Todos todos={status.todos} />
+        {ask && <AskCard key={ask.id} ask={ask} />}
+        {live.requests.map((request) => <SecretCard key={request.id} request={request} />)}
+        {status.held && !status.running && <HeldBanner key={status.held.turn} held={status.held} />}
+        <Queue status={status} />
+      </div>
+      <Composer status={status} />
+    </section>
+  );
+}

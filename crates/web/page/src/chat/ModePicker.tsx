@@ -1,0 +1,22 @@
+/** `review` builds, and holds the turn even if it is safe. */
+export type Mode = "build" | "review" | "plan" | "ask";
+
+const MODES: [Mode, string, string][] = [
+  ["build", "Build", "Change the app"],
+  ["review", "Review", "Change the app, but only once I have looked"],
+  ["plan", "Plan", "Write a plan for me to accept"],
+  ["ask", "Ask", "Answer a question, and change nothing"],
+];
+
+/** The fields of a request that a mode stands for. */
+export function modeFields(mode: Mode) {
+  return { mode: mode === "review" ? "build" : mode, review: mode === "review" };
+}
+
+export function ModePicker({ mode, onChange }: { mode: Mode; onChange: (mode: Mode) => void }) {
+  return (
+    <select aria-label="Mode" title={MODES.find(([id]) => id === mode)?.[2]} value={mode} onChange={(event) => onChange(event.target.value as Mode)}>
+      {MODES.map(([id, label, hint]) => <option key={id} value={id} title={hint}>{label}</option>)}
+    </select>
+  );
+}

@@ -1,0 +1,96 @@
+import { Brain, ChevronRight, CircleSlash, Info, type LucideIcon, Paperclip } from "lucide-react";
+import { memo, type ReactNode, useState } from "react";
+import { sentence } from "../api/client";
+import type { Action, Item } from "../api/types";
+import { Badge, Pre, Spinner } from "../ui/controls";
+import { Markdown } from "../ui/Markdown";
+import { Patch } from "../ui/Patch";
+import { Notice } from "../ui/states";
+import { describeAction } from "./actions";
+import { OutcomeRow } from "./OutcomeRow";
+
+const SHORT_PROMPT = 420;
+
+interface CardProps {
+  icon: LucideIcon;
+  label: string;
+  subject?: string;
+  mark?: ReactNode;
+  /** Shown without a click, as a running command's output is. */
+  live?: boolean;
+  children: ReactNode;
+}
+
+/** One line that opens. Its content costs nothing until then. */
+function Card({ icon: Icon, label, subject, mark, live = false, children }: CardProps) {
+  const [chosen, setChosen] = useState<boolean>();
+  const open = chosen ?? live;
+  return (
+    <div className="card">
+      <button type="button" aria-expanded={open} onClick={() => setChosen(!open)}>
+        <Icon aria-hidden />
+        <span className="card-label">{label}</span>
+        <code className="grow clip">{subject}</code>
+        {mark}
+        <ChevronRight className="twist" aria-hidden />
+      </button>
+      {open && <div className="card-body">{children}</div>}
+    </div>
+  );
+}
+
+function ActionCard({ action }: { action: Action }) {
+  const { state, detail, output } = action;
+  const mark = { running: <Spinner />, failed: <Badge tone="bad">Failed</Badge>, done: null }[state];
+  const shown = state === "running" ? output.split("\n").slice(-8).join("\n") : output;
+  return (
+    <Card {...describeAction(action.name)} subject={action.subject} mark={mark} live={state === "running" && output !== ""}>
+      {detail && (action.is_patch ? <Patch text={detail} /> : <Pre>{detail}</Pre>)}
+      {(output || !detail) && <Pre>{shown || "No output."}</Pre>}
+    </Card>
+  );
+}
+
+function Prompt({ text, attachments }: { text: string; attachments: string[] }) {
+  const [whole, setWhole] = useState(text.length <= SHORT_PROMPT);
+  return (
+    <div className="prompt">
+      <p className="verbatim">{whole ? text : `${text.slice(0, SHORT_PROMPT - 120)}…`}</p>
+      {!whole && <button type="button" className="link" onClick={() => setWhole(true)}>Show all</button>}
+      {attachments.map((name, index) => (
+        <small key={index} className="row">
+          <Paperclip aria-hidden />
+          <span className="clip">{name}</span>
+        </small>
+      ))}
+    </div>
+  );
+}
+
+export const ItemView = memo(function ItemView({ item: { body } }: { item: Item }): ReactNode {
+  switch (body.type) {
+    case "prompt":
+      return <Prompt {...body} />;
+    case "text":
+      return <Markdown text={body.text} />;
+    case "action":
+      return <ActionCard action={body} />;
+    case "outcome":
+      return <OutcomeRow outcome={body} />;
+    case "warning":
+      return <Notice tone="warn">{sentence(body.text)}</Notice>;
+    case "error":
+      return <Notice tone="bad">{sentence(body.text)}</Notice>;
+    case "reasoning":
+      return <Card icon={Brain} label="Thought"><p className="verbatim muted">{body.text}</p></Card>;
+    case "note":
+      return <Card icon={Info} label="Note to the model"><p className="verbatim muted">{body.text}</p></Card>;
+    case "withheld":
+      return (
+        <Card icon={CircleSlash} label="Unfinished reply, not used">
+          <p className="muted">{sentence(body.why)}</p>
+          {body.text && <Pre>{body.text}</Pre>}
+        </Card>
+      );
+  }
+});

@@ -1,0 +1,53 @@
+import { ChevronRight, Circle, CircleCheck, CircleDot, Clock, X } from "lucide-react";
+import { call } from "../api/client";
+import type { ChatControl, ChatStatus, TodoItem } from "../api/types";
+import { useApp } from "../app/context";
+import { Button, IconButton } from "../ui/controls";
+import { attempt } from "../ui/toasts";
+
+const MARKS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
+
+export function Todos({ todos }: { todos: TodoItem[] }) {
+  const left = todos.filter((todo) => todo.status !== "completed");
+  const current = left.find((todo) => todo.status === "in_progress") ?? left[0];
+  if (!current) return null;
+  return (
+    <details className="tray">
+      <summary className="row">
+        <ChevronRight className="twist" aria-hidden />
+        <span className="grow clip">{current.text}</span>
+        <small>{todos.length - left.length} of {todos.length} done</small>
+      </summary>
+      {todos.map(({ text, status }, index) => {
+        const Mark = MARKS[status];
+        return (
+          <p key={index} className={status === "completed" ? "row muted" : "row"}>
+            <Mark role="img" aria-label={status.replace("_", " ")} />
+            {text}
+          </p>
+        );
+      })}
+    </details>
+  );
+}
+
+export function Queue({ status }: { status: ChatStatus }) {
+  const { app, chat } = useApp();
+  const control = (control: ChatControl) => attempt(call("control_chat", { app, chat, control }));
+  if (status.queue.length === 0) return null;
+  return (
+    <section className="tray" aria-label="Queued prompts">
+      <div className="row">
+        <small className="grow">{status.running ? "Up next" : "The queue is paused"}</small>
+        {!status.running && <Button onClick={() => control({ type: "resume" })}>Go on</Button>}
+      </div>
+      {status.queue.map(({ id, text }) => (
+        <div key={id} className="row">
+          <Clock aria-hidden />
+          <span className="grow clip">{text}</span>
+          <IconButton label="Remove from the queue" icon={X} onClick={() => control({ type: "unqueue", id })} />
+        </div>
+      ))}
+    </section>
+  );
+}

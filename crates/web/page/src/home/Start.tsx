@@ -1,0 +1,78 @@
+import { ArrowRight } from "lucide-react";
+import { useState } from "react";
+import { call } from "../api/client";
+import type { Template } from "../api/types";
+import { type Mode, modeFields, ModePicker } from "../chat/ModePicker";
+import { go } from "../route";
+import { ModelPicker } from "../settings/ModelPicker";
+import { useSetup } from "../settings/setup";
+import { useStored } from "../stored";
+import { Button } from "../ui/controls";
+import { PromptBox } from "../ui/PromptBox";
+import { useAction } from "../ui/toasts";
+
+const IDEAS = {
+  "Habit tracker": "A habit tracker with a weekly grid and streaks",
+  "Recipe box": "A recipe box with search, tags and a shopping list",
+  "Trip budget": "A trip budget that splits costs between friends",
+  Portfolio: "A portfolio site for a photographer, with a gallery and a contact page",
+};
+
+/** "Build me a habit tracker with streaks" gives "Habit tracker". */
+function nameFor(sentence: string): string {
+  const subject = sentence.trim().replace(/^(please )?((build|make|create|i want|i need)( me)? )?(an? |the )?/i, "");
+  const [start = ""] = subject.split(/[.,:;!?\n]| (?:that|which|with|for|to|where|so) /);
+  const name = [...start.split(/\s+/).slice(0, 4).join(" ")].slice(0, 40).join("");
+  return name ? name.charAt(0).toUpperCase() + name.slice(1) : "New app";
+}
+
+export function Start({ templates }: { templates: Template[] }) {
+  const [text, setText] = useStored("start", "");
+  const [template, setTemplate] = useState<string | null>(null);
+  const [chosenMode, setMode] = useState<Mode>();
+  const usualMode = useSetup().data?.mode;
+  const mode = chosenMode ?? usualMode ?? "build";
+  const [busy, run] = useAction();
+  const create = async () => {
+    const { id: app } = await call("create_app", { name: nameFor(text), template, folder: null });
+    const chat = await call("new_chat", { app });
+    await call("send", { app, chat, request: { type: "words", text, ...modeFields(mode), picked: [], attachments: [] } });
+    setText("");
+    go(`/app/${app}?chat=${chat}`);
+  };
+  return (
+    <div className="stack">
+      <form
+        className="composer large"
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (text.trim() && !busy) run(create);
+        }}
+      >
+        <PromptBox aria-label="Describe your app" placeholder="A reading list with ratings and notes…" rows={3} autoFocus value={text} onChange={setText} />
+        <div className="composer-bar">
+          <select aria-label="Template" value={template ?? undefined} onChange={(event) => setTemplate(event.target.value)}>
+            {templates.map(({ id, name, description }) => (
+              <option key={id} value={id} title={description}>
+                {name}
+              </option>
+            ))}
+          </select>
+          <ModePicker mode={mode} onChange={setMode} />
+          <ModelPicker />
+          <span className="grow" />
+          <Button type="submit" look="primary" icon={ArrowRight} busy={busy} disabled={!text.trim()}>
+            Create app
+          </Button>
+        </div>
+      </form>
+      <div className="row wrap center">
+        {Object.entries(IDEAS).map(([label, idea]) => (
+          <Button key={label} className="pill" onClick={() => setText(idea)}>
+            {label}
+          </Button>
+        ))}
+      </div>
+    </div>
+  );
+}

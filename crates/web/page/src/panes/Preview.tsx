@@ -1,0 +1,101 @@
+import {
+  ArrowLeft, ArrowRight, ExternalLink, Monitor, MousePointerClick, PackageOpen, Power, RefreshCw, RotateCw, Route, Smartphone, Square, Tablet,
+} from "lucide-react";
+import { type Ref, useEffect, useState } from "react";
+import { call, useQuery } from "../api/client";
+import { useApp } from "../app/context";
+import { IconButton, Segmented } from "../ui/controls";
+import { Menu } from "../ui/Menu";
+import { attempt } from "../ui/toasts";
+import { Drawer } from "./Drawer";
+import { NotRunning, PreviewNotices } from "./previewStates";
+import { useFrame } from "./useFrame";
+
+const KEEP_ALIVE_MS = 60_000;
+const MAX_PICKED = 8;
+const DEVICES = [
+  { value: "desktop", label: "Desktop", icon: Monitor },
+  { value: "tablet", label: "Tablet", icon: Tablet },
+  { value: "phone", label: "Phone", icon: Smartphone },
+];
+
+/** Loads `address` once. Later navigation is the app's own. */
+function Frame({ address, ref }: { address: string; ref: Ref<HTMLIFrameElement> }) {
+  const [source] = useState(address);
+  return (
+    <iframe
+      ref={ref}
+      title="Preview of the app"
+      src={source}
+      referrerPolicy="no-referrer"
+      sandbox="allow-scripts allow-same-origin allow-forms allow-popups allow-modals allow-downloads"
+      allow="clipboard-write; fullscreen"
+    />
+  );
+}
+
+export function Preview() {
+  const { app, live, picked, setPicked, controlPreview } = useApp();
+  const { state, url } = live.preview;
+  const running = state.type === "running" && url !== null;
+  const routes = useQuery("routes", { app }, live.files);
+  const [device, setDevice] = useState("desktop");
+  const [typed, setTyped] = useState<string>();
+  const [loads, setLoads] = useState(0);
+  const { frame, path, setPath, picking, pick, post } = useFrame(url, (element) => {
+    setPicked([...picked, element].slice(-MAX_PICKED));
+    document.getElementById("prompt")?.focus();
+  });
+
+  useEffect(() => attempt(call("control_preview", { app, control: { type: "start" } })), [app]);
+  useEffect(() => {
+    if (!running) return;
+    const keepAlive = () => document.hidden || call("control_preview", { app, control: { type: "start" } }).catch(() => undefined);
+    const timer = setInterval(() => void keepAlive(), KEEP_ALIVE_MS);
+    return () => clearInterval(timer);
+  }, [app, running]);
+
+  // A new frame, rather than a message, so that it works even when the page is broken or has left the app.
+  const load = (next: string) => {
+    setPath(next.startsWith("/") ? next : `/${next}`);
+    setTyped(undefined);
+    setLoads(loads + 1);
+  };
+  const command = (type: "restart" | "reinstall" | "stop") => () => attempt(controlPreview({ type }));
+  return (
+    <>
+      <div className="bar tools">
+        <IconButton label="Back" icon={ArrowLeft} disabled={!running} onClick={() => post({ escrow: "back" })} />
+        <IconButton label="Forward" icon={ArrowRight} disabled={!running} onClick={() => post({ escrow: "forward" })} />
+        <IconButton label="Refresh" icon={RotateCw} disabled={!running} onClick={() => load(path)} />
+        <form
+          className="address"
+          onSubmit={(event) => {
+            event.preventDefault();
+            load(typed ?? path);
+          }}
+        >
+          <input aria-label="Address" spellCheck={false} value={typed ?? path} onChange={(event) => setTyped(event.target.value)} onBlur={() => setTyped(undefined)} />
+          {!!routes.data?.length && <Menu label="Pages" icon={Route} items={routes.data.map((route) => ({ label: route, run: () => load(route) }))} />}
+        </form>
+        <IconButton label="Point at an element" icon={MousePointerClick} aria-pressed={picking} disabled={!running} onClick={() => pick(!picking)} />
+        <Segmented label="Device" value={device} options={DEVICES} onChange={setDevice} />
+        <IconButton label="Open in a new tab" icon={ExternalLink} disabled={!running} onClick={() => open(`${url}${path}`, "_blank", "noopener,noreferrer")} />
+        <Menu
+          label="Server"
+          icon={Power}
+          items={[
+            { label: "Restart", icon: RefreshCw, run: command("restart") },
+            { label: "Reinstall packages", icon: PackageOpen, run: command("reinstall") },
+            { label: "Stop", icon: Square, run: command("stop") },
+          ]}
+        />
+      </div>
+      <PreviewNotices />
+      <div className={`stage ${device}`}>
+        {running ? <Frame key={`${url} ${live.reloads} ${loads}`} ref={frame} address={url + path} /> : <NotRunning />}
+      </div>
+      <Drawer />
+    </>
+  );
+}

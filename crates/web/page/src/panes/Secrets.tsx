@@ -1,0 +1,81 @@
+import { KeyRound, Plus } from "lucide-react";
+import { useState } from "react";
+import { call, useQuery } from "../api/client";
+import type { EnvVariable } from "../api/types";
+import { useApp } from "../app/context";
+import { Button, Field, Section } from "../ui/controls";
+import { Dialog } from "../ui/Dialog";
+import { Empty, Loaded } from "../ui/states";
+import { useAction } from "../ui/toasts";
+
+const ACCESS = {
+  withheld: { about: "The preview has placeholders, so services that need a key will refuse it.", action: "Use real keys", type: "secrets" },
+  suspended: { about: "The model has read untrusted text, so the preview has placeholders for now.", action: "Use real keys", type: "resume" },
+  given: { about: "The running app has the real values, and can send them to any host that you have allowed.", action: "Use placeholders", type: "no_secrets" },
+} as const;
+
+function VariableDialog({ variable, onClose, save }: { variable?: EnvVariable; onClose: () => void; save: (name: string, value: string) => Promise<unknown> }) {
+  const [name, setName] = useState(variable?.name ?? "");
+  const [value, setValue] = useState(variable?.value ?? "");
+  return (
+    <Dialog title={variable ? `Change ${name}` : "Add a variable"} onClose={onClose} confirm={{ label: "Save", run: () => save(name.trim(), value) }}>
+      {!variable && <Field label="Name" required placeholder="WEATHER_API_KEY" hint="A name that starts with VITE_ is visible to everyone who opens the app." value={name} onChange={setName} />}
+      <Field label="Value" type={variable?.value ? "text" : "password"} required={variable?.value === null} value={value} onChange={setValue} />
+    </Dialog>
+  );
+}
+
+export function Secrets() {
+  const { app, live, controlPreview } = useApp();
+  const env = useQuery("env", { app }, live.files);
+  const [dialog, setDialog] = useState<{ edit?: EnvVariable } | { remove: string }>();
+  const [busy, run] = useAction();
+  const close = () => setDialog(undefined);
+  const set = (name: string, value: string | null) => call("set_env", { app, name, value }).then(env.reload);
+  const access = live.preview.secrets === "none" ? undefined : ACCESS[live.preview.secrets];
+  return (
+    <div className="sheet">
+      <Section
+        title="Secrets"
+        about="Keys and settings in the app’s env files. The model sees names, never secret values."
+        actions={<Button icon={Plus} onClick={() => setDialog({})}>Add variable</Button>}
+      >
+        <Loaded query={env}>
+          {(variables) =>
+            variables.length === 0 ? (
+              <div className="dashed"><Empty icon={KeyRound} title="No variables yet">When the app needs a key, the model asks for it with a form.</Empty></div>
+            ) : (
+              <ul className="list">
+                {variables.map((variable) => (
+                  <li key={`${variable.file} ${variable.name}`}>
+                    <div className="grow">
+                      <code className="clip">{variable.name}</code>
+                      <small className="clip">{variable.value ?? "••••••••"} · {variable.file}</small>
+                    </div>
+                    <Button look="quiet" onClick={() => setDialog({ remove: variable.name })}>Remove</Button>
+                    <Button onClick={() => setDialog({ edit: variable })}>Change</Button>
+                  </li>
+                ))}
+              </ul>
+            )
+          }
+        </Loaded>
+      </Section>
+      {access && (
+        <Section
+          title="In the preview"
+          about={access.about}
+          actions={<Button busy={busy} onClick={() => run(() => controlPreview({ type: "allow", permission: { type: access.type } }))}>{access.action}</Button>}
+        />
+      )}
+      {dialog &&
+        ("remove" in dialog ? (
+          <Dialog title={`Remove ${dialog.remove}?`} onClose={close} confirm={{ label: "Remove", danger: true, run: () => set(dialog.remove, null) }}>
+            <p>To get it back, you would have to enter its value again.</p>
+          </Dialog>
+        ) : (
+          <VariableDialog variable={dialog.edit} onClose={close} save={set} />
+        ))}
+    </div>
+  );
+}

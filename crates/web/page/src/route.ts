@@ -1,0 +1,36 @@
+import { useMemo, useSyncExternalStore } from "react";
+
+/** The screen is in the address's fragment, as `#/app/ID?pane=code`, so a reload or a second tab shows the same. */
+export interface Route {
+  path: string[];
+  query: URLSearchParams;
+}
+
+function parse(hash: string): Route {
+  const [path = "", ...query] = hash.slice(1).split("?");
+  return { path: path.split("/").filter(Boolean), query: new URLSearchParams(query.join("?")) };
+}
+
+function subscribe(notify: () => void): () => void {
+  addEventListener("hashchange", notify);
+  return () => removeEventListener("hashchange", notify);
+}
+
+export function useRoute(): Route {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  return useMemo(() => parse(hash), [hash]);
+}
+
+export function go(hash: string): void {
+  location.hash = hash;
+}
+
+/** Changes some of the current screen's parameters, without a new entry in the history. */
+export function setQuery(changes: Record<string, string | undefined>): void {
+  const { path, query } = parse(location.hash);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === undefined) query.delete(name);
+    else query.set(name, value);
+  }
+  location.replace(`#/${path.join("/")}?${query.toString()}`);
+}

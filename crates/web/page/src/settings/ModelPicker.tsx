@@ -1,0 +1,68 @@
+import { ChevronDown } from "lucide-react";
+import { useState } from "react";
+import { call, useQuery } from "../api/client";
+import { Button, Field } from "../ui/controls";
+import { Dialog } from "../ui/Dialog";
+import { Loaded } from "../ui/states";
+import { useSetup } from "./setup";
+
+const SHOWN = 100;
+
+export function ModelDialog({ onClose }: { onClose: () => void }) {
+  const setup = useSetup();
+  const models = useQuery("models", {});
+  const [model, setModel] = useState("");
+  const [search, setSearch] = useState("");
+  const [address, setAddress] = useState("");
+  const chosen = model.trim() || (setup.data?.model ?? "");
+  const run = () => call("choose_model", { model: chosen, base_url: address.trim() || null }).then(setup.reload);
+  const type = (text: string) => {
+    setModel(text);
+    setSearch(text.trim().toLowerCase());
+  };
+  const sameProvider = chosen.split("/")[0] === setup.data?.model?.split("/")[0];
+  return (
+    <Dialog title="Choose a model" onClose={onClose} confirm={{ label: "Use this model", run }}>
+      <Field label="Model" placeholder={setup.data?.model ?? "provider/model"} hint="Search the list, or type any name as provider/model." value={model} onChange={type} />
+      <Loaded query={models}>
+        {(offers) =>
+          offers.length === 0 ? (
+            <p className="muted">To list models here, add a provider’s key in Settings, or start Ollama or LM Studio.</p>
+          ) : (
+            <div className="choices" role="radiogroup" aria-label="Models">
+              {offers.filter(({ name }) => name.toLowerCase().includes(search)).slice(0, SHOWN).map(({ name, price }) => (
+                <label key={name} className="row">
+                  <input type="radio" name="model" checked={name === chosen} onChange={() => setModel(name)} />
+                  <span className="grow clip">{name}</span>
+                  {price && <small title="For a million tokens in, and out">${price[0]} / ${price[1]}</small>}
+                </label>
+              ))}
+            </div>
+          )
+        }
+      </Loaded>
+      <Field
+        label="Server address"
+        type="url"
+        placeholder={(sameProvider && setup.data?.base_url) || "The provider’s usual one"}
+        hint="Only for a server of your own. The provider’s key is sent there."
+        value={address}
+        onChange={setAddress}
+      />
+    </Dialog>
+  );
+}
+
+export function ModelPicker() {
+  const model = useSetup().data?.model;
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      <Button look="quiet" className="shrinks" title="Choose a model" onClick={() => setOpen(true)}>
+        <span className="clip">{model?.split("/").at(-1) ?? "Choose a model"}</span>
+        <ChevronDown aria-hidden />
+      </Button>
+      {open && <ModelDialog onClose={() => setOpen(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import { useState } from "react";
+import { call, sentence } from "../api/client";
+import type { ProviderInfo } from "../api/types";
+import { Badge, Button, Field, Section } from "../ui/controls";
+import { Dialog } from "../ui/Dialog";
+import { Loaded } from "../ui/states";
+import { attempt } from "../ui/toasts";
+import { ModelDialog } from "./ModelPicker";
+import { useSetup } from "./setup";
+
+const NAMES = new Map(
+  Object.entries({
+    anthropic: "Anthropic", openai: "OpenAI", google: "Google", openrouter: "OpenRouter", deepseek: "DeepSeek", xai: "xAI", mistral: "Mistral",
+    groq: "Groq", azure: "Azure", ollama: "Ollama", lmstudio: "LM Studio", llamacpp: "llama.cpp", vllm: "vLLM", compatible: "Any OpenAI-compatible server",
+  }),
+);
+
+function Provider({ provider }: { provider: ProviderInfo }) {
+  const { reload } = useSetup();
+  const [key, setKey] = useState<string>();
+  const name = NAMES.get(provider.name) ?? provider.name;
+  const store = (key: string | null) => call("set_key", { provider: provider.name, key }).then(reload);
+  const action = provider.stored ? "Replace key" : "Add key";
+  return (
+    <li>
+      <span className="grow">{name}</span>
+      {provider.variable ? <Badge tone="good">Key in {provider.variable}</Badge> : provider.stored ? <Badge tone="good">Key stored</Badge> : !provider.needs_key && <small>Needs no key</small>}
+      {provider.stored && <Button look="quiet" aria-label={`Remove key for ${name}`} onClick={() => attempt(store(null))}>Remove</Button>}
+      <Button aria-label={`${action} for ${name}`} onClick={() => setKey("")}>{action}</Button>
+      {key !== undefined && (
+        <Dialog title={`Key for ${name}`} onClose={() => setKey(undefined)} confirm={{ label: "Save key", run: () => store(key) }}>
+          <Field label="API key" type="password" required hint="It is stored encrypted on this computer, and never shown again." value={key} onChange={setKey} />
+        </Dialog>
+      )}
+    </li>
+  );
+}
+
+export function Models() {
+  const [choosing, setChoosing] = useState(false);
+  return (
+    <Loaded query={useSetup()}>
+      {({ model, problem, providers }) => (
+        <>
+          <Section
+            title="Model"
+            about={problem ? sentence(problem) : <>New prompts go to <code>{model}</code>.</>}
+            actions={<Button onClick={() => setChoosing(true)}>Choose a model</Button>}
+          />
+          <Section title="Providers" about="Keys stay in Escrow. Neither your apps nor the model can read them.">
+            <ul className="list">{providers.map((provider) => <Provider key={provider.name} provider={provider} />)}</ul>
+          </Section>
+          {choosing && <ModelDialog onClose={() => setChoosing(false)} />}
+        </>
+      )}
+    </Loaded>
+  );
+}

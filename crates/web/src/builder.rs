@@ -1,0 +1,113 @@
+//! What all requests share: the engine, the apps and the open chats.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::{Engine, Options};
+use escrow_apps::{App, Apps, Import};
+use escrow_store::ConversationId;
+
+use crate::chat::Chat;
+use crate::choice::ModelChoice;
+use crate::failure::{Answer, Failure};
+use crate::{Launch, locked};
+
+/// How many chats that nobody is using stay in memory.
+const IDLE_CHATS: usize = 8;
+
+#[derive(Clone)]
+pub(crate) struct Builder(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) engine: Engine,
+    pub(crate) apps: Apps,
+    pub(crate) options: Mutex<Options>,
+    /// Files from the command line, until the first prompt takes them.
+    pub(crate) attach: Mutex<Vec<PathBuf>>,
+    chats: Mutex<HashMap<ConversationId, Arc<Chat>>>,
+}
+
+impl Deref for Builder {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Builder {
+    pub(crate) fn new(engine: &Engine, launch: Launch) -> Answer<Self> {
+        let mut options = launch.options;
+        if options.model.is_none() && options.base_url.is_none() {
+            ModelChoice::load(engine)?.into_iter().for_each(|choice| choice.apply(&mut options));
+        }
+        Ok(Self(Arc::new(Shared {
+            engine: engine.clone(),
+            apps: Apps::open(engine, options.allow.clone()),
+            options: Mutex::new(options),
+            attach: Mutex::new(launch.attach),
+            chats: Mutex::default(),
+        })))
+    }
+
+    pub(crate) fn options(&self) -> Options {
+        locked(&self.options).clone()
+    }
+
+    pub(crate) fn app(&self, id: &str) -> Answer<App> {
+        Ok(self.apps.get(id)?)
+    }
+
+    pub(crate) fn chat(&self, app: &str, id: &str) -> Answer<Arc<Chat>> {
+        let (app, id) = (self.app(app)?, id.parse()?);
+        let mut chats = locked(&self.chats);
+        if let Some(chat) = chats.get(&id) {
+            let belongs = chat.workspace().root() == app.workspace().root();
+            let elsewhere = || Failure::new("That chat belongs to another app.");
+            return belongs.then(|| Arc::clone(chat)).ok_or_else(elsewhere);
+        }
+        if chats.len() >= IDLE_CHATS {
+            chats.retain(|_, chat| Arc::strong_count(chat) > 1 || chat.is_in_use());
+        }
+        let chat = Arc::new(Chat::open(app.workspace(), id)?);
+        chats.insert(id, Arc::clone(&chat));
+        Ok(chat)
+    }
+
+    /// Stops the chats that `chosen` picks, and waits until their turns are stored.
+    pub(crate) async fn close_chats(&self, chosen: impl Fn(&Chat) -> bool) {
+        let closing: Vec<_> = locked(&self.chats).extract_if(|_, chat| chosen(chat)).collect();
+        closing.iter().for_each(|(_, chat)| chat.stop());
+        for (_, chat) in closing {
+            chat.finished().await;
+        }
+    }
+
+    pub(crate) async fn shut_down(&self) {
+        self.close_chats(|_| true).await;
+        self.apps.shutdown().await;
+    }
+
+    /// The part of an address that opens the app in `folder`, or nothing.
+    pub(crate) async fn route_to(
+        &self,
+        folder: &Path,
+        session: Option<&str>,
+        import: bool,
+    ) -> Answer<String> {
+        let unusable = |error| Failure(format!("{} cannot be opened: {error}", folder.display()));
+        let source = folder.canonicalize().map_err(unusable)?.to_string_lossy().into_owned();
+        let app = match self.apps.list()?.into_iter().find(|app| app.folder == source) {
+            Some(app) => app,
+            None if import => self.apps.import(Import { source, ..Import::default() }).await?,
+            None => return Ok(String::new()),
+        };
+        let mut route = format!("#/app/{}", app.id);
+        if session.is_some() {
+            route += &format!("?chat={}", self.app(&app.id)?.workspace().resume(session)?.id());
+        }
+        Ok(route)
+    }
+}

@@ -1,0 +1,103 @@
+//! An app's files, versions and secrets.
+
+use escrow_apps::{EnvVariable, FileContent, FileSave, SearchHit, TreeEntry, Version};
+use serde::Deserialize;
+use ts_rs::TS;
+
+use super::{InApp, Table};
+use crate::builder::Builder;
+use crate::failure::Answer;
+
+pub(super) fn list(table: &mut impl Table) {
+    table.add("file_tree", tree);
+    table.add("read_file", read);
+    table.add("search_files", search);
+    table.add("save_file", save);
+    table.add("versions", versions);
+    table.add("version_diff", version_diff);
+    table.add("restore_version", restore);
+    table.add("env", env);
+    table.add("set_env", set_env);
+    table.add("answer_secret", answer_secret);
+}
+
+#[derive(Deserialize, TS)]
+struct AtPath {
+    app: String,
+    path: String,
+}
+
+#[derive(Deserialize, TS)]
+struct Searching {
+    app: String,
+    text: String,
+}
+
+#[derive(Deserialize, TS)]
+struct Saving {
+    app: String,
+    file: FileSave,
+}
+
+#[derive(Deserialize, TS)]
+struct InVersion {
+    app: String,
+    version: String,
+}
+
+#[derive(Deserialize, TS)]
+struct SetEnv {
+    app: String,
+    name: String,
+    /// `None` removes the variable.
+    value: Option<String>,
+}
+
+#[derive(Deserialize, TS)]
+struct AnswerSecret {
+    app: String,
+    request: String,
+    /// `None` declines.
+    value: Option<String>,
+}
+
+async fn tree(builder: Builder, input: InApp) -> Answer<Vec<TreeEntry>> {
+    Ok(builder.app(&input.app)?.tree()?)
+}
+
+async fn read(builder: Builder, input: AtPath) -> Answer<FileContent> {
+    Ok(builder.app(&input.app)?.read(&input.path)?)
+}
+
+async fn search(builder: Builder, input: Searching) -> Answer<Vec<SearchHit>> {
+    Ok(builder.app(&input.app)?.search(&input.text)?)
+}
+
+async fn save(builder: Builder, input: Saving) -> Answer<FileContent> {
+    Ok(builder.app(&input.app)?.save(input.file).await?)
+}
+
+async fn versions(builder: Builder, input: InApp) -> Answer<Vec<Version>> {
+    Ok(builder.app(&input.app)?.versions().await?)
+}
+
+/// A patch in git's form.
+async fn version_diff(builder: Builder, input: InVersion) -> Answer<String> {
+    Ok(builder.app(&input.app)?.version_diff(&input.version).await?)
+}
+
+async fn restore(builder: Builder, input: InVersion) -> Answer {
+    Ok(builder.app(&input.app)?.restore(&input.version).await?)
+}
+
+async fn env(builder: Builder, input: InApp) -> Answer<Vec<EnvVariable>> {
+    Ok(builder.app(&input.app)?.env()?)
+}
+
+async fn set_env(builder: Builder, input: SetEnv) -> Answer {
+    Ok(builder.app(&input.app)?.set_env(&input.name, input.value.as_deref()).await?)
+}
+
+async fn answer_secret(builder: Builder, input: AnswerSecret) -> Answer {
+    Ok(builder.app(&input.app)?.answer_secret(&input.request, input.value.as_deref()).await?)
+}

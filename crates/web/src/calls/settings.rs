@@ -1,0 +1,187 @@
+//! Models and keys, grants, and the audit record. No call here returns a key.
+
+use escrow_agent::Mode;
+use escrow_agent::policy::Grant;
+use escrow_store::{AuditEntry, AuditFilter};
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::{InApp, Nothing, Table};
+use crate::builder::Builder;
+use crate::choice::ModelChoice;
+use crate::failure::{Answer, Failure};
+use crate::locked;
+
+const AUDIT_ENTRIES: usize = 300;
+
+pub(super) fn list(table: &mut impl Table) {
+    table.add("setup", setup);
+    table.add("models", models);
+    table.add("choose_model", choose_model);
+    table.add("set_key", set_key);
+    table.add("grants", grants);
+    table.add("set_grant", set_grant);
+    table.add("audit", audit);
+    table.add("verify_audit", verify_audit);
+}
+
+#[derive(Serialize, TS)]
+struct Setup {
+    /// The model of the next turn, unless there is a `problem`.
+    model: Option<String>,
+    base_url: Option<String>,
+    problem: Option<String>,
+    #[ts(type = r#""build" | "ask" | "plan""#)]
+    mode: Mode,
+    providers: Vec<ProviderInfo>,
+}
+
+#[derive(Serialize, TS)]
+struct ProviderInfo {
+    name: String,
+    needs_key: bool,
+    stored: bool,
+    /// The variable that holds its key, which outranks a stored one.
+    variable: Option<String>,
+}
+
+async fn setup(builder: Builder, _: Nothing) -> Answer<Setup> {
+    let options = builder.options();
+    let chosen = builder.engine.model_name(&options).await;
+    let info = |provider: escrow_agent::Provider| ProviderInfo {
+        name: provider.name,
+        needs_key: provider.needs_key,
+        stored: provider.stored,
+        variable: provider.variable,
+    };
+    Ok(Setup {
+        problem: chosen.as_ref().err().map(crate::chat::explain),
+        model: chosen.ok().or(options.model),
+        base_url: options.base_url,
+        mode: options.mode,
+        providers: builder.engine.providers()?.into_iter().map(info).collect(),
+    })
+}
+
+#[derive(Serialize, TS)]
+struct ModelOffer {
+    name: String,
+    /// US dollars for a million tokens in, and out.
+    price: Option<(f64, f64)>,
+}
+
+/// The models of providers that have a key, and of local servers that answer.
+async fn models(builder: Builder, _: Nothing) -> Answer<Vec<ModelOffer>> {
+    let mut offers = Vec::new();
+    for server in builder.engine.local_servers() {
+        let offer =
+            |model| ModelOffer { name: format!("{}/{model}", server.provider), price: None };
+        offers.extend(server.models().await.into_iter().map(offer));
+    }
+    let mut ready = builder.engine.providers()?;
+    ready.retain(|provider| provider.stored || provider.variable.is_some());
+    for (name, info) in builder.engine.catalog().list() {
+        if ready.iter().any(|provider| name.split('/').next() == Some(&provider.name)) {
+            let price = info.price.map(|price| (price.input, price.output));
+            offers.push(ModelOffer { name: name.to_owned(), price });
+        }
+    }
+    Ok(offers)
+}
+
+async fn choose_model(builder: Builder, choice: ModelChoice) -> Answer {
+    let mut options = builder.options();
+    choice.clone().apply(&mut options);
+    builder.engine.model_name(&options).await?;
+    ModelChoice { base_url: options.base_url.clone(), ..choice }.save(&builder.engine)?;
+    *locked(&builder.options) = options;
+    Ok(())
+}
+
+#[derive(Deserialize, TS)]
+struct SetKey {
+    provider: String,
+    /// `None` removes the stored key.
+    key: Option<String>,
+}
+
+async fn set_key(builder: Builder, input: SetKey) -> Answer {
+    Ok(match input.key {
+        Some(key) => builder.engine.set_key(&input.provider, &key),
+        None => builder.engine.remove_key(&input.provider).map(drop),
+    }?)
+}
+
+#[derive(Serialize, TS)]
+struct GrantInfo {
+    grant: String,
+    /// It stands in `config.toml`, and can be removed only there.
+    configured: bool,
+}
+
+async fn grants(builder: Builder, input: InApp) -> Answer<Vec<GrantInfo>> {
+    let grants = builder.app(&input.app)?.workspace().grants()?.into_iter();
+    Ok(grants
+        .map(|it| GrantInfo { grant: it.grant.to_string(), configured: it.configured })
+        .collect())
+}
+
+#[derive(Deserialize, TS)]
+struct SetGrant {
+    app: String,
+    grant: String,
+    granted: bool,
+}
+
+async fn set_grant(builder: Builder, input: SetGrant) -> Answer {
+    let grant = input.grant.parse::<Grant>().map_err(|why| Failure(why.to_string()))?;
+    let app = builder.app(&input.app)?;
+    Ok(if input.granted { app.workspace().grant(&grant) } else { app.workspace().revoke(&grant) }?)
+}
+
+#[derive(Deserialize, TS)]
+struct AuditOf {
+    /// `None` for every project's entries.
+    app: Option<String>,
+}
+
+#[derive(Serialize, TS)]
+struct AuditRow {
+    number: u64,
+    time: i64,
+    kind: String,
+    actor: String,
+    approver: Option<String>,
+    taint: Vec<String>,
+    detail: String,
+}
+
+/// The latest entries, newest first.
+async fn audit(builder: Builder, input: AuditOf) -> Answer<Vec<AuditRow>> {
+    let app = input.app.map(|id| builder.app(&id)).transpose()?;
+    let project = app.map(|app| app.workspace().root().to_owned());
+    let filter = AuditFilter { project, last: Some(AUDIT_ENTRIES), ..AuditFilter::default() };
+    let entries = builder.engine.store().audit_entries(filter).collect::<Result<Vec<_>, _>>()?;
+    let row = |AuditEntry { seq, time, record, erased, .. }| AuditRow {
+        number: seq,
+        time: time.0,
+        kind: record.kind,
+        actor: record.actor.to_string(),
+        approver: record.approver.map(|approver| approver.to_string()),
+        taint: record.taint,
+        detail: if erased { "(erased)".into() } else { record.detail },
+    };
+    Ok(entries.into_iter().rev().map(row).collect())
+}
+
+#[derive(Serialize, TS)]
+struct Verified {
+    entries: u64,
+    problem: Option<String>,
+}
+
+async fn verify_audit(builder: Builder, _: Nothing) -> Answer<Verified> {
+    let verified =
+        tokio::task::spawn_blocking(move || builder.engine.store().verify_audit()).await??;
+    Ok(Verified { entries: verified.head.seq, problem: verified.broken.map(|it| it.to_string()) })
+}

@@ -1,0 +1,144 @@
+//! What a chat shows, the same for a running turn and for a stored one.
+
+use escrow_agent::{Changed, TurnRecord};
+use escrow_store::TurnState;
+use serde::Serialize;
+use serde_json::Value;
+use ts_rs::TS;
+
+/// The most bytes of a card's detail or output. The transcript has the rest.
+pub(super) const CARD_BYTES: usize = 24 << 10;
+
+#[derive(Clone, Serialize, TS)]
+pub(crate) struct Item {
+    pub(super) id: String,
+    pub(super) body: Body,
+}
+
+#[derive(Clone, Serialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Body {
+    Prompt {
+        text: String,
+        attachments: Vec<String>,
+    },
+    Text {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
+    Action(Action),
+    /// What Escrow told the model.
+    Note {
+        text: String,
+    },
+    /// A response that did not finish safely. None of it took effect.
+    Withheld {
+        text: String,
+        why: String,
+    },
+    Warning {
+        text: String,
+    },
+    Error {
+        text: String,
+    },
+    Outcome(Outcome),
+}
+
+#[derive(Clone, Serialize, TS)]
+pub(super) struct Action {
+    pub(super) name: String,
+    pub(super) subject: String,
+    /// The content, patch, code or arguments.
+    pub(super) detail: String,
+    /// Whether `detail` is lines that start with `+`, `-` or a space.
+    pub(super) is_patch: bool,
+    pub(super) output: String,
+    pub(super) state: ActionState,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ActionState {
+    Running,
+    Done,
+    Failed,
+}
+
+/// Where a turn stands.
+#[derive(Clone, Serialize, TS)]
+pub(crate) struct Outcome {
+    pub(super) turn: String,
+    #[ts(
+        type = r#""running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone""#
+    )]
+    pub(super) state: TurnState,
+    pub(super) reason: Option<String>,
+    pub(super) message: Option<String>,
+    pub(super) paths: Vec<String>,
+    /// What waits besides files.
+    pub(super) pending: Vec<String>,
+    pub(super) cost_usd: Option<f64>,
+}
+
+impl From<TurnRecord> for Outcome {
+    fn from(TurnRecord { turn, details }: TurnRecord) -> Self {
+        Self {
+            turn: turn.id.to_string(),
+            state: turn.state,
+            reason: details.cause.as_ref().map(|cause| cause.reason.to_string()),
+            message: details.cause.map(|cause| cause.message),
+            paths: details.changes.into_iter().map(|Changed { path, .. }| path).collect(),
+            pending: details.pending.iter().map(ToString::to_string).collect(),
+            cost_usd: details.usage.cost_usd,
+        }
+    }
+}
+
+impl From<Outcome> for Item {
+    fn from(outcome: Outcome) -> Self {
+        Self { id: format!("turn-{}", outcome.turn), body: Body::Outcome(outcome) }
+    }
+}
+
+pub(super) fn clipped(text: &str) -> String {
+    let kept = escrow_text::truncate(text, CARD_BYTES);
+    if kept.len() == text.len() { kept.to_owned() } else { format!("{kept}\n…") }
+}
+
+impl Action {
+    pub(super) fn new(name: &str, arguments: &Value) -> Self {
+        let field = |name: &str| arguments.get(name).and_then(Value::as_str);
+        let signed = |sign: char, text: &str| -> String {
+            clipped(text).lines().map(|line| format!("{sign}{line}\n")).collect()
+        };
+        let packages = arguments.get("packages").and_then(Value::as_array).map(|packages| {
+            packages.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+        });
+        let moved = field("from").zip(field("to")).map(|(from, to)| format!("{from} → {to}"));
+        let named = ["command", "pattern", "path", "url", "question", "name", "message", "prompt"];
+        let subject = named.into_iter().find_map(field).map(str::to_owned).or(packages).or(moved);
+        let patch = match (field("old_string"), field("new_string")) {
+            (Some(old), Some(new)) => Some(signed('-', old) + &signed('+', new)),
+            _ => field("content").map(|text| signed('+', text)).or(field("patch").map(clipped)),
+        };
+        let is_patch = patch.is_some();
+        let whole = || name.starts_with("mcp__").then(|| clipped(&format!("{arguments:#}")));
+        let code = || ["command", "code", "sql", "blocks"].into_iter().find_map(field).map(clipped);
+        Self {
+            name: escrow_text::truncate(name, 200).to_owned(),
+            subject: escrow_text::truncate(&subject.unwrap_or_default(), 400).to_owned(),
+            detail: patch.or_else(whole).or_else(code).unwrap_or_default(),
+            is_patch,
+            output: String::new(),
+            state: ActionState::Running,
+        }
+    }
+
+    pub(super) fn finish(&mut self, ok: bool, output: &str) {
+        self.state = if ok { ActionState::Done } else { ActionState::Failed };
+        self.output = clipped(output);
+    }
+}

@@ -1,0 +1,273 @@
+//! An open chat: its conversation, its queue of prompts, and what it shows.
+
+mod item;
+mod stored;
+mod view;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::{Conversation, Event, Link, Mode, Options, Outcome, Prompt, Workspace};
+use escrow_store::{ConversationId, TurnId};
+use tokio::sync::broadcast::Receiver;
+
+use self::item::Body;
+pub(crate) use self::stored::{Page, page};
+#[cfg(test)]
+pub(crate) use self::view::ChatUpdate;
+pub(crate) use self::view::Waiting;
+use self::view::{Queued, View};
+use crate::failure::{Answer, Failure};
+use crate::locked;
+use crate::sockets::Frame;
+
+const MAX_QUEUED: usize = 20;
+/// Past this many items, a turn begins by going back to the last stored page.
+const MAX_ITEMS: usize = 400;
+const QUEUED_TEXT_BYTES: usize = 200;
+
+/// A prompt, ready to run.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) text: String,
+    pub(crate) attachments: Vec<String>,
+    pub(crate) prompt: Prompt,
+    pub(crate) options: Options,
+}
+
+pub(crate) struct Chat {
+    id: ConversationId,
+    workspace: Workspace,
+    /// Held for the length of a turn.
+    conversation: tokio::sync::Mutex<Conversation>,
+    state: Mutex<State>,
+}
+
+struct State {
+    view: View,
+    queue: VecDeque<(u64, Job)>,
+    /// The running turn's.
+    link: Option<Link>,
+    last: Option<Job>,
+    /// How many stored entries the view has, which another process may since have added to.
+    entries: Option<u64>,
+}
+
+impl State {
+    fn send_status(&mut self) {
+        let queued = |(id, job): &(u64, Job)| Queued {
+            id: *id,
+            text: escrow_text::truncate(&job.text, QUEUED_TEXT_BYTES).to_owned(),
+        };
+        self.view.status.queue = self.queue.iter().map(queued).collect();
+        self.view.status.running = self.link.is_some();
+        self.view.send_status();
+    }
+}
+
+impl Chat {
+    pub(crate) fn open(workspace: &Workspace, id: ConversationId) -> Answer<Self> {
+        let conversation = workspace.resume(Some(&id.to_string()))?;
+        let (mut view, stored) = (View::new(), conversation.state());
+        view.status.set_todos(stored.todos);
+        view.status.set_spent(stored.usage);
+        view.status.taint = stored.taint.iter().map(ToString::to_string).collect();
+        let state = State { view, queue: VecDeque::new(), link: None, last: None, entries: None };
+        Ok(Self {
+            id,
+            workspace: workspace.clone(),
+            conversation: conversation.into(),
+            state: Mutex::new(state),
+        })
+    }
+
+    pub(crate) fn id(&self) -> ConversationId {
+        self.id
+    }
+
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub(crate) fn is_in_use(&self) -> bool {
+        let state = locked(&self.state);
+        state.link.is_some() || !state.queue.is_empty() || state.view.is_watched()
+    }
+
+    pub(crate) fn subscribe(&self) -> (Frame, Receiver<Frame>) {
+        let mut state = locked(&self.state);
+        self.catch_up(&mut state);
+        state.view.subscribe()
+    }
+
+    fn stored_entries(&self) -> Option<u64> {
+        self.workspace.engine().store().conversation(self.id).ok().map(|stored| stored.entries)
+    }
+
+    /// Takes in what was done elsewhere, such as by `escrow run` or `escrow apply`.
+    fn catch_up(&self, state: &mut State) {
+        if state.link.is_some() {
+            return;
+        }
+        let entries = self.stored_entries();
+        if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
+            state.entries = entries;
+            match page(&self.workspace, self.id, None) {
+                Ok(page) => state.view.replace(page),
+                Err(Failure(text)) => drop(state.view.push(Body::Error { text })),
+            }
+        }
+        let held = self.conversation.try_lock().ok().and_then(|it| it.held().ok().flatten());
+        let was_held = state.view.status.held.as_ref().and_then(|held| held.turn.parse().ok());
+        for turn in was_held.into_iter().chain(held.map(|record| record.turn.id)) {
+            self.put_turn(state, turn);
+        }
+    }
+
+    /// Runs the job now, or after those before it.
+    pub(crate) fn send(self: &Arc<Self>, job: Job) -> Answer {
+        let mut state = locked(&self.state);
+        if state.link.is_none() {
+            self.start(&mut state, job);
+        } else if state.queue.len() < MAX_QUEUED {
+            let id = state.view.next_id();
+            state.queue.push_back((id, job));
+            state.send_status();
+        } else {
+            return Err(Failure(format!(
+                "{MAX_QUEUED} prompts are waiting already, so this one was not sent. Remove one, or wait."
+            )));
+        }
+        Ok(())
+    }
+
+    /// The latest prompt. After a restart only its text is known.
+    pub(crate) fn last_job(&self, options: Options) -> Option<Job> {
+        let state = locked(&self.state);
+        let again = |job: Job| {
+            let options = Options { mode: job.options.mode, ..options.clone() };
+            Job { options, ..job }
+        };
+        state.last.clone().map(again).or_else(|| {
+            let text = state.view.page.items.iter().rev().find_map(|item| match &item.body {
+                Body::Prompt { text, .. } => Some(text.clone()),
+                _ => None,
+            })?;
+            Some(Job { prompt: Prompt::new(&text), text, attachments: Vec::new(), options })
+        })
+    }
+
+    pub(crate) fn unqueue(&self, id: u64) {
+        let mut state = locked(&self.state);
+        state.queue.retain(|(queued, _)| *queued != id);
+        state.send_status();
+    }
+
+    /// Goes on with a queue that paused.
+    pub(crate) fn resume(self: &Arc<Self>) {
+        let mut state = locked(&self.state);
+        if state.link.is_none()
+            && let Some((_, job)) = state.queue.pop_front()
+        {
+            self.start(&mut state, job);
+        }
+    }
+
+    pub(crate) fn stop(&self) {
+        locked(&self.state).link.iter().for_each(Link::interrupt);
+    }
+
+    pub(crate) async fn finished(&self) {
+        drop(self.conversation.lock().await);
+    }
+
+    pub(crate) fn take_ask(&self, id: u64) -> Option<Waiting> {
+        locked(&self.state).view.take_ask(id)
+    }
+
+    pub(crate) fn warn(&self, text: String) {
+        locked(&self.state).view.push(Body::Warning { text });
+    }
+
+    /// A link whose events and questions go to this chat's tabs.
+    pub(crate) fn link(self: &Arc<Self>) -> Link {
+        let chat = Arc::downgrade(self);
+        Link::attended(move |event| {
+            let Some(chat) = chat.upgrade() else { return };
+            match event {
+                Event::TurnEnd(end) => chat.show_turn(end.turn),
+                event => locked(&chat.state).view.apply(event),
+            }
+        })
+    }
+
+    /// Shows where a turn stands now.
+    pub(crate) fn show_turn(&self, turn: TurnId) {
+        self.put_turn(&mut locked(&self.state), turn);
+    }
+
+    fn put_turn(&self, state: &mut State, turn: TurnId) {
+        let Ok(record) = self.workspace.turn(turn) else { return };
+        if record.turn.conversation != Some(self.id) {
+            return;
+        }
+        let is_held = record.turn.state == escrow_store::TurnState::Held;
+        let outcome = item::Outcome::from(record);
+        let held = &mut state.view.status.held;
+        held.take_if(|held| held.turn == outcome.turn);
+        if is_held {
+            *held = Some(outcome.clone());
+        }
+        state.view.put(outcome.into());
+        state.send_status();
+    }
+
+    fn start(self: &Arc<Self>, state: &mut State, job: Job) {
+        self.catch_up(state);
+        let text = match self.workspace.engine().redactor() {
+            Ok(redactor) => redactor.redact(&job.text).into_owned(),
+            Err(_) => job.text.clone(),
+        };
+        state.view.push(Body::Prompt { text, attachments: job.attachments.clone() });
+        state.view.status.planned = false;
+        state.last = Some(job.clone());
+        let (chat, link) = (Arc::clone(self), self.link());
+        state.link = Some(link.clone());
+        state.send_status();
+        tokio::spawn(async move {
+            let mut conversation = chat.conversation.lock().await;
+            let end = conversation.prompt(job.prompt, &job.options, &link).await;
+            let spent = conversation.state().usage;
+            drop(conversation);
+
+            let mut state = locked(&chat.state);
+            (state.link, state.entries) = (None, chat.stored_entries());
+            state.view.settle();
+            state.view.status.set_spent(spent);
+            let finished = match end {
+                Ok(end) => matches!(end.outcome, Outcome::Applied | Outcome::Unchanged),
+                Err(error) => {
+                    state.view.push(Body::Error { text: explain(&error) });
+                    false
+                }
+            };
+            state.view.status.planned = finished && job.options.mode == Mode::Plan;
+            // Later prompts count on this one, so after any other end they wait for the person.
+            match state.queue.pop_front_if(|_| finished && !link.is_interrupted()) {
+                Some((_, job)) => chat.start(&mut state, job),
+                None => state.send_status(),
+            }
+        });
+    }
+}
+
+/// The engine's words, except where they send the reader to a terminal.
+pub(crate) fn explain(error: &escrow_agent::Error) -> String {
+    match error {
+        escrow_agent::Error::NoModel => {
+            "No model is set up yet. Add a provider's key in Settings, or start Ollama or LM Studio."
+                .into()
+        }
+        error => error.to_string(),
+    }
+}
