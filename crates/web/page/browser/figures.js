@@ -14,7 +14,7 @@ const resident = ({ pid }) => `${(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pi
 const home = (title) => write(HOME, `export default function Home() {\n  return <h1>${title}</h1>;\n}\n`);
 
 // The check before a landing is no part of what follows one.
-const settings = { config: '[consent]\ncheck_app = "never"', options: ["--max-steps", String(MESSAGES)] };
+const settings = { config: '[consent]\ncheck_app = "never"', options: ["--no-open", "--max-steps", String(MESSAGES)] };
 let server = await serve(settings);
 const context = await launch();
 let tab = await open(context, server);

@@ -172,7 +172,7 @@ await steps(tab, {
   },
 
   async "a key goes through a form, and reaches neither chat nor model"() {
-    await script(call("request_secret", { name: "WEATHER_API_KEY", reason: "To look up the forecast." }), call("read_file", { path: ".env.local" }), { text: "Key stored." });
+    await script(call("request_secret", { name: "WEATHER_API_KEY", reason: "To look up the forecast." }), call("shell", { command: "cat .env*" }), { text: "Key stored." });
     await tab.say("Add weather");
     await page.getByLabel("WEATHER_API_KEY", { exact: true }).fill(KEY);
     await tab.inspect("secret-form");
@@ -184,7 +184,9 @@ await steps(tab, {
     await tab.inspect("secrets");
     const [{ file }] = await server.api("env", { app: tab.appId() });
     assert.match(await tab.read(file), new RegExp(KEY));
-    assert.ok(!(await script()).includes(KEY) && !(await page.content()).includes(KEY));
+    const sent = await script();
+    assert.match(sent, /WEATHER_API_KEY=/);
+    assert.ok(!sent.includes(KEY) && !(await page.content()).includes(KEY));
   },
 
   async "a security finding has a level and can be sent for fixing"() {
@@ -298,5 +300,34 @@ await steps(tab, {
     await sees("revoke");
     await tab.inspect("settings-audit");
   },
+
+  async "a long chat opens at its end after a restart, by a one-time address, with its held turn"() {
+    const { id, folder: root } = (await server.api("home")).apps.find(({ name }) => name === "Journal");
+    await page.goto(`${server.address}#/app/${id}`);
+    await click("New chat");
+    await sees("What should change?");
+    await page.getByLabel("Mode", { exact: true }).selectOption("review");
+    const work = Array.from({ length: 45 }, (_, step) => ({ text: `Step ${step}.`, ...call("list_files", { glob: `*.${step}` }) }));
+    await tab.turn("Work for long", ...work, write("late.txt", "late"));
+    await server.stop();
+
+    const opener = '#!/bin/sh\nprintf %s "$1" > "$HOME/opening" && mv "$HOME/opening" "$HOME/opened"\n';
+    const PATH = `${folder("bin", { wslview: opener, "xdg-open": opener })}:${process.env.PATH}`;
+    const again = await serve({ options: ["-C", root], env: { PATH } });
+    await until("the browser's start", () => existsSync(`${process.env.HOME}/opened`));
+    const opened = readFileSync(`${process.env.HOME}/opened`, "utf8");
+    assert.ok(!opened.includes(again.token));
+    await page.goto(opened);
+    assert.equal((await fetch(opened, { redirect: "manual" })).status, 401);
+    await sees("Step 44.");
+    assert.equal(await chat.locator(".prompt").count(), 0);
+    await click("Show earlier messages");
+    await sees("Step 0.");
+    assert.equal(await chat.locator(".card").count(), 46);
+    assert.equal(await chat.getByText("Failed").count(), 0);
+    await click("Apply");
+    await sees("Applied to");
+    assert.equal(readFileSync(`${root}/late.txt`, "utf8"), "late");
+    await again.stop();
+  },
 });
-await server.stop();

@@ -35,16 +35,16 @@ export async function until(what, ready) {
 export function folder(name, files) {
   const root = join(process.env.HOME, name);
   mkdirSync(root);
-  for (const [path, text] of Object.entries(files)) writeFileSync(join(root, path), text);
+  for (const [path, text] of Object.entries(files)) writeFileSync(join(root, path), text, { mode: text.startsWith("#!") ? 0o755 : 0o644 });
   return root;
 }
 
-export async function serve({ config = "", options = [] } = {}) {
+export async function serve({ config = "", options = ["--no-open"], env = {} } = {}) {
   // The model picker looks for local servers, and must find only the test's.
   const local = ["ollama", "lmstudio", "llamacpp", "vllm"].map((name) => `[providers.${name}]\nbase_url = "${BROWSER_MODEL}"\n`);
   writeFileSync(join(ESCROW_HOME, "config.toml"), `${config}\n${local.join("")}`);
-  const args = ["web", "--port", "0", "--no-open", "-m", "compatible/scripted", "--base-url", BROWSER_MODEL, "--retries", "0", ...options];
-  const child = spawn(BROWSER_ESCROW, args, { stdio: ["ignore", "pipe", "inherit"] });
+  const args = ["web", "--port", "0", "-m", "compatible/scripted", "--base-url", BROWSER_MODEL, "--retries", "0", ...options];
+  const child = spawn(BROWSER_ESCROW, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
   process.on("exit", () => child.kill());
   const ended = once(child, "exit");
   const [address] = await Promise.race([once(createInterface(child.stdout), "line"), ended]);

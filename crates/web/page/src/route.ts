@@ -21,6 +21,17 @@ export function useRoute(): Route {
   return useMemo(() => parse(hash), [hash]);
 }
 
+let beforeSettings = "#/";
+addEventListener("hashchange", ({ oldURL }) => {
+  const { hash } = new URL(oldURL);
+  if (!hash.startsWith("#/settings")) beforeSettings = hash || "#/";
+});
+
+/** Where the user was before they opened the settings. */
+export function wayBack(): string {
+  return beforeSettings;
+}
+
 export function go(hash: string): void {
   location.hash = hash;
 }

@@ -1,4 +1,4 @@
-import { Check, ChevronDown, MessageSquare, Pencil, RotateCcw, SquarePen, Trash2 } from "lucide-react";
+import { Check, ChevronDown, MessageSquare, Pencil, RotateCcw, ShieldAlert, SquarePen, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { call, useQuery } from "../api/client";
 import type { ChatStatus } from "../api/types";
@@ -23,7 +23,8 @@ export function ChatBar({ status }: { status: ChatStatus }) {
     run: () => setQuery({ chat: other.id }),
   }));
   const remove = () => call("delete_chat", { app, chat }).then(() => setQuery({ chat: undefined }));
-  const window = status.context > 0 ? `; the model’s window is ${Math.round(status.context * 100)}% full` : "";
+  const tainted = `This chat has read untrusted text (${status.taint.join(", ")}), so it asks again for what you allowed before`;
+  const fullness = status.context > 0 ? `; the model’s window is ${Math.round(status.context * 100)}% full` : "";
   return (
     <div className="bar">
       <Menu label="Chats" items={others}>
@@ -31,8 +32,13 @@ export function ChatBar({ status }: { status: ChatStatus }) {
         <ChevronDown aria-hidden />
       </Menu>
       <span className="grow" />
+      {status.taint.length > 0 && (
+        <span className="row muted" title={tainted}>
+          <ShieldAlert role="img" aria-label={tainted} />
+        </span>
+      )}
       {status.tokens > 0 && (
-        <small className="cost" title={`This chat has used ${status.tokens.toLocaleString("en")} tokens${window}`}>
+        <small className="cost" title={`This chat has used ${status.tokens.toLocaleString("en")} tokens${fullness}`}>
           {status.cost_usd === null ? `${compact(status.tokens)} tokens` : dollars(status.cost_usd)}
         </small>
       )}

@@ -4,6 +4,7 @@ import { call } from "../api/client";
 import type { Ask, Said, SecretRequest } from "../api/types";
 import { useApp } from "../app/context";
 import { Button, Field, Pre } from "../ui/controls";
+import { Patch } from "../ui/Patch";
 import { useAction } from "../ui/toasts";
 
 const CHOICES = { once: "Allow once", conversation: "Allow in this chat", always: "Always allow" };
@@ -25,6 +26,11 @@ function Asking({ icon: Icon, title, onSubmit, children }: { icon: LucideIcon; t
       </form>
     </div>
   );
+}
+
+/** All of the effect. A patch is coloured, and loses only git's line of hashes. */
+function Detail({ text }: { text: string }) {
+  return /^(diff --git|---) /.test(text) ? <Patch text={text.replace(/^index [\da-f]+\.\.[\da-f]+( \d+)?\n/gm, "")} /> : <Pre>{text}</Pre>;
 }
 
 export function AskCard({ ask: { id, body } }: { ask: Ask }) {
@@ -50,7 +56,7 @@ export function AskCard({ ask: { id, body } }: { ask: Ask }) {
   }
   return (
     <Asking icon={ShieldQuestion} title={body.title} onSubmit={submit}>
-      {body.detail && <Pre>{body.detail}</Pre>}
+      {body.detail && <Detail text={body.detail} />}
       {body.sources.length > 0 && <p>This chat has read text that you did not write, which may be steering the model: {body.sources.join(", ")}.</p>}
       {body.grant && body.choices.length > 1 && <small>A lasting yes covers <code>{body.grant}</code>.</small>}
       <div className="row wrap">
@@ -76,7 +82,7 @@ export function SecretCard({ request }: { request: SecretRequest }) {
   return (
     <Asking icon={KeyRound} title="The app needs a key" onSubmit={() => answer(value)}>
       <p>{request.reason}</p>
-      <Field label={request.name} type="password" required hint="It goes into the app’s env file. Neither the chat nor the model sees it." value={value} onChange={setValue} />
+      <Field label={request.name} type="password" required hint="Neither the chat nor the model sees it." value={value} onChange={setValue} />
       <div className="row end">
         <Button disabled={busy} onClick={() => answer(null)}>Not now</Button>
         <Button type="submit" look="primary" busy={busy}>Save key</Button>

@@ -9,6 +9,12 @@ import { Empty, Notice } from "../ui/states";
 import { attempt, useAction } from "../ui/toasts";
 
 const SHOWN_HOSTS = 3;
+const LAST_LINES = 12;
+
+/** The app has no business with Escrow's own port, so that is never on offer. */
+function isEscrow(host: string): boolean {
+  return [`127.0.0.1:${location.port}`, `localhost:${location.port}`].includes(host);
+}
 
 /** Why there is no app to look at, and what to do about it. */
 export function NotRunning() {
@@ -48,7 +54,8 @@ export function NotRunning() {
           <Button onClick={() => setQuery({ pane: "configure" })}>Change its commands</Button>
         </>
       );
-      return <Empty icon={CircleAlert} title="The app could not run" actions={actions}>{sentence(state.reason)}{state.log && <Pre>{state.log}</Pre>}</Empty>;
+      const end = state.log.trimEnd().split("\n").slice(-LAST_LINES).join("\n");
+      return <Empty icon={CircleAlert} title="The app could not run" actions={actions}>{sentence(state.reason)}{end && <Pre>{end}</Pre>}</Empty>;
     }
   }
 }
@@ -81,7 +88,7 @@ export function PreviewNotices() {
           </Notice>
         )
       )}
-      {blocked_hosts.filter((host) => !ignored.includes(host)).slice(0, SHOWN_HOSTS).map((host) => (
+      {blocked_hosts.filter((host) => !ignored.includes(host) && !isEscrow(host)).slice(0, SHOWN_HOSTS).map((host) => (
         <Notice key={host} actions={offer(host, "Allow", { type: "host", host })}>
           The app may not reach <strong>{host}</strong>. If you allow it, it can send data there.
         </Notice>

@@ -1,6 +1,7 @@
-import { Cpu, LockKeyhole, type LucideIcon, Plug, ScrollText } from "lucide-react";
+import { ArrowLeft, Cpu, LockKeyhole, type LucideIcon, Plug, ScrollText } from "lucide-react";
 import { type ComponentType, useState } from "react";
 import { useQuery } from "../api/client";
+import { wayBack } from "../route";
 import { Empty } from "../ui/states";
 import { TopBar } from "../ui/TopBar";
 import { Audit } from "./Audit";
@@ -39,6 +40,10 @@ export function Settings({ section }: { section: string | undefined }) {
       <TopBar title="Settings" />
       <div className="settings">
         <nav aria-label="Settings">
+          <a href={wayBack()}>
+            <ArrowLeft aria-hidden />
+            Back
+          </a>
           {SECTIONS.map(({ id, label, icon: Icon }) => (
             <a key={id} href={`#/settings/${id}`} aria-current={id === current.id ? "page" : undefined}>
               <Icon aria-hidden />

@@ -12,7 +12,7 @@ export function Patch({ text }: { text: string }) {
   return (
     <pre className="patch" tabIndex={0}>
       {lines.map((line, index) => (
-        <div key={index} className={LOOKS[line.charAt(0)]}>
+        <div key={index} className={/^(diff --git |--- a\/|\+\+\+ b\/)/.test(line) ? "hunk" : LOOKS[line.charAt(0)]}>
           {line.replace(/^@@ -\S+ \+(\d+).*/, "Line $1") || " "}
         </div>
       ))}
