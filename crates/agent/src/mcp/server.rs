@@ -120,6 +120,10 @@ impl Server {
                 *slot = Some(live);
                 Err(Failure(format!("The MCP server {name} failed: {fault}{notes}")))
             }
+            Err(fault @ Fault::Login(_)) => Err(Failure(format!(
+                "The MCP server {name} refused: {}. Nothing was done.",
+                self.failed(work, &fault)
+            ))),
             Err(fault) => Err(Failure(format!(
                 "The MCP server {name} failed: {}. The call may or may not have taken effect, and the next one starts afresh.{notes}",
                 self.failed(work, &fault)

@@ -126,6 +126,9 @@ impl McpServer {
         let problem = match (self.command.as_deref(), self.url.as_deref()) {
             (None, None) | (Some(_), Some(_)) => "give either a command or a url",
             (Some(""), _) => "the command is empty",
+            (Some(command), _) if command.contains("://") => {
+                "an address is a url, with no arguments"
+            }
             (Some(_), _) if has_remote_keys => "headers and oauth go with a url",
             (_, Some(_)) if has_local_keys => {
                 "args, env, network, read, write, project and unconfined go with a command"

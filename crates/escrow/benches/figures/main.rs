@@ -12,6 +12,7 @@
 mod builder;
 mod commands;
 mod growth;
+mod mcp;
 mod measure;
 mod turns;
 
@@ -22,6 +23,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("growth", growth::run),
     ("commands", commands::run),
     ("builder", builder::run),
+    ("mcp", mcp::run),
 ];
 
 fn main() {

@@ -39,8 +39,8 @@ pub(crate) enum Mcp {
 pub(crate) struct Add {
     /// Its name in grants and in its tools' names
     name: String,
-    /// A local server's command, or a remote one's address
-    #[arg(value_name = "COMMAND|URL", trailing_var_arg = true, required_unless_present = "url")]
+    /// A local server's command, after --, or a remote one's address
+    #[arg(value_name = "COMMAND|URL", required_unless_present = "url")]
     target: Vec<String>,
     /// A remote server's address
     #[arg(long, conflicts_with = "target")]

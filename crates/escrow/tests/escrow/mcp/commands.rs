@@ -42,6 +42,7 @@ fn editing_keeps_comments_layout_and_line_endings() {
         world.escrow(&["mcp", "add", "new", "https://example.com/new", "-H", "X-Team: a"]).exits(0);
         world.escrow(&["mcp", "list"]).exits(0).says("https://example.com/new");
         let after = config(&world);
+        has(&after, "X-Team = \"a\"");
         assert_eq!(after.matches('#').count(), before.matches('#').count(), "{after}");
         assert_eq!(after.replace("\r\n", "").contains('\n'), !before.contains('\r'), "{after}");
         world.escrow(&["mcp", "remove", "new"]).exits(0);

@@ -11,8 +11,9 @@ use escrow_testkit::{Server, wait_until};
 use super::*;
 use crate::attended::{Attended, ONCE};
 
-/// Signing a JWT would take a second cryptography library.
-const UNSUPPORTED: [&str; 1] = ["auth/client-credentials-jwt"];
+/// The first two publish metadata for another issuer, which RFC 8414 has a client refuse. The third needs a signed JWT.
+const FAILING: [&str; 3] =
+    ["auth/metadata-var2", "auth/metadata-var3", "auth/client-credentials-jwt"];
 const RELAY: &str = r#"printf '%s\n%s\n' "$1" "$MCP_CONFORMANCE_CONTEXT" > draft && mv draft given
 while [ -e given ]; do sleep 0.1; done"#;
 
@@ -87,7 +88,8 @@ fn passes(suite: &std::path::Path, scenario: &str) -> bool {
 }
 
 fn failures(pick: impl Fn(&str) -> bool) -> Option<Vec<String>> {
-    let suite = installed()?.join("node_modules/.bin/conformance");
+    let other = std::env::var_os("MCP_CONFORMANCE_PROGRAM").map(PathBuf::from);
+    let suite = other.or_else(|| Some(installed()?.join("node_modules/.bin/conformance")))?;
     let listing = crate::world(&[]).program(&suite).args(["list", "--client"]).output().unwrap();
     let listing = Run::of(listing).exits(0).stdout;
     let all = listing.lines().filter_map(|line| line.trim().strip_prefix("- "));
@@ -108,7 +110,7 @@ fn the_main_scenarios() {
 #[test]
 #[ignore = "slow, and one scenario times a reconnection, which a loaded machine fails"]
 fn every_scenario() {
-    assert_eq!(failures(|_| true).unwrap(), UNSUPPORTED);
+    assert_eq!(failures(|_| true).unwrap(), FAILING);
 }
 
 /// A server that is its own authorization server, and takes only the token that it gave last.
