@@ -92,7 +92,7 @@ fn failures(pick: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let suite = other.or_else(|| Some(installed()?.join("node_modules/.bin/conformance")))?;
     let listing = crate::world(&[]).program(&suite).args(["list", "--client"]).output().unwrap();
     let listing = Run::of(listing).exits(0).stdout;
-    let all = listing.lines().filter_map(|line| line.trim().strip_prefix("- "));
+    let all = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next());
     let picked: Vec<&str> = all.filter(|scenario| pick(scenario)).collect();
     assert!(!picked.is_empty());
     let failed: Vec<String> =

@@ -58,7 +58,10 @@ fn starts(world: &World) -> usize {
 
 /// Where the official servers are installed. Says so when they are not.
 fn installed() -> Option<PathBuf> {
-    let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("mcp-servers");
+    let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)?
+        .join("target/tmp/mcp-servers");
     if !folder.join("venv/bin/mcp-server-time").exists() {
         let notice = "skipped: run crates/escrow/tests/mcp-servers/install first\n";
         std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
