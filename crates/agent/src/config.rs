@@ -52,6 +52,8 @@ pub struct Config {
     pub providers: Providers,
     /// Corrections to the catalog, by `PROVIDER/MODEL`.
     pub models: escrow_model::ModelOverrides,
+    /// How packages are screened.
+    pub packages: crate::PackageRules,
     /// How long `escrow gc` keeps what is needed to undo a turn.
     pub retention_days: Option<u64>,
     /// How often the model can build an app in one turn.

@@ -140,6 +140,10 @@ pub struct Details {
     pub tainted: bool,
     /// What it cost, follow-ups included.
     pub usage: Spent,
+    /// Whether one of its commands was allowed to reach the package registries.
+    pub installs_approved: bool,
+    /// The releases under the minimum age that the user has been told of.
+    pub young_shown: std::collections::BTreeSet<String>,
     /// Whether its landing, undo and redo each get a git commit.
     pub always_commits: bool,
     /// The git commit that was made when it landed.

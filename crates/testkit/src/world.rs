@@ -118,6 +118,8 @@ impl World {
         command.env_clear().current_dir(self.project()).stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.home()).env("ESCROW_HOME", self.escrow_home());
+        // No test may tell the real OSV what it installs. A configured stand-in outranks this.
+        command.env("ESCROW_OSV_URL", "off");
         command
     }
 

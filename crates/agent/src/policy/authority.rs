@@ -51,8 +51,19 @@ impl Permit {
     pub fn access(&self) -> impl Iterator<Item = &Grant> {
         self.effects.iter().filter_map(|effect| match effect {
             Effect::Access { grant, .. } => Some(grant),
+            Effect::Install { .. } => Some(&Grant::Packages),
             _ => None,
         })
+    }
+
+    /// The same, with no network and no variable.
+    pub(crate) fn offline(&self) -> Self {
+        let reads =
+            |effect: &&Effect| matches!(effect, Effect::Access { grant: Grant::Read(_), .. });
+        Self {
+            effects: self.effects.iter().filter(reads).cloned().collect(),
+            approver: self.approver(),
+        }
     }
 
     /// Whether a person allowed the command to run outside the sandbox.
@@ -140,6 +151,17 @@ impl Authority {
         }
         self.ledger.commit()?;
         Ok(Permitted { action, permit: Permit { effects, approver: Approver::Person } })
+    }
+
+    /// Permits an effect that only repeats one which was approved earlier in the turn, unless it is banned by now.
+    pub(crate) fn again(&self, tool: &str, effect: Effect, basis: &str) -> Result<Permit, Refusal> {
+        if let Decision::Deny(why) = decide(tool, &effect, &self.standing()?) {
+            return Err(self.refuse(tool, &effect, Refusal::Denied(why)));
+        }
+        let approver = Approver::Rule(basis.to_owned());
+        self.record("approval", tool, &effect, Some(approver.clone()));
+        self.ledger.commit()?;
+        Ok(Permit { effects: vec![effect], approver })
     }
 
     /// The access that `command` gets without a question: hosts, registries, variables and paths.

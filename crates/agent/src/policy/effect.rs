@@ -32,6 +32,8 @@ pub enum Effect {
     Install { manager: String, packages: Vec<String> },
     /// Uses packages that could not be screened, for this reason.
     Unscreened { packages: Vec<String>, why: String },
+    /// Uses releases that have been public for less than this many days.
+    Young { packages: Vec<String>, days: u16 },
     /// Gives this command what the grant names: a host, the registries, a variable or a path.
     Access { grant: Grant, command: String },
     /// Fetches this URL from this host.
@@ -70,6 +72,7 @@ impl Effect {
             }
             Self::Call { .. } | Self::Media | Self::Commit { .. } | Self::Landing => Need::Nothing,
             Self::Install { .. } | Self::Unscreened { .. } => Need::Grant(Grant::Packages),
+            Self::Young { .. } => Need::Person,
             Self::Access { grant, .. } => Need::Grant(grant.clone()),
             Self::Fetch { host, .. } => Need::Grant(Grant::Net(host.clone())),
             Self::Mcp { server, tool, .. } | Self::McpServer { server, tool, .. } => {
@@ -135,6 +138,7 @@ impl Effect {
                 format!("Change protected paths: {}", paths.join(", "))
             }
             Self::Install { manager, .. } => format!("Install packages with {manager}"),
+            Self::Young { days, .. } => format!("Use releases that are less than {days} days old"),
             Self::Unscreened { why, .. } => format!("Use unscreened packages ({why})"),
             Self::Access { grant: Grant::Packages, .. } => {
                 "Let a command reach the package registries".into()
@@ -165,9 +169,9 @@ impl Effect {
             | Self::Mcp { arguments: text, .. }
             | Self::McpServer { text, .. }
             | Self::Adopt { change: text, .. } => text.clone(),
-            Self::Install { packages, .. } | Self::Unscreened { packages, .. } => {
-                packages.join("\n")
-            }
+            Self::Install { packages, .. }
+            | Self::Unscreened { packages, .. }
+            | Self::Young { packages, .. } => packages.join("\n"),
             Self::Unconfined { command, lands_first } if lands_first.is_empty() => command.clone(),
             Self::Unconfined { command, lands_first } => {
                 format!("{command}\n\nThese staged changes land first:\n{}", lands_first.join("\n"))

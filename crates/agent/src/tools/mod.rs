@@ -2,6 +2,7 @@
 
 mod capture;
 mod commit;
+mod dependency;
 mod explore;
 mod fetch;
 mod history;
@@ -48,6 +49,7 @@ const TOOLS: &[Definition] = &[
     Definition::of::<write::DeleteFile>(),
     Definition::of::<write::RenameFile>(),
     Definition::of::<shell::Shell>(),
+    Definition::of::<dependency::AddDependency>(),
     Definition::of::<commit::GitCommit>(),
     Definition::of::<fetch::WebFetch>(),
     Definition::of::<interact::UpdateTodos>(),

@@ -84,7 +84,13 @@ impl Work {
         command.stdin = launch.stdin;
         for grant in permit.access() {
             match grant {
-                Grant::Packages => command.network.packages = true,
+                Grant::Packages => {
+                    command.network.packages = true;
+                    let (rules, env) =
+                        (&self.workspace.config().packages, self.workspace.engine().env());
+                    command.env.extend(crate::packages::age_settings(rules, &self.stage, env));
+                    self.amend(|details| details.installs_approved = true);
+                }
                 Grant::Net(host) => command.network.hosts.push(host.clone()),
                 Grant::Read(path) => command.read.push(path.clone()),
                 Grant::Env(name) => command.env.extend(

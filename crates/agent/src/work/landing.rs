@@ -24,6 +24,8 @@ impl Work {
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
         let landed = self.stage.land(&landing.digest, &landing.selection, build)?;
         let mut changes = report(&landed, &self.link);
+        crate::locked(&self.installs).dropped =
+            landed.build_dropped.iter().map(|(path, _)| path.clone()).collect();
         let staged = self.details();
         let sources: std::collections::HashMap<_, _> =
             staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();
@@ -43,6 +45,7 @@ impl Work {
     /// What is due once the whole turn has landed.
     pub(super) async fn finish_landing(&self) {
         self.commit_landed();
+        self.rebuild_dependencies().await;
     }
 }
 

@@ -2,9 +2,12 @@
 
 mod command;
 mod commit;
+mod install;
 mod landing;
 mod lending;
 mod protection;
+mod rebuild;
+mod screening;
 mod seen;
 mod settle;
 mod unconfined;
@@ -16,8 +19,10 @@ use escrow_stage::{RelPath, Stage};
 use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnState};
 
 pub(crate) use self::command::Launch;
+pub(crate) use self::install::{Install, Manifest};
 pub(crate) use self::landing::{describe, listed, report};
 pub(crate) use self::lending::git_access;
+pub(crate) use self::screening::Say;
 pub(crate) use self::unconfined::Unconfined;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -54,6 +59,7 @@ pub(crate) struct Work {
     pub(crate) authority: Authority,
     /// The long web pages that the model is reading, by URL, the latest first.
     pub(crate) pages: Mutex<Vec<(String, Arc<str>)>>,
+    installs: Mutex<screening::Installs>,
     review: bool,
     details: Mutex<Details>,
     /// Files that the model has changed in this turn.
@@ -155,6 +161,7 @@ impl Work {
             authority,
             review,
             pages: Mutex::default(),
+            installs: Mutex::default(),
             details: Mutex::default(),
             own_edits: Mutex::default(),
             unseen_edits: Mutex::default(),

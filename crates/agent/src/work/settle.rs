@@ -75,6 +75,7 @@ impl Work {
         if staged && self.review {
             self.hold(Cause::new(Reason::Review, "It waits for your review."));
         }
+        self.screen_before_landing(changes).await;
         if !self.will_wait() {
             match self.land_by_policy(changes).await {
                 Ok(()) if changes.is_empty() => return Outcome::Unchanged,
@@ -143,17 +144,28 @@ impl Work {
     pub(crate) async fn apply(self, apply: Apply) -> Result<Applied> {
         let refused = |refusal: Refusal| Error::Refused(refusal.to_string());
         let changes = self.stage.changes()?;
-        let digest = apply.reviewed.unwrap_or_else(|| changes.digest());
+        if apply.reviewed.is_some_and(|reviewed| reviewed != changes.digest()) {
+            return Err(escrow_stage::Error::Stale.into());
+        }
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(&changes)?);
-        drop(changes);
+        let digest = match self.prepare_packages(changes, &apply.selection).await {
+            Ok(digest) => digest,
+            Err(failure) => {
+                self.details().changes = listed(&self.stage.changes()?);
+                self.enter(TurnState::Held)?;
+                return Err(Error::Refused(format!(
+                    "{failure}\nNothing landed, and the turn is still held"
+                )));
+            }
+        };
         let permitted = self
             .authority
             .by_command("apply", effects, Landing { digest, selection: apply.selection })
             .map_err(refused)?;
         let changes = self.land(permitted).await?;
         let rest = listed(&self.stage.changes()?);
-        if !rest.is_empty() {
+        if !rest.is_empty() || self.has_queued_installs() {
             self.workspace.announce(self.turn, &changes).await;
             self.details().changes = rest;
             self.enter(TurnState::Held)?;

@@ -1,0 +1,123 @@
+//! A dependency folder that could not land is installed afresh from the lock file that did.
+
+use std::path::Path;
+
+use escrow_stage::{BuildPolicy, RelPath, Selection};
+use escrow_store::{Actor, AuditRecord};
+
+use super::Work;
+use super::install::Installer;
+use super::screening::Say;
+use crate::locked;
+use crate::packages::{Ecosystem, Manager, Site, Spec, Step, is_lock_file};
+use crate::policy::Effect;
+use crate::tools::{FILE_BYTES, Failure};
+
+impl Work {
+    /// Runs once all of the turn has landed, so the stage is empty and holds nothing of the model's.
+    pub(super) async fn rebuild_dependencies(&self) {
+        let dropped = std::mem::take(&mut locked(&self.installs).dropped);
+        if dropped.is_empty() || !self.details().installs_approved {
+            return;
+        }
+        let landed = self.workspace.project().landed_changes(&self.turn.to_string());
+        let is_relocked = landed
+            .is_ok_and(|landed| landed.changes().iter().any(|change| is_lock_file(&change.path)));
+        let mut done = Vec::new();
+        // A bundler's cache inside the folder is no reason to install again.
+        for folder in dropped
+            .iter()
+            .filter(|folder| is_relocked || !self.workspace.root().join(folder).exists())
+        {
+            let Some(site) = self.site_of(folder).filter(|site| !done.contains(site)) else {
+                continue;
+            };
+            let manager = site.manager.name();
+            match self.rebuild(&site).await {
+                Ok(()) => self.link.warn(format!("{folder} was installed afresh with {manager}.")),
+                Err(failure) => {
+                    drop(self.stage.discard());
+                    self.link.warn(format!("{folder} could not be installed afresh; install with {manager} yourself.\n{failure}"));
+                }
+            }
+            done.push(site);
+        }
+    }
+
+    fn site_of(&self, folder: &RelPath) -> Option<Site> {
+        let ecosystem = match folder.file_name().to_str()? {
+            "node_modules" => Ecosystem::Npm,
+            ".venv" | "venv" => Ecosystem::Python,
+            _ => return None,
+        };
+        let find = |folder: &Path| {
+            Site::find(&self.stage, folder, ecosystem, self.workspace.engine().env()).ok()
+        };
+        let site = find(folder.parent().as_path())?;
+        match &site.locked_in {
+            Some(top) => find(top),
+            None => (site.manager == Manager::Pip && !self.requirements(&site).is_empty())
+                .then_some(site),
+        }
+    }
+
+    /// The lines of pip's requirement files that name a package and no path or address.
+    fn requirements(&self, site: &Site) -> Vec<Spec> {
+        let read = |name| {
+            let bytes =
+                self.stage.peek(&RelPath::new(site.folder.join(name)).ok()?, FILE_BYTES).ok()?;
+            Some(escrow_text::decode(&bytes)?.text().replace(' ', ""))
+        };
+        let texts: Vec<String> =
+            ["requirements.txt", "requirements-dev.txt"].into_iter().filter_map(read).collect();
+        let lines = texts
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| line.split(['#', '\\']).next());
+        lines.filter_map(|line| Spec::parse(Ecosystem::Python, line)).collect()
+    }
+
+    async fn rebuild(&self, site: &Site) -> Result<(), Failure> {
+        let effect = Effect::Install {
+            manager: site.manager.name().into(),
+            packages: vec!["what the project has locked".into()],
+        };
+        let permit = self.authority.again("landing", effect, "the turn's install was approved")?;
+        let installer = Installer { work: self, site, permit: &permit, id: "rebuild" };
+        let mut pins = Vec::new();
+        if site.manager == Manager::Pip {
+            // Requirements are not a whole lock, so what they come to now is screened as well.
+            let (specs, age) = (self.requirements(site), Some(&self.workspace.config().packages));
+            let gained = installer.reported(
+                &installer.run(Step::Resolve { specs: &specs, dev: false, age }).await?,
+            )?;
+            pins = installer.pins(&Vec::from_iter(gained.packages.iter().cloned()));
+            self.clear(gained, Say::Applier).await?;
+        }
+        installer.run(Step::Refetch(&pins)).await?;
+        if installer.run(Step::Scripts(&[])).await.is_err() {
+            self.link.warn(
+                "An install script failed, so a package may not work. Scripts have no network.",
+            );
+        }
+        // Nobody has reviewed anything else that the install wrote, so only build output lands.
+        let changes = self.stage.changes()?;
+        if let Some(change) = changes.changes().first() {
+            return Err(Failure(format!(
+                "The install also changes {}.",
+                escrow_text::visible_line(&change.path.to_string())
+            )));
+        }
+        let landed = self.stage.land(&changes.digest(), &Selection::All, BuildPolicy::Land)?;
+        let detail = super::screening::some_of(&landed.build_landed);
+        self.ledger.audit(AuditRecord {
+            detail,
+            approver: Some(permit.approver()),
+            ..AuditRecord::new("rebuild", Actor::Escrow)
+        });
+        landed
+            .build_dropped
+            .first()
+            .map_or(Ok(()), |(path, why)| Err(Failure(format!("{path} was dropped: {why}."))))
+    }
+}
