@@ -111,6 +111,13 @@ impl Engine {
         values.extend(
             self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()),
         );
+        // Any variable can hold a password in a URL, as `DATABASE_URL` does.
+        for (_, url) in
+            self.env().iter().filter(|(_, value)| value.contains("://") && value.contains('@'))
+        {
+            let masked = escrow_text::env::mask(format!("SECRET={url}").as_bytes(), &[]);
+            values.extend(masked.secrets.iter().flat_map(escrow_text::env::Secret::values));
+        }
         Ok(values)
     }
 }

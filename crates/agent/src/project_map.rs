@@ -43,6 +43,8 @@ pub(crate) fn describe(
     recent: &BTreeSet<String>,
 ) -> Result<(String, Vec<RelPath>), Cause> {
     let work = &turn.work;
+    work.learn_all_secrets()
+        .map_err(|error| Cause::new(crate::Reason::Aborted, error.to_string()))?;
     let (own, project) = (&work.workspace.config().context, &work.session.project_config().context);
     let (include, exclude) = (
         globs(own.include.iter().chain(&project.include))?,

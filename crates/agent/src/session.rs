@@ -67,6 +67,9 @@ impl Session {
             sandbox: workspace.new_sandbox(),
         };
         session.learn_secrets(workspace.engine().known_secrets()?);
+        // A title is made from the prompt before there is a stage to ask.
+        session
+            .learn_secrets(workspace.project().secret_values_near(&escrow_stage::RelPath::root()));
         Ok(Arc::new(session))
     }
 

@@ -106,6 +106,30 @@ impl Project {
         secrets
     }
 
+    /// The secret values in the env files of the folders above `path`, for a redactor.
+    pub fn secret_values_near(&self, path: &RelPath) -> Vec<String> {
+        let mut files = Vec::new();
+        for folder in path.ancestors().chain([RelPath::root()]) {
+            let entries = fs::read_dir(self.root().join(&folder)).into_iter().flatten().flatten();
+            files.extend(entries.map(|entry| folder.join(entry.file_name())).filter(is_env_file));
+        }
+        self.values(&files)
+    }
+
+    /// The secret values in the env files at any depth, for a redactor. This may walk the project.
+    pub fn all_secret_values(&self) -> Result<Vec<String>> {
+        Ok(self.values(&self.secret_files()?))
+    }
+
+    fn values(&self, files: &[RelPath]) -> Vec<String> {
+        // The placeholders are thrown away, so they need no salt.
+        let secrets = self.secrets(files, &[]);
+        let mut values: Vec<_> = secrets.iter().flat_map(Secret::values).collect();
+        values.sort();
+        values.dedup();
+        values
+    }
+
     /// The project's content of `path` as a turn sees it.
     pub(crate) fn mask(&self, path: &RelPath, bytes: Vec<u8>) -> Result<Vec<u8>> {
         Ok(if is_env_file(path) { env::mask(&bytes, self.salt()?).bytes } else { bytes })
@@ -165,12 +189,7 @@ impl Stage {
         drop(state);
         files.sort();
         files.dedup();
-        // The placeholders are thrown away, so they need no salt.
-        let secrets = self.project().secrets(&files, &[]);
-        let mut values: Vec<_> = secrets.iter().flat_map(Secret::values).collect();
-        values.sort();
-        values.dedup();
-        values
+        self.project().values(&files)
     }
 
     /// An env file as it would land, real values and all. This is for a program that the user has

@@ -288,7 +288,9 @@ impl Site {
         match self.manager {
             Manager::Npm => Some(r#"npm rebuild --offline "$@""#),
             Manager::Pnpm => Some("pnpm rebuild --pending --recursive"),
-            Manager::Yarn => Some("yarn install --offline --frozen-lockfile --non-interactive"),
+            Manager::Yarn => {
+                Some("yarn install --force --offline --frozen-lockfile --non-interactive")
+            }
             Manager::Berry => Some("yarn install --immutable"),
             // Wheels have no scripts, and cargo runs its own when it builds.
             Manager::Pip | Manager::Uv | Manager::Cargo => None,

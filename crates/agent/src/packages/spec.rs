@@ -104,7 +104,7 @@ impl Spec {
         if ecosystem != Ecosystem::Cargo {
             return vec![self.with_version(version)];
         }
-        let features = extras.iter().map(|feature| format!("--features={name}/{feature}"));
+        let features = extras.iter().map(|feature| format!("--features={name}{version}/{feature}"));
         std::iter::once(format!("{name}{version}")).chain(features).collect()
     }
 

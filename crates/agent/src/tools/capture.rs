@@ -12,7 +12,8 @@ const LIVE_BYTES: u64 = 4 << 20;
 pub(crate) struct Capture<'a> {
     work: &'a Work,
     id: &'a str,
-    cleaner: Cleaner,
+    /// Made at the first output, since starting the command can teach the redactor more.
+    cleaner: Option<Cleaner>,
     kept: HeadTail,
 }
 
@@ -43,22 +44,21 @@ impl Cleaner {
 impl<'a> Capture<'a> {
     /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
     pub(crate) fn new(work: &'a Work, id: &'a str, limit: usize) -> Self {
-        Self {
-            work,
-            id,
-            cleaner: Cleaner::new(&work.session.redactor()),
-            kept: HeadTail::new(limit / 5, limit * 2 / 5),
-        }
+        Self { work, id, cleaner: None, kept: HeadTail::new(limit / 5, limit * 2 / 5) }
     }
 
     pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        let text = self.cleaner.push(stream, bytes);
+        let session = &self.work.session;
+        let text = self
+            .cleaner
+            .get_or_insert_with(|| Cleaner::new(&session.redactor()))
+            .push(stream, bytes);
         self.pass(text);
     }
 
     /// What the model gets. It ends in a newline unless it is empty.
     pub(crate) fn finish(mut self) -> String {
-        let rest = self.cleaner.finish();
+        let rest = self.cleaner.as_mut().map(Cleaner::finish).unwrap_or_default();
         self.pass(rest);
         let mut text = self.kept.text();
         if !text.is_empty() && !text.ends_with('\n') {

@@ -102,6 +102,7 @@ impl Plan<'_> {
             }
             FileChange::Update { path, move_to, chunks } => {
                 let (mut path, before) = self.take(&path)?;
+                self.work.learn_secrets_near(&path);
                 let after = if chunks.is_empty() {
                     Ok(before.clone())
                 } else {

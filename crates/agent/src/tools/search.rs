@@ -184,6 +184,7 @@ impl Tool for Grep {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let regex = RegexBuilder::new(&self.pattern).multi_line(true).build()?;
+        call.turn.work.learn_all_secrets()?;
         let (redactor, max_bytes) = (call.turn.work.session.redactor(), call.turn.result_bytes());
         over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |_, files| {
             search(files, &regex, &redactor, max_bytes)

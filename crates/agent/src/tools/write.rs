@@ -155,6 +155,7 @@ impl Tool for EditFile {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
         let before = work.stage.read(&path, FILE_BYTES)?;
+        work.learn_secrets_near(&path);
         let edited = escrow_text::edit(
             &before,
             &self.old_string,

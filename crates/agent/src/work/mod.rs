@@ -8,6 +8,7 @@ mod lending;
 mod protection;
 mod rebuild;
 mod screening;
+mod secrets;
 mod seen;
 mod settle;
 mod unconfined;

@@ -10,6 +10,7 @@ use crate::tools::FILE_BYTES;
 impl Work {
     /// The model has been shown this file.
     pub(crate) fn saw(&self, path: &RelPath, content: &[u8]) {
+        self.learn_secrets_near(path);
         self.session.state().seen.insert(path.to_string(), ContentHash::of(content));
         locked(&self.unseen_edits).remove(path);
     }

@@ -85,9 +85,8 @@ fn cargo_takes_features_and_a_manifest_in_a_workspace() {
     ]);
     installs_what_is_clean_and_refuses_malware(&user, GRANTED, "crates.io", "cargo fetch --locked");
     let inner = json!({"packages": ["leaf[more]@1"], "dev": true, "manifest": "inner/Cargo.toml"});
-    let run = user
-        .turn([Reply::call("add_dependency", inner), add(&["newborn"])], GRANTED)
-        .ends("applied", None);
+    let run = user.turn([Reply::call("add_dependency", inner), add(&["newborn"])], GRANTED);
+    assert!(run.output(0).contains("leaf"));
     assert!(run.error(1).contains("Under the minimum release age"), "{}", run.error(1));
     assert!(
         user.world

@@ -200,8 +200,13 @@ impl Shelf<'_> {
         let mut document = json!({"name": name, "dist-tags": {"latest": version}});
         for &&(_, version, needs, is_new) in &releases {
             document["versions"][version] = self.npm_manifest(name, version, needs);
+            let file = format!("{name}-{version}.tgz");
+            self.archive(&file, name, version, needs);
+            let sum =
+                Run::of(Command::new("sha1sum").arg(self.folder.join(&file)).output().unwrap())
+                    .stdout;
             document["versions"][version]["dist"] =
-                json!({"tarball": format!("{base}/{name}/-/{name}-{version}.tgz")});
+                json!({"tarball": format!("{base}/{name}/-/{file}"), "shasum": sum[..40]});
             document["time"][version] = date(is_new).into();
         }
         json_reply(document, "application/json")

@@ -11,7 +11,7 @@ const TOKEN: &str = "plum-7Qx/tiger+91&walnut=";
 const NESTED: &str = "otter-55Kd-lantern-20";
 const COMMENTED: &str = "maple-31Zr-harbour-88";
 const PROVIDER_KEY: &str = "heron-64Wq-granite-17";
-const GRANTED: &str = "lemur-08Pv-saffron-42";
+const GRANTED: &str = "postgres://app:lemur-08Pv-saffron-42@db/app";
 
 fn env_file() -> String {
     format!("PORT=3000\r\nAPI_TOKEN=\"{TOKEN}\"\r\n# OLD_TOKEN={COMMENTED}\r\n")
@@ -97,6 +97,7 @@ fn tools_and_commands_see_env_files_through_the_mask() {
 fn a_value_is_redacted_in_other_files_before_its_env_file_has_been_used() {
     for call in [
         Reply::read("api/src/db.js"),
+        Reply::shell("cat api/src/db.js"),
         Reply::call("grep", json!({"pattern": "connect"})),
         Reply::edit("api/src/db.js", "connect", "open"),
     ] {
@@ -176,6 +177,6 @@ fn rewriting_a_file_does_not_put_the_redaction_mark_in_place_of_a_value() {
     let rewritten = format!("{}more\n", shown.rsplit_once('[').unwrap().0);
     let run =
         run(&world, "Add.", [Reply::read("notes.txt"), Reply::write("notes.txt", &rewritten)], &[]);
-    assert!(run.error(1).contains("edit"));
+    assert!(run.error(1).contains("redaction mark"));
     assert!(world.read("notes.txt").contains(TOKEN));
 }
