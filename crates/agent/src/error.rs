@@ -3,7 +3,7 @@
 /// The result of a command to the engine.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a command did nothing.
+/// Why a command did nothing, or in an editor only a part.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A mistake in options or configuration.
@@ -22,6 +22,9 @@ pub enum Error {
     /// The command does not fit how things stand.
     #[error("{0}")]
     Refused(String),
+    /// An editor did not take every write. The message says what it has, and what it has not.
+    #[error("{}", .0.message)]
+    Undelivered(crate::Cause),
     /// The project or its stage would not do it.
     #[error(transparent)]
     Stage(#[from] escrow_stage::Error),

@@ -5,6 +5,7 @@
 
 mod config;
 mod conversation;
+mod editor;
 mod engine;
 mod error;
 mod event;
@@ -38,6 +39,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::{Config, ConsentRules, ContextRules};
 pub use conversation::{ContextPart, Conversation, Export};
+pub use editor::Editor;
 pub use engine::{Engine, Home};
 pub use error::{Error, Result};
 pub use event::{

@@ -7,6 +7,7 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use crate::editor::Editor;
 use crate::event::Event;
 use crate::locked;
 
@@ -85,6 +86,7 @@ pub struct Link {
     attended: bool,
     cancel: CancellationToken,
     steering: Arc<Mutex<Vec<String>>>,
+    editor: Option<Arc<dyn Editor>>,
 }
 
 impl Link {
@@ -95,12 +97,19 @@ impl Link {
             attended: false,
             cancel: CancellationToken::new(),
             steering: Arc::default(),
+            editor: None,
         }
     }
 
     /// With a person who answers the questions that `sink` gets.
     pub fn attended(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { attended: true, ..Self::unattended(sink) }
+    }
+
+    /// Reads from `editor`'s buffers, and lands, undoes and redoes through it if it takes writes.
+    #[must_use]
+    pub fn with_editor(self, editor: Arc<dyn Editor>) -> Self {
+        Self { editor: Some(editor), ..self }
     }
 
     /// Ends the stream and any running command at once. The turn is held.
@@ -125,6 +134,10 @@ impl Link {
 
     pub(crate) fn is_steered(&self) -> bool {
         !locked(&self.steering).is_empty()
+    }
+
+    pub(crate) fn editor(&self) -> Option<&dyn Editor> {
+        self.editor.as_deref()
     }
 
     pub(crate) fn is_attended(&self) -> bool {

@@ -37,7 +37,7 @@ pub(crate) fn quote_file(path: &str, text: &str) -> String {
 }
 
 /// The text for the end of the system prompt, and the files that it shows. `recent` files were changed by the last turn.
-pub(crate) fn describe(
+pub(crate) async fn describe(
     turn: &Turn,
     prompt: &str,
     recent: &BTreeSet<String>,
@@ -88,10 +88,14 @@ pub(crate) fn describe(
     ranked.sort_by_key(|(score, index)| (-score, *index));
 
     let mut shown = Vec::new();
-    for file in
-        ranked.iter().filter(|(score, _)| *score > -100).filter_map(|(_, index)| files.get(*index))
-    {
-        let Ok(bytes) = file.read(room as u64) else { continue };
+    ranked.retain(|(score, _)| *score > -100);
+    for (_, index) in ranked {
+        let Some(file) = files.get(index) else { continue };
+        let Ok(mut bytes) = file.read(room as u64) else { continue };
+        if work.link.editor().is_some() && !escrow_text::is_binary(&bytes) {
+            work.consult_editor(&file.path).await;
+            bytes = work.stage.peek(&file.path, room as u64).unwrap_or(bytes);
+        }
         let Some(document) = escrow_text::decode(&bytes) else { continue };
         let quoted = quote_file(&file.path.to_string(), &work.session.redact(&document.lf_text()));
         if quoted.len() <= room

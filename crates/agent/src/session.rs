@@ -30,6 +30,8 @@ pub struct State {
     pub usage: Spent,
     /// The model of its latest turn.
     pub model: Option<String>,
+    /// Turns that are left out of later requests, because the provider refused them.
+    pub retracted: Vec<TurnId>,
     /// Whose approvals these are. A fork copies the state but must ask for itself.
     pub(crate) owner: Option<ConversationId>,
     pub(crate) approvals: Vec<Approval>,
@@ -89,6 +91,7 @@ impl Session {
                 taint: stored.taint,
                 todos: stored.todos,
                 seen: stored.seen,
+                retracted: stored.retracted,
                 ..State::default()
             };
         }

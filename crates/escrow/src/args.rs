@@ -7,7 +7,7 @@ use escrow_agent::policy::Grant;
 use escrow_agent::{Actions, Budget, Mode, Options};
 use escrow_model::Effort;
 
-use crate::commands::{audit, auth, exec, grants, mcp, models, sessions, trust, turns};
+use crate::commands::{acp, audit, auth, exec, grants, mcp, models, sessions, trust, turns};
 
 /// A coding agent in which a turn is a transaction: the project changes all at once, or not at all.
 #[derive(Parser)]
@@ -23,7 +23,7 @@ pub(crate) struct Cli {
     pub(crate) global: Global,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Everywhere")]
 pub(crate) struct Global {
     /// The project [default: the current folder]
@@ -53,6 +53,8 @@ pub(crate) enum Command {
     Web(crate::commands::web::Web),
     /// Run a command confined, on a stage, and hold its changes
     Exec(exec::Exec),
+    /// Serve an editor over standard input and output, by the Agent Client Protocol
+    Acp(acp::Acp),
     /// List the held turns
     Status,
     /// List past turns

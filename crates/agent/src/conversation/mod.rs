@@ -1,5 +1,6 @@
 //! A conversation: prompts in, turns out.
 
+mod ending;
 mod manage;
 mod opening;
 mod prompt;
@@ -11,6 +12,7 @@ use serde::Serialize;
 
 pub use self::manage::Export;
 use crate::error::{Error, Result};
+use crate::outcome::Cause;
 use crate::session::{Session, State};
 use crate::transcript::{Entry, History};
 use crate::workspace::{TurnRecord, Workspace};
@@ -28,6 +30,7 @@ pub struct Conversation {
     /// A new conversation is stored with its first prompt, so that an empty one leaves nothing.
     unstored: Option<Batch>,
     last_request: Vec<ContextPart>,
+    cut_short: Option<Cause>,
 }
 
 /// One part of what the model is sent.
@@ -83,6 +86,7 @@ impl Conversation {
             played: 0,
             unstored: None,
             last_request: Vec::new(),
+            cut_short: None,
         })
     }
 
@@ -159,12 +163,15 @@ impl Conversation {
 
     /// Plays the entries that are stored but not in `history` yet.
     fn catch_up(&mut self) -> Result<()> {
+        let retracted = self.session.state().retracted.clone();
         while self.unstored.is_none() {
             let page =
                 self.workspace.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
             let is_last = page.len() < PAGE;
             self.played += page.len() as u64;
-            page.into_iter().for_each(|entry| self.history.apply(entry.value));
+            page.into_iter()
+                .filter(|entry| entry.turn.is_none_or(|turn| !retracted.contains(&turn)))
+                .for_each(|entry| self.history.apply(entry.value));
             if is_last {
                 break;
             }

@@ -63,7 +63,7 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
             .flat_map(|(record, _)| record.details.changes)
             .map(|change| change.path)
             .collect();
-        let (map, shown) = crate::project_map::describe(turn, &text, &recent)?;
+        let (map, shown) = crate::project_map::describe(turn, &text, &recent).await?;
         work.session.state().rules_shown.clear();
         system.push_str(&turn.guidance.nested_rules(work, &shown).await);
         system.push_str(&map);

@@ -131,7 +131,7 @@ impl Conversation {
         })
     }
 
-    fn read_project_config(&self, judge: &Judge) -> Result<()> {
+    pub(super) fn read_project_config(&self, judge: &Judge) -> Result<()> {
         let config = judge
             .approved(PROJECT_CONFIG)
             .map(|text| crate::config::parse::<ProjectConfig>(&text))
@@ -214,7 +214,10 @@ impl Conversation {
             entries.into_iter().try_for_each(|entry: Entry| thread.push(entry))?;
             turn.converse(&mut thread).await
         };
-        if let Err(cause) = talked.await {
+        let redacted =
+            |cause: Cause| Cause { message: turn.work.session.redact(&cause.message), ..cause };
+        self.cut_short = talked.await.err().map(redacted);
+        if let Some(cause) = self.cut_short.clone() {
             turn.work.hold(cause);
         }
         if turn.work.link.is_interrupted() {

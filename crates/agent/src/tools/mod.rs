@@ -27,6 +27,7 @@ use serde_json::Value;
 pub(crate) use self::capture::{Capture, Cleaner};
 pub use self::script::run_if_script_host;
 pub(crate) use self::search::{glob, outline};
+pub(crate) use self::write::{SHOWN_BYTES, file_edit};
 use crate::event::{FileEdit, ToolKind};
 use crate::options::Mode;
 use crate::outcome::Pending;

@@ -72,6 +72,11 @@ impl Tool for ApplyPatch {
         let work = &call.turn.work;
         let mut plan = Plan { work, files: BTreeMap::new(), steps: Vec::new() };
         for change in patch::parse(&self.patch)? {
+            if let FileChange::Update { path, .. } = &change
+                && let Ok(path) = work.workspace.path(path)
+            {
+                work.consult_editor(&path).await;
+            }
             plan.add(change).map_err(|failure| {
                 Failure(format!("{failure}\nNo part of the patch was applied."))
             })?;

@@ -43,6 +43,7 @@ impl Tool for ReadFile {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
+        work.consult_editor(&path).await;
         let bytes = work.stage.read(&path, FILE_BYTES)?;
         work.saw(&path, &bytes);
         let output = match escrow_text::decode(&bytes) {

@@ -127,6 +127,7 @@ impl Tool for Shell {
         }
         let mut capture = Capture::new(work, call.id, call.turn.result_bytes());
         let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));
+        let earlier = work.before_command();
         let ran = work
             .run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes))
             .await?;
@@ -139,11 +140,12 @@ impl Tool for Shell {
             _ => write!(text, "[{}]", ran.status),
         };
         text.push_str(&summarise(&ran.changes));
+        let edits = earlier.map(|it| work.edits_since(it, &ran.changes)).unwrap_or_default();
         for note in ran.notes {
             let _ = write!(text, "\n{note}");
             work.link.warn(work.session.redact(&note));
         }
-        Ok(Output { failed: !ran.status.success(), ..Output::text(text) })
+        Ok(Output { failed: !ran.status.success(), edits, ..Output::text(text) })
     }
 }
 

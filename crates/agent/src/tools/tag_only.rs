@@ -42,6 +42,7 @@ impl Tool for SearchReplace {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
+        work.consult_editor(&path).await;
         let before = work.stage.read(&path, FILE_BYTES)?;
         let after = escrow_text::tags::search_replace(&before, &self.blocks)
             .map_err(|error| Failure(format!("{path}: {error}")))?;
@@ -71,6 +72,8 @@ impl Tool for CopyFile {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let (from, to) = (work.workspace.path(&self.from)?, work.workspace.path(&self.to)?);
+        work.consult_editor(&from).await;
+        work.consult_editor(&to).await;
         let content = work.stage.peek(&from, FILE_BYTES)?;
         super::write::refuse_if_stale(work, &to)?;
         let (before, text) = (existing(work, &to)?, format!("Copied {from} to {to}."));

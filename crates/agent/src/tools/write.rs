@@ -11,7 +11,7 @@ use crate::turn::Turn;
 use crate::work::Work;
 
 /// A front end gets no before and after for a larger file.
-const SHOWN_BYTES: usize = 1 << 20;
+pub(crate) const SHOWN_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize)]
 pub(super) struct WriteFile {
@@ -58,7 +58,7 @@ pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure
 }
 
 /// Before and after for a front end, unless the file is binary or large.
-pub(super) fn file_edit(
+pub(crate) fn file_edit(
     work: &Work,
     path: &RelPath,
     before: Option<&[u8]>,
@@ -112,6 +112,7 @@ impl Tool for WriteFile {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
+        work.consult_editor(&path).await;
         refuse_if_stale(work, &path)?;
         let before = existing(work, &path)?;
         let after = match before.as_deref().filter(|before| !escrow_text::is_binary(before)) {
@@ -154,6 +155,7 @@ impl Tool for EditFile {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
+        work.consult_editor(&path).await;
         let before = work.stage.read(&path, FILE_BYTES)?;
         work.learn_secrets_near(&path);
         let edited = escrow_text::edit(

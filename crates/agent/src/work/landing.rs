@@ -4,6 +4,7 @@ use escrow_stage::{BuildPolicy, ChangeSet, Digest, Landed, Selection};
 use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
+use crate::editor::Courier;
 use crate::event::Changed;
 use crate::link::Link;
 use crate::policy::Permitted;
@@ -15,14 +16,14 @@ pub(super) struct Landing {
 }
 
 impl Work {
-    pub(super) async fn land(
-        &self,
-        permitted: Permitted<Landing>,
-    ) -> escrow_stage::Result<Vec<Changed>> {
+    pub(super) async fn land(&self, permitted: Permitted<Landing>) -> crate::Result<Vec<Changed>> {
         let (landing, permit) = permitted.into_parts();
         self.workspace.forewarn(&self.session.state().taint.clone())?;
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
-        let landed = self.stage.land(&landing.digest, &landing.selection, build)?;
+        let landed = match Courier::of(&self.workspace, &self.link) {
+            Some(courier) => self.deliver(courier, &landing, build, &permit).await?,
+            None => self.stage.land(&landing.digest, &landing.selection, build)?,
+        };
         let mut changes = report(&landed, &self.link);
         crate::locked(&self.installs).dropped =
             landed.build_dropped.iter().map(|(path, _)| path.clone()).collect();

@@ -2,6 +2,7 @@
 
 mod command;
 mod commit;
+mod editing;
 mod install;
 mod landing;
 mod lending;

@@ -133,7 +133,10 @@ impl Work {
         }
         // The final response is on record before the project changes.
         self.ledger.commit()?;
-        let landed = self.land(permitted).await.map_err(unlandable)?;
+        let landed = self.land(permitted).await.map_err(|error| match error {
+            Error::Undelivered(cause) => cause,
+            other => Cause::new(Reason::Conflict, other.to_string()),
+        })?;
         self.details().changes.clone_from(&landed);
         self.finish_landing().await;
         self.workspace.announce(self.turn, &landed).await;
@@ -163,7 +166,11 @@ impl Work {
             .authority
             .by_command("apply", effects, Landing { digest, selection: apply.selection })
             .map_err(refused)?;
-        let changes = self.land(permitted).await?;
+        let landed = self.land(permitted).await;
+        if matches!(landed, Err(Error::Undelivered(_))) {
+            self.enter(TurnState::Held)?;
+        }
+        let changes = landed?;
         let rest = listed(&self.stage.changes()?);
         if !rest.is_empty() || self.has_queued_installs() {
             self.workspace.announce(self.turn, &changes).await;

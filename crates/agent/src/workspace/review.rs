@@ -1,10 +1,11 @@
 //! A person's say over turns: look, apply, discard, undo and redo.
 
-use escrow_stage::{ChangeSet, Digest, Landed, Selection};
+use escrow_stage::{ChangeSet, Delivery, Digest, Landed, Selection};
 use escrow_store::{Actor, Approver, AuditRecord, TurnId, TurnState};
 use serde::Serialize;
 
 use super::{TurnRecord, Workspace};
+use crate::editor::Courier;
 use crate::error::{Error, Result};
 use crate::event::Changed;
 use crate::git::Direction;
@@ -82,15 +83,66 @@ impl Workspace {
     /// Reverts a landed turn, merging around later edits.
     pub async fn undo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
         let record = self.expect(turn, TurnState::Applied, "undone")?;
-        let landed = self.project().undo(&turn.to_string())?;
+        let landed = match Courier::of(self, link) {
+            Some(courier) => {
+                let delivery = self.project().begin_undo_delivery(&turn.to_string())?;
+                self.deliver(courier, delivery, &record, "undo").await?
+            }
+            None => self.project().undo(&turn.to_string())?,
+        };
         self.reversed(&record, "undo", TurnState::Undone, &landed, link).await
     }
 
     /// Lands an undone turn again.
     pub async fn redo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
-        let record = self.expect(turn, TurnState::Undone, "redone")?;
-        let landed = self.project().redo(&turn.to_string())?;
+        let record = if self.is_undone_in_part(turn) {
+            self.turn(turn)?
+        } else {
+            self.expect(turn, TurnState::Undone, "redone")?
+        };
+        let landed = match Courier::of(self, link) {
+            Some(courier) => {
+                let delivery = self.project().begin_redo_delivery(&turn.to_string())?;
+                self.deliver(courier, delivery, &record, "redo").await?
+            }
+            None => self.project().redo(&turn.to_string())?,
+        };
         self.reversed(&record, "redo", TurnState::Applied, &landed, link).await
+    }
+
+    /// Whether an editor stopped an undo or a redo of this turn part-way. Either can then be run again.
+    pub fn is_undone_in_part(&self, turn: TurnId) -> bool {
+        self.turn(turn).is_ok_and(|record| record.turn.state == TurnState::Applied)
+            && self.project().begin_redo_delivery(&turn.to_string()).is_ok()
+    }
+
+    /// If the editor stops part-way, the part that it took goes on the record.
+    async fn deliver(
+        &self,
+        courier: Courier<'_>,
+        delivery: Delivery,
+        record: &TurnRecord,
+        kind: &str,
+    ) -> Result<Landed> {
+        courier.deliver(delivery).await.or_else(|stopped| {
+            let lines: Vec<_> =
+                stopped.sent.iter().map(|path| format!("delivered {path}")).collect();
+            if !lines.is_empty() {
+                self.store().audit(self.by_person(record, kind, lines.join("\n")))?;
+            }
+            Err(stopped.error)
+        })
+    }
+
+    fn by_person(&self, record: &TurnRecord, kind: &str, detail: String) -> AuditRecord {
+        AuditRecord {
+            project: Some(self.root().to_owned()),
+            conversation: record.turn.conversation,
+            turn: Some(record.turn.id),
+            approver: Some(Approver::Person),
+            detail,
+            ..AuditRecord::new(kind, Actor::User)
+        }
     }
 
     fn expect(&self, turn: TurnId, state: TurnState, done: &str) -> Result<TurnRecord> {
@@ -129,14 +181,7 @@ impl Workspace {
         let turn = record.turn.id;
         let changes = crate::work::report(landed, link);
         self.store().save(|batch| {
-            batch.audit(AuditRecord {
-                project: Some(self.root().to_owned()),
-                conversation: record.turn.conversation,
-                turn: Some(turn),
-                approver: Some(Approver::Person),
-                detail: crate::work::describe(&changes),
-                ..AuditRecord::new(kind, Actor::User)
-            });
+            batch.audit(self.by_person(record, kind, crate::work::describe(&changes)));
             batch.set_turn_state(turn, state, None)
         })?;
         let direction =

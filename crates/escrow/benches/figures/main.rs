@@ -11,6 +11,7 @@
 
 mod builder;
 mod commands;
+mod editors;
 mod growth;
 mod mcp;
 mod measure;
@@ -24,6 +25,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("commands", commands::run),
     ("builder", builder::run),
     ("mcp", mcp::run),
+    ("editors", editors::run),
 ];
 
 fn main() {

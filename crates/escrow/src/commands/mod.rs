@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+pub(crate) mod acp;
 pub(crate) mod audit;
 pub(crate) mod auth;
 mod diff;
@@ -28,11 +29,12 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
     if cli.prompt.is_some() || cli.turn != TurnArgs::default() {
         return Err(Failure::Usage("a prompt and the options of a turn go after the command, as in `escrow run -m MODEL PROMPT`".into()));
     }
-    let context = || Context::open(cli.global);
+    let context = || Context::open(cli.global.clone());
     match command {
         Command::Run { prompt, turn } => run::run(&context()?, prompt, &turn),
         Command::Web(web) => web.run(&context()?),
         Command::Exec(exec) => exec.run(&context()?),
+        Command::Acp(acp) => acp.run(cli.global),
         Command::Status => turns::status(&context()?),
         Command::Log { limit } => turns::log(&context()?, limit),
         Command::Diff(which) => diff::diff(&context()?, &which),

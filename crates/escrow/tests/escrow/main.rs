@@ -17,6 +17,7 @@ mod commits;
 mod compaction;
 mod consent;
 mod dependencies;
+mod editors;
 mod file_tools;
 mod jobs;
 mod mcp;

@@ -39,6 +39,7 @@ impl Tool for WholeFile {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
         let path = work.workspace.path(&self.path)?;
+        work.consult_editor(&path).await;
         let bytes = work.stage.read(&path, TEXT_BYTES)?;
         let document = escrow_text::decode(&bytes)
             .ok_or_else(|| Failure(format!("{path} is binary, not text.")))?;

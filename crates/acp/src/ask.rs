@@ -1,0 +1,175 @@
+//! Permission requests, and the model's own questions.
+
+use agent_client_protocol::v1::schema::{
+    CreateElicitationRequest, ElicitationAction, ElicitationContentValue, ElicitationFormMode,
+    ElicitationSchema, ElicitationSessionScope, PermissionOption, PermissionOptionKind as Kind,
+    RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate, StringPropertySchema,
+    ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+};
+use escrow_agent::{Answer, Choice, Consent, Question, Reply};
+use escrow_text::{visible, visible_line};
+
+use crate::peer::Peer;
+use crate::{calls, markdown};
+
+const REJECT: &str = "reject";
+const FIELD: &str = "answer";
+
+/// A running tool call, as the client knows it.
+pub(crate) struct Call {
+    pub(crate) id: ToolCallId,
+    pub(crate) title: String,
+    pub(crate) kind: ToolKind,
+}
+
+/// One question on its way to the user.
+pub(crate) struct Asking {
+    peer: Peer,
+    from: Option<Call>,
+    /// A call made only to carry the question. It ends when this is dropped, answered or not.
+    own: Option<(ToolCallId, ToolCallStatus)>,
+}
+
+impl Asking {
+    pub(crate) fn new(peer: Peer, from: Option<Call>) -> Self {
+        Self { peer, from, own: None }
+    }
+
+    /// Anything but one of the offered kinds of yes is a no.
+    pub(crate) async fn consent(mut self, consent: Consent, reply: Reply<Answer>) {
+        let options = consent.choices.iter().map(|choice| option(*choice, &consent));
+        let options = options.chain([PermissionOption::new(REJECT, "Reject", Kind::RejectOnce)]);
+        let title = markdown::prose(&consent.title);
+        let chosen = self.choose(title, effect(&consent), options.collect()).await;
+        let yes = consent.choices.iter().find(|choice| chosen.as_deref() == Some(id_of(**choice)));
+        self.close(yes.is_some());
+        reply.send(yes.map_or(Answer::No { reason: None }, |choice| Answer::Yes(*choice)));
+    }
+
+    /// With a form where the client has them, else as a choice among the suggested answers.
+    pub(crate) async fn question(mut self, question: Question, reply: Reply<String>) {
+        let has_forms =
+            self.peer.abilities.elicitation.as_ref().is_some_and(|it| it.form.is_some());
+        let answer = if has_forms {
+            self.fill_in(&question).await
+        } else if question.options.is_empty() {
+            self.peer.say(&markdown::prose(&question.text));
+            None
+        } else {
+            self.pick(question).await
+        };
+        self.close(answer.is_some());
+        if let Some(answer) = answer {
+            reply.send(answer);
+        }
+    }
+
+    async fn fill_in(&self, question: &Question) -> Option<String> {
+        let suggested = (!question.options.is_empty())
+            .then(|| format!("For example: {}", visible_line(&question.options.join("; "))));
+        let field = StringPropertySchema::new().title("Your answer").description(suggested);
+        let form = ElicitationFormMode::new(
+            ElicitationSessionScope::new(self.peer.id.clone()),
+            ElicitationSchema::new().property(FIELD, field, true),
+        );
+        let request = CreateElicitationRequest::new(form, visible(&question.text));
+        let ElicitationAction::Accept(accepted) = self.peer.ask(request).await.ok()?.action else {
+            return None;
+        };
+        match accepted.content?.remove(FIELD)? {
+            ElicitationContentValue::String(answer) => Some(answer),
+            _ => None,
+        }
+    }
+
+    async fn pick(&mut self, question: Question) -> Option<String> {
+        let options = question.options.iter().enumerate().map(|(index, text)| {
+            PermissionOption::new(index.to_string(), visible_line(text), Kind::AllowOnce)
+        });
+        let options = options.chain([PermissionOption::new(REJECT, "Skip", Kind::RejectOnce)]);
+        let text = markdown::prose(&question.text);
+        let chosen = self.choose("A question".into(), text, options.collect()).await?;
+        question.options.into_iter().nth(chosen.parse().ok()?)
+    }
+
+    async fn choose(
+        &mut self,
+        title: String,
+        body: String,
+        options: Vec<PermissionOption>,
+    ) -> Option<String> {
+        let (id, kind) = match &self.from {
+            Some(call) => (call.id.clone(), call.kind),
+            None => {
+                let id = calls::fresh_id();
+                self.peer.update(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title.clone())));
+                self.own = Some((id.clone(), ToolCallStatus::Failed));
+                (id, ToolKind::Other)
+            }
+        };
+        let fields = ToolCallUpdateFields::new()
+            .title(title)
+            .kind(kind)
+            .status(ToolCallStatus::Pending)
+            .content(vec![body.into()]);
+        let call = ToolCallUpdate::new(id, fields);
+        let request = RequestPermissionRequest::new(self.peer.id.clone(), call, options);
+        match self.peer.ask(request).await.ok()?.outcome {
+            RequestPermissionOutcome::Selected(selected) => Some(selected.option_id.to_string()),
+            _ => None,
+        }
+    }
+
+    fn close(mut self, agreed: bool) {
+        if let Some(call) = self.from.take() {
+            let running = ToolCallUpdateFields::new().title(call.title);
+            self.peer.update_call(&call.id, running.status(ToolCallStatus::InProgress));
+        }
+        if let Some((_, status)) = self.own.as_mut().filter(|_| agreed) {
+            *status = ToolCallStatus::Completed;
+        }
+    }
+}
+
+impl Drop for Asking {
+    fn drop(&mut self) {
+        if let Some((id, status)) = self.own.take() {
+            self.peer.update_call(&id, ToolCallUpdateFields::new().status(status));
+        }
+    }
+}
+
+/// The whole effect, never cut.
+fn effect(consent: &Consent) -> String {
+    let mut parts = vec![markdown::prose(&consent.title)];
+    if !consent.detail.is_empty() {
+        let is_patch = matches!(consent.tool.as_str(), "landing" | "trust");
+        parts.push(markdown::block(if is_patch { "diff" } else { "" }, &consent.detail));
+    }
+    if !consent.sources.is_empty() {
+        let sources: Vec<String> = consent.sources.iter().map(|it| markdown::code(it)).collect();
+        parts.push(format!("This conversation has read untrusted text: {}.", sources.join(", ")));
+    }
+    parts.join("\n\n")
+}
+
+fn id_of(choice: Choice) -> &'static str {
+    match choice {
+        Choice::Once => "once",
+        Choice::Conversation => "conversation",
+        Choice::Always => "always",
+    }
+}
+
+fn option(choice: Choice, consent: &Consent) -> PermissionOption {
+    let what = consent.grant.as_ref().unwrap_or(&consent.tool);
+    let given = if consent.sources.is_empty() { "" } else { ", given these sources" };
+    let (name, kind) = match choice {
+        Choice::Once => ("Allow once".into(), Kind::AllowOnce),
+        Choice::Conversation => {
+            (format!("Allow {what} for this conversation{given}"), Kind::AllowAlways)
+        }
+        Choice::Always => (format!("Always allow {what} in this project"), Kind::AllowAlways),
+    };
+    PermissionOption::new(id_of(choice), name, kind)
+}

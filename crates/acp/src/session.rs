@@ -1,0 +1,60 @@
+//! One open conversation.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::{Conversation, Link, Workspace};
+
+use crate::failure::{Failure, Result};
+use crate::locked;
+use crate::peer::Peer;
+use crate::settings::Settings;
+use crate::turn::Turn;
+
+pub(crate) struct Session {
+    pub(crate) peer: Peer,
+    pub(crate) workspace: Workspace,
+    /// A prompt holds this until it has been answered.
+    pub(crate) conversation: tokio::sync::Mutex<Conversation>,
+    pub(crate) settings: Mutex<Settings>,
+    /// Files from the command line, for the first prompt.
+    pub(crate) attach: Mutex<Vec<PathBuf>>,
+    /// The latest prompt's. It is interrupted once that prompt is over.
+    link: Mutex<Option<Link>>,
+}
+
+impl Session {
+    pub(crate) fn new(peer: Peer, conversation: Conversation, settings: Settings) -> Self {
+        Self {
+            peer,
+            workspace: conversation.workspace().clone(),
+            conversation: conversation.into(),
+            settings: settings.into(),
+            attach: Mutex::default(),
+            link: Mutex::default(),
+        }
+    }
+
+    /// A prompt may follow a cancel at once, and then waits for the cancelled one's answer.
+    pub(crate) fn begin(self: Arc<Self>) -> Result<Turn> {
+        let mut link = locked(&self.link);
+        if link.as_ref().is_some_and(|link| !link.is_interrupted()) {
+            return Err(Failure::invalid(
+                "A prompt is still running in this session. Wait for it, or cancel it.",
+            ));
+        }
+        let turn = Turn::new(Arc::clone(&self));
+        *link = Some(turn.link().clone());
+        Ok(turn)
+    }
+
+    pub(crate) fn interrupt(&self) {
+        locked(&self.link).iter().for_each(Link::interrupt);
+    }
+
+    /// Interrupts the running prompt, and waits until it has been answered.
+    pub(crate) async fn stop(&self) {
+        self.interrupt();
+        drop(self.conversation.lock().await);
+    }
+}

@@ -1,0 +1,159 @@
+//! `session/prompt`: one turn or one command, from the request to its answer.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    ContentBlock, PromptResponse, SessionInfoUpdate, SessionUpdate, StopReason,
+};
+use escrow_agent::{Cause, Conversation, Link, Outcome, Reason, TurnEnd};
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+
+use crate::commands::{self, Command};
+use crate::editor::ClientEditor;
+use crate::failure::{Failure, Result};
+use crate::report::Reporter;
+use crate::server::respond;
+use crate::session::Session;
+use crate::{content, locked, markdown};
+
+/// How often a running command's output is sent.
+const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
+
+pub(crate) struct Turn {
+    session: Arc<Session>,
+    link: Link,
+    reporter: Arc<Mutex<Reporter>>,
+    questions: UnboundedReceiver<BoxFuture<'static, ()>>,
+}
+
+impl Turn {
+    pub(crate) fn new(session: Arc<Session>) -> Self {
+        let editor = Arc::new(ClientEditor::new(session.peer.clone()));
+        let (asked, questions) = mpsc::unbounded_channel();
+        let (peer, workspace) = (session.peer.clone(), session.workspace.clone());
+        let reporter = Arc::new(Mutex::new(Reporter::new(peer, workspace, editor.clone(), asked)));
+        let sink = Arc::clone(&reporter);
+        let link = Link::attended(move |event| locked(&sink).show(event)).with_editor(editor);
+        Self { session, link, reporter, questions }
+    }
+
+    pub(crate) fn link(&self) -> &Link {
+        &self.link
+    }
+
+    pub(crate) async fn run(self, blocks: Vec<ContentBlock>, responder: Responder) {
+        let Self { session, link, reporter, mut questions } = self;
+        let mut conversation = session.conversation.lock().await;
+        let withdrawn = responder.cancellation();
+        let stop = {
+            let mut work = Box::pin(answer(&session, &mut conversation, blocks, &link));
+            let mut open = FuturesUnordered::new();
+            let mut clock = tokio::time::interval(OUTPUT_PERIOD);
+            loop {
+                tokio::select! {
+                    stop = &mut work => break stop,
+                    Some(question) = questions.recv() => open.push(question),
+                    Some(()) = open.next() => {}
+                    _ = clock.tick() => locked(&reporter).flush_output(),
+                    () = withdrawn.cancelled(), if !link.is_interrupted() => link.interrupt(),
+                }
+            }
+        };
+        locked(&reporter).finish();
+        // The protocol wants `cancelled` even where stopping raised an error.
+        let stop = match stop {
+            Err(failure) if is_cancelled(&session, &link) => {
+                session.peer.say(&markdown::prose(&failure.0.message));
+                Ok(StopReason::Cancelled)
+            }
+            _ if is_cancelled(&session, &link) => Ok(StopReason::Cancelled),
+            stop => stop,
+        };
+        link.interrupt();
+        respond(responder, stop.map(PromptResponse::new));
+    }
+}
+
+fn is_cancelled(session: &Session, link: &Link) -> bool {
+    link.is_interrupted() && !session.peer.is_gone()
+}
+
+async fn answer(
+    session: &Session,
+    conversation: &mut Conversation,
+    blocks: Vec<ContentBlock>,
+    link: &Link,
+) -> Result<StopReason> {
+    if link.is_interrupted() {
+        return Ok(StopReason::Cancelled);
+    }
+    if let Some(command) = Command::parse(&blocks) {
+        command.run(session, conversation, link).await?;
+        return Ok(StopReason::EndTurn);
+    }
+    let mut prompt = content::prompt(blocks, &session.peer.cwd)?;
+    let attach = std::mem::take(&mut *locked(&session.attach));
+    attach.iter().try_for_each(|file| prompt.attach_file(file))?;
+    let options = locked(&session.settings).options();
+    let joins = conversation.held()?.is_some();
+    let end = conversation.prompt(prompt, &options, link).await?;
+
+    if let Ok(stored) = session.workspace.engine().store().conversation(conversation.id()) {
+        let info =
+            SessionInfoUpdate::new().title(stored.title).updated_at(stored.updated.to_string());
+        session.peer.update(SessionUpdate::SessionInfoUpdate(info));
+    }
+    tell_outcome(session, &end);
+    if is_cancelled(session, link) {
+        return Ok(StopReason::Cancelled);
+    }
+    // A turn that was held already lands nothing, and its reason is an earlier prompt's.
+    let own = end.reason.zip(end.message).filter(|_| !joins);
+    let refused =
+        own.filter(|(reason, _)| matches!(reason, Reason::EditorRejected | Reason::Aborted));
+    let refused = refused.map(|(reason, message)| Cause { reason, message });
+    match conversation.cut_short().cloned().or(refused) {
+        None => Ok(StopReason::EndTurn),
+        Some(cause) => stop_reason(session, conversation, end.outcome, cause),
+    }
+}
+
+fn stop_reason(
+    session: &Session,
+    conversation: &mut Conversation,
+    outcome: Outcome,
+    Cause { reason, message }: Cause,
+) -> Result<StopReason> {
+    let stop = match (reason, outcome) {
+        (Reason::Length, _) => StopReason::MaxTokens,
+        (Reason::Budget, _) => StopReason::MaxTurnRequests,
+        // A client drops a refused prompt from view, so the model must not see it again, and nothing of it may wait.
+        (Reason::ContentFilter, Outcome::Failed) => {
+            conversation.retract()?;
+            StopReason::Refusal
+        }
+        _ => {
+            let next = if outcome == Outcome::Held { commands::NEXT_STEPS } else { "" };
+            let Failure(error) = Failure::failed(format!("{message} {next}").trim_end());
+            return Err(Failure(
+                error.data(serde_json::json!({"reason": reason, "outcome": outcome})),
+            ));
+        }
+    };
+    if outcome == Outcome::Failed {
+        session.peer.say(&format!("The project is unchanged. {}", markdown::prose(&message)));
+    }
+    Ok(stop)
+}
+
+fn tell_outcome(session: &Session, end: &TurnEnd) {
+    if end.outcome == Outcome::Held {
+        session.peer.say(&commands::held(end.message.as_deref(), &end.changes, &end.pending));
+    }
+    end.commit.iter().for_each(|commit| session.peer.say(&commands::committed(commit)));
+}

@@ -1,0 +1,48 @@
+//! What a front end needs in order to answer a prompt, for a protocol that says why each one ended.
+
+use escrow_model::ToolCall as Recorded;
+
+use super::Conversation;
+use crate::error::Result;
+use crate::event::{ToolCall, ToolKind};
+use crate::guidance::Judge;
+use crate::options::Options;
+use crate::outcome::Cause;
+use crate::transcript::History;
+
+impl Conversation {
+    /// The model that a prompt with these options would go to.
+    pub async fn model_name(&self, options: &Options) -> Result<String> {
+        self.read_project_config(&Judge::new(&self.workspace, options.trust)?)?;
+        let project = self.session.project_config();
+        Ok(self.workspace.engine().choose_model(options, &project).await?.name)
+    }
+
+    /// Why the last prompt reached no safe final response. A held turn's own reason may be an earlier prompt's.
+    pub fn cut_short(&self) -> Option<&Cause> {
+        self.cut_short.as_ref()
+    }
+
+    /// Leaves the last prompt, and all that followed it, out of later requests. The transcript keeps them.
+    pub fn retract(&mut self) -> Result<()> {
+        let _lock = self.workspace.store().lock_conversation(self.id)?;
+        let state = {
+            let mut state = self.session.state();
+            let last = state.last_turn.take().map(|(turn, _)| turn);
+            state.retracted.extend(last);
+            state.rules_shown.clear();
+            state.clone()
+        };
+        (self.history, self.played) = (History::default(), 0);
+        Ok(self.workspace.store().save(|batch| batch.set_conversation_state(self.id, &state))?)
+    }
+}
+
+impl From<Recorded> for ToolCall {
+    /// A call from a transcript, as its event had it.
+    fn from(Recorded { id, name, arguments }: Recorded) -> Self {
+        let (kind, subject) = crate::tools::parse_tag(&name, &arguments)
+            .map_or((ToolKind::Other, String::new()), |action| (action.kind(), action.subject()));
+        Self { id, name, arguments, kind, subject, withheld: false }
+    }
+}
