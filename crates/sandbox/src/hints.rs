@@ -226,7 +226,18 @@ impl Hints {
         });
         let unwritable =
             "only the project, the home and the temporary folder are writable in the sandbox";
-        outside.or_else(|| hint(unwritable, None).filter(|_| read_only))
+        // Landlock refuses a write to a toolchain as if for its owner or mode.
+        let in_toolchain = || {
+            self.visible
+                .iter()
+                .any(|root| *root != self.project && line.contains(&format!("{}/", root.display())))
+        };
+        let is_write = read_only
+            || (self.backend == Backend::Mirror
+                && denied
+                && !line.contains(&*self.project.to_string_lossy())
+                && in_toolchain());
+        outside.or_else(|| hint(unwritable, None).filter(|_| is_write))
     }
 }
 

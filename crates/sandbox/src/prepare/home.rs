@@ -34,15 +34,14 @@ pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, St
     }
     if ready.backend != Backend::Overlay {
         // Java takes the home from the user database, and has /tmp built in.
-        let folders = format!(
-            "-Duser.home={} -Djava.io.tmpdir={}",
-            places.home.display(),
-            places.temporary.display()
+        let (home, temporary) = (places.home.display(), places.temporary.display());
+        set(
+            "JAVA_TOOL_OPTIONS",
+            &format!("-Duser.home=\"{home}\" -Djava.io.tmpdir=\"{temporary}\""),
         );
-        let cache = host.caches.iter().find(|(place, _)| *place == ".m2/repository");
-        let tail = cache.map(|(_, cache)| format!(" -Dmaven.repo.local.tail={}", cache.display()));
-        set("MAVEN_OPTS", &format!("{folders}{}", tail.unwrap_or_default()));
-        set("GRADLE_OPTS", &folders);
+        if let Some((_, cache)) = host.caches.iter().find(|(place, _)| *place == ".m2/repository") {
+            set("MAVEN_OPTS", &format!("-Dmaven.repo.local.tail={}", cache.display()));
+        }
     }
     if ready.backend != Backend::Overlay
         && let Some((_, modules)) = host.caches.iter().find(|(place, _)| *place == "go/pkg/mod")

@@ -107,6 +107,8 @@ async fn toolchains_are_shown_without_what_lies_beside_them(mut world: World) {
         &format!("{}/usr/bin:/bin", folders.map(|folder| format!("{home}/{folder}:")).concat()),
     )]);
     assert_eq!(world.sh("one; two; three; four; five").await.ok(), "one\ntwo\nthree\nfour\nfive\n");
+    let ran = world.sh(&format!("touch {home}/other/lib/new")).await;
+    assert!(ran.exit.hints[0].message.starts_with("only the project"), "{ran:#?}");
     for file in [
         ".nvm/versions/node/v22/etc/npmrc",
         ".cargo/credentials.toml",
