@@ -1,8 +1,9 @@
 //! Works out when the sandbox is why a command failed, and which grant would help.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::{Backend, Connection, Hint, HostRule, Status};
+use crate::{Backend, Connection, Connections, Hint, HostRule, Status};
 
 const MOST_HINTS: usize = 6;
 
@@ -18,6 +19,40 @@ pub(crate) struct Hints {
     /// The home as the command saw it, and the user's own.
     pub homes: (PathBuf, PathBuf),
     pub project: PathBuf,
+    /// The project's root as the command saw it.
+    pub root: PathBuf,
+}
+
+/// Explains the output of a [`Process`](crate::Process) that is still running.
+#[derive(Clone)]
+pub struct Explainer {
+    pub(crate) hints: Option<Arc<Hints>>,
+    pub(crate) connections: Connections,
+}
+
+impl Explainer {
+    /// Where the sandbox seems to have stood in its way, going by this output and its connections so far.
+    pub fn explain(&self, output: &str) -> Vec<Hint> {
+        self.after(Status::Code(1), output)
+    }
+
+    pub(crate) fn after(&self, status: Status, output: &str) -> Vec<Hint> {
+        self.hints
+            .as_ref()
+            .map_or(Vec::new(), |hints| hints.explain(status, &self.connections.list(), output))
+    }
+}
+
+/// The paths in a line that could lead out of the project. Only one in quotes can hold a space.
+fn paths_in(line: &str) -> impl Iterator<Item = &Path> {
+    const QUOTES: [char; 5] = ['\'', '"', '`', '‘', '’'];
+    let is_path =
+        |text: &&str| (text.starts_with('/') && text.len() > 1) || text.starts_with("../");
+    let pieces = line.split(QUOTES).enumerate().flat_map(move |(index, piece)| {
+        let whole = index % 2 == 1 && is_path(&piece);
+        piece.split(move |c: char| !whole && (c.is_whitespace() || ":,()[]".contains(c)))
+    });
+    pieces.filter(is_path).map(Path::new)
 }
 
 fn hint(message: impl Into<String>, grant: Option<String>) -> Option<Hint> {
@@ -32,12 +67,7 @@ fn mentions(line: &str, phrases: &[&str]) -> bool {
 impl Hints {
     /// A refused connection is a fact, and is always told. Output is only evidence, and is read only
     /// after a failure.
-    pub(crate) fn explain(
-        &self,
-        status: Status,
-        connections: &[Connection],
-        output: &str,
-    ) -> Vec<Hint> {
+    fn explain(&self, status: Status, connections: &[Connection], output: &str) -> Vec<Hint> {
         let refused = connections.iter().filter(|connection| !connection.allowed);
         let mut found: Vec<Hint> =
             refused.filter_map(|connection| self.refusal(connection)).collect();
@@ -104,17 +134,13 @@ impl Hints {
                 None,
             );
         }
-        let grant = if self.registries.iter().any(on_its_port) {
-            "packages".into()
-        } else {
-            format!("net:{wanted}")
+        let (advice, grant) = match self.registries.iter().any(on_its_port) {
+            true => ("", "packages".into()),
+            false => {
+                (" (add :PORT to the grant unless it is for the web)", format!("net:{wanted}"))
+            }
         };
-        hint(
-            format!(
-                "the sandbox cannot look up {wanted} (add :PORT to the grant unless it is for the web)"
-            ),
-            Some(grant),
-        )
+        hint(format!("the sandbox cannot look up {wanted}{advice}"), Some(grant))
     }
 
     fn repository(&self, line: &str) -> Option<Hint> {
@@ -173,6 +199,27 @@ impl Hints {
         )
     }
 
+    /// What the command meant by a path in its home, or beside its project.
+    fn on_host(&self, path: &Path) -> PathBuf {
+        let beside =
+            self.root.parent().filter(|_| self.root != self.project && self.root != self.homes.0);
+        if let Ok(rest) = path.strip_prefix(&self.homes.0)
+            && self.homes.0 != self.homes.1
+        {
+            self.homes.1.join(rest)
+        } else if let Some(rest) = beside.and_then(|beside| path.strip_prefix(beside).ok()) {
+            self.project.with_file_name(rest)
+        } else {
+            // A relative path is spelt out only if it leads somewhere.
+            let full = self.project.join(path);
+            if path.is_absolute() {
+                full
+            } else {
+                full.canonicalize().unwrap_or(self.project.clone())
+            }
+        }
+    }
+
     fn file(&self, line: &str) -> Option<Hint> {
         let read_only = mentions(line, &["read-only file system", "erofs"]);
         let denied = mentions(line, &["permission denied", "eacces", "operation not permitted"]);
@@ -205,10 +252,8 @@ impl Hints {
                 None,
             );
         }
-        let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()[]".contains(c));
-        let mut paths = words.filter(|word| word.starts_with('/') && word.len() > 1).map(Path::new);
-        let outside = paths.find_map(|path| {
-            let path = path.strip_prefix(&self.homes.0).map_or(path.into(), |rest| self.homes.1.join(rest));
+        let outside = paths_in(line).find_map(|path| {
+            let path = self.on_host(path);
             let under = |roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
             let shown = path.display();
             if under(&self.hidden) {

@@ -26,6 +26,7 @@ pub use command::{Command, Limits, Network, Stdin, Workspace};
 pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
+pub use hints::Explainer;
 pub use host::{HostEnv, Outbound};
 pub use linux::{Handle, run_if_launcher};
 pub use net::{

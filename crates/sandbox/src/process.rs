@@ -10,7 +10,7 @@ use tokio::net::unix::pipe;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::hints::Hints;
+use crate::hints::{Explainer, Hints};
 use crate::linux::{self, Broker, Launched, Namespaces};
 use crate::prepare::Prepared;
 use crate::translate::Translator;
@@ -32,7 +32,7 @@ pub struct Process {
     launched: Launched,
     connections: Connections,
     translator: Option<Translator>,
-    hints: Option<Hints>,
+    hints: Option<Arc<Hints>>,
     _listeners: JoinSet<()>,
     _sandbox: Sandbox,
 }
@@ -87,7 +87,7 @@ impl Process {
             launched,
             connections,
             translator: prepared.translator,
-            hints: prepared.hints,
+            hints: prepared.hints.map(Arc::new),
             _listeners: listeners,
             _sandbox: sandbox,
         })
@@ -96,6 +96,11 @@ impl Process {
     /// A way to its servers, which stays usable while [`finish`](Self::finish) runs.
     pub fn handle(&self) -> Handle {
         self.launched.handle.clone()
+    }
+
+    /// Gives hints while it runs; [`Exit`] has those for its end.
+    pub fn explainer(&self) -> Explainer {
+        Explainer { hints: self.hints.clone(), connections: self.connections() }
     }
 
     /// A live view of the connections that it tries.
@@ -147,12 +152,8 @@ impl Process {
         };
         out.drain(&mut buffer, &mut emit);
         err.drain(&mut buffer, &mut emit);
-        let connections = self.connections.list();
-        let hints = self
-            .hints
-            .as_ref()
-            .map(|hints| hints.explain(status, &connections, &String::from_utf8_lossy(&tail)));
-        Ok(Exit { status, connections, hints: hints.unwrap_or_default() })
+        let hints = self.explainer().after(status, &String::from_utf8_lossy(&tail));
+        Ok(Exit { status, connections: self.connections.list(), hints })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use escrow_sandbox::{Connection, Connections, Handle, Process};
+use escrow_sandbox::{Connection, Connections, Explainer, Handle, Process};
 use escrow_text::{HeadTail, Redactor};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,6 +23,7 @@ pub(crate) struct Job {
     pub(super) allowed_given: Mutex<Taint>,
     handle: Handle,
     connections: Connections,
+    explainer: Explainer,
     recorded: Mutex<Vec<Connection>>,
     log: Arc<Mutex<Log>>,
     /// Fires once all of its output is in the log.
@@ -36,7 +37,8 @@ struct Log {
     ending: Option<String>,
     succeeded: bool,
     told: bool,
-    hints: Vec<String>,
+    /// The hints that the model has been given.
+    hinted: Vec<String>,
 }
 
 /// What a job has come to since the last look.
@@ -73,10 +75,11 @@ impl Job {
             ending: None,
             succeeded: false,
             told: false,
-            hints: Vec::new(),
+            hinted: Vec::new(),
         };
         let (log, drained) = (Arc::new(Mutex::new(log)), CancellationToken::new());
         let (handle, connections) = (process.handle(), process.connections());
+        let explainer = process.explainer();
         let (shared, done) = (Arc::clone(&log), drained.clone().drop_guard());
         let reader = tokio::spawn(async move {
             let mut cleaner = Cleaner::new(&redactor);
@@ -86,7 +89,6 @@ impl Job {
             let mut log = locked(&shared);
             log.unread.push(cleaner.finish());
             log.succeeded = exit.as_ref().is_ok_and(|exit| exit.status.success());
-            log.hints = exit.iter().flat_map(|exit| &exit.hints).map(ToString::to_string).collect();
             log.ending.get_or_insert(
                 exit.map_or_else(|error| error.to_string(), |exit| exit.status.to_string()),
             );
@@ -99,6 +101,7 @@ impl Job {
             allowed_given: Mutex::new(given),
             handle,
             connections,
+            explainer,
             recorded: Mutex::default(),
             log,
             drained,
@@ -142,12 +145,12 @@ impl Job {
         if !output.is_empty() && !output.ends_with('\n') {
             output.push('\n');
         }
-        Reading {
-            output,
-            ending: log.ending.clone(),
-            succeeded: log.succeeded,
-            hints: std::mem::take(&mut log.hints),
-        }
+        let evidence = if log.succeeded { "" } else { &output };
+        let mut hints: Vec<String> =
+            self.explainer.explain(evidence).iter().map(ToString::to_string).collect();
+        hints.retain(|hint| !log.hinted.contains(hint));
+        log.hinted.extend(hints.clone());
+        Reading { output, ending: log.ending.clone(), succeeded: log.succeeded, hints }
     }
 
     /// How it ended, the first time that this is asked after it has.

@@ -167,6 +167,26 @@ fn a_jobs_end_is_told_with_its_last_output() {
 }
 
 #[test]
+fn a_running_jobs_log_names_the_grant_that_it_lacks_once() {
+    let (port, connections) = host();
+    for back_end in BACK_ENDS {
+        let read = || Reply::call("read_job", json!({"job": 1}));
+        let job =
+            background(&format!("curl -sS http://127.0.0.1:{port}; /usr/bin/python3 serve.py"));
+        let run = run(
+            &project(),
+            back_end,
+            [job, Reply::shell(FETCH), read(), read(), Reply::done()],
+            &[],
+        );
+        let named =
+            [2, 3].map(|call| run.output(call).contains(&format!("`net:127.0.0.1:{port}`")));
+        assert_eq!(named, [true, false], "{}", run.output(2));
+    }
+    assert_eq!(connections.load(Ordering::SeqCst), 0);
+}
+
+#[test]
 fn an_interrupt_or_kill_9_ends_a_job() {
     for (back_end, signal) in
         BACK_ENDS.into_iter().flat_map(|back_end| [(back_end, "-INT"), (back_end, "-KILL")])

@@ -64,6 +64,9 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
     };
     let places = Places { home, cargo_home, temporary, root };
     let view = View::new(ready, command, &places)?;
+    if !mounted && matches!(command.workspace, Workspace::Mirror { .. }) {
+        place_neighbours(&places.root, &config.project, &view.neighbours());
+    }
     let routes = Routes::new(ready, &command.network)?;
 
     let (project, root) = (config.project.to_string_lossy(), places.root.to_string_lossy());
@@ -106,6 +109,18 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         routes: Some(routes),
         plan,
     })
+}
+
+/// Leaves exactly these links beside a mirror. One whose grant is gone would be seen and not read,
+/// and at that some tools stop.
+fn place_neighbours(mirror: &Path, project: &Path, links: &[(PathBuf, PathBuf)]) {
+    for entry in mirror.parent().into_iter().flat_map(Path::read_dir).flatten().flatten() {
+        let link = (entry.path(), project.with_file_name(entry.file_name()));
+        if link.0.read_link().is_ok_and(|to| to == link.1) && !links.contains(&link) {
+            let _ = std::fs::remove_file(link.0);
+        }
+    }
+    links.iter().for_each(|(link, to)| drop(std::os::unix::fs::symlink(to, link)));
 }
 
 pub(crate) fn unconfined(config: &Config, command: &Command) -> Result<Prepared, Error> {

@@ -17,7 +17,7 @@ pub(super) struct View<'a> {
     workspace: &'a Workspace,
     places: &'a Places,
     git: Vec<PathBuf>,
-    has_grants: bool,
+    granted: Vec<PathBuf>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     /// Each granted path as it was given, and where that leads.
@@ -69,7 +69,7 @@ impl<'a> View<'a> {
             Ok(found)
         };
         let (mut read, write) = (granted(&command.read)?, granted(&command.write)?);
-        let has_grants = !read.is_empty() || !write.is_empty();
+        let granted = [&read[..], &write].concat();
         let mut hidden = config.hidden.clone();
         hidden.extend(
             host.credentials
@@ -89,12 +89,27 @@ impl<'a> View<'a> {
             workspace: &command.workspace,
             places,
             git,
-            has_grants,
+            granted,
             read,
             write,
             aliases,
             hidden,
         })
+    }
+
+    /// Links that put the project's granted neighbours beside a mirror too, where a dependency on
+    /// `../library` looks for them. A link opens nothing by itself.
+    pub(super) fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
+        let project = &self.ready.config.project;
+        let Some(parent) =
+            project.parent().filter(|_| matches!(self.workspace, Workspace::Mirror { .. }))
+        else {
+            return Vec::new();
+        };
+        let names =
+            self.granted.iter().filter_map(|path| path.strip_prefix(parent).ok()?.iter().next());
+        let links = names.map(|name| (self.places.root.with_file_name(name), parent.join(name)));
+        links.filter(|(link, _)| *link != self.places.root).collect()
     }
 
     pub(super) fn writable(&self) -> Vec<PathBuf> {
@@ -127,6 +142,7 @@ impl<'a> View<'a> {
             granted: command.network.hosts.clone(),
             registries: self.ready.host().registries.hosts.clone(),
             project: config.project.clone(),
+            root: self.places.root.clone(),
             homes: (self.places.home.clone(), self.ready.host().home.clone()),
         }
     }
@@ -169,7 +185,7 @@ impl<'a> View<'a> {
                 );
             }
         }
-        for (link, target) in host.links.iter().chain(&self.aliases) {
+        for (link, target) in host.links.iter().chain(&self.aliases).chain(&self.neighbours()) {
             if !tree.shows_host_at(link) {
                 tree.add(link, Source::Link(target.clone()));
             }
@@ -190,7 +206,7 @@ impl<'a> View<'a> {
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_socket()))
             .map(|entry| entry.path())
             .collect();
-        if self.has_grants {
+        if !self.granted.is_empty() {
             sockets.extend(crate::linux::bound_sockets());
         }
         sockets

@@ -20,6 +20,7 @@ crate::cases![
     a_repository_above_the_project_is_named_as_a_grant,
     a_git_file_cannot_open_another_repository,
     grants_open_paths_and_hints_name_them,
+    a_neighbour_of_the_project_is_named_and_then_found,
     a_server_sees_only_its_own_paths,
     the_back_end_is_chosen_by_trying_it,
 ];
@@ -288,5 +289,20 @@ async fn a_repository_above_the_project_is_named_as_a_grant(mut world: World) {
         world.run(command).await.ok();
     } else {
         assert_eq!(grants, "", "no folder above a mirror is the repository");
+    }
+}
+
+async fn a_neighbour_of_the_project_is_named_and_then_found(world: World) {
+    let (library, file) = (world.home.join("my library"), world.home.join("my library/file"));
+    write(&file, "shared");
+    // A job is in a mirror on every back end.
+    for workspace in [world.command("").workspace, world.mirror()] {
+        for script in ["cat '../my library/file'", r#"cat "$(dirname "$PWD")/my library/file""#] {
+            let mut command = Command::shell(script, workspace.clone());
+            let ran = world.run(command.clone()).await;
+            assert_eq!(ran.grants(), [format!("read:{}", file.display())], "{ran:#?}");
+            command.read.push(library.clone());
+            assert_eq!(world.run(command).await.ok(), "shared");
+        }
     }
 }
