@@ -86,7 +86,9 @@ fn installation(folder: &Path, home: &Path) -> Vec<PathBuf> {
     };
     if prefix == home.join(".local") {
         vec![prefix.join("lib")]
-    } else if named(".bin") && prefix.ends_with("node_modules") {
+    } else if (named(".bin") && prefix.ends_with("node_modules"))
+        || (named("shims") && prefix.join("versions").is_dir())
+    {
         vec![prefix.to_owned()]
     } else if !named("bin") && !named("sbin") && !named("condabin") {
         Vec::new()

@@ -97,17 +97,28 @@ async fn toolchains_are_shown_without_what_lies_beside_them(mut world: World) {
         tool $node/bin/one 'echo one'; tool .cargo/bin/two 'echo two'
         tool other/bin/three 'cat $(dirname $0)/../lib/data'; echo three > other/lib/data
         tool apps/four/bin/four 'echo four'; ln -s ~/apps/four/bin/four .local/bin/four
+        mkdir -p manager/versions; echo six > manager/version; tool manager/shims/six 'cat $(dirname $0)/../version'
         tool real/bin/five 'echo five'; ln -s real linked
         for file in $node/etc/npmrc .cargo/credentials.toml other/.env .local/notes; do echo $OPENAI_API_KEY > $file; done"#,
     );
     let home = world.home.display().to_string();
-    let folders =
-        [".nvm/versions/node/v22/bin", ".cargo/bin", "other/bin", ".local/bin", "linked/bin", ""];
+    let folders = [
+        ".nvm/versions/node/v22/bin",
+        ".cargo/bin",
+        "other/bin",
+        ".local/bin",
+        "linked/bin",
+        "manager/shims",
+        "",
+    ];
     world.restart(&[(
         "PATH",
         &format!("{}/usr/bin:/bin", folders.map(|folder| format!("{home}/{folder}:")).concat()),
     )]);
-    assert_eq!(world.sh("one; two; three; four; five").await.ok(), "one\ntwo\nthree\nfour\nfive\n");
+    assert_eq!(
+        world.sh("one; two; three; four; five; six").await.ok(),
+        "one\ntwo\nthree\nfour\nfive\nsix\n"
+    );
     let ran = world.sh(&format!("touch {home}/other/lib/new")).await;
     assert!(ran.exit.hints[0].message.starts_with("only the project"), "{ran:#?}");
     for file in [
