@@ -128,6 +128,8 @@ await steps(tab, {
     await tab.say("Take your time");
     await sees("Still going");
     await click("Stop");
+    await tab.turn(() => click("Keep going"), write("more.txt", "more"));
+    await sees("Changes to 2 files wait");
     await click("Discard");
     await click("Discard", dialog);
     await sees("Discarded.");

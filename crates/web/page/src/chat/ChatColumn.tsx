@@ -1,5 +1,6 @@
 import { CircleAlert, MessageSquare } from "lucide-react";
 import { useEffect, useRef } from "react";
+import type { ChatRequest } from "../api/types";
 import { useApp } from "../app/context";
 import { setQuery } from "../route";
 import { SetupNotice } from "../settings/setup";
@@ -13,6 +14,10 @@ import { HeldBanner } from "./HeldBanner";
 import { ItemView } from "./items";
 import { Queue, Todos } from "./progress";
 import { type ChatState, useChat } from "./useChat";
+
+/** The reasons for which a turn waits although the model has done its work. */
+const FINISHED = ["review", "needs_approval", "conflict"];
+const KEEP_GOING: ChatRequest = { type: "words", text: "Keep going from where you stopped.", mode: "build", review: false, picked: [], attachments: [] };
 
 function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => Promise<void> }) {
   const { send, live } = useApp();
@@ -52,6 +57,11 @@ function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => P
         {!status.running && failed && (
           <div className="row">
             <Button busy={busy} onClick={() => run(() => send({ type: "retry" }))}>Try again</Button>
+          </div>
+        )}
+        {!status.running && status.held && !FINISHED.includes(status.held.reason ?? "") && (
+          <div className="row">
+            <Button busy={busy} onClick={() => run(() => send(KEEP_GOING))}>Keep going</Button>
           </div>
         )}
         {!status.running && status.planned && (

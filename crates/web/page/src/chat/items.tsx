@@ -51,12 +51,19 @@ function ActionCard({ action }: { action: Action }) {
   );
 }
 
+/** The user's words as typed, with any fenced code set apart. */
 function Prompt({ text, attachments }: { text: string; attachments: string[] }) {
-  const [whole, setWhole] = useState(text.length <= SHORT_PROMPT);
+  const [whole, setWhole] = useState(false);
+  const parts = text.split(/\n?^`{3,}\w*$\n?/m);
+  const long = !whole && parts.some((part, index) => index % 2 === 0 && part.length > SHORT_PROMPT);
   return (
     <div className="prompt">
-      <p className="verbatim">{whole ? text : `${text.slice(0, SHORT_PROMPT - 120)}…`}</p>
-      {!whole && <button type="button" className="link" onClick={() => setWhole(true)}>Show all</button>}
+      {long ? (
+        <p className="verbatim">{text.slice(0, SHORT_PROMPT / 2).trimEnd()}…</p>
+      ) : (
+        parts.map((part, index) => (index % 2 === 1 ? <Pre key={index}>{part}</Pre> : <p key={index} className="verbatim">{part}</p>))
+      )}
+      {long && <button type="button" className="link" onClick={() => setWhole(true)}>Show all</button>}
       {attachments.map((name, index) => (
         <small key={index} className="row">
           <Paperclip aria-hidden />
