@@ -234,7 +234,7 @@ await steps(tab, {
 
   async "a server that floods its log and crashes is reported"() {
     await tab.pane("Configure");
-    await page.getByLabel("Start command").fill("seq 300000; echo the last words; exit 7");
+    await page.getByLabel("Start command").fill("seq 300000; sleep 2; echo; echo the last words; exit 7");
     await tab.inspect("configure");
     await click("Save and restart");
     await tab.pane("Preview");
