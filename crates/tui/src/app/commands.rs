@@ -1,0 +1,139 @@
+//! Slash commands.
+
+use std::path::PathBuf;
+
+use escrow_agent::{Apply, Mode};
+
+use super::App;
+use crate::composer::Draft;
+use crate::dialog::{Dialog, Input, Item};
+use crate::review::Verdict;
+
+const INIT_PROMPT: &str = "Look through this project and write AGENTS.md, a short guide for coding agents: how to build, \
+    test and lint it, how it is laid out, and the conventions that a newcomer would miss. Include only what you have \
+    checked. If the file exists, improve it.";
+
+pub(super) struct Command {
+    pub(super) name: &'static str,
+    pub(super) about: &'static str,
+    run: fn(&mut App, &str),
+}
+
+const fn command(name: &'static str, about: &'static str, run: fn(&mut App, &str)) -> Command {
+    Command { name, about, run }
+}
+
+#[rustfmt::skip]
+pub(super) const COMMANDS: &[Command] = &[
+    command("diff", "review what is staged, or the last turn", |app, _| app.review()),
+    command("apply", "land the held turn", |app, _| app.settle_latest(Verdict::Apply(Apply::default()))),
+    command("discard", "drop the held turn", |app, _| app.settle_latest(Verdict::Discard)),
+    command("undo", "revert the last landed turn", |app, _| app.settle_latest(Verdict::Undo)),
+    command("redo", "land the undone turn again", |app, _| app.settle_latest(Verdict::Redo)),
+    command("timeline", "past turns, to see or undo", |app, _| app.timeline()),
+    command("hold", "hold every turn for review, or stop that", |app, _| app.toggle_hold()),
+    command("model", "switch model", App::choose_model),
+    command("mode", "build, plan or ask", App::choose_mode),
+    command("login", "store a provider's key, and pick a model", |app, _| app.choose_provider()),
+    command("attach", "send a file with the next prompt", App::attach),
+    command("new", "start a new conversation", |app, _| app.start_anew()),
+    command("resume", "go back to a conversation", App::resume),
+    command("fork", "go on in a copy of this conversation", |app, _| app.fork()),
+    command("compact", "summarise earlier steps", |app, _| app.compact()),
+    command("cost", "tokens and money spent", |app, _| app.show_cost()),
+    command("context", "what is being sent, by size", |app, _| app.show_context()),
+    command("grants", "list or revoke remembered grants", |app, _| app.show_grants()),
+    command("trust", "trust this project", |app, _| app.ask_trust()),
+    command("mcp", "MCP servers and their tools", |app, _| app.show_mcp()),
+    command("init", "have the model write AGENTS.md", |app, _| app.init()),
+    command("help", "keys and commands", |app, _| app.show_help()),
+    command("quit", "leave", |app, _| app.is_leaving = true),
+];
+
+/// A command's name and the rest. A path such as `/etc/hosts` is none.
+fn split(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix('/')?;
+    let (name, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let is_name = name.chars().all(|it| it.is_alphanumeric() || "-_:".contains(it));
+    (is_name && !name.is_empty()).then_some((name, rest.trim()))
+}
+
+fn find(name: &str) -> Option<&'static Command> {
+    let name = match name {
+        "exit" => "quit",
+        "clear" => "new",
+        "review" => "diff",
+        other => other,
+    };
+    COMMANDS.iter().find(|command| command.name == name)
+}
+
+pub(super) fn is_built_in(text: &str) -> bool {
+    split(text).is_some_and(|(name, _)| find(name).is_some())
+}
+
+impl App {
+    /// Gives `draft` back if it is for the model. The engine fills in the user's own commands.
+    pub(super) fn try_command(&mut self, draft: Draft) -> Option<Draft> {
+        let Some((name, rest)) = split(&draft.text) else { return Some(draft) };
+        let is_own = self.own_commands().iter().any(|own| own.name == name);
+        match find(name).filter(|command| command.name == name || !is_own) {
+            Some(command) => {
+                self.composer.attachments.extend(draft.attachments);
+                (command.run)(self, rest);
+            }
+            None if is_own => return Some(draft),
+            None => {
+                self.chat.error(&format!(
+                    "There is no command /{name}; /help lists them. A project's own commands need /trust. To send this as a prompt, start it with a space."
+                ));
+                self.composer.restore(draft);
+            }
+        }
+        None
+    }
+
+    fn init(&mut self) {
+        self.queue.push_back(Draft { text: INIT_PROMPT.into(), attachments: Vec::new() });
+    }
+
+    fn toggle_hold(&mut self) {
+        if self.workspace.engine().config().review {
+            return self.chat.note("Every turn is held, because config.toml has `review = true`.");
+        }
+        self.options.review = !self.options.review;
+        self.chat.note(match self.options.review {
+            true => "From the next prompt on, every turn is held for your review.",
+            false => "From the next prompt on, a turn that finishes safely lands.",
+        });
+    }
+
+    fn choose_mode(&mut self, name: &str) {
+        const MODES: [(Mode, &str); 3] = [
+            (Mode::Build, "change the project"),
+            (Mode::Plan, "write a plan; change nothing"),
+            (Mode::Ask, "answer questions; change nothing"),
+        ];
+        if !name.is_empty() {
+            self.options.mode = self.or_report(name.parse()).unwrap_or(self.options.mode);
+            return;
+        }
+        let items = MODES.map(|(mode, about)| Item::new(mode.to_string(), about)).into();
+        let current = MODES.iter().position(|(mode, _)| *mode == self.options.mode);
+        let dialog = Dialog::new("Mode", items, Input::Filter).selecting(current.unwrap_or_default());
+        self.ask(dialog, |app, picked| {
+            app.options.mode = picked.among(&MODES).map_or(app.options.mode, |(mode, _)| *mode);
+        });
+    }
+
+    fn attach(&mut self, name: &str) {
+        let name = name.trim_start_matches('@').trim_matches(['"', '\'']);
+        let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let file: PathBuf = in_home.unwrap_or_else(|| self.workspace.root().join(name));
+        if file.is_file() {
+            self.composer.attachments.push(file);
+        } else {
+            self.chat.error(&format!("There is no file {name:?}. Write /attach PATH, or drop an image on the window."));
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The UI's state, and the jobs that it gives the engine.
+
+mod commands;
+mod complete;
+mod conversations;
+mod input;
+mod questions;
+mod reports;
+mod settle;
+mod setup;
+mod turn;
+mod view;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use escrow_agent::{Conversation, Link, Options, Spent, Workspace};
+use escrow_store::{ConversationId, TurnId};
+
+use self::complete::Completion;
+use crate::chat::Chat;
+use crate::composer::{Composer, Draft};
+use crate::dialog::{Dialog, Picked};
+use crate::mailbox::{Message, Post};
+use crate::pager::Pager;
+use crate::review::Review;
+use crate::terminal::Size;
+use crate::text::{ACCENT, BOLD, DIM, KEYWORD, row, span};
+use crate::{Start, TourStep};
+
+pub(crate) struct App {
+    pub(crate) chat: Chat,
+    pub(crate) errand: Option<Errand>,
+    pub(crate) is_leaving: bool,
+    workspace: Workspace,
+    /// `None` while a job has it.
+    conversation: Option<Conversation>,
+    id: ConversationId,
+    options: Options,
+    post: Post,
+    size: Size,
+    composer: Composer,
+    completion: Completion,
+    /// Prompts that wait for the running turn, or for set-up.
+    queue: VecDeque<Draft>,
+    /// The first is on show.
+    dialogs: VecDeque<Asking>,
+    full: Option<Full>,
+    busy: Option<Busy>,
+    status: Status,
+    /// A line under the composer, until the next key.
+    flash: Option<&'static str>,
+    is_set_up: bool,
+    knows_history: bool,
+    tour: Option<VecDeque<TourStep>>,
+    /// A stage has one handle at a time, so jobs wait here for a look at it to end.
+    stage_turnstile: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// What needs the terminal for itself.
+pub(crate) enum Errand {
+    Clear,
+    Suspend,
+    Edit(String),
+}
+
+enum Full {
+    Review(Box<Review>),
+    Pager(Pager),
+}
+
+struct Asking {
+    dialog: Dialog,
+    /// The running turn asks, so the question ends with it.
+    of_turn: bool,
+    then: Box<dyn FnOnce(&mut App, Picked)>,
+}
+
+/// The one job at a time that can change something.
+struct Busy {
+    link: Link,
+    since: Instant,
+    label: &'static str,
+    /// What it is doing now, where that says more than `label`.
+    activity: Option<String>,
+    /// The turn that the model is working on.
+    turn: Option<TurnId>,
+}
+
+#[derive(Default)]
+struct Status {
+    model: Option<String>,
+    /// Tokens used, and the size of the window.
+    context: Option<(u64, u64)>,
+    spent: Spent,
+    staged: usize,
+    /// Whether `staged` is being counted, and whether it must then be counted again.
+    counting: Option<bool>,
+    held: Option<TurnId>,
+    sandbox: Option<Result<&'static str, String>>,
+    taint: Vec<String>,
+}
+
+impl App {
+    pub(crate) fn new(start: Start, post: Post, size: Size) -> Self {
+        let Start { conversation, options, prompt, attachments, tour } = start;
+        let workspace = conversation.workspace().clone();
+        let model = options.model.clone().or_else(|| workspace.engine().config().model.clone());
+        let mut app = Self {
+            chat: Chat::default(),
+            errand: None,
+            is_leaving: false,
+            workspace,
+            id: conversation.id(),
+            conversation: Some(conversation),
+            options,
+            post,
+            size,
+            composer: Composer::default(),
+            completion: Completion::default(),
+            queue: VecDeque::new(),
+            dialogs: VecDeque::new(),
+            full: None,
+            busy: None,
+            status: Status { model, ..Status::default() },
+            flash: None,
+            is_set_up: false,
+            knows_history: false,
+            tour: (!tour.is_empty()).then(|| tour.into()),
+            stage_turnstile: Arc::default(),
+        };
+        match prompt {
+            Some(text) => app.queue.push_back(Draft { text, attachments }),
+            None => app.composer.attachments = attachments,
+        }
+        app.resize(size);
+        let name = app.workspace.root().file_name().unwrap_or_default().to_string_lossy();
+        let about = span(format!(" {} · {name}", env!("CARGO_PKG_VERSION")), DIM);
+        app.chat.block(vec![row([span("◆ Escrow", ACCENT.patch(BOLD)), about])]);
+        app
+    }
+
+    /// Everything that can wait until after the first frame.
+    pub(crate) fn begin(&mut self) {
+        self.workspace.take_notices().iter().for_each(|notice| self.chat.warn(notice));
+        self.show_conversation();
+        self.find_model();
+        let workspace = self.workspace.clone();
+        let probe = async move || match workspace.new_conversation() {
+            Ok(spare) => spare.sandbox().await,
+            Err(error) => Err(error.to_string()),
+        };
+        self.spawn(probe, |app, sandbox| app.status.sandbox = Some(sandbox));
+    }
+
+    pub(crate) fn resize(&mut self, size: Size) {
+        (self.size, self.chat.columns) = (size, size.width);
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy.is_some()
+    }
+
+    /// Runs `job` on another thread, and then `follow` on this one.
+    fn spawn<T: Send + 'static>(
+        &self,
+        job: impl AsyncFnOnce() -> T + Send + 'static,
+        follow: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        let post = self.post.clone();
+        tokio::task::spawn_blocking(move || {
+            let result = tokio::runtime::Handle::current().block_on(job());
+            post.send(Message::Done(Box::new(|app| follow(app, result))));
+        });
+    }
+
+    /// As [`App::spawn`], for a job that the user waits for and can interrupt. None may be running.
+    fn work<T: Send + 'static>(
+        &mut self,
+        label: &'static str,
+        job: impl AsyncFnOnce(Link) -> T + Send + 'static,
+        follow: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        let (post, turnstile) = (self.post.clone(), Arc::clone(&self.stage_turnstile));
+        let link = Link::attended(move |event| post.send(Message::Event(Box::new(event))));
+        let since = Instant::now();
+        self.busy = Some(Busy { link: link.clone(), since, label, activity: None, turn: None });
+        let job = async move || {
+            drop(turnstile.lock().await);
+            job(link).await
+        };
+        self.spawn(job, |app, result| {
+            app.end_work();
+            follow(app, result);
+            app.go_on();
+        });
+    }
+
+    /// Says whether the engine is free, and tells the user if it is not.
+    fn is_free(&mut self) -> bool {
+        if self.is_busy() {
+            self.chat.note("That has to wait until this turn is over. Esc interrupts it.");
+        }
+        !self.is_busy()
+    }
+
+    /// Shows `dialog` now.
+    fn ask(&mut self, dialog: Dialog, then: impl FnOnce(&mut Self, Picked) + 'static) {
+        self.raise_guard();
+        self.dialogs.push_front(Asking { dialog, of_turn: false, then: Box::new(then) });
+    }
+
+    /// The value, or else the error is shown.
+    fn or_report<T>(&mut self, result: Result<T, impl std::fmt::Display>) -> Option<T> {
+        result.inspect_err(|error| self.chat.error(error)).ok()
+    }
+
+    /// If nothing is under way: the next queued prompt, or the next step of the tour.
+    fn go_on(&mut self) {
+        let is_engaged = self.is_busy() || self.full.is_some() || !self.dialogs.is_empty();
+        if is_engaged || self.is_leaving || !self.is_set_up {
+            return;
+        }
+        if let Some(draft) = self.queue.pop_front() {
+            self.run(draft);
+        } else if self.composer.is_empty()
+            && let Some(step) = self.tour.as_mut().and_then(VecDeque::pop_front)
+        {
+            self.chat.say(span("» ", KEYWORD.patch(BOLD)), &step.caption, KEYWORD);
+            self.composer.editor.set(step.input);
+            self.completion.dismiss();
+            self.flash = Some("Press Enter to go on.");
+        }
+    }
+
+    pub(crate) fn farewell(&mut self) {
+        if self.tour.is_none() && self.workspace.engine().store().conversation(self.id).is_ok() {
+            self.chat.note(&format!("To go on: escrow --session {}", self.id));
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The first run: a provider, its key, a model, and trust. Each step is skipped if it is settled.
+
+use escrow_agent::{Error, Options, Provider};
+use escrow_model::{LocalServer, ModelInfo, PRESETS};
+
+use super::App;
+use crate::dialog::{Dialog, Input, Item, Picked};
+use crate::text::{ACCENT, compact};
+
+impl App {
+    pub(super) fn find_model(&mut self) {
+        let (workspace, options) = (self.workspace.clone(), self.options.clone());
+        self.spawn(async move || workspace.model_name(&options).await, |app, found| {
+            match found {
+                Err(Error::NoModel) => return app.choose_provider(),
+                Ok(model) => app.status.model = Some(model),
+                // A waiting prompt is about to fail with the same words.
+                Err(_) if !app.queue.is_empty() => {}
+                Err(error) => app.chat.error(&format!("{error}. /login sets up a provider.")),
+            }
+            app.finish_setup();
+        });
+    }
+
+    fn finish_setup(&mut self) {
+        if self.is_set_up {
+        } else if self.options.trust || self.workspace.is_trusted().unwrap_or(false) {
+            self.is_set_up = true;
+            self.go_on();
+        } else {
+            self.ask_trust();
+        }
+    }
+
+    pub(super) fn ask_trust(&mut self) {
+        let files = self.or_report(self.workspace.steering_files()).unwrap_or_default();
+        let mut words = format!(
+            "{}\n\nEither way, commands run in a sandbox and changes are staged. In a trusted project, its rules steer the model and remembered grants apply.",
+            escrow_text::visible_line(&self.workspace.root().to_string_lossy())
+        );
+        if !files.is_empty() {
+            words += &format!("\nThese files would have authority: {}", escrow_text::visible_line(&files.join(", ")));
+        }
+        let items = vec![Item::keyed('y', "Yes, I know where its files come from"), Item::keyed('n', "Not now")];
+        let dialog = Dialog::new("Trust this project?", items, Input::None).explained(&words);
+        let selected = usize::from(!self.composer.is_empty());
+        self.ask(dialog.selecting(selected).guarded(ACCENT), |app, picked| {
+            if matches!(picked, Picked::Item(0)) && app.or_report(app.workspace.trust()).is_some() {
+                app.chat.note("This project is trusted. `escrow trust --revoke` takes that back.");
+            }
+            app.completion.forget();
+            app.is_set_up = true;
+        });
+    }
+
+    pub(super) fn choose_provider(&mut self) {
+        let providers = self.or_report(self.workspace.engine().providers()).unwrap_or_default();
+        let item = |provider: &Provider| {
+            let hint = match &provider.variable {
+                Some(variable) => format!("key in {variable}"),
+                None if provider.stored => "key stored".into(),
+                None if provider.needs_key => "needs a key".into(),
+                None if provider.name == "compatible" => "any Chat Completions server".into(),
+                None => "your own server".into(),
+            };
+            Item::new(&provider.name, hint)
+        };
+        let dialog = Dialog::new("Pick a provider", providers.iter().map(item).collect(), Input::Filter)
+            .explained("No key at hand? `escrow demo` needs none.");
+        self.ask(dialog, move |app, picked| match picked.among(&providers) {
+            Some(provider) => app.ask_address(provider.clone()),
+            None => app.is_leaving |= !app.is_set_up,
+        });
+    }
+
+    /// Where a provider's server is, unless the user must say.
+    fn address_of(&self, provider: &str) -> Option<String> {
+        let configured = self.workspace.engine().config().providers.get(provider);
+        let preset = || PRESETS.iter().find(|preset| preset.name == provider)?.base_url;
+        configured.and_then(|own| own.base_url.clone()).or_else(|| preset().map(str::to_owned))
+    }
+
+    fn ask_address(&mut self, provider: Provider) {
+        if self.address_of(&provider.name).is_some() {
+            return self.ask_key(provider, None);
+        }
+        let dialog = Dialog::new("The server's address", Vec::new(), Input::Text)
+            .explained("Up to and including the version, such as http://127.0.0.1:8080/v1");
+        self.ask(dialog, |app, picked| match picked {
+            Picked::Text(url) if url.starts_with("http://") || url.starts_with("https://") => {
+                app.ask_key(provider, Some(url));
+            }
+            Picked::Text(_) => {
+                app.chat.error(&"An address starts with http:// or https://.");
+                app.ask_address(provider);
+            }
+            _ => app.choose_provider(),
+        });
+    }
+
+    fn ask_key(&mut self, provider: Provider, address: Option<String>) {
+        if provider.variable.is_some() || !(provider.needs_key || address.is_some()) {
+            return self.ask_model(provider, address);
+        }
+        let can_skip = provider.stored || !provider.needs_key;
+        let words = match (provider.stored, can_skip) {
+            (true, _) => "Enter alone keeps the stored one.",
+            (_, true) => "Enter alone goes on without one.",
+            _ => "It is stored encrypted. No command and no model can read it.",
+        };
+        let dialog = Dialog::new(format!("Paste your key for {}", provider.name), Vec::new(), Input::Secret);
+        self.ask(dialog.explained(words), move |app, picked| match picked {
+            Picked::Text(key) if key.is_empty() && can_skip => app.ask_model(provider, address),
+            Picked::Text(key) => match app.or_report(app.workspace.engine().set_key(&provider.name, &key)) {
+                Some(()) => app.ask_model(provider, address),
+                None => app.ask_key(provider, address),
+            },
+            _ => app.choose_provider(),
+        });
+    }
+
+    fn ask_model(&mut self, provider: Provider, address: Option<String>) {
+        let own_server = address.clone().or_else(|| self.address_of(&provider.name)).filter(|_| !provider.needs_key);
+        let server = own_server.map(|base_url| LocalServer { provider: provider.name.clone(), base_url });
+        let served = async move || match server {
+            Some(server) => server.models().await,
+            None => Vec::new(),
+        };
+        self.spawn(served, move |app, served| {
+            let prefix = format!("{}/", provider.name);
+            let catalog = app.workspace.engine().catalog();
+            let mut names: Vec<String> = provider.default_model.map(str::to_owned).into_iter().chain(served).collect();
+            let listed = catalog.list().into_iter().filter(|(_, info)| info.tools && provider.needs_key);
+            let listed = listed.filter_map(|(name, _)| name.strip_prefix(&prefix));
+            names.extend(listed.filter(|name| Some(*name) != provider.default_model).map(str::to_owned));
+            let item = |name: &String| Item::new(name, describe(&catalog.lookup(&format!("{prefix}{name}"))));
+            let title = if names.is_empty() { "The model's name" } else { "Pick a model, or type its name" };
+            let dialog = Dialog::new(title, names.iter().map(item).collect(), Input::FilterOrText);
+            app.ask(dialog, move |app, picked| match picked.or_typed(&names) {
+                Some(name) => app.use_model(prefix + &name, address, Keep::Always),
+                None => app.choose_provider(),
+            });
+        });
+    }
+
+    pub(super) fn choose_model(&mut self, name: &str) {
+        if !name.is_empty() {
+            return self.use_model(name.to_owned(), None, Keep::ThisRun);
+        }
+        let providers = self.or_report(self.workspace.engine().providers()).unwrap_or_default();
+        let has_key = |model: &str| {
+            let named = providers.iter().find(|it| model.split('/').next() == Some(&it.name));
+            named.is_some_and(|provider| provider.stored || provider.variable.is_some())
+        };
+        let (catalog, current) = (self.workspace.engine().catalog(), self.status.model.as_deref());
+        let usable = catalog.list().into_iter().map(|(name, _)| name).filter(|name| has_key(name) && Some(*name) != current);
+        let names: Vec<String> = current.into_iter().chain(usable).map(str::to_owned).collect();
+        let items = names.iter().map(|name| Item::new(name, describe(&catalog.lookup(name)))).collect();
+        let dialog = Dialog::new("Pick a model, or type PROVIDER/MODEL", items, Input::FilterOrText)
+            .explained("For this run. /login adds a provider, and saves the choice.");
+        self.ask(dialog, move |app, picked| {
+            if let Some(name) = picked.or_typed(&names) {
+                app.use_model(name, None, Keep::ThisRun);
+            }
+        });
+    }
+
+    fn use_model(&mut self, model: String, address: Option<String>, keep: Keep) {
+        let mut options = Options { model: self.status.model.clone(), ..self.options.clone() };
+        options.set_model(model.clone());
+        options.base_url = address.clone().or(options.base_url);
+        let workspace = self.workspace.clone();
+        self.spawn(async move || (workspace.model_name(&options).await, options), move |app, (found, options)| {
+            match app.or_report(found) {
+                None if app.is_set_up => return,
+                None => return app.choose_provider(),
+                found => (app.status.model, app.options) = (found, options),
+            }
+            let saved = keep == Keep::Always
+                && app.or_report(app.workspace.engine().save_model(&model, address.as_deref())).is_some();
+            let how_long = if saved { "saved in config.toml" } else { "for this run" };
+            app.chat.note(&format!("The model is {model}, {how_long}."));
+            app.finish_setup();
+        });
+    }
+}
+
+#[derive(PartialEq)]
+enum Keep {
+    ThisRun,
+    Always,
+}
+
+fn describe(info: &ModelInfo) -> String {
+    let window = info.context.map(|tokens| format!("{} tokens", compact(tokens.into()).replace(".0", "")));
+    let price = info.price.as_ref().map(|price| format!("${} in, ${} out per M", price.input, price.output));
+    window.into_iter().chain(price).collect::<Vec<_>>().join(" · ")
+}

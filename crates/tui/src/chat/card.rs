@@ -1,0 +1,153 @@
+//! A tool call in a few rows: live while it runs, and then as it ended.
+
+use escrow_agent::{FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult};
+use escrow_stage::Diff;
+use escrow_text::{EscapeFilter, strip_escapes, truncate};
+
+use crate::diff;
+use crate::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Style, WAITING, row, span};
+
+const OUTPUT_ROWS: usize = 5;
+const OUTPUT_BYTES: usize = 4096;
+const TITLE_ROWS: usize = 3;
+const DIFF_ROWS: usize = 12;
+const DIFF_FILES: usize = 5;
+
+pub(super) struct Card {
+    pub(super) call: ToolCall,
+    filter: EscapeFilter,
+    /// The end of its live output.
+    output: String,
+}
+
+impl Card {
+    pub(super) fn new(call: ToolCall) -> Self {
+        Self { call, filter: EscapeFilter::default(), output: String::new() }
+    }
+
+    pub(super) fn add_output(&mut self, chunk: &str) {
+        self.output.push_str(&self.filter.push(chunk));
+        keep_end(&mut self.output, OUTPUT_BYTES);
+    }
+
+    pub(super) fn running(&self, columns: usize) -> Vec<Row> {
+        let mut rows = self.title(span("○ ", ACCENT), Vec::new(), columns);
+        let lines: Vec<&str> = self.output.lines().collect();
+        let last = &lines[lines.len().saturating_sub(OUTPUT_ROWS)..];
+        rows.extend(last.iter().map(|line| quoted(line, DIM, columns)));
+        rows
+    }
+
+    pub(super) fn finished(&self, result: &ToolResult, columns: usize) -> Vec<Row> {
+        let compare = |edit: &FileEdit| {
+            let [before, after] = [&edit.before, &edit.after].map(|it| it.as_deref().unwrap_or(""));
+            Diff::between(before.as_bytes(), after.as_bytes())
+        };
+        let diffs: Vec<Diff> = result.edits.iter().map(compare).collect();
+        let sum = |side: fn(&Diff) -> usize| diffs.iter().map(side).sum();
+        let mut notes: Vec<_> = diff::size(sum(|it| it.added), sum(|it| it.removed)).collect();
+        notes.extend(self.call.withheld.then(|| span(" (for review only)", WAITING)));
+        let mark = if result.ok { span("● ", GOOD) } else { span("✗ ", BAD) };
+        let mut rows = self.title(mark, notes, columns);
+        for (edit, diff) in result.edits.iter().zip(&diffs).take(DIFF_FILES) {
+            rows.extend((diffs.len() > 1).then(|| quoted(&edit.path, BOLD, columns)));
+            if edit.after.is_some() {
+                rows.extend(preview(diff, columns));
+            }
+        }
+        let output = strip_escapes(&result.output);
+        let lines = output.lines().filter(|line| !matches!(line.trim(), "" | "[exit code 0]"));
+        let lines: Vec<&str> = lines.collect();
+        let cut = lines.len().saturating_sub(OUTPUT_ROWS);
+        match self.call.kind {
+            ToolKind::Execute => {
+                rows.extend((cut > 0).then(|| more(cut, "ctrl+o", columns)));
+                rows.extend(lines[cut..].iter().map(|line| quoted(line, DIM, columns)));
+            }
+            _ if !result.ok => {
+                let why = truncate(output.trim(), OUTPUT_BYTES);
+                let why = text::hang(span("  ", PLAIN), why, BAD, columns);
+                rows.extend(why.into_iter().take(TITLE_ROWS));
+            }
+            ToolKind::Other => rows.extend(lines.first().map(|line| quoted(line, DIM, columns))),
+            _ => {}
+        }
+        rows
+    }
+
+    fn title(&self, mark: text::Span, notes: Vec<text::Span>, columns: usize) -> Vec<Row> {
+        let subject = self.call.subject.trim();
+        let first = truncate(subject.lines().next().unwrap_or_default(), columns * 2);
+        let cut = if first.len() < subject.len() { " …" } else { "" };
+        let words = [span(verb(&self.call.name), BOLD), span(format!(" {first}{cut}"), PLAIN)];
+        text::wrap(row(words.into_iter().chain(notes)), columns, &[mark], &[span("  ", PLAIN)])
+    }
+}
+
+pub(super) fn verb(tool: &str) -> String {
+    match tool {
+        "read_file" => "Read",
+        "list_files" => "List",
+        "grep" => "Search",
+        "write_file" => "Write",
+        "edit_file" | "search_replace" => "Edit",
+        "apply_patch" => "Patch",
+        "delete_file" => "Delete",
+        "rename_file" => "Rename",
+        "shell" => "Run",
+        "run_script" => "Script",
+        "add_dependency" => "Install",
+        "web_fetch" => "Fetch",
+        "git_commit" => "Commit",
+        "execute_sql" => "SQL",
+        "ask_user" => "Ask",
+        "explore" => "Explore",
+        "update_todos" => "Plan",
+        other => return other.strip_prefix("mcp__").unwrap_or(other).replace("__", "/"),
+    }
+    .into()
+}
+
+/// The start of a diff, with one line of context.
+fn preview(diff: &Diff, columns: usize) -> Vec<Row> {
+    let is_context = |line: &&escrow_stage::Line| line.kind == escrow_stage::LineKind::Context;
+    let (mut rows, mut unseen) = (Vec::new(), 0);
+    for hunk in &diff.hunks {
+        let before = hunk.lines.iter().take_while(is_context).count().saturating_sub(1);
+        let after = hunk.lines.iter().rev().take_while(is_context).count().saturating_sub(1);
+        let lines = hunk.lines.get(before..hunk.lines.len() - after).unwrap_or_default();
+        let shown = lines.len().min(DIFF_ROWS.saturating_sub(rows.len()));
+        unseen += lines.len() - shown;
+        let (old_start, new_start) = (hunk.old_start + before, hunk.new_start + before);
+        let lines = lines[..shown].to_vec();
+        let part = escrow_stage::Hunk { old_start, new_start, lines, ..*hunk };
+        let indent = |it: Row| text::clip(row([span("  ", PLAIN)].into_iter().chain(it)), columns);
+        rows.extend(diff::hunk_rows(&part, usize::MAX).into_iter().map(indent));
+    }
+    rows.extend((unseen > 0).then(|| more(unseen, "/diff", columns)));
+    rows
+}
+
+fn quoted(line: &str, style: Style, columns: usize) -> Row {
+    text::clip(row([span("  │ ", DIM), span(truncate(line, OUTPUT_BYTES), style)]), columns)
+}
+
+fn more(lines: usize, how: &str, columns: usize) -> Row {
+    text::clip(text::line(format!("  … {} ({how})", text::count(lines, "more line")), DIM), columns)
+}
+
+pub(super) fn todo(item: &Todo) -> Row {
+    let (mark, style) = match item.status {
+        TodoStatus::Pending => ("  [ ] ", PLAIN),
+        TodoStatus::InProgress => ("  [>] ", ACCENT),
+        TodoStatus::Completed => ("  [x] ", DIM),
+    };
+    text::line(format!("{mark}{}", item.content), style)
+}
+
+/// Drops the start of `text` once it is twice `bytes` long.
+pub(super) fn keep_end(text: &mut String, bytes: usize) {
+    if text.len() > 2 * bytes {
+        text.drain(..text.ceil_char_boundary(text.len() - bytes));
+    }
+}

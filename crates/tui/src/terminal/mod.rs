@@ -1,0 +1,119 @@
+//! The terminal itself: its modes, its input and its screen.
+
+mod image;
+mod keys;
+mod screen;
+
+use std::io::{self, Write};
+use std::sync::{Mutex, Once, PoisonError};
+
+use rustix::process::{self, Signal};
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{self, OptionalActions, Termios};
+
+pub(crate) use self::image::Graphics;
+pub(crate) use self::keys::{Decoder, Key, MAX_PASTE_BYTES};
+pub(crate) use self::screen::{Frame, Printed, Screen, Size};
+
+/// Bracketed paste, and kitty's key reports, which tell Shift+Enter from Enter.
+const MODES_ON: &str = "\x1b[?2004h\x1b[>5u";
+/// Also ends a frame that was cut short: its synchronised update, wrapping, style and cursor.
+const MODES_OFF: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[?7h\x1b[0m\x1b[?25h";
+const PANIC_STATUS: i32 = 101;
+
+/// What there is to put back. It is global so that a panic on any thread can reach it.
+static TAKEN: Mutex<Option<Taken>> = Mutex::new(None);
+
+struct Taken {
+    cooked: Termios,
+    alternate_screen: bool,
+}
+
+fn taken() -> std::sync::MutexGuard<'static, Option<Taken>> {
+    TAKEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The terminal in raw mode, until this is dropped.
+pub(crate) struct Raw(());
+
+impl Raw {
+    pub(crate) fn enter() -> io::Result<Self> {
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                let was_raw = restore();
+                report(panic);
+                // The next command recovers the turn; a UI with a dead thread could only mislead.
+                if was_raw {
+                    std::process::exit(PANIC_STATUS);
+                }
+            }));
+        });
+        take()?;
+        Ok(Self(()))
+    }
+
+    /// Hands the terminal, as it was found, to `guest`.
+    pub(crate) fn lend<T>(&self, guest: impl FnOnce() -> T) -> io::Result<T> {
+        restore();
+        let result = guest();
+        take()?;
+        Ok(result)
+    }
+
+    /// Stops until the shell brings Escrow back. Without a shell to do that, it does nothing.
+    pub(crate) fn suspend(&self) -> io::Result<()> {
+        if process::getsid(None)? == process::getpgrp() {
+            return Ok(());
+        }
+        // The whole group, so that a wrapper such as `npx` stops too and the shell notices.
+        Ok(self.lend(|| process::kill_current_process_group(Signal::STOP))??)
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn take() -> io::Result<()> {
+    let cooked = termios::tcgetattr(stdin())?;
+    let mut raw = cooked.clone();
+    raw.make_raw();
+    termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+    *taken() = Some(Taken { cooked, alternate_screen: false });
+    write(MODES_ON)
+}
+
+/// Says whether there was anything to restore. A terminal that has gone needs nothing.
+fn restore() -> bool {
+    let Some(taken) = taken().take() else { return false };
+    let leave = if taken.alternate_screen { "\x1b[?1049l" } else { "" };
+    let _ = write(&format!("{leave}{MODES_OFF}"));
+    let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &taken.cooked);
+    true
+}
+
+fn note_alternate_screen(on: bool) {
+    if let Some(taken) = taken().as_mut() {
+        taken.alternate_screen = on;
+    }
+}
+
+fn write(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes())?;
+    out.flush()
+}
+
+/// The window's size, or the classic one if the terminal does not say.
+pub(crate) fn size() -> Size {
+    match termios::tcgetwinsize(stdout()) {
+        Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
+            Size { width: size.ws_col.into(), height: size.ws_row.into() }
+        }
+        _ => Size { width: 80, height: 24 },
+    }
+}
