@@ -4,6 +4,7 @@
 //! calls; [`Event`]s and questions come back over a [`Link`]. A front end holds no rule of its own.
 
 mod config;
+mod config_edit;
 mod conversation;
 mod editor;
 mod engine;

@@ -102,6 +102,8 @@ pub(crate) enum Command {
     /// Show, verify or export the audit record
     #[command(subcommand)]
     Audit(audit::Audit),
+    /// Take a one-minute tour with a scripted model, which needs no key and no network
+    Demo,
     /// Try each protection, and say what holds here
     Doctor,
     /// Free the space that old turns take; held work stays

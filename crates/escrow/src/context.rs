@@ -39,6 +39,11 @@ impl Context {
         })
     }
 
+    /// For a project that the user did not name.
+    pub(crate) fn of(engine: Engine, folder: PathBuf, json: bool) -> Self {
+        Self { engine, folder, json, escrow: "escrow".into() }
+    }
+
     /// Opens the project, and tells the user what recovery did there.
     pub(crate) fn workspace(&self) -> Result<Workspace, Failure> {
         let workspace = self.engine.workspace(&self.folder)?;

@@ -10,9 +10,11 @@
 mod browser;
 mod reply;
 mod server;
+mod terminal;
 mod wire;
 mod world;
 
 pub use reply::{End, Reply};
 pub use server::{Request, Server};
+pub use terminal::Terminal;
 pub use world::{Run, World, shared, wait_until};

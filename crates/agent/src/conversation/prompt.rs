@@ -5,7 +5,6 @@ use std::sync::Arc;
 use escrow_store::ConversationLock;
 
 use super::{ContextPart, Conversation};
-use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
 use crate::event::{Event, TurnEnd};
 use crate::guidance::{Guidance, Judge, PROJECT_CONFIG};
@@ -132,16 +131,7 @@ impl Conversation {
     }
 
     pub(super) fn read_project_config(&self, judge: &Judge) -> Result<()> {
-        let config = judge
-            .approved(PROJECT_CONFIG)
-            .map(|text| crate::config::parse::<ProjectConfig>(&text))
-            .transpose();
-        let broken = |why| {
-            Error::Usage(format!(
-                "{PROJECT_CONFIG} cannot be used: {why}. Nothing was done; correct it and run `escrow trust`"
-            ))
-        };
-        self.session.set_project_config(config.map_err(broken)?.unwrap_or_default());
+        self.session.set_project_config(judge.project_config()?);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod project_config;
 mod skills;
 mod trust;
 

@@ -3,6 +3,7 @@
 pub(crate) mod acp;
 pub(crate) mod audit;
 pub(crate) mod auth;
+mod demo;
 mod diff;
 pub(crate) mod exec;
 pub(crate) mod grants;
@@ -12,6 +13,7 @@ pub(crate) mod new;
 mod run;
 pub(crate) mod sessions;
 pub(crate) mod trust;
+mod tui;
 pub(crate) mod turns;
 mod upkeep;
 pub(crate) mod web;
@@ -22,9 +24,7 @@ use crate::failure::{Exit, Failure};
 
 pub(crate) fn dispatch(cli: Cli) -> Exit {
     let Some(command) = cli.command else {
-        return Err(Failure::Usage(
-            "give a command, such as `escrow run PROMPT`; `escrow --help` lists them".into(),
-        ));
+        return tui::open(cli.global, cli.prompt, &cli.turn);
     };
     if cli.prompt.is_some() || cli.turn != TurnArgs::default() {
         return Err(Failure::Usage("a prompt and the options of a turn go after the command, as in `escrow run -m MODEL PROMPT`".into()));
@@ -50,6 +50,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Models(models) => models.run(&context()?),
         Command::Audit(audit) => audit.run(&context()?),
         Command::New(new) => new.run(&context()?),
+        Command::Demo => demo::demo(cli.global.json),
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),
         Command::Completions { shell } => upkeep::completions(shell),

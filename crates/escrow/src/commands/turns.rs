@@ -14,7 +14,7 @@ use crate::failure::{Exit, Failure, OK};
 use crate::output::count;
 use crate::{signals, summary};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Which {
     /// The turn's id, or the start of it [default: the latest that fits]
     turn: Option<String>,

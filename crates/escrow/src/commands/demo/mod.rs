@@ -14,7 +14,7 @@ use escrow_tui::TourStep;
 
 use self::script::{Action, FILES, MODEL, SECRET, SECRET_FILE, STEPS};
 use super::{diff, run, tui, turns};
-use crate::args::{Cli, Global, TurnArgs};
+use crate::args::{Cli, TurnArgs};
 use crate::context::Context;
 use crate::failure::{Exit, Failure, INTERRUPTED, OK};
 use crate::output::{self, Style};
@@ -22,10 +22,10 @@ use crate::output::{self, Style};
 /// Between two words, so that a person can watch them come.
 const PACE: Duration = Duration::from_millis(25);
 
-pub(super) fn demo(global: &Global) -> Exit {
+pub(super) fn demo(json: bool) -> Exit {
     let folder = tempfile::Builder::new().prefix("escrow-demo-").tempdir()?;
-    let context = set_up(folder.path(), global.json)?;
-    let is_watched = tui::has_terminal() && !global.json;
+    let context = set_up(folder.path(), json)?;
+    let is_watched = tui::has_terminal() && !json;
     let secret = folder.path().join("home").join(SECRET_FILE);
     let url = server::start(secret, if is_watched { PACE } else { Duration::ZERO })?;
     // Spelt out, so that no variable of the user's can send the demo to a real model.
