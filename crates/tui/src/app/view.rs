@@ -46,7 +46,7 @@ impl App {
         let queued = |text: &str| {
             line(format!("  queued: {}", escrow_text::truncate(text, 500).replace('\n', " ")), DIM)
         };
-        let waiting = self.queue.iter().filter(|_| self.is_set_up).rev().take(QUEUE_ROWS).rev();
+        let waiting = self.queue.iter().take(if self.is_set_up { QUEUE_ROWS } else { 0 });
         upper.extend(waiting.map(|draft| queued(&draft.text)));
         upper.push(Row::default());
         upper.drain(..(upper.len() + lower.rows.len()).saturating_sub(self.size.height).min(upper.len()));

@@ -175,7 +175,7 @@ fn table_row(cells: &str) -> Vec<Row> {
 
 fn table(mut cells: Vec<Vec<Row>>, columns: usize) -> Vec<Row> {
     let Some(header) = cells.first_mut() else { return Vec::new() };
-    header.iter_mut().flatten().for_each(|it| it.style = it.style.patch(BOLD));
+    header.iter_mut().flat_map(|cell| &mut cell.spans).for_each(|it| it.style = it.style.patch(BOLD));
     let mut widths = vec![0; cells.iter().map(Vec::len).max().unwrap_or_default()];
     for cells in &cells {
         widths.iter_mut().zip(cells).for_each(|(it, cell)| *it = text::row_width(cell).max(*it));
