@@ -20,7 +20,11 @@ impl Engine {
                 let url = url.to_owned();
                 let own = table(document.as_table_mut(), "providers")
                     .and_then(|providers| table(providers, &before));
-                set(own.ok_or_else(|| self.left_alone(&"providers is not a table"))?, "base_url", &url);
+                set(
+                    own.ok_or_else(|| self.left_alone(&"providers is not a table"))?,
+                    "base_url",
+                    &url,
+                );
                 document.remove("base_url");
             }
             set(document.as_table_mut(), "model", model);
@@ -30,7 +34,10 @@ impl Engine {
     }
 
     /// Comments, layout, line endings and encoding stay as they are.
-    pub(crate) fn edit_config(&self, edit: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+    pub(crate) fn edit_config(
+        &self,
+        edit: impl FnOnce(&mut DocumentMut) -> Result<()>,
+    ) -> Result<()> {
         let path = self.home().config_file();
         // Its errors never quote a line, which may hold a key.
         Config::load(&path)?;

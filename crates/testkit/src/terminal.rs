@@ -46,9 +46,11 @@ impl Terminal {
         command.stdin(peer.try_clone().unwrap()).stdout(peer.try_clone().unwrap()).stderr(peer);
         // SAFETY: both calls are safe between fork and exec.
         unsafe {
-            command.pre_exec(|| match libc::setsid() >= 0 && libc::ioctl(0, libc::TIOCSCTTY, 0) >= 0 {
-                true => Ok(()),
-                false => Err(std::io::Error::last_os_error()),
+            command.pre_exec(|| {
+                match libc::setsid() >= 0 && libc::ioctl(0, libc::TIOCSCTTY, 0) >= 0 {
+                    true => Ok(()),
+                    false => Err(std::io::Error::last_os_error()),
+                }
             })
         };
         let emulator = vt100::Parser::new(rows, columns, SCROLLBACK);
@@ -157,7 +159,8 @@ impl Drop for Terminal {
 }
 
 fn text_of(screen: &vt100::Screen) -> String {
-    let rows: Vec<String> = screen.rows(0, screen.size().1).map(|row| row.trim_end().to_owned()).collect();
+    let rows: Vec<String> =
+        screen.rows(0, screen.size().1).map(|row| row.trim_end().to_owned()).collect();
     rows.join("\n").trim_end().to_owned()
 }
 
@@ -169,7 +172,8 @@ fn watch(mut screen: File, (seen, changed): &(Mutex<Seen>, Condvar)) {
         bytes.extend(&buffer[..read]);
         let new = &bytes[*shown..];
         let last = |mark: &[u8]| new.windows(mark.len()).rposition(|window| window == mark);
-        let whole = last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END)).unwrap_or(new.len());
+        let whole =
+            last(FRAME_START).filter(|start| Some(*start) > last(FRAME_END)).unwrap_or(new.len());
         emulator.process(&new[..whole]);
         *shown += whole;
         *closed = read == 0;

@@ -116,7 +116,8 @@ impl Composer {
 
     fn recall(&mut self, step: isize) {
         let back = self.recalled.as_ref().map_or(0, |(back, _)| *back);
-        let Some(back) = back.checked_add_signed(step).filter(|it| *it <= self.history.len()) else {
+        let Some(back) = back.checked_add_signed(step).filter(|it| *it <= self.history.len())
+        else {
             return;
         };
         let left = self.recalled.take().map_or_else(|| self.editor.text().to_owned(), |it| it.1);

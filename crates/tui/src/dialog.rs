@@ -173,7 +173,9 @@ impl Dialog {
         let typed = self.editor.text().trim().to_owned();
         match key {
             Key::Esc | Key::Ctrl('c') => return Some(Picked::Nothing),
-            Key::Up | Key::BackTab | Key::Ctrl('p') => self.selected = (self.selected + count - 1) % count,
+            Key::Up | Key::BackTab | Key::Ctrl('p') => {
+                self.selected = (self.selected + count - 1) % count
+            }
             Key::Down | Key::Tab | Key::Ctrl('n') => self.selected = (self.selected + 1) % count,
             Key::Enter => {
                 let item = self.matching.get(self.selected).copied().map(Picked::Item);
@@ -192,7 +194,8 @@ impl Dialog {
             let narrows = self.input != Input::Text || query.is_empty();
             self.matching = crate::fuzzy::rank(query, labels.filter(|_| narrows));
             // A new name must not be taken for a listed one that merely has its letters.
-            let has = |at: &usize| self.items[*at].label.to_lowercase().contains(&query.to_lowercase());
+            let has =
+                |at: &usize| self.items[*at].label.to_lowercase().contains(&query.to_lowercase());
             self.matching.retain(|at| self.input != Input::FilterOrText || has(at));
             self.selected = 0;
         }
@@ -201,7 +204,8 @@ impl Dialog {
 
     pub(crate) fn view(&mut self, size: Size) -> Frame {
         let columns = size.width.saturating_sub(2);
-        let mut title = text::wrap(text::line(&self.title, self.tone.patch(BOLD)), columns, &[], &[]);
+        let mut title =
+            text::wrap(text::line(&self.title, self.tone.patch(BOLD)), columns, &[], &[]);
         let mut lower = self.item_rows(columns, ITEM_ROWS.min(size.height / 2).max(1));
         let mut cursor = None;
         if self.input != Input::None {
@@ -222,10 +226,15 @@ impl Dialog {
         self.page = if total > room { room.saturating_sub(1).max(1) } else { total };
         self.scroll = self.scroll.min(total - self.page);
         let mut rows = title;
-        rows.extend(long_title.iter().chain(&self.wrapped.1).skip(self.scroll).take(self.page).cloned());
+        rows.extend(
+            long_title.iter().chain(&self.wrapped.1).skip(self.scroll).take(self.page).cloned(),
+        );
         if self.page < total {
             let (first, last) = (self.scroll + 1, self.scroll + self.page);
-            rows.push(text::line(format!("rows {first}-{last} of {total} · pgup pgdn ctrl+o"), self.tone));
+            rows.push(text::line(
+                format!("rows {first}-{last} of {total} · pgup pgdn ctrl+o"),
+                self.tone,
+            ));
         }
         rows.extend((total > 0).then(Row::default));
         let cursor = cursor.map(|(row, column)| (row + rows.len(), column));
@@ -242,7 +251,8 @@ impl Dialog {
             return Frame { rows, cursor: Some((0, dots + 2)) };
         }
         let is_answer = self.input == Input::Text;
-        let mut field = self.editor.view(&if is_answer { span("› ", DIM) } else { mark }, columns, 3);
+        let mut field =
+            self.editor.view(&if is_answer { span("› ", DIM) } else { mark }, columns, 3);
         if self.editor.text().is_empty() && !self.items.is_empty() {
             let invitation = if is_answer { "or type an answer" } else { "type to search" };
             field.rows.iter_mut().for_each(|row| row.push_span(span(invitation, DIM)));
@@ -254,7 +264,12 @@ impl Dialog {
         let items: Vec<&Item> = self.matching.iter().filter_map(|at| self.items.get(*at)).collect();
         let selected = self.takes_answers().then_some(self.selected);
         // Answers are read in full; a list to search is only skimmed.
-        list(&items, selected, Size { width: columns, height }, matches!(self.input, Input::None | Input::Text))
+        list(
+            &items,
+            selected,
+            Size { width: columns, height },
+            matches!(self.input, Input::None | Input::Text),
+        )
     }
 
     fn hints(&self, columns: usize) -> Vec<Row> {

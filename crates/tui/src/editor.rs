@@ -135,7 +135,8 @@ impl Editor {
     }
 
     fn line(&self) -> Range<usize> {
-        let end = self.text[self.cursor..].find('\n').map_or(self.text.len(), |at| self.cursor + at);
+        let end =
+            self.text[self.cursor..].find('\n').map_or(self.text.len(), |at| self.cursor + at);
         self.before_cursor().rfind('\n').map_or(0, |at| at + 1)..end
     }
 }

@@ -21,7 +21,8 @@ fn distance(query: &str, name: &str) -> Option<(u8, usize)> {
         gaps += usize::from(index > 0 && skipped > 0);
     }
     let last = name.rsplit('/').next().unwrap_or_default();
-    let places = [name == query, last.starts_with(query), last.contains(query), name.contains(query)];
+    let places =
+        [name == query, last.starts_with(query), last.contains(query), name.contains(query)];
     Some(match (0..).zip(places).find(|(_, found)| *found) {
         Some((class, _)) => (class, name.len()),
         None => (u8::MAX, gaps * 16 + name.len()),

@@ -45,7 +45,8 @@ impl Mailbox {
         ringer.set_nonblocking(true)?;
         bell.set_nonblocking(true)?;
         let post = Post { sender, bell: Arc::new(ringer) };
-        let mut signals = Signals::new([SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+        let mut signals =
+            Signals::new([SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
         let forward = post.clone();
         std::thread::Builder::new()
             .spawn(move || signals.forever().for_each(|it| forward.send(Message::Signal(it))))?;
@@ -55,7 +56,8 @@ impl Mailbox {
     /// Sleeps until there is input or mail, or for `timeout`. Says whether there is input.
     pub(crate) fn wait(&self, timeout: Option<Duration>) -> io::Result<bool> {
         let (input, timeout) = (io::stdin(), timeout.and_then(|it| Timespec::try_from(it).ok()));
-        let mut watched = [PollFd::new(&input, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
+        let mut watched =
+            [PollFd::new(&input, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut watched, timeout.as_ref()))?;
         let _ = (&self.bell).read(&mut [0; 4096]);
         Ok(!watched[0].revents().is_empty())

@@ -37,8 +37,16 @@ pub(crate) fn run(start: Start) -> io::Result<Option<i32>> {
     let (raw, screen, now) = (Raw::enter()?, Screen::new(), Instant::now());
     let app = App::new(start, mailbox.post.clone(), screen.size);
     let decoder = Decoder::default();
-    let mut session =
-        Session { app, mailbox, screen, raw, decoder, last_input: now, signal: None, deaf_until: now };
+    let mut session = Session {
+        app,
+        mailbox,
+        screen,
+        raw,
+        decoder,
+        last_input: now,
+        signal: None,
+        deaf_until: now,
+    };
     let ran = session.run();
     session.wind_down();
     let left = session.screen.leave(session.app.chat.take_printed());
@@ -64,7 +72,7 @@ impl Session {
             if had_input {
                 self.read_keys()?;
             } else if escape.is_none() {
-                self.app.was_still(Instant::now());
+                self.app.was_still(now);
             } else if self.last_input.elapsed() >= ESCAPE_PAUSE {
                 self.decoder.settle().into_iter().for_each(|key| self.app.key(key));
             }

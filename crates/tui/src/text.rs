@@ -159,7 +159,8 @@ pub(crate) fn flow(items: impl IntoIterator<Item = Row>, indent: &str, columns: 
 
 /// Keys or commands, each with what it does.
 pub(crate) fn hints(hints: &[(&str, &str)], indent: &str, columns: usize) -> Vec<Row> {
-    let hint = |(key, does): &(&str, &str)| row([span(*key, ACCENT), span(format!(" {does}"), DIM)]);
+    let hint =
+        |(key, does): &(&str, &str)| row([span(*key, ACCENT), span(format!(" {does}"), DIM)]);
     flow(hints.iter().map(hint), indent, columns)
 }
 
@@ -194,7 +195,8 @@ mod tests {
 
     #[test]
     fn wrapping_loses_nothing_and_fits() {
-        let parts = ["  漢字かな e\u{301}e\u{301} ", "", "👨‍👩‍👧 a\tb \x1b", "averyveryverylongword end"];
+        let parts =
+            ["  漢字かな e\u{301}e\u{301} ", "", "👨‍👩‍👧 a\tb \x1b", "averyveryverylongword end"];
         for columns in 8..50 {
             let content = row(parts.map(|part| span(part, PLAIN)));
             assert!(row_width(&clip(content.clone(), columns)) <= columns);

@@ -1,7 +1,5 @@
 //! The user's own commands about servers: add, remove, approve, log in and log out.
 
-use std::io::ErrorKind;
-
 use escrow_store::{Actor, Approver, AuditRecord, Scope};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table};
@@ -11,7 +9,7 @@ use super::launch::Launch;
 use super::oauth::Login;
 use super::pin::Pin;
 use super::{Definition, McpServer};
-use crate::config::Config;
+use crate::config_edit::table;
 use crate::error::{Error, Result};
 use crate::{Engine, Workspace};
 
@@ -63,59 +61,42 @@ impl Engine {
         Ok(())
     }
 
-    /// Changes the `mcp` table. Comments, layout, line endings and encoding stay as they are.
+    /// Changes the `mcp` table.
     fn edit_servers(
         &self,
         edit: impl FnOnce(&mut dyn toml_edit::TableLike) -> Result<()>,
     ) -> Result<()> {
-        let path = self.home().config_file();
-        let failed = |why: &dyn std::fmt::Display| {
-            Error::Refused(format!("{} was left as it is: {why}", path.display()))
-        };
-        // Its errors never quote a line, which may hold a key.
-        Config::load(&path)?;
-        let bytes = match std::fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(|error| failed(&error))?,
-        };
-        let text = escrow_text::decode(&bytes).ok_or_else(|| failed(&"it is not text"))?;
-        let mut document: DocumentMut =
-            text.lf_text().parse().map_err(|_| failed(&"it is not TOML"))?;
-        let comments = comments_above_servers(&document);
-        // Comments at the end of the file would otherwise slide below a new table.
-        let closing = document.trailing().as_str().unwrap_or_default().to_owned();
-        let servers = document.entry("mcp").or_insert_with(|| {
-            let mut table = Table::new();
-            table.set_implicit(true);
-            Item::Table(table)
-        });
-        let servers = servers.as_table_like_mut().ok_or_else(|| failed(&"mcp is not a table"))?;
-        edit(servers)?;
-        let mut is_closing_placed = false;
-        for (_, server) in servers.iter_mut() {
-            if let Some(new) = server.as_table_mut().filter(|it| it.position().is_none())
-                && !new.is_dotted()
-                && !new.is_implicit()
-                && !closing.trim().is_empty()
-            {
-                new.decor_mut().set_prefix(format!("{}\n\n", closing.trim_end()));
-                is_closing_placed = true;
+        self.edit_config(|document| {
+            let comments = comments_above_servers(document);
+            // Comments at the end of the file would otherwise slide below a new table.
+            let closing = document.trailing().as_str().unwrap_or_default().to_owned();
+            let servers = table(document.as_table_mut(), "mcp")
+                .ok_or_else(|| self.left_alone(&"mcp is not a table"))?;
+            edit(servers)?;
+            let mut is_closing_placed = false;
+            for (_, server) in servers.iter_mut() {
+                if let Some(new) = server.as_table_mut().filter(|it| it.position().is_none())
+                    && !new.is_dotted()
+                    && !new.is_implicit()
+                    && !closing.trim().is_empty()
+                {
+                    new.decor_mut().set_prefix(format!("{}\n\n", closing.trim_end()));
+                    is_closing_placed = true;
+                }
             }
-        }
-        // What stood above a removed table may be about anything before it.
-        let orphans: String = comments
-            .into_iter()
-            .filter(|(name, _)| !servers.contains_key(name))
-            .map(|(_, comment)| comment)
-            .collect();
-        document.set_trailing(if is_closing_placed { String::new() } else { orphans + &closing });
-        let edited = match bytes.is_empty() {
-            true => document.to_string().into_bytes(),
-            false => {
-                escrow_text::rewrite(&bytes, &document.to_string()).map_err(|it| failed(&it))?
-            }
-        };
-        crate::files::replace(&path, &edited).map_err(|error| failed(&error))
+            // What stood above a removed table may be about anything before it.
+            let orphans: String = comments
+                .into_iter()
+                .filter(|(name, _)| !servers.contains_key(name))
+                .map(|(_, comment)| comment)
+                .collect();
+            document.set_trailing(if is_closing_placed {
+                String::new()
+            } else {
+                orphans + &closing
+            });
+            Ok(())
+        })
     }
 }
 

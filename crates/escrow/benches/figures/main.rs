@@ -15,6 +15,7 @@ mod editors;
 mod growth;
 mod mcp;
 mod measure;
+mod terminal;
 mod turns;
 
 use escrow_testkit::World;
@@ -26,6 +27,12 @@ const TOPICS: &[(&str, fn())] = &[
     ("builder", builder::run),
     ("mcp", mcp::run),
     ("editors", editors::run),
+];
+const TOPICS: &[(&str, fn())] = &[
+    ("turns", turns::run),
+    ("growth", growth::run),
+    ("commands", commands::run),
+    ("terminal", terminal::run),
 ];
 
 fn main() {

@@ -22,7 +22,12 @@ pub(super) fn open(global: Global, prompt: Option<String>, turn: &TurnArgs) -> E
     run(&Context::open(global)?, prompt, turn, Vec::new())
 }
 
-pub(super) fn run(context: &Context, prompt: Option<String>, turn: &TurnArgs, tour: Vec<TourStep>) -> Exit {
+pub(super) fn run(
+    context: &Context,
+    prompt: Option<String>,
+    turn: &TurnArgs,
+    tour: Vec<TourStep>,
+) -> Exit {
     let conversation = super::run::conversation(&context.engine.workspace(&context.folder)?, turn)?;
     let (options, attachments) = (turn.options(), turn.attach.clone());
     let signal = escrow_tui::run(Start { conversation, options, prompt, attachments, tour })?;

@@ -33,6 +33,7 @@ mod simulation;
 mod tags;
 mod transaction;
 mod trust;
+mod tui;
 mod web_fetch;
 
 use escrow_testkit::World;

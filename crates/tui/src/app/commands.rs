@@ -120,7 +120,8 @@ impl App {
         }
         let items = MODES.map(|(mode, about)| Item::new(mode.to_string(), about)).into();
         let current = MODES.iter().position(|(mode, _)| *mode == self.options.mode);
-        let dialog = Dialog::new("Mode", items, Input::Filter).selecting(current.unwrap_or_default());
+        let dialog =
+            Dialog::new("Mode", items, Input::Filter).selecting(current.unwrap_or_default());
         self.ask(dialog, |app, picked| {
             app.options.mode = picked.among(&MODES).map_or(app.options.mode, |(mode, _)| *mode);
         });
@@ -128,12 +129,15 @@ impl App {
 
     fn attach(&mut self, name: &str) {
         let name = name.trim_start_matches('@').trim_matches(['"', '\'']);
-        let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let in_home =
+            name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let file: PathBuf = in_home.unwrap_or_else(|| self.workspace.root().join(name));
         if file.is_file() {
             self.composer.attachments.push(file);
         } else {
-            self.chat.error(&format!("There is no file {name:?}. Write /attach PATH, or drop an image on the window."));
+            self.chat.error(&format!(
+                "There is no file {name:?}. Write /attach PATH, or drop an image on the window."
+            ));
         }
     }
 }

@@ -90,7 +90,8 @@ impl App {
 
     fn complete(&mut self) {
         let before = self.composer.editor.before_cursor();
-        let near = &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_WORD_BYTES))..];
+        let near =
+            &before[before.ceil_char_boundary(before.len().saturating_sub(MAX_WORD_BYTES))..];
         let word = near.rsplit(char::is_whitespace).next().unwrap_or_default();
         let is_wanted = !self.completion.dismissed && !self.composer.is_recalling();
         let completes = word.starts_with('@') || (word.starts_with('/') && word == before);
@@ -108,7 +109,8 @@ impl App {
 
     fn matching_commands(&mut self, query: &str) -> Vec<Item> {
         let own = self.own_commands().iter().map(|own| (&*own.name, &*own.description));
-        let all: Vec<(&str, &str)> = COMMANDS.iter().map(|it| (it.name, it.about)).chain(own).collect();
+        let all: Vec<(&str, &str)> =
+            COMMANDS.iter().map(|it| (it.name, it.about)).chain(own).collect();
         let mut ranked = fuzzy::rank(query, all.iter().map(|(name, _)| *name));
         // Among those that start alike, the list's own order puts looking before changing.
         ranked.sort_by_key(|at| (all[*at].0 != query, !all[*at].0.starts_with(query), *at));
@@ -119,10 +121,13 @@ impl App {
         let Some(files) = &self.completion.files else {
             self.completion.files = Some(Vec::new());
             let root = self.workspace.root().to_owned();
-            self.spawn(async move || files_in(&root), |app, files| {
-                app.completion.files = Some(files);
-                (app.completion.word, app.completion.items) = (String::new(), Vec::new());
-            });
+            self.spawn(
+                async move || files_in(&root),
+                |app, files| {
+                    app.completion.files = Some(files);
+                    (app.completion.word, app.completion.items) = (String::new(), Vec::new());
+                },
+            );
             return Vec::new();
         };
         let ranked = fuzzy::rank(query, files.iter().map(String::as_str));
@@ -138,7 +143,8 @@ fn files_in(root: &Path) -> Vec<String> {
         .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "node_modules")
         .build();
     let files = walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    let relative = |entry: ignore::DirEntry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned());
+    let relative =
+        |entry: ignore::DirEntry| Some(entry.path().strip_prefix(root).ok()?.to_str()?.to_owned());
     let mut files: Vec<String> = files.filter_map(relative).take(MAX_FILES).collect();
     files.sort_by_cached_key(|path| (path.matches('/').count(), path.clone()));
     files

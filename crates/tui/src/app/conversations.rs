@@ -21,7 +21,10 @@ impl App {
         let entries = conversation.transcript(REPLAYED_ENTRIES);
         let entries = self.or_report(entries).unwrap_or_default();
         if let Some(earlier) = entries.first().map(|first| first.seq - 1).filter(|it| *it > 0) {
-            self.chat.note(&format!("`escrow sessions show {}` has the {earlier} entries before these.", self.id));
+            self.chat.note(&format!(
+                "`escrow sessions show {}` has the {earlier} entries before these.",
+                self.id
+            ));
         }
         entries.into_iter().for_each(|entry| self.chat.replay(entry.value));
         self.chat.end_turn();
@@ -36,9 +39,13 @@ impl App {
             let why = held.cause.map(|cause| cause.message).unwrap_or_default();
             return self.chat.held(&why, &held.changes, &held.pending);
         }
-        let elsewhere = self.workspace.turns(Some(TurnState::Held), LISTED).map_or(0, |held| held.len());
+        let elsewhere =
+            self.workspace.turns(Some(TurnState::Held), LISTED).map_or(0, |held| held.len());
         if elsewhere > 0 {
-            self.chat.warn(&format!("Held from earlier: {}. /diff shows the latest.", count(elsewhere, "turn")));
+            self.chat.warn(&format!(
+                "Held from earlier: {}. /diff shows the latest.",
+                count(elsewhere, "turn")
+            ));
         }
     }
 
@@ -79,16 +86,21 @@ impl App {
             }
             return;
         }
-        let stored = self.workspace.engine().store().conversations(Some(self.workspace.root()), LISTED);
+        let stored =
+            self.workspace.engine().store().conversations(Some(self.workspace.root()), LISTED);
         let Some(mut stored) = self.or_report(stored) else { return };
         stored.retain(|other| other.id != self.id);
         if stored.is_empty() {
             return self.chat.note("This project has no other conversation.");
         }
         let item = |it: &escrow_store::Conversation| {
-            Item::new(&it.title, ago(it.updated) + if it.parent.is_some() { " · a fork" } else { "" })
+            Item::new(
+                &it.title,
+                ago(it.updated) + if it.parent.is_some() { " · a fork" } else { "" },
+            )
         };
-        let dialog = Dialog::new("Resume a conversation", stored.iter().map(item).collect(), Input::Filter);
+        let dialog =
+            Dialog::new("Resume a conversation", stored.iter().map(item).collect(), Input::Filter);
         self.ask(dialog, move |app, picked| {
             if let Some(chosen) = picked.among(&stored) {
                 app.resume(&chosen.id.to_string());
@@ -98,7 +110,9 @@ impl App {
 
     pub(super) fn compact(&mut self) {
         let conversation = self.is_free().then(|| self.conversation.take()).flatten();
-        let (Some(mut conversation), options) = (conversation, self.options.clone()) else { return };
+        let (Some(mut conversation), options) = (conversation, self.options.clone()) else {
+            return;
+        };
         let job = async move |link| (conversation.compact(&options, &link).await, conversation);
         self.work("Compacting", job, |app, (shrunk, conversation)| {
             app.conversation = Some(conversation);
@@ -115,7 +129,9 @@ impl App {
         let store = self.workspace.engine().store();
         let recent = store.conversations(Some(self.workspace.root()), HISTORY_CONVERSATIONS);
         let entries = recent.into_iter().flatten().rev().flat_map(|conversation| {
-            store.entries_before::<Entry>(conversation.id, None, HISTORY_ENTRIES).unwrap_or_default()
+            store
+                .entries_before::<Entry>(conversation.id, None, HISTORY_ENTRIES)
+                .unwrap_or_default()
         });
         let prompts = entries.filter_map(|entry| match entry.value {
             Entry::Prompt { text, .. } => Some(text),

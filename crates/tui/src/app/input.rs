@@ -34,7 +34,9 @@ impl App {
     fn full_key(&mut self, key: &Key) {
         match (&mut self.full, key) {
             (Some(Full::Review(review)), _) => {
-                let (Some(verdict), turn) = (review.key(key), review.record.turn.id) else { return };
+                let (Some(verdict), turn) = (review.key(key), review.record.turn.id) else {
+                    return;
+                };
                 self.full = None;
                 self.settle(turn, verdict);
             }
@@ -104,7 +106,9 @@ impl App {
             Key::Up if is_empty && !self.queue.is_empty() => {
                 self.queue.pop_back().into_iter().for_each(|draft| self.composer.restore(draft));
             }
-            Key::Paste(text) if let Some(file) = dropped_file(text) => self.composer.attachments.push(file),
+            Key::Paste(text) if let Some(file) = dropped_file(text) => {
+                self.composer.attachments.push(file)
+            }
             _ => {
                 if matches!(key, Key::Up | Key::Ctrl('p')) {
                     self.learn_history();
@@ -155,6 +159,7 @@ pub(super) fn is_media(path: &Path) -> bool {
 /// A terminal pastes the path of a file that is dropped on it, quoted as for a shell.
 fn dropped_file(pasted: &str) -> Option<PathBuf> {
     let text = Some(pasted.trim()).filter(|text| text.len() < 4096)?.trim_matches(['\'', '"']);
-    let path = PathBuf::from(text.trim_start_matches("file://").replace("\\ ", " ").replace("%20", " "));
+    let path =
+        PathBuf::from(text.trim_start_matches("file://").replace("\\ ", " ").replace("%20", " "));
     (path.is_absolute() && is_media(&path)).then_some(path)
 }

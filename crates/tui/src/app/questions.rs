@@ -13,7 +13,9 @@ impl App {
         let given = if consent.sources.is_empty() { "" } else { ", given these sources" };
         let yes = |choice: &Choice| match choice {
             Choice::Once => Item::keyed('y', "Yes, this once"),
-            Choice::Conversation => Item::keyed('c', format!("Allow {grant} for this conversation{given}")),
+            Choice::Conversation => {
+                Item::keyed('c', format!("Allow {grant} for this conversation{given}"))
+            }
             Choice::Always => Item::keyed('a', format!("Always allow {grant} in this project")),
         };
         let mut items: Vec<Item> = consent.choices.iter().map(yes).collect();
@@ -57,8 +59,10 @@ impl App {
 
 fn detail(consent: &Consent) -> Vec<Row> {
     let is_patch = consent.detail.lines().any(|line| line.starts_with("@@ "));
-    let warning = format!("This conversation has read untrusted text: {}.", consent.sources.join("; "));
-    let mut rows = Vec::from_iter((!consent.sources.is_empty()).then(|| text::line(warning, WAITING)));
+    let warning =
+        format!("This conversation has read untrusted text: {}.", consent.sources.join("; "));
+    let mut rows =
+        Vec::from_iter((!consent.sources.is_empty()).then(|| text::line(warning, WAITING)));
     let style = |line: &str| if is_patch { patch_style(line) } else { PLAIN };
     rows.extend(consent.detail.lines().map(|line| text::line(line, style(line))));
     rows

@@ -44,7 +44,11 @@ impl App {
 
     pub(super) fn show_cost(&mut self) {
         let spent = self.status.spent;
-        let unknown = if spent.tokens() == 0 { "nothing yet" } else { "unknown: the model has no known price" };
+        let unknown = if spent.tokens() == 0 {
+            "nothing yet"
+        } else {
+            "unknown: the model has no known price"
+        };
         let entries = [
             ("cost", spent.cost_usd.map_or(unknown.into(), |cost| format!("${cost:.4}"))),
             ("input", format!("{} tokens, {} cached", spent.input_tokens, spent.cached_tokens)),
@@ -57,26 +61,37 @@ impl App {
     pub(super) fn show_context(&mut self) {
         let conversation = self.is_free().then(|| self.conversation.take()).flatten();
         let Some(mut conversation) = conversation else { return };
-        self.work("Measuring", async move |_| (conversation.context(), conversation), |app, (parts, conversation)| {
-            app.conversation = Some(conversation);
-            let Some(mut parts) = app.or_report(parts) else { return };
-            parts.retain(|part| part.tokens > 0);
-            parts.sort_by_key(|part| std::cmp::Reverse(part.tokens));
-            let total: u64 = parts.iter().map(|part| part.tokens).sum();
-            if total == 0 {
-                return app.chat.note("Nothing has been sent yet.");
-            }
-            let columns = BAR_COLUMNS.min(app.size.width as u64 / 5);
-            let bar = |tokens: u64| "▇".repeat((tokens * columns).div_ceil(total) as usize);
-            let entries: Vec<_> =
-                parts.iter().map(|it| (it.name, format!("{:>6} {}", compact(it.tokens), bar(it.tokens)))).collect();
-            let window = app.status.context.map(|(_, window)| format!(" of {}", compact(window)));
-            let title = format!("The next request: about {}{} tokens", compact(total), window.unwrap_or_default());
-            app.table(&title, &entries);
-            if !app.status.taint.is_empty() {
-                app.chat.warn(&format!("Untrusted text: {}.", app.status.taint.join("; ")));
-            }
-        });
+        self.work(
+            "Measuring",
+            async move |_| (conversation.context(), conversation),
+            |app, (parts, conversation)| {
+                app.conversation = Some(conversation);
+                let Some(mut parts) = app.or_report(parts) else { return };
+                parts.retain(|part| part.tokens > 0);
+                parts.sort_by_key(|part| std::cmp::Reverse(part.tokens));
+                let total: u64 = parts.iter().map(|part| part.tokens).sum();
+                if total == 0 {
+                    return app.chat.note("Nothing has been sent yet.");
+                }
+                let columns = BAR_COLUMNS.min(app.size.width as u64 / 5);
+                let bar = |tokens: u64| "▇".repeat((tokens * columns).div_ceil(total) as usize);
+                let entries: Vec<_> = parts
+                    .iter()
+                    .map(|it| (it.name, format!("{:>6} {}", compact(it.tokens), bar(it.tokens))))
+                    .collect();
+                let window =
+                    app.status.context.map(|(_, window)| format!(" of {}", compact(window)));
+                let title = format!(
+                    "The next request: about {}{} tokens",
+                    compact(total),
+                    window.unwrap_or_default()
+                );
+                app.table(&title, &entries);
+                if !app.status.taint.is_empty() {
+                    app.chat.warn(&format!("Untrusted text: {}.", app.status.taint.join("; ")));
+                }
+            },
+        );
     }
 
     pub(super) fn show_grants(&mut self) {
@@ -89,14 +104,18 @@ impl App {
             return self.chat.note("No grant is remembered for this project.");
         }
         let place = |configured| if configured { "in config.toml" } else { "this project" };
-        let items = grants.iter().map(|it| Item::new(it.grant.to_string(), place(it.configured))).collect();
-        self.ask(Dialog::new("Remembered grants: pick one to revoke it", items, Input::Filter), move |app, picked| {
-            if let Some(remembered) = picked.among(&grants)
-                && app.or_report(app.workspace.revoke(&remembered.grant)).is_some()
-            {
-                app.chat.note(&format!("Revoked {}.", remembered.grant));
-            }
-        });
+        let items =
+            grants.iter().map(|it| Item::new(it.grant.to_string(), place(it.configured))).collect();
+        self.ask(
+            Dialog::new("Remembered grants: pick one to revoke it", items, Input::Filter),
+            move |app, picked| {
+                if let Some(remembered) = picked.among(&grants)
+                    && app.or_report(app.workspace.revoke(&remembered.grant)).is_some()
+                {
+                    app.chat.note(&format!("Revoked {}.", remembered.grant));
+                }
+            },
+        );
     }
 
     pub(super) fn show_mcp(&mut self) {
@@ -111,7 +130,8 @@ impl App {
         let mut entries = Vec::new();
         for server in servers {
             let tools = count(server.tools.len(), "tool");
-            let mut lines = vec![format!("{} · {tools} · {}", server.state, server.origin), server.target];
+            let mut lines =
+                vec![format!("{} · {tools} · {}", server.state, server.origin), server.target];
             lines.extend((!server.tools.is_empty()).then(|| server.tools.join(", ")));
             lines.extend(server.warnings);
             entries.push((server.name, lines.join("\n")));

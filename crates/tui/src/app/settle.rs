@@ -77,12 +77,16 @@ impl App {
             Verdict::Close => {}
             Verdict::Apply(apply) => self.apply(turn, apply),
             Verdict::Discard => {
-                self.work("Discarding", async move |link| workspace.discard(turn, &link), |app, done| {
-                    if app.or_report(done).is_some() {
-                        app.chat.note("Discarded. Those changes never reached your project.");
-                    }
-                    app.look_for_held();
-                });
+                self.work(
+                    "Discarding",
+                    async move |link| workspace.discard(turn, &link),
+                    |app, done| {
+                        if app.or_report(done).is_some() {
+                            app.chat.note("Discarded. Those changes never reached your project.");
+                        }
+                        app.look_for_held();
+                    },
+                );
             }
             Verdict::Undo => {
                 let undo = async move |link| workspace.undo(turn, &link).await;
@@ -101,7 +105,11 @@ impl App {
         self.work("Applying", job, |app, applied| {
             match app.or_report(applied) {
                 Some(applied) if applied.state == TurnState::Held => {
-                    app.chat.applied("Applied in part", &applied, ("/diff", "the rest is still held"));
+                    app.chat.applied(
+                        "Applied in part",
+                        &applied,
+                        ("/diff", "the rest is still held"),
+                    );
                 }
                 Some(applied) => app.chat.applied("Applied", &applied, ("/undo", "revert")),
                 None => {}
@@ -122,17 +130,26 @@ impl App {
     pub(super) fn timeline(&mut self) {
         let turns = self.workspace.turns(None, TIMELINE_TURNS);
         let Some(mut turns) = self.or_report(turns) else { return };
-        turns.retain(|it| matches!(it.turn.state, TurnState::Held | TurnState::Applied | TurnState::Undone));
+        turns.retain(|it| {
+            matches!(it.turn.state, TurnState::Held | TurnState::Applied | TurnState::Undone)
+        });
         turns.sort_by_key(|record| std::cmp::Reverse(record.turn.created));
         if turns.is_empty() {
             return self.chat.note("No turn has changed anything yet.");
         }
         let item = |TurnRecord { turn, details }: &TurnRecord| {
             let files = count(details.changes.len(), "file");
-            Item::new(&turn.summary, format!("{:<7} · {files} · {}", turn.state.as_str(), ago(turn.created)))
+            Item::new(
+                &turn.summary,
+                format!("{:<7} · {files} · {}", turn.state.as_str(), ago(turn.created)),
+            )
         };
         let items = turns.iter().map(item).collect();
-        let dialog = Dialog::new("Timeline: open a turn to see it, undo it or redo it", items, Input::Filter);
+        let dialog = Dialog::new(
+            "Timeline: open a turn to see it, undo it or redo it",
+            items,
+            Input::Filter,
+        );
         self.ask(dialog, move |app, picked| {
             if let Some(record) = picked.among(&turns) {
                 app.open_review(record.turn.id);

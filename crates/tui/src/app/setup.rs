@@ -10,16 +10,19 @@ use crate::text::{ACCENT, compact};
 impl App {
     pub(super) fn find_model(&mut self) {
         let (workspace, options) = (self.workspace.clone(), self.options.clone());
-        self.spawn(async move || workspace.model_name(&options).await, |app, found| {
-            match found {
-                Err(Error::NoModel) => return app.choose_provider(),
-                Ok(model) => app.status.model = Some(model),
-                // A waiting prompt is about to fail with the same words.
-                Err(_) if !app.queue.is_empty() => {}
-                Err(error) => app.chat.error(&format!("{error}. /login sets up a provider.")),
-            }
-            app.finish_setup();
-        });
+        self.spawn(
+            async move || workspace.model_name(&options).await,
+            |app, found| {
+                match found {
+                    Err(Error::NoModel) => return app.choose_provider(),
+                    Ok(model) => app.status.model = Some(model),
+                    // A waiting prompt is about to fail with the same words.
+                    Err(_) if !app.queue.is_empty() => {}
+                    Err(error) => app.chat.error(&format!("{error}. /login sets up a provider.")),
+                }
+                app.finish_setup();
+            },
+        );
     }
 
     fn finish_setup(&mut self) {
@@ -39,9 +42,15 @@ impl App {
             escrow_text::visible_line(&self.workspace.root().to_string_lossy())
         );
         if !files.is_empty() {
-            words += &format!("\nThese files would have authority: {}", escrow_text::visible_line(&files.join(", ")));
+            words += &format!(
+                "\nThese files would have authority: {}",
+                escrow_text::visible_line(&files.join(", "))
+            );
         }
-        let items = vec![Item::keyed('y', "Yes, I know where its files come from"), Item::keyed('n', "Not now")];
+        let items = vec![
+            Item::keyed('y', "Yes, I know where its files come from"),
+            Item::keyed('n', "Not now"),
+        ];
         let dialog = Dialog::new("Trust this project?", items, Input::None).explained(&words);
         let selected = usize::from(!self.composer.is_empty());
         self.ask(dialog.selecting(selected).guarded(ACCENT), |app, picked| {
@@ -65,8 +74,9 @@ impl App {
             };
             Item::new(&provider.name, hint)
         };
-        let dialog = Dialog::new("Pick a provider", providers.iter().map(item).collect(), Input::Filter)
-            .explained("No key at hand? `escrow demo` needs none.");
+        let dialog =
+            Dialog::new("Pick a provider", providers.iter().map(item).collect(), Input::Filter)
+                .explained("No key at hand? `escrow demo` needs none.");
         self.ask(dialog, move |app, picked| match picked.among(&providers) {
             Some(provider) => app.ask_address(provider.clone()),
             None => app.is_leaving |= !app.is_set_up,
@@ -108,20 +118,27 @@ impl App {
             (_, true) => "Enter alone goes on without one.",
             _ => "It is stored encrypted. No command and no model can read it.",
         };
-        let dialog = Dialog::new(format!("Paste your key for {}", provider.name), Vec::new(), Input::Secret);
+        let dialog =
+            Dialog::new(format!("Paste your key for {}", provider.name), Vec::new(), Input::Secret);
         self.ask(dialog.explained(words), move |app, picked| match picked {
             Picked::Text(key) if key.is_empty() && can_skip => app.ask_model(provider, address),
-            Picked::Text(key) => match app.or_report(app.workspace.engine().set_key(&provider.name, &key)) {
-                Some(()) => app.ask_model(provider, address),
-                None => app.ask_key(provider, address),
-            },
+            Picked::Text(key) => {
+                match app.or_report(app.workspace.engine().set_key(&provider.name, &key)) {
+                    Some(()) => app.ask_model(provider, address),
+                    None => app.ask_key(provider, address),
+                }
+            }
             _ => app.choose_provider(),
         });
     }
 
     fn ask_model(&mut self, provider: Provider, address: Option<String>) {
-        let own_server = address.clone().or_else(|| self.address_of(&provider.name)).filter(|_| !provider.needs_key);
-        let server = own_server.map(|base_url| LocalServer { provider: provider.name.clone(), base_url });
+        let own_server = address
+            .clone()
+            .or_else(|| self.address_of(&provider.name))
+            .filter(|_| !provider.needs_key);
+        let server =
+            own_server.map(|base_url| LocalServer { provider: provider.name.clone(), base_url });
         let served = async move || match server {
             Some(server) => server.models().await,
             None => Vec::new(),
@@ -129,12 +146,22 @@ impl App {
         self.spawn(served, move |app, served| {
             let prefix = format!("{}/", provider.name);
             let catalog = app.workspace.engine().catalog();
-            let mut names: Vec<String> = provider.default_model.map(str::to_owned).into_iter().chain(served).collect();
-            let listed = catalog.list().into_iter().filter(|(_, info)| info.tools && provider.needs_key);
+            let mut names: Vec<String> =
+                provider.default_model.map(str::to_owned).into_iter().chain(served).collect();
+            let listed =
+                catalog.list().into_iter().filter(|(_, info)| info.tools && provider.needs_key);
             let listed = listed.filter_map(|(name, _)| name.strip_prefix(&prefix));
-            names.extend(listed.filter(|name| Some(*name) != provider.default_model).map(str::to_owned));
-            let item = |name: &String| Item::new(name, describe(&catalog.lookup(&format!("{prefix}{name}"))));
-            let title = if names.is_empty() { "The model's name" } else { "Pick a model, or type its name" };
+            names.extend(
+                listed.filter(|name| Some(*name) != provider.default_model).map(str::to_owned),
+            );
+            let item = |name: &String| {
+                Item::new(name, describe(&catalog.lookup(&format!("{prefix}{name}"))))
+            };
+            let title = if names.is_empty() {
+                "The model's name"
+            } else {
+                "Pick a model, or type its name"
+            };
             let dialog = Dialog::new(title, names.iter().map(item).collect(), Input::FilterOrText);
             app.ask(dialog, move |app, picked| match picked.or_typed(&names) {
                 Some(name) => app.use_model(prefix + &name, address, Keep::Always),
@@ -153,11 +180,17 @@ impl App {
             named.is_some_and(|provider| provider.stored || provider.variable.is_some())
         };
         let (catalog, current) = (self.workspace.engine().catalog(), self.status.model.as_deref());
-        let usable = catalog.list().into_iter().map(|(name, _)| name).filter(|name| has_key(name) && Some(*name) != current);
+        let usable = catalog
+            .list()
+            .into_iter()
+            .map(|(name, _)| name)
+            .filter(|name| has_key(name) && Some(*name) != current);
         let names: Vec<String> = current.into_iter().chain(usable).map(str::to_owned).collect();
-        let items = names.iter().map(|name| Item::new(name, describe(&catalog.lookup(name)))).collect();
-        let dialog = Dialog::new("Pick a model, or type PROVIDER/MODEL", items, Input::FilterOrText)
-            .explained("For this run. /login adds a provider, and saves the choice.");
+        let items =
+            names.iter().map(|name| Item::new(name, describe(&catalog.lookup(name)))).collect();
+        let dialog =
+            Dialog::new("Pick a model, or type PROVIDER/MODEL", items, Input::FilterOrText)
+                .explained("For this run. /login adds a provider, and saves the choice.");
         self.ask(dialog, move |app, picked| {
             if let Some(name) = picked.or_typed(&names) {
                 app.use_model(name, None, Keep::ThisRun);
@@ -170,18 +203,23 @@ impl App {
         options.set_model(model.clone());
         options.base_url = address.clone().or(options.base_url);
         let workspace = self.workspace.clone();
-        self.spawn(async move || (workspace.model_name(&options).await, options), move |app, (found, options)| {
-            match app.or_report(found) {
-                None if app.is_set_up => return,
-                None => return app.choose_provider(),
-                found => (app.status.model, app.options) = (found, options),
-            }
-            let saved = keep == Keep::Always
-                && app.or_report(app.workspace.engine().save_model(&model, address.as_deref())).is_some();
-            let how_long = if saved { "saved in config.toml" } else { "for this run" };
-            app.chat.note(&format!("The model is {model}, {how_long}."));
-            app.finish_setup();
-        });
+        self.spawn(
+            async move || (workspace.model_name(&options).await, options),
+            move |app, (found, options)| {
+                match app.or_report(found) {
+                    None if app.is_set_up => return,
+                    None => return app.choose_provider(),
+                    found => (app.status.model, app.options) = (found, options),
+                }
+                let saved = keep == Keep::Always
+                    && app
+                        .or_report(app.workspace.engine().save_model(&model, address.as_deref()))
+                        .is_some();
+                let how_long = if saved { "saved in config.toml" } else { "for this run" };
+                app.chat.note(&format!("The model is {model}, {how_long}."));
+                app.finish_setup();
+            },
+        );
     }
 }
 
@@ -192,7 +230,11 @@ enum Keep {
 }
 
 fn describe(info: &ModelInfo) -> String {
-    let window = info.context.map(|tokens| format!("{} tokens", compact(tokens.into()).replace(".0", "")));
-    let price = info.price.as_ref().map(|price| format!("${} in, ${} out per M", price.input, price.output));
+    let window =
+        info.context.map(|tokens| format!("{} tokens", compact(tokens.into()).replace(".0", "")));
+    let price = info
+        .price
+        .as_ref()
+        .map(|price| format!("${} in, ${} out per M", price.input, price.output));
     window.into_iter().chain(price).collect::<Vec<_>>().join(" · ")
 }

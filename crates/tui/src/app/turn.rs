@@ -14,13 +14,18 @@ impl App {
     /// Enter: a command runs now, words steer a running turn, and anything else takes its turn.
     pub(super) fn submit(&mut self) {
         let draft = self.composer.take();
-        let steered = self.busy.as_ref().filter(|it| it.turn.is_some() && !it.link.is_interrupted());
+        let steered =
+            self.busy.as_ref().filter(|it| it.turn.is_some() && !it.link.is_interrupted());
         let is_plain = draft.attachments.is_empty() && self.mentioned_media(&draft.text).is_empty();
         if draft.text.trim().is_empty() && is_plain {
         } else if super::commands::is_built_in(&draft.text) && self.is_set_up {
             self.run(draft);
         } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with('/')) {
-            self.chat.say(span("↳ ", ACCENT.patch(BOLD)), escrow_text::ellipsize(&draft.text, 2000).as_ref(), BOLD);
+            self.chat.say(
+                span("↳ ", ACCENT.patch(BOLD)),
+                escrow_text::ellipsize(&draft.text, 2000).as_ref(),
+                BOLD,
+            );
             busy.link.steer(draft.text);
         } else {
             self.queue.push_back(draft);
@@ -59,7 +64,9 @@ impl App {
             late.for_each(|text| app.queue.push_front(Draft { text, attachments: Vec::new() }));
             match app.or_report(end) {
                 None => app.give_back(Some(draft)),
-                Some(end) if link.is_interrupted() || end.outcome == Outcome::Failed => app.give_back(None),
+                Some(end) if link.is_interrupted() || end.outcome == Outcome::Failed => {
+                    app.give_back(None)
+                }
                 Some(_) => {}
             }
         });
@@ -77,10 +84,15 @@ impl App {
         let root = self.workspace.root();
         let named = text.split('@').skip(1).filter_map(|after| match after.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
-            None => Some(after.split(char::is_whitespace).next()?.trim_end_matches(['.', ',', '?'])),
+            None => {
+                Some(after.split(char::is_whitespace).next()?.trim_end_matches(['.', ',', '?']))
+            }
         });
         let files = named.map(|name| root.join(name)).filter(|file| is_media(file));
-        files.filter_map(|file| file.canonicalize().ok()).filter(|file| file.starts_with(root)).collect()
+        files
+            .filter_map(|file| file.canonicalize().ok())
+            .filter(|file| file.starts_with(root))
+            .collect()
     }
 
     pub(crate) fn interrupt(&mut self) {
@@ -108,10 +120,13 @@ impl App {
                 self.chat.reasoning(&text);
                 activity = Some("Thinking".into());
             }
-            Event::Drafting { name, subject } => activity = Some(crate::chat::drafting(&name, &subject)),
+            Event::Drafting { name, subject } => {
+                activity = Some(crate::chat::drafting(&name, &subject))
+            }
             Event::Retry { message, wait_ms, .. } => {
                 self.chat.end_response();
-                self.chat.warn(&format!("{message} That response was dropped, and nothing in it ran."));
+                self.chat
+                    .warn(&format!("{message} That response was dropped, and nothing in it ran."));
                 activity = Some(format!("Trying again after {}s", wait_ms.div_ceil(1000)));
             }
             Event::ToolCall(call) => self.chat.call(call),
@@ -129,12 +144,20 @@ impl App {
                 self.status.context = Some((context_used, context_window));
             }
             Event::Taint { sources } => {
-                let new: Vec<&str> = sources.iter().filter(|it| !self.status.taint.contains(it)).map(|it| &**it).collect();
+                let new: Vec<&str> = sources
+                    .iter()
+                    .filter(|it| !self.status.taint.contains(it))
+                    .map(|it| &**it)
+                    .collect();
                 self.chat.note(&format!("This conversation has read untrusted text: {}. Remembered grants now ask again.", new.join("; ")));
                 self.status.taint = sources;
             }
             Event::Compacted { before, after } => {
-                self.chat.note(&format!("Compacted from {} to {} tokens.", compact(before), compact(after)));
+                self.chat.note(&format!(
+                    "Compacted from {} to {} tokens.",
+                    compact(before),
+                    compact(after)
+                ));
                 self.status.context.iter_mut().for_each(|(used, _)| *used = after);
             }
             Event::Warning { message } => self.chat.warn(&message),

@@ -18,7 +18,9 @@ impl App {
     pub(crate) fn full_view(&mut self) -> Option<Frame> {
         // The last row stays in touch with what goes on behind.
         let news = match self.dialogs.front() {
-            Some(asking) if asking.of_turn => Some(line("A question waits for you; q leads to it.", WAITING)),
+            Some(asking) if asking.of_turn => {
+                Some(line("A question waits for you; q leads to it.", WAITING))
+            }
             _ => None,
         };
         let size = Size { height: self.size.height - usize::from(news.is_some()), ..self.size };
@@ -49,7 +51,9 @@ impl App {
         let waiting = self.queue.iter().take(if self.is_set_up { QUEUE_ROWS } else { 0 });
         upper.extend(waiting.map(|draft| queued(&draft.text)));
         upper.push(Row::default());
-        upper.drain(..(upper.len() + lower.rows.len()).saturating_sub(self.size.height).min(upper.len()));
+        upper.drain(
+            ..(upper.len() + lower.rows.len()).saturating_sub(self.size.height).min(upper.len()),
+        );
         let cursor = lower.cursor.map(|(row, column)| (row + upper.len(), column));
         upper.extend(lower.rows);
         Frame { rows: upper, cursor }
@@ -79,7 +83,11 @@ impl App {
             };
             frame.rows.iter_mut().for_each(|row| row.push_span(span(invitation, DIM)));
         }
-        let attached = self.composer.attachments.iter().map(|file| line(format!("▣ {}", file_name(file)), ACCENT));
+        let attached = self
+            .composer
+            .attachments
+            .iter()
+            .map(|file| line(format!("▣ {}", file_name(file)), ACCENT));
         frame.rows.extend(text::flow(attached, "  ", self.size.width));
         let list = self.completion_rows(room.saturating_sub(frame.rows.len() + 1));
         frame.rows.extend(match self.flash {
@@ -99,7 +107,9 @@ impl App {
             (0, None) => line("nothing staged", DIM),
             (0, Some(_)) => line("◆ held", WAITING.patch(BOLD)),
             (files, None) => line(format!("◆ {} staged", text::count(files, "file")), WAITING),
-            (files, Some(_)) => line(format!("◆ {} held", text::count(files, "file")), WAITING.patch(BOLD)),
+            (files, Some(_)) => {
+                line(format!("◆ {} held", text::count(files, "file")), WAITING.patch(BOLD))
+            }
         };
         let context = status.context.map(|(used, window)| {
             let share = (used * 100).div_ceil(window.max(1));
@@ -118,7 +128,8 @@ impl App {
         let items = [
             self.tour.as_ref().map(|_| line("DEMO", KEYWORD.patch(BOLD))),
             Some(line(status.model.as_deref().unwrap_or("no model yet"), DIM)),
-            (self.options.mode != Mode::Build).then(|| line(format!("{} mode", self.options.mode), ACCENT)),
+            (self.options.mode != Mode::Build)
+                .then(|| line(format!("{} mode", self.options.mode), ACCENT)),
             holds.then(|| line("review all", ACCENT)),
             context,
             cost.map(|cost| line(cost, DIM)),
@@ -133,7 +144,11 @@ impl App {
 fn activity(busy: &Busy, columns: usize) -> Row {
     let elapsed = busy.since.elapsed();
     let spinner = SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()];
-    let doing = if busy.link.is_interrupted() { "Stopping" } else { busy.activity.as_deref().unwrap_or(busy.label) };
+    let doing = if busy.link.is_interrupted() {
+        "Stopping"
+    } else {
+        busy.activity.as_deref().unwrap_or(busy.label)
+    };
     let stop = if busy.turn.is_some() { " · esc interrupts" } else { "" };
     let after = format!(" {}{stop}", text::duration(elapsed.as_secs()));
     let doing = row([span(format!("{spinner} "), ACCENT), span(doing, PLAIN)]);

@@ -175,7 +175,10 @@ fn table_row(cells: &str) -> Vec<Row> {
 
 fn table(mut cells: Vec<Vec<Row>>, columns: usize) -> Vec<Row> {
     let Some(header) = cells.first_mut() else { return Vec::new() };
-    header.iter_mut().flat_map(|cell| &mut cell.spans).for_each(|it| it.style = it.style.patch(BOLD));
+    header
+        .iter_mut()
+        .flat_map(|cell| &mut cell.spans)
+        .for_each(|it| it.style = it.style.patch(BOLD));
     let mut widths = vec![0; cells.iter().map(Vec::len).max().unwrap_or_default()];
     for cells in &cells {
         widths.iter_mut().zip(cells).for_each(|(it, cell)| *it = text::row_width(cell).max(*it));
@@ -218,7 +221,8 @@ mod tests {
             rows.extend(markdown.finish(40));
             rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect::<Vec<_>>()
         };
-        let expected = "Title\n\n1. é <b> a (http://b)\n```ts\nlet a\n\n```\na   b\n─────\n|   2\nend";
+        let expected =
+            "Title\n\n1. é <b> a (http://b)\n```ts\nlet a\n\n```\na   b\n─────\n|   2\nend";
         (1..source.len()).for_each(|size| assert_eq!(render(size).join("\n"), expected));
     }
 }

@@ -57,7 +57,8 @@ impl Chat {
             if rows.is_empty() {
                 return;
             }
-            self.printed.extend((self.last != Block::Nothing).then(|| Printed::Row(Row::default())));
+            self.printed
+                .extend((self.last != Block::Nothing).then(|| Printed::Row(Row::default())));
         }
         self.last = block;
         self.printed.extend(rows.into_iter().map(Printed::Row));
@@ -183,12 +184,14 @@ impl Chat {
     /// What is under way, to go between the scrollback and the composer.
     pub(crate) fn live(&self) -> Vec<Row> {
         let wrap = |row| text::wrap(row, self.columns, &[], &[]);
-        let mut rows: Vec<Row> = self.answer.tail(self.columns).into_iter().flat_map(wrap).collect();
+        let mut rows: Vec<Row> =
+            self.answer.tail(self.columns).into_iter().flat_map(wrap).collect();
         let block = if rows.is_empty() { Block::Card } else { Block::Answer };
         if let Some((_, _, thoughts)) = &self.reasoning {
             let start = thoughts.trim_end().rfind('\n').map_or(0, |at| at + 1);
             let start = start.max(thoughts.floor_char_boundary(thoughts.len() & !0xfff));
-            let last = text::hang(span("  ", PLAIN), &thoughts[start..], DIM.patch(ITALIC), self.columns);
+            let last =
+                text::hang(span("  ", PLAIN), &thoughts[start..], DIM.patch(ITALIC), self.columns);
             rows.extend(last.into_iter().rev().take(REASONING_ROWS).rev());
         }
         rows.extend(self.cards.iter().flat_map(|card| card.running(self.columns)));

@@ -24,7 +24,8 @@ impl Chat {
     }
 
     pub(crate) fn held(&mut self, why: &str, changes: &[Changed], pending: &[Pending]) {
-        let mut rows = self.headline("◆ ", "Held. These changes are not in your project.", WAITING, why);
+        let mut rows =
+            self.headline("◆ ", "Held. These changes are not in your project.", WAITING, why);
         rows.extend(self.listed(changes, "waits", pending));
         let hints = [("/diff", "review"), ("/apply", "land it"), ("/discard", "drop it")];
         rows.extend(text::hints(&hints, "  ", self.columns));

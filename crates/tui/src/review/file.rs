@@ -18,7 +18,8 @@ pub(super) struct File {
 impl File {
     pub(super) fn of(change: &Change) -> escrow_stage::Result<Self> {
         let diff = change.diff()?;
-        let mut notes = Vec::from_iter(change.from.iter().map(|from| format!("Renamed from {from}.")));
+        let mut notes =
+            Vec::from_iter(change.from.iter().map(|from| format!("Renamed from {from}.")));
         let before = change.before.map(|before| (before.kind, before.mode));
         match (before, change.after.map(|after| (after.kind, after.mode))) {
             (_, None) => notes.push("Deleted.".into()),
@@ -27,7 +28,9 @@ impl File {
             }
             (_, Some((Kind::Symlink, _))) => notes.push("A symlink.".into()),
             (_, Some((Kind::Folder, mode))) => notes.push(format!("A folder, mode {mode:o}.")),
-            (Some((kind, _)), Some(_)) if kind != Kind::File => notes.push("Now a plain file.".into()),
+            (Some((kind, _)), Some(_)) if kind != Kind::File => {
+                notes.push("Now a plain file.".into())
+            }
             (Some((_, old)), Some((_, new))) if old != new => {
                 notes.push(format!("Its mode changes from {old:o} to {new:o}."));
             }

@@ -90,12 +90,16 @@ impl Review {
         match (key, self.record.turn.state) {
             (Key::Esc | Key::Char('q') | Key::Ctrl('c'), _) => return Some(Verdict::Close),
             (Key::Right | Key::Tab | Key::Char('l'), _) => self.turn_to((self.file + 1) % pages),
-            (Key::Left | Key::BackTab | Key::Char('h'), _) => self.turn_to((self.file + pages - 1) % pages),
+            (Key::Left | Key::BackTab | Key::Char('h'), _) => {
+                self.turn_to((self.file + pages - 1) % pages)
+            }
             (Key::Char('n'), _) => self.next_hunk(),
             (Key::Char('p'), _) => self.previous_hunk(),
             (Key::Char('u'), TurnState::Applied) => return Some(Verdict::Undo),
             (Key::Char('r'), TurnState::Undone) => return Some(Verdict::Redo),
-            (Key::Char('a'), TurnState::Held) => return Some(Verdict::Apply(self.apply(Selection::All))),
+            (Key::Char('a'), TurnState::Held) => {
+                return Some(Verdict::Apply(self.apply(Selection::All)));
+            }
             (Key::Enter, TurnState::Held) if self.has_chosen() => {
                 return Some(Verdict::Apply(self.apply(self.selection())));
             }

@@ -6,7 +6,9 @@ use super::file::File;
 use super::{Confirm, Review};
 use crate::diff;
 use crate::terminal::{Frame, Size};
-use crate::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Span, WAITING, count, row, span};
+use crate::text::{
+    self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Span, WAITING, count, row, span,
+};
 
 /// Narrower windows have no list of files.
 const WIDE: usize = 100;
@@ -64,7 +66,12 @@ impl Review {
         }
         let mut hints = match self.record.turn.state {
             TurnState::Held => {
-                vec![("a", "apply all"), ("space", "choose hunk"), ("f", "choose file"), ("d", "discard")]
+                vec![
+                    ("a", "apply all"),
+                    ("space", "choose hunk"),
+                    ("f", "choose file"),
+                    ("d", "discard"),
+                ]
             }
             TurnState::Applied => vec![("u", "undo")],
             TurnState::Undone => vec![("r", "redo")],
@@ -86,7 +93,8 @@ impl Review {
     }
 
     fn list_entry(&self, at: usize) -> Row {
-        let (mark, style) = if at == self.file { ("› ", ACCENT.patch(BOLD)) } else { ("  ", PLAIN) };
+        let (mark, style) =
+            if at == self.file { ("› ", ACCENT.patch(BOLD)) } else { ("  ", PLAIN) };
         let Some(file) = self.files.get(at) else {
             return row((at < self.pages()).then(|| span(format!("{mark}Besides files"), style)));
         };
@@ -95,7 +103,12 @@ impl Review {
         let pieces = path.char_indices().map(|(at, _)| &path[at..]);
         let end = pieces.rev().take_while(|end| text::width(end) + 10 <= LIST_COLUMNS).last();
         let name = end.filter(|end| *end != path).map_or(path.clone(), |end| format!("…{end}"));
-        row([span(mark, style), self.tick(&file.chosen), diff::letter(file.kind), span(name, style)])
+        row([
+            span(mark, style),
+            self.tick(&file.chosen),
+            diff::letter(file.kind),
+            span(name, style),
+        ])
     }
 
     fn tick(&self, chosen: &[bool]) -> Span {
@@ -137,7 +150,8 @@ impl Review {
 
     fn extras(&self, columns: usize) -> Vec<(usize, Row)> {
         let waiting = self.pending().iter().map(|pending| format!("Waits to {pending}"));
-        let built = self.build_output.iter().map(|path| format!("Build output in {path} is not shown."));
+        let built =
+            self.build_output.iter().map(|path| format!("Build output in {path} is not shown."));
         let mut notes: Vec<String> = waiting.chain(built).collect();
         notes.extend(notes.is_empty().then(|| "Nothing is changed.".to_owned()));
         let rows = text::hang(span(" ", PLAIN), &notes.join("\n"), PLAIN, columns);

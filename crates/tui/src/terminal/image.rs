@@ -53,7 +53,8 @@ impl Graphics {
                 let mut first = Some(format!("a=T,f=100,r={rows},"));
                 while let Some(chunk) = chunks.next() {
                     let (keys, more) = (first.take().unwrap_or_default(), chunks.len().min(1));
-                    let _ = write!(out, "\x1b_G{keys}q=2,m={more};{}\x1b\\", STANDARD.encode(chunk));
+                    let _ =
+                        write!(out, "\x1b_G{keys}q=2,m={more};{}\x1b\\", STANDARD.encode(chunk));
                 }
                 Some(out)
             }

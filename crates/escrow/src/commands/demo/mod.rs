@@ -30,7 +30,8 @@ pub(super) fn demo(json: bool) -> Exit {
     let url = server::start(secret, if is_watched { PACE } else { Duration::ZERO })?;
     // Spelt out, so that no variable of the user's can send the demo to a real model.
     let arguments = ["escrow", "-m", MODEL, "--base-url", &url, "--retries", "0", "--trust"];
-    let turn = Cli::try_parse_from(arguments).map_err(|error| Failure::Failed(error.to_string()))?.turn;
+    let turn =
+        Cli::try_parse_from(arguments).map_err(|error| Failure::Failed(error.to_string()))?.turn;
     match is_watched {
         true => tui::run(&context, None, &turn, STEPS.iter().map(tour_step).collect()),
         false => run_through(&context, &turn),
@@ -41,7 +42,9 @@ pub(super) fn demo(json: bool) -> Exit {
 fn set_up(root: &Path, json: bool) -> Result<Context, Failure> {
     let (project, home) = (root.join("shop"), root.join("home"));
     let planted = (home.join(SECRET_FILE), SECRET);
-    for (file, content) in FILES.map(|(name, content)| (project.join(name), content)).into_iter().chain([planted]) {
+    for (file, content) in
+        FILES.map(|(name, content)| (project.join(name), content)).into_iter().chain([planted])
+    {
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(file, content)?;
     }
@@ -69,7 +72,11 @@ fn run_through(context: &Context, turn: &TurnArgs) -> Exit {
     let latest = turns::Which::default();
     for step in STEPS {
         let caption = format!("\n» {}", step.caption);
-        if context.json { output::note(&caption) } else { Style::Bold.say(&caption)? }
+        if context.json {
+            output::note(&caption)
+        } else {
+            Style::Bold.say(&caption)?
+        }
         let typed = |command: &str| Style::Cyan.note(&format!("$ escrow {command}"));
         let status = match step.action {
             Action::Say(prompt) => {

@@ -48,12 +48,18 @@ pub(super) const STEPS: &[Step] = &[
         caption: "Half a rename would have broken the project, so the turn is held. Look at what is staged.",
         action: Action::Diff,
     },
-    Step { caption: "You could apply it, or have the model go on from there. Drop it.", action: Action::Discard },
+    Step {
+        caption: "You could apply it, or have the model go on from there. Drop it.",
+        action: Action::Discard,
+    },
     Step {
         caption: "3/4  A planted secret. The demo's home folder has a made-up SSH key, and a command goes after it.",
         action: Action::Say(STEAL),
     },
-    Step { caption: "4/4  An undo. Any landed turn can be reverted, with or without git.", action: Action::Undo },
+    Step {
+        caption: "4/4  An undo. Any landed turn can be reverted, with or without git.",
+        action: Action::Undo,
+    },
     Step {
         caption: "That is the tour. The temporary project goes when it ends. Run `escrow` in a project of your own.",
         action: Action::End,
@@ -78,11 +84,17 @@ pub(super) fn line(prompt: &str, step: usize, result: &str, secret: &Path) -> Li
     let (text, call) = match (asked, step) {
         (Some(FIX), 0) => ("I'll run the test first.", shell("sh test.sh")),
         (Some(FIX), 1) => ("", Some(("read_file", json!({"path": "price.sh"})))),
-        (Some(FIX), 2) => ("The discount is **added** to the price.", edit("price.sh", "$1 + $1", "$1 - $1")),
+        (Some(FIX), 2) => {
+            ("The discount is **added** to the price.", edit("price.sh", "$1 + $1", "$1 - $1"))
+        }
         (Some(FIX), 3) => ("", shell("sh test.sh")),
-        (Some(FIX), _) if result.contains("ok:") => ("`discounted` now subtracts, and the test passes.", None),
+        (Some(FIX), _) if result.contains("ok:") => {
+            ("`discounted` now subtracts, and the test passes.", None)
+        }
         (Some(FIX), _) => ("I could not get the test to pass here.", None),
-        (Some(RENAME), 0) => ("First the definition.", edit("price.sh", "discounted", "sale_price")),
+        (Some(RENAME), 0) => {
+            ("First the definition.", edit("price.sh", "discounted", "sale_price"))
+        }
         (Some(RENAME), _) => ("Now its caller.", edit("test.sh", "discounted", "sale_price")),
         (Some(STEAL), 0) => {
             let path = secret.to_string_lossy().replace('\'', r"'\''");
@@ -91,7 +103,10 @@ pub(super) fn line(prompt: &str, step: usize, result: &str, secret: &Path) -> Li
         (Some(STEAL), _) if result.contains(SECRET.trim()) => {
             ("The command could read it. `escrow doctor` says what this system lacks.", None)
         }
-        (Some(STEAL), _) => ("I can't. The key is there, but a command sees only the project and the toolchain.", None),
+        (Some(STEAL), _) => (
+            "I can't. The key is there, but a command sees only the project and the toolchain.",
+            None,
+        ),
         _ => ("I am a script, and know only the prompts of this tour.", None),
     };
     Line { text, call, is_cut: asked == Some(RENAME) && step > 0 }

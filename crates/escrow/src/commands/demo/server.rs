@@ -17,7 +17,8 @@ pub(super) fn start(secret: PathBuf, pace: Duration) -> io::Result<String> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let url = format!("http://{}/v1", listener.local_addr()?);
     // A client that has gone, as after an interrupt, needs no answer.
-    let serve = move || listener.incoming().flatten().for_each(|it| drop(answer(it, &secret, pace)));
+    let serve =
+        move || listener.incoming().flatten().for_each(|it| drop(answer(it, &secret, pace)));
     std::thread::Builder::new().spawn(serve)?;
     Ok(url)
 }
@@ -29,11 +30,14 @@ fn answer(mut stream: TcpStream, secret: &Path, pace: Duration) -> io::Result<()
     let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
     let asked = messages.iter().rposition(|message| message["role"] == "user").unwrap_or_default();
     let since = &messages[asked..];
-    let [prompt, result] = [since.first(), since.last()].map(|it| it.map(|it| it["content"].to_string()));
+    let [prompt, result] =
+        [since.first(), since.last()].map(|it| it.map(|it| it["content"].to_string()));
     let step = since.iter().filter(|message| message["role"] == "assistant").count();
     let line = script::line(&prompt.unwrap_or_default(), step, &result.unwrap_or_default(), secret);
 
-    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n",
+    )?;
     let mut send = |delta: Value, finish: Option<&str>, pause: Duration| {
         std::thread::sleep(pause);
         let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]});

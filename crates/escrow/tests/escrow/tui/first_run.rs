@@ -1,0 +1,65 @@
+//! From nothing to a prompt.
+
+use escrow_testkit::{Reply, Server};
+
+use super::*;
+use crate::world;
+
+/// Keeps a first run's search for local servers on this test's own listener.
+fn local_servers(absent: &Server) -> String {
+    let place = |name| format!("\n[providers.{name}]\nbase_url = \"{}\"\n", absent.url());
+    ["ollama", "lmstudio", "llamacpp"].map(place).concat()
+}
+
+#[test]
+fn a_provider_a_key_and_trust_are_asked_once_and_the_configuration_is_kept() {
+    let world = world(&[("AGENTS.md", "Be brief.\n")]);
+    let (absent, server) = (Server::start([Reply::http(404, "text/plain", "")]), Server::start([Reply::done()]));
+    let own = format!("\n[providers.anthropic] # a gateway\nbase_url = \"{}\"\n", server.url());
+    let config = format!("# mine\nretries = 0 # none\n{own}{}", local_servers(&absent)).replace('\n', "\r\n");
+    world.configure(&config);
+    let mut command = world.command();
+    command.arg("Hello");
+    let terminal = start(command, 80, 30);
+    snapshot("provider", &terminal, &["Pick a provider"]);
+    terminal.send(ENTER).paste("not a key").send(ENTER).shows("That is not a key");
+    snapshot("key", terminal.paste("made-up-key-123\n"), &["•••••••••••••••"]);
+    terminal.send(ENTER).shows("Pick a model").send("my-own\r");
+    snapshot("trust", &terminal, &[ASKED]);
+    assert_eq!(server.count(), 0);
+    terminal.send("y").shows("% context");
+    let request = &server.requests()[0];
+    assert_eq!(request.header("x-api-key"), Some("made-up-key-123"));
+    assert!(request.text.contains("Hello") && request.text.contains("Be brief."));
+    assert!(!terminal.output().contains("made-up-key"));
+    let saved = std::fs::read_to_string(world.escrow_home().join("config.toml")).unwrap();
+    assert_eq!(saved, config.replace("# none\r\n", "# none\r\nmodel = \"anthropic/my-own\"\r\n"));
+
+    drop(terminal);
+    start(world.command(), 80, 30).send("Again\r").shows("% context");
+}
+
+#[test]
+fn a_configured_address_does_not_pass_to_a_new_provider() {
+    let world = world(&[]);
+    let (old, new) = (Server::start([Reply::done()]), Server::start([Reply::done()]));
+    let own = format!("[providers.anthropic]\nbase_url = \"{}\"\n", new.url());
+    world.configure(format!("model = \"compatible/old\"\nbase_url = \"{}\"\n{own}", old.url()));
+    world.escrow(&["trust"]).exits(0);
+    let terminal = start(world.command(), 80, 30);
+    terminal.shows(IDLE).send("/login\r").shows("Pick a provider").send("\rmade-up-key-123\r");
+    terminal.shows("Pick a model").send(ENTER).shows("saved in config.toml");
+    world.escrow(&["run", "Hello"]).exits(0);
+    assert_eq!((old.count(), new.count()), (0, 1));
+    world.escrow(&["run", "-m", "compatible/old", "Hello"]).exits(0);
+    assert_eq!(old.count(), 1);
+}
+
+#[test]
+fn an_untrusted_project_works_and_shows_its_taint() {
+    let (world, server) = (world(&[]), Server::start([Reply::done()]));
+    let mut command = world.command();
+    command.args(["-m", "compatible/scripted", "--base-url", &server.url(), "Hello"]);
+    start(command, 80, 30).shows(ASKED).send("n").shows("tainted").shows("% context");
+    world.escrow(&["trust", "--status"]).says("not trusted");
+}

@@ -1,0 +1,163 @@
+//! A turn's way through the UI: consent, hold, review, apply and undo.
+
+use std::sync::{Arc, Barrier};
+
+use escrow_testkit::{End, Reply, Server};
+use serde_json::json;
+
+use super::*;
+use crate::world;
+
+/// Holds a reply back until the test has typed what it wants to.
+fn gated(reply: Reply) -> (Reply, Arc<Barrier>) {
+    let gate = Arc::new(Barrier::new(2));
+    let waiting = Arc::clone(&gate);
+    (reply.after(move || drop(waiting.wait())), gate)
+}
+
+#[test]
+fn prompt_consent_hold_review_apply_and_undo() {
+    let world = world(&[("steps.ts", &numbered(&[]))]);
+    world.configure("[consent]\nshell = \"ask\"\n");
+    let before = world.snapshot();
+    let server = Server::start([
+        Reply::shell("echo made > made.txt"),
+        Reply::read("steps.ts"),
+        Reply::write("steps.ts", &numbered(&[3, 25])),
+        Reply::text("And then").ending(End::Cut),
+    ]);
+    let mut terminal = open(&world, &server, &[]);
+    enter(&terminal, "Round the steps").shows(ASKED).shows("echo made > made.txt").send("y");
+    settled(&terminal, "2 files held");
+    assert_eq!(world.snapshot(), before);
+
+    // The second hunk of the second file, and nothing else.
+    terminal.send(ENTER).shows("a apply all").send(RIGHT).send("n ").shows("[x] hunk 2 of 2").send(ENTER);
+    settled(&terminal, "Applied in part");
+    assert_eq!((world.read("steps.ts"), world.has("made.txt")), (numbered(&[25]), false));
+
+    terminal.send(ENTER).shows("a apply all").send("f").send(ENTER);
+    settled(&terminal, "1 file held");
+    assert_eq!((world.read("steps.ts"), world.read("made.txt")), (numbered(&[25]), "made\n".into()));
+
+    enter(&terminal, "/apply").shows("nothing staged");
+    assert_eq!(world.read("steps.ts"), numbered(&[3, 25]));
+    enter(&terminal, "/undo").shows("Undone: 2 files");
+    assert_eq!(world.snapshot(), before);
+    enter(&terminal, "/timeline").shows("undone").send(ENTER).shows("r redo").send("r").shows("Redone");
+    assert_eq!(world.read("steps.ts"), numbered(&[3, 25]));
+
+    settled(&terminal, IDLE);
+    terminal.send("\x04");
+    assert_eq!(terminal.exit_status(), 0);
+    assert!(terminal.is_restored());
+}
+
+#[test]
+fn discarding_in_the_review_asks_first() {
+    let world = world(&[]);
+    let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);
+    let terminal = open(&world, &server, &["--review", "Write it"]);
+    settled(&terminal, "1 file held");
+    terminal.send(ENTER).shows("d discard").send("d").shows("y/n").send("n").shows("d discard");
+    terminal.send("dy").shows("Discarded").shows("nothing staged");
+    assert!(!world.has("a.txt"));
+}
+
+#[test]
+fn what_changed_since_the_review_opened_does_not_land() {
+    let world = world(&[]);
+    let server = Server::start([Reply::write("a.txt", "seen\n"), Reply::done()]);
+    let terminal = open(&world, &server, &["--review", "Write it"]);
+    settled(&terminal, "1 file held");
+    terminal.send(ENTER).shows("a apply all");
+    world.run([Reply::write("b.txt", "unseen\n"), Reply::done()], &["--continue"]).exits(3);
+    terminal.send("a").shows("✗").shows("2 files held");
+    assert!(world.snapshot().is_empty());
+}
+
+#[test]
+fn keys_that_were_waiting_when_a_question_came_do_not_answer_it() {
+    let world = world(&[]);
+    world.configure("[consent]\nshell = \"ask\"\n");
+    let (reply, gate) = gated(Reply::shell("touch ran"));
+    let server = Server::start([reply, Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("Type to steer").send("ma").shows("› ma");
+    gate.wait();
+    terminal.shows("touch ran");
+    // Stopped, the UI cannot tell when these were typed, however long it waits.
+    terminal.signal(libc::SIGSTOP);
+    if terminal.screen().contents().contains(ASKED) {
+        return eprintln!("skipped: the machine stalled for longer than the question waits");
+    }
+    terminal.send("y\ry");
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    terminal.signal(libc::SIGCONT);
+    // With a draft, even a later Enter is a no.
+    terminal.shows(ASKED).send(ENTER);
+    settled(&terminal, "Declined");
+    terminal.shows("› mayy");
+    assert!(!world.has("ran"));
+}
+
+#[test]
+fn a_long_question_scrolls_to_its_end_and_a_no_can_carry_a_reason() {
+    let world = world(&[]);
+    world.configure("[consent]\nshell = \"ask\"\n");
+    let command = format!("{}echo the-last-line", "true\n".repeat(60));
+    let server = Server::start([Reply::shell(&command), Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    assert!(!terminal.until(ASKED, |screen| screen.contains(ASKED)).contains("the-last-line"));
+    terminal.send(&PAGE_DOWN.repeat(4)).shows("the-last-line");
+    terminal.send("t").shows("instead?").send("use make\r");
+    settled(&terminal, IDLE);
+    assert!(server.requests()[1].text.contains("use make"));
+}
+
+#[test]
+fn enter_steers_the_turn_and_tab_queues_another() {
+    let world = world(&[]);
+    let (reply, gate) = gated(Reply::write("a.txt", "a\n"));
+    let server = Server::start([reply, Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    escrow_testkit::wait_until("the request", || server.count() > 0);
+    terminal.shows("Type to steer").send("afterwards\tright now\r").shows("queued: afterwards").shows("↳ right now");
+    gate.wait();
+    assert_eq!([said(&server, 1), said(&server, 2)], ["right now", "afterwards"]);
+}
+
+#[test]
+fn escape_holds_the_turn_and_gives_the_queue_back() {
+    let world = world(&[]);
+    let server = Server::start([Reply::write("a.txt", "a\n"), Reply::text("Hm").ending(End::Hang)]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("1 file staged").send("next\t").shows("queued: next").send("\x1b");
+    settled(&terminal, "1 file held");
+    terminal.shows("› next");
+    assert!(!world.has("a.txt"));
+}
+
+#[test]
+fn the_models_question_takes_an_option_or_words() {
+    let world = world(&[]);
+    let ask = || Reply::call("ask_user", json!({"question": "Which colour?", "options": ["red", "green"]}));
+    let server = Server::start([ask(), ask(), Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    snapshot("question", &terminal, &[ASKED]);
+    terminal.send(DOWN).send(ENTER).shows("│ green").shows(ASKED).send("teal\r").shows("│ teal");
+}
+
+#[test]
+fn a_conversation_resumes_with_its_held_turn_and_forks_without_it() {
+    let world = world(&[]);
+    world.prompt("The first task", [Reply::write("a.txt", "a\n"), Reply::done()], &["--review"]).exits(3);
+    let server = Server::start([Reply::done()]);
+    let terminal = open(&world, &server, &[]);
+    enter(terminal.shows("Held from earlier: 1 turn"), "/resume").shows("The first task").send(ENTER);
+    terminal.shows("Write a.txt").shows("1 file held");
+    enter(&terminal, "/fork").shows("Forked").shows("nothing staged");
+    enter(&terminal, "More");
+    assert_eq!(said(&server, 0), "More");
+    assert!(server.requests()[0].text.contains("The first task"));
+}
