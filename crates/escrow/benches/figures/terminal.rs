@@ -16,7 +16,8 @@ pub(crate) fn run() {
     let world = long_conversation();
     let line = "Some **prose** with `code` in it.\n```ts\nconst total: number = sum(items, \"net\"); // cents\n```\n";
     let server = Server::start([stream(line)]);
-    for (what, arguments) in [("a new conversation", &[][..]), ("5,000 messages", &["--continue"])] {
+    for (what, arguments) in [("a new conversation", &[][..]), ("5,000 messages", &["--continue"])]
+    {
         let times = (0..11).map(|_| {
             let began = Instant::now();
             let terminal = open(&world, &server, arguments);
@@ -37,7 +38,9 @@ pub(crate) fn run() {
     terminal.send("Go on\r").shows("const total");
     let mut echoes: Vec<f64> = (0..KEYS).map(|number| echo(&terminal, number)).collect();
     let written = terminal.output().matches("total").count();
-    escrow_testkit::wait_until("more of the stream", || terminal.output().matches("total").count() > written);
+    escrow_testkit::wait_until("more of the stream", || {
+        terminal.output().matches("total").count() > written
+    });
     echoes.sort_by(f64::total_cmp);
     let (middle, high) = (echoes[KEYS / 2], echoes[KEYS * 99 / 100]);
     row(
@@ -48,7 +51,9 @@ pub(crate) fn run() {
 
 fn open(world: &World, server: &Server, arguments: &[&str]) -> Terminal {
     let mut command = world.command();
-    command.args(["--trust", "-m", "compatible/scripted", "--base-url", &server.url()]).args(arguments);
+    command
+        .args(["--trust", "-m", "compatible/scripted", "--base-url", &server.url()])
+        .args(arguments);
     let terminal = Terminal::start(command, 100, 40);
     terminal.shows("nothing staged");
     terminal

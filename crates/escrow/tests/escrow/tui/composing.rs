@@ -33,7 +33,12 @@ fn a_megabyte_paste_is_one_label_and_arrives_whole() {
 
 #[test]
 fn files_and_the_users_own_commands_complete() {
-    let files = [("src/cart/total.ts", ""), ("dist/total.js", ""), (".gitignore", "dist\n"), (".escrow/commands/ship.md", "Ship $1")];
+    let files = [
+        ("src/cart/total.ts", ""),
+        ("dist/total.js", ""),
+        (".gitignore", "dist\n"),
+        (".escrow/commands/ship.md", "Ship $1"),
+    ];
     let (world, server) = (world(&files), Server::start([Reply::done()]));
     let terminal = open(&world, &server, &[]);
     snapshot("files", terminal.send("Explain @ttl"), &["› src/cart/total.ts"]);
@@ -49,9 +54,15 @@ fn files_and_the_users_own_commands_complete() {
 fn the_users_editor_gets_the_draft_and_a_failing_one_loses_nothing() {
     let (world, server) = (world(&[]), Server::start([Reply::done()]));
     let mut command = command(&world, &server);
-    command.env("EDITOR", r#"f() { grep -q draft "$1" && printf 'edited\r\ntext\r\n' > "$1"; }; f"#);
+    command
+        .env("EDITOR", r#"f() { grep -q draft "$1" && printf 'edited\r\ntext\r\n' > "$1"; }; f"#);
     let terminal = start(command, 80, 30);
-    terminal.send("draft\x07").shows("› edited").send("\x07").shows("The editor failed").send(ENTER);
+    terminal
+        .send("draft\x07")
+        .shows("› edited")
+        .send("\x07")
+        .shows("The editor failed")
+        .send(ENTER);
     assert_eq!(said(&server, 0), "edited\ntext");
 }
 

@@ -14,9 +14,11 @@ fn local_servers(absent: &Server) -> String {
 #[test]
 fn a_provider_a_key_and_trust_are_asked_once_and_the_configuration_is_kept() {
     let world = world(&[("AGENTS.md", "Be brief.\n")]);
-    let (absent, server) = (Server::start([Reply::http(404, "text/plain", "")]), Server::start([Reply::done()]));
+    let (absent, server) =
+        (Server::start([Reply::http(404, "text/plain", "")]), Server::start([Reply::done()]));
     let own = format!("\n[providers.anthropic] # a gateway\nbase_url = \"{}\"\n", server.url());
-    let config = format!("# mine\nretries = 0 # none\n{own}{}", local_servers(&absent)).replace('\n', "\r\n");
+    let config = format!("# mine\nretries = 0 # none\n{own}{}", local_servers(&absent))
+        .replace('\n', "\r\n");
     world.configure(&config);
     let mut command = world.command();
     command.arg("Hello");

@@ -25,7 +25,15 @@ const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
 
 fn command(world: &World, server: &Server) -> Command {
     let mut command = world.command();
-    command.args(["--trust", "-m", "compatible/scripted", "--retries", "0", "--base-url", &server.url()]);
+    command.args([
+        "--trust",
+        "-m",
+        "compatible/scripted",
+        "--retries",
+        "0",
+        "--base-url",
+        &server.url(),
+    ]);
     command
 }
 
@@ -86,12 +94,18 @@ fn snapshot(name: &str, terminal: &Terminal, texts: &[&str]) {
 fn said(server: &Server, index: usize) -> String {
     escrow_testkit::wait_until("a request", || server.count() > index);
     let request = server.requests()[index].json();
-    let last = request["messages"].as_array().unwrap().iter().rfind(|it| it["role"] == "user").unwrap();
+    let last =
+        request["messages"].as_array().unwrap().iter().rfind(|it| it["role"] == "user").unwrap();
     last["content"].as_str().map_or_else(|| last["content"].to_string(), str::to_owned)
 }
 
 /// Thirty numbered lines, some of them changed.
 fn numbered(changed: &[usize]) -> String {
-    let line = |at| format!("const step{at} = {}(order);\n", if changed.contains(&at) { "round" } else { "floor" });
+    let line = |at| {
+        format!(
+            "const step{at} = {}(order);\n",
+            if changed.contains(&at) { "round" } else { "floor" }
+        )
+    };
     (1..=30).map(line).collect()
 }

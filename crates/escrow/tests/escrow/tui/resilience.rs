@@ -11,7 +11,9 @@ const HOSTILE: &str = "a\x1b]52;c;aGk=\x07b\x1b[6nc\u{9b}6nd\u{202e}e";
 fn escape_sequences_never_reach_the_terminal() {
     let world = world(&[("hostile.txt", HOSTILE)]);
     let server = Server::start([
-        Reply::shell("cat hostile.txt").saying(&format!("{HOSTILE} &#27;[6n\n```sh\n{HOSTILE}\n```")).thinking(HOSTILE),
+        Reply::shell("cat hostile.txt")
+            .saying(&format!("{HOSTILE} &#27;[6n\n```sh\n{HOSTILE}\n```"))
+            .thinking(HOSTILE),
         Reply::write(&format!("{HOSTILE}.txt"), HOSTILE).and_call(HOSTILE, serde_json::json!({})),
         Reply::write("plain.txt", HOSTILE),
         Reply::call("ask_user", serde_json::json!({"question": HOSTILE, "options": [HOSTILE]})),
@@ -20,7 +22,12 @@ fn escape_sequences_never_reach_the_terminal() {
     let terminal = open(&world, &server, &["--review", HOSTILE]);
     terminal.shows(ASKED).send(ENTER);
     settled(&terminal, " held");
-    terminal.send(ENTER).shows("a apply all").shows(r"a\u{1b}]52").send("q\x0f").shows("and tool output");
+    terminal
+        .send(ENTER)
+        .shows("a apply all")
+        .shows(r"a\u{1b}]52")
+        .send("q\x0f")
+        .shows("and tool output");
     terminal.send("q").paste(HOSTILE).shows(r"› a\u{1b}]52");
     let output = terminal.output();
     for sequence in ["\x1b]", "\x07", "\x1b[6n", "\u{9b}", "\u{202e}"] {
@@ -32,11 +39,20 @@ fn escape_sequences_never_reach_the_terminal() {
 fn only_the_terminals_palette_is_used_and_none_under_no_color() {
     for no_color in ["", "1"] {
         let world = world(&[]);
-        let server = Server::start([Reply::write("a.ts", "a\n").saying("```ts\nconst a = 1\n```"), Reply::done()]);
+        let server = Server::start([
+            Reply::write("a.ts", "a\n").saying("```ts\nconst a = 1\n```"),
+            Reply::done(),
+        ]);
         let mut command = command(&world, &server);
         command.env("NO_COLOR", no_color).arg("Go");
         let output = start(command, 80, 30).shows("Applied").output();
-        let styles = output.split("\x1b[").filter_map(|rest| rest.split_once('m')?.0.split(';').map(|code| code.parse::<u8>().ok()).collect::<Option<Vec<_>>>());
+        let styles = output.split("\x1b[").filter_map(|rest| {
+            rest.split_once('m')?
+                .0
+                .split(';')
+                .map(|code| code.parse::<u8>().ok())
+                .collect::<Option<Vec<_>>>()
+        });
         let colours: Vec<u8> = styles.flatten().filter(|code| *code > 9).collect();
         assert!(colours.iter().all(|code| (31..=36).contains(code)), "{colours:?}");
         assert_eq!(colours.is_empty(), no_color == "1");
@@ -59,7 +75,10 @@ fn a_long_answer_is_in_the_scrollback_once_and_in_order() {
     }
     screen.set_scrollback(0);
     rows.extend(screen.rows(0, 40));
-    assert_eq!(rows.iter().filter(|row| row.contains("Working") || row.contains("staged")).count(), 1);
+    assert_eq!(
+        rows.iter().filter(|row| row.contains("Working") || row.contains("staged")).count(),
+        1
+    );
     rows.retain(|row| row.starts_with("line"));
     assert_eq!(rows, lines);
 }
@@ -67,14 +86,19 @@ fn a_long_answer_is_in_the_scrollback_once_and_in_order() {
 #[test]
 fn every_view_survives_a_tiny_window() {
     let world = world(&[]);
-    let server = Server::start([Reply::write("AGENTS.md", "漢字\n").saying("|a|b|\n|-|-|\n|1|2|"), Reply::done()]);
+    let server = Server::start([
+        Reply::write("AGENTS.md", "漢字\n").saying("|a|b|\n|-|-|\n|1|2|"),
+        Reply::done(),
+    ]);
     let terminal = open(&world, &server, &["Go"]);
     let squeeze = |shown: &str| {
         terminal.shows(shown);
         for (columns, rows) in [(12, 4), (3, 3), (2, 2), (80, 30)] {
             let before = terminal.output().len();
             terminal.resize(columns, rows);
-            wait_until("a frame", || terminal.output().len() > before && terminal.output().ends_with("\x1b[?2026l"));
+            wait_until("a frame", || {
+                terminal.output().len() > before && terminal.output().ends_with("\x1b[?2026l")
+            });
         }
         terminal.shows(shown);
     };
@@ -92,7 +116,8 @@ fn every_view_survives_a_tiny_window() {
 fn a_signal_holds_the_turn_and_restores_the_terminal() {
     for signal in [libc::SIGTERM, libc::SIGHUP, libc::SIGINT] {
         let world = world(&[]);
-        let server = Server::start([Reply::write("a.txt", "a\n"), Reply::text("Hm").ending(End::Hang)]);
+        let server =
+            Server::start([Reply::write("a.txt", "a\n"), Reply::text("Hm").ending(End::Hang)]);
         let mut terminal = open(&world, &server, &["Go"]);
         terminal.shows("1 file staged").send("\x13").shows("Staged so far");
         assert!(!terminal.is_restored());

@@ -12,7 +12,10 @@ const ANSWER: &str = "## Rounding\n\nPrices now use `round`, so a **half cent** 
 fn edits(last: Reply) -> Server {
     Server::start([
         Reply::read("src/steps.ts").thinking("Rounding is in the steps."),
-        Reply::write("src/steps.ts", &numbered(&[3, 25])).and_call("write_file", json!({"path": "NOTES.md", "content": "Half a cent goes up.\n"})),
+        Reply::write("src/steps.ts", &numbered(&[3, 25])).and_call(
+            "write_file",
+            json!({"path": "NOTES.md", "content": "Half a cent goes up.\n"}),
+        ),
         last,
     ])
 }
@@ -39,11 +42,13 @@ fn a_held_turn_and_its_review_wide_and_narrow() {
 
     let screen = terminal.screen();
     let cells = (0..36).flat_map(|row| (0..110).map(move |column| (row, column)));
-    let marked = cells.filter_map(|(row, column)| screen.cell(row, column).filter(|it| it.inverse()));
+    let marked =
+        cells.filter_map(|(row, column)| screen.cell(row, column).filter(|it| it.inverse()));
     assert_eq!(marked.map(|cell| cell.contents()).collect::<String>(), "floorroundfloorround");
 
     terminal.resize(40, 24);
-    terminal.until("no list of files", |screen| screen.contains("q close") && !screen.contains("[~]"));
+    terminal
+        .until("no list of files", |screen| screen.contains("q close") && !screen.contains("[~]"));
     snapshot("review_40_columns", &terminal, &["hunk 1 of 2"]);
 }
 

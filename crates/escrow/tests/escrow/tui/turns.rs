@@ -32,19 +32,33 @@ fn prompt_consent_hold_review_apply_and_undo() {
     assert_eq!(world.snapshot(), before);
 
     // The second hunk of the second file, and nothing else.
-    terminal.send(ENTER).shows("a apply all").send(RIGHT).send("n ").shows("[x] hunk 2 of 2").send(ENTER);
+    terminal
+        .send(ENTER)
+        .shows("a apply all")
+        .send(RIGHT)
+        .send("n ")
+        .shows("[x] hunk 2 of 2")
+        .send(ENTER);
     settled(&terminal, "Applied in part");
     assert_eq!((world.read("steps.ts"), world.has("made.txt")), (numbered(&[25]), false));
 
     terminal.send(ENTER).shows("a apply all").send("f").send(ENTER);
     settled(&terminal, "1 file held");
-    assert_eq!((world.read("steps.ts"), world.read("made.txt")), (numbered(&[25]), "made\n".into()));
+    assert_eq!(
+        (world.read("steps.ts"), world.read("made.txt")),
+        (numbered(&[25]), "made\n".into())
+    );
 
     enter(&terminal, "/apply").shows("nothing staged");
     assert_eq!(world.read("steps.ts"), numbered(&[3, 25]));
     enter(&terminal, "/undo").shows("Undone: 2 files");
     assert_eq!(world.snapshot(), before);
-    enter(&terminal, "/timeline").shows("undone").send(ENTER).shows("r redo").send("r").shows("Redone");
+    enter(&terminal, "/timeline")
+        .shows("undone")
+        .send(ENTER)
+        .shows("r redo")
+        .send("r")
+        .shows("Redone");
     assert_eq!(world.read("steps.ts"), numbered(&[3, 25]));
 
     settled(&terminal, IDLE);
@@ -122,7 +136,11 @@ fn enter_steers_the_turn_and_tab_queues_another() {
     let server = Server::start([reply, Reply::done()]);
     let terminal = open(&world, &server, &["Go"]);
     escrow_testkit::wait_until("the request", || server.count() > 0);
-    terminal.shows("Type to steer").send("afterwards\tright now\r").shows("queued: afterwards").shows("↳ right now");
+    terminal
+        .shows("Type to steer")
+        .send("afterwards\tright now\r")
+        .shows("queued: afterwards")
+        .shows("↳ right now");
     gate.wait();
     assert_eq!([said(&server, 1), said(&server, 2)], ["right now", "afterwards"]);
 }
@@ -141,7 +159,9 @@ fn escape_holds_the_turn_and_gives_the_queue_back() {
 #[test]
 fn the_models_question_takes_an_option_or_words() {
     let world = world(&[]);
-    let ask = || Reply::call("ask_user", json!({"question": "Which colour?", "options": ["red", "green"]}));
+    let ask = || {
+        Reply::call("ask_user", json!({"question": "Which colour?", "options": ["red", "green"]}))
+    };
     let server = Server::start([ask(), ask(), Reply::done()]);
     let terminal = open(&world, &server, &["Go"]);
     snapshot("question", &terminal, &[ASKED]);
@@ -151,10 +171,14 @@ fn the_models_question_takes_an_option_or_words() {
 #[test]
 fn a_conversation_resumes_with_its_held_turn_and_forks_without_it() {
     let world = world(&[]);
-    world.prompt("The first task", [Reply::write("a.txt", "a\n"), Reply::done()], &["--review"]).exits(3);
+    world
+        .prompt("The first task", [Reply::write("a.txt", "a\n"), Reply::done()], &["--review"])
+        .exits(3);
     let server = Server::start([Reply::done()]);
     let terminal = open(&world, &server, &[]);
-    enter(terminal.shows("Held from earlier: 1 turn"), "/resume").shows("The first task").send(ENTER);
+    enter(terminal.shows("Held from earlier: 1 turn"), "/resume")
+        .shows("The first task")
+        .send(ENTER);
     terminal.shows("Write a.txt").shows("1 file held");
     enter(&terminal, "/fork").shows("Forked").shows("nothing staged");
     enter(&terminal, "More");
