@@ -119,7 +119,8 @@ impl Session {
             match message {
                 Message::Event(event) => self.app.event(*event),
                 Message::Done(follow) => follow(&mut self.app),
-                Message::Signal(SIGWINCH | SIGCONT) => {}
+                Message::Signal(SIGWINCH) => {}
+                Message::Signal(SIGCONT) => self.raw.reassert(),
                 Message::Signal(SIGINT | SIGQUIT | SIGTSTP) if began < self.deaf_until => {}
                 Message::Signal(SIGTSTP) => self.app.errand = Some(Errand::Suspend),
                 Message::Signal(signal) => self.signal = Some(signal),

@@ -26,8 +26,7 @@ impl App {
     }
 
     fn finish_setup(&mut self) {
-        if self.is_set_up {
-        } else if self.options.trust || self.workspace.is_trusted().unwrap_or(false) {
+        if self.is_set_up || self.options.trust || self.workspace.is_trusted().unwrap_or(false) {
             self.is_set_up = true;
             self.go_on();
         } else {

@@ -17,8 +17,12 @@ impl App {
         let steered =
             self.busy.as_ref().filter(|it| it.turn.is_some() && !it.link.is_interrupted());
         let is_plain = draft.attachments.is_empty() && self.mentioned_media(&draft.text).is_empty();
+        // A job that is no turn is over in a moment, so a command waits for it instead of being refused.
+        let is_ending = self.busy.as_ref().is_some_and(|busy| busy.turn.is_none());
         if draft.text.trim().is_empty() && is_plain {
-        } else if super::commands::is_built_in(&draft.text) && self.is_set_up {
+            return;
+        }
+        if super::commands::is_built_in(&draft.text) && self.is_set_up && !is_ending {
             self.run(draft);
         } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with('/')) {
             self.chat.say(

@@ -21,6 +21,9 @@ impl Chat {
             }
             Outcome::Unchanged => {}
         }
+        if let Some(commit) = &end.commit {
+            self.note(&format!("Committed as {}.", escrow_text::truncate(commit, 10)));
+        }
     }
 
     pub(crate) fn held(&mut self, why: &str, changes: &[Changed], pending: &[Pending]) {

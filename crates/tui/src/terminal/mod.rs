@@ -62,6 +62,13 @@ impl Raw {
         Ok(result)
     }
 
+    /// A shell sets its own modes when a job is stopped from outside.
+    pub(crate) fn reassert(&self) {
+        if let Some(taken) = taken().as_ref() {
+            let _ = make_raw(taken.cooked.clone());
+        }
+    }
+
     /// Stops until the shell brings Escrow back. Without a shell to do that, it does nothing.
     pub(crate) fn suspend(&self) -> io::Result<()> {
         if process::getsid(None)? == process::getpgrp() {
@@ -80,11 +87,14 @@ impl Drop for Raw {
 
 fn take() -> io::Result<()> {
     let cooked = termios::tcgetattr(stdin())?;
-    let mut raw = cooked.clone();
-    raw.make_raw();
-    termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+    make_raw(cooked.clone())?;
     *taken() = Some(Taken { cooked, alternate_screen: false });
     write(MODES_ON)
+}
+
+fn make_raw(mut modes: Termios) -> io::Result<()> {
+    modes.make_raw();
+    Ok(termios::tcsetattr(stdin(), OptionalActions::Now, &modes)?)
 }
 
 /// Says whether there was anything to restore. A terminal that has gone needs nothing.
@@ -115,5 +125,30 @@ pub(crate) fn size() -> Size {
             Size { width: size.ws_col.into(), height: size.ws_row.into() }
         }
         _ => Size { width: 80, height: 24 },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No input makes the product panic, so this test runs itself on a pseudo-terminal and panics there.
+    #[test]
+    fn a_panic_on_any_thread_restores_the_terminal() {
+        const INSIDE: &str = "ESCROW_TEST_ON_A_TERMINAL";
+        if std::env::var_os(INSIDE).is_some() {
+            let _raw = Raw::enter().unwrap();
+            Screen::new().draw_full(&Frame::default()).unwrap();
+            let _ = std::thread::spawn(|| panic!("on purpose")).join();
+            return;
+        }
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        command
+            .args(["a_panic_on_any_thread", "--nocapture"])
+            .env(INSIDE, "1")
+            .env("RUST_BACKTRACE", "0");
+        let mut terminal = escrow_testkit::Terminal::start(command, 80, 24);
+        assert_eq!(terminal.exit_status(), PANIC_STATUS);
+        assert!(terminal.shows("on purpose").is_restored());
     }
 }
