@@ -48,11 +48,11 @@ fn set_up(root: &Path, json: bool) -> Result<Context, Failure> {
         file.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(file, content)?;
     }
+    let [home, own] = [home, root.join("escrow")].map(|path| path.to_string_lossy().into_owned());
     let host = HostEnv::capture();
     let kept = host.iter().filter(|(name, value)| {
         matches!(*name, "PATH" | "LANG") || (*name == "ESCROW_SANDBOX" && *value != "external")
     });
-    let [home, own] = [home, root.join("escrow")].map(|path| path.to_string_lossy().into_owned());
     let env: HostEnv = kept.chain([("HOME", &*home), ("ESCROW_HOME", &*own)]).collect();
     Ok(Context::of(Engine::open(Home::find(&env)?, env)?, project, json))
 }
