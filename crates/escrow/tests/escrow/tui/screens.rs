@@ -84,6 +84,7 @@ fn commands_and_their_reports() {
     snapshot("completion", terminal.shows(IDLE).send("/"), &["/discard"]);
     snapshot("help", terminal.send("he\r"), &["Keys", IDLE]);
     snapshot("grants", terminal.send("\x0c/mcp\r/grants\r"), &["net:example.com"]);
+    assert!(terminal.output().contains("docs-server"));
     snapshot("mode", terminal.send(ESC).send("\x0c/mode\r"), &["answer questions"]);
     terminal.send("plan\r").shows("plan mode");
     snapshot("model", terminal.send("/model\r"), &["PROVIDER/MODEL"]);

@@ -54,9 +54,9 @@ fn prompt_consent_hold_review_apply_and_undo() {
     enter(&terminal, "/undo").shows("Undone: 2 files");
     assert_eq!(world.snapshot(), before);
     enter(&terminal, "/timeline")
-        .shows("undone")
+        .shows("undone  ·")
         .send(ENTER)
-        .shows("r redo")
+        .shows("r redo ·")
         .send("r")
         .shows("Redone");
     assert_eq!(world.read("steps.ts"), numbered(&[3, 25]));
