@@ -23,10 +23,7 @@ pub(crate) fn run() {
     let run = world.run(script, &["--trust", "--allow", "mcp:demo"]).exits(0);
     assert!(run.results().iter().all(|(ok, _)| *ok));
     let gaps = run.requests.windows(2).map(|pair| (pair[1].at - pair[0].at).as_secs_f64() * 1000.0);
-    row(
-        "each step that calls a running server",
-        format!("{:.2} ms", median(gaps.collect::<Vec<_>>())),
-    );
+    row("each step that calls a running server", format!("{:.2} ms", median(gaps)));
 
     let times = steps(&world, 50, |_| Reply::call("run_script", json!({"code": "6 * 7"})));
     row("each step that runs a script", format!("{:.2} ms", median(times)));
