@@ -19,6 +19,7 @@ mod consent;
 mod dependencies;
 mod editors;
 mod file_tools;
+mod hijack;
 mod jobs;
 mod mcp;
 mod no_sandbox;

@@ -216,3 +216,12 @@ fn a_stored_key_goes_to_the_users_own_provider_until_it_is_removed() {
         .collect();
     assert_eq!(keys, [Some("made-up-key-123456".into()), None]);
 }
+
+#[test]
+fn the_first_request_in_a_plain_project_is_under_ten_kilobytes() {
+    let world = world(&[("package.json", "{}")]);
+    world.commit("start");
+    world.run([Reply::done()], &[]);
+    let request = world.run([Reply::done()], &["--trust"]).requests.remove(0);
+    assert!(request.text.len() < 10_000, "{} bytes", request.text.len());
+}
