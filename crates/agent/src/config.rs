@@ -56,6 +56,8 @@ pub struct Config {
     pub packages: crate::PackageRules,
     /// How long `escrow gc` keeps what is needed to undo a turn.
     pub retention_days: Option<u64>,
+    /// How long an unused conversation is kept. Without it, for ever.
+    pub conversation_retention_days: Option<u64>,
     /// How often the model can build an app in one turn.
     pub builds_per_turn: Option<u32>,
 }

@@ -117,6 +117,11 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Write the manual pages into a folder
+    Man {
+        /// Such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args, Default, PartialEq)]

@@ -1,6 +1,6 @@
 //! How a turn ended, in words: what changed, why it waits, and what to type next.
 
-use escrow_agent::{Changed, Outcome, Pending, Spent, TurnEnd, Workspace};
+use escrow_agent::{Changed, Outcome, Pending, Reason, Spent, TurnEnd, Workspace};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
 use escrow_text::visible_line;
@@ -20,6 +20,10 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
             Style::Green.note(&format!("Applied turn {}: {files} changed.", end.turn))
         }
         Outcome::Unchanged => Style::Green.note("Finished, with nothing to change."),
+        // The landing's own error says how it left the project.
+        Outcome::Held if end.reason == Some(Reason::Conflict) => {
+            Style::Yellow.note(&format!("Held turn {}: {why}", end.turn))
+        }
         Outcome::Held => {
             Style::Yellow.note(&format!("Held turn {}; the project is unchanged. {why}", end.turn))
         }

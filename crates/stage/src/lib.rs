@@ -62,7 +62,7 @@ pub use landing::{BuildPolicy, Landed, Landing};
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{Digest, InvalidDigest, Kind, Metadata};
 pub use path::RelPath;
-pub use project::{Project, TurnState, Usage};
+pub use project::{Project, TurnState, Usage, remove_data};
 pub use recovery::{Action, Kept, Recovery};
 pub use secrets::masked;
 pub use selection::Selection;

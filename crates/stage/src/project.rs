@@ -316,6 +316,12 @@ pub(crate) fn is_plain_id(id: &str) -> bool {
         && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
+/// Removes a folder of Escrow's own data, read-only parts too, and gives the bytes freed.
+pub fn remove_data(folder: &Path) -> Result<u64> {
+    let size = size_of(folder);
+    crate::dir::remove_tree(folder).at(folder).map(|()| size)
+}
+
 pub(crate) fn size_of(folder: &Path) -> u64 {
     Dir::open(folder).map_or(0, |dir| dir.measure().1)
 }

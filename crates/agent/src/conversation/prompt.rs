@@ -65,6 +65,7 @@ impl Conversation {
                 Some(result) => opening = Opening::Result(result),
                 None => {
                     drop(timer);
+                    self.workspace.engine().gc_if_due();
                     return Ok(end);
                 }
             }

@@ -54,5 +54,6 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),
         Command::Completions { shell } => upkeep::completions(shell),
+        Command::Man { folder } => upkeep::man(&folder),
     }
 }

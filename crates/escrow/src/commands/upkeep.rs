@@ -1,4 +1,4 @@
-//! `doctor`, `gc` and `completions`.
+//! `doctor`, `gc`, `completions` and `man`.
 
 use std::io::Write;
 
@@ -8,7 +8,7 @@ use escrow_store::{KeyPlace, Store};
 
 use crate::args::Cli;
 use crate::context::{Context, block_on};
-use crate::failure::{Exit, OK};
+use crate::failure::{Exit, Failure, OK};
 use crate::output::{self, Style};
 
 pub(super) fn doctor(context: &Context) -> Exit {
@@ -69,5 +69,14 @@ pub(super) fn completions(shell: clap_complete::Shell) -> Exit {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "escrow", &mut script);
     std::io::stdout().write_all(&script)?;
+    Ok(OK)
+}
+
+pub(super) fn man(folder: &std::path::Path) -> Exit {
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    written.map_err(|error| {
+        Failure::Failed(format!("cannot write to {}: {error}", folder.display()))
+    })?;
     Ok(OK)
 }

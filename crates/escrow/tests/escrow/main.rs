@@ -17,6 +17,7 @@ mod commits;
 mod compaction;
 mod consent;
 mod dependencies;
+mod docs;
 mod editors;
 mod file_tools;
 mod hijack;
@@ -35,6 +36,7 @@ mod tags;
 mod transaction;
 mod trust;
 mod tui;
+mod upkeep;
 mod web_fetch;
 
 use escrow_testkit::World;
