@@ -33,7 +33,7 @@ pub(crate) struct Record {
     pub(crate) port: Option<u16>,
     /// Fingerprints of the package lists that the user agreed to install.
     pub(crate) installs: Vec<String>,
-    /// What the authors of the landed code had read.
+    /// What the authors of the code that has landed or been previewed had read.
     pub(crate) taint: Taint,
     /// The preview's permissions, each with the sources in knowledge of which it was given.
     pub(crate) approvals: BTreeMap<String, Taint>,

@@ -1,5 +1,6 @@
 //! An app's part in a turn: the agent sees what it built.
 
+mod actions;
 mod browser;
 mod check;
 mod tools;

@@ -69,7 +69,12 @@ impl App {
             && let Some(id) = self.staged_turn(turn)?.turn.conversation
         {
             let state = workspace.engine().store().conversation_state::<State>(id);
-            taint.extend(state.map_err(Error::refused)?.unwrap_or_default().taint);
+            let staged = state.map_err(Error::refused)?.unwrap_or_default().taint;
+            // What that code writes in the mirror outlasts it, so its taint does too.
+            if !staged.is_subset(&taint) {
+                taint.extend(staged.iter().cloned());
+                self.entry().update(|record| record.taint.extend(staged))?;
+            }
         }
         taint.remove(&Source::Project);
         taint.extend((!workspace.is_trusted()?).then_some(Source::Project));

@@ -117,7 +117,8 @@ impl App {
     pub async fn show(&self, showing: Showing) -> Result<PreviewStatus> {
         let version = match &showing {
             Showing::Landed => None,
-            Showing::Staged { turn } => self.staged_turn(turn).map(|_| None)?,
+            // This also puts its taint on record, before any of its code is let in.
+            Showing::Staged { .. } => self.access(&showing).map(|_| None)?,
             Showing::Version { id } => {
                 let on_show = locked(&self.0.preview.board)
                     .version

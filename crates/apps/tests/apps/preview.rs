@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use escrow_agent::{Apply, Link, Outcome};
-use escrow_apps::{App, Commands, Patience, Permission, PreviewState, SecretAccess, Showing};
+use escrow_apps::{
+    App, Commands, Patience, Permission, PreviewState, Problem, ProblemKind, SecretAccess, Showing,
+};
 use escrow_testkit::{End, Reply};
 use serde_json::json;
 
@@ -13,9 +15,11 @@ crate::cases![
     the_proxy_answers_only_its_own_origin_and_confines_each_page,
     a_held_turn_is_shown_only_on_request,
     real_secrets_need_a_grant_which_taint_suspends,
+    a_tainted_turn_that_was_only_previewed_suspends_them_too,
     a_server_that_fails_is_reported_and_tried_again_after_a_change,
     a_silent_or_flooding_server_is_stopped,
     an_install_waits_for_a_yes,
+    a_flask_app_gets_its_own_environment,
     idleness_ends_the_server_and_a_busy_port_is_left_alone,
 ];
 
@@ -145,8 +149,35 @@ async fn real_secrets_need_a_grant_which_taint_suspends() {
 
     assert!(app.allow(Permission::Resume).await.unwrap().suspended_by.is_empty());
     serves(&app, "/", KEY).await;
+
+    // An untrusted project's code is a source too.
+    app.workspace().distrust().unwrap();
+    serves(&app, "/", "key=none").await;
+    app.trust().unwrap();
+    serves(&app, "/", KEY).await;
     app.allow(Permission::NoSecrets).await.unwrap();
     serves(&app, "/", "key=none").await;
+}
+
+async fn a_tainted_turn_that_was_only_previewed_suspends_them_too() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    app.set_env("API_KEY", Some(KEY)).await.unwrap();
+    app.allow(Permission::Secrets).await.unwrap();
+    run(&app).await;
+    let mut chat = Chat::new(&app);
+    let problem =
+        Problem { kind: ProblemKind::Runtime, message: "it broke".into(), location: None };
+    let prompt = app.fix_problems(&[problem], &chat.conversation.id().to_string());
+    let script = [Reply::write("new.html", "staged"), Reply::text("and").ending(End::Length)];
+    let turn = chat.say(&prompt, script).await.end.turn;
+    assert_eq!(app.preview().secrets, SecretAccess::Given);
+
+    app.show(Showing::Staged { turn: turn.to_string() }).await.unwrap();
+    serves(&app, "/new.html", "staged").await;
+    app.workspace().discard(turn, &Link::unattended(drop)).unwrap();
+    serves(&app, "/new.html", "404").await;
+    assert_eq!(app.preview().secrets, SecretAccess::Suspended);
 }
 
 async fn a_server_that_fails_is_reported_and_tried_again_after_a_change() {
@@ -202,6 +233,18 @@ async fn an_install_waits_for_a_yes() {
         _ => None,
     };
     has(&until("the failure", failed).await, "own install");
+}
+
+async fn a_flask_app_gets_its_own_environment() {
+    let builder = Builder::new();
+    let source = "from flask import Flask\napp = Flask(__name__)\n@app.get('/hello')\ndef hello(): return 'from Flask'\n";
+    let app =
+        builder.import(&[("requirements.txt", "flask==3.1.*\n"), ("app.py", source)], None).await;
+    app.allow(Permission::Packages).await.unwrap();
+    run(&app).await;
+    has(&get(&app, "/hello").await, "from Flask");
+    assert_eq!(app.routes().unwrap(), ["/", "/hello"]);
+    assert!(!builder.world.has(".venv"));
 }
 
 async fn idleness_ends_the_server_and_a_busy_port_is_left_alone() {

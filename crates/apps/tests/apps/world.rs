@@ -50,6 +50,9 @@ impl Builder {
             "NODE_EXTRA_CA_CERTS",
             "SSL_CERT_FILE",
             "npm_config_registry",
+            "PIP_CERT",
+            "PIP_INDEX_URL",
+            "REQUESTS_CA_BUNDLE",
             "https_proxy",
             "HTTPS_PROXY",
         ];
