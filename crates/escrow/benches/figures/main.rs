@@ -27,11 +27,6 @@ const TOPICS: &[(&str, fn())] = &[
     ("builder", builder::run),
     ("mcp", mcp::run),
     ("editors", editors::run),
-];
-const TOPICS: &[(&str, fn())] = &[
-    ("turns", turns::run),
-    ("growth", growth::run),
-    ("commands", commands::run),
     ("terminal", terminal::run),
 ];
 
