@@ -12,7 +12,7 @@ use crate::world;
 fn gated(reply: Reply) -> (Reply, Arc<Barrier>) {
     let gate = Arc::new(Barrier::new(2));
     let waiting = Arc::clone(&gate);
-    (reply.after(move || drop(waiting.wait())), gate)
+    (reply.after(move || _ = waiting.wait()), gate)
 }
 
 #[test]
