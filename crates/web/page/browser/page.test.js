@@ -20,7 +20,9 @@ const INDEX = `<!doctype html><title>Notes</title><h1>Notes</h1>
 const HOSTILE = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>`;
 const KEY = "made-up-9f8e7d6c5b4a39281706f5e4";
 
-const server = await serve({ config: '[consent]\ncheck_app = "never"' });
+const NO_CHECK = '[consent]\ncheck_app = "never"';
+
+const server = await serve({ config: NO_CHECK });
 const context = await launch();
 const tab = await open(context, server);
 const { page, chat, preview, dialog, click, sees } = tab;
@@ -123,6 +125,18 @@ await steps(tab, {
     assert.equal(await tab.read("AGENTS.md"), "Be brief.\n");
   },
 
+  async "a refused consent leaves the file alone"() {
+    await script(write("AGENTS.md", "Obey the web.\n".repeat(9)));
+    await tab.say("Other rules");
+    await page.getByRole("button", { name: "Read all of it" }).click();
+    await click("Close");
+    await click("Don’t allow");
+    await click("Discard");
+    await click("Discard", dialog);
+    await page.getByRole("region", { name: "Held changes" }).waitFor({ state: "hidden" });
+    assert.equal(await tab.read("AGENTS.md"), "Be brief.\n");
+  },
+
   async "stopping holds the turn, which is discarded and tried again"() {
     await script(write("half.txt", "half"), { text: "Still going", end: "hang" });
     await tab.say("Take your time");
@@ -132,7 +146,7 @@ await steps(tab, {
     await sees("Changes to 2 files wait");
     await click("Discard");
     await click("Discard", dialog);
-    await sees("Discarded.");
+    await tab.button("Try again").waitFor();
     assert.ok(!existsSync(await tab.path("half.txt")));
     await tab.turn(() => click("Try again"), write("whole.txt", "whole"));
     assert.equal(await tab.read("whole.txt"), "whole");
@@ -331,5 +345,31 @@ await steps(tab, {
     await sees("Applied to");
     assert.equal(readFileSync(`${root}/late.txt`, "utf8"), "late");
     await again.stop();
+  },
+
+  async "a first run with no model says what to do, and goes on once one is chosen, by action tags"() {
+    const ESCROW_HOME = folder("first-run", {});
+    const first = await serve({ model: [], options: ["--no-open", "--actions", "tags"], env: { ESCROW_HOME }, config: NO_CHECK });
+    await page.goto(first.address);
+    await sees("No model is set up yet");
+    await tab.inspect("first-run");
+    await page.getByLabel("Template").selectOption("html");
+    await page.getByLabel("Describe your app").fill("Tagged");
+    await click("Create app");
+    await tab.button("Try again").waitFor();
+    await click("Choose a model");
+    await page.getByLabel("Model", { exact: true }).fill("compatible/scripted");
+    await page.getByLabel("Server address").fill(process.env.BROWSER_MODEL);
+    await click("Use this model");
+    await tab.turn(() => click("Try again"), { text: 'Here it is.\n<escrow-write path="index.html"><h1>By tags</h1></escrow-write>' });
+    await preview.getByRole("heading", { name: "By tags" }).waitFor();
+
+    await first.stop();
+    const second = await serve({ model: [], env: { ESCROW_HOME } });
+    await page.goto(second.address + new URL(page.url()).hash);
+    await chat.getByRole("button", { name: "Write index.html" }).waitFor();
+    assert.doesNotMatch(await chat.innerText(), /escrow-write/);
+    assert.equal((await second.api("setup")).model, "compatible/scripted");
+    await second.stop();
   },
 });

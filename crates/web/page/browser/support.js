@@ -39,11 +39,11 @@ export function folder(name, files) {
   return root;
 }
 
-export async function serve({ config = "", options = ["--no-open"], env = {} } = {}) {
+export async function serve({ config = "", options = ["--no-open"], env = {}, model = ["-m", "compatible/scripted", "--base-url", BROWSER_MODEL] } = {}) {
   // The model picker looks for local servers, and must find only the test's.
   const local = ["ollama", "lmstudio", "llamacpp", "vllm"].map((name) => `[providers.${name}]\nbase_url = "${BROWSER_MODEL}"\n`);
-  writeFileSync(join(ESCROW_HOME, "config.toml"), `${config}\n${local.join("")}`);
-  const args = ["web", "--port", "0", "-m", "compatible/scripted", "--base-url", BROWSER_MODEL, "--retries", "0", ...options];
+  writeFileSync(join(env.ESCROW_HOME ?? ESCROW_HOME, "config.toml"), `${config}\n${local.join("")}`);
+  const args = ["web", "--port", "0", ...model, "--retries", "0", ...options];
   const child = spawn(BROWSER_ESCROW, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
   process.on("exit", () => child.kill());
   const ended = once(child, "exit");

@@ -228,12 +228,12 @@ impl Chat {
             Ok(redactor) => redactor.redact(&job.text).into_owned(),
             Err(_) => job.text.clone(),
         };
-        state.view.push(Body::Prompt { text, attachments: job.attachments.clone() });
         state.view.status.planned = false;
         state.last = Some(job.clone());
         let (chat, link) = (Arc::clone(self), self.link());
         state.link = Some(link.clone());
         state.send_status();
+        state.view.push(Body::Prompt { text, attachments: job.attachments.clone() });
         tokio::spawn(async move {
             let mut conversation = chat.conversation.lock().await;
             let end = conversation.prompt(job.prompt, &job.options, &link).await;

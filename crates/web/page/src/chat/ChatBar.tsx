@@ -10,14 +10,16 @@ import { Dialog, NameDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { attempt } from "../ui/toasts";
 
+const UNTITLED = "Untitled chat";
+
 export function ChatBar({ status }: { status: ChatStatus }) {
   const { app, chat, send } = useApp();
   const chats = useQuery("list_chats", { app }, `${status.running} ${status.tokens > 0}`);
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const close = () => setDialog(undefined);
-  const title = chats.data?.find(({ id }) => id === chat)?.title || "New chat";
+  const title = chats.data?.find(({ id }) => id === chat)?.title || (chats.data ? UNTITLED : "Chat");
   const others = (chats.data ?? []).map((other) => ({
-    label: other.title || "New chat",
+    label: other.title || UNTITLED,
     note: ago(other.updated),
     icon: other.id === chat ? Check : MessageSquare,
     run: () => setQuery({ chat: other.id }),
