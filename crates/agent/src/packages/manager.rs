@@ -217,8 +217,10 @@ impl Site {
             ),
             Step::Scripts(names) => (self.scripts()?.to_owned(), names.to_vec()),
         };
+        // Yarn 1 stops at a global npmrc that it may not read. The private home has its settings.
+        let prefix = if self.manager == Manager::Yarn { "export PREFIX=\"$HOME\"; " } else { "" };
         let script = format!(
-            "set -e; cd \"./$0\"; unset {}; export COREPACK_ENABLE_AUTO_PIN=0; venv={}; {script}",
+            "set -e; cd \"./$0\"; unset {}; export COREPACK_ENABLE_AUTO_PIN=0; venv={}; {prefix}{script}",
             AGE_VARIABLES.join(" "),
             self.environment
         );
