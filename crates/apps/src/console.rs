@@ -145,8 +145,8 @@ impl Meter {
 pub(crate) struct Lines {
     console: Arc<Console>,
     streams: [Option<Cleaner>; 2],
-    /// For each stream, whether output was dropped in the middle of the current line.
-    torn: [bool; 2],
+    /// For each stream, the end of what a flood has held back. A crash is explained there.
+    held: [Vec<u8>; 2],
     meter: Meter,
 }
 
@@ -162,7 +162,7 @@ impl Lines {
         Self {
             console: Arc::clone(console),
             streams: [None, None],
-            torn: [false; 2],
+            held: Default::default(),
             meter: Meter::new(),
         }
     }
@@ -171,17 +171,30 @@ impl Lines {
         self.meter.flooding_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    pub(crate) fn push(&mut self, stream: Stream, mut bytes: &[u8]) {
+    pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
         let index = usize::from(stream == Stream::Stderr);
-        if !self.meter.admits(bytes.len(), &self.console) {
-            (self.streams[index], self.torn[index]) = (None, true);
-            return;
+        let admitted = self.meter.admits(bytes.len(), &self.console);
+        if admitted && self.held[index].is_empty() {
+            return self.pass(index, bytes);
         }
-        // The end of a secret is no longer known for one once its start has been dropped.
-        if self.torn[index] {
-            let Some(end) = bytes.iter().position(|byte| *byte == b'\n') else { return };
-            (bytes, self.torn[index]) = (&bytes[end..], false);
+        self.streams[index] = None;
+        let held = &mut self.held[index];
+        held.drain(..held.len().saturating_sub(ENTRY_BYTES));
+        held.extend_from_slice(bytes);
+        if admitted {
+            self.release(index);
         }
+    }
+
+    /// Starts at a line's start: the end of a secret is not known for one without the rest.
+    fn release(&mut self, index: usize) {
+        if let Some(end) = self.held[index].iter().position(|byte| *byte == b'\n') {
+            let held = std::mem::take(&mut self.held[index]);
+            self.pass(index, &held[end..]);
+        }
+    }
+
+    fn pass(&mut self, index: usize, bytes: &[u8]) {
         let cleaner = self.streams[index].get_or_insert_with(|| Cleaner {
             utf8: Utf8Stream::default(),
             escapes: EscapeFilter::default(),
@@ -195,6 +208,7 @@ impl Lines {
 
 impl Drop for Lines {
     fn drop(&mut self) {
+        (0..self.held.len()).for_each(|index| self.release(index));
         for cleaner in self.streams.iter_mut().flatten() {
             let rest = cleaner.secrets.finish() + "\n";
             cleaner.take(&rest, &self.console);

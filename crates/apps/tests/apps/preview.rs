@@ -18,6 +18,7 @@ crate::cases![
     a_tainted_turn_that_was_only_previewed_suspends_them_too,
     a_server_that_fails_is_reported_and_tried_again_after_a_change,
     a_silent_or_flooding_server_is_stopped,
+    the_last_words_outlast_a_flood,
     an_install_waits_for_a_yes,
     a_flask_app_gets_its_own_environment,
     idleness_ends_the_server_and_a_busy_port_is_left_alone,
@@ -207,6 +208,16 @@ async fn a_silent_or_flooding_server_is_stopped() {
         app.start_preview().await.unwrap();
         has(&failure(&app).await.0, why);
         assert!(app.logs().len() <= 1000);
+    }
+}
+
+async fn the_last_words_outlast_a_flood() {
+    for pause in [0, 2] {
+        let builder = Builder::new();
+        let start = format!("seq 300000; sleep {pause}; echo last words; exit 7");
+        let app = builder.import(&[], Some(&start)).await;
+        app.start_preview().await.unwrap();
+        has(&failure(&app).await.1, "300000\nlast words");
     }
 }
 
