@@ -24,6 +24,10 @@ pub struct Config {
     pub model: Option<String>,
     /// The address of `model`'s provider.
     pub base_url: Option<String>,
+    /// The `PROVIDER/MODEL` that `generate_image` calls. Without one, that tool is not offered.
+    pub image_model: Option<String>,
+    /// The address of `image_model`'s provider.
+    pub image_base_url: Option<String>,
     /// How the model acts.
     pub actions: Option<Actions>,
     /// How hard it reasons.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::link::{Answer, Consent, Question, Reply};
+use crate::media::Media;
 use crate::outcome::{Outcome, Pending, Reason};
 use crate::usage::Spent;
 
@@ -50,6 +51,8 @@ pub enum Event {
     Taint { sources: Vec<String> },
     /// Earlier steps were shortened to fit the window. Sizes are in tokens.
     Compacted { before: u64, after: u64 },
+    /// A generated file has landed in the project.
+    Media(Media),
     /// Something that the user should know.
     Warning { message: String },
     /// The turn is over.

@@ -41,6 +41,9 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
         "{AGENT}\n\n{}\n\nThe project is {root}; paths are relative to it.",
         mode.trim_end()
     );
+    if turn.model.draws {
+        text.push_str(&format!("\n\n{}", escrow_text::media::MARKER_PROMPT));
+    }
     text.push_str(&turn.guest_instructions());
     text.push_str(&turn.guidance.rules);
     if !turn.guidance.skills.is_empty() && !turn.model.acts_by_tags {

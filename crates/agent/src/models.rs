@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use escrow_model::{
-    Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, Usage,
+    Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Usage,
 };
 
 use crate::config::ProjectConfig;
@@ -17,6 +17,9 @@ const UNKNOWN_OUTPUT: u32 = 16_384;
 /// Some providers count the whole cap against the rate limit, so the largest one is not asked for.
 const USUAL_OUTPUT: u32 = 32_000;
 const DEFAULT_RETRIES: u32 = 3;
+/// The catalog says that these can answer with images, but asking on every request would harm their use for code:
+/// Azure wants a second deployment for it, and the router would choose only among image models.
+const NOT_FOR_DRAWING: [&str; 2] = ["azure/gpt-5", "openrouter/openrouter/auto"];
 const MAX_CATALOG_BYTES: usize = 16 << 20;
 
 /// A model, ready for requests.
@@ -30,6 +33,8 @@ pub(crate) struct Model {
     pub(crate) acts_by_tags: bool,
     pub(crate) knows_patches: bool,
     pub(crate) sees_images: bool,
+    /// Whether its requests ask for images beside text.
+    pub(crate) draws: bool,
 }
 
 impl Model {
@@ -38,13 +43,17 @@ impl Model {
     }
 
     pub(crate) fn price(&self, usage: Usage) -> Spent {
-        Spent {
-            input_tokens: usage.input_tokens,
-            output_tokens: usage.output_tokens,
-            cached_tokens: usage.cache_read_tokens,
-            cost_usd: self.client.endpoint().info().cost(&usage),
-            ..Spent::default()
-        }
+        price(self.client.endpoint().info(), usage)
+    }
+}
+
+pub(crate) fn price(info: &ModelInfo, usage: Usage) -> Spent {
+    Spent {
+        input_tokens: usage.input_tokens,
+        output_tokens: usage.output_tokens,
+        cached_tokens: usage.cache_read_tokens,
+        cost_usd: info.cost(&usage),
+        ..Spent::default()
     }
 }
 
@@ -93,12 +102,16 @@ impl Engine {
         let window = info.context.unwrap_or(UNKNOWN_WINDOW);
         let usual_output =
             info.max_output.map_or(UNKNOWN_OUTPUT, |cap| cap.min(USUAL_OUTPUT)).min(window / 4);
-        let idle_timeout =
-            config.idle_timeout_seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs);
         let actions = options.actions.or(project.actions).or(config.actions);
+        let draws = info.image_output && !NOT_FOR_DRAWING.iter().any(|it| name.starts_with(it));
+        if draws && !info.tools && actions == Some(Actions::Tools) {
+            return Err(Error::Usage(format!(
+                "{name} makes images and cannot call tools. Nothing was sent; use --actions tags, or make it the image_model in config.toml"
+            )));
+        }
         Ok(Model {
             name: endpoint.name(),
-            client: Client::new(endpoint).with_idle_timeout(idle_timeout),
+            client: self.client(endpoint),
             window: info.max_input.map_or(window, |input| input.min(window)).into(),
             max_output_tokens: options
                 .max_output_tokens
@@ -110,7 +123,14 @@ impl Engine {
             acts_by_tags: actions.map_or(!info.tools, |actions| actions == Actions::Tags),
             knows_patches: info.apply_patch,
             sees_images: info.image_input,
+            draws,
         })
+    }
+
+    pub(crate) fn client(&self, endpoint: Endpoint) -> Client {
+        let seconds = self.config().idle_timeout_seconds;
+        Client::new(endpoint)
+            .with_idle_timeout(seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs))
     }
 
     /// The configured `base_url` belongs to the configured model's provider: no other's key goes there.

@@ -148,4 +148,7 @@ pub struct Details {
     pub always_commits: bool,
     /// The git commit that was made when it landed.
     pub commit: Option<String>,
+    /// Generated files that are staged and not recorded yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) media: Vec<crate::media::Staged>,
 }

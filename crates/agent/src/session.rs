@@ -42,6 +42,8 @@ pub struct State {
     /// The latest turn, and how it stood when the model last heard.
     pub(crate) last_turn: Option<(TurnId, TurnState)>,
     pub(crate) titled: bool,
+    /// What a landing changed that the model must hear of as its next turn begins.
+    pub(crate) news: Vec<String>,
 }
 
 /// The live side of a conversation, or of a turn that has none.

@@ -61,6 +61,10 @@ impl Progress {
             Event::Compacted { before, after } => {
                 self.line(Style::Dim, &format!("Compacted from {before} to {after} tokens."))
             }
+            Event::Media(media) => self.line(
+                Style::Dim,
+                &format!("Saved {} ({}, {} bytes).", media.path, media.mime, media.bytes),
+            ),
             Event::Warning { message } => self.line(Style::Yellow, &message),
             Event::TurnEnd(_) => self.end_line(),
             _ => {}

@@ -47,11 +47,24 @@ impl Client {
         &self,
         request: &Request<'_>,
         cancel: &CancellationToken,
+        on_delta: impl FnMut(Delta) + Send,
+    ) -> Verdict {
+        self.send_shelving(request, cancel, on_delta, |_, _| ()).await
+    }
+
+    /// As [`Client::send`], and lends each image's index and bytes to `shelve` as it arrives. That may move the
+    /// bytes out of memory, and must then put them back after the verdict. Like a delta, it permits nothing.
+    pub async fn send_shelving(
+        &self,
+        request: &Request<'_>,
+        cancel: &CancellationToken,
         mut on_delta: impl FnMut(Delta) + Send,
+        mut shelve: impl FnMut(usize, &mut Vec<u8>) + Send,
     ) -> Verdict {
         let mut decoder = Decoder::for_endpoint(&self.endpoint, Some(request.max_output_tokens));
-        let streamed =
-            cancel.run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta)).await;
+        let streamed = cancel
+            .run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta, &mut shelve))
+            .await;
         decoder.end(
             streamed.filter(|_| !cancel.is_cancelled()).map_or(Some(Fault::aborted()), Result::err),
         )
@@ -62,6 +75,7 @@ impl Client {
         request: &Request<'_>,
         decoder: &mut Decoder,
         on_delta: &mut (dyn FnMut(Delta) + Send),
+        shelve: &mut (dyn FnMut(usize, &mut Vec<u8>) + Send),
     ) -> Result<(), Fault> {
         let url = wire::url(&self.endpoint);
         let mut response =
@@ -70,7 +84,9 @@ impl Client {
             let chunk =
                 timeout(self.idle_timeout, response.chunk()).await.map_err(|_| self.silent())?;
             match chunk.map_err(|error| self.broken(error))? {
-                Some(chunk) if decoder.push(&chunk, on_delta).is_continue() => {}
+                Some(chunk) if decoder.push(&chunk, on_delta).is_continue() => {
+                    decoder.lend_images(shelve)
+                }
                 _ => return Ok(()),
             }
         }

@@ -18,6 +18,8 @@ pub struct Decoder {
     events: Events,
     cap: Option<u32>,
     received: usize,
+    /// How many images have been lent.
+    lent: usize,
 }
 
 struct Events {
@@ -51,7 +53,7 @@ impl Decoder {
 
     fn with(reader: Box<dyn Reader>, source: Source, cap: Option<u32>) -> Self {
         let events = Events { reader, draft: Draft::default(), source, done: false };
-        Self { framer: Framer::default(), events, cap, received: 0 }
+        Self { framer: Framer::default(), events, cap, received: 0, lent: 0 }
     }
 
     /// Takes the next bytes of the body. Breaks once a limit is passed and more would be useless.
@@ -71,6 +73,17 @@ impl Decoder {
             }
         }
         if events.draft.overflowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    /// Lends the bytes of each image that has come since the last time.
+    pub(crate) fn lend_images(&mut self, borrower: &mut dyn FnMut(usize, &mut Vec<u8>)) {
+        let images = &mut self.events.draft.images;
+        for (index, image) in images.iter_mut().enumerate().skip(self.lent) {
+            if let Ok(image) = image {
+                borrower(index, &mut image.bytes);
+            }
+        }
+        self.lent = images.len();
     }
 
     /// Gives the verdict on a body that ended cleanly.

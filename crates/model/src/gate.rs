@@ -53,6 +53,11 @@ impl SafeResponse {
         self.usage
     }
 
+    /// Whether it holds generated images, readable or not.
+    pub fn has_images(&self) -> bool {
+        !self.images.is_empty()
+    }
+
     /// Moves the generated images out, in order. Each may have failed alone.
     pub fn take_images(&mut self) -> Vec<Result<GeneratedImage, ImageError>> {
         std::mem::take(&mut self.images)

@@ -1,5 +1,6 @@
 //! The file operations that tools use. Symlinks are followed while they stay inside the project.
 
+use crate::build_output::is_build_output;
 use crate::dir::Type;
 use crate::error::{Error, Result};
 use crate::layers::{Found, Layers};
@@ -120,6 +121,26 @@ impl Stage {
     /// Whether the turn has written or deleted what `path` leads to.
     pub fn is_staged(&self, path: &RelPath) -> bool {
         self.locate(path).is_ok_and(|file| !file.found.is_untouched())
+    }
+
+    /// Whether the turn has written and deleted nothing. This needs no look at the project.
+    pub fn is_untouched(&self) -> bool {
+        let state = self.state();
+        state.ledger.entries().into_iter().next().is_none()
+            && state.ledger.builds().is_empty()
+            && !self.turn().command_marker().exists()
+    }
+
+    /// Whether a file written at `path` would count as build output.
+    pub fn is_in_build_output(&self, path: &RelPath) -> bool {
+        let Ok(Layers { upper, lower: Some(root), .. }) = self.view() else { return false };
+        let ledger = &self.state().ledger;
+        path.ancestors().filter(|folder| !folder.is_root()).any(|folder| {
+            let staged = upper.as_ref().and_then(|upper| upper.descend(&folder).ok()?);
+            let lower = root.descend(&folder).ok().flatten();
+            ledger.builds().contains_key(&folder)
+                || is_build_output(&root, &folder, staged.as_ref(), lower.as_ref(), ledger)
+        })
     }
 
     /// Writes a file, with any folders that it needs. An existing file keeps its mode.

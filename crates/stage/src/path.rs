@@ -110,7 +110,7 @@ impl RelPath {
 
     /// This path, then `name-1.ext`, `name-2.ext` and so on.
     pub(crate) fn alternatives(&self) -> impl Iterator<Item = Self> + '_ {
-        let numbered = (1..=10_000).map(|number| {
+        let numbered = (1..10_000).map(|number| {
             let mut name = self.0.file_stem().unwrap_or_default().to_owned();
             name.push(format!("-{number}"));
             if let Some(extension) = self.0.extension() {

@@ -14,7 +14,7 @@ mod terminal;
 mod wire;
 mod world;
 
-pub use reply::{End, Reply};
+pub use reply::{End, Reply, base64, png};
 pub use server::{Request, Server};
 pub use terminal::Terminal;
 pub use world::{Run, World, shared, wait_until};

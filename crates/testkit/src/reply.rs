@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 /// How a reply's stream ends.
@@ -33,11 +34,19 @@ pub struct Reply {
     pub(crate) text: String,
     pub(crate) reasoning: String,
     pub(crate) calls: Vec<(String, String)>,
+    pub(crate) images: Vec<Picture>,
     pub(crate) end: End,
     pub(crate) usage: Option<(u64, u64)>,
     pub(crate) pause: Duration,
     pub(crate) raw: Option<Raw>,
     pub(crate) before: Option<Arc<dyn Fn() + Send + Sync>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Picture {
+    pub(crate) mime: String,
+    pub(crate) name: String,
+    pub(crate) base64: Arc<str>,
 }
 
 #[derive(Clone)]
@@ -110,6 +119,17 @@ impl Reply {
         self
     }
 
+    /// Adds a generated image that is declared a PNG.
+    pub fn and_image(self, bytes: &[u8]) -> Self {
+        self.and_raw_image("image/png", "", &base64(bytes))
+    }
+
+    /// Adds a generated image whose data need not be base64. Only Gemini's protocol carries the name.
+    pub fn and_raw_image(mut self, mime: &str, name: &str, base64: &str) -> Self {
+        self.images.push(Picture { mime: mime.into(), name: name.into(), base64: base64.into() });
+        self
+    }
+
     /// Sets the text that comes before the calls.
     pub fn saying(self, text: &str) -> Self {
         Self { text: text.into(), ..self }
@@ -139,4 +159,17 @@ impl Reply {
     pub fn after(self, action: impl Fn() + Send + Sync + 'static) -> Self {
         Self { before: Some(Arc::new(action)), ..self }
     }
+}
+
+/// `bytes` as providers encode them.
+pub fn base64(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
+/// A PNG image of one pixel, padded with `padding` bytes after its end.
+pub fn png(padding: usize) -> Vec<u8> {
+    let pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+    let mut bytes = BASE64_STANDARD.decode(pixel).unwrap();
+    bytes.extend((0..padding).map(|index| (index % 251) as u8));
+    bytes
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::reply::{End, Reply};
+use crate::reply::{End, Picture, Reply};
 
 const PIECE_CHARS: usize = 24;
 
@@ -15,6 +15,7 @@ pub(crate) fn events(path: &str, reply: &Reply, number: usize) -> Vec<String> {
         _ => chat,
     };
     let (mut content, finish) = render(reply, number);
+    content.extend(reply.images.iter().enumerate().map(|(index, it)| image(path, index, it)));
     match reply.end {
         End::Eof | End::Cut | End::Hang => {}
         End::Error => content
@@ -22,6 +23,21 @@ pub(crate) fn events(path: &str, reply: &Reply, number: usize) -> Vec<String> {
         _ => content.extend(finish),
     }
     content.iter().map(frame).collect()
+}
+
+fn image(path: &str, index: usize, Picture { mime, name, base64 }: &Picture) -> Value {
+    if path.ends_with("/responses") {
+        let format = mime.trim_start_matches("image/");
+        let item =
+            json!({"type": "image_generation_call", "output_format": format, "result": **base64});
+        json!({"type": "response.output_item.done", "output_index": 100 + index, "item": item})
+    } else if path.contains(":streamGenerateContent") {
+        let blob = json!({"mimeType": mime, "displayName": name, "data": **base64});
+        json!({"candidates": [{"content": {"parts": [{"inlineData": blob}]}}]})
+    } else {
+        let images = json!([{"image_url": {"url": format!("data:{mime};base64,{base64}")}}]);
+        json!({"choices": [{"index": 0, "delta": {"images": images}}]})
+    }
 }
 
 fn frame(event: &Value) -> String {

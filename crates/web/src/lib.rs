@@ -126,6 +126,7 @@ impl Server {
         let mut router = Router::new()
             .route("/", get(move || std::future::ready(page::index(&token))))
             .route("/page/{token}/{*name}", get(page::asset))
+            .route("/api/media/{app}/{owner}/{mime}/{path}", get(calls::media::file))
             .route("/api/watch/{app}", get(sockets::app))
             .route("/api/watch/{app}/{chat}", get(sockets::chat));
         calls::list(&mut router);

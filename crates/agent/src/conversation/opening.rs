@@ -23,6 +23,8 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         .filter_map(|(record, heard)| news(turn, record, *heard))
         .map(|text| Entry::Note { text })
         .collect();
+    let news = work.session.update(|state| std::mem::take(&mut state.news));
+    entries.extend(news.into_iter().map(|text| Entry::Note { text }));
 
     let quoted = &turn.guidance.quoted;
     if !quoted.is_empty() && work.session.state().rules_shown.insert(ContentHash::of(quoted)) {

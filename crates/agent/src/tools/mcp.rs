@@ -141,6 +141,10 @@ async fn ask(
 ) -> Result<Output, Failure> {
     let answer = server.request(&call.turn.work, &call.permit, request, arguments).await?;
     let mut output = render(&answer.value);
+    let generated = std::mem::take(&mut output.generated).into_iter();
+    let by = escrow_store::Actor::Server(server.name().to_owned());
+    let saved = call.turn.work.save_media(generated, &[], &by);
+    crate::media::add_placeholders(&mut output.text, &saved);
     if !call.turn.model.sees_images && !std::mem::take(&mut output.images).is_empty() {
         output.text.push_str("\n[This model cannot see images.]");
     }

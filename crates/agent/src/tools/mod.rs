@@ -6,6 +6,7 @@ mod dependency;
 mod explore;
 mod fetch;
 mod history;
+mod image;
 mod interact;
 mod jobs;
 mod mcp;
@@ -53,6 +54,7 @@ const TOOLS: &[Definition] = &[
     Definition::of::<dependency::AddDependency>(),
     Definition::of::<commit::GitCommit>(),
     Definition::of::<fetch::WebFetch>(),
+    Definition::of::<image::GenerateImage>(),
     Definition::of::<interact::UpdateTodos>(),
     Definition::of::<interact::AskUser>(),
     Definition::of::<explore::Explore>(),
@@ -112,6 +114,8 @@ pub struct Output {
     pub failed: bool,
     /// What the model is shown.
     pub images: Vec<Image>,
+    /// Images that are still to be saved in the project.
+    pub(crate) generated: Vec<crate::media::Item>,
     pub(crate) edits: Vec<FileEdit>,
     /// Files whose folders may have rules that the model has not seen.
     pub(crate) touched: Vec<RelPath>,

@@ -53,7 +53,7 @@ impl History {
     }
 
     pub(crate) fn apply(&mut self, entry: Entry) {
-        if !matches!(entry, Entry::Results { .. }) {
+        if !matches!(entry, Entry::Results { .. } | Entry::Media { .. }) {
             self.answer_open_calls();
         }
         match entry {
@@ -63,9 +63,14 @@ impl History {
                 self.last_prompt = Some((text, 0));
             }
             Entry::Note { text } => self.push(note(&text)),
-            Entry::Response { message, .. } => self.push(message),
+            Entry::Response { mut message, media, .. } => {
+                if let Message::Assistant { text, .. } = &mut message {
+                    crate::media::add_placeholders(text, &media);
+                }
+                self.push(message);
+            }
             Entry::Withheld { kept: true, text, .. } => self.push(Message::assistant(text)),
-            Entry::Withheld { kept: false, .. } => {}
+            Entry::Withheld { kept: false, .. } | Entry::Media { .. } => {}
             Entry::Results { results } => self.push(Message::ToolResults { results }),
             Entry::Pruned { keep } => {
                 let old = self.messages.len().saturating_sub(keep);

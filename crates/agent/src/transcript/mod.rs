@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use self::history::{History, tokens_in};
+use crate::media::Media;
 use crate::outcome::Reason;
 use crate::usage::Spent;
 
@@ -26,8 +27,16 @@ pub enum Entry {
     },
     /// Escrow's words to the model.
     Note { text: String },
-    /// A safe response.
-    Response { model: String, message: Message, usage: Spent },
+    /// A safe response, with its generated `media` as they were staged. `None` is an item that could not be.
+    Response {
+        model: String,
+        message: Message,
+        usage: Spent,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        media: Vec<Option<Media>>,
+    },
+    /// Generated files that have landed, under their final paths. Requests leave this out.
+    Media { items: Vec<Media> },
     /// An unsafe response, with the names of the calls that did not run. Later requests have it only if it was `kept`.
     Withheld {
         model: String,
@@ -80,7 +89,7 @@ impl Entry {
             Self::Results { results } => {
                 results.iter_mut().for_each(|result| redact_text(&mut result.text, redactor))
             }
-            Self::Response { .. } | Self::Pruned { .. } => {}
+            Self::Response { .. } | Self::Media { .. } | Self::Pruned { .. } => {}
         }
     }
 }
@@ -144,7 +153,16 @@ impl fmt::Display for Entry {
                 write!(out, "User: {text}\n[{} attached]", attachments.len())
             }
             Self::Note { text } => write!(out, "Escrow: {text}"),
-            Self::Response { message, .. } => out.write_str(&plain(message)),
+            Self::Response { message, media, .. } => {
+                let mut text = plain(message);
+                crate::media::add_placeholders(&mut text, media);
+                out.write_str(&text)
+            }
+            Self::Media { items } => {
+                let line =
+                    |it: &Media| format!("Saved {} ({}, {} bytes)", it.path, it.mime, it.bytes);
+                out.write_str(&items.iter().map(line).collect::<Vec<_>>().join("\n"))
+            }
             Self::Withheld { reason, text, calls, .. } if calls.is_empty() => {
                 write!(out, "Model, withheld ({reason}): {text}")
             }

@@ -31,7 +31,7 @@ impl Meter {
         }
     }
 
-    pub(super) fn add(&self, more: Spent) {
+    pub(crate) fn add(&self, more: Spent) {
         *locked(&self.spent) += more;
         locked(&self.unbooked).0 += more;
     }
@@ -55,6 +55,10 @@ impl Meter {
         Spent { milliseconds: milliseconds_since(since), ..spent }
     }
 
+    pub(crate) fn caps_cost(&self) -> bool {
+        self.budget.cost.is_some() || self.conversation_budget.cost.is_some()
+    }
+
     /// When time runs out, if it ever does.
     pub(crate) fn deadline(&self) -> Option<Instant> {
         let left_of_conversation = self
@@ -71,7 +75,7 @@ impl Meter {
     }
 
     /// A further try of a request is not a further step.
-    pub(super) fn check_retry(&self) -> Result<(), Cause> {
+    pub(crate) fn check_retry(&self) -> Result<(), Cause> {
         self.check_against(|budget| Budget { steps: None, ..budget })
     }
 

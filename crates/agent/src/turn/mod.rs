@@ -75,6 +75,9 @@ impl Turn {
                     thread.push(Entry::Note { text })?;
                     continue;
                 }
+                if finished && self.model.draws && thread.is_main() {
+                    self.work.note_missing_image();
+                }
                 return Ok(response.text().to_owned());
             }
         }

@@ -3,13 +3,14 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use escrow_model::{Request, Retry, SafeResponse, Usage, Verdict, Withheld};
+use escrow_model::{Message, Request, Retry, SafeResponse, Usage, Verdict, Withheld};
 use escrow_store::{Actor, AuditRecord};
 
 use super::tags::TagRun;
 use super::viewer::Viewer;
 use super::{Thread, Turn};
 use crate::event::Event;
+use crate::media::Shelf;
 use crate::outcome::{Cause, Reason};
 use crate::transcript::Entry;
 use crate::usage::Spent;
@@ -38,7 +39,8 @@ impl Turn {
         self.meter.add(Spent { steps: 1, ..Spent::default() });
         let (mut tries, mut compacted, mut told_shorter) = (0, false, false);
         loop {
-            let (verdict, usage) = self.attempt(thread, tags).await?;
+            let mut shelf = Shelf::new(self.work.workspace.data());
+            let (verdict, usage) = self.attempt(thread, tags, &mut shelf).await?;
             let withheld = match verdict {
                 Verdict::Safe(response)
                     if thread.acts_by_tags() && tags.is_open(response.text()) =>
@@ -52,12 +54,9 @@ impl Turn {
                         retry: Retry::After(None),
                     }
                 }
-                Verdict::Safe(response) => {
-                    thread.push(Entry::Response {
-                        model: self.model.name.clone(),
-                        message: response.message(),
-                        usage,
-                    })?;
+                Verdict::Safe(mut response) => {
+                    let entry = self.entry_for(thread, &mut response, shelf, usage);
+                    thread.push(entry)?;
                     self.recorded(thread, "safe", response.calls().len())?;
                     return Ok(Response::Safe(response));
                 }
@@ -128,10 +127,31 @@ impl Turn {
         }
     }
 
+    /// Stages the response's images, so that its entry can refer to them.
+    fn entry_for(
+        &self,
+        thread: &Thread<'_>,
+        response: &mut SafeResponse,
+        shelf: Shelf<'_>,
+        usage: Spent,
+    ) -> Entry {
+        let (mut message, images) = (response.message(), response.take_images());
+        let mut media = Vec::new();
+        if let Message::Assistant { text, .. } = &mut message
+            && thread.is_main()
+            && !images.is_empty()
+        {
+            let markers = crate::media::take_markers(text);
+            media = self.work.save_media(shelf.restore(images), &markers, &self.actor());
+        }
+        Entry::Response { model: self.model.name.clone(), message, usage, media }
+    }
+
     async fn attempt(
         &self,
         thread: &mut Thread<'_>,
         tags: &TagRun,
+        shelf: &mut Shelf<'_>,
     ) -> Result<(Verdict, Spent), Cause> {
         thread.audit(AuditRecord {
             detail: self.model.client.endpoint().address(),
@@ -148,7 +168,7 @@ impl Turn {
             max_output_tokens: self.model.max_output_tokens,
             effort: self.model.effort,
             cache_key: cache_key.as_deref(),
-            ..Request::default()
+            want_images: self.model.draws && thread.is_main(),
         };
         let mut viewer = Viewer::new(
             thread,
@@ -158,9 +178,14 @@ impl Turn {
         let verdict = self
             .model
             .client
-            .send(&request, self.work.link.stop(), |delta| viewer.push(delta))
+            .send_shelving(
+                &request,
+                self.work.link.stop(),
+                |delta| viewer.push(delta),
+                |index, bytes| shelf.put(index, bytes),
+            )
             .await;
-        viewer.finish();
+        viewer.finish(matches!(&verdict, Verdict::Safe(response) if response.has_images()));
 
         let usage = verdict.usage();
         if usage.input_tokens > 0 {

@@ -48,6 +48,9 @@ impl<'a> Thread<'a> {
     pub(crate) fn push(&mut self, mut entry: Entry) -> Result<(), Cause> {
         let work = &self.turn.work;
         entry.redact(&work.session.redactor());
+        if let (None, Entry::Prompt { text, .. }) = (self.parent, &entry) {
+            work.hear_media_wishes(text);
+        }
         let images: Vec<_> = match &mut entry {
             Entry::Results { results } => {
                 results.iter_mut().map(|result| std::mem::take(&mut result.images)).collect()

@@ -1,6 +1,7 @@
 //! Turns a response's deltas into events as they arrive. Nothing here takes effect.
 
 use escrow_model::Delta;
+use escrow_text::media::MarkerFilter;
 use escrow_text::tags::{self, Parser};
 use escrow_text::{RedactStream, Redactor};
 
@@ -13,12 +14,20 @@ pub(super) struct Viewer<'a> {
     text: RedactStream,
     reasoning: RedactStream,
     tags: Option<Parser>,
+    markers: MarkerFilter,
 }
 
 impl<'a> Viewer<'a> {
     /// With `tags`, action tags show as actions and not as text.
     pub(super) fn new(thread: &'a Thread<'a>, redactor: Redactor, tags: Option<Parser>) -> Self {
-        Self { thread, text: redactor.stream(), reasoning: redactor.stream(), redactor, tags }
+        Self {
+            thread,
+            text: redactor.stream(),
+            reasoning: redactor.stream(),
+            redactor,
+            tags,
+            markers: MarkerFilter::default(),
+        }
     }
 
     pub(super) fn push(&mut self, delta: Delta<'_>) {
@@ -32,12 +41,18 @@ impl<'a> Viewer<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) {
+    /// Marker lines that named no image were ordinary text, and are shown after all.
+    pub(super) fn finish(mut self, has_images: bool) {
         if let Some(parser) = self.tags.take() {
             parser.finish().events.into_iter().for_each(|event| self.tag(event));
         }
         self.flush_reasoning();
         self.flush_text();
+        if !has_images {
+            let lines = self.markers.paths().iter().map(|path| format!("\n[media-file: {path}]"));
+            let lines = self.redactor.redact(&lines.collect::<String>()).into_owned();
+            self.emit(lines, |text| Event::Text { text });
+        }
     }
 
     fn tag(&mut self, event: tags::Event) {
@@ -54,7 +69,7 @@ impl<'a> Viewer<'a> {
 
     fn text(&mut self, text: &str) {
         self.flush_reasoning();
-        let text = self.text.push(text);
+        let text = self.text.push(&self.markers.push(text));
         self.emit(text, |text| Event::Text { text });
     }
 
@@ -73,7 +88,7 @@ impl<'a> Viewer<'a> {
     }
 
     fn flush_text(&mut self) {
-        let text = self.text.finish();
+        let text = self.text.push(&self.markers.finish()) + &self.text.finish();
         self.emit(text, |text| Event::Text { text });
     }
 

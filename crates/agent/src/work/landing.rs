@@ -27,6 +27,7 @@ impl Work {
         let mut changes = report(&landed, &self.link);
         crate::locked(&self.installs).dropped =
             landed.build_dropped.iter().map(|(path, _)| path.clone()).collect();
+        self.record_media(&changes, &landed.renamed);
         let staged = self.details();
         let sources: std::collections::HashMap<_, _> =
             staged.changes.iter().filter_map(|old| Some((&old.path, old.from.as_ref()?))).collect();

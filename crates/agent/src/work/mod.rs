@@ -62,6 +62,7 @@ pub(crate) struct Work {
     /// The long web pages that the model is reading, by URL, the latest first.
     pub(crate) pages: Mutex<Vec<(String, Arc<str>)>>,
     installs: Mutex<screening::Installs>,
+    pub(crate) media: Mutex<crate::media::Wishes>,
     review: bool,
     details: Mutex<Details>,
     /// Files that the model has changed in this turn.
@@ -164,6 +165,7 @@ impl Work {
             review,
             pages: Mutex::default(),
             installs: Mutex::default(),
+            media: Mutex::default(),
             details: Mutex::default(),
             own_edits: Mutex::default(),
             unseen_edits: Mutex::default(),
@@ -231,12 +233,12 @@ impl Work {
         marked || !self.session.state().taint.is_empty()
     }
 
-    fn details(&self) -> MutexGuard<'_, Details> {
+    pub(crate) fn details(&self) -> MutexGuard<'_, Details> {
         locked(&self.details)
     }
 
     /// Changes the details, and has the ledger store them with the current step.
-    fn amend(&self, change: impl FnOnce(&mut Details)) {
+    pub(crate) fn amend(&self, change: impl FnOnce(&mut Details)) {
         let mut details = self.details();
         change(&mut details);
         if let Err(error) = self.ledger.write(|batch| batch.set_turn_details(self.turn, &*details))

@@ -18,11 +18,9 @@ impl Work {
         let indirect = self.indirect_targets();
         let tainted = self.is_tainted();
         for change in changes.changes() {
-            let protected = std::iter::once(&change.path).chain(&change.from).any(|path| {
-                is_protected(&path.to_string())
-                    || indirect.iter().any(|target| path.as_path().starts_with(target))
-                    || self.is_in_bare_repository(path)
-            });
+            let protected = std::iter::once(&change.path)
+                .chain(&change.from)
+                .any(|path| self.protects(path, &indirect));
             if protected || change.leaves_project || (tainted && runs_at_install(change)?) {
                 paths.push(change.path.to_string());
                 change.write_patch(&mut patch)?;
@@ -32,6 +30,17 @@ impl Work {
             paths,
             patch: String::from_utf8_lossy(&patch).into_owned(),
         }))
+    }
+
+    /// Whether a change to `path` would need a person's approval.
+    pub(crate) fn is_protected_place(&self, path: &RelPath) -> bool {
+        self.protects(path, &self.indirect_targets())
+    }
+
+    fn protects(&self, path: &RelPath, indirect: &[PathBuf]) -> bool {
+        is_protected(&path.to_string())
+            || indirect.iter().any(|target| path.as_path().starts_with(target))
+            || self.is_in_bare_repository(path)
     }
 
     /// Ordinary-looking places that git's `core.hooksPath`, or a link with a protected name, leads to.

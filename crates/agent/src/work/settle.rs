@@ -17,6 +17,10 @@ impl Work {
     pub(crate) async fn settle(&self, spent: Spent) -> TurnEnd {
         let outcome = match self.stage.changes() {
             Ok(changes) => self.land_or_hold(&changes).await,
+            // A project that has gone takes nothing from a turn that staged nothing.
+            Err(_) if self.stage.is_untouched() && self.details().pending.is_empty() => {
+                if self.details().cause.is_some() { Outcome::Failed } else { Outcome::Unchanged }
+            }
             Err(error) => {
                 self.hold(Cause::new(Reason::Aborted, error.to_string()));
                 Outcome::Held

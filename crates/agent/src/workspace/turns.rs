@@ -159,6 +159,10 @@ impl Workspace {
             details.cause = None;
             details.changes = listed(&self.project().landed_changes(&name)?);
         }
+        let mut media = Vec::new();
+        if state == TurnState::Applied {
+            media = std::mem::take(&mut details.media);
+        }
         let saved = self.store().save(|batch| {
             batch.expect_turn_state(turn.id, turn.state);
             batch.set_turn_state(
@@ -176,6 +180,14 @@ impl Workspace {
             });
             Ok(())
         });
+        if saved.is_ok() {
+            self.record_media(
+                turn.id,
+                &mut media,
+                &details.changes,
+                &crate::Link::unattended(drop),
+            );
+        }
         match saved {
             // Another process got there first.
             Ok(()) | Err(escrow_store::Error::WrongState { .. }) => {

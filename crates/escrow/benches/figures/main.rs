@@ -16,6 +16,7 @@ mod growth;
 mod mcp;
 mod measure;
 mod terminal;
+mod media;
 mod turns;
 
 use escrow_testkit::World;
@@ -28,6 +29,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("mcp", mcp::run),
     ("editors", editors::run),
     ("terminal", terminal::run),
+    ("media", media::run),
 ];
 
 fn main() {

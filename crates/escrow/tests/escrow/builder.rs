@@ -19,6 +19,11 @@ fn chats_panes_and_settings_work_and_the_api_admits_only_its_page() {
 }
 
 #[test]
+fn a_generated_image_shows_in_the_chat_and_the_media_pane() {
+    passes("media.test.js");
+}
+
+#[test]
 fn a_busy_port_is_left_to_its_owner() {
     let owner = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = owner.local_addr().unwrap().port().to_string();

@@ -23,6 +23,7 @@ mod file_tools;
 mod hijack;
 mod jobs;
 mod mcp;
+mod media;
 mod new;
 mod no_sandbox;
 mod policy;

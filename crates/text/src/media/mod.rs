@@ -8,7 +8,7 @@ mod sniff;
 
 pub use destination::{Destination, Names, is_clean_path};
 pub use marker::{MARKER_PROMPT, MarkerFilter};
-pub use prompt::name_from_prompt;
+pub use prompt::{mentions_making_an_image, name_from_prompt};
 pub use sanitize::{
     MAX_FIELD, MAX_MESSAGE, UNKNOWN_MIME, placeholder, sanitize_message, sanitize_mime,
     sanitize_name,

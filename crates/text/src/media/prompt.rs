@@ -30,6 +30,20 @@ pub fn name_from_prompt(prompt: &str) -> Option<&str> {
     names.all(|other| other == name).then_some(name)
 }
 
+/// Whether `prompt` seems to ask for an image, as "draw me a small logo" does. It is a guess.
+pub fn mentions_making_an_image(prompt: &str) -> bool {
+    const NEAR: usize = 6;
+    let words = prompt.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut verb = None;
+    words.enumerate().any(|(at, word)| {
+        if among(MAKING, word) {
+            verb = Some(at);
+        }
+        verb.is_some_and(|verb| at - verb <= NEAR)
+            && among(IMAGES, word.strip_suffix('s').unwrap_or(word))
+    })
+}
+
 /// Splits at white space. A quoted file name is one word, without its quotes.
 fn words(prompt: &str) -> Vec<&str> {
     let (mut words, mut rest) = (Vec::new(), prompt.trim_start());

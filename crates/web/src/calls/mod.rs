@@ -6,6 +6,7 @@ mod apps;
 mod chats;
 mod code;
 mod mcp;
+pub(crate) mod media;
 mod preview;
 mod settings;
 mod turns;
@@ -50,6 +51,7 @@ pub(crate) fn list(table: &mut impl Table) {
     chats::list(table);
     code::list(table);
     mcp::list(table);
+    media::list(table);
     preview::list(table);
     settings::list(table);
     turns::list(table);

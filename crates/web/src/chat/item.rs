@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
+use crate::calls::media::Picture;
+
 /// The most bytes of a card's detail or output. The transcript has the rest.
 pub(super) const CARD_BYTES: usize = 24 << 10;
 
@@ -29,6 +31,7 @@ pub(super) enum Body {
         text: String,
     },
     Action(Action),
+    Media(Picture),
     /// What Escrow told the model.
     Note {
         text: String,

@@ -56,6 +56,9 @@ pub(crate) fn page(workspace: &Workspace, id: ConversationId, before: Option<u64
                     bodies.push(Body::Action(action));
                 }
             }
+            Entry::Media { items } => {
+                bodies.extend(items.into_iter().map(|media| Body::Media(media.into())));
+            }
             Entry::Withheld { kept: true, text, .. } => bodies = said(&text),
             Entry::Withheld { text, why, .. } => bodies.push(Body::Withheld { text, why }),
             Entry::Results { results } => {

@@ -236,6 +236,7 @@ impl View {
                 }
             }
             Event::ToolResult(result) => self.finish_call(&result.id, result.ok, &result.output),
+            Event::Media(media) => drop(self.push(Body::Media(media.into()))),
             Event::Warning { message } => drop(self.push(Body::Warning { text: message })),
             Event::Compacted { .. } => {
                 let text = "Earlier steps were shortened to fit the model's window.".into();

@@ -140,3 +140,22 @@ fn only_a_person_answers_a_servers_question() {
     let talk = Attended::new(&world).prompt([demo("confirm", ""), Reply::done()], &[ONCE]);
     assert_eq!(talk.results(), [(true, r#"{"action": "accept", "content": {"sure": true}}"#)]);
 }
+
+#[test]
+fn images_in_a_result_are_saved_with_the_turn() {
+    use escrow_testkit::{base64, png};
+    let world = with_demo(&[], "");
+    let image = |data: &str| json!({"type": "image", "mimeType": "image/png", "data": data});
+    let chart = json!({"uri": "demo://charts/sales.png?v=2", "mimeType": "image/png", "blob": base64(&png(2))});
+    let content =
+        json!([image(&base64(&png(1))), image("!"), {"type": "resource", "resource": chart}]);
+    super::quirks(&world, json!({"content": content}));
+    let run =
+        turn(&world, [demo("echo", "")], ALLOW).ends("applied", None).says("2/3 was not saved");
+    has(run.output(0), "saved as generated-1.png");
+    assert_eq!(std::fs::read(world.path("generated-1.png")).unwrap(), png(1));
+    assert_eq!(std::fs::read(world.path("sales.png")).unwrap(), png(2));
+    let next = world.run([escrow_testkit::Reply::done()], &["--continue", "--trust"]);
+    assert!(!next.requests[0].text.contains(&base64(&png(1))));
+    has(&next.requests[0].text, "3/3 omitted: sales.png (image/png)");
+}

@@ -80,6 +80,8 @@ def answer(method, params):
         return {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}
     if method == "tools/call":
         CALLS += 1
+        if "content" in QUIRKS:
+            return {"content": QUIRKS["content"]}
         try:
             text, failed = call(params["name"], params["arguments"].get("text")), False
         except OSError as error:

@@ -72,7 +72,7 @@ app: string | null, };
 
 export type AuditRow = { number: number, time: number, kind: string, actor: string, approver: string | null, taint: Array<string>, detail: string, };
 
-export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
+export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "media" } & Picture | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
 
 export type ChangeApp = { app: string, change: AppChange, };
 
@@ -250,6 +250,8 @@ export type Permission = { "type": "install" } | { "type": "packages" } | { "typ
 
 export type Picked = { tag: string, text: string, selector: string, location: Location | null, };
 
+export type Picture = { owner: string, path: string, mime: string, name: string, bytes: number, };
+
 export type PreviewControl = { "type": "start" } | { "type": "restart" } | { "type": "reinstall" } | { "type": "stop" } | { "type": "show", showing: Showing, } | { "type": "allow", permission: Permission, } | { "type": "clear_logs" } | { "type": "check_problems" };
 
 export type PreviewState = { "type": "stopped", reason: string, } | { "type": "needs_install", command: string, reason: string, } | { "type": "installing" } | { "type": "starting" } | { "type": "running" } | { "type": "failed", reason: string, log: string, };
@@ -370,6 +372,7 @@ export interface Calls {
   add_mcp_server: { input: NewMcp; output: Array<string> };
   remove_mcp_server: { input: NamedMcp; output: null };
   login_mcp_server: { input: NamedMcp; output: string | null };
+  media: { input: InApp; output: Array<Picture> };
   control_preview: { input: ControlPreview; output: null };
   routes: { input: InApp; output: Array<string> };
   setup: { input: Nothing; output: Setup };

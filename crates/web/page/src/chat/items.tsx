@@ -5,6 +5,7 @@ import type { Action, Item } from "../api/types";
 import { Badge, Pre, Spinner } from "../ui/controls";
 import { Markdown } from "../ui/Markdown";
 import { Patch } from "../ui/Patch";
+import { PictureView } from "../ui/Picture";
 import { Notice } from "../ui/states";
 import { describeAction } from "./actions";
 import { OutcomeRow } from "./OutcomeRow";
@@ -82,6 +83,8 @@ export const ItemView = memo(function ItemView({ item: { body } }: { item: Item 
       return <Markdown text={body.text} />;
     case "action":
       return <ActionCard action={body} />;
+    case "media":
+      return <PictureView picture={body} />;
     case "outcome":
       return <OutcomeRow outcome={body} />;
     case "warning":

@@ -1,10 +1,11 @@
-import { AppWindow, CodeXml, History, KeyRound, type LucideIcon, ShieldCheck, SlidersHorizontal } from "lucide-react";
+import { AppWindow, CodeXml, History, Images, KeyRound, type LucideIcon, ShieldCheck, SlidersHorizontal } from "lucide-react";
 import type { ComponentType } from "react";
 import { setQuery, useRoute } from "../route";
 import { Boundary } from "../ui/states";
 import { Tabs } from "../ui/Tabs";
 import { Code } from "./Code";
 import { Configure } from "./Configure";
+import { Media } from "./Media";
 import { Preview } from "./Preview";
 import { Secrets } from "./Secrets";
 import { Security } from "./Security";
@@ -15,6 +16,7 @@ const PANES: { id: string; label: string; icon: LucideIcon; Content: ComponentTy
   { id: "preview", label: "Preview", icon: AppWindow, Content: Preview },
   { id: "code", label: "Code", icon: CodeXml, Content: Code },
   { id: "versions", label: "Versions", icon: History, Content: Versions },
+  { id: "media", label: "Media", icon: Images, Content: Media },
   { id: "secrets", label: "Secrets", icon: KeyRound, Content: Secrets },
   { id: "security", label: "Security", icon: ShieldCheck, Content: Security },
   { id: "configure", label: "Configure", icon: SlidersHorizontal, Content: Configure },
