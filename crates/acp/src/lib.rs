@@ -13,6 +13,7 @@ mod editor;
 mod failure;
 mod handshake;
 mod markdown;
+mod media;
 mod peer;
 mod replay;
 mod report;

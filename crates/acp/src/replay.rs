@@ -63,6 +63,9 @@ impl Replay<'_> {
                     self.peer.update_call(&id, fields);
                 }
             }
+            Entry::Media { items } => {
+                items.iter().for_each(|it| crate::media::show(self.peer, self.workspace, it));
+            }
             // The rest is between Escrow and the model.
             _ => {}
         }

@@ -80,6 +80,7 @@ impl Reporter {
             Event::Compacted { before, after } => peer.say(&format!(
                 "Earlier steps were shortened, from about {before} tokens to {after}."
             )),
+            Event::Media(media) => crate::media::show(peer, &self.workspace, &media),
             Event::Warning { message } => peer.say(&markdown::prose(&message)),
             Event::TurnEnd(_) => self.editor.finish(),
             // A draft may never run, and each permission request names the taint itself.

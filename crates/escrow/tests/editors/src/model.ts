@@ -8,6 +8,8 @@ import { json } from "node:stream/consumers";
 export interface Reply {
   text?: string;
   thought?: string;
+  /** A generated image, in base64. */
+  png?: string;
   calls?: [name: string, args: object][];
   /** A finish reason, or how the stream fails to finish. */
   end?: "length" | "content_filter" | "eof" | "hang";
@@ -42,6 +44,7 @@ export class Model {
     const delta = (delta: object, finish_reason: string | null = null) =>
       send({ choices: [{ index: 0, delta, finish_reason }] });
     if (reply.thought) delta({ reasoning_content: reply.thought });
+    if (reply.png) delta({ images: [{ image_url: { url: `data:image/png;base64,${reply.png}` } }] });
     if (reply.text) delta({ content: reply.text });
     for (const [index, [name, args]] of (reply.calls ?? []).entries()) {
       // Some servers number the calls of every response from the start.
