@@ -81,6 +81,10 @@ pub(crate) async fn read_into(
     body.reserve_exact(announced.unwrap_or(0).min(limit));
     while body.len() <= limit {
         let Some(chunk) = response.chunk().await? else { break };
+        if body.capacity() - body.len() < chunk.len() {
+            // Doubling would let an image's answer take over three times the image.
+            body.reserve_exact(chunk.len() + body.len() / 8);
+        }
         body.extend_from_slice(&chunk);
     }
     Ok(())

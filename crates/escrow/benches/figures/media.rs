@@ -60,7 +60,7 @@ fn next_request(world: &World) -> f64 {
     world.run([Reply::done()], &["--continue"]).requests[0].text.len() as f64 / 1000.0
 }
 
-/// Kilobytes in the database and its log.
+/// Kilobytes in the database, once its log has been folded into it.
 fn database(world: &World) -> f64 {
     fn under(folder: &std::path::Path) -> u64 {
         let size = |entry: std::fs::DirEntry| match entry.metadata().unwrap() {
@@ -70,5 +70,6 @@ fn database(world: &World) -> f64 {
         };
         std::fs::read_dir(folder).unwrap().flatten().map(size).sum()
     }
+    world.escrow(&["gc"]).exits(0);
     under(&world.escrow_home()) as f64 / 1000.0
 }
