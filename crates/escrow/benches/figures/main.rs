@@ -15,8 +15,8 @@ mod editors;
 mod growth;
 mod mcp;
 mod measure;
-mod terminal;
 mod media;
+mod terminal;
 mod turns;
 
 use escrow_testkit::World;

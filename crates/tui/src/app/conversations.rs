@@ -26,7 +26,12 @@ impl App {
                 self.id
             ));
         }
-        entries.into_iter().for_each(|entry| self.chat.replay(entry.value));
+        for entry in entries {
+            match entry.value {
+                Entry::Media { items } => items.iter().for_each(|media| self.show_media(media)),
+                other => self.chat.replay(other),
+            }
+        }
         self.chat.end_turn();
         self.show_standing();
     }

@@ -164,11 +164,19 @@ impl App {
                 ));
                 self.status.context.iter_mut().for_each(|(used, _)| *used = after);
             }
+            Event::Media(media) => self.show_media(&media),
             Event::Warning { message } => self.chat.warn(&message),
             Event::TurnEnd(end) => self.turn_end(&end),
         }
         if let Some(busy) = &mut self.busy {
             busy.activity = activity;
+        }
+    }
+
+    pub(super) fn show_media(&mut self, media: &escrow_agent::Media) {
+        match self.workspace.open_media(media) {
+            Some(bytes) => self.chat.image(&media.path, Some(bytes)),
+            None => self.chat.image(&format!("{} (unavailable)", media.name), None),
         }
     }
 

@@ -185,3 +185,21 @@ fn a_conversation_resumes_with_its_held_turn_and_forks_without_it() {
     assert_eq!(said(&server, 0), "More");
     assert!(server.requests()[0].text.contains("The first task"));
 }
+
+#[test]
+fn a_generated_image_is_drawn_and_on_resume_only_while_it_is_unchanged() {
+    let world = world(&[]);
+    let server = Server::start([Reply::done().and_image(&escrow_testkit::png(0))]);
+    let is_drawn = |argument: &str, caption: &str| {
+        let mut command = command(&world, &server);
+        command.arg(argument).env("TERM", "xterm-kitty");
+        let terminal = start(command, 80, 30);
+        terminal.shows(caption).shows(IDLE);
+        settled(&terminal, IDLE);
+        terminal.output().contains("\x1b_Ga=T,f=100")
+    };
+    assert!(is_drawn("Draw", "▣ generated-1.png"));
+    assert!(is_drawn("--continue", "▣ generated-1.png"));
+    world.write("generated-1.png", escrow_testkit::png(1));
+    assert!(!is_drawn("--continue", "▣ generated-1.png (unavailable)"));
+}
