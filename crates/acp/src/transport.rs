@@ -47,7 +47,7 @@ fn read_lines(mut input: impl BufRead, lines: &Sender<String>, refusals: &WeakSe
         let verdict = if line.len() > MESSAGE_BYTES && !line.ends_with(b"\n") {
             drop(input.skip_until(b'\n'));
             let why = "The message is over the limit of 32 MiB, and was not read.";
-            Err((Head::of(&line), Error::new(ErrorCode::INVALID_REQUEST, why)))
+            Err((Head::of(&line), Box::new(Error::new(ErrorCode::INVALID_REQUEST, why))))
         } else if line.trim_ascii().is_empty() {
             continue;
         } else {
@@ -70,10 +70,16 @@ fn read_lines(mut input: impl BufRead, lines: &Sender<String>, refusals: &WeakSe
 }
 
 /// The protocol crate would end on bad UTF-8, and quote all of a line that is not JSON.
-fn checked(line: Vec<u8>) -> Result<String, (Head, Error)> {
+fn checked(line: Vec<u8>) -> Result<String, (Head, Box<Error>)> {
     let refuse = |line: &[u8], why: &dyn fmt::Display| {
         let head = Some(Head::of(line)).filter(|head| head.is_answer).unwrap_or_default();
-        (head, Error::new(ErrorCode::PARSE_ERROR, format!("The message is not JSON: {why}.")))
+        (
+            head,
+            Box::new(Error::new(
+                ErrorCode::PARSE_ERROR,
+                format!("The message is not JSON: {why}."),
+            )),
+        )
     };
     let line = String::from_utf8(line).map_err(|it| refuse(it.as_bytes(), &it.utf8_error()))?;
     serde_json::from_str::<IgnoredAny>(&line).map_err(|error| refuse(line.as_bytes(), &error))?;

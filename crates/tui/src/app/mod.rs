@@ -70,11 +70,13 @@ enum Full {
     Pager(Pager),
 }
 
+type OnPicked = Box<dyn FnOnce(&mut App, Picked)>;
+
 struct Asking {
     dialog: Dialog,
     /// The running turn asks, so the question ends with it.
     of_turn: bool,
-    then: Box<dyn FnOnce(&mut App, Picked)>,
+    then: OnPicked,
 }
 
 /// The one job at a time that can change something.
