@@ -78,10 +78,13 @@ pub(crate) async fn read_into(
     limit: usize,
 ) -> reqwest::Result<()> {
     let announced = response.content_length().and_then(|length| usize::try_from(length).ok());
-    // Room that is never written costs no memory, while growing would hold a large body twice.
-    body.reserve_exact(announced.unwrap_or(limit).min(limit));
+    body.reserve_exact(announced.unwrap_or(0).min(limit));
     while body.len() <= limit {
         let Some(chunk) = response.chunk().await? else { break };
+        if body.capacity() - body.len() < chunk.len() {
+            // Doubling would let an image's answer take over three times the image.
+            body.reserve_exact(chunk.len() + body.len() / 8);
+        }
         body.extend_from_slice(&chunk);
     }
     Ok(())
