@@ -19,15 +19,21 @@ pub(crate) struct Item {
     pub(crate) hint: String,
     /// Picks it at once.
     pub(crate) key: Option<char>,
+    /// Its key only moves to it: the first letter of a sentence must not grant anything that lasts.
+    pub(crate) needs_enter: bool,
 }
 
 impl Item {
     pub(crate) fn new(label: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { label: label.into(), hint: hint.into(), key: None }
+        Self { label: label.into(), hint: hint.into(), ..Self::default() }
     }
 
     pub(crate) fn keyed(key: char, label: impl Into<String>) -> Self {
         Self { key: Some(key), ..Self::new(label, "") }
+    }
+
+    pub(crate) fn lasting(key: char, label: impl Into<String>) -> Self {
+        Self { needs_enter: true, ..Self::keyed(key, label) }
     }
 }
 
@@ -92,6 +98,10 @@ pub(crate) struct Dialog {
     input: Input,
     editor: Editor,
     guard: Guard,
+    /// The user has a draft, which any letter may be meant for.
+    is_drafting: bool,
+    /// Letters that moved to an item, and may yet turn out to start a word.
+    letters: String,
 }
 
 impl Dialog {
@@ -132,10 +142,23 @@ impl Dialog {
         }
     }
 
+    /// Someone who is writing may press Enter to send that, so a question that was in the way moves to No.
+    pub(crate) fn mind_draft(&mut self, is_drafting: bool) {
+        self.is_drafting = is_drafting && self.guard != Guard::Needless;
+        if self.is_drafting && self.guard == Guard::Raised {
+            self.selected = self.shortcut(&Key::Char('n')).unwrap_or(self.selected);
+        }
+    }
+
+    /// The letters that were taken for shortcuts, now that more text has followed them.
+    pub(crate) fn take_letters(&mut self) -> String {
+        std::mem::take(&mut self.letters)
+    }
+
     /// It has just been drawn. Returns when it will take answers, if it does not yet.
-    pub(crate) fn drawn(&mut self, drafting: bool) -> Option<Instant> {
+    pub(crate) fn drawn(&mut self) -> Option<Instant> {
         if self.guard == Guard::Raised {
-            let quiet = if drafting { QUIET_WHILE_DRAFTING } else { QUIET };
+            let quiet = if self.is_drafting { QUIET_WHILE_DRAFTING } else { QUIET };
             self.guard = Guard::Until(Instant::now() + quiet);
         }
         if let Guard::Until(time) = self.guard { Some(time) } else { None }
@@ -181,7 +204,14 @@ impl Dialog {
                 let item = self.matching.get(self.selected).copied().map(Picked::Item);
                 return item.or((self.input != Input::Filter).then_some(Picked::Text(typed)));
             }
-            _ if self.input == Input::None => return self.shortcut(key).map(Picked::Item),
+            Key::Char(letter) if self.input == Input::None => {
+                self.selected = self.shortcut(key)?;
+                let is_writing = self.is_drafting || !self.letters.is_empty();
+                self.letters.push(*letter);
+                let waits = is_writing || self.items.get(self.selected)?.needs_enter;
+                return (!waits).then_some(Picked::Item(self.selected));
+            }
+            _ if self.input == Input::None => return None,
             Key::Paste(text) => {
                 let text = escrow_text::truncate(text.trim(), MAX_INPUT_BYTES);
                 self.editor.insert(&text.replace(['\r', '\n'], " "));
@@ -244,15 +274,19 @@ impl Dialog {
     }
 
     fn field(&self, columns: usize) -> Frame {
-        let mark = span(if self.items.is_empty() { "› " } else { "/ " }, DIM);
+        let mark = match self.input {
+            _ if self.items.is_empty() => span("› ", DIM),
+            Input::Text if self.matching.is_empty() => span("› ", ACCENT.patch(BOLD)),
+            Input::Text => span("  ", PLAIN),
+            _ => span("/ ", DIM),
+        };
         if self.input == Input::Secret {
             let dots = self.editor.text().chars().count().min(columns.saturating_sub(4));
             let rows = vec![row([mark, span("•".repeat(dots), PLAIN)])];
             return Frame { rows, cursor: Some((0, dots + 2)) };
         }
         let is_answer = self.input == Input::Text;
-        let mut field =
-            self.editor.view(&if is_answer { span("› ", DIM) } else { mark }, columns, 3);
+        let mut field = self.editor.view(&mark, columns, 3);
         if self.editor.text().is_empty() && !self.items.is_empty() {
             let invitation = if is_answer { "or type an answer" } else { "type to search" };
             field.rows.iter_mut().for_each(|row| row.push_span(span(invitation, DIM)));

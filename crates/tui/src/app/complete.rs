@@ -84,8 +84,10 @@ impl App {
     pub(super) fn completion_rows(&mut self, height: usize) -> Vec<Row> {
         self.complete();
         let items: Vec<&Item> = self.completion.items.iter().collect();
-        let size = Size { width: self.size.width, height: ROWS.min(height) };
-        dialog::list(&items, Some(self.completion.selected), size, false)
+        let size = Size { width: self.size.width.saturating_sub(2), height: ROWS.min(height) };
+        let mut rows = dialog::list(&items, Some(self.completion.selected), size, false);
+        rows.iter_mut().for_each(|row| row.spans.insert(0, "  ".into()));
+        rows
     }
 
     fn complete(&mut self) {

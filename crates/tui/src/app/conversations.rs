@@ -148,6 +148,9 @@ impl App {
     pub(super) fn search_history(&mut self) {
         self.learn_history();
         let prompts: Vec<String> = self.composer.history().iter().rev().cloned().collect();
+        if prompts.is_empty() {
+            return self.flash = Some("There is no earlier prompt in this project yet.");
+        }
         let items = prompts.iter().map(|prompt| Item::new(prompt.replace('\n', " "), "")).collect();
         self.ask(Dialog::new("Earlier prompts", items, Input::Filter), move |app, picked| {
             if let Some(prompt) = picked.among(&prompts) {

@@ -64,7 +64,10 @@ impl App {
             match key {
                 Key::Esc => self.interrupt(),
                 Key::Up | Key::Down => {}
-                _ => self.composer.key(key, self.size.width),
+                _ => {
+                    self.composer.editor.insert(&dialog.take_letters());
+                    self.composer.key(key, self.size.width);
+                }
             }
         } else if let Some(picked) = dialog.key(key)
             && let Some(asking) = self.dialogs.pop_front()

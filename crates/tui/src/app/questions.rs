@@ -14,17 +14,15 @@ impl App {
         let yes = |choice: &Choice| match choice {
             Choice::Once => Item::keyed('y', "Yes, this once"),
             Choice::Conversation => {
-                Item::keyed('c', format!("Allow {grant} for this conversation{given}"))
+                Item::lasting('c', format!("Allow {grant} for this conversation{given}"))
             }
-            Choice::Always => Item::keyed('a', format!("Always allow {grant} in this project")),
+            Choice::Always => Item::lasting('a', format!("Always allow {grant} in this project")),
         };
         let mut items: Vec<Item> = consent.choices.iter().map(yes).collect();
         let no = items.len();
         items.extend([Item::keyed('n', "No"), Item::keyed('t', "No, and tell the model why")]);
-        // Someone who has a draft may press Enter to send it, and that must not be a yes.
-        let selected = if self.composer.is_empty() { 0 } else { no };
         let dialog = Dialog::new(format!("{}?", consent.title), items, Input::None);
-        let dialog = dialog.showing(detail(&consent)).selecting(selected).guarded(WAITING);
+        let dialog = dialog.showing(detail(&consent)).guarded(WAITING);
         self.chat.end_response();
         let then = move |app: &mut Self, picked| {
             let at = if let Picked::Item(at) = picked { at } else { no };

@@ -51,8 +51,7 @@ impl App {
             Item::keyed('n', "Not now"),
         ];
         let dialog = Dialog::new("Trust this project?", items, Input::None).explained(&words);
-        let selected = usize::from(!self.composer.is_empty());
-        self.ask(dialog.selecting(selected).guarded(ACCENT), |app, picked| {
+        self.ask(dialog.guarded(ACCENT), |app, picked| {
             if matches!(picked, Picked::Item(0)) && app.or_report(app.workspace.trust()).is_some() {
                 app.chat.note("This project is trusted. `escrow trust --revoke` takes that back.");
             }

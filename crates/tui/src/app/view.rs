@@ -17,9 +17,13 @@ const QUEUE_ROWS: usize = 3;
 impl App {
     pub(crate) fn full_view(&mut self) -> Option<Frame> {
         // The last row stays in touch with what goes on behind.
+        let was_running = matches!(&self.full, Some(Full::Review(review)) if review.is_running());
         let news = match self.dialogs.front() {
             Some(asking) if asking.of_turn => {
                 Some(line("A question waits for you; q leads to it.", WAITING))
+            }
+            _ if was_running && !self.is_busy() => {
+                Some(line("The turn is over; q shows how it ended.", WAITING))
             }
             _ => None,
         };
@@ -36,7 +40,10 @@ impl App {
         let status = self.status_rows();
         let room = self.size.height.saturating_sub(status.len() + 1);
         let mut lower = match self.dialogs.front_mut() {
-            Some(asking) => asking.dialog.view(Size { height: room, ..self.size }),
+            Some(asking) => {
+                asking.dialog.mind_draft(!self.composer.is_empty());
+                asking.dialog.view(Size { height: room, ..self.size })
+            }
             None => self.composer_view(room),
         };
         lower.rows.extend(status);
@@ -50,6 +57,11 @@ impl App {
         };
         let waiting = self.queue.iter().take(if self.is_set_up { QUEUE_ROWS } else { 0 });
         upper.extend(waiting.map(|draft| queued(&draft.text)));
+        // A dialog has the composer's place, but keys can still go to the draft.
+        if !self.dialogs.is_empty() && !self.composer.editor.text().is_empty() {
+            upper.push(Row::default());
+            upper.extend(self.composer.editor.view(&span("› ", DIM), self.size.width, 1).rows);
+        }
         upper.push(Row::default());
         upper.drain(
             ..(upper.len() + lower.rows.len()).saturating_sub(self.size.height).min(upper.len()),
@@ -61,10 +73,9 @@ impl App {
 
     /// The frame is on the screen. Returns when it will next change by itself: when idle, never.
     pub(crate) fn drawn(&mut self) -> Option<Instant> {
-        let drafting = !self.composer.is_empty();
         match self.dialogs.front_mut() {
             _ if self.full.is_some() => None,
-            Some(asking) => asking.dialog.drawn(drafting),
+            Some(asking) => asking.dialog.drawn(),
             None => self.busy.as_ref().map(|_| Instant::now() + SPIN),
         }
     }

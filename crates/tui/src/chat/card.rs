@@ -118,6 +118,7 @@ fn preview(diff: &Diff, columns: usize) -> Vec<Row> {
         let lines = hunk.lines.get(before..hunk.lines.len() - after).unwrap_or_default();
         let shown = lines.len().min(DIFF_ROWS.saturating_sub(rows.len()));
         unseen += lines.len() - shown;
+        rows.extend((shown > 0 && !rows.is_empty()).then(|| text::line("    ⋮", DIM)));
         let (old_start, new_start) = (hunk.old_start + before, hunk.new_start + before);
         let lines = lines[..shown].to_vec();
         let part = escrow_stage::Hunk { old_start, new_start, lines, ..*hunk };

@@ -60,6 +60,11 @@ impl Review {
         })
     }
 
+    /// Whether the turn was still running when it was read.
+    pub(crate) fn is_running(&self) -> bool {
+        self.record.turn.state == TurnState::Running
+    }
+
     fn pending(&self) -> &[Pending] {
         if self.record.turn.state == TurnState::Held { &self.record.details.pending } else { &[] }
     }

@@ -116,6 +116,31 @@ fn keys_that_were_waiting_when_a_question_came_do_not_answer_it() {
 }
 
 #[test]
+fn a_sentence_begun_after_a_question_came_does_not_answer_it() {
+    let world = world(&[]);
+    world.configure("[consent]\nshell = \"ask\"\n");
+    let server = Server::start([Reply::shell("touch ran"), Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    // Both halves start with an answer's letter.
+    terminal.shows(ASKED).send("can ").shows("› can").shows(ASKED).send("you wait");
+    terminal.shows("› can you wait").shows(ASKED).send(ENTER);
+    settled(&terminal, "Declined");
+    terminal.shows("› can you wait");
+    assert!(!world.has("ran"));
+}
+
+#[test]
+fn a_review_of_a_running_turn_says_when_the_turn_is_over() {
+    let world = world(&[]);
+    let (reply, gate) = gated(Reply::done());
+    let server = Server::start([Reply::write("a.txt", "a\n"), reply]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("1 file staged").send("\x13").shows("Staged so far");
+    gate.wait();
+    terminal.shows("The turn is over").send("q").shows("Applied: 1 file");
+}
+
+#[test]
 fn a_long_question_scrolls_to_its_end_and_a_no_can_carry_a_reason() {
     let world = world(&[]);
     world.configure("[consent]\nshell = \"ask\"\n");

@@ -1,0 +1,78 @@
+//! Slash commands that change the conversation or what is allowed.
+
+use escrow_testkit::{Reply, Server};
+use serde_json::json;
+
+use super::*;
+use crate::world;
+
+#[test]
+fn compact_sends_a_summary_in_place_of_earlier_steps_and_new_sends_neither() {
+    let world = world(&[]);
+    let long = Reply::text(format!("{}the-end", "long-winded ".repeat(2000)));
+    let script =
+        [long, Reply::text("the-second"), Reply::text("the-gist"), Reply::text("the-third")];
+    let server = Server::start(script);
+    let terminal = open(&world, &server, &[]);
+    enter(terminal.shows(IDLE), "/compact").shows("nothing to compact");
+    enter(&terminal, "One").shows("the-end");
+    enter(&terminal, "Two").shows("the-second");
+    enter(&terminal, "/compact").shows("Compacted from");
+    enter(&terminal, "Three").shows("the-third");
+    let sent = server.requests()[3].text.clone();
+    assert!(sent.contains("the-gist") && !sent.contains("long-winded"));
+
+    enter(&terminal, "/new").shows("A new conversation");
+    enter(&terminal, "Four");
+    assert_eq!(said(&server, 4), "Four");
+    assert!(!server.requests()[4].text.contains("the-gist"));
+}
+
+#[test]
+fn init_writes_the_rules_once_the_user_agrees() {
+    let world = world(&[]);
+    let server = Server::start([Reply::write("AGENTS.md", "Run make.\n"), Reply::done()]);
+    let terminal = open(&world, &server, &[]);
+    enter(&terminal, "/init").shows(ASKED).send("y").shows("Applied: 1 file");
+    assert!(said(&server, 0).contains("write AGENTS.md"));
+    assert_eq!(world.read("AGENTS.md"), "Run make.\n");
+}
+
+#[test]
+fn attach_sends_a_file_and_backspace_takes_one_off() {
+    let world = world(&[("my notes.txt", "wanted-words"), ("other.txt", "other-words")]);
+    let server = Server::start([Reply::done()]);
+    let terminal = open(&world, &server, &[]);
+    enter(&terminal, "/attach absent.txt").shows("There is no file");
+    enter(&terminal, "/attach my notes.txt").shows("▣ my notes.txt");
+    enter(&terminal, "/attach other.txt").shows("▣ other.txt").send("\x7fRead it\r");
+    let sent = said(&server, 0);
+    assert!(sent.contains("wanted-words") && !sent.contains("other-words"), "{sent}");
+}
+
+#[test]
+fn ctrl_r_finds_an_earlier_prompt() {
+    let (world, server) = (world(&[]), Server::start([Reply::done()]));
+    open(&world, &server, &[]).send("\x12").shows("no earlier prompt");
+    for prompt in ["Round the prices", "Tidy up"] {
+        world.prompt(prompt, [Reply::done()], &[]).exits(0);
+    }
+    let terminal = open(&world, &server, &[]);
+    terminal.send("\x12").shows("Earlier prompts").send("price\r again\r");
+    assert_eq!(said(&server, 0), "Round the prices again");
+}
+
+#[test]
+fn always_takes_enter_and_a_revoked_grant_asks_again() {
+    let (world, site) = (world(&[]), Server::start([Reply::done()]));
+    let host = site.address().to_string();
+    let call = || Reply::call("shell", json!({"command": "true", "network": [&host]}));
+    let server = Server::start([call(), Reply::text("the-first"), call(), Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows(ASKED).send("a").shows("› a  Always allow");
+    assert_eq!(server.count(), 1);
+    terminal.send(ENTER).shows("the-first");
+    world.escrow(&["grants"]).says(&host);
+    enter(&terminal, "/grants").shows("pick one to revoke").send(ENTER).shows("Revoked net:");
+    enter(&terminal, "Again").shows(ASKED).shows("Always allow");
+}
