@@ -1,5 +1,6 @@
 //! The `escrow` binary: arguments, wiring and output. Every rule lives in the engine.
 
+mod allocator;
 mod args;
 mod commands;
 mod context;
@@ -18,5 +19,6 @@ fn main() -> ExitCode {
     // Before anything else: the sandbox starts this same executable as its launcher.
     escrow_sandbox::run_if_launcher();
     escrow_agent::run_if_script_host();
+    allocator::return_large_buffers();
     ExitCode::from(commands::dispatch(args::Cli::parse()).unwrap_or_else(failure::Failure::report))
 }
