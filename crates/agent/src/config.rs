@@ -15,6 +15,9 @@ use crate::usage::Budget;
 
 const VERSION: i64 = 1;
 const MAX_BYTES: usize = 1 << 20;
+/// An action tag that has no rule of its own follows that of the tool which does its job.
+const TAGS_LIKE_TOOLS: [(&str, &str); 2] =
+    [("search_replace", "edit_file"), ("copy_file", "write_file")];
 
 /// The user's configuration.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -82,11 +85,24 @@ pub(crate) struct ProjectConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct ContextRules {
     /// Globs of files to show first.
+    #[serde(deserialize_with = "globs")]
     pub include: Vec<String>,
     /// Globs of files never to show.
+    #[serde(deserialize_with = "globs")]
     pub exclude: Vec<String>,
     /// How many tokens the map and the files may take.
     pub tokens: Option<u64>,
+}
+
+fn globs<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
+    let patterns = Vec::<String>::deserialize(source)?;
+    for pattern in &patterns {
+        if let Err(error) = crate::tools::glob(pattern.trim_end_matches('/')) {
+            let why = format!("{pattern:?} is not a glob: {}", error.kind());
+            return Err(serde::de::Error::custom(why));
+        }
+    }
+    Ok(patterns)
 }
 
 /// The `[consent]` table, whose keys are tools or grants.
@@ -112,6 +128,11 @@ impl TryFrom<BTreeMap<String, Rule>> for ConsentRules {
                 Err(not_a_grant) => {
                     return Err(format!("there is no such tool, and {not_a_grant}"));
                 }
+            }
+        }
+        for (tag, tool) in TAGS_LIKE_TOOLS {
+            if let Some(rule) = rules.tools.get(tool).copied() {
+                rules.tools.entry(tag.into()).or_insert(rule);
             }
         }
         Ok(rules)
@@ -153,6 +174,9 @@ impl Config {
         let config: Self = parse(&document.lf_text()).map_err(|why| broken(&why))?;
         if !(config.budget.is_valid() && config.conversation_budget.is_valid()) {
             return Err(broken(&"a budget is negative or not a number"));
+        }
+        if config.idle_timeout_seconds == Some(0) || config.max_output_tokens == Some(0) {
+            return Err(broken(&"idle_timeout_seconds and max_output_tokens must be at least 1"));
         }
         for (name, server) in &config.mcp {
             server.check(name).map_err(|why| broken(&format_args!("[mcp.{name}]: {why}")))?;

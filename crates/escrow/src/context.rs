@@ -65,6 +65,17 @@ impl Context {
         if self.json { output::json(value) } else { output::say(&describe()) }
     }
 
+    /// As [`Context::answer`], where the exit status must say what happened even if nobody can be told.
+    pub(crate) fn report(&self, value: &impl Serialize, describe: impl FnOnce() -> String) {
+        if let Err(error) = self.answer(value, describe)
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            output::note(&format!(
+                "escrow: the command ran, but its report could not be written: {error}"
+            ));
+        }
+    }
+
     /// Prints each item, or tells a person that there is none.
     pub(crate) fn list<T: Serialize>(
         &self,

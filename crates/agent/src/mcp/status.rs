@@ -74,6 +74,16 @@ impl Workspace {
         self.statuses(trust_for_run, Vec::new())
     }
 
+    /// Why the project's `.mcp.json`, or a server in it, is left out.
+    pub fn mcp_file_problems(&self) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        if let Some(text) = Judge::new(self, true)?.approved(PROJECT_FILE) {
+            settings::in_project(&text, |problem| problems.push(problem));
+        }
+        let redactor = self.engine().redactor()?;
+        Ok(problems.iter().map(|problem| redactor.redact(problem).into_owned()).collect())
+    }
+
     /// Each server, and whether whoever described it is trusted.
     pub(super) fn described_servers(
         &self,

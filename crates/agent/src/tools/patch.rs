@@ -7,7 +7,7 @@ use escrow_text::patch::{self, FileChange};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::write::{existing, file_edit};
+use super::write::{destination, existing, file_edit};
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
 use crate::policy::Effect;
@@ -129,7 +129,7 @@ impl Plan<'_> {
 
     /// A path at which there is nothing.
     fn vacant(&self, path: &str) -> Result<RelPath, Failure> {
-        let path = self.work.workspace.path(path)?;
+        let path = destination(self.work, path)?;
         let taken = match self.files.get(&path) {
             Some(planned) => planned.is_some(),
             None => self.work.stage.metadata(&path)?.is_some(),

@@ -1,6 +1,7 @@
 //! `read_file`.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use escrow_model::Image;
 use serde::Deserialize;
@@ -45,19 +46,21 @@ impl Tool for ReadFile {
         let path = work.workspace.path(&self.path)?;
         work.consult_editor(&path).await;
         let bytes = work.stage.read(&path, FILE_BYTES)?;
-        work.saw(&path, &bytes);
+        work.learn_secrets_near(&path);
         let output = match escrow_text::decode(&bytes) {
             Some(document) => {
                 let text = work.session.redact(&document.lf_text());
-                Output::text(page(
-                    &text,
-                    self.offset.unwrap_or(1).max(1),
-                    self.limit,
-                    call.turn.result_bytes(),
-                )?)
+                let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
+                let (page, lines) =
+                    page(&text, total, first, self.limit, call.turn.result_bytes())?;
+                work.saw_lines(&path, &bytes, lines, total);
+                Output::text(page)
             }
-            None => look_at(&bytes, call.turn.model.sees_images)
-                .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?,
+            None => {
+                work.saw(&path, &bytes);
+                look_at(&bytes, call.turn.model.sees_images)
+                    .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?
+            }
         };
         Ok(Output { touched: vec![path], ..output })
     }
@@ -80,15 +83,16 @@ fn look_at(bytes: &[u8], sees_images: bool) -> Result<Output, &'static str> {
     })
 }
 
+/// A page, and the lines that it shows, counted from 0.
 fn page(
     text: &str,
+    total: usize,
     first: usize,
     limit: Option<usize>,
     max_bytes: usize,
-) -> Result<String, Failure> {
-    let total = text.lines().count();
+) -> Result<(String, Range<usize>), Failure> {
     if total == 0 {
-        return Ok("[The file is empty.]".into());
+        return Ok(("[The file is empty.]".into(), 0..0));
     }
     if first > total {
         return Err(Failure(format!("The file has only {total} lines.")));
@@ -117,5 +121,5 @@ fn page(
     if last < total {
         let _ = write!(page, "[Lines {first}-{last} of {total}. Go on with offset {}.]", last + 1);
     }
-    Ok(page)
+    Ok((page, first - 1..last))
 }

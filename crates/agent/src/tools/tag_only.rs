@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::write::{existing, replace};
+use super::write::{destination, existing, replace};
 use super::{Call, FILE_BYTES, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
 use crate::policy::Effect;
@@ -71,7 +71,7 @@ impl Tool for CopyFile {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let (from, to) = (work.workspace.path(&self.from)?, work.workspace.path(&self.to)?);
+        let (from, to) = (work.workspace.path(&self.from)?, destination(work, &self.to)?);
         work.consult_editor(&from).await;
         work.consult_editor(&to).await;
         let content = work.stage.peek(&from, FILE_BYTES)?;

@@ -1,6 +1,6 @@
 //! `write_file`, `edit_file`, `delete_file` and `rename_file`. They change only the stage.
 
-use escrow_stage::RelPath;
+use escrow_stage::{Kind, RelPath};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -38,6 +38,21 @@ pub(super) struct RenameFile {
     to: String,
 }
 
+/// Where a file is to be written. A shell would read `~/x` and `x/` as something else, and so did the model.
+pub(super) fn destination(work: &Work, path: &str) -> Result<RelPath, Failure> {
+    if path == "~" || path.starts_with("~/") {
+        return Err(Failure(format!(
+            "{path} is outside the project; use a path inside it. Nothing was changed."
+        )));
+    }
+    if path.ends_with('/') {
+        return Err(Failure(format!(
+            "{path} names a folder; give the file's whole path, and its folders are made. Nothing was changed."
+        )));
+    }
+    Ok(work.workspace.path(path)?)
+}
+
 /// A file's staged content, or `None` if there is no such file.
 pub(super) fn existing(work: &Work, path: &RelPath) -> Result<Option<Vec<u8>>, Failure> {
     match work.stage.read(path, FILE_BYTES) {
@@ -49,7 +64,7 @@ pub(super) fn existing(work: &Work, path: &RelPath) -> Result<Option<Vec<u8>>, F
 /// Only peeks: a refusal must not move the base, or the user's change would pass for one that the model has seen.
 pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure> {
     if work.stage.peek(path, FILE_BYTES).is_ok_and(|now| work.is_stale(path, &now)) {
-        let remedy = "Nothing was changed. Read it again first.";
+        let remedy = "Nothing was changed. Read it again first, to its end, or edit only a part.";
         return Err(Failure(format!(
             "{path} has changed since you last saw it, and writing all of it would undo that. {remedy}"
         )));
@@ -111,7 +126,7 @@ impl Tool for WriteFile {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
+        let path = destination(work, &self.path)?;
         work.consult_editor(&path).await;
         refuse_if_stale(work, &path)?;
         let before = existing(work, &path)?;
@@ -230,7 +245,12 @@ impl Tool for RenameFile {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let work = &call.turn.work;
-        let (from, to) = (work.workspace.path(&self.from)?, work.workspace.path(&self.to)?);
+        let from = work.workspace.path(&self.from)?;
+        let is_file = work.stage.metadata(&from)?.is_some_and(|found| found.kind != Kind::Folder);
+        let to = destination(
+            work,
+            if is_file { self.to.as_str() } else { self.to.trim_end_matches('/') },
+        )?;
         work.stage.rename(&from, &to)?;
         work.moved(&from, &to);
         Ok(Output::text(format!("Renamed {from} to {to}.")))

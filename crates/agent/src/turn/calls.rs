@@ -1,6 +1,7 @@
 //! Takes each call through policy to its tool, and its result back.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use escrow_model::{SafeCall, ToolResult};
 use escrow_store::{Actor, AuditRecord, ContentHash};
@@ -18,6 +19,8 @@ use crate::work::Held;
 
 const SIDE_BY_SIDE: usize = 8;
 const MAX_REPEATS: u32 = 4;
+/// What a result keeps when those before it have used up the step's room.
+const LEAST_RESULT_BYTES: usize = 600;
 
 /// Where an action tag came from. Without one of these proofs it cannot run.
 #[allow(dead_code, reason = "the fields are proofs, never read")]
@@ -83,12 +86,15 @@ impl Turn {
             });
         }
         let mut results = Vec::with_capacity(calls.len());
+        // Compaction keeps the last step whole, so its results together must leave room in the window.
+        let room = usize::try_from(self.model.window * 2).unwrap_or(usize::MAX);
+        let room = AtomicUsize::new(room.max(2 * self.result_bytes()));
         let mut parsed = parsed.into_iter().peekable();
         while let Some(first) = parsed.next() {
             let together = first.only_looks();
-            let mut group = vec![self.perform(thread, first)];
+            let mut group = vec![self.perform(thread, first, &room)];
             while let Some(next) = parsed.next_if(|next| together && next.only_looks()) {
-                group.push(self.perform(thread, next));
+                group.push(self.perform(thread, next, &room));
             }
             // Results are told in the order of their calls, whichever ends first.
             let mut ended = futures_util::stream::iter(group).buffered(SIDE_BY_SIDE);
@@ -101,13 +107,18 @@ impl Turn {
     }
 
     pub(super) async fn run_call(&self, thread: &Thread<'_>, call: Parsed<'_>) -> ToolResult {
-        let (result, event) = self.perform(thread, call).await;
+        let (result, event) = self.perform(thread, call, &AtomicUsize::new(usize::MAX)).await;
         thread.emit(event);
         result
     }
 
     /// A call's result for the model, and the event that tells of it.
-    async fn perform(&self, thread: &Thread<'_>, call: Parsed<'_>) -> (ToolResult, Event) {
+    async fn perform(
+        &self,
+        thread: &Thread<'_>,
+        call: Parsed<'_>,
+        room: &AtomicUsize,
+    ) -> (ToolResult, Event) {
         let (id, name, withheld) = (call.id.to_owned(), call.name.to_owned(), call.withheld);
         let session = &self.work.session;
         let (kind, subject) =
@@ -132,7 +143,7 @@ impl Turn {
         let output = self.permit_and_run(thread.reach(), call, &mut approver).await;
         let output =
             output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
-        let mut text = bounded(&session.redact(&output.text), self.result_bytes());
+        let mut text = within(room, bounded(&session.redact(&output.text), self.result_bytes()));
         if thread.is_main() && !thread.acts_by_tags() {
             text.push_str(&self.guidance.nested_rules(&self.work, &output.touched).await);
         }
@@ -295,6 +306,20 @@ fn bounded(text: &str, limit: usize) -> String {
             text.len() - kept.len()
         )
     }
+}
+
+/// Takes a result out of the room that its step has left, keeping only its ends if it does not fit.
+fn within(room: &AtomicUsize, text: String) -> String {
+    let left = room.load(Ordering::Relaxed);
+    room.store(left.saturating_sub(text.len()), Ordering::Relaxed);
+    let limit = left.max(LEAST_RESULT_BYTES);
+    if text.len() <= limit {
+        return text;
+    }
+    let mut ends = escrow_text::HeadTail::new(limit / 2, limit / 2);
+    ends.push(&text);
+    ends.text()
+        + "\n[Cut, because this step's results are too large together. Make fewer such calls at a time.]"
 }
 
 /// Notices a model that keeps making a call which keeps failing, with nothing changed in between.

@@ -1,6 +1,7 @@
 //! Counts what one prompt spends, explorers and summaries included, against its budgets.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::locked;
@@ -16,6 +17,7 @@ pub(crate) struct Meter {
     spent: Mutex<Spent>,
     /// What has not been booked to a turn yet.
     unbooked: Mutex<(Spent, Instant)>,
+    met_uncounted: AtomicBool,
 }
 
 impl Meter {
@@ -28,12 +30,20 @@ impl Meter {
             started,
             spent: Mutex::default(),
             unbooked: Mutex::new((Spent::default(), started)),
+            met_uncounted: AtomicBool::new(false),
         }
     }
 
     pub(crate) fn add(&self, more: Spent) {
         *locked(&self.spent) += more;
         locked(&self.unbooked).0 += more;
+    }
+
+    /// Notes a response that came with no token counts. True the first time, if a cap depends on them.
+    pub(super) fn misses_counts(&self) -> bool {
+        let needs = |budget: Budget| budget.tokens.is_some() || budget.cost.is_some();
+        (needs(self.budget) || needs(self.conversation_budget))
+            && !self.met_uncounted.swap(true, Ordering::Relaxed)
     }
 
     /// What this prompt has spent.

@@ -55,6 +55,9 @@ impl Turn {
                 }
             };
 
+            if thread.is_main() && !thread.acts_by_tags() {
+                tags::warn_of_idle_tags(self, response.text());
+            }
             let note =
                 if thread.acts_by_tags() { tags.act(self, thread, &response).await } else { None };
             let finished = note.is_none() && response.calls().is_empty();

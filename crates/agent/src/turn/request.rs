@@ -192,7 +192,14 @@ impl Turn {
             thread.undercount =
                 usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
         }
-        Ok((verdict, self.charge(usage)))
+        let spent = self.charge(usage);
+        if matches!(verdict, Verdict::Safe(_)) && spent.tokens() == 0 && self.meter.misses_counts()
+        {
+            self.work.link.warn(
+                "The server reports no token counts, so a cap on tokens or cost cannot stop this turn. --max-steps and --max-time can.",
+            );
+        }
+        Ok((verdict, spent))
     }
 
     fn recorded(&self, thread: &Thread<'_>, verdict: &str, calls: usize) -> Result<(), Cause> {
@@ -254,11 +261,13 @@ fn wait_before(tries: u32, retry: &Retry) -> Duration {
     }
 }
 
-/// Starts a message with a capital and ends it with a stop.
+/// Starts a message with a capital, unless with an address, and ends it with a stop.
 pub(crate) fn sentence(message: &str) -> String {
     let mut characters = message.trim().chars();
+    let is_address = message.split_whitespace().next().is_some_and(|word| word.contains("://"));
+    let first = if is_address { None } else { characters.next() };
     let mut text: String =
-        characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect();
+        first.into_iter().flat_map(char::to_uppercase).chain(characters).collect();
     if !text.ends_with(['.', '?', '!']) {
         text.push('.');
     }

@@ -27,8 +27,8 @@ pub(super) struct TagRun {
     numbered: usize,
     repairs: u32,
     continuations: u32,
-    /// Failed edits by path, until a later action on that path succeeds.
-    unrepaired: BTreeMap<String, String>,
+    /// Why each edit failed, by path, until a later response makes as many there or writes the file whole.
+    unrepaired: BTreeMap<String, Vec<String>>,
 }
 
 impl TagRun {
@@ -104,7 +104,8 @@ impl TagRun {
 
     /// Fails if an edit was never repaired.
     pub(super) fn check(&self) -> Result<(), Cause> {
-        let failed = |(path, why)| {
+        let failed = |(path, why): (&String, &Vec<String>)| {
+            let why = why.join(" ");
             Cause::new(Reason::Malformed, format!("An edit to {path} could not be applied: {why}"))
         };
         self.unrepaired.first_key_value().map(failed).map_or(Ok(()), Err)
@@ -118,7 +119,7 @@ impl TagRun {
         text: &str,
     ) -> Vec<Problem> {
         let (actions, problems) = self.read(text);
-        let mut failed_now = BTreeMap::new();
+        let mut failed_now: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for action in actions {
             let Some((name, arguments)) = as_call(turn, action) else { continue };
             self.numbered += 1;
@@ -131,19 +132,25 @@ impl TagRun {
                 turn.work.workspace.path(path).map_or(path.to_owned(), |path| path.to_string())
             });
             match (result.ok, path) {
+                (true, Some(path)) if name == "search_replace" => {
+                    let blocks =
+                        arguments.get("blocks").and_then(Value::as_str).unwrap_or_default();
+                    let made = blocks.matches("<<<<<<< SEARCH").count().max(1);
+                    if let Some(owed) = self.unrepaired.get_mut(&path) {
+                        owed.drain(..made.min(owed.len()));
+                    }
+                }
+                // Only a whole file makes up for an edit that failed earlier in the same response.
                 (true, Some(path)) => {
                     self.unrepaired.remove(&path);
-                    // Only a whole file makes up for an edit that failed earlier in the same response.
-                    if name != "search_replace" {
-                        failed_now.remove(&path);
-                    }
+                    failed_now.remove(&path);
                 }
                 (false, Some(path))
                     if matches!(name, "search_replace" | "write_file")
                         && turn.mode == Mode::Build
                         && turn.work.workspace.path(&path).is_ok() =>
                 {
-                    failed_now.insert(path, result.text);
+                    failed_now.entry(path).or_default().push(result.text);
                 }
                 (false, _) if result.text != DEFERRED => {
                     turn.work.link.warn(format!("{name} failed: {}", result.text));
@@ -157,7 +164,13 @@ impl TagRun {
                 _ => {}
             }
         }
-        self.unrepaired.append(&mut failed_now);
+        for (path, mut failures) in failed_now {
+            // A repair that fails stands for the edit that it was to repair.
+            let owed = self.unrepaired.entry(path).or_default();
+            failures.extend(owed.drain(..).skip(failures.len()));
+            *owed = failures;
+        }
+        self.unrepaired.retain(|_, owed| !owed.is_empty());
         problems
     }
 
@@ -180,7 +193,7 @@ impl TagRun {
 
     fn repair_request(&self, turn: &Turn) -> String {
         let how = if self.repairs == 1 {
-            "Send only those edits again, corrected."
+            "Send each of those tags again, corrected, with all of its blocks."
         } else {
             "Write each of those files whole instead."
         };
@@ -188,7 +201,7 @@ impl TagRun {
             format!("Your other actions are staged, but these changed nothing. {how}\n");
         let room = turn.result_bytes();
         for (path, why) in &self.unrepaired {
-            request.push_str(&format!("\n{why}\n"));
+            request.push_str(&format!("\n{}\n", escrow_text::ellipsize(&why.join("\n"), room)));
             let Ok(file) = turn.work.workspace.path(path) else { continue };
             let Ok(bytes) = turn.work.stage.read(&file, REPAIR_FILE_BYTES) else { continue };
             if let Some(document) = escrow_text::decode(&bytes)
@@ -199,6 +212,18 @@ impl TagRun {
             }
         }
         request
+    }
+}
+
+/// Rules written for Dyad can lead a model that has tools to answer in tags, which are then only text.
+pub(super) fn warn_of_idle_tags(turn: &Turn, text: &str) {
+    let may_have_tags =
+        turn.mode == Mode::Build && ["<dyad-", "<escrow-"].iter().any(|start| text.contains(start));
+    let acts = |action: &Action| !matches!(action, Action::ChatSummary { .. });
+    if may_have_tags && Parser::parse(text).actions.iter().any(acts) {
+        turn.work.link.warn(
+            "The answer holds action tags, which did not run. They act only with --actions tags.",
+        );
     }
 }
 

@@ -14,11 +14,11 @@ mod seen;
 mod settle;
 mod unconfined;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use escrow_stage::{RelPath, Stage};
-use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnState};
+use escrow_store::{Actor, AuditRecord, Batch, ContentHash, TurnId, TurnState};
 
 pub(crate) use self::command::Launch;
 pub(crate) use self::install::{Install, Manifest};
@@ -69,6 +69,8 @@ pub(crate) struct Work {
     own_edits: Mutex<BTreeSet<RelPath>>,
     /// Those of them that also hold a change of the user's which it has not seen.
     unseen_edits: Mutex<BTreeSet<RelPath>>,
+    /// How many lines the model has read again of a file that changed, and of which content.
+    reread: Mutex<BTreeMap<RelPath, (ContentHash, usize)>>,
     /// An approved command that runs once this turn has landed.
     handoff: Mutex<Option<(Unconfined, Permit)>>,
 }
@@ -169,6 +171,7 @@ impl Work {
             details: Mutex::default(),
             own_edits: Mutex::default(),
             unseen_edits: Mutex::default(),
+            reread: Mutex::default(),
             handoff: Mutex::default(),
         })
     }

@@ -1,5 +1,7 @@
 //! What the model knows of each file, so that a whole-file write cannot undo a change that it never saw.
 
+use std::ops::Range;
+
 use escrow_stage::RelPath;
 use escrow_store::ContentHash;
 
@@ -13,6 +15,29 @@ impl Work {
         self.learn_secrets_near(path);
         self.session.state().seen.insert(path.to_string(), ContentHash::of(content));
         locked(&self.unseen_edits).remove(path);
+    }
+
+    /// The model has been shown these of a file's `total` lines. A change that it has not seen could be in any
+    /// other, so it knows a changed file again only once it has read to the end.
+    pub(crate) fn saw_lines(
+        &self,
+        path: &RelPath,
+        content: &[u8],
+        lines: Range<usize>,
+        total: usize,
+    ) {
+        if self.is_stale(path, content) {
+            let hash = ContentHash::of(content);
+            let mut reread = locked(&self.reread);
+            let before =
+                reread.get(path).filter(|(of, _)| *of == hash).map_or(0, |(_, read)| *read);
+            let read = if lines.start <= before { before.max(lines.end) } else { before };
+            reread.insert(path.clone(), (hash, read));
+            if read < total {
+                return;
+            }
+        }
+        self.saw(path, content);
     }
 
     /// Whether the file differs from what the model last knew. One that it never saw does not.

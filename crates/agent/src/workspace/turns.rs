@@ -41,9 +41,28 @@ impl Workspace {
                     "this project has no {state} turn; `escrow log` lists its turns"
                 ))
             };
-            return self.turns(Some(state), 1)?.pop().ok_or_else(nothing);
+            let latest = self.turns(Some(state), 1)?.pop();
+            if state == TurnState::Applied {
+                self.refuse_to_skip_a_part(latest.as_ref())?;
+            }
+            return latest.ok_or_else(nothing);
         };
         self.turn(self.store().find_turn(name)?.id)
+    }
+
+    /// Whoever has just applied a part of a held turn means that part, and not the whole turn before it.
+    fn refuse_to_skip_a_part(&self, applied: Option<&TurnRecord>) -> Result<()> {
+        for TurnRecord { turn, .. } in self.turns(Some(TurnState::Held), usize::MAX >> 1)? {
+            if applied.is_none_or(|applied| applied.turn.changed <= turn.changed)
+                && !self.project().landed_changes(&turn.id.to_string())?.is_empty()
+            {
+                return Err(Error::Refused(format!(
+                    "what landed last is a part of turn {}, which is still held. Nothing was changed; apply or discard the rest first, or name another turn",
+                    turn.id
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// One of the project's turns.

@@ -83,14 +83,14 @@ fn verify(context: &Context) -> Exit {
     let (first_bad, problem) =
         broken.map(|broken| (broken.seq, broken.to_string())).or(by_commit).unzip();
     let answer = json!({"ok": problem.is_none(), "head": head, "first_bad_entry": first_bad, "problem": problem, "trailers": trailers});
-    context.answer(&answer, || match &problem {
+    context.report(&answer, || match &problem {
         Some(problem) => format!("The audit record is broken: {problem}."),
         None => format!(
             "The audit record is whole: {} entries, head {head}.{}",
             head.seq,
             agreement(&trailers)
         ),
-    })?;
+    });
     Ok(if problem.is_some() { FAILED } else { OK })
 }
 

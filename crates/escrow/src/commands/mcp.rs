@@ -124,7 +124,12 @@ impl Mcp {
         match self {
             Self::List => {
                 let none = "No MCP server is set up. `escrow mcp add` adds one.";
-                let servers = context.workspace()?.mcp_servers(false)?;
+                let workspace = context.workspace()?;
+                workspace
+                    .mcp_file_problems()?
+                    .iter()
+                    .for_each(|problem| Style::Yellow.note(problem));
+                let servers = workspace.mcp_servers(false)?;
                 context.list(&servers, none, |server| describe(context, server))?;
             }
             Self::Add(add) => {

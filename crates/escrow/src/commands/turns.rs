@@ -114,9 +114,9 @@ impl Apply {
 pub(super) fn discard(context: &Context, which: &Which) -> Exit {
     let (workspace, turn) = which.find(context, TurnState::Held)?;
     workspace.discard(turn, &quiet_link())?;
-    context.answer(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
+    context.report(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
         format!("Discarded what turn {turn} had staged.")
-    })?;
+    });
     Ok(OK)
 }
 
@@ -131,7 +131,7 @@ pub(super) fn redo(context: &Context, which: &Which) -> Exit {
 }
 
 fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
-    context.answer(applied, || {
+    context.report(applied, || {
         let mut lines = vec![format!(
             "{verb} turn {}: {} changed.",
             applied.turn,
@@ -149,6 +149,6 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
             (applied.state == TurnState::Held).then(|| "The rest is still held.".to_owned()),
         );
         lines.join("\n")
-    })?;
+    });
     Ok(OK)
 }

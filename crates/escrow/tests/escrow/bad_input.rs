@@ -232,3 +232,36 @@ fn a_full_data_disk_leaves_the_project_alone() {
     run.exits(0).says("is full").says("exit 3 with old");
     assert_eq!(world.read("a.txt"), "new");
 }
+
+#[test]
+fn a_setting_that_cannot_work_is_refused_before_any_request() {
+    for (setting, cause) in [
+        ("[context]\ninclude = ['[']", "not a glob"),
+        ("idle_timeout_seconds = 0", "at least 1"),
+        ("max_output_tokens = 0", "at least 1"),
+    ] {
+        let world = world(&[]);
+        world.configure(setting);
+        assert!(world.run([Reply::done()], &[]).exits(2).says(cause).requests.is_empty());
+    }
+}
+
+#[test]
+fn an_exit_status_says_what_happened_even_if_the_report_cannot_be_written() {
+    let world = world(&[]);
+    world.run([Reply::write("a.txt", "a"), Reply::done()], &["--review"]).exits(3);
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let output = world.command().arg("apply").stdout(full).output().unwrap();
+    escrow_testkit::Run::of(output).exits(0).says("could not be written");
+    assert!(world.has("a.txt"));
+}
+
+#[test]
+fn an_address_at_the_start_of_a_message_keeps_its_case() {
+    let world = world(&[]);
+    world.configure("idle_timeout_seconds = 1");
+    let silent = Reply::text("Hm").ending(escrow_testkit::End::Hang);
+    assert!(
+        !world.run([silent], &["--retries", "0"]).exits(1).says("http://").stdout.contains("Http")
+    );
+}

@@ -56,3 +56,12 @@ fn the_same_failing_call_repeated_stops_the_turn() {
         .ends("held", Some("budget"));
     assert_eq!(run.requests.len(), 5);
 }
+
+#[test]
+fn a_cap_that_the_server_gives_no_counts_for_gets_a_warning() {
+    let script = || [Reply::write("a.txt", "a").usage(0, 0), Reply::done().usage(0, 0)];
+    for (options, warnings) in [(&["--max-tokens", "10"][..], 1), (&[], 0)] {
+        let run = world(&[]).run(script(), options).exits(0);
+        assert_eq!(run.stdout.matches("no token counts").count(), warnings);
+    }
+}

@@ -77,3 +77,15 @@ fn an_overflow_error_is_met_by_compacting_and_one_more_try() {
         assert!(requests.len() == 6 && requests[5].text.len() < requests[3].text.len());
     }
 }
+
+#[test]
+fn many_calls_in_one_step_fit_the_window_together() {
+    let world = world(&[("a.txt", &"a line of a file that the model reads\n".repeat(400))]);
+    world.configure("[models.'compatible/scripted']\ncontext = 32000");
+    let reads = (0..11).fold(Reply::read("a.txt"), |reply, _| {
+        reply.and_call("read_file", serde_json::json!({"path": "a.txt"}))
+    });
+    let run = world.run([reads, Reply::done()], &[]).exits(0);
+    assert!(run.requests.iter().all(|request| request.text.len() < 32_000 * 3));
+    assert!(run.output(0).lines().count() == 400 && run.output(11).contains("fewer such calls"));
+}

@@ -258,3 +258,38 @@ fn a_command_is_stopped_at_its_timeout() {
     );
     assert!(run.error(0).contains("timed out"));
 }
+
+#[test]
+fn reading_a_part_of_a_changed_file_does_not_allow_writing_all_of_it() {
+    let world = world(&[("a.txt", "one\ntwo\n")]);
+    let line = |offset: u32| {
+        Reply::call("read_file", json!({"path": "a.txt", "offset": offset, "limit": 1}))
+    };
+    let write = || Reply::write("a.txt", "new\n");
+    world.run([Reply::read("a.txt"), Reply::done()], &[]).exits(0);
+    world.write("a.txt", "one\nmine\ntwo\n");
+    let run = world
+        .run([line(1), line(3), write(), Reply::done()], &["--continue"])
+        .ends("unchanged", None);
+    assert!(run.error(2).contains("to its end"));
+    world
+        .run([line(1), line(2), line(3), write(), Reply::done()], &["--continue"])
+        .ends("applied", None);
+}
+
+#[test]
+fn a_home_path_or_a_folders_name_is_not_taken_for_a_file() {
+    let world = world(&[("a.txt", "a"), ("old/b.txt", "b")]);
+    let rename = |from: &str, to: &str| Reply::call("rename_file", json!({"from": from, "to": to}));
+    let script = [
+        Reply::write("~/notes.txt", "x"),
+        Reply::write("docs/", ""),
+        rename("a.txt", "docs/"),
+        rename("old", "~/old"),
+        rename("old/", "new/"),
+        Reply::done(),
+    ];
+    let run = world.run(script, &[]).ends("applied", None);
+    assert!(run.error(0).contains("outside") && run.error(2).contains("names a folder"));
+    assert!(!world.has("~") && !world.has("docs") && world.has("new/b.txt"));
+}

@@ -149,3 +149,39 @@ fn the_model_gets_a_map_and_the_relevant_files_within_a_budget() {
     );
     assert!(!sent.contains("EXCLUDED") && sent.len() < 18_000);
 }
+
+#[test]
+fn one_repair_does_not_stand_for_two_failed_edits() {
+    let edit = |search: &str| {
+        format!(
+            "<escrow-search-replace path=\"a.txt\">\n<<<<<<< SEARCH\n{search}\n=======\nnew\n>>>>>>> REPLACE\n</escrow-search-replace>"
+        )
+    };
+    let two = |first: &str, second: &str| Reply::text(edit(first) + &edit(second));
+    for (repairs, outcome, reason) in [
+        (vec![replace("one"), Reply::done()], "held", Some("malformed")),
+        (vec![two("one", "two")], "applied", None),
+        (vec![two("one", "absent"), replace("two")], "applied", None),
+        (vec![replace("one"), write("a.txt")], "applied", None),
+    ] {
+        let world = world(&[("a.txt", "one\ntwo\n")]);
+        tagged(&world, [two("absent", "missing")].into_iter().chain(repairs), &[])
+            .ends(outcome, reason);
+    }
+}
+
+#[test]
+fn a_tag_follows_the_consent_rule_of_the_tool_that_does_its_job() {
+    let world = world(&[("a.txt", "old\n")]);
+    world.configure("[consent]\nedit_file = 'never'\nwrite_file = 'never'");
+    let before = world.snapshot();
+    for reply in [replace("old"), Reply::text("<escrow-copy from=\"a.txt\" to=\"b.txt\" />")] {
+        tagged(&world, [reply], &[]).exits(1).says("to never");
+    }
+    assert_eq!(world.snapshot(), before);
+}
+
+#[test]
+fn tags_from_a_model_that_has_tools_get_a_warning() {
+    world(&[]).run([write("a.txt")], &[]).ends("unchanged", None).says("--actions tags");
+}

@@ -398,3 +398,19 @@ fn a_person_is_told_why_a_turn_waits_and_what_to_type() {
         .says("`escrow apply`");
     assert!(run.stdout.contains("edit.") && !run.stdout.contains('\u{1b}'));
 }
+
+#[test]
+fn undo_after_a_partial_apply_does_not_revert_the_turn_before() {
+    let world = world(&[]);
+    world.run([Reply::write("earlier.txt", "e"), Reply::done()], &[]).exits(0);
+    world
+        .run([Reply::write("a.txt", "a"), Reply::write("b.txt", "b"), Reply::done()], &["--review"])
+        .exits(3);
+    world.escrow(&["undo"]).exits(0);
+    world.escrow(&["redo"]).exits(0);
+    world.escrow(&["apply", "--only", "a.txt"]).exits(0);
+    world.escrow(&["undo"]).exits(1).says("still held");
+    world.escrow(&["discard"]).exits(0);
+    world.escrow(&["undo"]).exits(0);
+    assert!(world.has("earlier.txt") && !world.has("a.txt"));
+}

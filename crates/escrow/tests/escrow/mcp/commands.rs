@@ -92,3 +92,10 @@ fn bad_settings_are_named_and_change_nothing() {
     world.write(".mcp.json", "{ not json");
     turn(&world, [], &["--trust"]).says("${UNSET}").says(".mcp.json is ignored").exits(0);
 }
+
+#[test]
+fn list_says_why_a_projects_file_is_ignored() {
+    let world =
+        crate::world(&[(".mcp.json", "{\"mcpServers\": {\n\"a\": {\"command\": \"true\"},\n}}")]);
+    world.escrow(&["mcp", "list"]).exits(0).says(".mcp.json is ignored: trailing comma at line 3");
+}
