@@ -1,5 +1,6 @@
 //! The line between a running turn and a front end: events go out; answers, steering and a stop come in.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use escrow_store::ContentHash;
@@ -86,6 +87,7 @@ pub struct Link {
     attended: bool,
     cancel: CancellationToken,
     steering: Arc<Mutex<Vec<String>>>,
+    review: Arc<AtomicBool>,
     editor: Option<Arc<dyn Editor>>,
 }
 
@@ -97,6 +99,7 @@ impl Link {
             attended: false,
             cancel: CancellationToken::new(),
             steering: Arc::default(),
+            review: Arc::default(),
             editor: None,
         }
     }
@@ -130,6 +133,15 @@ impl Link {
     /// Takes the steering that the model has not been given. After a turn, it came too late.
     pub fn take_steering(&self) -> Vec<String> {
         std::mem::take(&mut locked(&self.steering))
+    }
+
+    /// Lets the running turn finish, and then holds it for review, unless it has begun to land.
+    pub fn ask_for_review(&self) {
+        self.review.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn wants_review(&self) -> bool {
+        self.review.load(Ordering::Relaxed)
     }
 
     pub(crate) fn is_steered(&self) -> bool {

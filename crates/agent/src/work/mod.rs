@@ -188,7 +188,7 @@ impl Work {
 
     /// Whether the turn will not land by itself, however it goes on.
     pub(crate) fn will_wait(&self) -> bool {
-        self.review || self.details().cause.is_some()
+        self.review || self.link.wants_review() || self.details().cause.is_some()
     }
 
     /// Adds an effect that is due at or after landing.

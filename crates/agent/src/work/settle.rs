@@ -76,8 +76,9 @@ impl Work {
         let wanted_output =
             self.session.id().is_none() && !changes.build_output().is_empty() && !self.is_tainted();
         let staged = !changes.is_empty() || waiting || wanted_output;
+        let for_review = || Cause::new(Reason::Review, "It waits for your review.");
         if staged && self.review {
-            self.hold(Cause::new(Reason::Review, "It waits for your review."));
+            self.hold(for_review());
         }
         self.screen_before_landing(changes).await;
         if !self.will_wait() {
@@ -88,6 +89,9 @@ impl Work {
             };
         }
         if staged {
+            if self.link.wants_review() {
+                self.hold(for_review());
+            }
             if let Err(error) = self.stage.persist() {
                 self.link.warn(format!("The held changes may not survive a power cut: {error}"));
             }

@@ -102,8 +102,11 @@ impl App {
             return self.chat.note("Every turn is held, because config.toml has `review = true`.");
         }
         self.options.review = !self.options.review;
+        if let Some(busy) = self.busy.as_ref().filter(|_| self.options.review) {
+            busy.link.ask_for_review();
+        }
         self.chat.note(match self.options.review {
-            true => "From the next prompt on, every turn is held for your review.",
+            true => "From now on, every turn is held for your review.",
             false => "From the next prompt on, a turn that finishes safely lands.",
         });
     }

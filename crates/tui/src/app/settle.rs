@@ -13,11 +13,12 @@ use crate::text::{self, count};
 const TIMELINE_TURNS: usize = 200;
 
 impl App {
-    /// The running turn, else a held one, else the one that landed last.
+    /// The running turn, else a held one, else the one that landed last, else an undone one.
     pub(super) fn review(&mut self) {
         let running = self.busy.as_ref().and_then(|busy| busy.turn);
         let turn = running.or(self.status.held).or_else(|| self.latest(TurnState::Held));
-        match turn.or_else(|| self.latest(TurnState::Applied)) {
+        let turn = turn.or_else(|| self.latest(TurnState::Applied));
+        match turn.or_else(|| self.latest(TurnState::Undone)) {
             Some(turn) => self.open_review(turn),
             None => self.chat.note("Nothing is staged, and no turn has landed yet."),
         }

@@ -135,6 +135,7 @@ impl App {
             .clone()
             .or_else(|| self.address_of(&provider.name))
             .filter(|_| !provider.needs_key);
+        let asked = own_server.clone();
         let server =
             own_server.map(|base_url| LocalServer { provider: provider.name.clone(), base_url });
         let served = async move || match server {
@@ -160,7 +161,13 @@ impl App {
             } else {
                 "Pick a model, or type its name"
             };
-            let dialog = Dialog::new(title, names.iter().map(item).collect(), Input::FilterOrText);
+            let mut dialog =
+                Dialog::new(title, names.iter().map(item).collect(), Input::FilterOrText);
+            if let Some(url) = asked.filter(|_| names.is_empty()) {
+                dialog = dialog.explained(&format!(
+                    "{url} listed no model. If that server is not running, start it first."
+                ));
+            }
             app.ask(dialog, move |app, picked| match picked.or_typed(&names) {
                 Some(name) => app.use_model(prefix + &name, address, Keep::Always),
                 None => app.choose_provider(),

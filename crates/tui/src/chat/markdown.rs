@@ -1,5 +1,7 @@
 //! Markdown as it streams. A line is final once it has ended, so nothing printed is ever taken back.
 
+use std::ops::Range;
+
 use escrow_text::EscapeFilter;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
@@ -132,9 +134,19 @@ fn inline(source: &str, base: text::Style) -> Row {
     const LEAD: &str = ". ";
     let source = format!("{LEAD}{source}");
     let (mut spans, mut styles, mut addresses) = (Vec::<Span>::new(), Vec::new(), Vec::new());
-    for event in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH) {
+    for (event, range) in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
+    {
         let style = styles.last().copied().unwrap_or(base);
         match event {
+            Event::Start(Tag::Emphasis | Tag::Strong)
+            | Event::End(TagEnd::Emphasis | TagEnd::Strong)
+                if is_code(&source, &range) =>
+            {
+                let is_single =
+                    matches!(event, Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis));
+                let marks = source[range].chars().take(if is_single { 1 } else { 2 });
+                spans.push(span(String::from_iter(marks), style));
+            }
             Event::Start(tag) => styles.push(style.patch(match tag {
                 Tag::Emphasis => ITALIC,
                 Tag::Strong => BOLD,
@@ -164,6 +176,13 @@ fn inline(source: &str, base: text::Style) -> Row {
         first.content = first.content.get(LEAD.len()..).unwrap_or_default().to_owned().into();
     }
     Row::from(spans)
+}
+
+/// Markdown finds emphasis in `2*3*4` and `__init__.py`, but without their marks those say something else.
+fn is_code(source: &str, emphasis: &Range<usize>) -> bool {
+    let text = &source[emphasis.clone()];
+    source[..emphasis.start].ends_with(|it: char| it.is_ascii_alphanumeric())
+        || (text.starts_with("__") && !text.contains(' '))
 }
 
 fn table_row(cells: &str) -> Vec<Row> {

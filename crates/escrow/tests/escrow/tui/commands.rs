@@ -76,3 +76,12 @@ fn always_takes_enter_and_a_revoked_grant_asks_again() {
     enter(&terminal, "/grants").shows("pick one to revoke").send(ENTER).shows("Revoked net:");
     enter(&terminal, "Again").shows(ASKED).shows("Always allow");
 }
+
+#[test]
+fn diff_shows_the_only_turn_after_it_is_undone() {
+    let world = world(&[]);
+    let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);
+    let terminal = open(&world, &server, &["Go"]);
+    enter(terminal.shows("Applied"), "/undo").shows("Undone");
+    enter(&terminal, "/diff").shows("r redo");
+}

@@ -42,6 +42,15 @@ fn a_provider_a_key_and_trust_are_asked_once_and_the_configuration_is_kept() {
 }
 
 #[test]
+fn a_local_server_that_lists_no_model_is_named() {
+    let (world, absent) = (world(&[]), Server::start([Reply::http(404, "text/plain", "")]));
+    world.configure(local_servers(&absent));
+    let terminal = start(world.command(), 80, 30);
+    terminal.shows("Pick a provider").send("ollama\r");
+    terminal.shows(&format!("{} listed no model", absent.url()));
+}
+
+#[test]
 fn a_configured_address_does_not_pass_to_a_new_provider() {
     let world = world(&[]);
     let (old, new) = (Server::start([Reply::done()]), Server::start([Reply::done()]));

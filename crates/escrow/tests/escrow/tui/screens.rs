@@ -32,6 +32,14 @@ fn a_turn_that_lands() {
 }
 
 #[test]
+fn marks_that_belong_to_code_are_not_taken_for_emphasis() {
+    let answer = "In __init__.py, 2*3*4 and a**b**c are **bold** and *sly*, 漢**字**.";
+    let (world, server) = (world(&[]), Server::start([Reply::text(answer)]));
+    open(&world, &server, &["Go"])
+        .shows("In __init__.py, 2*3*4 and a**b**c are bold and sly, 漢字.");
+}
+
+#[test]
 fn a_held_turn_and_its_review_wide_and_narrow() {
     let world = world(&[("src/steps.ts", &numbered(&[]))]);
     let server = edits(Reply::text("Next, the tes").ending(End::Length));

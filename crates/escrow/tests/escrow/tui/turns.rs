@@ -141,6 +141,18 @@ fn a_review_of_a_running_turn_says_when_the_turn_is_over() {
 }
 
 #[test]
+fn hold_reaches_the_turn_that_is_running() {
+    let world = world(&[]);
+    let (reply, gate) = gated(Reply::done());
+    let server = Server::start([Reply::write("a.txt", "a\n"), reply]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("1 file staged").send("/hold\r").shows("review all");
+    gate.wait();
+    terminal.shows("1 file held").shows("It waits for your review.");
+    assert!(!world.has("a.txt"));
+}
+
+#[test]
 fn a_long_question_scrolls_to_its_end_and_a_no_can_carry_a_reason() {
     let world = world(&[]);
     world.configure("[consent]\nshell = \"ask\"\n");
