@@ -1,7 +1,7 @@
 //! One open app. Its commands are spread over this crate's modules, by topic.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use escrow_agent::Workspace;
 use escrow_agent::policy::Grant;
@@ -22,6 +22,8 @@ pub(crate) struct Hub {
     pub(crate) events: broadcast::Sender<AppEvent>,
     pub(crate) flags: Vec<Grant>,
     pub(crate) patience: Patience,
+    /// Where the builder itself listens on loopback.
+    pub(crate) own_port: Arc<OnceLock<u16>>,
 }
 
 /// An open app. Clones share everything.

@@ -51,10 +51,16 @@ impl Apps {
 
     /// As [`Apps::open`], with other time limits.
     pub fn with_patience(engine: &Engine, flags: Vec<Grant>, patience: Patience) -> Self {
-        let hub = Hub { events: broadcast::channel(256).0, flags, patience };
+        let hub =
+            Hub { events: broadcast::channel(256).0, flags, patience, own_port: Arc::default() };
         let apps = Self(Arc::new(Shared { engine: engine.clone(), hub, open: Mutex::default() }));
         crate::agent::register_builder(engine, Arc::downgrade(&apps.0));
         apps
+    }
+
+    /// Names the loopback port that the builder is served on. No preview is offered it, or given it by any grant.
+    pub fn served_on(&self, port: u16) {
+        self.0.hub.own_port.get_or_init(|| port);
     }
 
     /// What happens to any app from now on.

@@ -59,15 +59,20 @@ impl Draft {
         let words = lower.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let slug = Some(words.take(6).collect::<Vec<_>>().join("-")).filter(|it| !it.is_empty());
         let slug = slug.unwrap_or("app".into());
+        let apps = apps.canonicalize().at(&apps)?;
         let (mut folder, mut number) = (apps.join(&slug), 1);
-        while let Err(error) = fs::create_dir(&folder) {
-            if error.kind() != ErrorKind::AlreadyExists {
-                return Err(error).at(&folder);
+        loop {
+            // Chats and held turns go by the folder, and outlast an app that was deleted.
+            if engine.store().latest_conversation(&folder).map_err(Error::refused)?.is_none() {
+                match fs::create_dir(&folder) {
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                    made => break made.at(&folder)?,
+                }
             }
             number += 1;
             folder = apps.join(format!("{slug}-{number}"));
         }
-        Ok(Self { folder: folder.canonicalize().at(&folder)?, existed: false, kept: false })
+        Ok(Self { folder, existed: false, kept: false })
     }
 }
 
@@ -140,6 +145,13 @@ impl Apps {
         if !folder.is_absolute() {
             return Err(Error::Invalid(
                 "give a folder's whole path, such as ~/projects/shop, or a git URL".into(),
+            ));
+        }
+        if let (Some(Ok(home)), Ok(folder)) = (home.map(Path::canonicalize), folder.canonicalize())
+            && home.starts_with(folder)
+        {
+            return Err(Error::Invalid(
+                "that would make an app of your whole home folder. Nothing was imported; give the app's own folder".into(),
             ));
         }
         let (apps, name) = (self.clone(), name?);

@@ -1,7 +1,9 @@
 //! Versions are the app's commits. Going back adds one, and rewrites nothing.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use escrow_agent::Git;
 use escrow_stage::{RelPath, Stage};
@@ -74,20 +76,12 @@ impl App {
     /// Makes the app what it was at `id`, as a new version. Env files and files that git does not track stay.
     pub async fn restore(&self, id: &str) -> Result<()> {
         let (id, has_repository) = (id.to_owned(), self.has_repository());
+        let root = self.workspace().root().to_owned();
         let (summary, steps) = self
             .with_git(move |git| {
                 let id = resolve(git, &id)?;
-                let steps = steps_to(git, &id)?;
-                let is_dirty = git.run(&["diff", "--quiet", "HEAD"]).is_err();
-                if has_repository && is_dirty && !steps.is_empty() {
-                    git.run(&[
-                        "commit",
-                        "--quiet",
-                        "--all",
-                        "--message",
-                        "Keep edits made outside Escrow",
-                    ])?;
-                }
+                let steps = steps_to(git, &root, &id)?;
+                keep_edits(git, &steps, has_repository)?;
                 Ok((git.run(&["log", "-1", "--format=%s", &id])?, steps))
             })
             .await?;
@@ -105,7 +99,7 @@ impl App {
         let name = if on_show == Some("version-a") { "version-b" } else { "version-a" };
         let (id, workspace) = (id.to_owned(), self.workspace().clone());
         self.with_git(move |git| {
-            let steps = steps_to(git, &resolve(git, &id)?)?;
+            let steps = steps_to(git, workspace.root(), &resolve(git, &id)?)?;
             let stage = workspace.scratch(name)?;
             write(&stage, &steps).map(|()| stage)
         })
@@ -133,7 +127,7 @@ fn resolve(git: &Git, id: &str) -> Result<String> {
 }
 
 /// What turns the working tree into `commit`. Removals come first, since a file may give way to a folder.
-fn steps_to(git: &Git, commit: &str) -> Result<Vec<Step>> {
+fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
     let raw = git.output(
         &["diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit],
         &[],
@@ -146,7 +140,10 @@ fn steps_to(git: &Git, commit: &str) -> Result<Vec<Step>> {
         let [then, now, blob, ..] = entry.split(' ').collect::<Vec<_>>()[..] else { continue };
         let name = path.file_name().to_string_lossy();
         let is_submodule = then == ":160000" || now == "160000";
-        if is_submodule || escrow_text::env::is_env_file(&name) {
+        // Git calls a file deleted that it no longer tracks, even while it is there.
+        let is_untracked = now == "000000"
+            && root.join(path.as_path()).symlink_metadata().is_ok_and(|it| !it.is_dir());
+        if is_submodule || is_untracked || escrow_text::env::is_env_file(&name) {
             continue;
         }
         if then == ":120000" {
@@ -164,6 +161,33 @@ fn steps_to(git: &Git, commit: &str) -> Result<Vec<Step>> {
     }
     steps.sort_by_key(|(_, content)| content.is_some());
     Ok(steps)
+}
+
+/// Commits the uncommitted edits that `steps` would replace, and no others.
+fn keep_edits(git: &Git, steps: &[Step], may_commit: bool) -> Result<()> {
+    let edited =
+        git.output(&["diff", "--name-only", "-z", "--no-renames", "--relative", "HEAD"], &[])?;
+    let edited: HashSet<&[u8]> = edited.split(|byte| *byte == 0).collect();
+    let mut paths = Vec::new();
+    for (path, _) in steps {
+        let name = path.as_path().as_os_str().as_bytes();
+        if !edited.contains(name) {
+            continue;
+        }
+        if !may_commit {
+            return Err(Error::Refused(format!(
+                "{path} has edits that are in no version, and the repository is not the app's own. Nothing was changed; commit them first"
+            )));
+        }
+        paths.extend([b":(literal)".as_slice(), name, b"\0"].concat());
+    }
+    if !paths.is_empty() {
+        let message = "--message=Keep edits made outside Escrow";
+        let commit =
+            ["commit", "--quiet", message, "--pathspec-from-file=-", "--pathspec-file-nul"];
+        git.output(&commit, &paths)?;
+    }
+    Ok(())
 }
 
 fn write(stage: &Stage, steps: &[Step]) -> Result<()> {

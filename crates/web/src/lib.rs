@@ -94,8 +94,9 @@ impl Server {
                 )));
             }
         };
-        let guard = Arc::new(Guard::new(listener.local_addr()?.port())?);
-        Ok(Self { listener, guard, builder: Builder::new(engine, launch)?, route: String::new() })
+        let (port, builder) = (listener.local_addr()?.port(), Builder::new(engine, launch)?);
+        builder.apps.served_on(port);
+        Ok(Self { listener, guard: Arc::new(Guard::new(port)?), builder, route: String::new() })
     }
 
     /// Makes the address open the app in `folder`, at the conversation whose id starts with `session` or else

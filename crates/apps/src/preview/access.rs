@@ -62,6 +62,14 @@ impl Access {
 }
 
 impl App {
+    /// Whether `rule` would let the app connect to the builder.
+    pub(super) fn reaches_builder(&self, rule: &HostRule) -> bool {
+        let port = self.0.hub.as_ref().and_then(|hub| hub.own_port.get());
+        port.is_some_and(|port| {
+            ["localhost", "0.0.0.0"].iter().any(|host| rule.allows(host, *port))
+        })
+    }
+
     pub(super) fn access(&self, showing: &Showing) -> Result<Access> {
         let (workspace, record) = (self.workspace(), self.entry().load()?);
         let mut taint = record.taint;
@@ -84,8 +92,9 @@ impl App {
             |name: &str| record.approvals.get(name).is_some_and(|known| taint.is_subset(known));
         let despite_taint = workspace.grants_in_force(TOOL, &flags, taint.clone())?;
         let mut untainted = workspace.grants_in_force(TOOL, &flags, Taint::new())?;
-        untainted.retain(|it| {
-            matches!(it, Grant::Packages | Grant::Net(_) | Grant::Env(_) | Grant::Read(_))
+        untainted.retain(|it| match it {
+            Grant::Net(rule) => !self.reaches_builder(rule),
+            _ => matches!(it, Grant::Packages | Grant::Env(_) | Grant::Read(_)),
         });
         let (grants, suspended): (Vec<_>, Vec<_>) = untainted
             .into_iter()
@@ -128,6 +137,11 @@ impl App {
             Permission::Host { host } => {
                 let rule =
                     host.parse::<HostRule>().map_err(|error| Error::Invalid(error.to_string()))?;
+                if self.reaches_builder(&rule) {
+                    return Err(Error::Refused(format!(
+                        "{rule} would let the app reach Escrow itself, so it was not allowed. Name the port of another program"
+                    )));
+                }
                 remember(Grant::Net(rule))?
             }
             Permission::Secrets => vec![SECRETS.to_owned()],

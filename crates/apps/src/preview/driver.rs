@@ -127,11 +127,18 @@ impl Driver<'_> {
         }
         let Some(start) = &recipe.start else {
             self.proxy.set_upstream(Upstream::Files(self.site.files.clone()));
-            self.app.set_state(PreviewState::Running);
-            while self.look(plan, None).await.map(|seen| self.reload_after(seen))? != Seen::NewPlan
-            {
+            // A page from the plan before can be loaded again only now that there are files to serve.
+            if self.app.preview().state == PreviewState::Running {
+                self.reload();
             }
-            return Ok(None);
+            self.app.set_state(PreviewState::Running);
+            loop {
+                match self.look(plan, None).await? {
+                    Seen::Nothing => {}
+                    Seen::Files => self.reload(),
+                    Seen::NewPlan => return Ok(None),
+                }
+            }
         };
         if let Err(error) = self.site.check_programs(recipe) {
             return failed(error.to_string());
@@ -180,11 +187,8 @@ impl Driver<'_> {
         failed(server.ended().await)
     }
 
-    fn reload_after(&self, seen: Seen) -> Seen {
-        if seen != Seen::Nothing {
-            self.app.emit(|app| AppEvent::Reload { app });
-        }
-        seen
+    fn reload(&self) {
+        self.app.emit(|app| AppEvent::Reload { app });
     }
 
     /// Waits a moment, and takes in what has changed.

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use escrow_agent::TurnRecord;
+use escrow_sandbox::HostRule;
 use escrow_stage::Stage;
 use escrow_store::TurnState;
 use tokio::sync::Notify;
@@ -227,8 +228,10 @@ impl App {
     fn publish_access(&self, access: &access::Access) {
         let hosts = access.hosts();
         let mut blocked = self.0.console.blocked();
-        blocked
-            .retain(|host| host.parse().is_ok_and(|host| !hosts.iter().any(|it| it.covers(&host))));
+        let is_on_offer = |host: HostRule| {
+            !self.reaches_builder(&host) && !hosts.iter().any(|it| it.covers(&host))
+        };
+        blocked.retain(|host| host.parse().is_ok_and(is_on_offer));
         self.publish(|board| {
             board.status.blocked_hosts = blocked;
             (board.status.secrets, board.status.suspended_by) =

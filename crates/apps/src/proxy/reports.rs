@@ -52,9 +52,10 @@ pub(super) async fn receive(shared: &Shared, request: Request<Incoming>) -> Resp
             }
             // One click must never allow more than a single host.
             Report::Blocked { host } if !host.contains('*') => {
-                host.parse::<HostRule>()
-                    .into_iter()
-                    .for_each(|rule| console.block(rule.to_string()));
+                let Ok(rule) = host.parse::<HostRule>() else { continue };
+                // On this machine, each port is a program of its own.
+                let is_every_port = rule.port().is_none() && rule.allows("localhost", 80);
+                console.block(if is_every_port { format!("{rule}:80") } else { rule.to_string() });
             }
             Report::Blocked { .. } => {}
         }

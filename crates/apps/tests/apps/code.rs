@@ -1,6 +1,6 @@
 //! The code view, versions and the env editor.
 
-use escrow_apps::{App, FileSave, MAX_UPLOAD_BYTES, Showing};
+use escrow_apps::{App, FileSave, Import, MAX_UPLOAD_BYTES, Showing};
 
 use crate::world::{Builder, KEY, get, has, read, run, serves, write};
 
@@ -9,6 +9,8 @@ crate::cases![
     secrets_stay_out_of_the_code_view_and_of_git,
     an_attachment_replaces_nothing,
     a_version_is_previewed_and_restored_as_a_new_one,
+    a_restore_keeps_untracked_files_and_commits_no_env_file,
+    a_restore_in_a_larger_repository_replaces_no_uncommitted_edit,
 ];
 
 async fn save(app: &App, path: &str, text: &str) {
@@ -120,4 +122,38 @@ async fn a_version_is_previewed_and_restored_as_a_new_one() {
         (app.versions().await.unwrap().len(), read(&app, "untracked.txt").as_str()),
         (5, "mine")
     );
+}
+
+async fn a_restore_keeps_untracked_files_and_commits_no_env_file() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    let git = |arguments: &[&str]| builder.git(app.workspace().root(), arguments);
+    write(&app, "data.json", "sample");
+    write(&app, ".env", "API_KEY=");
+    git(&["add", "--force", "data.json", ".env"]);
+    git(&["commit", "--quiet", "--message=Track them"]);
+    let tracked = git(&["rev-parse", "HEAD"]);
+    git(&["rm", "--quiet", "--cached", "data.json"]);
+    git(&["commit", "--quiet", "--message=Stop tracking the data"]);
+
+    write(&app, "data.json", "a year of records");
+    write(&app, ".env", format!("API_KEY={KEY}"));
+    write(&app, "style.css", "edited elsewhere");
+    app.restore(&tracked).await.unwrap();
+    assert_eq!(read(&app, "data.json"), "a year of records");
+    assert_eq!(git(&["show", "HEAD~:style.css"]), "edited elsewhere");
+    assert!(!git(&["log", "--patch"]).contains(KEY));
+}
+
+async fn a_restore_in_a_larger_repository_replaces_no_uncommitted_edit() {
+    let builder = Builder::new();
+    builder.world.write("site/index.html", "first");
+    builder.world.commit("first");
+    let source = builder.world.path("site").display().to_string();
+    let info = builder.apps.import(Import { source, ..Import::default() }).await.unwrap();
+    let app = builder.apps.get(&info.id).unwrap();
+    write(&app, "index.html", "uncommitted");
+    let first = app.versions().await.unwrap().remove(0).id;
+    has(&app.restore(&first).await.unwrap_err().to_string(), "commit them first");
+    assert_eq!(read(&app, "index.html"), "uncommitted");
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use escrow_agent::{Apply, Link, Outcome};
 use escrow_apps::{
-    App, Commands, Patience, Permission, PreviewState, Problem, ProblemKind, SecretAccess, Showing,
+    App, AppEvent, Commands, Patience, Permission, PreviewState, Problem, ProblemKind,
+    SecretAccess, Showing,
 };
 use escrow_testkit::{End, Reply};
 use serde_json::json;
@@ -13,6 +14,8 @@ use crate::world::*;
 
 crate::cases![
     the_proxy_answers_only_its_own_origin_and_confines_each_page,
+    the_builders_own_port_is_neither_offered_nor_granted,
+    a_page_is_reloaded_only_once_its_new_policy_is_served,
     a_held_turn_is_shown_only_on_request,
     real_secrets_need_a_grant_which_taint_suspends,
     a_tainted_turn_that_was_only_previewed_suspends_them_too,
@@ -75,6 +78,40 @@ async fn the_proxy_answers_only_its_own_origin_and_confines_each_page() {
 
     write(&app, "index.html", "from the user's own editor");
     serves(&app, "/", "own editor").await;
+}
+
+async fn the_builders_own_port_is_neither_offered_nor_granted() {
+    let builder = Builder::new();
+    builder.apps.served_on(4726);
+    let app = builder.create("html").await;
+    for grant in ["net:localhost:4726", "net:localhost:4727"] {
+        app.workspace().grant(&grant.parse().unwrap()).unwrap();
+    }
+    run(&app).await;
+    let page = get(&app, "/").await;
+    assert!(page.contains(":4727 ") && !page.contains(":4726 "), "{page}");
+
+    let hosts = ["127.0.0.1:4726", "[::1]:4726", "0.0.0.0:4726", "localhost"];
+    let reports = json!(hosts.map(|host| json!({"type": "blocked", "host": host})));
+    ask(&app, "POST /__escrow/report HTTP/1.1", &reports.to_string()).await;
+    let offered = async || Some(app.preview().blocked_hosts).filter(|it| !it.is_empty());
+    assert_eq!(until("a blocked host", offered).await, ["localhost:80"]);
+    for host in hosts {
+        let refusal = app.allow(Permission::Host { host: host.into() }).await.unwrap_err();
+        has(&refusal.to_string(), "Escrow itself");
+    }
+}
+
+async fn a_page_is_reloaded_only_once_its_new_policy_is_served() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    run(&app).await;
+    let mut events = builder.apps.subscribe();
+    app.allow(Permission::Host { host: "fonts.example".into() }).await.unwrap();
+    while !matches!(events.recv().await.unwrap(), AppEvent::Reload { .. }) {}
+    let page = get(&app, "/").await;
+    has(&page, "200 OK");
+    has(&page, "http://fonts.example:*");
 }
 
 async fn a_held_turn_is_shown_only_on_request() {

@@ -12,6 +12,7 @@ crate::cases![
     an_imported_folder_is_untrusted_and_never_deleted,
     a_git_url_is_cloned_untrusted,
     a_copy_has_the_history_and_is_its_own_app,
+    a_new_app_has_none_of_a_deleted_namesakes_chats,
     the_usual_commands_are_detected,
     a_missing_program_is_explained,
     a_newer_record_is_refused,
@@ -62,6 +63,7 @@ async fn a_refused_app_leaves_nothing_behind() {
         (absent.as_str(), "could not clone"),
         ("ext::sh x", "not a git URL"),
         ("shop", "whole path"),
+        ("~/", "whole home folder"),
     ];
     for (source, why) in sources {
         let import = Import { source: source.into(), ..Import::default() };
@@ -118,6 +120,15 @@ async fn a_copy_has_the_history_and_is_its_own_app() {
     std::fs::remove_dir_all(&info.folder).unwrap();
     assert!(builder.apps.list().unwrap()[0].missing);
     builder.apps.remove(&info.id, false).await.unwrap();
+}
+
+async fn a_new_app_has_none_of_a_deleted_namesakes_chats() {
+    let builder = Builder::new();
+    let old = builder.create("html").await;
+    old.workspace().new_conversation().unwrap().store_now().unwrap();
+    builder.apps.remove(old.id(), true).await.unwrap();
+    let new = builder.create("html").await;
+    assert!(builder.engine.store().latest_conversation(new.workspace().root()).unwrap().is_none());
 }
 
 async fn the_usual_commands_are_detected() {

@@ -74,6 +74,8 @@ await steps(tab, {
     await assert.rejects(frame.evaluate((url) => fetch(url, { method: "POST", mode: "no-cors", body: '{"name":"Stray"}' }), create));
     assert.equal((await server.api("home")).apps.length, 1);
     assert.equal(await status(`/api/home?token=${server.token}`, { origin: new URL(frame.url()).origin }), 403);
+    const control = { type: "allow", permission: { type: "host", host: new URL(server.origin).host } };
+    await assert.rejects(server.api("control_preview", { app: tab.appId(), control }), /Escrow itself/);
   },
 
   async "a blocked host is one click to allow"() {
@@ -175,8 +177,8 @@ await steps(tab, {
     await sees("large.txt is over the limit of 10 MiB");
     await click("Dismiss");
     const attachments = [{ name: "large.txt", data: large.toString("base64"), into_app: false }];
-    const words = { type: "words", text: "x", mode: "build", review: false, picked: [], attachments };
-    await assert.rejects(server.api("send", { app: tab.appId(), chat: /chat=(\w+)/.exec(page.url())[1], request: words }), /limit of 10 MiB/);
+    const words = { type: "words", text: "x", picked: [], attachments };
+    await assert.rejects(server.api("send", { app: tab.appId(), chat: /chat=(\w+)/.exec(page.url())[1], request: words, mode: "build", review: false }), /limit of 10 MiB/);
 
     await attach("brief.txt", Buffer.from("the brief's words"));
     await attach("prices.csv", Buffer.from("a,1\n"));
@@ -371,5 +373,46 @@ await steps(tab, {
     assert.doesNotMatch(await chat.innerText(), /escrow-write/);
     assert.equal((await second.api("setup")).model, "compatible/scripted");
     await second.stop();
+  },
+
+  async "a model that was set up elsewhere is noticed on coming back"() {
+    const own = await serve({ model: [], env: { ESCROW_HOME: folder("elsewhere", {}) } });
+    await page.goto(own.address);
+    await sees("No model is set up yet");
+    await own.api("choose_model", { model: "compatible/scripted", base_url: process.env.BROWSER_MODEL });
+    await page.evaluate(() => window.dispatchEvent(new Event("focus")));
+    await page.getByText("No model is set up yet").waitFor({ state: "hidden" });
+    await own.stop();
+  },
+
+  async "in Review, a retry and a button's prompt are held too; the app is then deleted without a fuss"() {
+    const own = await serve({ config: NO_CHECK });
+    await page.goto(own.address);
+    await page.getByLabel("Template").selectOption("html");
+    await page.getByLabel("Mode", { exact: true }).selectOption("review");
+    await page.getByLabel("Describe your app").fill("Careful");
+    const isHeld = async (start) => {
+      await tab.turn(start, write("unseen.txt", "no"));
+      await click("Discard");
+      await click("Discard", dialog);
+      await tab.button("Try again").waitFor();
+    };
+    await isHeld(() => click("Create app"));
+    assert.equal(await page.getByLabel("Mode", { exact: true }).inputValue(), "review");
+    await isHeld(() => click("Try again"));
+    await tab.pane("Security");
+    await tab.turn(() => click("Start a review"), call("report_findings", { findings: [{ title: "A flaw", level: "low", detail: "Small.", files: [] }] }));
+    await isHeld(() => click("Fix this"));
+
+    await tab.menu("Options for Careful", "Remove");
+    await dialog.getByRole("checkbox").check();
+    await click("Cancel");
+    await tab.menu("Options for Careful", "Remove");
+    assert.ok(!(await dialog.getByRole("checkbox").isChecked()));
+    await dialog.getByRole("checkbox").check();
+    await click("Remove and delete");
+    await page.getByRole("link", { name: "Journal copy" }).waitFor();
+    assert.equal(await page.getByText("no such app").count(), 0);
+    await own.stop();
   },
 });

@@ -11,13 +11,17 @@ function parse(hash: string): Route {
   return { path: path.split("/").filter(Boolean), query: new URLSearchParams(query.join("?")) };
 }
 
+/** A render must not see a new address before its event, or a screen that is leaving would act on the next one's. */
+let announced = location.hash;
+addEventListener("hashchange", () => (announced = location.hash));
+
 function subscribe(notify: () => void): () => void {
   addEventListener("hashchange", notify);
   return () => removeEventListener("hashchange", notify);
 }
 
 export function useRoute(): Route {
-  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const hash = useSyncExternalStore(subscribe, () => announced);
   return useMemo(() => parse(hash), [hash]);
 }
 

@@ -104,6 +104,11 @@ struct Sending {
     app: String,
     chat: String,
     request: Request,
+    /// The mode on show. A request that has a mode of its own keeps that.
+    #[ts(type = r#""build" | "ask" | "plan""#)]
+    mode: Mode,
+    /// Hold the turn even if it is safe.
+    review: bool,
 }
 
 #[derive(Deserialize, TS)]
@@ -112,10 +117,6 @@ struct Sending {
 enum Request {
     Words {
         text: String,
-        #[ts(type = r#""build" | "ask" | "plan""#)]
-        mode: Mode,
-        /// Hold the turn even if it is safe.
-        review: bool,
         picked: Vec<Picked>,
         attachments: Vec<Attachment>,
     },
@@ -149,18 +150,21 @@ async fn send(builder: Builder, input: Sending) -> Answer {
     let (app, chat) = (builder.app(&input.app)?, builder.chat(&input.app, &input.chat)?);
     let gone = || Failure::new("That is no longer there, so nothing was sent.");
     let mut options = Options { mode: Mode::Build, ..builder.options() };
+    options.review |= input.review;
     let mut files = Vec::new();
     let text = match input.request {
-        Request::Words { mut text, mode, review, picked, attachments } => {
-            options.mode = mode;
-            options.review |= review;
+        Request::Words { mut text, picked, attachments } => {
+            options.mode = input.mode;
             files = decode(attachments)?;
             for picked in &picked {
                 text += &format!("\n\n{}", app.describe_picked(picked));
             }
             text
         }
-        Request::Retry => return chat.send(chat.last_job(options).ok_or_else(gone)?),
+        Request::Retry => {
+            options.mode = input.mode;
+            return chat.send(chat.last_job(options).ok_or_else(gone)?);
+        }
         Request::AcceptPlan => "I accept the plan. Build it.".into(),
         Request::FixProblems { message } => {
             let mut problems = app.problems();

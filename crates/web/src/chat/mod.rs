@@ -145,7 +145,8 @@ impl Chat {
     pub(crate) fn last_job(&self, options: Options) -> Option<Job> {
         let state = locked(&self.state);
         let again = |job: Job| {
-            let options = Options { mode: job.options.mode, ..options.clone() };
+            let review = options.review || job.options.review;
+            let options = Options { mode: job.options.mode, review, ..options.clone() };
             Job { options, ..job }
         };
         state.last.clone().map(again).or_else(|| {

@@ -80,11 +80,7 @@ export type ChatControl = { "type": "stop" } | { "type": "resume" } | { "type": 
 
 export type ChatInfo = { id: string, title: string, updated: number, };
 
-export type ChatRequest = { "type": "words", text: string, mode: "build" | "ask" | "plan",
-/**
- * Hold the turn even if it is safe.
- */
-review: boolean, picked: Array<Picked>, attachments: Array<Attachment>, } | { "type": "retry" } | { "type": "accept_plan" } | { "type": "fix_problems", message: string | null, } | { "type": "fix_log", number: number, } | { "type": "fix_start" } | { "type": "fix_finding", finding: Finding, } | { "type": "security_review" };
+export type ChatRequest = { "type": "words", text: string, picked: Array<Picked>, attachments: Array<Attachment>, } | { "type": "retry" } | { "type": "accept_plan" } | { "type": "fix_problems", message: string | null, } | { "type": "fix_log", number: number, } | { "type": "fix_start" } | { "type": "fix_finding", finding: Finding, } | { "type": "security_review" };
 
 export type ChatStatus = { running: boolean,
 /**
@@ -304,7 +300,15 @@ export type SecretRequest = { id: string, conversation: string | null, name: str
 
 export type SecurityReview = { time: number, findings: Array<Finding>, };
 
-export type Sending = { app: string, chat: string, request: ChatRequest, };
+export type Sending = { app: string, chat: string, request: ChatRequest,
+/**
+ * The mode on show. A request that has a mode of its own keeps that.
+ */
+mode: "build" | "ask" | "plan",
+/**
+ * Hold the turn even if it is safe.
+ */
+review: boolean, };
 
 export type SetEnv = { app: string, name: string,
 /**

@@ -10,7 +10,10 @@ import { toast } from "../ui/toasts";
 export function AppMenu({ app, onChange }: { app: AppInfo; onChange: () => void }) {
   const [dialog, setDialog] = useState<"rename" | "copy" | "remove">();
   const [deleteFolder, setDeleteFolder] = useState(false);
-  const close = () => setDialog(undefined);
+  const close = () => {
+    setDialog(undefined);
+    setDeleteFolder(false);
+  };
   const change = (change: AppChange) => call("change_app", { app: app.id, change }).then(onChange);
   const copy = (name: string) => change({ type: "copy", name }).then(() => toast(`“${name}” is now among your apps.`));
   const remove = () => change({ type: "remove", delete_folder: deleteFolder }).then(() => go("/"));

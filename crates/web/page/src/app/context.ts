@@ -1,6 +1,8 @@
 import { createContext, use } from "react";
 import { call } from "../api/client";
 import type { AppEvent, AppInfo, AppLive, AppUpdate, ChatRequest, Location, Picked, PreviewControl } from "../api/types";
+import type { Mode } from "../chat/ModePicker";
+import { sendTo } from "../chat/send";
 import { setQuery } from "../route";
 
 const KEPT_LOGS = 1000;
@@ -31,7 +33,7 @@ export function useApp() {
   const { app, chat } = open;
   return {
     ...open,
-    send: (request: ChatRequest) => call("send", { app, chat, request }),
+    send: (request: ChatRequest, mode?: Mode) => sendTo(app, chat, request, mode),
     controlPreview: (control: PreviewControl) => call("control_preview", { app, control }),
   };
 }

@@ -17,7 +17,7 @@ import { type ChatState, useChat } from "./useChat";
 
 /** The reasons for which a turn waits although the model has done its work. */
 const FINISHED = ["review", "needs_approval", "conflict"];
-const KEEP_GOING: ChatRequest = { type: "words", text: "Keep going from where you stopped.", mode: "build", review: false, picked: [], attachments: [] };
+const KEEP_GOING: ChatRequest = { type: "words", text: "Keep going from where you stopped.", picked: [], attachments: [] };
 
 function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => Promise<void> }) {
   const { send, live } = useApp();
@@ -61,7 +61,7 @@ function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => P
         )}
         {!status.running && status.held && !FINISHED.includes(status.held.reason ?? "") && (
           <div className="row">
-            <Button busy={busy} onClick={() => run(() => send(KEEP_GOING))}>Keep going</Button>
+            <Button busy={busy} onClick={() => run(() => send(KEEP_GOING, "build"))}>Keep going</Button>
           </div>
         )}
         {!status.running && status.planned && (

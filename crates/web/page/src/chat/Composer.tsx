@@ -10,12 +10,13 @@ import { IconButton } from "../ui/controls";
 import { PromptBox } from "../ui/PromptBox";
 import { attempt, toast, useAction } from "../ui/toasts";
 import { type Attached, encode, refusal } from "./attachments";
-import { type Mode, modeFields, ModePicker } from "./ModePicker";
+import { type Mode, ModePicker } from "./ModePicker";
+import { modeKey } from "./send";
 
 export function Composer({ status }: { status: ChatStatus }) {
   const { app, chat, send, picked, setPicked } = useApp();
   const [text, setText] = useStored(`draft.${chat}`, "");
-  const [chosenMode, setMode] = useStored<Mode | null>(`mode.${chat}`, null);
+  const [chosenMode, setMode] = useStored<Mode | null>(modeKey(chat), null);
   const usualMode = useSetup().data?.mode;
   const mode = chosenMode ?? (status.planned ? "plan" : usualMode) ?? "build";
   const [attached, setAttached] = useState<Attached[]>([]);
@@ -33,7 +34,7 @@ export function Composer({ status }: { status: ChatStatus }) {
     // Cleared at once, so that the next prompt can be typed, and put back if this one is refused.
     setText("");
     try {
-      await send({ type: "words", text, ...modeFields(mode), picked, attachments: await Promise.all(attached.map(encode)) });
+      await send({ type: "words", text, picked, attachments: await Promise.all(attached.map(encode)) }, mode);
     } catch (error) {
       setText(text);
       throw error;

@@ -8,11 +8,6 @@ const MODES: [Mode, string, string][] = [
   ["ask", "Ask", "Answer a question, and change nothing"],
 ];
 
-/** The fields of a request that a mode stands for. */
-export function modeFields(mode: Mode) {
-  return { mode: mode === "review" ? "build" : mode, review: mode === "review" };
-}
-
 export function ModePicker({ mode, onChange }: { mode: Mode; onChange: (mode: Mode) => void }) {
   return (
     <select aria-label="Mode" title={MODES.find(([id]) => id === mode)?.[2]} value={mode} onChange={(event) => onChange(event.target.value as Mode)}>

@@ -2,11 +2,12 @@ import { ArrowRight } from "lucide-react";
 import { useState } from "react";
 import { call } from "../api/client";
 import type { Template } from "../api/types";
-import { type Mode, modeFields, ModePicker } from "../chat/ModePicker";
+import { type Mode, ModePicker } from "../chat/ModePicker";
+import { modeKey, sendTo } from "../chat/send";
 import { go } from "../route";
 import { ModelPicker } from "../settings/ModelPicker";
 import { useSetup } from "../settings/setup";
-import { useStored } from "../stored";
+import { useStored, writeStored } from "../stored";
 import { Button } from "../ui/controls";
 import { PromptBox } from "../ui/PromptBox";
 import { useAction } from "../ui/toasts";
@@ -36,7 +37,9 @@ export function Start({ templates }: { templates: Template[] }) {
   const create = async () => {
     const { id: app } = await call("create_app", { name: nameFor(text), template, folder: null });
     const chat = await call("new_chat", { app });
-    await call("send", { app, chat, request: { type: "words", text, ...modeFields(mode), picked: [], attachments: [] } });
+    // A plan keeps its mode by itself, until it is accepted.
+    if (chosenMode && chosenMode !== "plan") writeStored<Mode | null>(modeKey(chat), chosenMode, null);
+    await sendTo(app, chat, { type: "words", text, picked: [], attachments: [] }, mode);
     setText("");
     go(`/app/${app}?chat=${chat}`);
   };

@@ -1,8 +1,8 @@
 import { ChevronDown, ChevronUp, CircleAlert, CircleCheck, Eraser, ScrollText, Sparkles } from "lucide-react";
 import { memo, useState } from "react";
-import { call } from "../api/client";
 import type { LogEntry } from "../api/types";
 import { openFile, useApp } from "../app/context";
+import { sendTo } from "../chat/send";
 import { Button, IconButton } from "../ui/controls";
 import { Empty } from "../ui/states";
 import { Tabs } from "../ui/Tabs";
@@ -13,7 +13,7 @@ const SHOWN_PROBLEMS = 100;
 const LINE_LENGTH = 2000;
 
 const Line = memo(function Line({ entry, app, chat }: { entry: LogEntry; app: string; chat: string }) {
-  const fix = () => attempt(call("send", { app, chat, request: { type: "fix_log", number: entry.number } }));
+  const fix = () => attempt(sendTo(app, chat, { type: "fix_log", number: entry.number }));
   return (
     <div className={`log ${entry.level}`}>
       <span className="log-source">{entry.source}</span>

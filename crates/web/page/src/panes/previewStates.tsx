@@ -11,11 +11,6 @@ import { attempt, useAction } from "../ui/toasts";
 const SHOWN_HOSTS = 3;
 const LAST_LINES = 12;
 
-/** The app has no business with Escrow's own port, so that is never on offer. */
-function isEscrow(host: string): boolean {
-  return [`127.0.0.1:${location.port}`, `localhost:${location.port}`].includes(host);
-}
-
 /** Why there is no app to look at, and what to do about it. */
 export function NotRunning() {
   const { live, send, controlPreview } = useApp();
@@ -88,7 +83,7 @@ export function PreviewNotices() {
           </Notice>
         )
       )}
-      {blocked_hosts.filter((host) => !ignored.includes(host) && !isEscrow(host)).slice(0, SHOWN_HOSTS).map((host) => (
+      {blocked_hosts.filter((host) => !ignored.includes(host)).slice(0, SHOWN_HOSTS).map((host) => (
         <Notice key={host} actions={offer(host, "Allow", { type: "host", host })}>
           The app may not reach <strong>{host}</strong>. If you allow it, it can send data there.
         </Notice>
