@@ -20,6 +20,7 @@ use crate::text::{self, ACCENT, BAD, BOLD, DIM, ITALIC, PLAIN, Row, Span, Style,
 const DETAILS: usize = 50;
 const DETAIL_BYTES: usize = 64 << 10;
 const PROMPT_BYTES: usize = 8 << 10;
+const PROMPT_LINES: usize = 20;
 const REASONING_ROWS: usize = 2;
 const TODO_ROWS: usize = 6;
 
@@ -89,8 +90,15 @@ impl Chat {
         self.say(span("✗ ", BAD.patch(BOLD)), &message, PLAIN);
     }
 
+    /// Prints the start of a prompt: a pasted log must not push the conversation out of sight.
     pub(crate) fn prompt(&mut self, words: &str) {
-        self.say(span("› ", ACCENT.patch(BOLD)), &ellipsize(words, PROMPT_BYTES), BOLD);
+        let end = words.match_indices('\n').nth(PROMPT_LINES - 1).map_or(words.len(), |it| it.0);
+        let start = ellipsize(&words[..end], PROMPT_BYTES);
+        let mut rows = text::hang(span("› ", ACCENT.patch(BOLD)), &start, BOLD, self.columns);
+        let rest = words.lines().count().saturating_sub(PROMPT_LINES);
+        let more = || text::line(format!("  … {}", text::count(rest, "more line")), DIM);
+        rows.extend((rest > 0).then(more));
+        self.block(rows);
     }
 
     /// Names a picture, and draws it where the terminal can.

@@ -29,6 +29,7 @@ fn a_megabyte_paste_is_one_label_and_arrives_whole() {
     let log = "a line of the log, 漢字 too\r".repeat(35_000);
     terminal.send("See ").paste(&log).shows("See [paste 1: 35000 lines, 1050 kB]").send("end\r");
     assert!(said(&server, 0) == format!("See {}end", log.replace('\r', "\n")));
+    terminal.shows("… 34981 more lines");
 }
 
 #[test]
