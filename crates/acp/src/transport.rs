@@ -6,8 +6,8 @@ use std::thread::{self, JoinHandle};
 
 use agent_client_protocol::{Agent, ConnectTo, Error, ErrorCode, Lines};
 use futures_util::{sink, stream};
-use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Sender, WeakSender};
 
@@ -69,24 +69,38 @@ fn read_lines(mut input: impl BufRead, lines: &Sender<String>, refusals: &WeakSe
     }
 }
 
-/// The protocol crate would end on bad UTF-8, and quote all of a line that is not JSON.
+/// The protocol crate would end on bad UTF-8, quote all of a line that it cannot parse, and leave a
+/// request waiting for ever if its answer is malformed.
 fn checked(line: Vec<u8>) -> Result<String, (Head, Box<Error>)> {
     let refuse = |line: &[u8], why: &dyn fmt::Display| {
-        let head = Some(Head::of(line)).filter(|head| head.is_answer).unwrap_or_default();
-        (
-            head,
-            Box::new(Error::new(
-                ErrorCode::PARSE_ERROR,
-                format!("The message is not JSON: {why}."),
-            )),
-        )
+        // Half a surrogate pair or deep nesting leaves the id certain; broken syntax does not.
+        let is_whole = serde_json::from_slice::<IgnoredAny>(line).is_ok();
+        let head = Some(Head::of(line)).filter(|it| it.is_answer || is_whole).unwrap_or_default();
+        let why = format!("The message is not JSON: {why}.");
+        (head, Box::new(Error::new(ErrorCode::PARSE_ERROR, why)))
     };
     let line = String::from_utf8(line).map_err(|it| refuse(it.as_bytes(), &it.utf8_error()))?;
-    serde_json::from_str::<IgnoredAny>(&line).map_err(|error| refuse(line.as_bytes(), &error))?;
-    Ok(line)
+    let message = serde_json::from_str(&line).map_err(|error| refuse(line.as_bytes(), &error))?;
+    Ok(mended_answer(message).map_or(line, |answer| answer.to_string()))
 }
 
-/// What the start of a broken message tells.
+/// A well-formed answer in place of one that is not. Only a `result` with no error is a success.
+fn mended_answer(mut message: Value) -> Option<Value> {
+    let fields = message.as_object_mut().filter(|fields| !fields.contains_key("method"))?;
+    // The ids of Escrow's own requests are strings.
+    let id = fields.remove("id").filter(Value::is_string)?;
+    let error = match (fields.remove("error").filter(|it| !it.is_null()), fields.remove("result")) {
+        (None, Some(result)) => return Some(json!({"jsonrpc": "2.0", "id": id, "result": result})),
+        (None, None) => Error::new(ErrorCode::INTERNAL_ERROR, "its answer has no result"),
+        (Some(error), _) => Error::deserialize(&error).unwrap_or_else(|_| {
+            let words = error.as_str().or(error["message"].as_str());
+            Error::new(ErrorCode::INTERNAL_ERROR, words.map_or(error.to_string(), str::to_owned))
+        }),
+    };
+    Some(json!({"jsonrpc": "2.0", "id": id, "error": error}))
+}
+
+/// What a broken message tells, as far as it can be read.
 #[derive(Default)]
 struct Head {
     id: Value,
@@ -96,8 +110,7 @@ struct Head {
 impl Head {
     fn of(line: &[u8]) -> Self {
         let mut head = Self::default();
-        let start = line.get(..4096).unwrap_or(line);
-        drop(serde_json::Deserializer::from_slice(start).deserialize_map(&mut head));
+        drop(serde_json::Deserializer::from_slice(line).deserialize_map(&mut head));
         if head.id.is_string() || head.id.is_i64() { head } else { Self::default() }
     }
 }

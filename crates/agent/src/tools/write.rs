@@ -251,7 +251,7 @@ impl Tool for RenameFile {
             work,
             if is_file { self.to.as_str() } else { self.to.trim_end_matches('/') },
         )?;
-        work.stage.rename(&from, &to)?;
+        work.rename(&from, &to).await?;
         work.moved(&from, &to);
         Ok(Output::text(format!("Renamed {from} to {to}.")))
     }

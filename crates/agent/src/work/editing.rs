@@ -37,6 +37,23 @@ impl Work {
         }
     }
 
+    /// Renames on the stage. A file takes its unsaved text along, which would else stay behind under the old name.
+    pub(crate) async fn rename(&self, from: &RelPath, to: &RelPath) -> escrow_stage::Result<()> {
+        let mut shown = None;
+        if self.link.editor().is_some() && self.stage.resolve(from).is_ok_and(|it| it == *from) {
+            self.consult_editor(from).await;
+            shown = self.stage.peek(from, FILE_BYTES).ok();
+        }
+        self.stage.rename(from, to)?;
+        if let Some(text) = shown
+            && self.stage.peek(to, FILE_BYTES).is_ok_and(|moved| moved != text)
+            && self.stage.write(to, &text).is_err()
+        {
+            self.link.warn(format!("Your unsaved text in {from} was not carried over to {to}."));
+        }
+        Ok(())
+    }
+
     pub(super) async fn deliver(
         &self,
         courier: Courier<'_>,

@@ -114,6 +114,16 @@ test("typing on the same lines holds the turn before any write", async (t) => {
   assert.match(client.said, /held.*z\.txt has since been edited on the same lines/s);
 });
 
+test("a renamed file takes its unsaved text along", async (t) => {
+  const world = await World.with(t, { "a.txt": "saved\n" });
+  const zed = new Zed();
+  zed.unsaved.set(world.path("a.txt"), "unsaved\n");
+  const client = await Client.open(world, { editor: zed });
+  await client.prompt([call("rename_file", { from: "a.txt", to: "b.txt" })]);
+  assert.deepEqual(client.writes, [["b.txt", "unsaved\n"]]);
+  assert.deepEqual(fs.readdirSync(world.project), ["b.txt"]);
+});
+
 test("a missing file is missing, though the editor reads it as empty", async (t) => {
   const world = await World.with(t);
   const client = await Client.open(world, { editor: new Zed() });

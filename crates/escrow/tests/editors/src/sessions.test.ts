@@ -66,6 +66,7 @@ test("a malformed or oversized message gets an error, and the server goes on", a
     [request("session/new", { cwd: "relative", mcpServers: [] }), "x", -32602],
     [request("session/prompt", { sessionId: "none", prompt: [] }), "x", -32002],
     [request("session/load", { sessionId: "none", cwd: "/", mcpServers: [] }), "x", -32002],
+    [request("session/prompt", { text: "half of \ud83d" }), "x", -32700],
     [request("session/prompt", { text: "x".repeat(33 << 20) }), "x", -32600],
   ];
   // The SDK would complain of answers to what it never asked.
@@ -85,6 +86,30 @@ test("an oversized answer fails only the request that waits for it", async (t) =
   const client = await Client.open(world, { editor: { read: () => "x".repeat(33 << 20) } });
   await client.prompt([read("a.txt")]);
   assert.deepEqual(world.model.results, ["saved\n"]);
+});
+
+test("an answer that cannot be parsed fails only its request, and is not quoted", async (t) => {
+  const world = await World.with(t, { "a.txt": "saved\n" });
+  const client = await Client.open(world, { editor: { read: () => "unsaved \ud83d" } });
+  await client.prompt([read("a.txt")]);
+  assert.deepEqual(world.model.results, ["saved\n"]);
+  assert.doesNotMatch(JSON.stringify(client.log), /unsaved/);
+});
+
+test("a malformed answer to a write is a refusal, and a result beside a null error is not", async (t) => {
+  const world = await World.with(t);
+  let answer = {};
+  const write = () => {
+    client.send(`${JSON.stringify({ jsonrpc: "2.0", id: client.log.at(-1)?.id, ...answer })}\n`);
+    return new Promise<void>(() => {});
+  };
+  const client: Client = await Client.open(world, { editor: { write } });
+  await assert.rejects(client.prompt([call("write_file", { path: "a.txt", content: "a\n" })]), /no result/);
+  for (answer of [{ error: "full" }, { error: { message: "full" } }, { result: null, error: "full" }])
+    await assert.rejects(client.command("/apply"), /did not write a\.txt \(full\)/);
+  answer = { result: null, error: null };
+  await client.command("/apply");
+  assert.match(client.said, /Applied/);
 });
 
 test("load replays a conversation before it answers, and resume does not", async (t) => {
