@@ -15,7 +15,6 @@ use crate::merge::MAX_TEXT;
 use crate::node::{Digest, Edit, Metadata, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
-use crate::secrets::is_env_file;
 use crate::stage::Stage;
 
 /// What happened to a path.
@@ -110,7 +109,7 @@ pub(crate) fn survey(project: &Project, turn: &Turn, ledger: &Ledger) -> Result<
             Found::Project(..) | Found::Missing => continue,
         };
         let shown = match entry.base {
-            Node::File { hash, mode, .. } if is_env_file(path) => {
+            Node::File { hash, mode, .. } if project.is_env_file(path) => {
                 Node::file(&project.mask(path, turn.blobs().read(&hash)?)?, mode)
             }
             _ => entry.base.clone(),

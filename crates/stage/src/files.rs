@@ -7,7 +7,7 @@ use crate::layers::{Found, Layers};
 use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
 use crate::recorder::{Reads, Recorder};
-use crate::secrets::{is_env_file, is_private_key};
+use crate::secrets::{has_env_name, is_private_key};
 use crate::stage::Stage;
 use crate::walk::read_whole;
 
@@ -95,7 +95,7 @@ impl Stage {
     /// `asked` is the path before its symlinks were followed.
     fn shown(&self, asked: &RelPath, file: &Located, bytes: Vec<u8>) -> Result<Vec<u8>> {
         match file.found {
-            Found::Project(..) if is_env_file(asked) => self.project().mask(asked, bytes),
+            Found::Project(..) if has_env_name(asked) => self.project().mask(asked, bytes),
             Found::Project(..) => self.project().mask(&file.path, bytes),
             _ => Ok(bytes),
         }

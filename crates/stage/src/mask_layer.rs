@@ -7,7 +7,7 @@ use crate::error::{At, Result};
 use crate::layers::{Found, Layers};
 
 use crate::path::RelPath;
-use crate::secrets::{is_env_file, is_private_key};
+use crate::secrets::is_private_key;
 use crate::stage::{Stage, State};
 
 /// The project's files that a mask layer was made from.
@@ -22,7 +22,7 @@ impl Stage {
         for path in self.project().secret_files()? {
             if let Ok(Found::Project(folder, stat)) = cursor.at(&path)
                 && stat.kind == Type::File
-                && (is_env_file(&path) || is_private_key(&folder, path.file_name()))
+                && (self.project().is_env_file(&path) || is_private_key(&folder, path.file_name()))
             {
                 covered.push((path, stat));
             }

@@ -38,6 +38,8 @@ pub(crate) struct Memory {
     /// The user's pnpm store, and the one that commands in a mirror use.
     pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
     pub(crate) index: Mutex<Vec<Indexed>>,
+    /// The files that env files are symlinks to, once they have been looked for.
+    pub(crate) linked_env_files: Mutex<Option<Vec<RelPath>>>,
 }
 
 impl std::fmt::Debug for Memory {

@@ -15,7 +15,7 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::path::{RelPath, Stored, is_git};
 use crate::project::Project;
-use crate::secrets::may_hold_secrets;
+use crate::secrets::{has_env_name, may_hold_secrets};
 
 const FOUND: &str = "secret-files";
 
@@ -24,7 +24,8 @@ const FOUND: &str = "secret-files";
 pub(crate) struct Indexed(Stored, Option<(u64, Time)>, Vec<Stored>);
 
 impl Project {
-    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches.
+    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches, and
+    /// the files that such env files link to.
     pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
         let file = self.cache().join("index");
         let mut index = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner);
@@ -45,7 +46,36 @@ impl Project {
             let _ = disk::save(&self.cache().join(FOUND), &paths);
             let _ = disk::save(&file, &*index);
         }
+        let linked = self.linked_to(&paths);
+        paths.extend(linked.iter().cloned());
+        paths.sort();
+        paths.dedup();
+        *self.memory().linked_env_files.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some(linked);
         Ok(paths)
+    }
+
+    /// Whether `path` is an env file by its name, or because one in the project is a symlink to it.
+    pub fn is_env_file(&self, path: &RelPath) -> bool {
+        has_env_name(path) || {
+            let mut linked =
+                self.memory().linked_env_files.lock().unwrap_or_else(PoisonError::into_inner);
+            linked.get_or_insert_with(|| self.linked_to(&self.known_secret_files())).contains(path)
+        }
+    }
+
+    /// Where the env files among `paths` lead, if that is a file of the project with another kind of name.
+    fn linked_to(&self, paths: &[RelPath]) -> Vec<RelPath> {
+        let target = |path: &RelPath| {
+            let link = Some(self.root().join(path)).filter(|it| it.is_symlink())?;
+            let real = link.canonicalize().ok().filter(|it| it.is_file())?;
+            RelPath::new(real.strip_prefix(self.root()).ok()?).ok()
+        };
+        // A template stays one.
+        let is_other = |path: &RelPath| {
+            !path.is_in_git() && !path.file_name().as_encoded_bytes().starts_with(b".env")
+        };
+        paths.iter().filter(|path| has_env_name(path)).filter_map(target).filter(is_other).collect()
     }
 
     /// What [`Self::secret_files`] last found, and what the root has now.

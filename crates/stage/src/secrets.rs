@@ -46,7 +46,7 @@ pub(crate) fn is_private_key(folder: &Dir, name: &OsStr) -> bool {
         && !env::is_env_file(&text)
 }
 
-pub(crate) fn is_env_file(path: &RelPath) -> bool {
+pub(crate) fn has_env_name(path: &RelPath) -> bool {
     env::is_env_file(&path.file_name().to_string_lossy())
 }
 
@@ -95,7 +95,7 @@ impl Project {
     /// An env file that is a symlink counts too, wherever it leads.
     fn secrets(&self, files: &[RelPath], salt: &[u8]) -> Vec<Secret> {
         let mut secrets = Vec::new();
-        for path in files.iter().filter(|path| is_env_file(path)) {
+        for path in files.iter().filter(|path| has_env_name(path)) {
             let content = fs::canonicalize(self.root().join(path)).ok().and_then(|real| {
                 Dir::open(real.parent()?).ok()?.read(real.file_name()?, MAX_TEXT).ok()
             });
@@ -111,7 +111,7 @@ impl Project {
         let mut files = Vec::new();
         for folder in path.ancestors().chain([RelPath::root()]) {
             let entries = fs::read_dir(self.root().join(&folder)).into_iter().flatten().flatten();
-            files.extend(entries.map(|entry| folder.join(entry.file_name())).filter(is_env_file));
+            files.extend(entries.map(|entry| folder.join(entry.file_name())).filter(has_env_name));
         }
         self.values(&files)
     }
@@ -132,13 +132,13 @@ impl Project {
 
     /// The project's content of `path` as a turn sees it.
     pub(crate) fn mask(&self, path: &RelPath, bytes: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(if is_env_file(path) { env::mask(&bytes, self.salt()?).bytes } else { bytes })
+        Ok(if self.is_env_file(path) { env::mask(&bytes, self.salt()?).bytes } else { bytes })
     }
 
     /// The masked content of `path`, if it is one of the project's own env files.
     pub(crate) fn masked_file(&self, found: &Found, path: &RelPath) -> Result<Option<Vec<u8>>> {
         match found {
-            Found::Project(folder, stat) if stat.kind == Type::File && is_env_file(path) => {
+            Found::Project(folder, stat) if stat.kind == Type::File && self.is_env_file(path) => {
                 self.mask(path, read_whole(folder, path, MAX_TEXT)?).map(Some)
             }
             _ => Ok(None),
@@ -185,7 +185,7 @@ impl Stage {
         let mut files = self.project().known_secret_files();
         let state = self.state();
         let used = state.reads.paths().chain(state.ledger.entries().keys());
-        files.extend(used.filter(|path| is_env_file(path)).cloned());
+        files.extend(used.filter(|path| has_env_name(path)).cloned());
         drop(state);
         files.sort();
         files.dedup();
@@ -210,7 +210,7 @@ impl Stage {
     pub(crate) fn unmask(&self, ledger: &Ledger, path: &RelPath, staged: &[u8]) -> Result<Vec<u8>> {
         let project = self.project();
         let mut secrets = Vec::new();
-        for (_, entry) in ledger.entries().iter().filter(|(path, _)| is_env_file(path)) {
+        for (_, entry) in ledger.entries().iter().filter(|(path, _)| project.is_env_file(path)) {
             if let Node::File { hash, .. } = &entry.base {
                 secrets
                     .extend(env::mask(&self.turn().blobs().read(hash)?, project.salt()?).secrets);
@@ -239,7 +239,7 @@ impl Stage {
         } else if stat.kind == Type::Link {
             return Ok(contains_placeholder(folder.link_target(name).at(path)?.as_encoded_bytes()));
         } else if stat.kind != Type::File
-            || is_env_file(path)
+            || self.project().is_env_file(path)
             || !has_placeholder(&folder, name).at(path)?
         {
             return Ok(false);
@@ -272,7 +272,7 @@ impl Stage {
         let seen = state.reads.content(path).filter(|_| found.is_untouched()).map(<[u8]>::to_vec);
         let old = seen.or_else(|| found.entry()?.0.read(path.file_name(), MAX_TEXT).ok());
         let old = old.unwrap_or_default();
-        if !is_env_file(path) {
+        if !self.project().is_env_file(path) {
             return if adds_placeholder(&old, bytes) {
                 Err(Error::Placeholder(path.clone()))
             } else {

@@ -10,7 +10,6 @@ use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
-use crate::secrets::is_env_file;
 use crate::stage::Stage;
 
 /// Which changes to land. The rest stay staged.
@@ -149,7 +148,7 @@ impl Stage {
             return Err(stranded());
         }
         let Node::File { mode, .. } = edit.to else { return Ok(edit.to.clone()) };
-        if is_env_file(path) {
+        if self.project().is_env_file(path) {
             let masked = part.cloned().map_or_else(|| read_exactly(view, path, &edit.to), Ok)?;
             return match self.unmask(ledger, path, &masked) {
                 Err(Error::Secret { .. }) => Err(stranded()),

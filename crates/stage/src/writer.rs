@@ -11,7 +11,7 @@ use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::path::{RelPath, is_git};
 use crate::recorder::{Recorder, lower_entry};
-use crate::secrets::{has_placeholder, is_env_file, is_private_key};
+use crate::secrets::{has_placeholder, is_private_key};
 
 /// Where an entry is made before it is renamed into the upper layer.
 const INCOMING: &str = "incoming";
@@ -138,7 +138,8 @@ impl Recorder<'_> {
             Type::File | Type::Link => {}
         }
         let masked = self.stage.project().masked_file(&found, from)?;
-        if is_env_file(from) && !is_env_file(to) && stat.kind == Type::File {
+        let project = self.stage.project();
+        if project.is_env_file(from) && !project.is_env_file(to) && stat.kind == Type::File {
             let staged = || has_placeholder(dir, name).at(from);
             if masked.as_deref().map_or_else(staged, |it| Ok(contains_placeholder(it)))? {
                 return Err(Error::Placeholder(to.clone()));

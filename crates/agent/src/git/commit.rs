@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use escrow_stage::{Change, ChangeSet, Kind};
+use escrow_stage::{Change, ChangeSet, Kind, Project, RelPath};
 
 use super::index::{Bench, Entries, Entry, as_path, joined};
 use super::{Git, text};
@@ -64,7 +64,7 @@ impl Plan<'_> {
         let head = head.as_deref();
 
         let within = workspace.root().strip_prefix(&top).unwrap_or(Path::new(""));
-        let steps = self.steps(&git, within, notes)?;
+        let steps = self.steps(&git, workspace.project(), within, notes)?;
         let sides = self.sides(Bench::new(&git, workspace.data())?, head, &steps)?;
         let next = sides.bench.index("next", head)?;
         let (committed, old_tree) = (next.entries()?, next.run(&["write-tree"])?);
@@ -120,11 +120,20 @@ impl Plan<'_> {
         }
         // This only saves the next git command from reading the files again.
         drop(git.run(&["update-index", "-q", "--refresh"]));
+        if git.wants_signing {
+            notes.push("The commit is not signed; `git commit --amend --no-edit` signs it.".into());
+        }
         Ok(Some(commit))
     }
 
     /// The changes that belong in a commit.
-    fn steps(&self, git: &Git, within: &Path, notes: &mut Vec<String>) -> Result<Vec<Step<'_>>> {
+    fn steps(
+        &self,
+        git: &Git,
+        project: &Project,
+        within: &Path,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Step<'_>>> {
         let mut steps = Vec::new();
         for change in self.changes.changes() {
             let to = within.join(&change.path);
@@ -168,7 +177,8 @@ impl Plan<'_> {
         steps.retain(|step| !ignored.contains(&step.new));
 
         leave_out(&mut steps, "an env file may hold secrets", &|path| {
-            escrow_text::env::is_env_file(&path.file_name().unwrap_or_default().to_string_lossy())
+            let path = RelPath::new(path.strip_prefix(within).unwrap_or(path));
+            path.is_ok_and(|path| project.is_env_file(&path))
         });
         let paths = joined(steps.iter().flat_map(|step| [&step.old, &step.new]));
         let attributes = git.output(&["check-attr", "-z", "--stdin", "filter"], &paths)?;

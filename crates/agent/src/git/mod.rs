@@ -43,6 +43,8 @@ pub struct Git {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     settings: Vec<(String, &'static str)>,
+    /// The user's configuration has commits signed.
+    wants_signing: bool,
 }
 
 impl Git {
@@ -69,6 +71,7 @@ impl Git {
             folder: folder.to_owned(),
             env: passed.chain(fixed).map(|(name, value)| (name.into(), value.into())).collect(),
             settings: DISARMED.iter().map(|(key, value)| ((*key).to_owned(), *value)).collect(),
+            wants_signing: false,
         }
         .with_env("PATH", path.unwrap_or("/usr/bin:/bin".into()));
 
@@ -82,6 +85,11 @@ impl Git {
             return Err(Error::Refused("git is too old; install 2.31 or later".into()));
         }
         git.settings.extend(keys.iter().filter_map(|key| Some(((*key).to_owned(), disarm(key)?))));
+        // The last value is the one from `DISARMED`.
+        if keys.iter().filter(|key| **key == "commit.gpgsign").count() > 1 {
+            let values = git.run(&["config", "--type=bool", "--get-all", "commit.gpgSign"]);
+            git.wants_signing = values.is_ok_and(|it| it.lines().nth_back(1) == Some("true"));
+        }
         if !keys.contains(&"user.name") {
             git.settings.push(("user.name".into(), "Escrow"));
         }

@@ -39,6 +39,7 @@ impl Work {
 
     fn protects(&self, path: &RelPath, indirect: &[PathBuf]) -> bool {
         is_protected(&path.to_string())
+            || self.workspace.project().is_env_file(path)
             || indirect.iter().any(|target| path.as_path().starts_with(target))
             || self.is_in_bare_repository(path)
     }

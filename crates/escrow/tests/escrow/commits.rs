@@ -122,7 +122,9 @@ fn no_hook_filter_or_monitor_runs() {
     }
     world.git(&["config", "commit.gpgSign", "true"]);
     world.write("old.big", "y\n");
-    commits(&world, "echo 1 > a; echo 2 > new.big", &[]).says("new.big is not in the commit");
+    commits(&world, "echo 1 > a; echo 2 > new.big", &[])
+        .says("new.big is not in the commit")
+        .says("is not signed");
     world.escrow(&["audit", "verify"]).exits(0);
     assert!(!mark.exists());
     assert_eq!(in_head(&world), "A\ta\n");

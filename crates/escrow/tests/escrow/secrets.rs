@@ -94,6 +94,37 @@ fn tools_and_commands_see_env_files_through_the_mask() {
 }
 
 #[test]
+fn a_key_is_hidden_however_short_its_lines() {
+    let key = "-----BEGIN PRIVATE KEY-----\nbWFkZS11cC1rZXk\n-----END PRIVATE KEY-----\n";
+    let script = [Reply::read("server.key"), Reply::shell("cat server.key")];
+    let run = run(&world(&[("server.key", key)]), "Look.", script, &[]);
+    assert!(run.error(0).contains("private key"));
+}
+
+#[test]
+fn the_file_that_an_env_file_links_to_is_an_env_file_too() {
+    for (back_end, link) in [("overlay", ".env"), ("mirror", ".env"), ("mirror", "api/.env")] {
+        let saved = format!("DB_PASSWORD={NESTED}\n");
+        let world = world(&[("config/local", &saved), ("api/a", "")]);
+        let target = if link == ".env" { "config/local" } else { "../config/local" };
+        std::os::unix::fs::symlink(target, world.path(link)).unwrap();
+        let model = Server::start([
+            Reply::shell(&format!("rev {link} config/local; echo PORT=1 >> {link}")),
+            Reply::edit(link, "PORT=1", "PORT=2"),
+            Reply::done(),
+        ]);
+        let mut turn = world.turn(&model);
+        let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Go."]).output();
+        let run = Run { requests: model.requests(), ..Run::of(output.unwrap()) };
+        assert_eq!(run.output(0).matches("TERCES_WORCSE").count(), 2, "{}", run.output(0));
+        run.ends("held", Some("needs_approval"));
+        assert!(!world.escrow(&["diff"]).exits(0).stdout.contains(NESTED));
+        world.escrow(&["apply"]).exits(0);
+        assert_eq!(world.read("config/local"), saved + "PORT=2\n");
+    }
+}
+
+#[test]
 fn a_value_is_redacted_in_other_files_before_its_env_file_has_been_used() {
     for call in [
         Reply::read("api/src/db.js"),

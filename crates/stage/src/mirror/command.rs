@@ -39,10 +39,10 @@ impl Stage {
             Mirror::open(self.project(), &format!("command.{slot}")).transpose()
         });
         let mut mirror = free.next().ok_or(Error::CommandRunning)??;
+        // The mask and the redactor learn from this search.
+        self.project().secret_files()?;
         let size = mirror.refresh(&self.view()?, Mode::Exact, stop)?.bytes;
         mirror.link_git(git)?;
-        // The redactor learns from this search.
-        self.project().secret_files()?;
         Ok(MirrorGuard { session, git: mirror.git_state(), mirror, size })
     }
 }

@@ -30,7 +30,7 @@ pub(super) struct Source<'a> {
 }
 
 pub(super) struct Copier {
-    project: Project,
+    pub(super) project: Project,
     scratch: Dir,
     inward: Relocation,
     outward: Relocation,

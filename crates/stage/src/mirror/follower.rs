@@ -52,10 +52,10 @@ impl Follower {
     /// shows half a landing; while a command has the turn's stage, it gives
     /// [`Error::CommandRunning`] and changes nothing.
     pub fn refresh(&mut self, follow: Follow<'_>) -> Result<Vec<RelPath>> {
+        // The mask and the redactor learn from this search.
+        self.mirror.project.secret_files()?;
         let changed = self.update(follow, Mode::Follow)?;
         self.mirror.link_git(self.git)?;
-        // The redactor learns from this search.
-        self.mirror.project.secret_files()?;
         Ok(changed)
     }
 

@@ -12,7 +12,7 @@ use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
 use crate::path::{RelPath, is_git};
-use crate::secrets::{is_env_file, is_private_key};
+use crate::secrets::is_private_key;
 
 /// What becomes of the writes that processes made in the mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,7 +161,7 @@ impl Refresh<'_> {
                     true
                 }
                 Type::File | Type::Link => {
-                    let masked = guarded && is_env_file(&child);
+                    let masked = guarded && self.copier.project.is_env_file(&child);
                     self.leaf(&Source { path: &child, folder, stat, masked }, listing, zone)?
                 }
             };

@@ -38,6 +38,10 @@ pub fn is_private_key(bytes: &[u8]) -> bool {
     let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
     bytes.starts_with(b"PuTTY-User-Key-File-")
         || memmem::find_iter(bytes, b"-----BEGIN ").any(|at| {
-            matches!(bytes[..at], [] | [.., b'\n' | b'\r']) && starts_with_private_key(&bytes[at..])
+            // However its lines are wrapped, a header with a line to itself is a key's.
+            let header = || bytes[at..].split(|byte| matches!(byte, b'\n' | b'\r')).next();
+            matches!(bytes[..at], [] | [.., b'\n' | b'\r'])
+                && (header().is_some_and(|it| it.ends_with(b"PRIVATE KEY-----"))
+                    || starts_with_private_key(&bytes[at..]))
         })
 }
