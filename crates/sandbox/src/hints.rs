@@ -316,7 +316,7 @@ fn network(line: &str, connections: &[Connection]) -> Option<Hint> {
         .parse()
         .ok()?;
     let message = format!(
-        "nothing listens on port {port} inside the sandbox, whose loopback is not the host's"
+        "nothing listens on port {port} inside the sandbox, where a server ends with the command that started it, and loopback is not the host's"
     );
     hint(message, Some(format!("net:127.0.0.1:{port}")))
         .filter(|_| connections.iter().all(|tried| tried.port != port))

@@ -191,6 +191,16 @@ impl Site {
         paths.filter_map(|path| RelPath::new(path).ok()).collect()
     }
 
+    /// A virtual environment's programs, which are not on a command's `PATH`.
+    pub(crate) fn programs(&self) -> Option<PathBuf> {
+        let folder = match self.manager {
+            Manager::Pip => &self.folder,
+            Manager::Uv => self.locked_in.as_ref().unwrap_or(&self.folder),
+            _ => return None,
+        };
+        Some(folder.join(self.environment).join("bin"))
+    }
+
     /// Whether packages have been installed here before, with their scripts.
     pub(crate) fn is_installed(&self, stage: &Stage) -> bool {
         exists(stage, &self.locked_in.as_ref().unwrap_or(&self.folder).join("node_modules"))

@@ -24,9 +24,9 @@ pub(super) async fn start(
     timeout: Option<Duration>,
 ) -> Result<Output, Failure> {
     let work = &call.turn.work;
-    let job = work
-        .start_job(Launch::shell(script, timeout), script, call.permit, call.turn.result_bytes())
-        .await?;
+    // `server &` would else end the shell at once, and the server with it.
+    let launch = Launch::shell(&format!("trap wait EXIT; {script}"), timeout);
+    let job = work.start_job(launch, script, call.permit, call.turn.result_bytes()).await?;
     job.wait(&[], START_PATIENCE, work.link.stop()).await;
     if job.is_running() {
         return Ok(Output::text(format!("Started. {}", running(&job))));

@@ -143,6 +143,9 @@ impl Install {
             packages.len(),
             if is_screened { "" } else { " (unscreened)" }
         );
+        if let Some(programs) = self.site.programs() {
+            text += &format!(" To use them, run the programs in {}.", programs.display());
+        }
         let plain = packages.iter().filter(|package| was_installed && package.elsewhere.is_none());
         let names: Vec<String> = plain.map(|package| package.name.clone()).collect();
         if !(was_installed && names.is_empty())

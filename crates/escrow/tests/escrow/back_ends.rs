@@ -95,3 +95,12 @@ fn git_sees_the_changes_and_the_repository_is_never_written() {
         assert_eq!(World::files_under(&world.path(".git")), repository, "{backend}");
     }
 }
+
+#[test]
+fn a_user_whom_only_a_directory_service_knows_has_a_name_on_the_overlay() {
+    let world = world(&[]);
+    let mut command = world.program("unshare");
+    command.args(["--map-user=54321", "--map-group=54321", env!("CARGO_BIN_EXE_escrow")]);
+    command.env("ESCROW_SANDBOX", "overlay").env("USER", "made-up").args(["exec", "--", "whoami"]);
+    assert_eq!(Run::of(command.output().unwrap()).exits(0).stdout, "made-up\n");
+}

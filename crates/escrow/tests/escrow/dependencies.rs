@@ -27,7 +27,8 @@ fn installs_what_is_clean_and_refuses_malware(
 ) {
     let run = user.turn([add(&["carrier"]), add(&["tidy"])], options);
     assert!(run.error(0).contains("known malware: flagged@1.0.0 (MAL-2025-1)"), "{}", run.error(0));
-    assert!(run.output(1).ends_with("tidy@1.0.0. New releases in all: 2."), "{}", run.output(1));
+    assert!(run.output(1).contains("tidy@1.0.0. New releases in all: 2."), "{}", run.output(1));
+    assert_eq!(run.output(1).ends_with("programs in .venv/bin."), ecosystem == "PyPI");
     let run = run.ends("applied", None);
     assert!(!run.stdout.contains("could not"), "{}", run.stdout);
     assert_eq!(

@@ -137,6 +137,14 @@ fn logs_are_read_once_without_secrets_and_taint() {
 }
 
 #[test]
+fn a_server_started_with_an_ampersand_keeps_its_job_running() {
+    let fetch = json!({"command": FETCH, "timeout_seconds": 60});
+    let server = background("/usr/bin/python3 serve.py > log 2>&1 &\necho started");
+    let script = [server, Reply::call("shell", fetch), Reply::done()];
+    assert!(run(&project(), "overlay", script, &[]).output(1).starts_with("first"));
+}
+
+#[test]
 fn a_jobs_end_is_told_with_its_last_output() {
     let world = project();
     let wait = |job| Reply::call("read_job", json!({"job": job, "wait_seconds": 120}));

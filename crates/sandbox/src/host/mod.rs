@@ -16,6 +16,7 @@ pub use env::HostEnv;
 pub(crate) use git::{config_without_credentials, git_folders};
 pub use outbound::Outbound;
 pub(crate) use registries::Registries;
+pub(crate) use system::passwd_with_user;
 
 /// One look at the host, shared by a sandbox's commands. Paths are free of symbolic links.
 pub(crate) struct Host {

@@ -28,3 +28,15 @@ pub(super) fn paths() -> Vec<PathBuf> {
     );
     paths
 }
+
+/// `/etc/passwd` with a line for the user, if it lacks one. A directory service (LDAP, SSSD) is out
+/// of a command's reach, and many tools stop at a user with no name.
+pub(crate) fn passwd_with_user(name: Option<&str>, home: &Path) -> Option<String> {
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    let (known, user) = (std::fs::read_to_string("/etc/passwd").ok()?, user.to_string());
+    if known.lines().any(|line| line.split(':').nth(2) == Some(&user)) {
+        return None;
+    }
+    let (name, home) = (name.unwrap_or("user"), home.display());
+    Some(format!("{}\n{name}:x:{user}:{group}::{home}:/bin/sh\n", known.trim_end()))
+}

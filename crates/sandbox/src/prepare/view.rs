@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Places;
 use crate::hints::Hints;
-use crate::host::{config_without_credentials, git_folders};
+use crate::host::{config_without_credentials, git_folders, passwd_with_user};
 use crate::plan::{Confinement, Layers, Mount, Plan, Source};
 use crate::sandbox::Ready;
 use crate::{Command, Error, Workspace};
@@ -160,6 +160,13 @@ impl<'a> View<'a> {
         self.write.iter().for_each(|path| tree.add(path, Source::Write));
         tree.add("/proc", Source::Proc);
         tree.add("/etc/hosts", Source::Text(hosts_file));
+        // A link, as on NixOS, cannot be covered.
+        if !Path::new("/etc/passwd").is_symlink()
+            && let Some(text) =
+                passwd_with_user(self.ready.config.env.get("USER"), &self.places.home)
+        {
+            tree.add("/etc/passwd", Source::Text(text));
+        }
         tree.add_devices();
         let number = self.ready.next_number();
         for (place, cache) in &host.caches {
