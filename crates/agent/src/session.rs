@@ -94,6 +94,7 @@ impl Session {
                 todos: stored.todos,
                 seen: stored.seen,
                 retracted: stored.retracted,
+                last_turn: stored.last_turn,
                 ..State::default()
             };
         }

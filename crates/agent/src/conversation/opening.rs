@@ -80,6 +80,10 @@ fn news(turn: &Turn, last: &TurnRecord, heard: TurnState) -> Option<String> {
         _ if last.turn.id == turn.work.turn => {
             "Your earlier changes are still on the stage, held for the user's review. You work on top of them."
         }
+        // Only a fork has a last turn that is held and is not this one.
+        TurnState::Held => {
+            "Your last changes are held in the conversation that this one was copied from. Neither the project nor your stage has them."
+        }
         TurnState::Discarded => {
             "The user discarded the changes of your last turn. The project does not have them."
         }

@@ -264,8 +264,9 @@ fn wait_before(tries: u32, retry: &Retry) -> Duration {
 /// Starts a message with a capital, unless with an address, and ends it with a stop.
 pub(crate) fn sentence(message: &str) -> String {
     let mut characters = message.trim().chars();
-    let is_address = message.split_whitespace().next().is_some_and(|word| word.contains("://"));
-    let first = if is_address { None } else { characters.next() };
+    // A model's name, an address or a path keeps its case.
+    let is_name = message.split_whitespace().next().is_some_and(|word| word.contains('/'));
+    let first = if is_name { None } else { characters.next() };
     let mut text: String =
         first.into_iter().flat_map(char::to_uppercase).chain(characters).collect();
     if !text.ends_with(['.', '?', '!']) {

@@ -178,3 +178,14 @@ fn the_model_keeps_a_to_do_list_and_asks_a_person_if_there_is_one() {
     assert!(run.error(1).contains("Nobody answered"));
     assert_eq!(Attended::new(&world).prompt(script(), &[]).results()[1], (true, "teal"));
 }
+
+#[test]
+fn a_fork_is_told_that_it_lacks_the_held_changes() {
+    let world = world(&[]);
+    let first = session(&world.run([Reply::write("a.txt", "a"), Reply::done()], &["--review"]));
+    let fork = world.escrow(&["sessions", "fork", &first]).exits(0).stdout;
+    let run = world.run([Reply::read("a.txt"), Reply::done()], &["--session", fork.trim()]);
+    assert!(
+        run.error(0).contains("does not exist") && run.requests[0].text.contains("nor your stage")
+    );
+}
