@@ -126,7 +126,7 @@ impl Stage {
     /// Whether the turn has written and deleted nothing. This needs no look at the project.
     pub fn is_untouched(&self) -> bool {
         let state = self.state();
-        state.ledger.entries().into_iter().next().is_none()
+        state.ledger.entries().is_empty()
             && state.ledger.builds().is_empty()
             && !self.turn().command_marker().exists()
     }
