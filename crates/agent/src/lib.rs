@@ -64,6 +64,12 @@ pub use transcript::Entry;
 pub use usage::{Budget, Spent};
 pub use workspace::{Applied, Apply, Executed, Remembered, Review, TurnRecord, Workspace};
 
+/// The future of a long command.
+///
+/// The body of an `async fn` is compiled again in each crate that awaits it. Behind a box, and not inlined, the
+/// turn loop is compiled once instead of once for each front end.
+pub type Task<'a, T> = futures_util::future::BoxFuture<'a, T>;
+
 /// No lock here guards an invariant that a panic elsewhere could break.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

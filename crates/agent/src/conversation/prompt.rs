@@ -5,6 +5,7 @@ use std::sync::Arc;
 use escrow_store::ConversationLock;
 
 use super::{ContextPart, Conversation};
+use crate::Task;
 use crate::error::{Error, Result};
 use crate::event::{Event, TurnEnd};
 use crate::guidance::{Guidance, Judge, PROJECT_CONFIG};
@@ -40,57 +41,68 @@ impl Conversation {
     /// Runs one turn. An `Err` means that none began; otherwise the last event is the returned [`TurnEnd`].
     ///
     /// An approved unconfined command lands its turn and opens another, so there can be several `TurnEnd` events.
-    pub async fn prompt(
-        &mut self,
+    #[inline(never)]
+    pub fn prompt<'a>(
+        &'a mut self,
         prompt: Prompt,
-        options: &Options,
-        link: &Link,
-    ) -> Result<TurnEnd> {
-        prompt.check()?;
-        let run = self.prepare(options, link).await?;
-        let timer = run.meter.deadline().map(|deadline| {
-            let link = run.link.clone();
-            tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
-                tokio::time::sleep_until(deadline.into()).await;
-                link.interrupt();
-            }))
-        });
-        let about = summary(&self.session.redact(&prompt.text));
-        let mut opening = Opening::Prompt(prompt);
-        loop {
-            let turn = self.begin(&run, &about).await?;
-            let end = self.take_turn(&turn, opening).await;
-            let landed = matches!(end.outcome, Outcome::Applied | Outcome::Unchanged);
-            match if landed { turn.work.run_handoff().await } else { None } {
-                Some(result) => opening = Opening::Result(result),
-                None => {
-                    drop(timer);
-                    self.workspace.engine().gc_if_due();
-                    return Ok(end);
+        options: &'a Options,
+        link: &'a Link,
+    ) -> Task<'a, Result<TurnEnd>> {
+        Box::pin(async move {
+            prompt.check()?;
+            let run = self.prepare(options, link).await?;
+            let timer = run.meter.deadline().map(|deadline| {
+                let link = run.link.clone();
+                tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
+                    tokio::time::sleep_until(deadline.into()).await;
+                    link.interrupt();
+                }))
+            });
+            let about = summary(&self.session.redact(&prompt.text));
+            let mut opening = Opening::Prompt(prompt);
+            loop {
+                let turn = self.begin(&run, &about).await?;
+                let end = self.take_turn(&turn, opening).await;
+                let landed = matches!(end.outcome, Outcome::Applied | Outcome::Unchanged);
+                match if landed { turn.work.run_handoff().await } else { None } {
+                    Some(result) => opening = Opening::Result(result),
+                    None => {
+                        drop(timer);
+                        self.workspace.engine().gc_if_due();
+                        return Ok(end);
+                    }
                 }
             }
-        }
+        })
     }
 
     /// Summarises all but the last steps now. Says whether anything went.
-    pub async fn compact(&mut self, options: &Options, link: &Link) -> Result<bool> {
-        if self.unstored.is_some() {
-            return Ok(false);
-        }
-        let run = self.prepare(options, link).await?;
-        let last = self.session.state().last_turn.map(|(turn, _)| turn);
-        let Some(last) = last.or(self.transcript(1)?.pop().and_then(|entry| entry.turn)) else {
-            return Ok(false);
-        };
-        let work =
-            Work::beside(&self.workspace, Arc::clone(&self.session), run.link.clone(), last)?;
-        let turn = self.equip(work, &run).await?;
-        let shrunk = turn.shrink(&mut Thread::main(&turn, &mut self.history, String::new())).await;
-        self.session.update(|state| state.usage += run.meter.book());
-        let saved = turn.work.ledger.commit();
-        self.mark_played(saved.is_ok());
-        saved?;
-        shrunk.map_err(|cause| Error::Refused(cause.message))
+    #[inline(never)]
+    pub fn compact<'a>(
+        &'a mut self,
+        options: &'a Options,
+        link: &'a Link,
+    ) -> Task<'a, Result<bool>> {
+        Box::pin(async move {
+            if self.unstored.is_some() {
+                return Ok(false);
+            }
+            let run = self.prepare(options, link).await?;
+            let last = self.session.state().last_turn.map(|(turn, _)| turn);
+            let Some(last) = last.or(self.transcript(1)?.pop().and_then(|entry| entry.turn)) else {
+                return Ok(false);
+            };
+            let work =
+                Work::beside(&self.workspace, Arc::clone(&self.session), run.link.clone(), last)?;
+            let turn = self.equip(work, &run).await?;
+            let shrunk =
+                turn.shrink(&mut Thread::main(&turn, &mut self.history, String::new())).await;
+            self.session.update(|state| state.usage += run.meter.book());
+            let saved = turn.work.ledger.commit();
+            self.mark_played(saved.is_ok());
+            saved?;
+            shrunk.map_err(|cause| Error::Refused(cause.message))
+        })
     }
 
     /// Everything that can be wrong with the options is found here, before anything is stored or spent.

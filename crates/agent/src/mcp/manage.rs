@@ -9,6 +9,7 @@ use super::launch::Launch;
 use super::oauth::Login;
 use super::pin::Pin;
 use super::{Definition, McpServer};
+use crate::Task;
 use crate::config_edit::table;
 use crate::error::{Error, Result};
 use crate::{Engine, Workspace};
@@ -135,18 +136,26 @@ fn table_of(server: &McpServer) -> Table {
 
 impl Workspace {
     /// Starts a server and approves it as it is now. Returns all that it offers, or what has changed.
-    pub async fn approve_mcp_server(&self, name: &str) -> Result<String> {
-        let (definition, launch) = self.usable_server(name)?;
-        let listed = async {
-            let mut connection = Connection::open(self, name, &launch, false).await?;
-            Ok(Pin::new(&launch.description, connection.offer().await?, connection.handshakes()))
-        };
-        let pin = listed.await.map_err(|fault| self.failure(name, &launch, "approved", &fault))?;
-        let change = pin.change_from(definition.pinned(self).unwrap_or_default().as_ref());
-        let change = self.engine().redactor()?.redact(&change).into_owned();
-        definition.pin(self, &pin)?;
-        self.record_by_user("mcp_approved", format!("{name}\n{change}"))?;
-        Ok(change)
+    #[inline(never)]
+    pub fn approve_mcp_server<'a>(&'a self, name: &'a str) -> Task<'a, Result<String>> {
+        Box::pin(async move {
+            let (definition, launch) = self.usable_server(name)?;
+            let listed = async {
+                let mut connection = Connection::open(self, name, &launch, false).await?;
+                Ok(Pin::new(
+                    &launch.description,
+                    connection.offer().await?,
+                    connection.handshakes(),
+                ))
+            };
+            let pin =
+                listed.await.map_err(|fault| self.failure(name, &launch, "approved", &fault))?;
+            let change = pin.change_from(definition.pinned(self).unwrap_or_default().as_ref());
+            let change = self.engine().redactor()?.redact(&change).into_owned();
+            definition.pin(self, &pin)?;
+            self.record_by_user("mcp_approved", format!("{name}\n{change}"))?;
+            Ok(change)
+        })
     }
 
     /// Logs in to a remote server. `show` gets the address that the user must open in a browser.

@@ -5,6 +5,7 @@ use escrow_store::{Actor, Approver, AuditRecord, TurnId, TurnState};
 use serde::Serialize;
 
 use super::{TurnRecord, Workspace};
+use crate::Task;
 use crate::editor::Courier;
 use crate::error::{Error, Result};
 use crate::event::Changed;
@@ -71,8 +72,14 @@ impl Workspace {
     }
 
     /// Lands a held turn. This is the person's approval, so it asks nothing.
-    pub async fn apply(&self, turn: TurnId, apply: Apply, link: &Link) -> Result<Applied> {
-        self.reopen(turn, "applied", link)?.apply(apply).await
+    #[inline(never)]
+    pub fn apply<'a>(
+        &'a self,
+        turn: TurnId,
+        apply: Apply,
+        link: &'a Link,
+    ) -> Task<'a, Result<Applied>> {
+        Box::pin(async move { self.reopen(turn, "applied", link)?.apply(apply).await })
     }
 
     /// Drops what is staged of a held turn.
@@ -81,33 +88,39 @@ impl Workspace {
     }
 
     /// Reverts a landed turn, merging around later edits.
-    pub async fn undo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
-        let record = self.expect(turn, TurnState::Applied, "undone")?;
-        let landed = match Courier::of(self, link) {
-            Some(courier) => {
-                let delivery = self.project().begin_undo_delivery(&turn.to_string())?;
-                self.deliver(courier, delivery, &record, "undo").await?
-            }
-            None => self.project().undo(&turn.to_string())?,
-        };
-        self.reversed(&record, "undo", TurnState::Undone, &landed, link).await
+    #[inline(never)]
+    pub fn undo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
+        Box::pin(async move {
+            let record = self.expect(turn, TurnState::Applied, "undone")?;
+            let landed = match Courier::of(self, link) {
+                Some(courier) => {
+                    let delivery = self.project().begin_undo_delivery(&turn.to_string())?;
+                    self.deliver(courier, delivery, &record, "undo").await?
+                }
+                None => self.project().undo(&turn.to_string())?,
+            };
+            self.reversed(&record, "undo", TurnState::Undone, &landed, link).await
+        })
     }
 
     /// Lands an undone turn again.
-    pub async fn redo(&self, turn: TurnId, link: &Link) -> Result<Applied> {
-        let record = if self.is_undone_in_part(turn) {
-            self.turn(turn)?
-        } else {
-            self.expect(turn, TurnState::Undone, "redone")?
-        };
-        let landed = match Courier::of(self, link) {
-            Some(courier) => {
-                let delivery = self.project().begin_redo_delivery(&turn.to_string())?;
-                self.deliver(courier, delivery, &record, "redo").await?
-            }
-            None => self.project().redo(&turn.to_string())?,
-        };
-        self.reversed(&record, "redo", TurnState::Applied, &landed, link).await
+    #[inline(never)]
+    pub fn redo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
+        Box::pin(async move {
+            let record = if self.is_undone_in_part(turn) {
+                self.turn(turn)?
+            } else {
+                self.expect(turn, TurnState::Undone, "redone")?
+            };
+            let landed = match Courier::of(self, link) {
+                Some(courier) => {
+                    let delivery = self.project().begin_redo_delivery(&turn.to_string())?;
+                    self.deliver(courier, delivery, &record, "redo").await?
+                }
+                None => self.project().redo(&turn.to_string())?,
+            };
+            self.reversed(&record, "redo", TurnState::Applied, &landed, link).await
+        })
     }
 
     /// Whether an editor stopped an undo or a redo of this turn part-way. Either can then be run again.
