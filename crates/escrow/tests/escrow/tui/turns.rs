@@ -219,7 +219,7 @@ fn a_conversation_resumes_with_its_held_turn_and_forks_without_it() {
     terminal.shows("Write a.txt").shows("1 file held");
     enter(&terminal, "/fork").shows("Forked").shows("nothing staged");
     enter(&terminal, "More");
-    assert_eq!(said(&server, 0), "More");
+    assert!(said(&server, 0).ends_with("nor your stage has them.\n\nMore"));
     assert!(server.requests()[0].text.contains("The first task"));
 }
 
