@@ -1,0 +1,1 @@
+//! Clients for GitHub, Neon, Supabase and Vercel.

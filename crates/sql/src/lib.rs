@@ -1,0 +1,1 @@
+//! Classifies Postgres statements, and rehearses or commits them.
