@@ -5,11 +5,15 @@ use std::path::Path;
 use crate::error::{At, Error, Result};
 use crate::types::Template;
 
+/// Paths and their text.
+type Files = &'static [(&'static str, &'static str)];
+
 pub(crate) struct Embedded {
     pub(crate) id: &'static str,
     name: &'static str,
     description: &'static str,
-    files: &'static [(&'static str, &'static str)],
+    /// A later layer's file replaces an earlier one's.
+    layers: &'static [Files],
 }
 
 macro_rules! files {
@@ -18,36 +22,79 @@ macro_rules! files {
     };
 }
 
+const REACT: Files = files!("vite":
+    ".gitignore",
+    "AGENTS.md",
+    "index.html",
+    "package-lock.json",
+    "package.json",
+    "public/favicon.svg",
+    "src/App.tsx",
+    "src/components/Button.tsx",
+    "src/components/Card.tsx",
+    "src/index.css",
+    "src/main.tsx",
+    "src/pages/Home.tsx",
+    "src/pages/NotFound.tsx",
+    "tsconfig.json",
+    "vite.config.ts",
+);
+
+const SERVER: Files = files!("fullstack":
+    ".gitignore",
+    "AGENTS.md",
+    "README.md",
+    "api/index.js",
+    "migrations/0001_sign_in.sql",
+    "package-lock.json",
+    "package.json",
+    "server/app.ts",
+    "server/auth.ts",
+    "server/body.ts",
+    "server/db.ts",
+    "server/dev.ts",
+    "server/env.js",
+    "server/migrate.js",
+    "server/routes.ts",
+    "server/settings.ts",
+    "server/start.ts",
+    "src/App.tsx",
+    "src/components/AuthForm.tsx",
+    "src/components/Field.tsx",
+    "src/components/Layout.tsx",
+    "src/components/Notice.tsx",
+    "src/components/RequireUser.tsx",
+    "src/lib/api.ts",
+    "src/lib/auth.ts",
+    "src/pages/Account.tsx",
+    "src/pages/Home.tsx",
+    "src/pages/SignIn.tsx",
+    "src/pages/SignUp.tsx",
+    "tsconfig.json",
+    "vercel.json",
+    "vite.config.ts",
+);
+
 const TEMPLATES: &[Embedded] = &[
     Embedded {
         id: "vite",
         name: "React app",
         description: "Vite, React, strict TypeScript, Tailwind and a router.",
-        files: files!("vite":
-            ".gitignore",
-            "AGENTS.md",
-            "index.html",
-            "package-lock.json",
-            "package.json",
-            "public/favicon.svg",
-            "src/App.tsx",
-            "src/components/Button.tsx",
-            "src/components/Card.tsx",
-            "src/index.css",
-            "src/main.tsx",
-            "src/pages/Home.tsx",
-            "src/pages/NotFound.tsx",
-            "tsconfig.json",
-            "vite.config.ts",
-        ),
+        layers: &[REACT],
+    },
+    Embedded {
+        id: "fullstack",
+        name: "App with sign-in and data",
+        description: "The React app, with a server, a Postgres database and e-mail sign-in.",
+        layers: &[REACT, SERVER],
     },
     Embedded {
         id: "html",
         name: "Plain HTML",
         description: "HTML, CSS and JavaScript, with nothing to install.",
-        files: files!("html":
+        layers: &[files!("html":
             ".gitignore", "AGENTS.md", "favicon.svg", "index.html", "main.js", "style.css",
-        ),
+        )],
     },
 ];
 
@@ -66,13 +113,13 @@ impl Embedded {
         TEMPLATES.iter().find(|template| id.is_none_or(|id| id == template.id)).ok_or_else(|| {
             let ids: Vec<_> = TEMPLATES.iter().map(|template| template.id).collect();
             let id = id.unwrap_or_default();
-            Error::Invalid(format!("there is no template {id:?}; use {}", ids.join(" or ")))
+            Error::Invalid(format!("there is no template {id:?}; use one of {}", ids.join(", ")))
         })
     }
 
     pub(crate) fn write(&self, folder: &Path, name: &str) -> Result<()> {
         let title = name.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        for (path, text) in self.files {
+        for (path, text) in self.layers.iter().copied().flatten() {
             let path = folder.join(path);
             std::fs::create_dir_all(path.parent().unwrap_or(folder)).at(&path)?;
             std::fs::write(&path, text.replace("APP_NAME", &title)).at(&path)?;

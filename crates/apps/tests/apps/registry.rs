@@ -28,18 +28,22 @@ async fn a_new_app_is_a_trusted_repository_with_every_file_of_its_template() {
         has(&read(&app, "index.html"), "<title>My &lt;Shop&gt;</title>");
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("templates").join(&template.id);
         let work_tree = format!("--work-tree={}", source.display());
-        assert_eq!(builder.git(root, &[&work_tree, "status", "--porcelain"]), " M index.html");
+        let status = builder.git(root, &[&work_tree, "status", "--porcelain"]);
+        for difference in status.lines().filter(|line| *line != " M index.html") {
+            let shared = difference.strip_prefix(" D ").expect(difference);
+            assert!(source.with_file_name("vite").join(shared).is_file(), "{difference}");
+        }
+        let lock = std::fs::read_to_string(root.join("package-lock.json")).unwrap_or_default();
+        assert_eq!(
+            lock.matches("\"resolved\"").count(),
+            lock.matches("\"resolved\": \"https://registry.npmjs.org/").count()
+        );
         assert_eq!(app.versions().await.unwrap().len(), 1);
     }
     let names: Vec<String> = builder.apps.list().unwrap().into_iter().map(|it| it.folder).collect();
     assert!(
         names.iter().any(|it| it.ends_with("/my-shop"))
             && names.iter().any(|it| it.ends_with("/my-shop-2"))
-    );
-    let lock = include_str!("../../templates/vite/package-lock.json");
-    assert_eq!(
-        lock.matches("\"resolved\"").count(),
-        lock.matches("\"resolved\": \"https://registry.npmjs.org/").count()
     );
 }
 
@@ -51,7 +55,7 @@ async fn a_refused_app_leaves_nothing_behind() {
         (NewApp { name: "a".into(), template: None, folder }, "not an empty folder"),
         (
             NewApp { name: "a".into(), template: Some("vue".into()), folder: None },
-            "use vite or html",
+            "use one of vite, fullstack, html",
         ),
         (NewApp { name: "two\nlines".into(), ..NewApp::default() }, "one line"),
     ];

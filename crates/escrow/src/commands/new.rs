@@ -15,7 +15,7 @@ pub(crate) struct New {
     /// A new or empty folder
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// vite (React, TypeScript, Tailwind and a router) or html (plain files)
+    /// vite (React, TypeScript, Tailwind and a router), fullstack (the same, with a server, Postgres and sign-in) or html (plain files)
     #[arg(long, default_value = "vite")]
     template: String,
 }

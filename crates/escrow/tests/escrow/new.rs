@@ -20,6 +20,9 @@ fn a_new_app_is_a_trusted_repository_that_commits_each_turn() {
 fn a_used_folder_and_an_unknown_template_are_refused() {
     let world = world(&[("mine.txt", "mine")]);
     world.escrow(&["new", "."]).exits(2).says("not an empty folder");
-    world.escrow(&["new", "shop", "--template", "vue"]).exits(2).says("use vite or html");
+    world
+        .escrow(&["new", "shop", "--template", "vue"])
+        .exits(2)
+        .says("use one of vite, fullstack, html");
     assert!(!world.has("shop") && world.snapshot().len() == 1);
 }

@@ -36,7 +36,9 @@ function Frame({ address, ref }: { address: string; ref: Ref<HTMLIFrameElement> 
 
 export function Preview() {
   const { app, live, picked, setPicked, controlPreview } = useApp();
-  const { state, url } = live.preview;
+  const { state } = live.preview;
+  // Under another host name than this page's, the frame would be a third party, and lose its cookies.
+  const url = live.preview.url?.replace("127.0.0.1", location.hostname) ?? null;
   const running = state.type === "running" && url !== null;
   const routes = useQuery("routes", { app }, live.files);
   const [device, setDevice] = useState("desktop");

@@ -1,0 +1,19 @@
+import tailwindcss from "@tailwindcss/vite";
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+import { api } from "./server/dev.ts";
+
+export default defineConfig({
+  plugins: [react(), tailwindcss(), api()],
+  resolve: { alias: { "@": "/src" } },
+  environments: {
+    ssr: {
+      build: {
+        outDir: "dist-server",
+        copyPublicDir: false,
+        rolldownOptions: { input: ["server/app.ts", "server/start.ts"] },
+      },
+    },
+  },
+  builder: {},
+});
