@@ -30,14 +30,9 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     if !quoted.is_empty() && work.session.state().rules_shown.insert(ContentHash::of(quoted)) {
         entries.push(Entry::Note { text: quoted.trim_start().to_owned() });
     }
-    if turn.mode == Mode::Build
-        && !turn.model.acts_by_tags
-        && matches!(opening, Opening::Prompt(_))
-        && let Err(none) = work.session.sandbox.backend().await
+    if turn.mode == Mode::Build && !turn.model.acts_by_tags && matches!(opening, Opening::Prompt(_))
     {
-        work.link.warn(format!(
-            "On this system {none} Until then, each command asks first and runs unconfined."
-        ));
+        turn.try_sandbox_if_new().await;
     }
     work.learn_project_secrets();
     // Action tags cannot call a server's tools, so only its prompts would be of use.

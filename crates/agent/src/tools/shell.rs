@@ -74,7 +74,7 @@ impl Tool for Shell {
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
         let work = &turn.work;
         let background = self.background == Some(true);
-        if self.unconfined == Some(true) || work.session.sandbox.backend().await.is_err() {
+        if self.unconfined == Some(true) || !turn.can_confine().await {
             if background {
                 return Err(Failure("A background job needs the sandbox, and cannot be unconfined. Nothing was run.".into()));
             }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod compact;
+mod confinement;
 mod meter;
 mod request;
 mod tags;

@@ -1,0 +1,42 @@
+//! Tells the user when commands cannot be confined.
+//!
+//! Trying the sandbox takes a third of a short turn. Where it has worked before, the first command does that.
+
+use std::fs;
+use std::path::PathBuf;
+
+use escrow_sandbox::Unavailable;
+
+use super::Turn;
+
+impl Turn {
+    /// Warns before any tokens are spent.
+    pub(crate) async fn try_sandbox_if_new(&self) {
+        if self.has_worked_mark().exists() {
+            return;
+        }
+        match self.work.session.sandbox.backend().await {
+            Ok(_) => drop(fs::write(self.has_worked_mark(), "")),
+            Err(none) => self.warn_unconfined(&none),
+        }
+    }
+
+    /// Always a real trial: the mark decides only when the user is told.
+    pub(crate) async fn can_confine(&self) -> bool {
+        let Err(none) = self.work.session.sandbox.backend().await else { return true };
+        if fs::remove_file(self.has_worked_mark()).is_ok() {
+            self.warn_unconfined(&none);
+        }
+        false
+    }
+
+    fn has_worked_mark(&self) -> PathBuf {
+        self.work.workspace.data().join("sandbox-has-worked")
+    }
+
+    fn warn_unconfined(&self, none: &Unavailable) {
+        self.work.link.warn(format!(
+            "On this system {none} Until then, each command asks first and runs unconfined."
+        ));
+    }
+}
