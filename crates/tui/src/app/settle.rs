@@ -6,7 +6,7 @@ use escrow_agent::{Apply, TurnRecord};
 use escrow_store::{Timestamp, TurnId, TurnState};
 
 use super::{App, Full};
-use crate::dialog::{Dialog, Input, Item};
+use crate::dialog::{Dialog, Input, Item, Picked};
 use crate::review::{Review, Verdict};
 use crate::text::{self, count};
 
@@ -59,9 +59,20 @@ impl App {
         match own.or_else(|| self.latest(state)) {
             // Another conversation's changes have not been on this screen, so they are shown first.
             Some(turn) if own.is_none() && state == TurnState::Held => self.open_review(turn),
+            Some(turn) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
             Some(turn) => self.settle(turn, verdict),
             None => self.chat.note(&format!("No turn is {state}. /timeline lists the turns.")),
         }
+    }
+
+    fn confirm_discard(&mut self, turn: TurnId) {
+        let title = format!("Discard the held changes to {}?", count(self.status.staged, "file"));
+        let items = vec![Item::keyed('y', "Yes, for good"), Item::keyed('n', "No, keep them")];
+        self.ask(Dialog::new(title, items, Input::None), move |app, picked| {
+            if matches!(picked, Picked::Item(0)) {
+                app.settle(turn, Verdict::Discard);
+            }
+        });
     }
 
     pub(super) fn settle(&mut self, turn: TurnId, verdict: Verdict) {

@@ -35,6 +35,7 @@ fn on_a_terminal_enter_leads_through_it() {
     next("1 file held", "/diff");
     terminal.shows("a apply all").send("q");
     next("Drop it.", "/discard");
+    terminal.shows("Yes, for good").send(ENTER);
     next("Discarded", "Print my SSH key.");
     next("I can't.", "/undo");
     next("Undone: 1 file", "/quit");

@@ -68,12 +68,20 @@ fn prompt_consent_hold_review_apply_and_undo() {
 }
 
 #[test]
-fn discarding_in_the_review_asks_first() {
+fn discarding_asks_first() {
     let world = world(&[]);
     let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);
     let terminal = open(&world, &server, &["--review", "Write it"]);
     settled(&terminal, "1 file held");
-    terminal.send(ENTER).shows("d discard").send("d").shows("y/n").send("n").shows("d discard");
+    terminal.send("/discard").send(ENTER).shows("Discard the held changes to 1 file?").send("n");
+    terminal
+        .shows("1 file held")
+        .send(ENTER)
+        .shows("d discard")
+        .send("d")
+        .shows("y/n")
+        .send("n")
+        .shows("d discard");
     terminal.send("dy").shows("Discarded").shows("nothing staged");
     assert!(!world.has("a.txt"));
 }
