@@ -101,6 +101,7 @@ impl Engine {
         }
         let Ok(workspace) = self.workspace(root) else { return Ok(()) };
         collected.freed += workspace.project().gc(age)?;
+        collected.freed += workspace.drop_abandoned_mcp_homes(age)?;
         collected.held += workspace.project().disk_usage()?.staged;
         for cache in CACHES.iter().filter(|_| is_idle) {
             collected.freed += escrow_stage::remove_data(&data.join(cache))?;

@@ -10,7 +10,7 @@ use escrow_stage::GitAccess;
 use escrow_store::ContentHash;
 
 use super::copy::ProjectCopy;
-use super::{McpOrigin, McpServer};
+use super::{McpOrigin, McpServer, homes};
 use crate::policy::Grant;
 use crate::tools::{FILE_BYTES, Failure};
 use crate::workspace::Workspace;
@@ -139,12 +139,7 @@ impl Launch {
         let (settings, engine) = (&self.settings, workspace.engine());
         let secrets = engine.known_secrets()?;
         let env = engine.env().iter().filter(|(_, value)| !secrets.iter().any(|it| it == value));
-        // Named by its command too, so that no other server finds what this one left in its home.
-        let hash = ContentHash::of(settings.target()).to_string();
-        let state = workspace
-            .data()
-            .join("mcp")
-            .join(format!("{name}-{}", escrow_text::truncate(&hash, 8)));
+        let state = homes::visit(workspace, name, settings);
         let sandbox = Sandbox::new(escrow_sandbox::Config {
             project: workspace.root().to_owned(),
             state: state.join("sandbox"),

@@ -5,6 +5,7 @@ mod client;
 mod content;
 mod copy;
 mod form;
+mod homes;
 mod launch;
 mod manage;
 mod oauth;

@@ -99,3 +99,18 @@ fn list_says_why_a_projects_file_is_ignored() {
         crate::world(&[(".mcp.json", "{\"mcpServers\": {\n\"a\": {\"command\": \"true\"},\n}}")]);
     world.escrow(&["mcp", "list"]).exits(0).says(".mcp.json is ignored: trailing comma at line 3");
 }
+
+#[test]
+fn gc_drops_a_servers_home_only_once_the_server_is_removed_and_long_unused() {
+    let world = with_demo(&[], "");
+    turn(&world, [demo("echo", "hello")], ALLOW).output(0);
+    let projects = world.escrow_home().join("data/projects");
+    let homes = fs::read_dir(projects).unwrap().next().unwrap().unwrap().path().join("mcp");
+    let left_after_gc = |days| {
+        world.escrow(&["gc", "--days", days]).exits(0);
+        fs::read_dir(&homes).unwrap().count()
+    };
+    assert_eq!(left_after_gc("0"), 1);
+    world.escrow(&["mcp", "remove", "demo"]).exits(0);
+    assert_eq!((left_after_gc("1"), left_after_gc("0")), (1, 0));
+}
