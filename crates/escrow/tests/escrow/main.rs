@@ -30,6 +30,7 @@ mod policy;
 mod projects;
 mod providers;
 mod registry;
+mod releases;
 mod screening;
 mod secrets;
 mod sessions;

@@ -1,0 +1,141 @@
+//! Data folders as each release wrote them, which every later one must open whole.
+//!
+//! An archive here is never rewritten once its release is out. To add this version's:
+//! `cargo test --workspace --test escrow -- --ignored releases::`.
+//!
+//! They are archives because git holds neither whiteouts nor extended attributes. The data names its projects by
+//! absolute path, so every command runs in a mount namespace in which the world is at [`PLACE`].
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use escrow_testkit::{Reply, Run, Server, World, png};
+use serde_json::Value;
+
+const PLACE: &str = "/srv";
+const KEY: &str = "made-up-key-123456";
+/// Or the first turn would collect the history of an old archive.
+const CONFIG: &str = "retention_days = 100000\n";
+
+fn archives() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/escrow/releases")
+}
+
+#[test]
+fn the_data_folder_of_every_release_opens_whole() {
+    if !Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|it| it.success()) {
+        return eprintln!("SKIPPED: opening a release's data needs user namespaces");
+    }
+    let files = std::fs::read_dir(archives()).unwrap().map(|entry| entry.unwrap().path());
+    let kept: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "gz")).collect();
+    assert!(!kept.is_empty());
+    for archive in kept {
+        let world = crate::world(&[]);
+        tar(&world, "--extract", &archive, &[]);
+        check(&world);
+    }
+}
+
+#[test]
+#[ignore = "writes into the source tree"]
+fn keep_this_versions_data_folder() {
+    let world = crate::world(&[
+        ("AGENTS.md", "Rhyme.\n"),
+        (".env", "API_TOKEN=made-up-token-654321\n"),
+        ("a.txt", "first\n"),
+        ("old/gone.txt", "gone\n"),
+    ]);
+    fill(&world);
+    let archive = archives().join(concat!(env!("CARGO_PKG_VERSION"), ".tar.gz"));
+    // The sandbox's private homes are caches.
+    tar(&world, "--create", &archive, &["--exclude=sandbox", "escrow", "project", "app"]);
+}
+
+fn fill(world: &World) {
+    world.configure(CONFIG);
+    escrow(world, &["trust"]).exits(0);
+    escrow(world, &["grants", "add", "net:example.test"]).exits(0);
+    std::fs::write(world.root().join("key"), KEY).unwrap();
+    let key = std::fs::File::open(world.root().join("key")).unwrap();
+    Run::of(placed(world).args(["auth", "set", "compatible"]).stdin(key).output().unwrap())
+        .exits(0);
+    escrow(world, &["new", "../app", "--template", "html"]).exits(0);
+
+    let drawing = Reply::text("").and_image(&png(0));
+    turn(world, &["Draw a fox", "-m", "google/gemini-2.5-flash-image"], [drawing]).exits(0);
+    turn(world, &["Land it"], [Reply::edit("a.txt", "first", "second"), Reply::done()]).exits(0);
+    turn(world, &["Undo it"], [Reply::write("undone.txt", "back\n"), Reply::done()]).exits(0);
+    escrow(world, &["undo"]).exits(0);
+    let command = Reply::shell("rm -r old && mkdir old && echo new > old/new.txt");
+    let script = [Reply::write("held.txt", "held\n"), command, Reply::done()];
+    turn(world, &["Hold it", "--review"], script).ends("held", Some("review"));
+}
+
+fn check(world: &World) {
+    let list =
+        |arguments: &[&str]| escrow(world, &[arguments, &["--json"]].concat()).exits(0).lines();
+    let named = |items: &[Value], field: &str, name: &str| {
+        items.iter().find(|item| item[field] == name).unwrap_or_else(|| panic!("{items:?}")).clone()
+    };
+    let id = |item: Value| item["id"].as_str().unwrap().to_owned();
+    escrow(world, &["audit", "verify"]).exits(0);
+    escrow(world, &["audit", "export"]).says("write_file held.txt");
+    assert_eq!(list(&["trust", "--status"])[0]["trusted"], true);
+    escrow(world, &["grants"]).says("net:example.test");
+    escrow(world, &["sessions", "search", "fox"]).says("Draw a fox");
+
+    let drawn = id(named(&list(&["sessions", "list"]), "title", "Draw a fox"));
+    let asked = turn(world, &["More", "--session", &drawn], [Reply::done()]).exits(0).requests;
+    for part in ["Draw a fox", "generated-1.png (image/png)", "Rhyme."] {
+        assert!(asked[0].text.contains(part), "{part} in {}", asked[0].text);
+    }
+    assert_eq!(asked[0].header("authorization"), Some(format!("Bearer {KEY}").as_str()));
+
+    let turns = list(&["log"]);
+    for (summary, state, verb) in [
+        ("Land it", "applied", "undo"),
+        ("Undo it", "undone", "redo"),
+        ("Hold it", "held", "apply"),
+    ] {
+        let turn = named(&turns, "summary", summary);
+        assert_eq!(turn["state"], state);
+        escrow(world, &[verb, &id(turn)]).exits(0);
+    }
+    let files = ["a.txt", "undone.txt", "held.txt", "old/new.txt"].map(|path| world.read(path));
+    assert_eq!(files, ["first\n", "back\n", "held\n", "new\n"]);
+    assert!(!world.has("old/gone.txt"));
+
+    // Only an app commits a turn unasked.
+    let script = [Reply::write("notes.md", "A note.\n"), Reply::done()];
+    assert!(turn(world, &["Note", "-C", "../app"], script).exits(0).end()["commit"].is_string());
+    escrow(world, &["audit", "verify"]).exits(0);
+}
+
+fn tar(world: &World, action: &str, archive: &Path, more: &[&str]) {
+    let mut tar = world.program("tar");
+    tar.args([action, "--gzip", "--xattrs", "--xattrs-include=user.*", "--numeric-owner"]);
+    tar.arg("--file").arg(archive).arg("--directory").arg(world.root()).args(more);
+    Run::of(tar.output().unwrap()).exits(0);
+}
+
+/// The binary, in the project, with the world at [`PLACE`].
+fn placed(world: &World) -> Command {
+    let script = format!(r#"mount --bind .. {PLACE} && cd {PLACE}/project && exec "$@""#);
+    let mut command = world.program("unshare");
+    command.args(["-Urm", "sh", "-c", &script, "sh", env!("CARGO_BIN_EXE_escrow")]);
+    command.env("HOME", format!("{PLACE}/home")).env("ESCROW_HOME", format!("{PLACE}/escrow"));
+    command
+}
+
+fn escrow(world: &World, arguments: &[&str]) -> Run {
+    Run::of(placed(world).args(arguments).output().unwrap())
+}
+
+fn turn(world: &World, arguments: &[&str], script: impl IntoIterator<Item = Reply>) -> Run {
+    let server = Server::start(script);
+    let mut command = placed(world);
+    command.env("ESCROW_MODEL", "compatible/scripted").env("GEMINI_API_KEY", KEY);
+    command.args(["run", "--json", "--base-url", &server.url()]).args(arguments);
+    let run = Run::of(command.output().unwrap());
+    Run { requests: server.requests(), ..run }
+}
