@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use escrow_store::{AuditRecord, Batch, Result, TurnId};
+use escrow_store::{AuditRecord, Batch, Durability, Result, TurnId};
 
 use crate::locked;
 use crate::policy::Source;
@@ -48,6 +48,10 @@ impl Ledger {
 
     /// Taint and approvals go in the same transaction as the entries that they came with.
     pub(crate) fn commit(&self) -> Result<()> {
+        self.commit_against(Durability::PowerCut)
+    }
+
+    pub(crate) fn commit_against(&self, durability: Durability) -> Result<()> {
         let unsaved = self.session.take_unsaved();
         let mut batch = locked(&self.batch);
         if let Some((id, state)) = unsaved {
@@ -56,7 +60,7 @@ impl Ledger {
         if batch.is_empty() {
             return Ok(());
         }
-        self.workspace.store().commit(&mut batch).map(drop)
+        self.workspace.store().commit_against(durability, &mut batch).map(drop)
     }
 }
 

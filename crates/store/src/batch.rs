@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::store::Tx;
-use crate::{AuditHead, AuditRecord, Result, Store};
+use crate::{AuditHead, AuditRecord, Durability, Result, Store};
 
 type Write = Box<dyn Fn(&Tx<'_>, &mut Committed) -> Result<()> + Send + Sync>;
 
@@ -58,11 +58,16 @@ impl fmt::Debug for Batch {
 impl Store {
     /// Commits `batch` and empties it. After a failure it is left as it was, to try again.
     pub fn commit(&self, batch: &mut Batch) -> Result<Committed> {
+        self.commit_against(Durability::PowerCut, batch)
+    }
+
+    /// As [`Store::commit`], with a choice of what it must outlive.
+    pub fn commit_against(&self, durability: Durability, batch: &mut Batch) -> Result<Committed> {
         let mut committed = Committed::default();
         if batch.is_empty() {
             return Ok(committed);
         }
-        ((), committed.audit_head) = self.write_audited(&batch.records, |tx| {
+        ((), committed.audit_head) = self.write_audited(&batch.records, durability, |tx| {
             batch.writes.iter().try_for_each(|write| write(tx, &mut committed))
         })?;
         *batch = Batch::new();

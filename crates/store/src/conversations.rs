@@ -13,8 +13,8 @@ use crate::values::{
     blob, bytes_path, check_size, count, integer, lossy_path, now_micros, path_bytes, to_json,
 };
 use crate::{
-    Actor, Approver, AuditRecord, Batch, ConversationId, Error, Result, Store, Timestamp, TurnId,
-    TurnState,
+    Actor, Approver, AuditRecord, Batch, ConversationId, Durability, Error, Result, Store,
+    Timestamp, TurnId, TurnState,
 };
 
 const TITLE: &[&[u8]] = &[b"title"];
@@ -220,7 +220,7 @@ impl Store {
             approver: Some(Approver::Person),
             ..AuditRecord::new(CONVERSATION_DELETED, Actor::User)
         };
-        let (turns, _) = self.write_audited(&[record], |tx| {
+        let (turns, _) = self.write_audited(&[record], Durability::PowerCut, |tx| {
             let sql = "SELECT id, state FROM turns WHERE conversation = ? ORDER BY changed";
             let turns = tx.all(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)))?;
             let unsettled = |state| matches!(state, TurnState::Held | TurnState::Running);

@@ -38,7 +38,7 @@ pub use keys::KeyPlace;
 pub use locks::ConversationLock;
 pub use media::Media;
 pub use search::{SearchHit, SearchQuery};
-pub use store::Store;
+pub use store::{Durability, Store};
 pub use turns::{Turn, TurnFilter, TurnState};
 pub use values::{MAX_JSON_DEPTH, MAX_VALUE_BYTES, Timestamp};
 pub use vault::{Grant, Pin, Scope};

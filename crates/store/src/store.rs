@@ -16,13 +16,22 @@ use crate::{AuditHead, AuditRecord, Error, KeyPlace, Result, files, schema};
 const LONG_WAL_BYTES: u64 = 1 << 20;
 
 /// Escrow's stored data. Share one between threads; any number of processes may each have one.
-/// Every call blocks, and a write is on disk when it returns.
+/// Every call blocks, and a write is on disk when it returns, unless it asks for [`Durability::Crash`].
 pub struct Store {
     db: Mutex<Connection>,
     data_dir: PathBuf,
     pub(crate) keys: Keys,
     pub(crate) locks: Locks,
     pub(crate) anchor: Anchor,
+}
+
+/// What a commit must outlive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// The death of this process. It costs no sync, and reaches the disk with the next commit that does.
+    Crash,
+    /// A loss of power.
+    PowerCut,
 }
 
 /// An open transaction, with the keys to its content.
@@ -124,17 +133,22 @@ impl Store {
     }
 
     pub(crate) fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
-        Ok(self.write_audited(&[], work)?.0)
+        Ok(self.write_audited(&[], Durability::PowerCut, work)?.0)
     }
 
-    /// Runs `work` and appends `records`, in one transaction with one sync.
+    /// Runs `work` and appends `records`, in one transaction.
     pub(crate) fn write_audited<T>(
         &self,
         records: &[AuditRecord],
+        durability: Durability,
         work: impl FnOnce(&Tx<'_>) -> Result<T>,
     ) -> Result<(T, Option<AuditHead>)> {
         let mut db = self.connection();
         let _lock = self.locks.write()?;
+        db.execute_batch(match durability {
+            Durability::Crash => "PRAGMA synchronous = NORMAL",
+            Durability::PowerCut => "PRAGMA synchronous = FULL",
+        })?;
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let tx = Tx { db: &transaction, keys: &self.keys };
         let value = work(&tx)?;
@@ -143,7 +157,8 @@ impl Store {
             _ => Some(audit::append(&tx, &self.anchor, records)?),
         };
         transaction.commit()?;
-        if let Some(head) = &head {
+        // An anchor that reached the disk before its entries would read as a cut chain.
+        if let (Some(head), Durability::PowerCut) = (&head, durability) {
             // The step is saved, so this must not fail it: an anchor may lag, and the next catches up.
             let _ = self.anchor.advance(&self.keys, head);
         }

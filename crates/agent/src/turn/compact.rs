@@ -7,7 +7,7 @@ use escrow_text::HeadTail;
 use super::{Thread, Turn};
 use crate::event::Event;
 use crate::outcome::Cause;
-use crate::transcript::{Entry, plain};
+use crate::transcript::{Entry, plain, tokens_in};
 
 const MESSAGE_BYTES: usize = 6000;
 const SUMMARY_TOKENS: u32 = 4096;
@@ -103,7 +103,7 @@ impl Turn {
         });
         self.work.ledger.commit()?;
         let verdict = self.model.client.send(&request, self.work.link.stop(), |_| ()).await;
-        self.charge(verdict.usage());
+        self.charge(&verdict, || tokens_in(SUMMARISER.len() + talk.text().len()));
         let (summary, detail) = match verdict {
             Verdict::Safe(response) if !response.text().trim().is_empty() => {
                 (Some(response.text().to_owned()), "safe".to_owned())

@@ -17,7 +17,7 @@ pub(crate) struct Meter {
     spent: Mutex<Spent>,
     /// What has not been booked to a turn yet.
     unbooked: Mutex<(Spent, Instant)>,
-    met_uncounted: AtomicBool,
+    has_estimated: AtomicBool,
 }
 
 impl Meter {
@@ -30,7 +30,7 @@ impl Meter {
             started,
             spent: Mutex::default(),
             unbooked: Mutex::new((Spent::default(), started)),
-            met_uncounted: AtomicBool::new(false),
+            has_estimated: AtomicBool::new(false),
         }
     }
 
@@ -39,11 +39,14 @@ impl Meter {
         locked(&self.unbooked).0 += more;
     }
 
-    /// Notes a response that came with no token counts. True the first time, if a cap depends on them.
-    pub(super) fn misses_counts(&self) -> bool {
+    /// Whether a cap depends on token counts.
+    pub(super) fn needs_counts(&self) -> bool {
         let needs = |budget: Budget| budget.tokens.is_some() || budget.cost.is_some();
-        (needs(self.budget) || needs(self.conversation_budget))
-            && !self.met_uncounted.swap(true, Ordering::Relaxed)
+        needs(self.budget) || needs(self.conversation_budget)
+    }
+
+    pub(super) fn is_first_estimate(&self) -> bool {
+        !self.has_estimated.swap(true, Ordering::Relaxed)
     }
 
     /// What this prompt has spent.

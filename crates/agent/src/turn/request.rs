@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use escrow_model::{Message, Request, Retry, SafeResponse, Usage, Verdict, Withheld};
-use escrow_store::{Actor, AuditRecord};
+use escrow_model::{Message, Request, Retry, SafeResponse, Verdict, Withheld};
+use escrow_store::{Actor, AuditRecord, Durability};
 
 use super::tags::TagRun;
 use super::viewer::Viewer;
@@ -12,7 +12,7 @@ use super::{Thread, Turn};
 use crate::event::Event;
 use crate::media::Shelf;
 use crate::outcome::{Cause, Reason};
-use crate::transcript::Entry;
+use crate::transcript::{Entry, tokens_in};
 use crate::usage::Spent;
 
 const FIRST_WAIT: Duration = Duration::from_millis(400);
@@ -30,7 +30,7 @@ pub(super) enum Response {
 }
 
 impl Turn {
-    /// On success the response is durable, before anything in it runs.
+    /// On success the response is stored, before anything in it runs.
     pub(super) async fn request(
         &self,
         thread: &mut Thread<'_>,
@@ -192,13 +192,11 @@ impl Turn {
             thread.undercount =
                 usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
         }
-        let spent = self.charge(usage);
-        if matches!(verdict, Verdict::Safe(_)) && spent.tokens() == 0 && self.meter.misses_counts()
-        {
-            self.work.link.warn(
-                "The server reports no token counts, so a cap on tokens or cost cannot stop this turn. --max-steps and --max-time can.",
-            );
-        }
+        let sent = || {
+            let tools = serde_json::to_vec(&tools).map_or(0, |json| json.len());
+            thread.tokens() + tokens_in(tools)
+        };
+        let spent = self.charge(&verdict, sent);
         Ok((verdict, spent))
     }
 
@@ -207,7 +205,9 @@ impl Turn {
             detail: format!("{verdict}; {calls} calls"),
             ..AuditRecord::new("verdict", self.actor())
         });
-        self.work.ledger.commit()?;
+        // Calls add records of their own, which are synced before anything gets past the stage.
+        let durability = if calls > 0 { Durability::Crash } else { Durability::PowerCut };
+        self.work.ledger.commit_against(durability)?;
         let (turn, conversation) = (self.meter.spent(), self.meter.total());
         thread.emit(Event::Usage {
             turn,
@@ -218,8 +218,28 @@ impl Turn {
         Ok(())
     }
 
-    /// Counts a response against the budgets.
-    pub(crate) fn charge(&self, usage: Usage) -> Spent {
+    /// Counts a response against the budgets. Where a cap needs counts that the server left out, they are
+    /// estimated, with `sent` for the request.
+    pub(super) fn charge(&self, verdict: &Verdict, sent: impl FnOnce() -> u64) -> Spent {
+        let mut usage = verdict.usage();
+        let bytes = || match verdict {
+            Verdict::Safe(response) => {
+                let calls = response.calls().iter().map(|call| call.arguments.to_string().len());
+                response.text().len() + calls.sum::<usize>()
+            }
+            Verdict::Unsafe(withheld) => withheld.text.len(),
+        };
+        if (usage.input_tokens, usage.output_tokens) == (0, 0)
+            && self.meter.needs_counts()
+            && let bytes @ 1.. = bytes()
+        {
+            (usage.input_tokens, usage.output_tokens) = (sent(), tokens_in(bytes));
+            if self.meter.is_first_estimate() {
+                self.work.link.warn(
+                    "A response came with no token counts, so the caps on tokens and cost go by an estimate.",
+                );
+            }
+        }
         let spent = self.model.price(usage);
         self.meter.add(spent);
         spent

@@ -58,10 +58,15 @@ fn the_same_failing_call_repeated_stops_the_turn() {
 }
 
 #[test]
-fn a_cap_that_the_server_gives_no_counts_for_gets_a_warning() {
-    let script = || [Reply::write("a.txt", "a").usage(0, 0), Reply::done().usage(0, 0)];
-    for (options, warnings) in [(&["--max-tokens", "10"][..], 1), (&[], 0)] {
-        let run = world(&[]).run(script(), options).exits(0);
-        assert_eq!(run.stdout.matches("no token counts").count(), warnings);
+fn a_cap_that_the_server_gives_no_counts_for_goes_by_an_estimate() {
+    let world = world(&[]);
+    world.configure(PRICED);
+    let step = || Reply::write("a.txt", "a").usage(0, 0);
+    for cap in [["--max-tokens", "5000"], ["--max-cost", "5"]] {
+        let run = world.run([step()], &cap).ends("held", Some("budget"));
+        assert!((2..10).contains(&run.requests.len()), "{} requests", run.requests.len());
+        assert_eq!(run.stdout.matches("no token counts").count(), 1);
     }
+    let uncapped = world.run([step(), Reply::done().usage(0, 0)], &[]).exits(0);
+    assert_eq!(uncapped.end()["usage"]["input_tokens"], 0);
 }

@@ -1,6 +1,6 @@
 //! The signed head, kept outside the database so that a shortened chain shows.
 //!
-//! It is written after each commit and not synced. So after a crash it may lag the chain, which
+//! It is written after each synced commit, and is not synced itself. So after a crash it may lag the chain, which
 //! is harmless, but it never leads. Readers and writers hold the write lock.
 
 use std::os::unix::fs::FileExt;

@@ -18,7 +18,7 @@ pub use self::read::{AuditEntries, AuditEntry, AuditFilter};
 pub use self::verify::{AuditBreak, BreakKind, Verification};
 use crate::crypto::{hex, unhex};
 use crate::values::lossy_optional_path;
-use crate::{ContentHash, ConversationId, Error, Result, Store, TurnId};
+use crate::{ContentHash, ConversationId, Durability, Error, Result, Store, TurnId};
 
 /// A longer detail is cut to this; hash the whole content instead.
 pub const MAX_AUDIT_DETAIL_BYTES: usize = 4096;
@@ -175,7 +175,7 @@ impl From<AuditHead> for String {
 impl Store {
     /// Commits one record by itself, and returns the new head.
     pub fn audit(&self, record: AuditRecord) -> Result<AuditHead> {
-        match self.write_audited(&[record], |_| Ok(()))? {
+        match self.write_audited(&[record], Durability::PowerCut, |_| Ok(()))? {
             ((), Some(head)) => Ok(head),
             ((), None) => self.audit_head(),
         }

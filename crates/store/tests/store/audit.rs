@@ -212,3 +212,18 @@ fn the_public_key_checks_the_anchor() -> Result<()> {
     assert!(key.verify(statement.as_bytes(), &bytes(signature)).is_ok());
     Ok(())
 }
+
+#[test]
+fn the_anchor_waits_for_the_sync_of_what_it_names() -> Result<()> {
+    let (dir, store, id) = with_records(3);
+    let anchor = || fs::read(dir.path().join("audit.anchor")).unwrap();
+    let before = anchor();
+    let mut batch = Batch::new();
+    batch.audit(record(id, "not synced"));
+    let head = store.commit_against(Durability::Crash, &mut batch)?.audit_head;
+    assert_eq!((Some(open(&dir).audit_head()?), anchor()), (head, before.clone()));
+    step(&store, id, "synced")?;
+    assert_ne!(anchor(), before);
+    assert_eq!(first_break(&dir), None);
+    Ok(())
+}
