@@ -77,13 +77,20 @@ impl Apps {
         blocking(look).await.unwrap_or_default()
     }
 
-    /// Every app, the one that changed last coming first.
+    /// Every app that can be read, the one that changed last coming first.
     pub fn list(&self) -> Result<Vec<AppInfo>> {
         let entries = Entry::all(self.engine());
-        let described = entries.iter().map(|entry| describe(self.engine(), entry));
+        let readable = entries.iter().filter(|entry| entry.load().is_ok());
+        let described = readable.map(|entry| describe(self.engine(), entry));
         let mut apps = described.collect::<Result<Vec<_>>>()?;
         apps.sort_by_key(|app| std::cmp::Reverse(app.changed));
         Ok(apps)
+    }
+
+    /// What is wrong with each app that [`Apps::list`] leaves out.
+    pub fn unreadable(&self) -> Vec<String> {
+        let entries = Entry::all(self.engine());
+        entries.iter().filter_map(|entry| Some(entry.load().err()?.to_string())).collect()
     }
 
     /// Opens an app.

@@ -17,14 +17,23 @@ Report only what the code shows. `critical` lets anyone take over or read everyt
 `medium` needs unusual conditions; `low` is hardening. Finish by calling report_findings once with all findings, even if there are none.";
 
 impl App {
-    /// Asks for a review. Send it as the next prompt of `conversation`, in ask mode.
-    pub fn security_prompt(&self, conversation: &str) -> String {
-        locked(&self.0.reviewing).insert(conversation.to_owned());
+    /// Asks for a review. Send it in ask mode, after [`App::announce`].
+    pub fn security_prompt(&self) -> String {
         let has_rules = self.workspace().root().join("SECURITY_RULES.md").is_file();
         format!(
             "{PROMPT}{}",
             if has_rules { " Check the points in SECURITY_RULES.md too." } else { "" }
         )
+    }
+
+    /// Names the prompt that `conversation` is about to run, so that a review gets the tool that it reports with.
+    pub fn announce(&self, conversation: &str, prompt: &str) {
+        let mut reviewing = locked(&self.0.reviewing);
+        if prompt.starts_with(PROMPT) {
+            reviewing.insert(conversation.to_owned());
+        } else {
+            reviewing.remove(conversation);
+        }
     }
 
     /// The latest review.

@@ -71,7 +71,7 @@ impl Builder {
         if chats.len() >= IDLE_CHATS {
             chats.retain(|_, chat| Arc::strong_count(chat) > 1 || chat.is_in_use());
         }
-        let chat = Arc::new(Chat::open(app.workspace(), id)?);
+        let chat = Arc::new(Chat::open(app, id)?);
         chats.insert(id, Arc::clone(&chat));
         Ok(chat)
     }

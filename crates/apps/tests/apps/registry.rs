@@ -15,7 +15,7 @@ crate::cases![
     a_new_app_has_none_of_a_deleted_namesakes_chats,
     the_usual_commands_are_detected,
     a_missing_program_is_explained,
-    a_newer_record_is_refused,
+    a_newer_or_damaged_record_is_refused_and_hides_no_other_app,
 ];
 
 async fn a_new_app_is_a_trusted_repository_with_every_file_of_its_template() {
@@ -180,10 +180,17 @@ async fn a_missing_program_is_explained() {
     has(&reason, "https://nodejs.org");
 }
 
-async fn a_newer_record_is_refused() {
+async fn a_newer_or_damaged_record_is_refused_and_hides_no_other_app() {
     let builder = Builder::new();
     let app = builder.create("html").await;
     let record = builder.world.escrow_home().join("data/apps").join(app.id()).join("app.json");
-    std::fs::write(record, r#"{"version": 2}"#).unwrap();
-    has(&app.info().unwrap_err().to_string(), "newer Escrow");
+    let other = builder.create("html").await;
+    for (text, why) in [(r#"{"version": 2}"#, "newer Escrow"), ("{\"vers", "is damaged")] {
+        std::fs::write(&record, text).unwrap();
+        has(&app.info().unwrap_err().to_string(), why);
+        let listed: Vec<String> =
+            builder.apps.list().unwrap().into_iter().map(|it| it.id).collect();
+        assert_eq!(listed, [other.id()]);
+        has(&builder.apps.unreadable().concat(), why);
+    }
 }

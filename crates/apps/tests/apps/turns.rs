@@ -130,7 +130,8 @@ async fn a_security_review_is_kept() {
         "report_findings",
         json!({"findings": [finding("Minor", "low"), finding("Markup", "high")]}),
     );
-    let prompt = app.security_prompt(&chat.conversation.id().to_string());
+    let prompt = app.security_prompt();
+    app.announce(&chat.conversation.id().to_string(), &prompt);
     let talk = chat.say(&prompt, [report, Reply::done()]).await;
     assert!(talk.requests[0].tools().contains(&"report_findings".to_owned()));
     let findings = app.security_review().unwrap().unwrap().findings;

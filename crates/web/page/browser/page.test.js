@@ -207,12 +207,20 @@ await steps(tab, {
     assert.ok(!sent.includes(KEY) && !(await page.content()).includes(KEY));
   },
 
-  async "a security finding has a level and can be sent for fixing"() {
+  async "a security finding has a level and can be sent for fixing, also when its review was queued"() {
     const findings = [{ title: "Notes are put in as HTML", level: "high", detail: "Use `textContent`.", files: ["index.html"] }];
     await tab.pane("Security");
-    await tab.turn(() => click("Start a review"), call("report_findings", { findings }));
+    await script(call("ask_user", { question: "Ready?" }), { text: "One." }, { text: "Two." }, call("report_findings", { findings }));
+    await tab.say("First");
+    await sees("Ready?", dialog);
+    await tab.say("Second");
+    await sees("Up next");
+    await click("Start a review");
+    await sees("Review this app", page.getByRole("region", { name: "Queued prompts" }));
+    await click("Skip");
     const finding = page.getByRole("listitem").filter({ hasText: "Notes are put in as HTML" });
     await sees("high", finding);
+    await tab.idle();
     await tab.inspect("security");
     await tab.turn(() => click("Fix this", finding));
     assert.match(await script(), /Fix this security problem: Notes are put in as HTML/);

@@ -20,13 +20,15 @@ pub(super) fn list(table: &mut impl Table) {
 #[derive(Serialize, TS)]
 struct Home {
     apps: Vec<AppInfo>,
+    unreadable: Vec<String>,
     templates: Vec<Template>,
     missing: Vec<Missing>,
 }
 
 async fn home(builder: Builder, _: Nothing) -> Answer<Home> {
     let missing = builder.apps.missing().await;
-    Ok(Home { apps: builder.apps.list()?, templates: escrow_apps::templates(), missing })
+    let (apps, unreadable) = (builder.apps.list()?, builder.apps.unreadable());
+    Ok(Home { apps, unreadable, templates: escrow_apps::templates(), missing })
 }
 
 async fn create(builder: Builder, input: NewApp) -> Answer<AppInfo> {

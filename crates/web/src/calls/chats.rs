@@ -187,7 +187,7 @@ async fn send(builder: Builder, input: Sending) -> Answer {
         Request::FixFinding { finding } => escrow_apps::fix_finding(&finding),
         Request::SecurityReview => {
             options.mode = Mode::Ask;
-            app.security_prompt(&input.chat)
+            app.security_prompt()
         }
     };
     let mut job = job(&app, text, &files, options).await?;

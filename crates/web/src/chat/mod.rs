@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::{Conversation, Event, Link, Mode, Options, Outcome, Prompt, Workspace};
+use escrow_apps::App;
 use escrow_store::{ConversationId, TurnId};
 use tokio::sync::broadcast::Receiver;
 
@@ -37,7 +38,7 @@ pub(crate) struct Job {
 
 pub(crate) struct Chat {
     id: ConversationId,
-    workspace: Workspace,
+    app: App,
     /// Held for the length of a turn.
     conversation: tokio::sync::Mutex<Conversation>,
     state: Mutex<State>,
@@ -66,19 +67,14 @@ impl State {
 }
 
 impl Chat {
-    pub(crate) fn open(workspace: &Workspace, id: ConversationId) -> Answer<Self> {
-        let conversation = workspace.resume(Some(&id.to_string()))?;
+    pub(crate) fn open(app: App, id: ConversationId) -> Answer<Self> {
+        let conversation = app.workspace().resume(Some(&id.to_string()))?;
         let (mut view, stored) = (View::new(), conversation.state());
         view.status.set_todos(stored.todos);
         view.status.set_spent(stored.usage);
         view.status.taint = stored.taint.iter().map(ToString::to_string).collect();
         let state = State { view, queue: VecDeque::new(), link: None, last: None, entries: None };
-        Ok(Self {
-            id,
-            workspace: workspace.clone(),
-            conversation: conversation.into(),
-            state: Mutex::new(state),
-        })
+        Ok(Self { id, app, conversation: conversation.into(), state: Mutex::new(state) })
     }
 
     pub(crate) fn id(&self) -> ConversationId {
@@ -86,7 +82,7 @@ impl Chat {
     }
 
     pub(crate) fn workspace(&self) -> &Workspace {
-        &self.workspace
+        self.app.workspace()
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
@@ -101,7 +97,7 @@ impl Chat {
     }
 
     fn stored_entries(&self) -> Option<u64> {
-        self.workspace.engine().store().conversation(self.id).ok().map(|stored| stored.entries)
+        self.workspace().engine().store().conversation(self.id).ok().map(|stored| stored.entries)
     }
 
     /// Takes in what was done elsewhere, such as by `escrow run` or `escrow apply`.
@@ -112,7 +108,7 @@ impl Chat {
         let entries = self.stored_entries();
         if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
             state.entries = entries;
-            match page(&self.workspace, self.id, None) {
+            match page(self.workspace(), self.id, None) {
                 Ok(page) => state.view.replace(page),
                 Err(Failure(text)) => drop(state.view.push(Body::Error { text })),
             }
@@ -208,7 +204,7 @@ impl Chat {
     }
 
     fn put_turn(&self, state: &mut State, turn: TurnId) {
-        let Ok(record) = self.workspace.turn(turn) else { return };
+        let Ok(record) = self.workspace().turn(turn) else { return };
         if record.turn.conversation != Some(self.id) {
             return;
         }
@@ -225,7 +221,7 @@ impl Chat {
 
     fn start(self: &Arc<Self>, state: &mut State, job: Job) {
         self.catch_up(state);
-        let text = match self.workspace.engine().redactor() {
+        let text = match self.workspace().engine().redactor() {
             Ok(redactor) => redactor.redact(&job.text).into_owned(),
             Err(_) => job.text.clone(),
         };
@@ -237,6 +233,7 @@ impl Chat {
         state.view.push(Body::Prompt { text, attachments: job.attachments.clone() });
         tokio::spawn(async move {
             let mut conversation = chat.conversation.lock().await;
+            chat.app.announce(&chat.id.to_string(), &job.text);
             let end = conversation.prompt(job.prompt, &job.options, &link).await;
             let spent = conversation.state().usage;
             drop(conversation);

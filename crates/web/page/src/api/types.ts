@@ -152,7 +152,7 @@ export type GrantInfo = { grant: string,
  */
 configured: boolean, };
 
-export type Home = { apps: Array<AppInfo>, templates: Array<Template>, missing: Array<Missing>, };
+export type Home = { apps: Array<AppInfo>, unreadable: Array<string>, templates: Array<Template>, missing: Array<Missing>, };
 
 export type Import = {
 /**

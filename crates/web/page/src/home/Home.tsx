@@ -1,6 +1,6 @@
 import { FolderInput, LayoutGrid } from "lucide-react";
 import { useState } from "react";
-import { useQuery } from "../api/client";
+import { sentence, useQuery } from "../api/client";
 import type { AppInfo } from "../api/types";
 import { AppMenu } from "../app/AppMenu";
 import { ago } from "../format";
@@ -62,6 +62,7 @@ export function Home() {
           ))}
           <Start templates={home.data?.templates ?? []} />
           <Section title="Your apps" actions={actions}>
+            {home.data?.unreadable.map((why) => <Notice key={why} tone="warn">One app is not listed. {sentence(why)}</Notice>)}
             <Loaded query={home}>
               {({ apps }) => {
                 const shown = apps.filter((app) => app.name.toLowerCase().includes(search.toLowerCase()));
