@@ -92,6 +92,16 @@ impl<'a> Courier<'a> {
         Err(Stopped { sent, error: Error::Undelivered(Cause::new(reason, message)) })
     }
 
+    /// Fails if any file would not merge with its buffer. It writes nothing.
+    pub(crate) async fn check(&self, delivery: &Delivery) -> crate::Result<()> {
+        for path in delivery.pending().iter().filter(|path| self.is_on_disk(path)) {
+            let unread =
+                |_| Error::Refused(format!("the editor did not give {path}. Nothing was changed"));
+            delivery.check(path, self.buffer(path).await.map_err(unread)?.as_deref())?;
+        }
+        Ok(())
+    }
+
     async fn send_all(&self, delivery: &mut Delivery) -> Result<(), Halt> {
         // A conflict must show before the first write. That file is checked as it is prepared.
         for path in delivery.pending().iter().skip(1) {

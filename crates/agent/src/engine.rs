@@ -106,6 +106,11 @@ impl Engine {
         crate::locked(&self.0.extensions).clone()
     }
 
+    /// The extension that runs SQL.
+    pub(crate) fn database(&self) -> Option<Arc<dyn Extension>> {
+        self.extensions().into_iter().find(|extension| extension.database().is_some())
+    }
+
     /// Escrow's own folders.
     pub fn home(&self) -> &Home {
         &self.0.home

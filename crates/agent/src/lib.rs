@@ -56,13 +56,15 @@ pub use link::{Answer, Choice, Consent, Link, Question, Reply};
 pub use mcp::{McpOAuth, McpOrigin, McpServer, McpState, McpStatus};
 pub use media::Media;
 pub use options::{Actions, Mode, Options, Prompt};
-pub use outcome::{Cause, Details, Outcome, Pending, Reason};
+pub use outcome::{Cause, Details, Outcome, Pending, Reason, Sql};
 pub use packages::PackageRules;
 pub use session::State;
 pub use tools::run_if_script_host;
 pub use transcript::Entry;
 pub use usage::{Budget, Spent};
-pub use workspace::{Applied, Apply, Executed, Remembered, Review, TurnRecord, Workspace};
+pub use workspace::{
+    Applied, Apply, Executed, NewerRows, Remembered, Review, TurnRecord, Way, Workspace,
+};
 
 /// The future of a long command.
 ///

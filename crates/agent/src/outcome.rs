@@ -114,6 +114,43 @@ pub enum Pending {
     Install { packages: Vec<String>, dev: bool },
     /// Run this command with all of the user's authority.
     Unconfined { command: String, timeout_seconds: u64 },
+    /// Commit this SQL, before the files land.
+    Sql(Sql),
+    /// Push this branch to this remote.
+    Push { remote: String, branch: String },
+    /// Deploy what `detail` lists.
+    Deploy { target: String, detail: String },
+}
+
+/// Statements that were sent together, and wait for the landing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sql {
+    /// The name of the database that they were written for. They run on no other.
+    pub database: String,
+    /// Their exact text.
+    pub sql: String,
+    /// What they did in rehearsal, such as "deletes 1,204 rows".
+    pub summary: String,
+    /// They need no question at landing: they are harmless, or were approved before their rehearsal.
+    pub cleared: bool,
+    /// The migration file that holds them, if they change the schema.
+    pub migration: Option<String>,
+}
+
+impl Sql {
+    pub(crate) fn title(batches: &[Self]) -> String {
+        let database = batches.first().map_or("", |batch| &batch.database);
+        let mut worst_first: Vec<&Self> = batches.iter().collect();
+        worst_first.sort_by_key(|batch| batch.cleared);
+        let summaries: Vec<&str> = worst_first.iter().map(|it| it.summary.as_str()).collect();
+        format!("Run SQL on {database}: {}", escrow_text::ellipsize(&summaries.join("; "), 200))
+    }
+}
+
+impl fmt::Display for Sql {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "-- {}\n{}", escrow_text::visible_line(&self.summary), self.sql)
+    }
 }
 
 impl fmt::Display for Pending {
@@ -122,6 +159,9 @@ impl fmt::Display for Pending {
             Self::Commit { message } => write!(out, "commit: {message}"),
             Self::Install { packages, .. } => write!(out, "install: {}", packages.join(" ")),
             Self::Unconfined { command, .. } => write!(out, "run unconfined: {command}"),
+            Self::Sql(batch) => write!(out, "run SQL on {}:\n{batch}", batch.database),
+            Self::Push { remote, branch } => write!(out, "push {branch} to {remote}"),
+            Self::Deploy { target, detail } => write!(out, "deploy to {target}: {detail}"),
         }
     }
 }
@@ -148,7 +188,35 @@ pub struct Details {
     pub always_commits: bool,
     /// The git commit that was made when it landed.
     pub commit: Option<String>,
+    /// Its SQL that has committed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub committed_sql: Vec<Sql>,
+    /// From just before its SQL is sent until its files have followed: the digest of the approved files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) committing: Option<escrow_stage::Digest>,
+    /// Those of `pending` that follow from its changes, and are worked out again when it goes on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) derived: Vec<Pending>,
     /// Generated files that are staged and not recorded yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) media: Vec<crate::media::Staged>,
+}
+
+impl Details {
+    /// The SQL that waits, in order.
+    pub fn pending_sql(&self) -> Vec<Sql> {
+        let sql = |pending: &Pending| match pending {
+            Pending::Sql(batch) => Some(batch.clone()),
+            _ => None,
+        };
+        self.pending.iter().filter_map(sql).collect()
+    }
+
+    /// Covers the staged files of digest `files`, and everything that waits with them.
+    pub(crate) fn digest(&self, files: escrow_stage::Digest) -> escrow_stage::Digest {
+        if self.pending.is_empty() {
+            return files;
+        }
+        escrow_stage::Digest::of(&serde_json::to_vec(&(files, &self.pending)).unwrap_or_default())
+    }
 }

@@ -70,9 +70,9 @@ pub(crate) enum Command {
     /// Drop a held turn
     Discard(turns::Which),
     /// Revert a landed turn, keeping later edits
-    Undo(turns::Which),
+    Undo(turns::Reverse),
     /// Land an undone turn again
-    Redo(turns::Which),
+    Redo(turns::Reverse),
     /// List, show, search, fork, export or delete conversations
     Sessions {
         #[command(subcommand)]
@@ -181,7 +181,7 @@ pub(crate) struct Access {
     /// For this run, trust the project's files, rules and configuration as they are now
     #[arg(long)]
     pub(crate) trust: bool,
-    /// For this run: packages, net:HOST[:PORT], env:NAME, read:PATH, mcp:SERVER[/TOOL], sql, push or deploy; repeatable
+    /// For this run: packages, net:HOST[:PORT], env:NAME, read:PATH, mcp:SERVER[/TOOL], sql[:DATABASE], push or deploy; repeatable
     #[arg(long, value_name = "GRANT")]
     pub(crate) allow: Vec<Grant>,
 }

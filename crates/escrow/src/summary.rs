@@ -3,7 +3,7 @@
 use escrow_agent::{Changed, Outcome, Pending, Reason, Spent, TurnEnd, Workspace};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
-use escrow_text::visible_line;
+use escrow_text::{visible, visible_line};
 
 use crate::context::Context;
 use crate::output::{self, Style, count};
@@ -77,7 +77,12 @@ pub(crate) fn committed(commit: &str) -> String {
 }
 
 pub(crate) fn waiting(pending: &Pending) -> String {
-    format!("  waits: {}", visible_line(&pending.to_string()))
+    match pending {
+        Pending::Sql(_) => {
+            format!("  waits: {}", visible(&pending.to_string()).replace('\n', "\n    "))
+        }
+        _ => format!("  waits: {}", visible_line(&pending.to_string())),
+    }
 }
 
 /// The commands that settle a held turn: the latest one, unless `turn` is given.

@@ -8,12 +8,14 @@
 )]
 
 mod browser;
+mod postgres;
 mod reply;
 mod server;
 mod terminal;
 mod wire;
 mod world;
 
+pub use postgres::Postgres;
 pub use reply::{End, Reply, base64, png};
 pub use server::{Request, Server};
 pub use terminal::Terminal;

@@ -3,19 +3,23 @@
 //! An [`Extension`] is registered on the [`Engine`](crate::Engine). As each turn begins, it may send a [`Guest`]
 //! into it. A guest's tools declare their effects and run only with a permit for them.
 
+mod database;
 mod tools;
 mod turn;
 mod workspace;
 
 use std::sync::Arc;
 
+use escrow_stage::Stage;
 use escrow_store::TurnId;
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+pub use self::database::{Commit, Database, Uncommitted};
 pub(crate) use self::tools::{TOOL_NAMES, offered, parse};
 pub use self::turn::{Finished, ToolRun, TurnHandle};
 use crate::event::{Changed, ToolKind};
+use crate::link::Link;
 use crate::outcome::Pending;
 pub use crate::policy::Permit;
 use crate::policy::{Effect, Taint};
@@ -29,6 +33,28 @@ pub trait Extension: Send + Sync {
 
     /// Its part in a turn that is beginning. Every turn asks, so saying no must cost next to nothing.
     fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>>;
+
+    /// The effects that follow from a turn's changes, and so wait with them. Every turn with a change asks.
+    fn due(&self, _turn: &Settling<'_>) -> Vec<Pending> {
+        Vec::new()
+    }
+
+    /// Carries out a push or a deployment of a turn that has landed. `None` if it is another extension's; else
+    /// what to tell the user. A failure leaves the turn as it landed.
+    fn after_landing<'a>(
+        &'a self,
+        _workspace: &'a Workspace,
+        _pending: &'a Pending,
+        _permit: &'a Permit,
+        _link: &'a Link,
+    ) -> BoxFuture<'a, Option<Result<String, String>>> {
+        Box::pin(async { None })
+    }
+
+    /// Runs the SQL of turns, if this extension does.
+    fn database(&self) -> Option<&dyn Database> {
+        None
+    }
 
     /// Changes whose author had read `taint` are about to land. An error keeps them from landing.
     fn will_land(&self, _workspace: &Workspace, _taint: &Taint) -> Result<(), String> {
@@ -98,8 +124,25 @@ pub trait GuestCall: Send + Sync {
         None
     }
 
+    /// It waits with the turn, and will not run. Stages whatever must land with it.
+    fn on_deferred(&self, _turn: TurnHandle<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Runs it. The output passes the redactor and is bounded before the model sees it.
     fn run<'a>(self: Box<Self>, run: ToolRun<'a>) -> BoxFuture<'a, Result<Output, Failure>>;
+}
+
+/// A turn that is about to land or be held.
+pub struct Settling<'a> {
+    /// Its project.
+    pub workspace: &'a Workspace,
+    /// The project as it would leave it.
+    pub stage: &'a Stage,
+    /// The paths that it changes.
+    pub changes: &'a [Changed],
+    /// What its calls have queued.
+    pub pending: &'a [Pending],
 }
 
 /// A change that has reached the project.

@@ -13,8 +13,16 @@ use crate::tools::{Action, Call, Failure, Output, Reach};
 use crate::turn::Turn;
 
 /// The configuration is read before any extension is registered, and a misspelt name in it is an error.
-pub(crate) const TOOL_NAMES: &[&str] =
-    &["read_logs", "check_app", "restart_app", "screenshot", "request_secret", "report_findings"];
+pub(crate) const TOOL_NAMES: &[&str] = &[
+    "read_logs",
+    "check_app",
+    "restart_app",
+    "screenshot",
+    "request_secret",
+    "report_findings",
+    "execute_sql",
+    "database_schema",
+];
 
 pub(crate) fn offered(turn: &Turn, reach: Reach) -> impl Iterator<Item = ToolSpec> {
     let tools = turn.guests.iter().flat_map(|guest| guest.tools());
@@ -72,6 +80,10 @@ impl Action for Adapter {
 
     fn deferred(&self, effects: &[Effect]) -> Option<Pending> {
         self.call.deferred(effects)
+    }
+
+    fn on_deferred(&self, turn: &Turn) -> Result<(), Failure> {
+        self.call.on_deferred(TurnHandle(turn))
     }
 
     fn run<'a>(self: Box<Self>, call: Call<'a>) -> BoxFuture<'a, Result<Output, Failure>> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::MAX_CHECKS;
 use crate::event::Event;
 use crate::options::Mode;
-use crate::outcome::Pending;
+use crate::outcome::{Pending, Sql};
 use crate::policy::{Effect, Permit, Source, Taint};
 use crate::tools::{Capture, Failure};
 use crate::turn::Turn;
@@ -124,6 +124,16 @@ impl<'a> TurnHandle<'a> {
     /// Adds an effect that is due at or after landing.
     pub fn queue(self, pending: Pending) {
         self.0.work.queue(pending);
+    }
+
+    /// Its SQL that waits for the landing. It fails while nobody knows whether that has committed.
+    pub fn pending_sql(self) -> Result<Vec<Sql>, Failure> {
+        let details = self.0.work.details();
+        let waiting = details.pending_sql();
+        if details.committing.is_some() && !waiting.is_empty() {
+            return Err(Failure("It is not known yet whether this turn's earlier SQL has committed, so nothing was run. The user must apply or discard the turn first.".into()));
+        }
+        Ok(waiting)
     }
 
     /// The effects of running `command` confined, with whatever access it gets without a question.

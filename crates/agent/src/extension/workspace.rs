@@ -35,10 +35,15 @@ impl Workspace {
 
     /// A sandbox whose home the model's commands cannot read, for processes that are given secrets.
     pub fn sandbox_apart(&self) -> Sandbox {
+        self.sandbox_for(&self.data().join("sandbox-apart"))
+    }
+
+    /// A sandbox that keeps its private home in `folder`.
+    pub fn sandbox_for(&self, folder: &std::path::Path) -> Sandbox {
         let home = self.engine().home();
         Sandbox::new(escrow_sandbox::Config {
             project: self.root().to_owned(),
-            state: self.data().join("sandbox-apart"),
+            state: folder.to_owned(),
             hidden: vec![home.data.clone(), home.config.clone()],
             env: self.engine().env().clone(),
         })

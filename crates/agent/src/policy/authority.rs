@@ -66,13 +66,18 @@ impl Permit {
         }
     }
 
+    /// The effects that it allows.
+    pub fn effects(&self) -> &[Effect] {
+        &self.effects
+    }
+
     /// Whether a person allowed the command to run outside the sandbox.
     pub(crate) fn is_unconfined(&self) -> bool {
         self.effects.iter().any(|effect| matches!(effect, Effect::Unconfined { .. }))
     }
 
     /// On whose word the action goes ahead: the last one that it needed.
-    pub(crate) fn approver(&self) -> Approver {
+    pub fn approver(&self) -> Approver {
         self.approver.clone()
     }
 }
@@ -151,6 +156,12 @@ impl Authority {
         }
         self.ledger.commit()?;
         Ok(Permitted { action, permit: Permit { effects, approver: Approver::Person } })
+    }
+
+    /// Permits the rest of a landing that was approved, and whose SQL committed, before a crash.
+    pub(crate) fn to_recover<T>(&self, action: T) -> Permitted<T> {
+        let approver = Approver::Rule("recovery".into());
+        Permitted { action, permit: Permit { effects: vec![Effect::Landing], approver } }
     }
 
     /// Permits an effect that only repeats one which was approved earlier in the turn, unless it is banned by now.
@@ -359,6 +370,11 @@ fn digest(effect: &Effect) -> ContentHash {
 
 fn remedy(tool: &str, effect: &Effect, standing: &Standing) -> String {
     match effect.need() {
+        Need::Grant(grant @ Grant::Database(_)) => {
+            format!(
+                "The user can allow it with --allow sql, or more narrowly with --allow {grant}."
+            )
+        }
         Need::Grant(grant) if !standing.taint.is_empty() => {
             let sources: Vec<String> = standing.taint.iter().map(ToString::to_string).collect();
             format!(

@@ -4,6 +4,7 @@ use escrow_sandbox::HostRule;
 use serde::Serialize;
 
 use super::{Grant, Source};
+use crate::outcome::Sql;
 
 /// One effect of a tool call or a landing. Each holds all that a person needs to judge it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -46,6 +47,16 @@ pub enum Effect {
     Mcp { server: String, tool: String, arguments: String, read_only: bool },
     /// Starts a server for the first time, and pins this text of it, under the grant for this tool.
     McpServer { server: String, tool: String, text: String },
+    /// Sends this SQL to a database outside Escrow, to read or to rehearse. It changes no row.
+    Query { database: String, sql: String },
+    /// Rehearses SQL which may do things that no rollback takes back.
+    Unproven { database: String, sql: String },
+    /// Commits this SQL, before the files land.
+    Sql { batches: Vec<Sql> },
+    /// Pushes this branch to this remote, after the landing.
+    Push { remote: String, branch: String },
+    /// Deploys what `detail` lists, after the landing.
+    Deploy { target: String, detail: String },
     /// Gives authority to this new or changed content: rules, configuration or a tool's description.
     Adopt { name: String, change: String },
     /// Lands these staged paths, then runs this command with all of the user's authority.
@@ -73,6 +84,11 @@ impl Effect {
             Self::Call { .. } | Self::Media | Self::Commit { .. } | Self::Landing => Need::Nothing,
             Self::Install { .. } | Self::Unscreened { .. } => Need::Grant(Grant::Packages),
             Self::Young { .. } => Need::Person,
+            Self::Query { database, .. } => Need::Grant(Grant::Database(database.clone())),
+            Self::Sql { batches } if batches.iter().all(|batch| batch.cleared) => Need::Nothing,
+            Self::Sql { .. } | Self::Unproven { .. } => Need::Grant(Grant::Sql),
+            Self::Push { .. } => Need::Grant(Grant::Push),
+            Self::Deploy { .. } => Need::Grant(Grant::Deploy),
             Self::Access { grant, .. } => Need::Grant(grant.clone()),
             Self::Fetch { host, .. } => Need::Grant(Grant::Net(host.clone())),
             Self::Mcp { server, tool, .. } | Self::McpServer { server, tool, .. } => {
@@ -106,6 +122,7 @@ impl Effect {
                 | Self::Media
                 | Self::Landing
                 | Self::Fetch { .. }
+                | Self::Query { .. }
                 | Self::Adopt { .. }
                 | Self::McpServer { .. }
                 | Self::Mcp { read_only: true, .. }
@@ -119,6 +136,7 @@ impl Effect {
                 Some(Source::Web(host.host().to_owned()))
             }
             Self::Mcp { server, .. } => Some(Source::Mcp(server.clone())),
+            Self::Query { .. } | Self::Unproven { .. } => Some(Source::Database),
             _ => None,
         }
     }
@@ -150,6 +168,13 @@ impl Effect {
             Self::Fetch { host, .. } => format!("Fetch a page from {host}"),
             Self::Mcp { server, tool, .. } => format!("Call {tool} on the MCP server {server}"),
             Self::McpServer { server, .. } => format!("Approve the MCP server {server}"),
+            Self::Query { database, .. } => format!("Use the database {database}"),
+            Self::Unproven { database, .. } => {
+                format!("Run SQL on {database} that may act even when it is rolled back")
+            }
+            Self::Sql { batches } => Sql::title(batches),
+            Self::Push { remote, branch } => format!("Push {branch} to {remote}"),
+            Self::Deploy { target, .. } => format!("Deploy to {target}"),
             Self::Adopt { name, .. } => format!("Trust {name} as it is now"),
             Self::Unconfined { .. } => "Run a command UNCONFINED, with all of your access".into(),
         }
@@ -159,6 +184,10 @@ impl Effect {
     pub(crate) fn detail(&self) -> String {
         match self {
             Self::Read | Self::StagedWrite | Self::Media | Self::Landing => String::new(),
+            Self::Push { .. } => String::new(),
+            Self::Sql { batches } => {
+                batches.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
+            }
             Self::Command { command: text }
             | Self::Access { command: text, .. }
             | Self::Call { arguments: text, .. }
@@ -168,6 +197,9 @@ impl Effect {
             | Self::Fetch { url: text, .. }
             | Self::Mcp { arguments: text, .. }
             | Self::McpServer { text, .. }
+            | Self::Query { sql: text, .. }
+            | Self::Unproven { sql: text, .. }
+            | Self::Deploy { detail: text, .. }
             | Self::Adopt { change: text, .. } => text.clone(),
             Self::Install { packages, .. }
             | Self::Unscreened { packages, .. }

@@ -26,8 +26,10 @@ pub enum Grant {
         /// The tool's own name; none means all.
         tool: Option<String>,
     },
-    /// Queries to the linked database.
+    /// All SQL: any database outside Escrow, and any change to one.
     Sql,
+    /// The use of one database outside Escrow. A change that is not harmless still asks.
+    Database(String),
     /// Pushes to a git remote.
     Push,
     /// Deployments.
@@ -37,7 +39,7 @@ pub enum Grant {
 /// Text that names no grant.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{text:?} is not a grant{why}. Use packages, net:HOST[:PORT], env:NAME, read:PATH, mcp:SERVER[/TOOL], sql, push or deploy"
+    "{text:?} is not a grant{why}. Use packages, net:HOST[:PORT], env:NAME, read:PATH, mcp:SERVER[/TOOL], sql[:DATABASE], push or deploy"
 )]
 pub struct BadGrant {
     text: String,
@@ -53,6 +55,7 @@ impl Grant {
             (Self::Mcp { server: have, tool: None }, Self::Mcp { server: need, .. }) => {
                 have == need
             }
+            (Self::Sql, Self::Database(_)) => true,
             _ => self == needed,
         }
     }
@@ -74,6 +77,7 @@ impl FromStr for Grant {
             None if text == "sql" => Ok(Self::Sql),
             None if text == "push" => Ok(Self::Push),
             None if text == "deploy" => Ok(Self::Deploy),
+            Some(("sql", name)) if !name.is_empty() => Ok(Self::Database(name.to_owned())),
             Some(("net", host)) => host.parse().map(Self::Net).map_err(|error| bad(&error)),
             Some(("env", name)) if is_variable(name) => Ok(Self::Env(name.to_owned())),
             Some(("env", _)) => Err(bad(&"a variable's name has letters, digits and underscores")),
@@ -118,6 +122,7 @@ impl fmt::Display for Grant {
             Self::Mcp { server, tool: None } => write!(out, "mcp:{server}"),
             Self::Mcp { server, tool: Some(tool) } => write!(out, "mcp:{server}/{tool}"),
             Self::Sql => out.write_str("sql"),
+            Self::Database(name) => write!(out, "sql:{name}"),
             Self::Push => out.write_str("push"),
             Self::Deploy => out.write_str("deploy"),
         }

@@ -171,6 +171,9 @@ pub(crate) trait Action: Send + Sync {
     fn subject(&self) -> String;
     fn effects<'a>(&'a self, turn: &'a Turn) -> BoxFuture<'a, Result<Vec<Effect>, Failure>>;
     fn deferred(&self, effects: &[Effect]) -> Option<Pending>;
+    fn on_deferred(&self, _turn: &Turn) -> Result<(), Failure> {
+        Ok(())
+    }
     fn run<'a>(self: Box<Self>, call: Call<'a>) -> BoxFuture<'a, Result<Output, Failure>>;
 }
 

@@ -251,12 +251,16 @@ impl Turn {
             Some(pending @ Pending::Unconfined { .. }) if self.work.will_wait() => {
                 return self.defer(pending);
             }
-            Some(pending) if call.withheld => return self.defer(pending),
+            Some(pending) if call.withheld => {
+                return action.on_deferred(self).and_then(|()| self.defer(pending));
+            }
             _ => {}
         }
-        let (action, permit) =
-            match (self.work.authority.authorize(call.name, effects, action).await, deferred) {
-                (Err(Refusal::Unattended { .. }), Some(pending)) => return self.defer(pending),
+        let ((), permit) =
+            match (self.work.authority.authorize(call.name, effects, ()).await, deferred) {
+                (Err(Refusal::Unattended { .. }), Some(pending)) => {
+                    return action.on_deferred(self).and_then(|()| self.defer(pending));
+                }
                 (permitted, _) => permitted?.into_parts(),
             };
         *approver = Some(permit.approver());

@@ -100,7 +100,8 @@ impl Work {
                         .get(name)
                         .map(|value| (name.clone(), value.to_owned())),
                 ),
-                Grant::Mcp { .. } | Grant::Sql | Grant::Push | Grant::Deploy => {}
+                Grant::Mcp { .. } | Grant::Sql | Grant::Database(_) => {}
+                Grant::Push | Grant::Deploy => {}
             }
         }
         command

@@ -5,9 +5,10 @@ use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
 use crate::editor::Courier;
+use crate::error::Error;
 use crate::event::Changed;
 use crate::link::Link;
-use crate::policy::Permitted;
+use crate::policy::{Permit, Permitted};
 
 /// Exactly which changes are to land.
 pub(super) struct Landing {
@@ -16,14 +17,27 @@ pub(super) struct Landing {
 }
 
 impl Work {
-    pub(super) async fn land(&self, permitted: Permitted<Landing>) -> crate::Result<Vec<Changed>> {
+    pub(super) async fn land(
+        &self,
+        permitted: Permitted<Landing>,
+    ) -> crate::Result<(Vec<Changed>, Permit)> {
         let (landing, permit) = permitted.into_parts();
         self.workspace.forewarn(&self.session.state().taint.clone())?;
         let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
+        self.commit_sql(&landing, &permit).await?;
         let landed = match Courier::of(&self.workspace, &self.link) {
-            Some(courier) => self.deliver(courier, &landing, build, &permit).await?,
-            None => self.stage.land(&landing.digest, &landing.selection, build)?,
+            Some(courier) => self.deliver(courier, &landing, build, &permit).await,
+            None => {
+                self.stage.land(&landing.digest, &landing.selection, build).map_err(Error::from)
+            }
         };
+        let follows_sql = self.details().committing.take().is_some();
+        let landed = landed.map_err(|error| match error {
+            error if follows_sql => Error::Refused(format!(
+                "its SQL has committed and will not run again, but its files could not follow: {error}"
+            )),
+            error => error,
+        })?;
         let mut changes = report(&landed, &self.link);
         crate::locked(&self.installs).dropped =
             landed.build_dropped.iter().map(|(path, _)| path.clone()).collect();
@@ -41,13 +55,15 @@ impl Work {
             detail: describe(&changes),
             ..record
         });
-        Ok(changes)
+        Ok((changes, permit))
     }
 
     /// What is due once the whole turn has landed.
-    pub(super) async fn finish_landing(&self) {
+    pub(super) async fn finish_landing(&self, changes: &[Changed], permit: &Permit) {
         self.commit_landed();
         self.rebuild_dependencies().await;
+        self.workspace.announce(self.turn, changes).await;
+        self.carry_out_dues(permit).await;
     }
 }
 

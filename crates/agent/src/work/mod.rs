@@ -2,6 +2,7 @@
 
 mod command;
 mod commit;
+mod dues;
 mod editing;
 mod install;
 mod landing;
@@ -12,6 +13,7 @@ mod screening;
 mod secrets;
 mod seen;
 mod settle;
+mod sql;
 mod unconfined;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -195,7 +197,8 @@ impl Work {
     pub(crate) fn queue(&self, pending: Pending) {
         self.amend(|details| {
             let replaces = |old: &Pending| {
-                *old == pending
+                // The same statement twice is two changes.
+                *old == pending && !matches!(pending, Pending::Sql(_))
                     || matches!((old, &pending), (Pending::Commit { .. }, Pending::Commit { .. }))
             };
             details.pending.retain(|old| !replaces(old));

@@ -70,6 +70,7 @@ impl Work {
 
     async fn land_or_hold(&self, changes: &ChangeSet) -> Outcome {
         self.details().changes = listed(changes);
+        self.derive_dues();
         let waiting =
             self.details().pending.iter().any(|pending| !matches!(pending, Pending::Commit { .. }));
         // Build output never holds a model's turn, but it may be all that a person's own command was run for.
@@ -83,7 +84,9 @@ impl Work {
         self.screen_before_landing(changes).await;
         if !self.will_wait() {
             match self.land_by_policy(changes).await {
-                Ok(()) if changes.is_empty() => return Outcome::Unchanged,
+                Ok(()) if changes.is_empty() && self.details().committed_sql.is_empty() => {
+                    return Outcome::Unchanged;
+                }
                 Ok(()) => return Outcome::Applied,
                 Err(cause) => self.hold(cause),
             };
@@ -114,13 +117,15 @@ impl Work {
     async fn land_by_policy(&self, changes: &ChangeSet) -> Result<(), Cause> {
         let unlandable =
             |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
-        if changes.is_empty() && changes.build_output().is_empty() {
+        let dues = self.due_effects();
+        if changes.is_empty() && changes.build_output().is_empty() && dues.is_empty() {
             self.stage.discard().map_err(unlandable)?;
             self.commit_landed();
             return Ok(());
         }
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(changes).map_err(unlandable)?);
+        effects.extend(dues);
         let titles: Vec<String> = effects.iter().skip(1).map(Effect::title).collect();
         let landing = Landing { digest: changes.digest(), selection: Selection::All };
         let permitted =
@@ -130,6 +135,10 @@ impl Work {
                         Cause::new(Reason::Aborted, "It was interrupted before you had answered.")
                     }
                     Refusal::Unrecorded(error) => error.into(),
+                    Refusal::Denied(why) => Cause::new(
+                        Reason::NeedsApproval,
+                        format!("It does not land by itself, since {why}. {}.", titles.join(". ")),
+                    ),
                     _ => Cause::new(
                         Reason::NeedsApproval,
                         format!("It needs your approval. {}.", titles.join(". ")),
@@ -141,13 +150,12 @@ impl Work {
         }
         // The final response is on record before the project changes.
         self.ledger.commit()?;
-        let landed = self.land(permitted).await.map_err(|error| match error {
+        let (landed, permit) = self.land(permitted).await.map_err(|error| match error {
             Error::Undelivered(cause) => cause,
             other => Cause::new(Reason::Conflict, other.to_string()),
         })?;
         self.details().changes.clone_from(&landed);
-        self.finish_landing().await;
-        self.workspace.announce(self.turn, &landed).await;
+        self.finish_landing(&landed, &permit).await;
         Ok(())
     }
 
@@ -155,11 +163,13 @@ impl Work {
     pub(crate) async fn apply(self, apply: Apply) -> Result<Applied> {
         let refused = |refusal: Refusal| Error::Refused(refusal.to_string());
         let changes = self.stage.changes()?;
-        if apply.reviewed.is_some_and(|reviewed| reviewed != changes.digest()) {
+        let digest = self.details().digest(changes.digest());
+        if apply.reviewed.is_some_and(|reviewed| reviewed != digest) {
             return Err(escrow_stage::Error::Stale.into());
         }
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(&changes)?);
+        effects.extend(self.due_effects());
         let digest = match self.prepare_packages(changes, &apply.selection).await {
             Ok(digest) => digest,
             Err(failure) => {
@@ -174,11 +184,12 @@ impl Work {
             .authority
             .by_command("apply", effects, Landing { digest, selection: apply.selection })
             .map_err(refused)?;
+        let had_sql = !self.details().pending_sql().is_empty();
         let landed = self.land(permitted).await;
-        if matches!(landed, Err(Error::Undelivered(_))) {
+        if matches!(landed, Err(Error::Undelivered(_))) || had_sql && landed.is_err() {
             self.enter(TurnState::Held)?;
         }
-        let changes = landed?;
+        let (changes, permit) = landed?;
         let rest = listed(&self.stage.changes()?);
         if !rest.is_empty() || self.has_queued_installs() {
             self.workspace.announce(self.turn, &changes).await;
@@ -192,8 +203,7 @@ impl Work {
                 commit: None,
             });
         }
-        self.finish_landing().await;
-        self.workspace.announce(self.turn, &changes).await;
+        self.finish_landing(&changes, &permit).await;
         let mut not_run = std::mem::take(&mut self.details().pending);
         let state = self.close(TurnState::Unchanged)?;
         if apply.run_unconfined {
@@ -212,6 +222,11 @@ impl Work {
             ..AuditRecord::new("discard", Actor::User)
         });
         self.stage.discard()?;
+        if self.details().committing.take().is_some() {
+            self.link.warn("Its SQL may have committed: the database could not be asked.");
+        } else if !self.details().committed_sql.is_empty() {
+            self.link.warn("Its SQL had committed already, and stays.");
+        }
         self.details().pending.clear();
         // A part of it may have been applied before.
         self.commit_landed();
@@ -219,9 +234,13 @@ impl Work {
     }
 
     /// A turn of which any part has landed counts as applied, so that this part can be undone.
-    fn close(&self, otherwise: TurnState) -> Result<TurnState> {
+    pub(super) fn close(&self, otherwise: TurnState) -> Result<TurnState> {
         let (project, name) = (self.workspace.project(), self.turn.to_string());
         let mut state = otherwise;
+        if !self.details().committed_sql.is_empty() {
+            self.details().changes.clear();
+            state = TurnState::Applied;
+        }
         if project.state_of(&name)? == OnDisk::Landed {
             self.details().changes = listed(&project.landed_changes(&name)?);
             state = TurnState::Applied;

@@ -4,6 +4,7 @@ mod commits;
 mod exec;
 mod grants;
 mod repository;
+mod reversal;
 mod review;
 mod turns;
 
@@ -18,6 +19,7 @@ use escrow_store::{Store, TurnId};
 pub use self::exec::Executed;
 pub use self::grants::Remembered;
 pub(crate) use self::repository::Repository;
+pub use self::reversal::{NewerRows, Way};
 pub use self::review::{Applied, Apply, Review};
 pub use self::turns::TurnRecord;
 use crate::config::Config;
@@ -69,6 +71,7 @@ impl Workspace {
             notices: Mutex::default(),
         }));
         workspace.recover()?;
+        workspace.recover_sql()?;
         Ok(workspace)
     }
 
@@ -114,18 +117,12 @@ impl Workspace {
     }
 
     /// This project's private folder.
-    pub(crate) fn data(&self) -> &Path {
+    pub fn data(&self) -> &Path {
         &self.0.data
     }
 
     pub(crate) fn new_sandbox(&self) -> Sandbox {
-        let home = self.engine().home();
-        Sandbox::new(escrow_sandbox::Config {
-            project: self.root().to_owned(),
-            state: self.data().join("sandbox"),
-            hidden: vec![home.data.clone(), home.config.clone()],
-            env: self.engine().env().clone(),
-        })
+        self.sandbox_for(&self.data().join("sandbox"))
     }
 
     /// Opens a turn's stage for its one writer, until [`Workspace::release`].

@@ -126,6 +126,36 @@ impl Workspace {
         Ok(())
     }
 
+    /// Settles each turn that a crash caught between its SQL and its files.
+    pub(super) fn recover_sql(&self) -> Result<()> {
+        let held = self.records(TurnFilter {
+            project: Some(self.root()),
+            state: Some(TurnState::Held),
+            ..TurnFilter::default()
+        })?;
+        for TurnRecord { turn, .. } in held.iter().filter(|it| it.details.committing.is_some()) {
+            if self.project().is_in_use(&turn.id.to_string()) {
+                continue;
+            }
+            let workspace = self.clone();
+            let link = crate::Link::unattended(move |event| {
+                if let crate::Event::Warning { message } = event {
+                    locked(&workspace.0.notices).push(message);
+                }
+            });
+            // Opening a project is not async, and its caller may be inside a runtime.
+            let recover = || {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                let runtime = runtime.map_err(|error| Error::Refused(error.to_string()))?;
+                runtime.block_on(self.reopen(turn.id, "recovered", &link)?.recover_sql())
+            };
+            if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(recover).join()) {
+                link.warn(format!("Turn {} was interrupted as it landed: {error}.", turn.id));
+            }
+        }
+        Ok(())
+    }
+
     fn records(&self, filter: TurnFilter<'_>) -> Result<Vec<TurnRecord>> {
         let mut records = Vec::new();
         for turn in self.store().turns(filter)? {
@@ -169,13 +199,11 @@ impl Workspace {
                 Cause::new(Reason::Aborted, "Escrow was stopped before the turn had finished.")
             });
             details.changes = listed(&self.project().stage(&name)?.changes()?);
-            state = if state == TurnState::Held || !details.pending.is_empty() {
-                TurnState::Held
-            } else {
-                TurnState::Failed
-            };
+            let waits = !details.pending.is_empty() || details.committing.is_some();
+            state =
+                if state == TurnState::Held || waits { TurnState::Held } else { TurnState::Failed };
         } else {
-            details.cause = None;
+            (details.cause, details.committing) = (None, None);
             details.changes = listed(&self.project().landed_changes(&name)?);
         }
         let mut media = Vec::new();

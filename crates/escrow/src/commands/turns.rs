@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use escrow_agent::{Applied, TurnRecord, Workspace};
+use escrow_agent::{Applied, NewerRows, TurnRecord, Way, Workspace};
 use escrow_stage::Selection;
 use escrow_store::{TurnId, TurnState};
 use escrow_text::visible_line;
@@ -30,6 +30,18 @@ pub(crate) struct Apply {
     /// Also run the unconfined commands that wait with the turn
     #[arg(long, conflicts_with = "only")]
     run: bool,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Reverse {
+    #[command(flatten)]
+    which: Which,
+    /// Put the app's local database back too, even if it has newer rows
+    #[arg(long)]
+    restore_database: bool,
+    /// Change only the files, and leave the app's local database as it is
+    #[arg(long, conflicts_with = "restore_database")]
+    keep_database: bool,
 }
 
 impl Which {
@@ -120,14 +132,22 @@ pub(super) fn discard(context: &Context, which: &Which) -> Exit {
     Ok(OK)
 }
 
-pub(super) fn undo(context: &Context, which: &Which) -> Exit {
-    let (workspace, turn) = which.find(context, TurnState::Applied)?;
-    report(context, "Undid", &block_on(async { Ok(workspace.undo(turn, &quiet_link()).await?) })?)
-}
-
-pub(super) fn redo(context: &Context, which: &Which) -> Exit {
-    let (workspace, turn) = which.find(context, TurnState::Undone)?;
-    report(context, "Redid", &block_on(async { Ok(workspace.redo(turn, &quiet_link()).await?) })?)
+impl Reverse {
+    pub(super) fn run(self, context: &Context, way: Way) -> Exit {
+        let (from, verb) = match way {
+            Way::Undo => (TurnState::Applied, "Undid"),
+            Way::Redo => (TurnState::Undone, "Redid"),
+        };
+        let rows = match (self.restore_database, self.keep_database) {
+            (true, _) => NewerRows::SetAside,
+            (_, true) => NewerRows::Keep,
+            _ => NewerRows::Ask,
+        };
+        let (workspace, turn) = self.which.find(context, from)?;
+        let reversed =
+            block_on(async { Ok(workspace.reverse(turn, way, rows, &quiet_link()).await?) })?;
+        report(context, verb, &reversed)
+    }
 }
 
 fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {

@@ -4,12 +4,10 @@
 //! `cargo test -p escrow --test escrow -- --ignored projects::`
 
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
 
-use escrow_testkit::{Reply, Run, Server, World, wait_until};
+use escrow_testkit::{Postgres, Reply, Run, Server, World};
 use serde_json::json;
 
 use crate::world;
@@ -226,9 +224,9 @@ fn pytest_in_a_virtual_environment_against_postgres() {
     let database = Postgres::start();
     let test = format!(
         "import psycopg\nfrom shop import total\n\ndef test_total():\n    assert total([1, 2]) == 3\n
-def test_database():\n    with psycopg.connect('postgresql://test@127.0.0.1:{}/postgres') as database:
+def test_database():\n    with psycopg.connect('{}') as database:
         assert database.execute('select 1 + 2').fetchone() == (total([3]),)\n",
-        database.port
+        database.url()
     );
     let files = [
         (
@@ -267,62 +265,4 @@ def test_database():\n    with psycopg.connect('postgresql://test@127.0.0.1:{}/p
 
 fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
-/// A throwaway server on loopback.
-struct Postgres {
-    port: u16,
-    server: Child,
-    _folder: World,
-}
-
-impl Postgres {
-    fn start() -> Self {
-        let (folder, port) = (world(&[]), free_port());
-        let debian = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
-        let programs = debian.map(|version| version.path().join("bin")).max().unwrap_or_default();
-        let program = |name: &str| {
-            let mut command = folder.program(programs.join(name));
-            // It refuses to run as root.
-            if rustix::process::geteuid().is_root() {
-                command.uid(65534).gid(65534);
-            }
-            command.env("PGDATA", folder.path("data")).env("PGPORT", port.to_string());
-            command.stdout(Stdio::null());
-            command
-        };
-        for path in [folder.root(), &folder.project()] {
-            std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
-        }
-        assert!(
-            program("initdb")
-                .args(["--no-sync", "--auth=trust", "--username=test"])
-                .status()
-                .unwrap()
-                .success()
-        );
-        let server = program("postgres")
-            .args(["-h", "127.0.0.1", "-k", "", "-F"])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        wait_until("Postgres", || {
-            program("pg_isready")
-                .args(["-h", "127.0.0.1", "-U", "test"])
-                .status()
-                .unwrap()
-                .success()
-        });
-        Self { port, server, _folder: folder }
-    }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        let _ = rustix::process::kill_process(
-            rustix::process::Pid::from_child(&self.server),
-            rustix::process::Signal::INT,
-        );
-        let _ = self.server.wait();
-    }
 }

@@ -45,10 +45,11 @@ pub(crate) enum Verdict {
 impl Review {
     /// Reads everything now, so that the stage is free while the user looks.
     pub(crate) fn load(workspace: &Workspace, turn: TurnId) -> escrow_agent::Result<Self> {
-        let escrow_agent::Review { record, changes } = workspace.review(turn)?;
+        let review = workspace.review(turn)?;
+        let (digest, escrow_agent::Review { record, changes }) = (review.digest(), review);
         Ok(Self {
             record,
-            digest: changes.digest(),
+            digest,
             files: changes.changes().iter().map(File::of).collect::<Result<_, _>>()?,
             build_output: changes.build_output().iter().map(|it| it.path.to_string()).collect(),
             file: 0,

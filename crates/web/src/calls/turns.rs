@@ -73,13 +73,13 @@ impl FileDiff {
 }
 
 async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
-    let changes = builder.app(&input.app)?.workspace().review(input.turn.parse()?)?.changes;
+    let review = builder.app(&input.app)?.workspace().review(input.turn.parse()?)?;
     let (mut files, mut room) = (Vec::new(), MAX_LINES);
-    for change in changes.changes() {
+    for change in review.changes.changes() {
         let (path, from) = (change.path.to_string(), change.from.as_ref().map(ToString::to_string));
         files.push(FileDiff::new(path, change.kind, from, change.diff()?, &mut room));
     }
-    Ok(Reviewed { files, digest: changes.digest().to_string() })
+    Ok(Reviewed { files, digest: review.digest().to_string() })
 }
 
 #[derive(Deserialize, TS)]

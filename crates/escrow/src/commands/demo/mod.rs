@@ -93,7 +93,7 @@ fn run_through(context: &Context, turn: &TurnArgs) -> Exit {
             }
             Action::Undo => {
                 typed("undo");
-                turns::undo(context, &latest)
+                turns::Reverse::default().run(context, escrow_agent::Way::Undo)
             }
             Action::End => Ok(OK),
         };

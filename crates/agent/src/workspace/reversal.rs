@@ -1,0 +1,184 @@
+//! Undo and redo: the files, and with them the local database.
+
+use escrow_stage::{Delivery, Landed, TurnState as OnDisk};
+use escrow_store::{Actor, Approver, AuditRecord, ContentHash, TurnId, TurnState};
+use escrow_text::visible;
+
+use super::{Applied, TurnRecord, Workspace};
+use crate::Task;
+use crate::editor::Courier;
+use crate::error::{Error, Result};
+use crate::git::Direction;
+use crate::link::{Answer, Choice, Consent, Link};
+
+/// Which way a landed turn is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// Out of the project.
+    Undo,
+    /// Back into it.
+    Redo,
+}
+
+/// What becomes of rows that the local database has gained since the state that it would go back to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NewerRows {
+    /// If there are any, the person is asked. With nobody to ask, nothing is changed.
+    #[default]
+    Ask,
+    /// The person has been warned. They are set aside in a snapshot.
+    SetAside,
+    /// The database stays as it is, and only the files change.
+    Keep,
+}
+
+impl Way {
+    fn name(self) -> &'static str {
+        if self == Self::Undo { "undo" } else { "redo" }
+    }
+
+    /// The state in which it leaves a turn.
+    pub fn ends_in(self) -> TurnState {
+        if self == Self::Undo { TurnState::Undone } else { TurnState::Applied }
+    }
+}
+
+impl Workspace {
+    /// Reverts a landed turn, merging around later edits.
+    pub fn undo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
+        self.reverse(turn, Way::Undo, NewerRows::Ask, link)
+    }
+
+    /// Lands an undone turn again.
+    pub fn redo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
+        self.reverse(turn, Way::Redo, NewerRows::Ask, link)
+    }
+
+    /// An undo or a redo, with a say about the local database.
+    #[inline(never)]
+    pub fn reverse<'a>(
+        &'a self,
+        turn: TurnId,
+        way: Way,
+        rows: NewerRows,
+        link: &'a Link,
+    ) -> Task<'a, Result<Applied>> {
+        Box::pin(async move {
+            let record = match way {
+                Way::Undo => self.expect(turn, TurnState::Applied, "undone")?,
+                Way::Redo if self.is_undone_in_part(turn) => self.turn(turn)?,
+                Way::Redo => self.expect(turn, TurnState::Undone, "redone")?,
+            };
+            if rows == NewerRows::Ask
+                && let Some(warning) = self.newer_rows(turn, way).await?
+            {
+                confirm(way, warning, link).await?;
+            }
+            let extension = self.engine().database();
+            let database = extension.as_ref().and_then(|it| it.database());
+            if let Some(database) = database.filter(|_| rows != NewerRows::Keep) {
+                database.will_reverse(self, turn, way).await.map_err(Error::Refused)?;
+            }
+            let landed = self.reverse_files(&record, way, link).await?;
+            let changes = crate::work::report(&landed, link);
+            self.store().save(|batch| {
+                batch.audit(self.by_person(&record, way.name(), crate::work::describe(&changes)));
+                batch.set_turn_state(turn, way.ends_in(), None)
+            })?;
+            if let Some(database) = database {
+                database.reversed(self, &record, way, link).await;
+            }
+            let direction = if way == Way::Undo { Direction::Backward } else { Direction::Forward };
+            let commit =
+                (!changes.is_empty()).then(|| self.commit_reversal(&record, direction, link));
+            self.announce(turn, &changes).await;
+            let (state, commit) = (way.ends_in(), commit.flatten());
+            Ok(Applied { turn, state, changes, not_run: Vec::new(), commit })
+        })
+    }
+
+    /// The warning that is due before an undo or a redo would take newer rows out of the local database.
+    pub async fn newer_rows(&self, turn: TurnId, way: Way) -> Result<Option<String>> {
+        let extension = self.engine().database();
+        let Some(database) = extension.as_ref().and_then(|it| it.database()) else {
+            return Ok(None);
+        };
+        database.newer_rows(self, turn, way).await.map_err(Error::Refused)
+    }
+
+    async fn reverse_files(&self, record: &TurnRecord, way: Way, link: &Link) -> Result<Landed> {
+        let (project, name) = (self.project(), record.turn.id.to_string());
+        let only_sql =
+            !record.details.committed_sql.is_empty() && record.details.changes.is_empty();
+        if only_sql && project.state_of(&name)? == OnDisk::None {
+            return Ok(Landed::default());
+        }
+        let Some(courier) = Courier::of(self, link) else {
+            return Ok(if way == Way::Undo { project.undo(&name) } else { project.redo(&name) }?);
+        };
+        let delivery = match way {
+            Way::Undo => project.begin_undo_delivery(&name)?,
+            Way::Redo => project.begin_redo_delivery(&name)?,
+        };
+        self.deliver(courier, delivery, record, way.name()).await
+    }
+
+    /// Whether an editor stopped an undo or a redo of this turn part-way. Either can then be run again.
+    pub fn is_undone_in_part(&self, turn: TurnId) -> bool {
+        self.turn(turn).is_ok_and(|record| record.turn.state == TurnState::Applied)
+            && self.project().begin_redo_delivery(&turn.to_string()).is_ok()
+    }
+
+    /// If the editor stops part-way, the part that it took goes on the record.
+    async fn deliver(
+        &self,
+        courier: Courier<'_>,
+        delivery: Delivery,
+        record: &TurnRecord,
+        kind: &str,
+    ) -> Result<Landed> {
+        courier.deliver(delivery).await.or_else(|stopped| {
+            let lines: Vec<_> =
+                stopped.sent.iter().map(|path| format!("delivered {path}")).collect();
+            if !lines.is_empty() {
+                self.store().audit(self.by_person(record, kind, lines.join("\n")))?;
+            }
+            Err(stopped.error)
+        })
+    }
+
+    fn by_person(&self, record: &TurnRecord, kind: &str, detail: String) -> AuditRecord {
+        AuditRecord {
+            project: Some(self.root().to_owned()),
+            conversation: record.turn.conversation,
+            turn: Some(record.turn.id),
+            approver: Some(Approver::Person),
+            detail,
+            ..AuditRecord::new(kind, Actor::User)
+        }
+    }
+}
+
+async fn confirm(way: Way, warning: String, link: &Link) -> Result<()> {
+    let name = way.name();
+    if !link.is_attended() {
+        return Err(Error::Refused(format!(
+            "{warning} Nothing was changed. To go on, use `escrow {name} --restore-database`; for the files alone, `escrow {name} --keep-database`"
+        )));
+    }
+    let consent = Consent {
+        tool: name.into(),
+        title: "Put the local database back too".into(),
+        detail: visible(&warning).into_owned(),
+        grant: None,
+        sources: Vec::new(),
+        choices: vec![Choice::Once],
+        digest: ContentHash::of(&warning),
+    };
+    match link.ask_consent(consent).await {
+        Some(Answer::Yes(_)) => Ok(()),
+        _ => Err(Error::Refused(format!(
+            "nothing was changed. For the files alone, use `escrow {name} --keep-database`"
+        ))),
+    }
+}
