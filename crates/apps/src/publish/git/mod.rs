@@ -1,0 +1,90 @@
+//! Pushing, pulling and branches.
+
+mod checkout;
+mod objects;
+mod push;
+mod remote;
+mod transport;
+
+use escrow_agent::Git;
+
+pub(super) use self::objects::{Entry, each_object, entries};
+use super::Publisher;
+use crate::blocking;
+use crate::error::{Error, Result};
+
+/// A branch, and where it stands.
+pub(super) struct Head {
+    pub(super) branch: String,
+    pub(super) commit: String,
+}
+
+impl Head {
+    /// The current branch.
+    pub(super) fn of(git: &Git) -> Result<Self> {
+        let commit = current_commit(git)?;
+        let branch = current_branch(git)
+            .ok_or_else(|| Error::refused("git is on no branch here; switch to one first"))?;
+        Ok(Self { branch, commit })
+    }
+}
+
+impl Publisher {
+    pub(super) async fn with_git<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self, &Git) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let publisher = self.clone();
+        blocking(move || {
+            // What is checked, and what is sent, must be the commit itself.
+            work(&publisher, &publisher.workspace.git()?.with_env("GIT_NO_REPLACE_OBJECTS", "1"))
+        })
+        .await
+    }
+
+    /// Fails if files go through a git filter that starts with `name`, since Escrow runs none.
+    pub(super) fn refuse_filter(&self, name: &str, instead: &str) -> Result<()> {
+        let (attributes, wanted) = (self.text(".gitattributes"), format!("filter={name}"));
+        if attributes.lines().any(|line| !line.starts_with('#') && line.contains(&wanted)) {
+            return Err(Error::Refused(format!(
+                "this project's files go through a git filter such as LFS, which Escrow does not run. Nothing was done; use {instead}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn current_commit(git: &Git) -> Result<String> {
+    commit_of(git, "HEAD").ok_or_else(|| {
+        Error::refused("the project has no git commit yet; run `git init`, and commit its files")
+    })
+}
+
+pub(super) fn current_branch(git: &Git) -> Option<String> {
+    let name = git.run(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+    name.strip_prefix("refs/heads/").map(str::to_owned)
+}
+
+/// The paths whose tracked files differ from the last commit, in the index or on disk.
+pub(super) fn uncommitted(git: &Git) -> Result<Vec<Vec<u8>>> {
+    let status = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."];
+    let listed = git.output(&status, &[])?;
+    Ok(listed.split(|byte| *byte == 0).filter_map(|line| line.get(3..)).map(Vec::from).collect())
+}
+
+fn commit_of(git: &Git, name: &str) -> Option<String> {
+    git.run(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).ok()
+}
+
+fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
+    git.run(&["merge-base", "--is-ancestor", older, newer]).is_ok()
+}
+
+/// The full name of a branch.
+fn reference(git: &Git, branch: &str) -> Result<String> {
+    let full = format!("refs/heads/{branch}");
+    if branch.starts_with('-') || branch == "HEAD" || git.run(&["check-ref-format", &full]).is_err() {
+        return Err(Error::Invalid("git takes no such name for a branch; leave out spaces and punctuation".into()));
+    }
+    Ok(full)
+}

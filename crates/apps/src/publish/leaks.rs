@@ -1,0 +1,146 @@
+//! The secrets that must not leave in a commit or a client bundle.
+//!
+//! The redactor hides whatever might be secret. A refusal needs more than that: a value that is known, and whose
+//! name or shape says that it is one.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use escrow_agent::Git;
+use escrow_stage::RelPath;
+use escrow_text::Redactor;
+use escrow_text::env::{is_env_file, mask, variables};
+
+use super::Publisher;
+use crate::error::{Error, Result};
+
+/// Frameworks give the variables that start so to the browser.
+const PUBLIC: &[&str] = &["VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "PUBLIC_", "REACT_APP_", "GATSBY_"];
+/// No prefix makes these public.
+const SECRET: &[&str] = &["SECRET", "PASSW", "PRIVATE", "SERVICE_ROLE", "SERVICE_KEY"];
+const SECRET_UNLESS_PUBLIC: &[&str] = &["KEY", "TOKEN", "PASS", "CREDENTIAL", "SALT", "WEBHOOK"];
+/// A shorter value turns up by chance.
+const MIN_BYTES: usize = 8;
+
+#[derive(Clone, Default)]
+pub(super) struct Secrets {
+    /// What each is called, and the value.
+    named: Vec<(String, String)>,
+    all: Redactor,
+}
+
+impl Secrets {
+    /// Those that Escrow holds, those of the environment, and those of the project's env files.
+    pub(super) fn of(publisher: &Publisher, git: &Git) -> Result<Self> {
+        let (workspace, mut secrets) = (&publisher.workspace, Self::default());
+        let store = workspace.engine().store();
+        for name in store.secret_names().map_err(escrow_agent::Error::from)? {
+            let value = store.secret(&name).map_err(escrow_agent::Error::from)?;
+            secrets.add("a key that Escrow holds", value);
+        }
+        for (name, value) in workspace.engine().host_env().iter() {
+            let is_path = value.starts_with(['/', '~']);
+            if !is_path && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end)) || password_in(value).is_some()) {
+                secrets.learn(name, value);
+            }
+        }
+        // Ignored files are listed too, and a folder that git knows nothing of is one entry.
+        let listed = git.output(&["ls-files", "-z", "--cached", "--others", "--directory"], &[])?;
+        let paths = listed.split(|byte| *byte == 0).filter_map(|path| RelPath::new(OsStr::from_bytes(path)).ok());
+        let is_file = |path: &RelPath| workspace.root().join(path.as_path()).is_file();
+        let mut files = paths.filter(|path| is_env_file(&path.file_name().to_string_lossy())).filter(is_file);
+        workspace.look(|view| {
+            files.try_for_each(|path| match view.reveal(&path) {
+                Ok(bytes) => {
+                    variables(&bytes).iter().for_each(|(name, value)| secrets.learn(name, value));
+                    Ok(())
+                }
+                // Escrow reads nothing through a symlink that leaves the project.
+                Err(_) if workspace.root().join(path.as_path()).is_symlink() => Ok(()),
+                Err(error) => Err(error),
+            })
+        })??;
+        Ok(secrets)
+    }
+
+    /// Learns a variable's value, if it is a secret.
+    pub(super) fn learn(&mut self, name: &str, value: &str) {
+        self.add(&format!("the value of {name}"), secret_part(name, value).map(str::to_owned));
+    }
+
+    fn add(&mut self, called: &str, value: Option<String>) {
+        if let Some(value) = value.filter(|value| value.len() >= MIN_BYTES) {
+            self.all.add([&value]);
+            self.named.push((called.to_owned(), value));
+        }
+    }
+
+    /// Fails if `bytes` hold one, as it is or encoded. The message names `place` and the secret.
+    pub(super) fn check(&self, place: &str, bytes: &[u8]) -> Result<()> {
+        let decoded = escrow_text::decode(bytes);
+        let text = decoded.as_ref().map_or_else(|| String::from_utf8_lossy(bytes), |it| it.text().into());
+        let is_env = is_env_file(place.rsplit('/').next().unwrap_or_default());
+        let mut own = if is_env { variables(bytes) } else { Vec::new() };
+        own.retain(|(name, value)| secret_part(name, value).is_some());
+        let called = if self.all.finds_known(&text) {
+            let mut named = self.named.iter().rev();
+            named.find(|(_, value)| Redactor::new([value]).finds_known(&text)).map(|(called, _)| called.clone())
+        } else {
+            own.first().map(|(name, _)| format!("a value of {name}"))
+        };
+        called.map_or(Ok(()), |called| Err(Error::Refused(format!("{place} holds a secret, {called}"))))
+    }
+
+    /// `text` without them, and without anything shaped like one.
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.all.redact(text).into_owned()
+    }
+}
+
+pub(super) fn is_public_name(name: &str) -> bool {
+    PUBLIC.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether it is one of the keys that Supabase means for browsers.
+pub(super) fn is_public_key(key: &str) -> bool {
+    let role = || {
+        let claims = URL_SAFE_NO_PAD.decode(key.split('.').nth(1)?).ok()?;
+        Some(serde_json::from_slice::<serde_json::Value>(&claims).ok()?["role"] == "anon")
+    };
+    key.starts_with("sb_publishable_") || role() == Some(true)
+}
+
+/// Whether `value` is a URL that names this machine.
+pub(super) fn is_local_url(value: &str) -> bool {
+    // A scheme that the parser does not know keeps its host as written.
+    let rest = value.split_once("://").map(|(_, rest)| rest);
+    let url = rest.and_then(|rest| format!("http://{rest}").parse().ok());
+    url.is_some_and(|url| escrow_model::http::is_loopback(&url))
+}
+
+fn password_in(url: &str) -> Option<&str> {
+    let authority = url.split_once("://")?.1.split(['/', '?']).next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    let upper = name.to_ascii_uppercase();
+    let says = |words: &[&str]| words.iter().any(|word| upper.contains(word));
+    // Google's browser keys have a shape too.
+    let is_shaped = || !value.starts_with("AIza") && Redactor::default().redact(value) != value;
+    let is_named = says(SECRET) || !is_public_name(name) && says(SECRET_UNLESS_PUBLIC);
+    let is_for_browsers = is_public_key(value) || upper.contains("PUBLISHABLE") && !is_shaped();
+    let part = match password_in(value) {
+        // A local server's password stands in its compose file and its manual.
+        _ if is_local_url(value) || is_for_browsers => None,
+        Some(password) => Some(password),
+        None if value.contains("://") && !upper.contains("WEBHOOK") => None,
+        None => (is_named || is_shaped()).then_some(value),
+    }?;
+    // The masking knows the everyday words that stand in for a password.
+    let line = format!("SECRET={}", part.lines().next()?.replace(['#', '"', '\'', '`'], "_"));
+    let is_worth = mask(line.as_bytes(), &[]).secrets.iter().any(|it| !it.values().is_empty());
+    (is_worth && part.len() >= MIN_BYTES).then_some(part)
+}

@@ -1,0 +1,75 @@
+//! What a project is linked to, as `links.json` in its private folder.
+
+use std::fs::{self, File};
+
+use escrow_agent::Workspace;
+use escrow_services::Address;
+use serde::{Deserialize, Serialize};
+
+use super::types::{Live, PublishStatus, ServiceProject};
+use crate::error::{At, Result};
+use crate::versioned;
+
+const FILE: &str = "links.json";
+const REMEDY: &str = "The project is unharmed; delete that file and link again";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Links {
+    pub(super) remote: Option<Remote>,
+    pub(super) neon: Option<Hosted>,
+    pub(super) supabase: Option<Hosted>,
+    pub(super) vercel: Option<Hosted>,
+    pub(super) live: Option<Live>,
+}
+
+/// A git repository elsewhere.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Remote {
+    pub(super) url: String,
+    /// Without it, git signs in as it does for the user.
+    pub(super) github: Option<Hosted>,
+}
+
+/// A repository or project on a service. The token of `address` is used for it, and for no other of the account.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Hosted {
+    pub(super) address: Address,
+    pub(super) id: String,
+    pub(super) name: String,
+    /// The Vercel team that owns it.
+    pub(super) team: Option<String>,
+}
+
+impl Hosted {
+    pub(super) fn new(address: &Address, id: &str, name: &str) -> Self {
+        Self { address: address.clone(), id: id.into(), name: name.into(), team: None }
+    }
+}
+
+impl Links {
+    pub(super) fn load(workspace: &Workspace) -> Result<Self> {
+        Ok(versioned::read(&workspace.data().join(FILE), REMEDY)?.unwrap_or_default())
+    }
+
+    pub(super) fn update(workspace: &Workspace, change: impl FnOnce(&mut Self)) -> Result<()> {
+        // The folder is the stage's too, which has its own ways of locking it.
+        let lock = workspace.data().join("links.lock");
+        fs::create_dir_all(workspace.data()).at(workspace.data())?;
+        let _held = File::create(&lock).and_then(|file| file.lock().map(|()| file)).at(&lock)?;
+        let mut links = Self::load(workspace)?;
+        change(&mut links);
+        versioned::write(&workspace.data().join(FILE), &links)
+    }
+
+    pub(super) fn status(self) -> PublishStatus {
+        let named = |hosted: Hosted| ServiceProject { id: hosted.id, name: hosted.name };
+        PublishStatus {
+            remote: self.remote.as_ref().map(|remote| remote.url.clone()),
+            github: self.remote.and_then(|remote| remote.github).map(named),
+            neon: self.neon.map(named),
+            supabase: self.supabase.map(named),
+            live: self.live.filter(|_| self.vercel.is_some()),
+            vercel: self.vercel.map(named),
+        }
+    }
+}

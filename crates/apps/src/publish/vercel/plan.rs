@@ -1,0 +1,138 @@
+//! Working out what a publish would do.
+
+use escrow_services::Service;
+use escrow_services::vercel::{Project, Vercel};
+use escrow_store::ContentHash;
+use serde_json::json;
+
+use super::source::Source;
+use super::variables::{self, Variable};
+use crate::error::{Error, Result};
+use crate::publish::leaks::Secrets;
+use crate::publish::{PlannedMigration, PlannedVariable, PublishPlan, Publisher, not_linked};
+
+const DATABASE_URL: &str = "DATABASE_URL";
+const AUTH_SECRET: &str = "BETTER_AUTH_SECRET";
+
+/// A plan, with all that carrying it out needs.
+pub(super) struct Prepared {
+    pub(super) plan: PublishPlan,
+    pub(super) vercel: Vercel,
+    pub(super) project: Project,
+    pub(super) source: Source,
+    pub(super) variables: Vec<(String, String)>,
+    pub(super) secrets: Secrets,
+    /// The URL by which production's database is migrated.
+    database: Option<String>,
+}
+
+impl Publisher {
+    /// What publishing the current commit would do. It changes nothing.
+    pub async fn plan(&self) -> Result<PublishPlan> {
+        Ok(self.prepare().await?.plan)
+    }
+
+    pub(super) async fn prepare(&self) -> Result<Prepared> {
+        let links = self.links()?;
+        let linked = links.vercel.ok_or_else(|| not_linked(Service::Vercel))?;
+        self.refuse_filter("", "Vercel's own tools")?;
+        let (source, mut secrets) = self.with_git(|publisher, git| Ok((Source::of(git)?, Secrets::of(publisher, git)?))).await?;
+        let vercel = Vercel { api: self.api(Service::Vercel, &linked.address)?, team: linked.team };
+        let project = vercel.project(&linked.id).await?;
+        let present = vercel.variables(&project.id).await?;
+        let has = |name: &str| present.iter().any(|it| it == name);
+
+        let mut notes = Vec::new();
+        if source.uncommitted > 0 {
+            notes.push(format!("Files with changes that are in no commit, and stay behind: {}.", source.uncommitted));
+        }
+        let mut variables = variables::in_env_files(&self.workspace, &mut notes)?;
+        let mut database = variables.get(DATABASE_URL).map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone()));
+        if let Some(neon) = &links.neon {
+            let (urls, source) = (self.neon_production(neon).await?, format!("the default branch of {} on Neon", neon.name));
+            notes.retain(|note| !note.starts_with(DATABASE_URL));
+            database = Some((source.clone(), urls.direct));
+            variables.insert(DATABASE_URL.into(), Variable { value: urls.pooled, source });
+        }
+        variables.iter().for_each(|(name, variable)| secrets.learn(name, &variable.value));
+        for file in &source.files {
+            secrets.check(&file.path, &file.bytes).map_err(|found| {
+                Error::Refused(format!("{found}. Nothing was published; keep it in an env file, and commit the file without it"))
+            })?;
+        }
+
+        let (package, all) = (source.manifest("package.json"), migrations_in(&source)?);
+        let migrations = match &database {
+            _ if all.is_empty() => Vec::new(),
+            Some((_, url)) => unapplied(url, all.clone()).await.map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?,
+            None if has(DATABASE_URL) || links.supabase.is_some() || !package.has_script("migrate") => {
+                notes.push("No migration is run, because Escrow has no URL of production's database.".into());
+                Vec::new()
+            }
+            None => {
+                return Err(Error::Refused(format!(
+                    "the app needs a database that Vercel can reach. Nothing was published; run `escrow neon create`, or set {DATABASE_URL} in .env.production.local"
+                )));
+            }
+        };
+
+        // A secret that is yet to be made is covered by its name.
+        let values: Vec<_> = variables.iter().map(|(name, it)| [name, &it.value]).collect();
+        let makes_secret = package.depends_on("better-auth") && !has(AUTH_SECRET) && !variables.contains_key(AUTH_SECRET);
+        let covered = json!([linked.address, project.id, source.commit, values, makes_secret, database, migrations]);
+        if makes_secret {
+            let value = variables::new_secret()?;
+            secrets.learn(AUTH_SECRET, &value);
+            variables.insert(AUTH_SECRET.into(), Variable { value, source: "made once, and kept only on Vercel".into() });
+        }
+        let planned = |(name, variable): (&String, &Variable)| PlannedVariable {
+            name: name.clone(),
+            source: variable.source.clone() + if has(name) { ", in place of Vercel's" } else { "" },
+        };
+        let (name, database) = database.filter(|_| !all.is_empty()).unzip();
+        let plan = PublishPlan {
+            digest: ContentHash::of(covered.to_string()).to_string(),
+            project: project.name.clone(),
+            commit: source.commit.clone(),
+            summary: secrets.redact(&source.summary),
+            files: source.files.len(),
+            variables: variables.iter().map(planned).collect(),
+            database: name,
+            migrations,
+            notes,
+        };
+        let variables = variables.into_iter().map(|(name, it)| (name, it.value)).collect();
+        Ok(Prepared { plan, vercel, project, source, variables, secrets, database })
+    }
+}
+
+impl Prepared {
+    pub(super) async fn migrate(&self) -> Result<()> {
+        let Some(url) = &self.database else { return Ok(()) };
+        migrate(url, &self.plan.migrations).await
+    }
+}
+
+impl PublishPlan {
+    /// For the audit record.
+    pub(super) fn record(&self) -> String {
+        let variables: Vec<_> = self.variables.iter().map(|it| it.name.as_str()).collect();
+        let migrations: Vec<_> = self.migrations.iter().map(|it| it.name.as_str()).collect();
+        format!("{} to {}; variables: {}; migrations: {}", self.commit, self.project, variables.join(" "), migrations.join(" "))
+    }
+}
+
+/// The commit's `migrations/NNNN_name.sql`, in order.
+fn migrations_in(source: &Source) -> Result<Vec<PlannedMigration>> {
+    let mut all = Vec::new();
+    for file in &source.files {
+        let Some(name) = file.path.strip_prefix("migrations/") else { continue };
+        if name.contains('/') || !name.ends_with(".sql") || !name.starts_with(|it: char| it.is_ascii_digit()) {
+            continue;
+        }
+        let text = escrow_text::decode(&file.bytes);
+        let text = text.ok_or_else(|| Error::Refused(format!("{} is not text. Nothing was published", file.path)))?;
+        all.push(PlannedMigration { name: name.into(), sql: text.text().into() });
+    }
+    Ok(all)
+}
