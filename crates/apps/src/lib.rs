@@ -14,6 +14,7 @@ mod preview;
 mod problems;
 mod prompts;
 mod proxy;
+pub mod publish;
 mod recipe;
 mod registry;
 mod requirements;
@@ -24,6 +25,7 @@ mod server;
 mod site;
 mod templates;
 mod types;
+mod versioned;
 mod versions;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use escrow_agent::Engine;
@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, Result};
 use crate::types::{Commands, Origin};
+use crate::versioned;
 
-const VERSION: u64 = 1;
 const ID_LENGTH: usize = 12;
 const RECORD: &str = "app.json";
 
@@ -37,13 +37,6 @@ pub(crate) struct Record {
     pub(crate) taint: Taint,
     /// The preview's permissions, each with the sources in knowledge of which it was given.
     pub(crate) approvals: BTreeMap<String, Taint>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u64,
-    #[serde(flatten)]
-    content: T,
 }
 
 /// One app's place in the registry, taken or not.
@@ -112,35 +105,12 @@ impl Entry {
     }
 
     pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let path = self.data.join(name);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.at(&path)?,
-        };
-        let path = path.display();
-        let damaged = |error| {
-            Error::Refused(format!(
-                "{path} is damaged ({error}). The app's own files are unharmed; delete it and import the app again"
-            ))
-        };
-        let stored: Versioned<serde_json::Value> =
-            serde_json::from_slice(&bytes).map_err(damaged)?;
-        if stored.version > VERSION {
-            return Err(Error::Refused(format!(
-                "{path} was written by a newer Escrow; upgrade to use it"
-            )));
-        }
-        serde_json::from_value(stored.content).map_err(damaged)
+        let remedy = "The app's own files are unharmed; delete it and import the app again";
+        versioned::read(&self.data.join(name), remedy)
     }
 
     pub(crate) fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        let path = self.data.join(name);
-        let draft = path.with_extension(format!("{}.new", std::process::id()));
-        let json = serde_json::to_vec_pretty(&Versioned { version: VERSION, content });
-        let json = json.map_err(Error::refused)?;
-        let mut file = File::create(&draft).at(&path)?;
-        file.write_all(&json).and_then(|()| file.sync_data()).at(&path)?;
-        fs::rename(&draft, &path).at(&path)
+        versioned::write(&self.data.join(name), content)
     }
 }
 

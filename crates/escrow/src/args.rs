@@ -80,6 +80,8 @@ pub(crate) enum Command {
     },
     /// Make an app from a template, as a trusted git repository
     New(crate::commands::new::New),
+    #[command(flatten)]
+    Publishing(crate::commands::publishing::Publishing),
     /// Trust this project's files, rules and configuration as they are now
     Trust(trust::Trust),
     /// List, add or revoke remembered grants

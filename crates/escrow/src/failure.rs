@@ -65,3 +65,13 @@ impl From<io::Error> for Failure {
         }
     }
 }
+
+impl From<escrow_apps::Error> for Failure {
+    fn from(error: escrow_apps::Error) -> Self {
+        match error {
+            escrow_apps::Error::Invalid(message) => Self::Usage(message),
+            escrow_apps::Error::Engine(error) => error.into(),
+            error => Self::Failed(error.to_string()),
+        }
+    }
+}

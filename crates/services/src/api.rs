@@ -123,7 +123,12 @@ impl Request<'_> {
         let api = self.api;
         let unnamed = || api.fail(Problem::Unsent("a name is empty, or only dots".into()));
         let url = self.url.as_ref().ok_or_else(unnamed)?;
-        api.announce(&format!("{} {}{}", self.method, url.origin().ascii_serialization(), url.path()))?;
+        api.announce(&format!(
+            "{} {}{}",
+            self.method,
+            url.origin().ascii_serialization(),
+            url.path()
+        ))?;
         let mut tried = 0;
         let body = loop {
             tried += 1;
@@ -156,7 +161,8 @@ impl Request<'_> {
             error if error.is_connect() => Problem::Unreachable(http::cause(error)),
             error => Problem::Unanswered(http::cause(error)),
         };
-        let mut response = request.bearer_auth(secret).timeout(time).send().await.map_err(broken)?;
+        let mut response =
+            request.bearer_auth(secret).timeout(time).send().await.map_err(broken)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             if body.len() + chunk.len() > MAX_ANSWER_BYTES {
@@ -193,9 +199,11 @@ fn problem(status: u16, headers: &HeaderMap, body: Value, path: &str) -> Problem
 }
 
 fn message(body: &Value) -> Option<String> {
-    let places = [&body["formattedError"], &body["message"], &body["error"]["message"], &body["error"]];
+    let places =
+        [&body["formattedError"], &body["message"], &body["error"]["message"], &body["error"]];
     let first = places.into_iter().find_map(Value::as_str)?.trim().trim_end_matches('.');
     let details = body["errors"].as_array().into_iter().flatten();
-    let parts: Vec<_> = [first].into_iter().chain(details.filter_map(|it| it["message"].as_str())).collect();
+    let parts: Vec<_> =
+        [first].into_iter().chain(details.filter_map(|it| it["message"].as_str())).collect();
     Some(parts.join(": ").chars().take(MAX_MESSAGE_CHARS).collect())
 }

@@ -69,7 +69,12 @@ impl GitHub {
     }
 
     /// Makes an empty repository, the user's own or an organization's.
-    pub async fn create(&self, owner: Option<&str>, name: &str, private: bool) -> Result<Repository> {
+    pub async fn create(
+        &self,
+        owner: Option<&str>,
+        name: &str,
+        private: bool,
+    ) -> Result<Repository> {
         let path = match owner {
             Some(owner) if !owner.eq_ignore_ascii_case(&self.user().await?) => {
                 vec!["orgs", owner, "repos"]
@@ -117,7 +122,8 @@ impl GitHub {
             !matches!(part, "" | "." | "..")
                 && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
         };
-        let parts = full_name.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name));
+        let parts =
+            full_name.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name));
         parts.ok_or_else(|| self.0.fail(Problem::Unsent("a repository is named OWNER/NAME".into())))
     }
 }

@@ -89,7 +89,9 @@ impl Neon {
             let request = self.0.get(&["projects"]).query("limit", "100");
             request.query("org_id", organization).query("cursor", cursor)
         };
-        self.0.pages(ask, |page: Page| (page.projects, page.pagination.unwrap_or_default().cursor)).await
+        self.0
+            .pages(ask, |page: Page| (page.projects, page.pagination.unwrap_or_default().cursor))
+            .await
     }
 
     /// One project.
@@ -127,7 +129,9 @@ impl Neon {
         let ask = |cursor: Option<&str>| {
             self.0.get(&["projects", project, "branches"]).query("cursor", cursor)
         };
-        self.0.pages(ask, |page: Page| (page.branches, page.pagination.unwrap_or_default().next)).await
+        self.0
+            .pages(ask, |page: Page| (page.branches, page.pagination.unwrap_or_default().next))
+            .await
     }
 
     /// Makes a copy of `parent` with a compute of its own, and waits until it is ready.
@@ -154,7 +158,13 @@ impl Neon {
     }
 
     /// A Postgres URL, with its password.
-    pub async fn url(&self, project: &str, branch: &str, database: &Database, route: Route) -> Result<String> {
+    pub async fn url(
+        &self,
+        project: &str,
+        branch: &str,
+        database: &Database,
+        route: Route,
+    ) -> Result<String> {
         #[derive(Deserialize)]
         struct Answer {
             uri: String,
@@ -176,8 +186,11 @@ impl Neon {
             operations.retain(|it| !matches!(it.status.as_str(), "finished" | "skipped"));
             let Some(operation) = operations.last_mut() else { return Ok(()) };
             if matches!(operation.status.as_str(), "failed" | "error" | "cancelled") {
-                let message = format!("its operation {} ended as {}", operation.id, operation.status);
-                return Err(self.0.fail(Problem::Rejected { message, body: Box::<Value>::default() }));
+                let message =
+                    format!("its operation {} ended as {}", operation.id, operation.status);
+                return Err(self
+                    .0
+                    .fail(Problem::Rejected { message, body: Box::<Value>::default() }));
             }
             tokio::time::sleep(LOOK_EVERY).await;
             let request = self.0.get(&["projects", project, "operations", &operation.id]);

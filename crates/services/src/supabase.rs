@@ -73,8 +73,10 @@ impl Supabase {
         }
         let request = self.0.get(&["v1", "projects", project, "api-keys"]);
         let keys: Vec<Key> = request.query("reveal", "false").send().await?;
-        let of_kind = |kind| keys.iter().filter(move |key| key.kind.as_deref().unwrap_or("legacy") == kind);
-        let mut public = of_kind("publishable").chain(of_kind("legacy").filter(|key| key.name == "anon"));
+        let of_kind =
+            |kind| keys.iter().filter(move |key| key.kind.as_deref().unwrap_or("legacy") == kind);
+        let mut public =
+            of_kind("publishable").chain(of_kind("legacy").filter(|key| key.name == "anon"));
         let missing = || self.0.fail(Problem::NotFound("publishable key for that project".into()));
         public.find_map(|key| key.api_key.clone()).ok_or_else(missing)
     }
@@ -87,17 +89,24 @@ impl Supabase {
 
     /// Makes or replaces an edge function, which then admits only callers with a valid JWT.
     pub async fn deploy(&self, project: &str, function: &Function) -> Result<()> {
-        let mut metadata = json!({"name": function.name, "entrypoint_path": function.entry, "verify_jwt": true});
+        let mut metadata =
+            json!({"name": function.name, "entrypoint_path": function.entry, "verify_jwt": true});
         if let Some(map) = &function.import_map {
             metadata["import_map_path"] = map.as_str().into();
         }
         let (kind, body) = form(&metadata, &function.files);
-        let request = self.0.post_bytes(&["v1", "projects", project, "functions", "deploy"], &kind, body);
+        let request =
+            self.0.post_bytes(&["v1", "projects", project, "functions", "deploy"], &kind, body);
         request.query("slug", function.name.as_str()).repeatable().send::<Value>().await.map(drop)
     }
 
     /// The latest lines of the last day, oldest first.
-    pub async fn logs(&self, project: &str, log: SupabaseLog, limit: usize) -> Result<Vec<SupabaseLine>> {
+    pub async fn logs(
+        &self,
+        project: &str,
+        log: SupabaseLog,
+        limit: usize,
+    ) -> Result<Vec<SupabaseLine>> {
         let source = match log {
             SupabaseLog::Functions => "function_logs",
             SupabaseLog::Api => "edge_logs",
@@ -142,10 +151,13 @@ impl SelfHosted {
 fn form(metadata: &Value, files: &[(String, Vec<u8>)]) -> (String, Vec<u8>) {
     let mut hash = digest::Context::new(&digest::SHA256);
     files.iter().for_each(|(_, bytes)| hash.update(bytes));
-    let boundary: String = hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let boundary: String =
+        hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
     let mut body = Vec::new();
     let mut part = |names: &str, kind: &str, bytes: &[u8]| {
-        let head = format!("--{boundary}\r\nContent-Disposition: form-data; {names}\r\nContent-Type: {kind}\r\n\r\n");
+        let head = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; {names}\r\nContent-Type: {kind}\r\n\r\n"
+        );
         body.extend([head.as_bytes(), bytes, b"\r\n"].concat());
     };
     part("name=\"metadata\"", "application/json", metadata.to_string().as_bytes());

@@ -89,7 +89,9 @@ impl Vercel {
             Part { projects: Vec<Project>, pagination: Value },
             Whole(Vec<Project>),
         }
-        let ask = |from: Option<&str>| self.get(&["v10", "projects"]).query("limit", "100").query("from", from);
+        let ask = |from: Option<&str>| {
+            self.get(&["v10", "projects"]).query("limit", "100").query("from", from)
+        };
         let open = |page| match page {
             Page::Whole(projects) => (projects, None),
             Page::Part { projects, pagination } => match &pagination["next"] {
@@ -133,15 +135,23 @@ impl Vercel {
     /// Sets variables of production, in place of any of those names.
     pub async fn set_variables(&self, project: &str, variables: &[(String, String)]) -> Result<()> {
         let entry = |(name, value): &(String, String)| json!({"key": name, "value": value, "type": "encrypted", "target": ["production"]});
-        let request = self.api.post(&["v10", "projects", project, "env"], &variables.iter().map(entry).collect());
-        let answer: Value = self.in_team(request).query("upsert", "true").repeatable().send().await?;
+        let request = self
+            .api
+            .post(&["v10", "projects", project, "env"], &variables.iter().map(entry).collect());
+        let answer: Value =
+            self.in_team(request).query("upsert", "true").repeatable().send().await?;
         let Some(failed) = answer["failed"].get(0) else { return Ok(()) };
-        let message = failed["error"]["message"].as_str().unwrap_or("a variable was not set").into();
+        let message =
+            failed["error"]["message"].as_str().unwrap_or("a variable was not set").into();
         Err(self.api.fail(Problem::Rejected { message, body: Box::default() }))
     }
 
     /// Starts a deployment, first uploading the files that Vercel lacks. `uploading` hears how many of how many.
-    pub async fn deploy(&self, release: Release<'_>, uploading: &(dyn Fn(usize, usize) + Sync)) -> Result<Deployment> {
+    pub async fn deploy(
+        &self,
+        release: Release<'_>,
+        uploading: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Deployment> {
         let Release { project, files, commit, framework } = release;
         let hashes: Vec<String> = files.iter().map(|file| sha1(&file.bytes)).collect();
         let listed = files.iter().zip(&hashes).map(|(file, sha)| json!({"file": file.path, "sha": sha, "size": file.bytes.len(), "mode": file.mode}));
@@ -160,17 +170,28 @@ impl Vercel {
             request.query("skipAutoDetectionConfirmation", "1").send()
         };
         let missing = match create().await {
-            Err(Error { problem: Problem::Rejected { body, .. }, .. }) if body["error"]["code"] == "missing_files" => {
+            Err(Error { problem: Problem::Rejected { body, .. }, .. })
+                if body["error"]["code"] == "missing_files" =>
+            {
                 body["error"]["missing"].as_array().cloned().unwrap_or_default()
             }
             made => return made,
         };
-        let mut wanted: std::collections::HashSet<&str> = missing.iter().filter_map(Value::as_str).collect();
+        let mut wanted: std::collections::HashSet<&str> =
+            missing.iter().filter_map(Value::as_str).collect();
         let total = wanted.len();
         for (file, sha) in files.iter().zip(&hashes) {
             if wanted.remove(sha.as_str()) {
-                let upload = self.api.post_bytes(&["v2", "files"], "application/octet-stream", file.bytes.clone());
-                self.in_team(upload).header("x-vercel-digest", sha).repeatable().send::<Value>().await?;
+                let upload = self.api.post_bytes(
+                    &["v2", "files"],
+                    "application/octet-stream",
+                    file.bytes.clone(),
+                );
+                self.in_team(upload)
+                    .header("x-vercel-digest", sha)
+                    .repeatable()
+                    .send::<Value>()
+                    .await?;
                 uploading(total - wanted.len(), total);
             }
         }
@@ -187,7 +208,10 @@ impl Vercel {
         let request = self.get(&["v3", "deployments", id, "events"]).query("direction", "backward");
         let events: Option<Vec<Value>> = request.query("limit", LOG_LINES).send().await?;
         let events = events.unwrap_or_default();
-        let lines = events.iter().rev().filter_map(|it| it["text"].as_str().or(it["payload"]["text"].as_str()));
+        let lines = events
+            .iter()
+            .rev()
+            .filter_map(|it| it["text"].as_str().or(it["payload"]["text"].as_str()));
         Ok(lines.collect::<Vec<_>>().join("\n"))
     }
 
@@ -197,7 +221,10 @@ impl Vercel {
 
     fn in_team<'a>(&self, request: Request<'a>) -> Request<'a> {
         let team = self.team.as_deref();
-        request.query(if team.is_some_and(|it| it.starts_with("team_")) { "teamId" } else { "slug" }, team)
+        request.query(
+            if team.is_some_and(|it| it.starts_with("team_")) { "teamId" } else { "slug" },
+            team,
+        )
     }
 }
 

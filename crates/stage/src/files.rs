@@ -145,6 +145,25 @@ impl Stage {
 
     /// Writes a file, with any folders that it needs. An existing file keeps its mode.
     pub fn write(&self, path: &RelPath, bytes: &[u8]) -> Result<()> {
+        self.write_as(path, bytes, |mode| mode)
+    }
+
+    /// As [`Self::write`], and says whether those who may read the file may also run it.
+    pub fn write_with_mode(&self, path: &RelPath, bytes: &[u8], executable: bool) -> Result<()> {
+        self.write_as(path, bytes, |mode| match mode {
+            Some(mode) if (mode & 0o100 != 0) == executable => Some(mode),
+            Some(mode) if executable => Some(mode | (mode & 0o444) >> 2),
+            Some(mode) => Some(mode & !0o111),
+            None => executable.then_some(0o755),
+        })
+    }
+
+    fn write_as(
+        &self,
+        path: &RelPath,
+        bytes: &[u8],
+        mode: impl FnOnce(Option<u32>) -> Option<u32>,
+    ) -> Result<()> {
         let mut state = self.writable()?;
         let Located { path, found } = self.locate(path)?.changeable()?;
         if found.kind() == Some(Type::Folder) {
@@ -152,7 +171,7 @@ impl Stage {
         }
         self.check_placeholders(&state, &path, &found, bytes)?;
         self.make_room(&state, bytes.len() as u64)?;
-        let mode = found.entry().map(|(_, stat)| stat.mode);
+        let mode = mode(found.entry().map(|(_, stat)| stat.mode));
         Recorder::new(self, &mut state, None)?.put(&path, |dir, name| dir.write(name, bytes, mode))
     }
 

@@ -22,6 +22,8 @@ pub(crate) const TOOL_NAMES: &[&str] = &[
     "report_findings",
     "execute_sql",
     "database_schema",
+    "git_push",
+    "supabase_logs",
 ];
 
 pub(crate) fn offered(turn: &Turn, reach: Reach) -> impl Iterator<Item = ToolSpec> {

@@ -37,9 +37,12 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
     let ServiceLogin { service, token, address, self_hosted } = given;
     let invalid = |why: &str| Error::Invalid(format!("{why}. Nothing was stored"));
     if self_hosted && (service != Service::Supabase || address.is_none()) {
-        return Err(invalid("only Supabase can be self-hosted, and it needs its gateway's address"));
+        return Err(invalid(
+            "only Supabase can be self-hosted, and it needs its gateway's address",
+        ));
     }
-    let address = Address::parse(address.as_deref().unwrap_or(service.hosted())).map_err(invalid)?;
+    let address =
+        Address::parse(address.as_deref().unwrap_or(service.hosted())).map_err(invalid)?;
     let secret = match token {
         Some(token) => token,
         None if service == Service::GitHub => token_of_gh(engine, &address).await?,
@@ -125,7 +128,11 @@ impl Login {
 
     fn account(&self) -> ServiceAccount {
         let Self { service, address, self_hosted } = self;
-        ServiceAccount { service: *service, address: address.to_string(), self_hosted: *self_hosted }
+        ServiceAccount {
+            service: *service,
+            address: address.to_string(),
+            self_hosted: *self_hosted,
+        }
     }
 }
 
@@ -142,7 +149,8 @@ async fn token_of_gh(engine: &Engine, address: &Address) -> Result<String> {
         folder.is_absolute() && !is_environment && !folder.ends_with("node_modules/.bin")
     };
     let gh = folders.filter(is_installed).map(|folder| folder.join("gh")).find(|it| it.is_file());
-    let mut command = tokio::process::Command::new(gh.ok_or_else(|| failed("gh is not installed"))?);
+    let mut command =
+        tokio::process::Command::new(gh.ok_or_else(|| failed("gh is not installed"))?);
     let address = address.to_string();
     let host = address.split('/').nth(2).unwrap_or_default();
     let host = host.strip_prefix("api.").filter(|_| address.ends_with(host)).unwrap_or(host);
@@ -151,7 +159,9 @@ async fn token_of_gh(engine: &Engine, address: &Address) -> Result<String> {
     command.env_remove("GH_ENTERPRISE_TOKEN").env_remove("GITHUB_ENTERPRISE_TOKEN");
     let running = command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true).output();
     match tokio::time::timeout(GH_TIME, running).await {
-        Ok(Ok(output)) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
+        Ok(Ok(output)) if output.status.success() => {
+            Ok(String::from_utf8_lossy(&output.stdout).into())
+        }
         _ => Err(failed(&format!("gh has no login for {host}"))),
     }
 }

@@ -8,7 +8,14 @@ use crate::error::{Error, Result};
 
 /// Env files are given to the container when it runs, and are never in the image.
 const IGNORED: &[&str] = &[
-    ".git", "**/node_modules", "**/.env*", "**/*.env", "**/.dev.vars*", "**/.flaskenv", "Dockerfile", ".dockerignore",
+    ".git",
+    "**/node_modules",
+    "**/.env*",
+    "**/*.env",
+    "**/.dev.vars*",
+    "**/.flaskenv",
+    "Dockerfile",
+    ".dockerignore",
 ];
 const NODE: &str = "node:22-slim";
 /// Serves `/usr/share/nginx/html` on port 80, and the page itself for each route of a single-page app.
@@ -24,10 +31,18 @@ impl Publisher {
         let write = |stage: &Stage| {
             let (path, list) = (RelPath::new("Dockerfile")?, RelPath::new(".dockerignore")?);
             if stage.metadata(&path)?.is_some() {
-                return Err(Error::Conflict("the project has a Dockerfile. Nothing was changed; delete it to get a new one".into()));
+                return Err(Error::Conflict(
+                    "the project has a Dockerfile. Nothing was changed; delete it to get a new one"
+                        .into(),
+                ));
             }
-            let old = stage.metadata(&list)?.map(|_| stage.read(&list, 1 << 20)).transpose()?.unwrap_or_default();
-            let old = String::from_utf8(old).map_err(|_| Error::refused(".dockerignore is not UTF-8. Nothing was changed"))?;
+            let old = stage
+                .metadata(&list)?
+                .map(|_| stage.read(&list, 1 << 20))
+                .transpose()?
+                .unwrap_or_default();
+            let old = String::from_utf8(old)
+                .map_err(|_| Error::refused(".dockerignore is not UTF-8. Nothing was changed"))?;
             let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
             let gap = if old.is_empty() || old.ends_with('\n') { "" } else { ending };
             let missing = IGNORED.iter().filter(|wanted| old.lines().all(|line| line != **wanted));
@@ -36,7 +51,8 @@ impl Publisher {
             Ok(stage.write(&path, dockerfile.as_bytes())?)
         };
         let (engine, root) = (self.workspace.engine(), self.workspace.root());
-        let commits = crate::registry::Entry::of(engine, root).exists() && root.join(".git").exists();
+        let commits =
+            crate::registry::Entry::of(engine, root).exists() && root.join(".git").exists();
         let applied = self.workspace.edit("Add a Dockerfile", commits, write).await?;
         Ok(applied.changes.iter().map(|change| change.path.clone()).collect())
     }
@@ -47,19 +63,30 @@ impl Publisher {
         let is_server = package.has_script("start") && !package.depends_on("react-scripts");
         if !is_server && !package.has_script("build") {
             if !has("index.html") {
-                return Err(Error::refused("Escrow writes a Dockerfile for a Node.js app with a start or build script, and for plain pages. This project is neither; ask the agent to write one"));
+                return Err(Error::refused(
+                    "Escrow writes a Dockerfile for a Node.js app with a start or build script, and for plain pages. This project is neither; ask the agent to write one",
+                ));
             }
-            return Ok(format!("# docker build -t app . && docker run -p 8080:80 app\n{NGINX}COPY . /usr/share/nginx/html\n"));
+            return Ok(format!(
+                "# docker build -t app . && docker run -p 8080:80 app\n{NGINX}COPY . /usr/share/nginx/html\n"
+            ));
         }
         let (manager, install) = match () {
-            () if has("pnpm-lock.yaml") => ("pnpm", "corepack enable && pnpm install --frozen-lockfile"),
+            () if has("pnpm-lock.yaml") => {
+                ("pnpm", "corepack enable && pnpm install --frozen-lockfile")
+            }
             () if has("yarn.lock") => ("yarn", "corepack enable && yarn install"),
             () if has("package-lock.json") => ("npm", "npm ci"),
             () => ("npm", "npm install"),
         };
-        let texts = [".env", ".env.local", ".env.production", ".env.production.local"].map(|file| self.text(file));
-        let names = texts.iter().flat_map(|text| escrow_text::env::variables(text.as_bytes())).map(|(name, _)| name);
-        let is_argument = |name: &String| leaks::is_public_name(name) && crate::secrets::check_name(name).is_ok();
+        let texts = [".env", ".env.local", ".env.production", ".env.production.local"]
+            .map(|file| self.text(file));
+        let names = texts
+            .iter()
+            .flat_map(|text| escrow_text::env::variables(text.as_bytes()))
+            .map(|(name, _)| name);
+        let is_argument =
+            |name: &String| leaks::is_public_name(name) && crate::secrets::check_name(name).is_ok();
         let public: std::collections::BTreeSet<String> = names.filter(is_argument).collect();
         let mut build = format!("WORKDIR /app\nCOPY . .\nRUN {install}\n");
         if !public.is_empty() {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use escrow_agent::extension::{
-    BoxFuture, Extension, Failure, Guest, GuestCall, Output, Permit, Reach, Settling, ToolInfo, ToolRun, TurnHandle,
+    BoxFuture, Extension, Failure, Guest, GuestCall, Output, Permit, Reach, Settling, ToolInfo,
+    ToolRun, TurnHandle,
 };
 use escrow_agent::policy::{Effect, Source};
 use escrow_agent::{Link, Mode, Pending, ToolKind, Workspace};
@@ -25,7 +26,9 @@ impl Extension for PublishExtension {
     }
 
     fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>> {
-        let links = Links::load(turn.workspace()).inspect_err(|error| turn.warn(&error.to_string())).ok()?;
+        let links = Links::load(turn.workspace())
+            .inspect_err(|error| turn.warn(&error.to_string()))
+            .ok()?;
         if links.remote.is_none() && links.supabase.is_none() {
             return None;
         }
@@ -38,7 +41,10 @@ impl Extension for PublishExtension {
         let project = wanted.then(|| Links::load(turn.workspace).ok()?.supabase).flatten();
         let Some(project) = project.filter(supabase::is_hosted) else { return Vec::new() };
         let names = Vec::from_iter(functions::touched(turn.stage, paths()));
-        let deploy = Pending::Deploy { target: supabase::name_of(&project), detail: format!("{FUNCTIONS}{}", names.join(", ")) };
+        let deploy = Pending::Deploy {
+            target: supabase::name_of(&project),
+            detail: format!("{FUNCTIONS}{}", names.join(", ")),
+        };
         Vec::from_iter((!names.is_empty()).then_some(deploy))
     }
 
@@ -53,7 +59,9 @@ impl Extension for PublishExtension {
             let publisher = Publisher::acting(workspace, Actor::Escrow, Some(permit.approver()));
             let done = match pending {
                 Pending::Push { remote, branch } => publisher.push_queued(remote, branch).await,
-                Pending::Deploy { target, detail } => publisher.deploy_queued(target, detail.strip_prefix(FUNCTIONS)?).await,
+                Pending::Deploy { target, detail } => {
+                    publisher.deploy_queued(target, detail.strip_prefix(FUNCTIONS)?).await
+                }
                 _ => return None,
             };
             Some(done.map_err(|error| error.to_string()))
@@ -67,7 +75,8 @@ impl Publisher {
             return Err(Error::refused("that remote is no longer the linked one"));
         }
         let pushed = self.push_branch(None, Some(branch.into())).await;
-        let pushed = pushed.map_err(|error| Error::Refused(format!("{error}\n`escrow push` tries again.")))?;
+        let pushed = pushed
+            .map_err(|error| Error::Refused(format!("{error}\n`escrow push` tries again.")))?;
         Ok(pushed.to_string())
     }
 
@@ -91,7 +100,9 @@ impl Guest for Links {
         } else {
             ""
         };
-        format!("This project uses Supabase. Its client takes {prefix}SUPABASE_URL and {prefix}SUPABASE_PUBLISHABLE_KEY from the environment.{functions}")
+        format!(
+            "This project uses Supabase. Its client takes {prefix}SUPABASE_URL and {prefix}SUPABASE_PUBLISHABLE_KEY from the environment.{functions}"
+        )
     }
 
     fn tools(&self) -> Vec<ToolInfo> {
@@ -116,7 +127,11 @@ impl Guest for Links {
         ]
     }
 
-    fn parse(self: Arc<Self>, name: &str, arguments: &Value) -> serde_json::Result<Box<dyn GuestCall>> {
+    fn parse(
+        self: Arc<Self>,
+        name: &str,
+        arguments: &Value,
+    ) -> serde_json::Result<Box<dyn GuestCall>> {
         Ok(Box::new(serde_json::from_value::<Call>(json!({name: arguments}))?))
     }
 }
@@ -132,7 +147,9 @@ impl GuestCall for Call {
     fn subject(&self) -> String {
         match self {
             Self::GitPush {} => String::new(),
-            Self::SupabaseLogs { log, .. } => format!("{:?}", log.unwrap_or_default()).to_lowercase(),
+            Self::SupabaseLogs { log, .. } => {
+                format!("{:?}", log.unwrap_or_default()).to_lowercase()
+            }
         }
     }
 
@@ -144,28 +161,47 @@ impl GuestCall for Call {
     fn run<'a>(self: Box<Self>, run: ToolRun<'a>) -> BoxFuture<'a, Result<Output, Failure>> {
         Box::pin(async move {
             let turn = run.turn;
-            let acting = |tool: &str| Publisher::acting(turn.workspace(), Actor::Tool(tool.into()), Some(run.permit.approver()));
+            let acting = |tool: &str| {
+                Publisher::acting(
+                    turn.workspace(),
+                    Actor::Tool(tool.into()),
+                    Some(run.permit.approver()),
+                )
+            };
             match *self {
                 Self::GitPush {} => {
                     let publisher = acting("git_push");
                     let remote = publisher.links()?.remote;
-                    let remote = remote.ok_or_else(|| Failure("No remote is linked. The user can link one.".into()))?.url;
+                    let remote = remote
+                        .ok_or_else(|| {
+                            Failure("No remote is linked. The user can link one.".into())
+                        })?
+                        .url;
                     let branch = publisher.with_git(|_, git| Ok(git::current_branch(git))).await?;
-                    let branch = branch.ok_or_else(|| Failure("The project is on no git branch.".into()))?;
-                    let said = format!("{branch} will be pushed once the turn has landed, if the user agrees.");
+                    let branch =
+                        branch.ok_or_else(|| Failure("The project is on no git branch.".into()))?;
+                    let said = format!(
+                        "{branch} will be pushed once the turn has landed, if the user agrees."
+                    );
                     turn.queue(Pending::Push { remote, branch });
                     Ok(Output::text(said))
                 }
                 Self::SupabaseLogs { log, limit } => {
                     let publisher = acting("supabase_logs");
-                    let reading = publisher.supabase_logs(log.unwrap_or_default(), limit.unwrap_or(50).min(200));
+                    let reading = publisher
+                        .supabase_logs(log.unwrap_or_default(), limit.unwrap_or(50).min(200));
                     let lines = turn.stop().run_until_cancelled(reading).await;
                     let lines = lines.ok_or_else(|| Failure("The turn was stopped.".into()))??;
                     if lines.is_empty() {
                         return Ok(Output::text("That log has no line from the last day."));
                     }
                     turn.taint(Source::Logs);
-                    Ok(Output::text(lines.iter().map(|it| format!("{} {}\n", it.time, it.text)).collect::<String>()))
+                    Ok(Output::text(
+                        lines
+                            .iter()
+                            .map(|it| format!("{} {}\n", it.time, it.text))
+                            .collect::<String>(),
+                    ))
                 }
             }
         })

@@ -14,11 +14,14 @@ const MAX_BYTES: u64 = 20 << 20;
 impl Publisher {
     /// Deploys these edge functions as they are in the project, or all if none is named. Gives their names.
     pub async fn deploy_functions(&self, names: &[String]) -> Result<Vec<String>> {
-        let (supabase, project) = self.hosted_supabase("copy them to volumes/functions on its server")?;
+        let (supabase, project) =
+            self.hosted_supabase("copy them to volumes/functions on its server")?;
         let functions = self.workspace.look(|view| {
             let (all, files) = (all_in(view), files_in(view)?);
             if let Some(unknown) = names.iter().find(|name| !all.contains(*name)) {
-                return Err(Error::NotFound(format!("there is no {FOLDER}/{unknown}/index.ts. Nothing was deployed")));
+                return Err(Error::NotFound(format!(
+                    "there is no {FOLDER}/{unknown}/index.ts. Nothing was deployed"
+                )));
             }
             let wanted = all.iter().filter(|name| names.is_empty() || names.contains(name));
             wanted.map(|name| read(view, &files, name)).collect::<Result<Vec<_>>>()
@@ -85,15 +88,25 @@ fn files_in(view: &Stage) -> Result<Vec<String>> {
 
 fn read(view: &Stage, all: &[String], name: &str) -> Result<Function> {
     let (mut files, mut room) = (Vec::new(), MAX_BYTES);
-    for path in all.iter().filter(|path| owner(path).is_some_and(|it| it.is_none_or(|it| it == name))) {
+    for path in
+        all.iter().filter(|path| owner(path).is_some_and(|it| it.is_none_or(|it| it == name)))
+    {
         let bytes = view.peek(&RelPath::new(path)?, MAX_BYTES)?;
         room = room.checked_sub(bytes.len() as u64).ok_or_else(|| {
-            Error::Refused(format!("the function {name} is over the limit of 20 MiB. Nothing was deployed"))
+            Error::Refused(format!(
+                "the function {name} is over the limit of 20 MiB. Nothing was deployed"
+            ))
         })?;
         files.push((path.clone(), bytes));
     }
     let maps = ["deno.json", "deno.jsonc", "import_map.json"];
     let own = maps.iter().map(|map| format!("{FOLDER}/{name}/{map}"));
-    let import_map = own.chain(maps.iter().map(|map| format!("{FOLDER}/{map}"))).find(|map| all.contains(map));
-    Ok(Function { name: name.into(), entry: format!("{FOLDER}/{name}/index.ts"), import_map, files })
+    let import_map =
+        own.chain(maps.iter().map(|map| format!("{FOLDER}/{map}"))).find(|map| all.contains(map));
+    Ok(Function {
+        name: name.into(),
+        entry: format!("{FOLDER}/{name}/index.ts"),
+        import_map,
+        files,
+    })
 }

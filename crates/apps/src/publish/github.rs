@@ -42,7 +42,10 @@ impl Publisher {
 
     pub(super) async fn github_choices(&self, login: &Login) -> Result<Vec<ServiceProject>> {
         let all = GitHub(self.api(Service::GitHub, &login.address)?).repositories().await?;
-        Ok(all.into_iter().map(|it| ServiceProject { id: it.full_name.clone(), name: it.full_name }).collect())
+        Ok(all
+            .into_iter()
+            .map(|it| ServiceProject { id: it.full_name.clone(), name: it.full_name })
+            .collect())
     }
 
     pub(super) async fn link_github(&self, login: &Login, name: &str) -> Result<()> {

@@ -17,7 +17,8 @@ use super::Publisher;
 use crate::error::{Error, Result};
 
 /// Frameworks give the variables that start so to the browser.
-const PUBLIC: &[&str] = &["VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "PUBLIC_", "REACT_APP_", "GATSBY_"];
+const PUBLIC: &[&str] =
+    &["VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "PUBLIC_", "REACT_APP_", "GATSBY_"];
 /// No prefix makes these public.
 const SECRET: &[&str] = &["SECRET", "PASSW", "PRIVATE", "SERVICE_ROLE", "SERVICE_KEY"];
 const SECRET_UNLESS_PUBLIC: &[&str] = &["KEY", "TOKEN", "PASS", "CREDENTIAL", "SALT", "WEBHOOK"];
@@ -42,15 +43,21 @@ impl Secrets {
         }
         for (name, value) in workspace.engine().host_env().iter() {
             let is_path = value.starts_with(['/', '~']);
-            if !is_path && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end)) || password_in(value).is_some()) {
+            if !is_path
+                && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
+                    || password_in(value).is_some())
+            {
                 secrets.learn(name, value);
             }
         }
         // Ignored files are listed too, and a folder that git knows nothing of is one entry.
         let listed = git.output(&["ls-files", "-z", "--cached", "--others", "--directory"], &[])?;
-        let paths = listed.split(|byte| *byte == 0).filter_map(|path| RelPath::new(OsStr::from_bytes(path)).ok());
+        let paths = listed
+            .split(|byte| *byte == 0)
+            .filter_map(|path| RelPath::new(OsStr::from_bytes(path)).ok());
         let is_file = |path: &RelPath| workspace.root().join(path.as_path()).is_file();
-        let mut files = paths.filter(|path| is_env_file(&path.file_name().to_string_lossy())).filter(is_file);
+        let mut files =
+            paths.filter(|path| is_env_file(&path.file_name().to_string_lossy())).filter(is_file);
         workspace.look(|view| {
             files.try_for_each(|path| match view.reveal(&path) {
                 Ok(bytes) => {
@@ -80,17 +87,22 @@ impl Secrets {
     /// Fails if `bytes` hold one, as it is or encoded. The message names `place` and the secret.
     pub(super) fn check(&self, place: &str, bytes: &[u8]) -> Result<()> {
         let decoded = escrow_text::decode(bytes);
-        let text = decoded.as_ref().map_or_else(|| String::from_utf8_lossy(bytes), |it| it.text().into());
+        let text =
+            decoded.as_ref().map_or_else(|| String::from_utf8_lossy(bytes), |it| it.text().into());
         let is_env = is_env_file(place.rsplit('/').next().unwrap_or_default());
         let mut own = if is_env { variables(bytes) } else { Vec::new() };
         own.retain(|(name, value)| secret_part(name, value).is_some());
         let called = if self.all.finds_known(&text) {
             let mut named = self.named.iter().rev();
-            named.find(|(_, value)| Redactor::new([value]).finds_known(&text)).map(|(called, _)| called.clone())
+            named
+                .find(|(_, value)| Redactor::new([value]).finds_known(&text))
+                .map(|(called, _)| called.clone())
         } else {
             own.first().map(|(name, _)| format!("a value of {name}"))
         };
-        called.map_or(Ok(()), |called| Err(Error::Refused(format!("{place} holds a secret, {called}"))))
+        called.map_or(Ok(()), |called| {
+            Err(Error::Refused(format!("{place} holds a secret, {called}")))
+        })
     }
 
     /// `text` without them, and without anything shaped like one.

@@ -134,7 +134,8 @@ impl Publisher {
     fn api(&self, service: Service, address: &Address) -> Result<Api> {
         let login = Login::choose(self.workspace.engine(), service, Some(&address.to_string()))?;
         let publisher = self.clone();
-        let witness = move |what: &str| publisher.record("service", what).map_err(|it| it.to_string());
+        let witness =
+            move |what: &str| publisher.record("service", what).map_err(|it| it.to_string());
         Ok(Api::new(login.token(self.workspace.engine())?, Arc::new(witness))?)
     }
 
@@ -164,7 +165,8 @@ impl Publisher {
     /// The folder's name, in the letters that every service takes.
     fn usual_name(&self) -> String {
         let folder = self.workspace.root().file_name().unwrap_or_default().to_string_lossy();
-        let words = folder.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+        let words =
+            folder.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let name = words.collect::<Vec<_>>().join("-").to_lowercase();
         if name.is_empty() { "app".into() } else { escrow_text::truncate(&name, 60).into() }
     }
@@ -178,5 +180,7 @@ impl From<escrow_services::Error> for Error {
 
 fn not_linked(service: Service) -> Error {
     let id = service.id();
-    Error::Refused(format!("nothing on {service} is linked to this project; see `escrow {id} --help`"))
+    Error::Refused(format!(
+        "nothing on {service} is linked to this project; see `escrow {id} --help`"
+    ))
 }

@@ -18,7 +18,11 @@ pub(super) struct Production {
 }
 
 impl Publisher {
-    pub(super) async fn neon_choices(&self, login: &Login, target: &ServiceTarget) -> Result<Vec<ServiceProject>> {
+    pub(super) async fn neon_choices(
+        &self,
+        login: &Login,
+        target: &ServiceTarget,
+    ) -> Result<Vec<ServiceProject>> {
         let neon = Neon(self.api(Service::Neon, &login.address)?);
         let mut projects = Vec::new();
         for organization in organizations(&neon, target).await? {
@@ -40,7 +44,9 @@ impl Publisher {
             }
         };
         self.link_neon(login, &id).await.map_err(|error| {
-            Error::Refused(format!("the project was made, but not linked: {error}. Go on with `escrow neon link {id}`"))
+            Error::Refused(format!(
+                "the project was made, but not linked: {error}. Go on with `escrow neon link {id}`"
+            ))
         })
     }
 
@@ -86,13 +92,18 @@ async fn organizations(neon: &Neon, target: &ServiceTarget) -> Result<Vec<Option
 
 fn default_branch(branches: &[Branch]) -> Result<&Branch> {
     let found = branches.iter().find(|branch| branch.default);
-    found.ok_or_else(|| Error::refused("that Neon project has no default branch; set one in its console"))
+    found.ok_or_else(|| {
+        Error::refused("that Neon project has no default branch; set one in its console")
+    })
 }
 
 /// The one that Neon makes with a project, or else the first by name, which is the same on every branch.
 async fn database(neon: &Neon, project: &str, branch: &Branch) -> Result<Database> {
     let all = neon.databases(project, &branch.id).await?.into_iter();
     all.min_by_key(|it| (it.name != "neondb", it.name.clone())).ok_or_else(|| {
-        Error::Refused(format!("the branch {} has no database; make one in Neon's console", branch.name))
+        Error::Refused(format!(
+            "the branch {} has no database; make one in Neon's console",
+            branch.name
+        ))
     })
 }

@@ -22,6 +22,20 @@ pub(crate) struct Linked {
     project: Hosted,
 }
 
+/// Why SQL gave no rows.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum QueryError {
+    /// It certainly never reached the database.
+    #[error("{0}")]
+    NotRun(String),
+    /// The database's own error.
+    #[error("{0}")]
+    Refused(String),
+    /// It may have run.
+    #[error("{0}")]
+    Unknown(String),
+}
+
 /// With nothing linked, it costs one look at the disk.
 pub(crate) fn linked(workspace: &Workspace) -> Result<Option<Linked>> {
     let publisher = Publisher::acting(workspace, Actor::Escrow, None);
@@ -35,18 +49,23 @@ impl Linked {
     }
 
     /// Sends `sql` once, and gives the rows of the last statement that has any.
-    ///
-    /// [`Error::Invalid`] is the database's own refusal. After any other error, the SQL may have run.
-    pub(crate) async fn query(&self, sql: &str) -> Result<Vec<Value>> {
-        let api = self.publisher.api(Service::Supabase, &self.project.address)?;
+    pub(crate) async fn query(&self, sql: &str) -> Result<Vec<Value>, QueryError> {
+        let api = self.publisher.api(Service::Supabase, &self.project.address);
+        let api = api.map_err(|error| QueryError::NotRun(error.to_string()))?;
         let rows = match self.project.id.as_str() {
             SELF_HOSTED => SelfHosted(api).query(sql).await,
             project => Supabase(api).query(project, sql).await,
         };
         rows.map_err(|error| match error.problem {
             // postgres-meta also answers 400 when it has lost its connection, and then names no severity.
-            Problem::Rejected { message, .. } if message.contains("ERROR:") => Error::Invalid(message),
-            _ => error.into(),
+            Problem::Rejected { message, .. } if message.contains("ERROR:") => {
+                QueryError::Refused(message)
+            }
+            Problem::Rejected { .. }
+            | Problem::Unanswered(_)
+            | Problem::Outage(_)
+            | Problem::Unexpected(_) => QueryError::Unknown(error.to_string()),
+            _ => QueryError::NotRun(error.to_string()),
         })
     }
 }
@@ -65,7 +84,8 @@ pub(super) fn is_hosted(project: &Hosted) -> bool {
 impl Publisher {
     /// The latest lines of one of the linked project's logs, oldest first, without secrets.
     pub async fn supabase_logs(&self, log: SupabaseLog, limit: usize) -> Result<Vec<SupabaseLine>> {
-        let (supabase, project) = self.hosted_supabase("read them with `docker compose logs` on its server")?;
+        let (supabase, project) =
+            self.hosted_supabase("read them with `docker compose logs` on its server")?;
         let mut lines = supabase.logs(&project.id, log, limit.clamp(1, MAX_LINES)).await?;
         let redactor = self.workspace.redactor()?;
         for line in &mut lines {
@@ -78,14 +98,19 @@ impl Publisher {
     pub(super) fn hosted_supabase(&self, instead: &str) -> Result<(Supabase, Hosted)> {
         let project = self.links()?.supabase.ok_or_else(|| not_linked(Service::Supabase))?;
         if !is_hosted(&project) {
-            return Err(Error::Refused(format!("a self-hosted Supabase has no API for that; {instead}")));
+            return Err(Error::Refused(format!(
+                "a self-hosted Supabase has no API for that; {instead}"
+            )));
         }
         Ok((Supabase(self.api(Service::Supabase, &project.address)?), project))
     }
 
     pub(super) async fn supabase_choices(&self, login: &Login) -> Result<Vec<ServiceProject>> {
         if login.self_hosted {
-            return Ok(vec![ServiceProject { id: SELF_HOSTED.into(), name: login.address.to_string() }]);
+            return Ok(vec![ServiceProject {
+                id: SELF_HOSTED.into(),
+                name: login.address.to_string(),
+            }]);
         }
         let all = Supabase(self.api(Service::Supabase, &login.address)?).projects().await?;
         Ok(all.into_iter().map(|it| ServiceProject { id: it.reference, name: it.name }).collect())
@@ -97,11 +122,13 @@ impl Publisher {
         choices.retain(|it| login.self_hosted || it.id == wanted || it.name == wanted);
         let [ServiceProject { id, name }] = &choices[..] else {
             return Err(Error::NotFound(
-                "that names no single project of yours; `escrow supabase list` shows their ids".into(),
+                "that names no single project of yours; `escrow supabase list` shows their ids"
+                    .into(),
             ));
         };
         let (url, key) = if login.self_hosted {
-            let key = target.public_key.as_deref().map(str::trim).filter(|key| leaks::is_public_key(key));
+            let key =
+                target.public_key.as_deref().map(str::trim).filter(|key| leaks::is_public_key(key));
             let key = key.ok_or_else(|| {
                 Error::Invalid("a self-hosted Supabase needs its anon or publishable key as the public key, and never its service key. Nothing was linked".into())
             })?;

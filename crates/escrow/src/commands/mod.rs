@@ -10,6 +10,7 @@ pub(crate) mod grants;
 pub(crate) mod mcp;
 pub(crate) mod models;
 pub(crate) mod new;
+pub(crate) mod publishing;
 mod run;
 pub(crate) mod sessions;
 pub(crate) mod trust;
@@ -50,6 +51,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Models(models) => models.run(&context()?),
         Command::Audit(audit) => audit.run(&context()?),
         Command::New(new) => new.run(&context()?),
+        Command::Publishing(command) => command.run(&context()?),
         Command::Demo => demo::demo(cli.global.json),
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),

@@ -32,11 +32,7 @@ impl New {
         };
         let apps = Apps::open(&context.engine, Vec::new());
         let (app, missing) = block_on(async {
-            let app = apps.create(new).await.map_err(|error| match error {
-                escrow_apps::Error::Invalid(message) => Failure::Usage(message),
-                escrow_apps::Error::Engine(error) => error.into(),
-                error => Failure::Failed(error.to_string()),
-            })?;
+            let app = apps.create(new).await?;
             let needs_node = app.detected.start.is_some();
             Ok((app, if needs_node { apps.missing().await } else { Vec::new() }))
         })?;

@@ -67,21 +67,32 @@ impl Redactor {
         }
     }
 
+    /// Whether `text` holds one of the values that it was given, in any of their forms. Shapes do not count.
+    pub fn finds_known(&self, text: &str) -> bool {
+        let mut findings = Findings { spans: Vec::new(), undecided: text.len() };
+        self.scan_known(text, 0, true, &mut findings);
+        !findings.spans.is_empty()
+    }
+
     /// A redactor for one text that arrives in chunks.
     pub fn stream(&self) -> RedactStream {
         RedactStream { redactor: self.clone(), buffer: String::new(), released: 0, held: 0 }
     }
 
-    /// Scans `text[from..]`. The spans are ordered and disjoint, and end by `undecided`.
-    fn scan(&self, text: &str, from: usize, ended: bool) -> Findings {
+    fn scan_known(&self, text: &str, from: usize, ended: bool, findings: &mut Findings) {
         let Values { values, automaton } = &*self.0;
-        let mut findings = Findings { spans: Vec::new(), undecided: text.len() };
-        shapes::scan(text.as_bytes(), from, ended, &mut findings);
         if !values.is_empty() {
             automaton
                 .get_or_init(|| Automaton::new(values.iter().flat_map(|value| forms::of(value))))
-                .scan(text.as_bytes(), from, ended, &mut findings);
+                .scan(text.as_bytes(), from, ended, findings);
         }
+    }
+
+    /// Scans `text[from..]`. The spans are ordered and disjoint, and end by `undecided`.
+    fn scan(&self, text: &str, from: usize, ended: bool) -> Findings {
+        let mut findings = Findings { spans: Vec::new(), undecided: text.len() };
+        shapes::scan(text.as_bytes(), from, ended, &mut findings);
+        self.scan_known(text, from, ended, &mut findings);
         findings.spans.sort_by_key(|span| span.start);
         findings.spans.dedup_by(|next, span| {
             let overlaps = next.start < span.end;

@@ -8,7 +8,9 @@ use escrow_stage::{Kind, RelPath, Stage};
 
 use super::objects::MAX_FILE_BYTES;
 use super::transport::Transport;
-use super::{Entry, Head, commit_of, current_branch, entries, is_ancestor, reference, remote, uncommitted};
+use super::{
+    Entry, Head, commit_of, current_branch, entries, is_ancestor, reference, remote, uncommitted,
+};
 use crate::error::{Error, Result};
 use crate::publish::{CheckedOut, GitBranch, Publisher};
 
@@ -29,7 +31,10 @@ impl Publisher {
                 let (head, remote) = (Head::of(git)?, publisher.remote(git, named.as_deref())?);
                 let transport = Transport::open(publisher, git, &remote)?;
                 if !transport.branches()?.contains_key(&head.branch) {
-                    return Err(Error::NotFound(format!("{} has no branch {} yet; push it first", remote.url, head.branch)));
+                    return Err(Error::NotFound(format!(
+                        "{} has no branch {} yet; push it first",
+                        remote.url, head.branch
+                    )));
                 }
                 let theirs = transport.fetch(&head.branch, &head.commit)?;
                 remote::track(git, &remote, &head.branch, &theirs);
@@ -48,9 +53,12 @@ impl Publisher {
                 Some(remote) => Transport::open(publisher, git, &remote)?.branches()?,
                 None => BTreeMap::new(),
             };
-            let listed = git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
-            let (ours, current): (BTreeSet<&str>, _) = (listed.lines().collect(), current_branch(git));
-            let all: BTreeSet<&str> = theirs.keys().map(String::as_str).chain(listed.lines()).collect();
+            let listed =
+                git.run(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"])?;
+            let (ours, current): (BTreeSet<&str>, _) =
+                (listed.lines().collect(), current_branch(git));
+            let all: BTreeSet<&str> =
+                theirs.keys().map(String::as_str).chain(listed.lines()).collect();
             let branch = |name: &str| GitBranch {
                 name: name.into(),
                 current: current.as_deref() == Some(name),
@@ -84,13 +92,19 @@ impl Publisher {
             .with_git(move |publisher, git| {
                 let (head, full) = (Head::of(git)?, reference(git, &branch)?);
                 let worktrees = git.run(&["worktree", "list", "--porcelain"])?;
-                if branch != head.branch && worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&full)) {
+                if branch != head.branch
+                    && worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&full))
+                {
                     return Err(Error::Conflict(format!("{branch} is in use in another worktree")));
                 }
                 if let Some(commit) = commit_of(git, &full) {
                     return Ok((head, Head { branch, commit }));
                 }
-                let unknown = || Error::NotFound(format!("there is no branch {branch}; `escrow branch --new` makes one"));
+                let unknown = || {
+                    Error::NotFound(format!(
+                        "there is no branch {branch}; `escrow branch --new` makes one"
+                    ))
+                };
                 let remote = publisher.remote(git, None).map_err(|_| unknown())?;
                 let transport = Transport::open(publisher, git, &remote)?;
                 transport.branches()?.get(&branch).ok_or_else(unknown)?;
@@ -105,12 +119,15 @@ impl Publisher {
     /// The files go first. After a crash they are found to be as wanted, and the same command finishes the rest.
     async fn check_out(&self, about: &str, from: Head, to: Head) -> Result<CheckedOut> {
         let commits = (from.commit.clone(), to.commit.clone());
-        let (git, steps) = self.with_git(move |_, git| Ok((git.clone(), steps(git, &commits.0, &commits.1)?))).await?;
+        let (git, steps) = self
+            .with_git(move |_, git| Ok((git.clone(), steps(git, &commits.0, &commits.1)?)))
+            .await?;
         if !steps.is_empty() {
             self.refuse_filter("", "git itself")?;
             self.workspace.edit(about, false, |stage| write(&git, stage, &steps)).await?;
         }
-        let (paths, reason) = (steps.iter().map(|step| step.path.to_string()).collect(), format!("escrow: {about}"));
+        let (paths, reason) =
+            (steps.iter().map(|step| step.path.to_string()).collect(), format!("escrow: {about}"));
         self.with_git(move |_, git| {
             let full = reference(git, &to.branch)?;
             let before = if to.branch == from.branch { Some(from.commit.clone()) } else { commit_of(git, &full) };
@@ -153,7 +170,9 @@ fn merge(git: &Git, head: &Head, theirs: &str, url: &str) -> Result<String> {
             "your commits and the remote's conflict in {}. Nothing was changed; merge them with git, or push your work as a new branch",
             escrow_text::ellipsize(&paths.join(", "), 500)
         ))),
-        _ => Err(Error::refused("git could not merge, which needs its version 2.38 or later. Nothing was changed")),
+        _ => Err(Error::refused(
+            "git could not merge, which needs its version 2.38 or later. Nothing was changed",
+        )),
     }
 }
 
@@ -166,7 +185,9 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     if !git.run(&["rev-parse", "--show-prefix"])?.is_empty() {
         return Err(refused("the project is only a part of its repository"));
     }
-    let is_midway = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(|name| commit_of(git, name).is_some());
+    let is_midway = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"]
+        .iter()
+        .any(|name| commit_of(git, name).is_some());
     if is_midway || git.run(&["read-tree", "-n", "-i", "-m", from, to]).is_err() {
         return Err(refused("git's index is locked, or has changes that are in the way"));
     }
@@ -178,15 +199,26 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     let written = new.iter().filter(|(path, entry)| old.get(path) != Some(entry));
     let step = |path: &RelPath| {
         let (before, after) = (old.get(path), new.get(path));
-        if before.iter().chain(&after).any(|it| matches!(it.mode, Entry::SYMLINK | Entry::SUBMODULE)) {
-            return Err(refused(&format!("{path} is a symlink or a submodule, which Escrow cannot check out")));
+        if before
+            .iter()
+            .chain(&after)
+            .any(|it| matches!(it.mode, Entry::SYMLINK | Entry::SUBMODULE))
+        {
+            return Err(refused(&format!(
+                "{path} is a symlink or a submodule, which Escrow cannot check out"
+            )));
         }
         // No filter runs, but line endings are converted as in a checkout.
         let read = |entry: &Entry| {
-            let bytes = git.output(&["cat-file", "--filters", &format!("--path={path}"), &entry.id], &[]);
+            let bytes =
+                git.output(&["cat-file", "--filters", &format!("--path={path}"), &entry.id], &[]);
             bytes.map(|bytes| (bytes, entry.mode & 0o100 != 0))
         };
-        Ok(Step { path: path.clone(), is_new: before.is_none(), file: after.map(read).transpose()? })
+        Ok(Step {
+            path: path.clone(),
+            is_new: before.is_none(),
+            file: after.map(read).transpose()?,
+        })
     };
     removed.chain(written.map(|(path, _)| path)).map(step).collect()
 }
@@ -194,7 +226,9 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
 fn write(git: &Git, stage: &Stage, steps: &[Step]) -> Result<()> {
     // Read before git is asked, so that the landing notices any edit from here on.
     let is_file = |path| matches!(stage.metadata(path), Ok(Some(it)) if it.kind == Kind::File);
-    let read = |step: &Step| is_file(&step.path).then(|| stage.read(&step.path, MAX_FILE_BYTES)).transpose();
+    let read = |step: &Step| {
+        is_file(&step.path).then(|| stage.read(&step.path, MAX_FILE_BYTES)).transpose()
+    };
     let found = steps.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let edited = uncommitted(git)?;
     for (Step { path, is_new, file }, now) in steps.iter().zip(found) {
@@ -203,7 +237,10 @@ fn write(git: &Git, stage: &Stage, steps: &[Step]) -> Result<()> {
         // Writing through a symlink would change some other file.
         let is_elsewhere = stage.resolve(path).is_ok_and(|it| it != *path);
         let is_folder = !is_new && stage.metadata(path)?.is_some() && now.is_none();
-        if is_elsewhere || is_folder || is_users && now.as_ref() != file.as_ref().map(|(bytes, _)| bytes) {
+        if is_elsewhere
+            || is_folder
+            || is_users && now.as_ref() != file.as_ref().map(|(bytes, _)| bytes)
+        {
             return Err(Error::Conflict(format!(
                 "{path} has changes that are in no commit, and they would be lost. Nothing was changed; commit them first"
             )));

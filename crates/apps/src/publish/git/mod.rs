@@ -67,7 +67,16 @@ pub(super) fn current_branch(git: &Git) -> Option<String> {
 
 /// The paths whose tracked files differ from the last commit, in the index or on disk.
 pub(super) fn uncommitted(git: &Git) -> Result<Vec<Vec<u8>>> {
-    let status = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--", "."];
+    let status = [
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "-z",
+        "--no-renames",
+        "--untracked-files=no",
+        "--",
+        ".",
+    ];
     let listed = git.output(&status, &[])?;
     Ok(listed.split(|byte| *byte == 0).filter_map(|line| line.get(3..)).map(Vec::from).collect())
 }
@@ -83,8 +92,11 @@ fn is_ancestor(git: &Git, older: &str, newer: &str) -> bool {
 /// The full name of a branch.
 fn reference(git: &Git, branch: &str) -> Result<String> {
     let full = format!("refs/heads/{branch}");
-    if branch.starts_with('-') || branch == "HEAD" || git.run(&["check-ref-format", &full]).is_err() {
-        return Err(Error::Invalid("git takes no such name for a branch; leave out spaces and punctuation".into()));
+    if branch.starts_with('-') || branch == "HEAD" || git.run(&["check-ref-format", &full]).is_err()
+    {
+        return Err(Error::Invalid(
+            "git takes no such name for a branch; leave out spaces and punctuation".into(),
+        ));
     }
     Ok(full)
 }

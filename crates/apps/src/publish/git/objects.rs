@@ -38,7 +38,9 @@ pub(in crate::publish) fn entries(git: &Git, commit: &str) -> Result<Vec<Entry>>
     };
     let lines = listed.split(|byte| *byte == 0).filter(|line| !line.is_empty());
     let entries: Option<_> = lines.map(entry).collect();
-    entries.ok_or_else(|| Error::Refused(format!("the commit {commit} has a path that Escrow cannot use")))
+    entries.ok_or_else(|| {
+        Error::Refused(format!("the commit {commit} has a path that Escrow cannot use"))
+    })
 }
 
 /// Shows `visit` the position, the type and the content of each object, one at a time.
@@ -47,14 +49,18 @@ pub(in crate::publish) fn each_object(
     ids: &[&str],
     mut visit: impl FnMut(usize, &str, Vec<u8>) -> Result<()>,
 ) -> Result<()> {
-    let unread = |why: &dyn std::fmt::Display| Error::Refused(format!("git's objects cannot be read: {why}"));
+    let unread = |why: &dyn std::fmt::Display| {
+        Error::Refused(format!("git's objects cannot be read: {why}"))
+    };
     let mut command = git.command();
     command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.stderr(Stdio::null()).spawn().map_err(|error| unread(&error))?;
     let (input, output) = (child.stdin.take(), child.stdout.take());
     let read = std::thread::scope(|scope| {
         // It ends when git does, which is at the latest when the reader is dropped.
-        scope.spawn(move || input.map(|mut input| input.write_all((ids.join("\n") + "\n").as_bytes())));
+        scope.spawn(move || {
+            input.map(|mut input| input.write_all((ids.join("\n") + "\n").as_bytes()))
+        });
         let mut reader = BufReader::new(output.ok_or_else(|| unread(&"there is no pipe"))?);
         (0..ids.len()).try_for_each(|index| {
             let mut head = String::new();

@@ -14,7 +14,11 @@ impl Publisher {
         self.push_branch(remote.map(str::to_owned), None).await
     }
 
-    pub(in crate::publish) async fn push_branch(&self, remote: Option<String>, branch: Option<String>) -> Result<Pushed> {
+    pub(in crate::publish) async fn push_branch(
+        &self,
+        remote: Option<String>,
+        branch: Option<String>,
+    ) -> Result<Pushed> {
         self.with_git(move |publisher, git| {
             let Head { branch, commit } = match branch {
                 None => Head::of(git)?,
@@ -52,7 +56,8 @@ fn screen(git: &Git, secrets: &Secrets, commit: &str, known: &str) -> Result<()>
     let list = ["rev-list", "--objects", "--ignore-missing", "--stdin"];
     let listed = git.output(&list, format!("{commit}\n{known}").as_bytes())?;
     let listed = String::from_utf8_lossy(&listed);
-    let (ids, paths): (Vec<&str>, Vec<&str>) = listed.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).unzip();
+    let (ids, paths): (Vec<&str>, Vec<&str>) =
+        listed.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))).unzip();
     each_object(git, &ids, |index, kind, bytes| {
         let place = match kind {
             "blob" => paths[index],
@@ -80,8 +85,13 @@ impl std::fmt::Display for Pushed {
         }
         match uncommitted {
             0 => Ok(()),
-            1 => out.write_str(" 1 file has changes that are in no commit, and those stayed behind."),
-            count => write!(out, " {count} files have changes that are in no commit, and those stayed behind."),
+            1 => {
+                out.write_str(" 1 file has changes that are in no commit, and those stayed behind.")
+            }
+            count => write!(
+                out,
+                " {count} files have changes that are in no commit, and those stayed behind."
+            ),
         }
     }
 }

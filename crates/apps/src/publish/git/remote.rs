@@ -12,7 +12,8 @@ impl Publisher {
     /// Links any git remote, by its URL or its name in git. Git signs in to it as it does for the user.
     pub async fn link_remote(&self, remote: &str) -> Result<PublishStatus> {
         let named = remote.to_owned();
-        let remote = self.with_git(move |publisher, git| publisher.remote(git, Some(&named))).await?;
+        let remote =
+            self.with_git(move |publisher, git| publisher.remote(git, Some(&named))).await?;
         self.set_remote(remote).await?;
         self.status()
     }
@@ -21,7 +22,9 @@ impl Publisher {
         let url = remote.url.clone();
         self.relink(&format!("git remote: {url}"), |links| links.remote = Some(remote))?;
         // Only for the user's own git commands. It fails where there is an origin, or no repository.
-        let _ = self.with_git(move |_, git| Ok(git.run(&["remote", "add", "--", "origin", &url]))).await;
+        let _ = self
+            .with_git(move |_, git| Ok(git.run(&["remote", "add", "--", "origin", &url])))
+            .await;
         Ok(())
     }
 
@@ -41,7 +44,8 @@ impl Publisher {
                 )));
             }
         };
-        check_url(&url, self.workspace.root()).map_err(|why| Error::Invalid(format!("that remote cannot be used: {why}")))?;
+        check_url(&url, self.workspace.root())
+            .map_err(|why| Error::Invalid(format!("that remote cannot be used: {why}")))?;
         Ok(linked.filter(|linked| linked.url == url).unwrap_or(Remote { url, github: None }))
     }
 }
@@ -56,7 +60,8 @@ pub(super) fn track(git: &Git, remote: &Remote, branch: &str, commit: &str) {
 
 /// The names and URLs of git's remotes.
 fn configured(git: &Git) -> Vec<(String, String)> {
-    let listed = git.run(&["config", "-z", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+    let listed =
+        git.run(&["config", "-z", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
     let remote = |entry: &str| {
         let (key, url) = entry.split_once('\n')?;
         Some((key.strip_prefix("remote.")?.strip_suffix(".url")?.to_owned(), url.to_owned()))
@@ -72,16 +77,22 @@ fn check_url(url: &str, project: &Path) -> Result<(), &'static str> {
     if url.starts_with('/') || url.starts_with("file://") {
         // A push runs the hooks of the repository that takes it, and a turn may have written those.
         let folder = Path::new(url.trim_start_matches("file://")).canonicalize().ok();
-        let is_apart = folder.is_some_and(|folder| !folder.starts_with(project)) && !url.contains('%');
+        let is_apart =
+            folder.is_some_and(|folder| !folder.starts_with(project)) && !url.contains('%');
         return if is_apart { Ok(()) } else { Err("its folder is missing, or inside the project") };
     }
     let Some((scheme, rest)) = url.split_once("://") else {
-        let is_ssh = url.split_once(':').is_some_and(|(host, path)| !host.contains('/') && !path.starts_with(':'));
+        let is_ssh = url
+            .split_once(':')
+            .is_some_and(|(host, path)| !host.contains('/') && !path.starts_with(':'));
         return if is_ssh { Ok(()) } else { Err(KINDS) };
     };
-    let user = rest.split('/').next().and_then(|it| it.rsplit_once('@')).map_or("", |(user, _)| user);
+    let user =
+        rest.split('/').next().and_then(|it| it.rsplit_once('@')).map_or("", |(user, _)| user);
     if user.contains(':') || escrow_text::Redactor::default().redact(url) != url {
-        return Err("its URL holds a password or a token; keep that in git's credential helper instead");
+        return Err(
+            "its URL holds a password or a token; keep that in git's credential helper instead",
+        );
     }
     match scheme {
         "https" | "ssh" => Ok(()),

@@ -42,9 +42,11 @@ impl Transport {
         let (data, env) = (publisher.workspace.data(), publisher.workspace.engine().host_env());
         fs::create_dir_all(data).at(data)?;
         let folder = tempfile::Builder::new().prefix("transport-").tempdir_in(data).at(data)?;
-        let place = |name| project.run(&["rev-parse", "--path-format=absolute", "--git-path", name]);
+        let place =
+            |name| project.run(&["rev-parse", "--path-format=absolute", "--git-path", name]);
         let (objects, shallow) = (place("objects")?, place("shallow")?);
-        let format = format!("--object-format={}", project.run(&["rev-parse", "--show-object-format"])?);
+        let format =
+            format!("--object-format={}", project.run(&["rev-parse", "--show-object-format"])?);
 
         // Made from the project's, whose search path leaves out the project's own programs.
         let mut git = project.clone().with_env("GIT_DIR", folder.path());
@@ -62,10 +64,13 @@ impl Transport {
             Some(linked) => {
                 let github = GitHub(publisher.api(Service::GitHub, &linked.address)?);
                 let (url, credentials) = github.git_access(&linked.id)?;
-                git = (git.with_env("GIT_ALLOW_PROTOCOL", if linked.address.is_loopback() { "http:https" } else { "https" }))
-                    .with_env("GIT_CONFIG_NOSYSTEM", "1")
-                    .with_env("GIT_CONFIG_GLOBAL", "/dev/null")
-                    .with_env("HOME", folder.path());
+                git = (git.with_env(
+                    "GIT_ALLOW_PROTOCOL",
+                    if linked.address.is_loopback() { "http:https" } else { "https" },
+                ))
+                .with_env("GIT_CONFIG_NOSYSTEM", "1")
+                .with_env("GIT_CONFIG_GLOBAL", "/dev/null")
+                .with_env("HOME", folder.path());
                 (url, Some(STANDARD.encode(credentials)))
             }
             None => {
@@ -96,13 +101,20 @@ impl Transport {
     /// Brings a branch's objects into the project, and gives its commit. The project has `ours` already.
     pub(super) fn fetch(&self, branch: &str, ours: &str) -> Result<String> {
         self.git.run(&["update-ref", "refs/heads/ours", ours])?;
-        self.run(&["fetch", "--quiet", "--no-tags"], &[&format!("+refs/heads/{branch}:refs/heads/theirs")])?;
+        self.run(
+            &["fetch", "--quiet", "--no-tags"],
+            &[&format!("+refs/heads/{branch}:refs/heads/theirs")],
+        )?;
         Ok(self.git.run(&["rev-parse", "--verify", "refs/heads/theirs^{commit}"])?)
     }
 
     /// Moves a branch of the remote forward to `commit`, and never by force.
     pub(super) fn push(&self, branch: &str, commit: &str) -> Result<()> {
-        self.run(&["push", "--quiet", "--no-follow-tags"], &[&format!("{commit}:refs/heads/{branch}")]).map(drop)
+        self.run(
+            &["push", "--quiet", "--no-follow-tags"],
+            &[&format!("{commit}:refs/heads/{branch}")],
+        )
+        .map(drop)
     }
 
     fn run(&self, arguments: &[&str], references: &[&str]) -> Result<String> {
@@ -111,10 +123,15 @@ impl Transport {
         command.args(PATIENCE.iter().flat_map(|setting| ["-c", setting]));
         if let Some(credentials) = &self.credentials {
             command.env(HEADER, format!("Authorization: Basic {credentials}"));
-            command.args(["-c", "http.followRedirects=false", &format!("--config-env=http.extraHeader={HEADER}")]);
+            command.args([
+                "-c",
+                "http.followRedirects=false",
+                &format!("--config-env=http.extraHeader={HEADER}"),
+            ]);
         }
         let output = command.args(arguments).args(["--", &self.url]).args(references).output();
-        let output = output.map_err(|error| Error::Refused(format!("git could not be run ({error})")))?;
+        let output =
+            output.map_err(|error| Error::Refused(format!("git could not be run ({error})")))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
@@ -123,22 +140,48 @@ impl Transport {
 
     fn explain(&self, said: &str) -> String {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let is_stranger = says(&["could not read Username", "Authentication failed", "Permission denied (", "Host key verification"]);
+        let is_stranger = says(&[
+            "could not read Username",
+            "Authentication failed",
+            "Permission denied (",
+            "Host key verification",
+        ]);
         let advice = match self.credentials {
             Some(_) if is_stranger => {
                 return "GitHub does not accept the token, which may have expired or been revoked; give a new one with `escrow github login`".into();
             }
-            None if is_stranger => "Git could not sign in without asking; make `git fetch` work here without a question",
-            Some(_) if says(&["error: 403"]) => "Give the token read and write access to this repository's contents",
-            _ if says(&["error: 30"]) => "That is a redirect, which a token never follows; link the repository again",
+            None if is_stranger => {
+                "Git could not sign in without asking; make `git fetch` work here without a question"
+            }
+            Some(_) if says(&["error: 403"]) => {
+                "Give the token read and write access to this repository's contents"
+            }
+            _ if says(&["error: 30"]) => {
+                "That is a redirect, which a token never follows; link the repository again"
+            }
             _ if says(&["error: 429"]) => "It is limiting requests; try again in a minute",
-            _ if says(&["error: 5", "Failed to connect", "Could not resolve"]) => "It cannot be reached, or is having trouble; try again later",
+            _ if says(&["error: 5", "Failed to connect", "Could not resolve"]) => {
+                "It cannot be reached, or is having trouble; try again later"
+            }
             _ => "Put that right, and try again",
         };
-        let token = self.credentials.iter().filter_map(|it| String::from_utf8(STANDARD.decode(it).ok()?).ok());
-        let redactor = escrow_text::Redactor::new(token.filter_map(|it| Some(it.split_once(':')?.1.to_owned())));
+        let token = self
+            .credentials
+            .iter()
+            .filter_map(|it| String::from_utf8(STANDARD.decode(it).ok()?).ok());
+        let redactor = escrow_text::Redactor::new(
+            token.filter_map(|it| Some(it.split_once(':')?.1.to_owned())),
+        );
         let said = redactor.redact(said);
-        let lines: Vec<_> = said.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with("hint:")).collect();
-        format!("git failed at {}:\n{}\n{advice}", self.url, escrow_text::ellipsize(&lines.join("\n"), 2000))
+        let lines: Vec<_> = said
+            .lines()
+            .map(str::trim)
+            .filter(|it| !it.is_empty() && !it.starts_with("hint:"))
+            .collect();
+        format!(
+            "git failed at {}:\n{}\n{advice}",
+            self.url,
+            escrow_text::ellipsize(&lines.join("\n"), 2000)
+        )
     }
 }

@@ -45,20 +45,32 @@ impl Drop for Copy {
 
 impl Publisher {
     /// Builds the commit with production's variables. Gives the log if that fails, and an error for a secret.
-    pub(super) async fn try_build(&self, prepared: &Prepared, hosts: &[HostRule], progress: Progress<'_>) -> Result<Option<String>> {
+    pub(super) async fn try_build(
+        &self,
+        prepared: &Prepared,
+        hosts: &[HostRule],
+        progress: Progress<'_>,
+    ) -> Result<Option<String>> {
         let folder = Copy(self.workspace.data().join("trial-build"));
         let root = folder.0.join("app");
         escrow_stage::remove_data(&folder.0)?;
         write_files(&root, &prepared.source.files).at(&root)?;
         let recipe = Recipe::detect(&escrow_stage::Project::open(&root, &folder.0.join("masks"))?);
-        let (package, settings) = (prepared.source.manifest("package.json"), prepared.source.manifest("vercel.json"));
+        let (package, settings) =
+            (prepared.source.manifest("package.json"), prepared.source.manifest("vercel.json"));
         let usual = recipe.build.filter(|_| package.has_script("build"));
         let own = package.has_script("vercel-build").then(|| "npm run vercel-build".to_owned());
         let build = settings.text("buildCommand").map(str::to_owned).or(own).or(usual);
         let Some(build) = build.filter(|script| !script.is_empty()) else { return Ok(None) };
         let command = |script: &str| {
-            let mut command = Command::shell(script, escrow_sandbox::Workspace::Mirror { path: root.clone() });
-            let quiet = [("CI", "1"), ("NO_COLOR", "1"), ("npm_config_update_notifier", "false"), ("npm_config_prefer_offline", "true")];
+            let mut command =
+                Command::shell(script, escrow_sandbox::Workspace::Mirror { path: root.clone() });
+            let quiet = [
+                ("CI", "1"),
+                ("NO_COLOR", "1"),
+                ("npm_config_update_notifier", "false"),
+                ("npm_config_prefer_offline", "true"),
+            ];
             command.env.extend(quiet.map(|(name, value)| (name.into(), value.into())));
             command.timeout = Some(STEP_TIME);
             command
@@ -77,7 +89,9 @@ impl Publisher {
         let mut build = command(&format!("PATH=\"$PWD/node_modules/.bin:$PATH\"\n{build}"));
         build.network.hosts = hosts.to_vec();
         build.env.extend(prepared.variables.iter().cloned());
-        build.env.extend([("VERCEL".into(), "1".into()), ("VERCEL_ENV".into(), "production".into())]);
+        build
+            .env
+            .extend([("VERCEL".into(), "1".into()), ("VERCEL_ENV".into(), "production".into())]);
         if let Some(log) = run(&self.workspace.sandbox_apart(), build).await? {
             return Ok(Some(log));
         }
@@ -92,11 +106,17 @@ fn write_files(root: &Path, files: &[escrow_services::vercel::File]) -> io::Resu
         let path = root.join(&file.path);
         fs::create_dir_all(path.parent().unwrap_or(root))?;
         if file.mode != Entry::SYMLINK {
-            File::options().write(true).create_new(true).mode(file.mode & 0o755).open(path)?.write_all(&file.bytes)?;
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(file.mode & 0o755)
+                .open(path)?
+                .write_all(&file.bytes)?;
         }
     }
     let mut links = files.iter().filter(|file| file.mode == Entry::SYMLINK);
-    links.try_for_each(|link| symlink(&*String::from_utf8_lossy(&link.bytes), root.join(&link.path)))
+    links
+        .try_for_each(|link| symlink(&*String::from_utf8_lossy(&link.bytes), root.join(&link.path)))
 }
 
 /// Gives its output if it fails.
@@ -110,7 +130,9 @@ async fn run(sandbox: &Sandbox, command: Command) -> Result<Option<String>> {
     };
     let exit = sandbox.run(command, &never, keep).await.map_err(Error::refused)?;
     let hints: String = exit.hints.iter().map(|hint| format!("\n{hint}")).collect();
-    Ok((!exit.status.success()).then(|| format!("{}\n{}{hints}", String::from_utf8_lossy(&output).trim_end(), exit.status)))
+    Ok((!exit.status.success()).then(|| {
+        format!("{}\n{}{hints}", String::from_utf8_lossy(&output).trim_end(), exit.status)
+    }))
 }
 
 /// Every file counts as sent unless it is known not to be, since a build may put its output anywhere.
@@ -119,13 +141,19 @@ fn screen(root: &Path, secrets: &Secrets) -> Result<()> {
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(&folder).at(&folder)? {
             let path = entry.at(&folder)?.path();
-            let (name, about) = (path.strip_prefix(root).unwrap_or(&path), path.symlink_metadata().at(&path)?);
+            let (name, about) =
+                (path.strip_prefix(root).unwrap_or(&path), path.symlink_metadata().at(&path)?);
             let is_page = name.extension().is_some_and(|it| it == "html" || it == "rsc");
             if about.is_dir() && name != Path::new("node_modules") {
                 folders.push(path);
-            } else if about.is_file() && (is_page || !NOT_SENT.iter().any(|it| name.starts_with(it))) {
+            } else if about.is_file()
+                && (is_page || !NOT_SENT.iter().any(|it| name.starts_with(it)))
+            {
                 if about.len() > MAX_FILE_BYTES {
-                    return Err(Error::Refused(format!("the build's {} is over 256 MiB, too large to check. Nothing was published", name.display())));
+                    return Err(Error::Refused(format!(
+                        "the build's {} is over 256 MiB, too large to check. Nothing was published",
+                        name.display()
+                    )));
                 }
                 secrets.check(&name.to_string_lossy(), &fs::read(&path).at(&path)?).map_err(|found| {
                     Error::Refused(format!("the build's {found}, and every visitor could read it. Nothing was published; use that variable only in code that runs on the server"))

@@ -32,7 +32,12 @@ impl Publisher {
     /// Carries out the plan of this digest, and no other. The trial build may reach `hosts`.
     ///
     /// It can be run again after any failure. Dropping it stops it, but not a build that Vercel has begun.
-    pub async fn publish(&self, digest: &str, hosts: &[HostRule], progress: Progress<'_>) -> Result<Published> {
+    pub async fn publish(
+        &self,
+        digest: &str,
+        hosts: &[HostRule],
+        progress: Progress<'_>,
+    ) -> Result<Published> {
         let _alone = self.lock_publishing()?;
         let prepared = self.prepare().await?;
         let Prepared { plan, vercel, project, source, variables, secrets, .. } = &prepared;
@@ -62,39 +67,67 @@ impl Publisher {
         if !plan.migrations.is_empty() {
             progress("Running the migrations");
             let migrated = prepared.migrate().await;
-            migrated.map_err(|error| unfinished("The variables were set, and nothing was deployed", error))?;
+            migrated.map_err(|error| {
+                unfinished("The variables were set, and nothing was deployed", error)
+            })?;
         }
-        let kept = if plan.migrations.is_empty() { "" } else { "; the migrations have run, and stay" };
+        let kept =
+            if plan.migrations.is_empty() { "" } else { "; the migrations have run, and stay" };
         progress("Sending the files");
-        let release = Release { project, files: &source.files, commit: &plan.commit, framework: source.framework() };
+        let release = Release {
+            project,
+            files: &source.files,
+            commit: &plan.commit,
+            framework: source.framework(),
+        };
         let uploading = |done: usize, all: usize| {
             if done.is_multiple_of(25) || done == all {
                 progress(&format!("Sent {done} of {all} new files"));
             }
         };
-        let deployed = async { follow(vercel, vercel.deploy(release, &uploading).await?, progress).await };
+        let deployed =
+            async { follow(vercel, vercel.deploy(release, &uploading).await?, progress).await };
         let deployment = deployed.await.map_err(|error| {
-            unfinished(&format!("Vercel's dashboard shows whether a deployment had begun{kept}"), error)
+            unfinished(
+                &format!("Vercel's dashboard shows whether a deployment had begun{kept}"),
+                error,
+            )
         })?;
 
         if deployment.ready_state != "READY" || !deployment.alias_error.is_null() {
-            let why = deployment.error_message.as_deref().or(deployment.alias_error["message"].as_str());
+            let why =
+                deployment.error_message.as_deref().or(deployment.alias_error["message"].as_str());
             let why = why.unwrap_or(&deployment.ready_state).trim_end_matches('.');
             let log = vercel.build_log(&deployment.id).await;
             let log = log.unwrap_or_else(|error| format!("The log could not be read: {error}"));
             self.record("publish_failed", &deployment.id)?;
-            return Ok(failed(format!("The deployment failed on Vercel ({why}). The earlier one stays live{kept}"), &log));
+            return Ok(failed(
+                format!(
+                    "The deployment failed on Vercel ({why}). The earlier one stays live{kept}"
+                ),
+                &log,
+            ));
         }
         // A domain of the user's own comes first; the longer names are behind Vercel's sign-in.
         let names = deployment.alias.iter().flatten();
-        let host = names.min_by_key(|name| (name.ends_with(".vercel.app"), name.len())).unwrap_or(&deployment.url);
-        let live = Live { url: format!("https://{host}"), commit: plan.commit.clone(), time: crate::now() };
+        let host = names
+            .min_by_key(|name| (name.ends_with(".vercel.app"), name.len()))
+            .unwrap_or(&deployment.url);
+        let live = Live {
+            url: format!("https://{host}"),
+            commit: plan.commit.clone(),
+            time: crate::now(),
+        };
         self.record("published", &format!("{} at {}", live.commit, live.url))?;
         Links::update(&self.workspace, |links| links.live = Some(live.clone()))?;
         Ok(Published::Live(live))
     }
 
-    pub(super) async fn vercel_choices(&self, login: &Login, target: &ServiceTarget) -> Result<Vec<ServiceProject>> {
+    pub(super) async fn vercel_choices(
+        &self,
+        login: &Login,
+        target: &ServiceTarget,
+    ) -> Result<Vec<ServiceProject>> {
         let all = self.vercel(login, target)?.projects().await?;
         Ok(all.into_iter().map(|it| ServiceProject { id: it.id, name: it.name }).collect())
     }
@@ -123,25 +156,39 @@ impl Publisher {
 
     fn lock_publishing(&self) -> Result<File> {
         let path = self.workspace.data().join("publish.lock");
-        let lock = fs::create_dir_all(self.workspace.data()).and_then(|()| File::create(&path)).at(&path)?;
-        lock.try_lock().map_err(|_| Error::Conflict("this project is being published already; wait for that to end".into()))?;
+        let lock = fs::create_dir_all(self.workspace.data())
+            .and_then(|()| File::create(&path))
+            .at(&path)?;
+        lock.try_lock().map_err(|_| {
+            Error::Conflict("this project is being published already; wait for that to end".into())
+        })?;
         Ok(lock)
     }
 }
 
 /// Waits until the deployment is live, or never will be.
-async fn follow(vercel: &Vercel, mut deployment: Deployment, progress: Progress<'_>) -> Result<Deployment> {
+async fn follow(
+    vercel: &Vercel,
+    mut deployment: Deployment,
+    progress: Progress<'_>,
+) -> Result<Deployment> {
     let (started, mut pause, mut told) = (Instant::now(), FIRST_LOOK, "");
     let mut ready_since = None;
     while started.elapsed() < BUILD_TIME {
-        let has_names = !matches!(deployment.alias_assigned, serde_json::Value::Null | serde_json::Value::Bool(false));
+        let has_names = !matches!(
+            deployment.alias_assigned,
+            serde_json::Value::Null | serde_json::Value::Bool(false)
+        );
         let state = match deployment.ready_state.as_str() {
             "QUEUED" | "INITIALIZING" => "Waiting for Vercel to start the build",
             "BUILDING" => "Building on Vercel",
             "READY" if !has_names && deployment.alias_error.is_null() => {
                 // After a rollback, or by a setting, Vercel waits for a person to promote it.
                 if ready_since.get_or_insert_with(Instant::now).elapsed() > SLOWEST_LOOK * 24 {
-                    return Err(Error::Refused(format!("it is built at https://{}, but Vercel has not made it production; promote it there", deployment.url)));
+                    return Err(Error::Refused(format!(
+                        "it is built at https://{}, but Vercel has not made it production; promote it there",
+                        deployment.url
+                    )));
                 }
                 "Giving it its address"
             }

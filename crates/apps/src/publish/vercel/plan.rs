@@ -36,7 +36,9 @@ impl Publisher {
         let links = self.links()?;
         let linked = links.vercel.ok_or_else(|| not_linked(Service::Vercel))?;
         self.refuse_filter("", "Vercel's own tools")?;
-        let (source, mut secrets) = self.with_git(|publisher, git| Ok((Source::of(git)?, Secrets::of(publisher, git)?))).await?;
+        let (source, mut secrets) = self
+            .with_git(|publisher, git| Ok((Source::of(git)?, Secrets::of(publisher, git)?)))
+            .await?;
         let vercel = Vercel { api: self.api(Service::Vercel, &linked.address)?, team: linked.team };
         let project = vercel.project(&linked.id).await?;
         let present = vercel.variables(&project.id).await?;
@@ -44,12 +46,20 @@ impl Publisher {
 
         let mut notes = Vec::new();
         if source.uncommitted > 0 {
-            notes.push(format!("Files with changes that are in no commit, and stay behind: {}.", source.uncommitted));
+            notes.push(format!(
+                "Files with changes that are in no commit, and stay behind: {}.",
+                source.uncommitted
+            ));
         }
         let mut variables = variables::in_env_files(&self.workspace, &mut notes)?;
-        let mut database = variables.get(DATABASE_URL).map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone()));
+        let mut database = variables
+            .get(DATABASE_URL)
+            .map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone()));
         if let Some(neon) = &links.neon {
-            let (urls, source) = (self.neon_production(neon).await?, format!("the default branch of {} on Neon", neon.name));
+            let (urls, source) = (
+                self.neon_production(neon).await?,
+                format!("the default branch of {} on Neon", neon.name),
+            );
             notes.retain(|note| !note.starts_with(DATABASE_URL));
             database = Some((source.clone(), urls.direct));
             variables.insert(DATABASE_URL.into(), Variable { value: urls.pooled, source });
@@ -64,9 +74,17 @@ impl Publisher {
         let (package, all) = (source.manifest("package.json"), migrations_in(&source)?);
         let migrations = match &database {
             _ if all.is_empty() => Vec::new(),
-            Some((_, url)) => unapplied(url, all.clone()).await.map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?,
-            None if has(DATABASE_URL) || links.supabase.is_some() || !package.has_script("migrate") => {
-                notes.push("No migration is run, because Escrow has no URL of production's database.".into());
+            Some((_, url)) => unapplied(url, all.clone())
+                .await
+                .map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?,
+            None if has(DATABASE_URL)
+                || links.supabase.is_some()
+                || !package.has_script("migrate") =>
+            {
+                notes.push(
+                    "No migration is run, because Escrow has no URL of production's database."
+                        .into(),
+                );
                 Vec::new()
             }
             None => {
@@ -78,12 +96,25 @@ impl Publisher {
 
         // A secret that is yet to be made is covered by its name.
         let values: Vec<_> = variables.iter().map(|(name, it)| [name, &it.value]).collect();
-        let makes_secret = package.depends_on("better-auth") && !has(AUTH_SECRET) && !variables.contains_key(AUTH_SECRET);
-        let covered = json!([linked.address, project.id, source.commit, values, makes_secret, database, migrations]);
+        let makes_secret = package.depends_on("better-auth")
+            && !has(AUTH_SECRET)
+            && !variables.contains_key(AUTH_SECRET);
+        let covered = json!([
+            linked.address,
+            project.id,
+            source.commit,
+            values,
+            makes_secret,
+            database,
+            migrations
+        ]);
         if makes_secret {
             let value = variables::new_secret()?;
             secrets.learn(AUTH_SECRET, &value);
-            variables.insert(AUTH_SECRET.into(), Variable { value, source: "made once, and kept only on Vercel".into() });
+            variables.insert(
+                AUTH_SECRET.into(),
+                Variable { value, source: "made once, and kept only on Vercel".into() },
+            );
         }
         let planned = |(name, variable): (&String, &Variable)| PlannedVariable {
             name: name.clone(),
@@ -118,7 +149,13 @@ impl PublishPlan {
     pub(super) fn record(&self) -> String {
         let variables: Vec<_> = self.variables.iter().map(|it| it.name.as_str()).collect();
         let migrations: Vec<_> = self.migrations.iter().map(|it| it.name.as_str()).collect();
-        format!("{} to {}; variables: {}; migrations: {}", self.commit, self.project, variables.join(" "), migrations.join(" "))
+        format!(
+            "{} to {}; variables: {}; migrations: {}",
+            self.commit,
+            self.project,
+            variables.join(" "),
+            migrations.join(" ")
+        )
     }
 }
 
@@ -127,12 +164,25 @@ fn migrations_in(source: &Source) -> Result<Vec<PlannedMigration>> {
     let mut all = Vec::new();
     for file in &source.files {
         let Some(name) = file.path.strip_prefix("migrations/") else { continue };
-        if name.contains('/') || !name.ends_with(".sql") || !name.starts_with(|it: char| it.is_ascii_digit()) {
+        if name.contains('/')
+            || !name.ends_with(".sql")
+            || !name.starts_with(|it: char| it.is_ascii_digit())
+        {
             continue;
         }
         let text = escrow_text::decode(&file.bytes);
-        let text = text.ok_or_else(|| Error::Refused(format!("{} is not text. Nothing was published", file.path)))?;
+        let text = text.ok_or_else(|| {
+            Error::Refused(format!("{} is not text. Nothing was published", file.path))
+        })?;
         all.push(PlannedMigration { name: name.into(), sql: text.text().into() });
     }
     Ok(all)
+}
+
+async fn unapplied(_url: &str, _all: Vec<PlannedMigration>) -> Result<Vec<PlannedMigration>> {
+    Err(Error::refused("this build cannot run migrations yet"))
+}
+
+async fn migrate(_url: &str, _migrations: &[PlannedMigration]) -> Result<()> {
+    Err(Error::refused("this build cannot run migrations yet"))
 }

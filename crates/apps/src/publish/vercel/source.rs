@@ -40,8 +40,12 @@ impl Source {
         let mut entries = entries(git, &commit)?;
         let mut rules = GitignoreBuilder::new("");
         if let Some(list) = entries.iter().find(|entry| entry.path.to_string() == ".vercelignore") {
-            for line in git.run(&["cat-file", "blob", &list.id])?.trim_start_matches('\u{feff}').lines() {
-                rules.add_line(None, line).map_err(|error| refused(&format!(".vercelignore cannot be read: {error}")))?;
+            for line in
+                git.run(&["cat-file", "blob", &list.id])?.trim_start_matches('\u{feff}').lines()
+            {
+                rules
+                    .add_line(None, line)
+                    .map_err(|error| refused(&format!(".vercelignore cannot be read: {error}")))?;
             }
         }
         let rules = rules.build().map_err(Error::refused)?;
@@ -50,22 +54,34 @@ impl Source {
                 && !path.as_path().iter().any(|part| part == "node_modules" || part == ".vercel")
                 && !rules.matched_path_or_any_parents(path.as_path(), false).is_ignore()
         });
-        if let Some(entry) = entries.iter().find(|it| it.mode == Entry::SUBMODULE || it.path.as_path().to_str().is_none()) {
-            return Err(refused(&format!("{} is a submodule, or its name is not UTF-8; list it in .vercelignore", entry.path)));
+        if let Some(entry) = entries
+            .iter()
+            .find(|it| it.mode == Entry::SUBMODULE || it.path.as_path().to_str().is_none())
+        {
+            return Err(refused(&format!(
+                "{} is a submodule, or its name is not UTF-8; list it in .vercelignore",
+                entry.path
+            )));
         }
         if !(1..=MAX_FILES).contains(&entries.len()) {
-            return Err(refused("the commit has no file of this project, or more than Vercel's limit of 15,000"));
+            return Err(refused(
+                "the commit has no file of this project, or more than Vercel's limit of 15,000",
+            ));
         }
         let ids: Vec<&str> = entries.iter().map(|entry| entry.id.as_str()).collect();
         let (mut files, mut room) = (Vec::new(), MAX_BYTES);
         each_object(git, &ids, |index, _, bytes| {
-            room = room.checked_sub(bytes.len()).ok_or_else(|| refused("the commit's files are over the limit of 1 GiB"))?;
+            room = room
+                .checked_sub(bytes.len())
+                .ok_or_else(|| refused("the commit's files are over the limit of 1 GiB"))?;
             let Entry { path, mode, .. } = &entries[index];
             files.push(File { path: path.as_path().to_string_lossy().into(), mode: *mode, bytes });
             Ok(())
         })?;
         let new = git.run(&["ls-files", "--others", "--exclude-standard"])?.lines().count();
-        let summary = escrow_text::ellipsize(&git.run(&["log", "-1", "--format=%s", &commit])?, 200).into_owned();
+        let summary =
+            escrow_text::ellipsize(&git.run(&["log", "-1", "--format=%s", &commit])?, 200)
+                .into_owned();
         Ok(Self { commit, summary, files, uncommitted: uncommitted(git)?.len() + new })
     }
 
@@ -76,6 +92,9 @@ impl Source {
 
     pub(super) fn framework(&self) -> Option<&'static str> {
         let manifest = self.manifest("package.json");
-        FRAMEWORKS.iter().find(|(package, _)| manifest.depends_on(package)).map(|(_, preset)| *preset)
+        FRAMEWORKS
+            .iter()
+            .find(|(package, _)| manifest.depends_on(package))
+            .map(|(_, preset)| *preset)
     }
 }

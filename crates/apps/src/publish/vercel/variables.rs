@@ -21,9 +21,13 @@ pub(super) struct Variable {
 }
 
 /// Those of the env files. `notes` learns of each one that makes sense only on this machine.
-pub(super) fn in_env_files(workspace: &Workspace, notes: &mut Vec<String>) -> Result<BTreeMap<String, Variable>> {
+pub(super) fn in_env_files(
+    workspace: &Workspace,
+    notes: &mut Vec<String>,
+) -> Result<BTreeMap<String, Variable>> {
     let mut all = BTreeMap::new();
-    let is_file = |name: &&&str| workspace.root().join(name).symlink_metadata().is_ok_and(|it| it.is_file());
+    let is_file =
+        |name: &&&str| workspace.root().join(name).symlink_metadata().is_ok_and(|it| it.is_file());
     workspace.look(|view| {
         ENV_FILES.iter().filter(is_file).try_for_each(|file| {
             for (name, value) in escrow_text::env::variables(&view.reveal(&RelPath::new(file)?)?) {
@@ -37,7 +41,10 @@ pub(super) fn in_env_files(workspace: &Workspace, notes: &mut Vec<String>) -> Re
         if is_local {
             notes.push(format!("{name} is left out, because it names this machine."));
         }
-        !is_local && !value.is_empty() && !RESERVED.contains(&name.as_str()) && !name.starts_with("VERCEL_")
+        !is_local
+            && !value.is_empty()
+            && !RESERVED.contains(&name.as_str())
+            && !name.starts_with("VERCEL_")
     });
     Ok(all)
 }
@@ -45,6 +52,8 @@ pub(super) fn in_env_files(workspace: &Workspace, notes: &mut Vec<String>) -> Re
 /// 256 random bits, in hexadecimal.
 pub(super) fn new_secret() -> Result<String> {
     let mut bytes = [0; 32];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| Error::refused("the system gives no random numbers"))?;
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map_err(|_| Error::refused("the system gives no random numbers"))?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

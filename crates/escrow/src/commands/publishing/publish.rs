@@ -1,0 +1,114 @@
+//! `escrow publish`: the plan, one question, then progress.
+
+use std::io::{self, IsTerminal};
+
+use clap::Args;
+use escrow_agent::policy::Grant;
+use escrow_apps::publish::{PublishPlan, Published};
+use escrow_store::Approver;
+use escrow_text::{truncate, visible_line};
+use serde_json::json;
+
+use super::publisher;
+use crate::context::Context;
+use crate::failure::{Exit, FAILED, Failure, HELD, INTERRUPTED, OK};
+use crate::output::{self, Style, count};
+
+#[derive(Args)]
+#[command(
+    after_help = "Exit status: 0 live, 1 failed, 2 wrong usage, 3 not approved, 130 interrupted."
+)]
+pub(crate) struct Publish {
+    /// Approve whatever the plan is
+    #[arg(long, short)]
+    yes: bool,
+    /// Approve only the plan of this digest, which --json shows
+    #[arg(long, value_name = "DIGEST")]
+    approve: Option<String>,
+    /// deploy, which is the same as --yes; or net:HOST[:PORT], for the trial build; repeatable
+    #[arg(long, value_name = "GRANT")]
+    allow: Vec<Grant>,
+}
+
+impl Publish {
+    pub(super) async fn run(self, context: &Context) -> Exit {
+        let mut publisher = publisher(context)?;
+        let plan = publisher.plan().await?;
+        context.answer(&json!({"type": "plan", "plan": plan}), || describe(&plan))?;
+        let flags = [
+            (self.approve.is_some(), "--approve"),
+            (self.yes, "--yes"),
+            (self.allow.contains(&Grant::Deploy), "--allow deploy"),
+        ];
+        if let Some((_, flag)) = flags.into_iter().find(|(given, _)| *given) {
+            publisher = publisher.approved_by(Approver::Flag(flag.into()));
+        } else if context.json || !agrees()? {
+            output::note(&format!(
+                "Nothing was published. `{}` needs no answer.",
+                context.command("publish --yes")
+            ));
+            return Ok(HELD);
+        }
+
+        let host = |grant: Grant| if let Grant::Net(host) = grant { Some(host) } else { None };
+        let hosts: Vec<_> = self.allow.into_iter().filter_map(host).collect();
+        let as_json = context.json;
+        let progress = move |step: &str| match as_json {
+            true => drop(output::json(&json!({"type": "progress", "message": step}))),
+            false => Style::Dim.note(&format!("{step}…")),
+        };
+        let published = tokio::select! {
+            published = publisher.publish(self.approve.as_ref().unwrap_or(&plan.digest), &hosts, &progress) => published?,
+            Ok(()) = tokio::signal::ctrl_c() => {
+                output::note("Stopped. What Vercel has begun to build goes on there.");
+                return Ok(INTERRUPTED);
+            }
+        };
+        context.report(&json!({"type": "published", "result": published}), || match &published {
+            Published::Live(live) => format!("Live at {}", visible_line(&live.url)),
+            Published::Failed { message, log } => format!("{log}\n\n{message}."),
+        });
+        Ok(if matches!(published, Published::Live(_)) { OK } else { FAILED })
+    }
+}
+
+fn describe(plan: &PublishPlan) -> String {
+    let mut lines = vec![
+        format!("Publish to {} on Vercel, in production.", visible_line(&plan.project)),
+        format!(
+            "Commit: {} {} ({})",
+            truncate(&plan.commit, 7),
+            visible_line(&plan.summary),
+            count(plan.files, "file")
+        ),
+        format!("Variables:{}", if plan.variables.is_empty() { " none" } else { "" }),
+    ];
+    lines.extend(
+        plan.variables
+            .iter()
+            .map(|it| format!("  {} ({})", visible_line(&it.name), visible_line(&it.source))),
+    );
+    if let Some(database) = &plan.database {
+        let none = if plan.migrations.is_empty() { " none is new" } else { "" };
+        lines.push(format!("Migrations, on {}:{none}", visible_line(database)));
+    }
+    for migration in &plan.migrations {
+        lines.push(format!("  {}", visible_line(&migration.name)));
+        lines.extend(migration.sql.trim().lines().map(|line| format!("    {line}")));
+    }
+    lines.extend(plan.notes.iter().cloned());
+    lines.join("\n")
+}
+
+/// Only a terminal is asked, and what was typed before the question does not answer it.
+fn agrees() -> Result<bool, Failure> {
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush)
+        .map_err(io::Error::from)?;
+    output::stream("Publish this? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

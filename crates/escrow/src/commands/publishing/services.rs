@@ -1,0 +1,337 @@
+//! `escrow github`, `neon`, `supabase` and `vercel`. A token comes from standard input, never from an argument.
+
+use clap::{Args, Subcommand, ValueEnum};
+use escrow_apps::publish::{
+    self, NewPullRequest, PublishStatus, Service, ServiceLogin, ServiceProject, ServiceTarget,
+    SupabaseLog,
+};
+use escrow_text::visible_line;
+use serde_json::json;
+
+use super::publisher;
+use crate::commands::auth::read_secret;
+use crate::context::Context;
+use crate::failure::Failure;
+
+#[derive(Subcommand)]
+pub(crate) enum GitHub {
+    /// Check and store a token, read from standard input
+    Login {
+        /// Take the token of your `gh` login instead
+        #[arg(long)]
+        gh: bool,
+        #[command(flatten)]
+        account: Account,
+    },
+    #[command(flatten)]
+    Common(Common),
+    /// Link the repository OWNER/NAME
+    Link(Link),
+    /// Make a private repository, and link it
+    Create {
+        #[command(flatten)]
+        create: Create,
+        /// Let everyone see it
+        #[arg(long)]
+        public: bool,
+    },
+    /// Push the current branch, and open a pull request for it
+    Pr {
+        /// [default: the last commit's subject]
+        #[arg(long)]
+        title: Option<String>,
+        /// The description
+        #[arg(long)]
+        body: Option<String>,
+        /// The branch that it goes to [default: the repository's default one]
+        #[arg(long, value_name = "BRANCH")]
+        base: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Hosting {
+    /// Check and store a token, read from standard input
+    Login(Account),
+    #[command(flatten)]
+    Common(Common),
+    /// Link a project, by its id
+    Link(Link),
+    /// Make a project, and link it
+    Create(Create),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Supabase {
+    /// Check and store a personal access token, read from standard input
+    Login {
+        /// The address is your own installation's gateway, and the token is its service key
+        #[arg(long, requires = "api_url")]
+        self_hosted: bool,
+        #[command(flatten)]
+        account: Account,
+    },
+    #[command(flatten)]
+    Common(Common),
+    /// Link a project, and put its URL and public key in the env file
+    Link {
+        /// Its id or name
+        #[arg(required_unless_present = "public_key")]
+        project: Option<String>,
+        /// A self-hosted installation's anon or publishable key
+        #[arg(long, value_name = "KEY")]
+        public_key: Option<String>,
+        #[command(flatten)]
+        account: Account,
+    },
+    /// Deploy edge functions, with JWT checks on
+    Deploy {
+        /// [default: all]
+        #[arg(value_name = "FUNCTION")]
+        names: Vec<String>,
+    },
+    /// Show the latest lines of a log
+    Logs {
+        /// Which one
+        #[arg(default_value = "functions")]
+        log: Log,
+        /// How many lines
+        #[arg(short = 'n', long, default_value_t = 50)]
+        limit: usize,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Common {
+    /// Erase the stored token
+    Logout(Account),
+    /// List what could be linked
+    List(Scope),
+    /// Forget this project's link
+    Unlink,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Log {
+    Functions,
+    Api,
+    Auth,
+    Postgres,
+}
+
+#[derive(Args)]
+pub(crate) struct Account {
+    /// The API's address, which is the only one that the token is sent to
+    #[arg(long, value_name = "URL")]
+    api_url: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Scope {
+    /// The organization or team
+    #[arg(long, alias = "team", alias = "org")]
+    owner: Option<String>,
+    #[command(flatten)]
+    account: Account,
+}
+
+#[derive(Args)]
+pub(crate) struct Link {
+    /// As `list` shows it
+    id: String,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(Args)]
+pub(crate) struct Create {
+    /// [default: the folder's name]
+    name: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+impl GitHub {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let service = Service::GitHub;
+        match self {
+            Self::Login { gh: true, account } => account.login(context, service, None, false).await,
+            Self::Login { account, .. } => Hosting::Login(account).run(context, service).await,
+            Self::Common(common) => common.run(context, service).await,
+            Self::Link(link) => Hosting::Link(link).run(context, service).await,
+            Self::Create { create, public } => {
+                let target = ServiceTarget { public, ..create.scope.target(service, create.name) };
+                linked(context, service, publisher(context)?.create(&target).await?)
+            }
+            Self::Pr { title, body, base } => {
+                let new = NewPullRequest { title, body: body.unwrap_or_default(), base };
+                let open = publisher(context)?.pull_request(new).await?;
+                context.report(&open, || format!("The pull request is at {}", open.url));
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Hosting {
+    pub(super) async fn run(self, context: &Context, service: Service) -> Result<(), Failure> {
+        match self {
+            Self::Login(account) => {
+                let page = if account.api_url.is_none() {
+                    format!(" from {}", service.token_page())
+                } else {
+                    String::new()
+                };
+                let token = read_secret(&format!(
+                    "Paste a token{page}, then press Enter. It is not shown."
+                ))?;
+                account.login(context, service, Some(token), false).await
+            }
+            Self::Common(common) => common.run(context, service).await,
+            Self::Link(Link { id, scope }) => linked(
+                context,
+                service,
+                publisher(context)?.link(&scope.target(service, Some(id))).await?,
+            ),
+            Self::Create(Create { name, scope }) => linked(
+                context,
+                service,
+                publisher(context)?.create(&scope.target(service, name)).await?,
+            ),
+        }
+    }
+}
+
+impl Supabase {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let service = Service::Supabase;
+        match self {
+            Self::Login { self_hosted: true, account } => {
+                let key = read_secret("Paste the service key, then press Enter. It is not shown.")?;
+                account.login(context, service, Some(key), true).await
+            }
+            Self::Login { account, .. } => Hosting::Login(account).run(context, service).await,
+            Self::Common(common) => common.run(context, service).await,
+            Self::Link { project, public_key, account } => {
+                let target = ServiceTarget {
+                    public_key,
+                    ..Scope { owner: None, account }.target(service, project)
+                };
+                linked(context, service, publisher(context)?.link(&target).await?)
+            }
+            Self::Deploy { names } => {
+                let deployed = publisher(context)?.deploy_functions(&names).await?;
+                context.report(&json!({"deployed": deployed}), || {
+                    format!("Deployed {}.", deployed.join(", "))
+                });
+                Ok(())
+            }
+            Self::Logs { log, limit } => {
+                let log = match log {
+                    Log::Functions => SupabaseLog::Functions,
+                    Log::Api => SupabaseLog::Api,
+                    Log::Auth => SupabaseLog::Auth,
+                    Log::Postgres => SupabaseLog::Postgres,
+                };
+                let lines = publisher(context)?.supabase_logs(log, limit).await?;
+                let none = "That log has no line from the last day.";
+                Ok(context.list(&lines, none, |line| format!("{} {}", line.time, line.text))?)
+            }
+        }
+    }
+}
+
+impl Common {
+    async fn run(self, context: &Context, service: Service) -> Result<(), Failure> {
+        match self {
+            Self::Logout(account) => {
+                let account =
+                    publish::logout(&context.engine, service, account.api_url.as_deref())?;
+                context.report(&account, || {
+                    format!("Erased the token for {}. Revoke it on {service} too.", account.address)
+                });
+            }
+            Self::List(scope) => {
+                let choices = publisher(context)?.choices(&scope.target(service, None)).await?;
+                context.list(&choices, "The token can see none.", name_of)?;
+            }
+            Self::Unlink => {
+                let status = publisher(context)?.unlink(service)?;
+                context.report(&status, || {
+                    format!("Unlinked. {service} and the env files are as they were.")
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Account {
+    async fn login(
+        self,
+        context: &Context,
+        service: Service,
+        token: Option<String>,
+        self_hosted: bool,
+    ) -> Result<(), Failure> {
+        let given = ServiceLogin { service, token, address: self.api_url, self_hosted };
+        let account = publish::login(&context.engine, given).await?;
+        context.report(&account, || {
+            format!("Logged in to {service}. The token goes only to {}.", account.address)
+        });
+        Ok(())
+    }
+}
+
+impl Scope {
+    fn target(self, service: Service, name: Option<String>) -> ServiceTarget {
+        let (name, address) = (name.unwrap_or_default(), self.account.api_url);
+        ServiceTarget { service, name, owner: self.owner, address, public: false, public_key: None }
+    }
+}
+
+pub(super) fn status(context: &Context, service: Service) -> Result<(), Failure> {
+    let mut accounts = publish::accounts(&context.engine)?;
+    accounts.retain(|account| account.service == service);
+    let status = publisher(context)?.status()?;
+    let (linked, live) =
+        (link_to(service, &status), status.live.as_ref().filter(|_| service == Service::Vercel));
+    Ok(context.answer(&json!({"accounts": accounts, "linked": linked, "live": live}), || {
+        let mut lines: Vec<_> =
+            accounts.iter().map(|it| format!("Logged in at {}.", it.address)).collect();
+        if lines.is_empty() {
+            lines.push(format!("Not logged in; run `escrow {} login`.", service.id()));
+        }
+        lines.push(
+            linked.map_or("Nothing is linked.".into(), |it| format!("Linked to {}.", name_of(it))),
+        );
+        lines.extend(live.map(|live| format!("Last published at {}", visible_line(&live.url))));
+        lines.join("\n")
+    })?)
+}
+
+fn linked(context: &Context, service: Service, status: PublishStatus) -> Result<(), Failure> {
+    let next = match service {
+        Service::GitHub => format!("`{}` sends your commits there.", context.command("push")),
+        Service::Neon => "DATABASE_URL in the env file now names its development branch.".into(),
+        Service::Supabase => "Its URL and public key are in the env file.".into(),
+        Service::Vercel => format!("`{}` puts the app there.", context.command("publish")),
+    };
+    context.report(&status, || {
+        format!("Linked to {}. {next}", link_to(service, &status).map(name_of).unwrap_or_default())
+    });
+    Ok(())
+}
+
+fn link_to(service: Service, status: &PublishStatus) -> Option<&ServiceProject> {
+    match service {
+        Service::GitHub => status.github.as_ref(),
+        Service::Neon => status.neon.as_ref(),
+        Service::Supabase => status.supabase.as_ref(),
+        Service::Vercel => status.vercel.as_ref(),
+    }
+}
+
+fn name_of(ServiceProject { id, name }: &ServiceProject) -> String {
+    visible_line(&if id == name { id.clone() } else { format!("{id} ({name})") }).into_owned()
+}
