@@ -185,7 +185,7 @@ fn problem(status: u16, headers: &HeaderMap, body: Value, path: &str) -> Problem
         || headers.get("x-ratelimit-remaining") == Some(&HeaderValue::from_static("0"));
     let message = message(&body).unwrap_or_else(|| format!("HTTP {status}"));
     match status {
-        300..400 => Problem::Redirected,
+        300..=399 => Problem::Redirected,
         401 => Problem::BadToken,
         403 if body["error"]["invalidToken"] == true => Problem::BadToken,
         403 if !is_limit => Problem::Forbidden(message),

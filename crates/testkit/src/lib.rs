@@ -11,6 +11,7 @@ mod browser;
 mod postgres;
 mod reply;
 mod server;
+pub mod services;
 mod terminal;
 mod wire;
 mod world;

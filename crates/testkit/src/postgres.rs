@@ -66,6 +66,45 @@ impl Postgres {
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
 
+    /// Sends `sql` as one simple query, as postgres-meta does, and gives the rows of the last statement that has any.
+    /// Each is a JSON object of text and nulls.
+    pub fn last_rows(&self, sql: &str) -> Result<serde_json::Value, String> {
+        let (result, row, field, null) = ("\x1d", "\x1e", "\x1f", "\x1c");
+        let mut psql = self.program("psql");
+        psql.args([
+            "-XAq",
+            "-C",
+            result,
+            "-R",
+            row,
+            "-F",
+            field,
+            "-P",
+            &format!("null={null}"),
+            "-P",
+            "footer=off",
+        ]);
+        let output =
+            psql.args(["-v", "VERBOSITY=verbose", "-c", sql, &self.url()]).output().unwrap();
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into_owned());
+        }
+        let rows = |printed: &str| {
+            let mut lines = printed.strip_suffix('\n')?.split(row).skip(1);
+            let names = lines.next()?.split(field);
+            let object = |line: &str| {
+                let values = line.split(field).map(|value| (value != null).then_some(value));
+                names.clone().zip(values).collect::<serde_json::Value>()
+            };
+            Some(lines.map(object).collect::<Vec<_>>()).filter(|rows| !rows.is_empty())
+        };
+        Ok(String::from_utf8_lossy(&output.stdout)
+            .rsplit(result)
+            .find_map(rows)
+            .unwrap_or_default()
+            .into())
+    }
+
     /// Stops it, and keeps its data.
     pub fn stop(&mut self) {
         if let Some(mut server) = self.server.take() {

@@ -15,11 +15,15 @@ use crate::wire;
 /// One request as the server received it.
 #[derive(Clone, Debug)]
 pub struct Request {
+    /// Such as `POST`.
+    pub method: String,
     /// The path, with its query.
     pub path: String,
     /// Headers, with names in lower case.
     pub headers: Vec<(String, String)>,
     /// The body.
+    pub body: Vec<u8>,
+    /// The body, as text.
     pub text: String,
     /// When the whole request had arrived.
     pub at: Instant,
@@ -171,10 +175,23 @@ fn read_request(reader: &mut BufReader<TcpStream>) -> io::Result<Option<Request>
         .map_or(0, |(_, n)| n.parse().unwrap());
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
+    if headers.iter().any(|(name, _)| name == "transfer-encoding") {
+        while read_chunk(reader, &mut body)? > 0 {}
+    }
     Ok(Some(Request {
+        method: first.split(' ').next().unwrap_or_default().to_owned(),
         path,
         headers,
         text: String::from_utf8_lossy(&body).into_owned(),
+        body,
         at: Instant::now(),
     }))
+}
+
+fn read_chunk(reader: &mut BufReader<TcpStream>, body: &mut Vec<u8>) -> io::Result<u64> {
+    let mut size = String::new();
+    reader.read_line(&mut size)?;
+    let size = u64::from_str_radix(size.trim(), 16).map_err(io::Error::other)?;
+    reader.by_ref().take(size).read_to_end(body)?;
+    reader.read_exact(&mut [0; 2]).map(|()| size)
 }

@@ -29,6 +29,7 @@ mod no_sandbox;
 mod policy;
 mod projects;
 mod providers;
+mod publishing;
 mod registry;
 mod releases;
 mod screening;

@@ -225,7 +225,8 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
 
 fn write(git: &Git, stage: &Stage, steps: &[Step]) -> Result<()> {
     // Read before git is asked, so that the landing notices any edit from here on.
-    let is_file = |path| matches!(stage.metadata(path), Ok(Some(it)) if it.kind == Kind::File);
+    let is_file =
+        |path: &RelPath| matches!(stage.metadata(path), Ok(Some(it)) if it.kind == Kind::File);
     let read = |step: &Step| {
         is_file(&step.path).then(|| stage.read(&step.path, MAX_FILE_BYTES)).transpose()
     };
