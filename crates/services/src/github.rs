@@ -25,7 +25,6 @@ pub struct Repository {
 #[derive(Clone, Debug, Deserialize)]
 pub struct PullRequest {
     pub number: u64,
-    pub html_url: String,
 }
 
 /// What a pull request is to say.

@@ -73,8 +73,8 @@ impl Postgres {
         let mut psql = self.program("psql");
         psql.args([
             "-XAq",
-            "-C",
-            result,
+            "-P",
+            &format!("title={result}"),
             "-R",
             row,
             "-F",

@@ -30,7 +30,7 @@ pub(crate) enum GitHub {
     /// Make a private repository, and link it
     Create {
         #[command(flatten)]
-        create: Create,
+        create: New,
         /// Let everyone see it
         #[arg(long)]
         public: bool,
@@ -58,7 +58,7 @@ pub(crate) enum Hosting {
     /// Link a project, by its id
     Link(Link),
     /// Make a project, and link it
-    Create(Create),
+    Create(New),
 }
 
 #[derive(Subcommand)]
@@ -76,8 +76,8 @@ pub(crate) enum Supabase {
     /// Link a project, and put its URL and public key in the env file
     Link {
         /// Its id or name
-        #[arg(required_unless_present = "public_key")]
-        project: Option<String>,
+        #[arg(value_name = "PROJECT", required_unless_present = "public_key")]
+        id: Option<String>,
         /// A self-hosted installation's anon or publishable key
         #[arg(long, value_name = "KEY")]
         public_key: Option<String>,
@@ -144,7 +144,7 @@ pub(crate) struct Link {
 }
 
 #[derive(Args)]
-pub(crate) struct Create {
+pub(crate) struct New {
     /// [default: the folder's name]
     name: Option<String>,
     #[command(flatten)]
@@ -193,7 +193,7 @@ impl Hosting {
                 service,
                 publisher(context)?.link(&scope.target(service, Some(id))).await?,
             ),
-            Self::Create(Create { name, scope }) => linked(
+            Self::Create(New { name, scope }) => linked(
                 context,
                 service,
                 publisher(context)?.create(&scope.target(service, name)).await?,
@@ -212,10 +212,10 @@ impl Supabase {
             }
             Self::Login { account, .. } => Hosting::Login(account).run(context, service).await,
             Self::Common(common) => common.run(context, service).await,
-            Self::Link { project, public_key, account } => {
+            Self::Link { id, public_key, account } => {
                 let target = ServiceTarget {
                     public_key,
-                    ..Scope { owner: None, account }.target(service, project)
+                    ..Scope { owner: None, account }.target(service, id)
                 };
                 linked(context, service, publisher(context)?.link(&target).await?)
             }

@@ -37,7 +37,7 @@ fn a_token_is_checked_stored_for_its_address_and_never_shown() {
     world.escrow(&["vercel", "list"]).exits(1).says("redirect");
     assert_eq!(elsewhere.count(), 0);
 
-    let audit = world.escrow(&["audit", "show", "--json"]).exits(0).stdout;
+    let audit = world.escrow(&["audit", "export"]).exits(0).stdout;
     assert_eq!(audit.matches(&format!("GET {}/", vercel.url())).count(), vercel.requests().len());
     world.escrow(&["vercel", "logout"]).exits(0);
     world.escrow(&["vercel", "list"]).exits(1).says("not logged in");
