@@ -133,6 +133,8 @@ pub struct Sql {
     pub summary: String,
     /// They need no question at landing: they are harmless, or were approved before their rehearsal.
     pub cleared: bool,
+    /// They have been tried, so that running them again in a rehearsal needs no new approval.
+    pub rehearsed: bool,
     /// The migration file that holds them, if they change the schema.
     pub migration: Option<String>,
 }
@@ -194,12 +196,19 @@ pub struct Details {
     /// From just before its SQL is sent until its files have followed: the digest of the approved files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) committing: Option<escrow_stage::Digest>,
+    /// How often SQL has been sent for it. Each time has a marker of its own.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) sql_tries: u32,
     /// Those of `pending` that follow from its changes, and are worked out again when it goes on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) derived: Vec<Pending>,
     /// Generated files that are staged and not recorded yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) media: Vec<crate::media::Staged>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 impl Details {

@@ -123,6 +123,9 @@ impl Apps {
         if let Some(app) = &app {
             app.stop_preview().await;
         }
+        if let Some(app) = app.as_ref().filter(|_| delete_folder) {
+            crate::database::forget(app.workspace()).await?;
+        }
         locked(&self.0.open).remove(id);
         blocking(move || {
             if let Some(app) = app {

@@ -9,6 +9,7 @@ mod apps;
 mod code;
 mod console;
 mod create;
+pub mod database;
 mod error;
 mod preview;
 mod problems;

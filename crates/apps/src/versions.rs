@@ -5,11 +5,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use escrow_agent::Git;
+use escrow_agent::{Git, NewerRows};
 use escrow_stage::{RelPath, Stage};
 
 use crate::app::App;
 use crate::blocking;
+use crate::database::{Rewind, Side};
 use crate::error::{Error, Result};
 use crate::types::Version;
 
@@ -74,7 +75,14 @@ impl App {
     }
 
     /// Makes the app what it was at `id`, as a new version. Env files and files that git does not track stay.
-    pub async fn restore(&self, id: &str) -> Result<()> {
+    /// The local database goes back too; with [`NewerRows::Ask`], a [warning](Self::newer_rows) is a conflict.
+    pub async fn restore(&self, id: &str, rows: NewerRows) -> Result<()> {
+        let rewind = if rows == NewerRows::Keep { Rewind::Nothing } else { self.rewind(id).await? };
+        if rows == NewerRows::Ask
+            && let Some(warning) = rewind.warning().await?
+        {
+            return Err(Error::Conflict(format!("{warning} Nothing was changed")));
+        }
         let (id, has_repository) = (id.to_owned(), self.has_repository());
         let root = self.workspace().root().to_owned();
         let (summary, steps) = self
@@ -88,9 +96,13 @@ impl App {
         if steps.is_empty() {
             return Err(Error::refused("the app already is as it was in that version"));
         }
-        self.edit(&format!("Restore: {summary}"), true, |stage| write(stage, &steps))
-            .await
-            .map(drop)
+        let mut data = rewind.prepare().await?;
+        let change = |stage: &Stage| {
+            data.iter_mut().try_for_each(|data| data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With))?;
+            write(stage, &steps)
+        };
+        self.edit(&format!("Restore: {summary}"), true, change).await?;
+        data.map_or(Ok(()), |data| data.finish())
     }
 
     /// A stage that never lands, through which the project looks as it did at `id`.
@@ -119,7 +131,7 @@ impl App {
     }
 }
 
-fn resolve(git: &Git, id: &str) -> Result<String> {
+pub(crate) fn resolve(git: &Git, id: &str) -> Result<String> {
     let is_hash = (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let found = is_hash
         .then(|| git.run(&["rev-parse", "--verify", "--quiet", &format!("{id}^{{commit}}")]));

@@ -82,6 +82,11 @@ pub(crate) enum Command {
     New(crate::commands::new::New),
     #[command(flatten)]
     Publishing(crate::commands::publishing::Publishing),
+    /// Show the linked database's tables, schema or rows, or run its migrations
+    Db {
+        #[command(subcommand)]
+        command: Option<crate::commands::db::Db>,
+    },
     /// Trust this project's files, rules and configuration as they are now
     Trust(trust::Trust),
     /// List, add or revoke remembered grants

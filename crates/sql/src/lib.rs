@@ -1,1 +1,20 @@
-//! Classifies Postgres statements, and rehearses or commits them.
+//! Judges Postgres statements with a real parser, and reads, rehearses or commits them. It knows nothing of turns.
+//!
+//! A [`Script`] is judged SQL. A [`Request`] turns scripts into one self-contained query, which any transport can
+//! carry: a [`Remote`] server, an embedded one, or a service's HTTP API. The answer is a [`Report`].
+
+mod deed;
+mod judge;
+mod remote;
+mod report;
+mod request;
+mod schema;
+mod script;
+mod split;
+
+pub use judge::Risk;
+pub use remote::{Remote, Undelivered};
+pub use report::{Failure, Report, Rows};
+pub use request::{Bounds, Request, literal};
+pub use schema::{Column, Schema, Table, identifier};
+pub use script::{MAX_BYTES, Refusal, Script};

@@ -3,9 +3,8 @@
 use escrow_store::TurnId;
 
 use super::{BoxFuture, Permit};
-use crate::link::Link;
 use crate::outcome::Sql;
-use crate::workspace::{TurnRecord, Way, Workspace};
+use crate::workspace::{NewerRows, TurnRecord, Way, Workspace};
 
 /// All of a turn's waiting SQL.
 pub struct Commit<'a> {
@@ -36,7 +35,7 @@ pub trait Database: Send + Sync {
         permit: &'a Permit,
     ) -> BoxFuture<'a, Result<String, Uncommitted>>;
 
-    /// Whether that transaction has committed. It waits for one that is still under way.
+    /// Whether that transaction has committed. If it has not, it never will.
     fn has_committed<'a>(
         &'a self,
         workspace: &'a Workspace,
@@ -51,20 +50,15 @@ pub trait Database: Send + Sync {
         way: Way,
     ) -> BoxFuture<'a, Result<Option<String>, String>>;
 
-    /// The files of `turn` are about to be reversed. If they are, the data must follow, even after a crash.
+    /// The files of a turn are about to be reversed. If they are, the data follows, even after a crash.
     fn will_reverse<'a>(
-        &'a self,
-        workspace: &'a Workspace,
-        turn: TurnId,
-        way: Way,
-    ) -> BoxFuture<'a, Result<(), String>>;
-
-    /// They have been. It tells the user what became of the data.
-    fn reversed<'a>(
         &'a self,
         workspace: &'a Workspace,
         record: &'a TurnRecord,
         way: Way,
-        link: &'a Link,
-    ) -> BoxFuture<'a, ()>;
+        rows: NewerRows,
+    ) -> BoxFuture<'a, Result<Reversal, String>>;
 }
+
+/// To be called once the files have been reversed. It gives what to tell the user about the data.
+pub type Reversal = Box<dyn FnOnce() -> Vec<String> + Send>;

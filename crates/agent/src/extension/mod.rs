@@ -15,7 +15,7 @@ use escrow_store::TurnId;
 pub use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-pub use self::database::{Commit, Database, Uncommitted};
+pub use self::database::{Commit, Database, Reversal, Uncommitted};
 pub(crate) use self::tools::{TOOL_NAMES, offered, parse};
 pub use self::turn::{Finished, ToolRun, TurnHandle};
 use crate::event::{Changed, ToolKind};

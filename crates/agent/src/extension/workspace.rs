@@ -59,6 +59,11 @@ impl Workspace {
         self.project().is_in_use(&turn.to_string())
     }
 
+    /// A landed file of at most `limit` bytes, reached through no symlink. An env file is masked.
+    pub fn read(&self, path: impl AsRef<std::path::Path>, limit: u64) -> Result<Vec<u8>> {
+        Ok(self.project().read(path, limit)?)
+    }
+
     /// Reads the project through an empty stage, with secrets masked. Nothing written there lands.
     pub fn look<T>(&self, read: impl FnOnce(&Stage) -> T) -> Result<T> {
         static LOOKS: AtomicU64 = AtomicU64::new(0);

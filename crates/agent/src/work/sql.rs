@@ -29,7 +29,10 @@ impl Work {
         self.check_files(landing).await?;
         self.stage.persist()?;
         let was_in_doubt = self.details().committing.is_some();
-        self.amend(|details| details.committing = Some(landing.digest));
+        self.amend(|details| {
+            details.sql_tries += u32::from(!was_in_doubt);
+            details.committing = Some(landing.digest);
+        });
         self.ledger.commit()?;
 
         let commit = Commit { turn: self.turn, marker: &self.marker(), batches: &batches };
@@ -92,9 +95,8 @@ impl Work {
         self.close(TurnState::Applied).map(drop)
     }
 
-    /// A turn may commit twice, if it went on after its files had met a conflict.
     fn marker(&self) -> String {
-        format!("{}/{}", self.turn, self.details().committed_sql.len())
+        format!("{}/{}", self.turn, self.details().sql_tries)
     }
 
     fn note_committed(&self, batches: Vec<Sql>, report: String, approver: Approver) {

@@ -75,9 +75,10 @@ impl Workspace {
                 confirm(way, warning, link).await?;
             }
             let extension = self.engine().database();
-            let database = extension.as_ref().and_then(|it| it.database());
-            if let Some(database) = database.filter(|_| rows != NewerRows::Keep) {
-                database.will_reverse(self, turn, way).await.map_err(Error::Refused)?;
+            let mut data = None;
+            if let Some(database) = extension.as_ref().and_then(|it| it.database()) {
+                let prepared = database.will_reverse(self, &record, way, rows).await;
+                data = Some(prepared.map_err(Error::Refused)?);
             }
             let landed = self.reverse_files(&record, way, link).await?;
             let changes = crate::work::report(&landed, link);
@@ -85,9 +86,7 @@ impl Workspace {
                 batch.audit(self.by_person(&record, way.name(), crate::work::describe(&changes)));
                 batch.set_turn_state(turn, way.ends_in(), None)
             })?;
-            if let Some(database) = database {
-                database.reversed(self, &record, way, link).await;
-            }
+            data.into_iter().flat_map(|follow| follow()).for_each(|notice| link.warn(notice));
             let direction = if way == Way::Undo { Direction::Backward } else { Direction::Forward };
             let commit =
                 (!changes.is_empty()).then(|| self.commit_reversal(&record, direction, link));

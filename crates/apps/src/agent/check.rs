@@ -22,7 +22,7 @@ impl AppGuest {
             return Ok(None);
         }
         let mut bench = self.bench().await?;
-        let recipe = bench.follow(Some(turn.id().to_string())).await?;
+        let recipe = bench.follow(Some(turn)).await?;
         let commands: Vec<&str> =
             [&recipe.types, &recipe.start].into_iter().flatten().map(String::as_str).collect();
         let permit =
@@ -85,7 +85,7 @@ impl AppGuest {
         tool: &str,
         online: bool,
     ) -> Result<Recipe, Failure> {
-        let recipe = bench.follow(Some(turn.id().to_string())).await?;
+        let recipe = bench.follow(Some(turn)).await?;
         if !bench.install(&recipe, online).await? {
             let command = recipe.install.clone().unwrap_or_default();
             turn.authorize(tool, vec![Effect::Access { grant: Grant::Packages, command }]).await?;

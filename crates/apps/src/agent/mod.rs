@@ -35,6 +35,7 @@ pub fn register(engine: &Engine) {
 }
 
 pub(crate) fn register_builder(engine: &Engine, builder: Weak<Shared>) {
+    engine.extend(Arc::new(crate::database::Databases));
     engine.extend(Arc::new(AppExtension { builder }));
     engine.extend(Arc::new(crate::publish::PublishExtension));
 }

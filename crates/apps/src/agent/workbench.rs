@@ -1,9 +1,10 @@
 //! Where a turn's work is tried out: a mirror of its own, so that the user's preview never shows it half done.
-//! Nothing here gets a secret or a host.
+//! Nothing here gets a secret, a host or the real database.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use escrow_agent::extension::TurnHandle;
 use escrow_sandbox::Status;
 use escrow_text::HeadTail;
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::browser::{self, Visit};
 use crate::app::App;
 use crate::console::Console;
+use crate::database::{Serving, Source};
 use crate::error::{Error, Result};
 use crate::problems::type_errors_in;
 use crate::proxy::{Proxy, Upstream};
@@ -26,7 +28,8 @@ pub(crate) struct Workbench {
     app: App,
     site: Site,
     /// The app as the mirror has it now, once something has needed it running.
-    running: Option<(Proxy, Option<Server>)>,
+    running: Option<(Proxy, Option<(Server, Serving)>)>,
+    database: Option<Source>,
 }
 
 impl Workbench {
@@ -35,6 +38,7 @@ impl Workbench {
             app: app.clone(),
             site: Site::open(app, CHECKS, Arc::default()).await?,
             running: None,
+            database: None,
         })
     }
 
@@ -42,12 +46,16 @@ impl Workbench {
         &self.site.console
     }
 
-    /// Takes up the project, or the stage called `turn`.
-    pub(crate) async fn follow(&mut self, turn: Option<String>) -> Result<Recipe> {
+    /// Takes up the project, or the files and SQL of `turn`.
+    pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<Recipe> {
+        let sql = turn.and_then(|turn| turn.pending_sql().ok()).unwrap_or_default();
+        let database = Source::Staged(sql).for_app(self.app.workspace());
+        let changed = self.site.follow(turn.map(|turn| turn.id().to_string()), true).await?;
         // A watcher lags, and could serve the old code to the next visit.
-        if !self.site.follow(turn, true).await?.is_empty() {
+        if !changed.is_empty() || database != self.database {
             self.stop();
         }
+        self.database = database;
         self.site.console.set_redactor(self.app.workspace().redactor()?);
         self.site.recipe()
     }
@@ -80,6 +88,7 @@ impl Workbench {
         command.timeout = Some(COMMAND_TIME);
         // Test runners would otherwise wait for changes.
         command.env.push(("CI".into(), "true".into()));
+        let _database = Serving::open(&self.app, self.database.as_ref(), &mut command).await?;
         let (mut kept, never) =
             (HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES), CancellationToken::new());
         let exit = self
@@ -141,7 +150,7 @@ impl Workbench {
     /// The port at which the app answers, or why it does not start.
     async fn serve(&mut self, recipe: &Recipe) -> Result<Result<u16, String>> {
         if let Some((proxy, server)) = &self.running
-            && !server.as_ref().is_some_and(Server::has_ended)
+            && !server.as_ref().is_some_and(|(server, _)| server.has_ended())
         {
             return Ok(Ok(proxy.port()));
         }
@@ -150,10 +159,12 @@ impl Workbench {
         let mut server = None;
         let upstream = match &recipe.start {
             Some(start) => {
-                let started =
-                    Server::start(&self.site, self.site.command(start), self.app.patience())
-                        .await?;
-                server.insert(started).listening().await
+                let mut command = self.site.command(start);
+                let database = Serving::open(&self.app, self.database.as_ref(), &mut command).await?;
+                let started = Server::start(&self.site, command, self.app.patience()).await?;
+                let (started, database) = server.insert((started, database));
+                let (listening, data) = tokio::join!(started.listening(), database.start());
+                data.and(Ok(listening))?
             }
             None if recipe.has_index => Ok(Upstream::Files(self.site.files.clone())),
             None => Err("The app has no start command and no index.html.".into()),

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::access::Access;
 use crate::app::App;
+use crate::database::{Serving, Source};
 use crate::error::{Error, Result};
 use crate::locked;
 use crate::proxy::{Proxy, Upstream};
@@ -84,6 +85,7 @@ struct Plan {
     recipe: Recipe,
     access: Access,
     may_fetch: bool,
+    database: Option<Source>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -111,7 +113,8 @@ impl Driver<'_> {
         self.site.console.set_redactor(self.app.workspace().redactor()?);
         self.site.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
-        Ok(Plan { may_fetch: self.may_fetch(&recipe, &access)?, commands, recipe, access })
+        let (may_fetch, database) = (self.may_fetch(&recipe, &access)?, self.database());
+        Ok(Plan { may_fetch, database, commands, recipe, access })
     }
 
     /// Runs the app until the plan changes, or gives the state in which it waits for a change.
@@ -167,12 +170,17 @@ impl Driver<'_> {
         self.app.set_state(PreviewState::Starting);
         let mut command = self.site.command(start);
         plan.access.open(&mut command, self.app);
+        let database = Serving::open(self.app, plan.database.as_ref(), &mut command).await?;
         let grants: Vec<String> = plan.access.grants.iter().map(ToString::to_string).collect();
         let detail =
             format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), plan.access.secrets);
         self.app.workspace().record_action("preview", &detail)?;
         let mut server = Server::start(self.site, command, self.app.patience()).await?;
-        match server.listening().await {
+        let (listening, started) = tokio::join!(server.listening(), database.start());
+        if let Err(error) = started {
+            console.say(LogLevel::Error, &format!("The app has no database: {error}"));
+        }
+        match listening {
             Ok(upstream) => self.proxy.set_upstream(upstream),
             Err(reason) => return failed(reason),
         }
@@ -208,6 +216,9 @@ impl Driver<'_> {
         // Before the files, so that tainted code never meets a server that holds secrets.
         let access = self.access()?;
         if !access.gives_same(&plan.access) || self.app.entry().load()?.commands != plan.commands {
+            return Ok(Seen::NewPlan);
+        }
+        if self.has_other_data(plan) {
             return Ok(Seen::NewPlan);
         }
         let began = Instant::now();
@@ -277,6 +288,28 @@ impl Driver<'_> {
             access = self.app.access(&showing);
         }
         access.inspect(|access| self.app.publish_access(access))
+    }
+
+    fn database(&self) -> Option<Source> {
+        let source = match self.app.preview().showing {
+            Showing::Landed => Source::Live,
+            Showing::Version { id } => Source::Version(id),
+            Showing::Staged { turn } => {
+                let record = self.app.staged_turn(&turn);
+                Source::Staged(record.map(|it| it.details.pending_sql()).unwrap_or_default())
+            }
+        };
+        source.for_app(self.app.workspace())
+    }
+
+    /// Asked before the files come in, so that code which has not landed never meets the real data.
+    fn has_other_data(&self, plan: &Plan) -> bool {
+        let is_at_work = match self.app.preview().showing {
+            Showing::Staged { turn } => turn.parse().is_ok_and(|it| self.app.workspace().is_at_work(it)),
+            _ => false,
+        };
+        let is_half_done = is_at_work && matches!(plan.database, Some(Source::Staged(_)));
+        !is_half_done && self.database() != plan.database
     }
 
     fn may_fetch(&self, recipe: &Recipe, access: &Access) -> Result<bool> {

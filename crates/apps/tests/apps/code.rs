@@ -100,7 +100,7 @@ async fn a_version_is_previewed_and_restored_as_a_new_one() {
     assert_eq!(app.routes().unwrap(), ["/", "/about/"]);
     let versions = app.versions().await.unwrap();
     has(&app.version_diff(&versions[1].id).await.unwrap(), "+second");
-    assert!(app.restore("--help").await.unwrap_err().is_not_found());
+    assert!(app.restore("--help", escrow_agent::NewerRows::Ask).await.unwrap_err().is_not_found());
 
     run(&app).await;
     app.show(Showing::Version { id: versions[2].id.clone() }).await.unwrap();
@@ -112,7 +112,7 @@ async fn a_version_is_previewed_and_restored_as_a_new_one() {
 
     write(&app, "style.css", "edited elsewhere");
     write(&app, "untracked.txt", "mine");
-    app.restore(&versions[2].id).await.unwrap();
+    app.restore(&versions[2].id, escrow_agent::NewerRows::Ask).await.unwrap();
     serves(&app, "/", "Your page starts here").await;
     assert_eq!(app.preview().showing, Showing::Landed);
     let root = app.workspace().root();
@@ -139,7 +139,7 @@ async fn a_restore_keeps_untracked_files_and_commits_no_env_file() {
     write(&app, "data.json", "a year of records");
     write(&app, ".env", format!("API_KEY={KEY}"));
     write(&app, "style.css", "edited elsewhere");
-    app.restore(&tracked).await.unwrap();
+    app.restore(&tracked, escrow_agent::NewerRows::Ask).await.unwrap();
     assert_eq!(read(&app, "data.json"), "a year of records");
     assert_eq!(git(&["show", "HEAD~:style.css"]), "edited elsewhere");
     assert!(!git(&["log", "--patch"]).contains(KEY));
@@ -154,6 +154,6 @@ async fn a_restore_in_a_larger_repository_replaces_no_uncommitted_edit() {
     let app = builder.apps.get(&info.id).unwrap();
     write(&app, "index.html", "uncommitted");
     let first = app.versions().await.unwrap().remove(0).id;
-    has(&app.restore(&first).await.unwrap_err().to_string(), "commit them first");
+    has(&app.restore(&first, escrow_agent::NewerRows::Ask).await.unwrap_err().to_string(), "commit them first");
     assert_eq!(read(&app, "index.html"), "uncommitted");
 }

@@ -3,6 +3,7 @@
 pub(crate) mod acp;
 pub(crate) mod audit;
 pub(crate) mod auth;
+pub(crate) mod db;
 mod demo;
 mod diff;
 pub(crate) mod exec;
@@ -52,6 +53,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Audit(audit) => audit.run(&context()?),
         Command::New(new) => new.run(&context()?),
         Command::Publishing(command) => command.run(&context()?),
+        Command::Db { command } => command.unwrap_or_default().run(&context()?),
         Command::Demo => demo::demo(cli.global.json),
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),

@@ -87,7 +87,7 @@ async fn version_diff(builder: Builder, input: InVersion) -> Answer<String> {
 }
 
 async fn restore(builder: Builder, input: InVersion) -> Answer {
-    Ok(builder.app(&input.app)?.restore(&input.version).await?)
+    Ok(builder.app(&input.app)?.restore(&input.version, escrow_agent::NewerRows::Ask).await?)
 }
 
 async fn env(builder: Builder, input: InApp) -> Answer<Vec<EnvVariable>> {

@@ -1,0 +1,149 @@
+//! Which database a project is linked to, and the one way in which requests reach it.
+
+use std::time::Duration;
+
+use escrow_agent::Workspace;
+use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
+use escrow_stage::RelPath;
+
+use super::local::{self, Local};
+use crate::error::{Error, Result};
+use crate::publish::supabase::{self, Linked, QueryError};
+use crate::secrets::ENV_FILES;
+
+pub(super) const LOCAL: &str = "the local database";
+pub(super) const UNLINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+/// Supabase's own schemas.
+const PLATFORM: &[&str] = &[
+    "auth", "extensions", "graphql", "graphql_public", "net", "pgbouncer", "pgsodium", "realtime",
+    "storage", "supabase_functions", "supabase_migrations", "vault",
+];
+
+pub(super) enum Target {
+    Local(Local),
+    Url(Box<Remote>),
+    Supabase(Box<Linked>),
+}
+
+impl Target {
+    /// By what has landed, so that no turn can point its own SQL elsewhere.
+    pub(super) fn of(workspace: &Workspace) -> Result<Option<Self>> {
+        if let Some(url) = database_url(workspace)? {
+            let unusable = |why: String| {
+                Error::Invalid(format!("DATABASE_URL in the env file cannot be used: {why}"))
+            };
+            if !Remote::is_for(&url) {
+                return Err(unusable("it is not a Postgres URL".into()));
+            }
+            return Ok(Some(Self::Url(Box::new(Remote::parse(&url).map_err(unusable)?))));
+        }
+        if let Some(linked) = supabase::linked(workspace)? {
+            return Ok(Some(Self::Supabase(Box::new(linked))));
+        }
+        Ok(has_local(workspace).then(|| Self::Local(Local::live(workspace))))
+    }
+
+    /// The linked database, provided that it is still the one called `name`.
+    pub(super) fn named(workspace: &Workspace, name: &str) -> Result<Self> {
+        Self::of(workspace)?.filter(|target| target.name() == name).ok_or_else(|| {
+            Error::Refused(format!(
+                "it was written for {name}, which is no longer the linked database. Link that again, or discard the turn"
+            ))
+        })
+    }
+
+    pub(super) fn name(&self) -> String {
+        match self {
+            Self::Local(_) => LOCAL.into(),
+            Self::Url(remote) => remote.name().into(),
+            Self::Supabase(linked) => linked.name(),
+        }
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self, Self::Local(_))
+    }
+
+    pub(super) fn is_supabase(&self) -> bool {
+        matches!(self, Self::Supabase(_))
+    }
+
+    /// Sends one simple query, and gives the first value of its last row.
+    pub(super) async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
+        match self {
+            Self::Local(local) => local.ready().await.map_err(local::not_run)?.query(query, limit).await,
+            Self::Url(remote) => remote.send(query, limit).await,
+            Self::Supabase(linked) => {
+                let rows = linked.query(query).await.map_err(|error| match error {
+                    QueryError::NotRun(why) | QueryError::Refused(why) => Undelivered::NotRun(why),
+                    QueryError::Unknown(why) => Undelivered::NoAnswer(why),
+                })?;
+                let first = rows.last().and_then(|row| row.as_object()?.values().next()?.as_str());
+                Ok(first.unwrap_or_default().to_owned())
+            }
+        }
+    }
+
+    pub(super) async fn run(&self, request: Request) -> Result<Result<Report, Failure>, Undelivered> {
+        let request = if self.is_local() { request.sparing_sequences() } else { request };
+        understand(&request, &self.send(&request.query(), request.time_limit()).await?)
+    }
+
+    /// As [`Self::run`], where every kind of failure is told alike.
+    pub(super) async fn report(&self, request: Request) -> Result<Report> {
+        self.run(request).await.map_err(Error::refused)?.map_err(Error::refused)
+    }
+
+    /// What `request` finds, which is [`Schema::request`] with any SQL before it. A platform's own tables come last.
+    pub(super) async fn schema(&self, request: Request) -> Result<Schema> {
+        let mut schema = Schema::of(&self.report(request).await?);
+        schema.tables.sort_by_key(|table| self.is_platform(&table.schema));
+        Ok(schema)
+    }
+
+    pub(super) fn is_platform(&self, schema: &str) -> bool {
+        self.is_supabase() && PLATFORM.contains(&schema)
+    }
+
+    /// Supabase serves `public` to anyone who has the app's public key.
+    pub(super) fn warnings(&self, schema: &Schema) -> Vec<String> {
+        let open = schema.tables.iter().filter(|table| {
+            self.is_supabase() && table.schema == "public" && !table.is_view && !table.row_security
+        });
+        open.map(|table| format!("The table {} has no row-level security, so anyone who has the app's public key may be able to read and change it.", table.name)).collect()
+    }
+}
+
+pub(super) fn understand(request: &Request, answer: &str) -> Result<Result<Report, Failure>, Undelivered> {
+    let garbled = |error| Undelivered::NoAnswer(format!("the database's answer makes no sense ({error})"));
+    request.report(answer).map_err(garbled)
+}
+
+/// Whether `package.json` asks for a database of Escrow's.
+pub(super) fn has_local(workspace: &Workspace) -> bool {
+    let is_asked = || {
+        let bytes = workspace.read("package.json", MAX_MANIFEST_BYTES).ok()?;
+        let manifest: serde_json::Value = serde_json::from_str(escrow_text::decode(&bytes)?.text()).ok()?;
+        Some(manifest.pointer("/escrow/database")? == "local")
+    };
+    is_asked() == Some(true)
+}
+
+fn database_url(workspace: &Workspace) -> Result<Option<String>> {
+    let is_file = |name: &&&str| workspace.root().join(name).is_file();
+    let files: Vec<_> = ENV_FILES.iter().filter(is_file).collect();
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let variables: Vec<(String, String)> = workspace.look(|view| {
+        let read = |name: &&str| view.reveal(&RelPath::new(name).ok()?).ok();
+        files.into_iter().filter_map(read).flat_map(|it| escrow_text::env::variables(&it)).collect()
+    })?;
+    let mut url = variables.iter().rev().find(|it| it.0 == "DATABASE_URL").map(|it| it.1.clone());
+    // Many loaders let a value name other variables of the file.
+    for (name, value) in variables.iter().rev().filter(|it| it.0 != "DATABASE_URL") {
+        url = url.map(|url| url.replace(&format!("${{{name}}}"), value)).filter(|it| it.len() < 1 << 16);
+    }
+    Ok(url.filter(|url| !url.trim().is_empty()))
+}

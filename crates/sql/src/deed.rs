@@ -1,0 +1,58 @@
+//! Words for what a statement does to the schema.
+
+use sqlparser::ast::{AlterTableOperation as Operation, ObjectName, ObjectType, Statement as Ast};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Deed {
+    pub(crate) phrase: String,
+    /// What follows `SELECT count(*) FROM` to count the rows that it costs.
+    pub(crate) counted: Option<String>,
+}
+
+pub(crate) fn deeds(ast: &Ast) -> Vec<Deed> {
+    let deed = |phrase: String| Deed { phrase, counted: None };
+    let costly = |phrase: String, counted: String| Deed { phrase, counted: Some(counted) };
+    let cascading = |is: bool| if is { " and what depends on it" } else { "" };
+    match ast {
+        Ast::CreateTable(table) => vec![deed(format!("creates the table {}", table.name))],
+        Ast::CreateView(view) => vec![deed(format!("defines the view {}", view.name))],
+        Ast::CreateIndex(index) => vec![deed(format!("indexes {}", index.table_name))],
+        Ast::Truncate(truncate) => {
+            let rest = cascading(truncate.cascade == Some(sqlparser::ast::CascadeOption::Cascade));
+            let names = truncate.table_names.iter().map(|table| table.name.to_string());
+            names.map(|name| costly(format!("empties {name}{rest}"), name)).collect()
+        }
+        Ast::Drop { object_type, names, cascade, .. } => {
+            let kind = object_type.to_string().to_lowercase();
+            let drop = |name: &ObjectName| Deed {
+                phrase: format!("drops the {kind} {name}{}", cascading(*cascade)),
+                counted: (*object_type == ObjectType::Table).then(|| name.to_string()),
+            };
+            names.iter().map(drop).collect()
+        }
+        Ast::AlterTable(alter) => {
+            let table = &alter.name;
+            let of = |operation: &Operation| match operation {
+                Operation::AddColumn { column_def, .. } => {
+                    vec![deed(format!("adds the column {} to {table}", column_def.name))]
+                }
+                Operation::DropColumn { column_names, .. } => column_names
+                    .iter()
+                    .map(|column| {
+                        let counted = format!("{table} WHERE {column} IS NOT NULL");
+                        costly(format!("drops the column {column} of {table}"), counted)
+                    })
+                    .collect(),
+                Operation::EnableRowLevelSecurity => {
+                    vec![deed(format!("turns row-level security on for {table}"))]
+                }
+                Operation::DisableRowLevelSecurity => {
+                    vec![deed(format!("turns row-level security OFF for {table}"))]
+                }
+                _ => vec![deed(format!("alters the table {table}"))],
+            };
+            alter.operations.iter().flat_map(of).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,129 @@
+//! A Postgres server at a URL. Each request has a connection of its own.
+
+mod tls;
+
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use tokio_postgres::config::{ChannelBinding, SslMode};
+use tokio_postgres::error::Severity;
+use tokio_postgres::{Config, SimpleQueryMessage};
+use url::Url;
+
+use self::tls::Trust;
+
+const CONNECT_TIME: Duration = Duration::from_secs(15);
+/// On top of the server's own limit, which should be the one that is met.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Why a request has no answer. The text never holds a password.
+#[derive(Debug, thiserror::Error)]
+pub enum Undelivered {
+    /// Nothing has changed.
+    #[error("{0}")]
+    NotRun(String),
+    /// It may have run.
+    #[error("{0}")]
+    NoAnswer(String),
+}
+
+/// Where a database is, and how to sign in. It has no `Debug`, so that it cannot be logged.
+#[derive(Clone)]
+pub struct Remote {
+    name: String,
+    config: Config,
+    trust: Trust,
+}
+
+impl Remote {
+    /// Whether `url` is meant for Postgres.
+    pub fn is_for(url: &str) -> bool {
+        url.starts_with("postgres://") || url.starts_with("postgresql://") || url.starts_with("postgresql+")
+    }
+
+    /// Reads a connection URL as libpq does. Parameters that are meant for other clients are passed over.
+    pub fn parse(url: &str) -> Result<Self, String> {
+        // libpq allows a user with no host, which is no URL.
+        let url = Url::parse(&url.replacen("@/", "@localhost/", 1))
+            .map_err(|error| format!("it is not a valid URL ({error})"))?;
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let given = |name: &str| {
+            let pairs = url.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
+            pairs.filter(|(key, _)| *key == name).map(|(_, value)| decoded(value)).next_back()
+        };
+        let part = |name: &str, usual: &str| {
+            given(name).or(Some(decoded(usual))).filter(|value| !value.is_empty())
+        };
+        let host = part("host", url.host_str().unwrap_or_default().trim_matches(['[', ']']));
+        let host = host.unwrap_or("localhost".into());
+        let port = given("port").map_or(Ok(url.port().unwrap_or(5432)), |it| it.parse());
+        let port = port.map_err(|_| "its port is not a number")?;
+        let user = part("user", url.username());
+        let database = part("dbname", url.path().trim_start_matches('/')).or(user.clone());
+
+        let mut config = Config::new();
+        config.host(&host).port(port).application_name("escrow");
+        user.map(|user| config.user(user));
+        database.as_ref().map(|database| config.dbname(database));
+        part("password", url.password().unwrap_or_default()).map(|it| config.password(it));
+        given("options").map(|options| config.options(options));
+        config.channel_binding(match given("channel_binding").as_deref() {
+            Some("require") => ChannelBinding::Require,
+            Some("disable") => ChannelBinding::Disable,
+            _ => ChannelBinding::Prefer,
+        });
+        let roots = given("sslrootcert");
+        let usual = if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" };
+        let named = roots.filter(|it| it != "system").map(Trust::File);
+        let (mode, trust) = match given("sslmode").as_deref().unwrap_or(usual) {
+            "disable" => (SslMode::Disable, Trust::Anyone),
+            "allow" | "prefer" => (SslMode::Prefer, Trust::Anyone),
+            "require" | "no-verify" => (SslMode::Require, named.unwrap_or(Trust::Anyone)),
+            "verify-ca" | "verify-full" => (SslMode::Require, named.unwrap_or(Trust::System)),
+            _ => return Err("its sslmode is not one that Postgres has".into()),
+        };
+        config.ssl_mode(mode);
+        Ok(Self { name: format!("{host}:{port}/{}", database.unwrap_or_default()), config, trust })
+    }
+
+    /// `HOST:PORT/DATABASE`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Sends one simple query that should take at most `limit`. Gives the first value of its last row, if any.
+    pub async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
+        let unreached = |why: String| Undelivered::NotRun(format!("cannot connect to {}: {why}", self.name));
+        let connect = self.config.connect(self.trust.connector().map_err(unreached)?);
+        let (client, connection) = tokio::time::timeout(CONNECT_TIME, connect)
+            .await
+            .map_err(|_| unreached("it did not answer in 15 seconds".into()))?
+            .map_err(|error| unreached(describe(&error)))?;
+        let lost = |why: String| Undelivered::NoAnswer(format!("{} did not answer: {why}", self.name));
+        let messages = tokio::select! {
+            biased;
+            answer = client.simple_query(query) => answer,
+            ended = connection => Err(ended.err().ok_or_else(|| lost("it hung up".into()))?),
+            () = tokio::time::sleep(limit + GRACE) => return Err(lost("it took too long".into())),
+        };
+        let messages = messages.map_err(|error| {
+            match error.as_db_error().and_then(|it| it.parsed_severity()) {
+                Some(Severity::Error) => Undelivered::NotRun(describe(&error)),
+                _ => lost(describe(&error)),
+            }
+        })?;
+        let last = messages.iter().rev().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => row.try_get(0).ok()?,
+            _ => None,
+        });
+        Ok(last.unwrap_or_default().to_owned())
+    }
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(said), _) => said.message().to_owned(),
+        (None, Some(cause)) => format!("{error} ({cause})"),
+        (None, None) => error.to_string(),
+    }
+}
