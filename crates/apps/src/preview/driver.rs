@@ -88,6 +88,14 @@ struct Plan {
     database: Option<Source>,
 }
 
+/// What the person wants to see, read once so that the files and the data agree.
+#[derive(Clone)]
+struct View {
+    showing: Showing,
+    version: Option<String>,
+    peek: bool,
+}
+
 #[derive(PartialEq, Eq)]
 enum Seen {
     Nothing,
@@ -106,14 +114,15 @@ struct Driver<'a> {
 impl Driver<'_> {
     /// Nothing runs in the mirror at this point, so any code can come in.
     async fn plan(&mut self) -> Result<Plan> {
-        self.follow(true).await?;
+        let view = self.view();
+        self.follow(&view, true).await?;
         let (commands, recipe) = (self.app.entry().load()?.commands, self.site.recipe()?);
         let access = self.access()?;
         self.site.holds_secrets = access.secrets == SecretAccess::Given;
         self.site.console.set_redactor(self.app.workspace().redactor()?);
         self.site.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
-        let (may_fetch, database) = (self.may_fetch(&recipe, &access)?, self.database());
+        let (may_fetch, database) = (self.may_fetch(&recipe, &access)?, self.database(&view.showing));
         Ok(Plan { may_fetch, database, commands, recipe, access })
     }
 
@@ -218,11 +227,12 @@ impl Driver<'_> {
         if !access.gives_same(&plan.access) || self.app.entry().load()?.commands != plan.commands {
             return Ok(Seen::NewPlan);
         }
-        if self.has_other_data(plan) {
+        let view = self.view();
+        if self.has_other_data(plan, &view.showing) {
             return Ok(Seen::NewPlan);
         }
         let began = Instant::now();
-        let changed = self.follow(false).await?;
+        let changed = self.follow(&view, false).await?;
         // A large app is looked at less often.
         self.pause = if changed { LOOK_EVERY } else { LOOK_EVERY.max(began.elapsed() * 10) };
         if !changed && !woken {
@@ -240,13 +250,15 @@ impl Driver<'_> {
         Ok(if changed { Seen::Files } else { Seen::Nothing })
     }
 
+    fn view(&self) -> View {
+        let mut board = locked(&self.app.0.preview.board);
+        let version = board.version.as_ref().map(|stage| stage.turn_id().to_owned());
+        View { showing: board.status.showing.clone(), version, peek: std::mem::take(&mut board.peek) }
+    }
+
     /// Says whether any file changed.
-    async fn follow(&mut self, thorough: bool) -> Result<bool> {
-        let (showing, version, peek) = {
-            let mut board = locked(&self.app.0.preview.board);
-            let version = board.version.as_ref().map(|stage| stage.turn_id().to_owned());
-            (board.status.showing.clone(), version, std::mem::take(&mut board.peek))
-        };
+    async fn follow(&mut self, view: &View, thorough: bool) -> Result<bool> {
+        let View { showing, version, peek } = view.clone();
         let stage = match showing {
             Showing::Staged { turn } => match self.app.staged_turn(&turn) {
                 Ok(it) if self.app.workspace().is_at_work(it.turn.id) && !peek && !thorough => {
@@ -290,8 +302,8 @@ impl Driver<'_> {
         access.inspect(|access| self.app.publish_access(access))
     }
 
-    fn database(&self) -> Option<Source> {
-        let source = match self.app.preview().showing {
+    fn database(&self, showing: &Showing) -> Option<Source> {
+        let source = match showing.clone() {
             Showing::Landed => Source::Live,
             Showing::Version { id } => Source::Version(id),
             Showing::Staged { turn } => {
@@ -303,13 +315,13 @@ impl Driver<'_> {
     }
 
     /// Asked before the files come in, so that code which has not landed never meets the real data.
-    fn has_other_data(&self, plan: &Plan) -> bool {
-        let is_at_work = match self.app.preview().showing {
+    fn has_other_data(&self, plan: &Plan, showing: &Showing) -> bool {
+        let is_at_work = match showing {
             Showing::Staged { turn } => turn.parse().is_ok_and(|it| self.app.workspace().is_at_work(it)),
             _ => false,
         };
         let is_half_done = is_at_work && matches!(plan.database, Some(Source::Staged(_)));
-        !is_half_done && self.database() != plan.database
+        !is_half_done && self.database(showing) != plan.database
     }
 
     fn may_fetch(&self, recipe: &Recipe, access: &Access) -> Result<bool> {

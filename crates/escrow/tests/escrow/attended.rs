@@ -57,10 +57,9 @@ impl Attended {
             .chain(more.iter().copied())
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect();
-        let workspace = Engine::open(Home::find(&env).unwrap(), env)
-            .unwrap()
-            .workspace(&world.project())
-            .unwrap();
+        let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
+        escrow_apps::register(&engine);
+        let workspace = engine.workspace(&world.project()).unwrap();
         Self {
             conversation: workspace.new_conversation().unwrap(),
             options: Options { model: Some("compatible/scripted".into()), ..Options::default() },

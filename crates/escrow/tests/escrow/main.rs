@@ -16,6 +16,7 @@ mod builder;
 mod commits;
 mod compaction;
 mod consent;
+mod databases;
 mod dependencies;
 mod docs;
 mod editors;

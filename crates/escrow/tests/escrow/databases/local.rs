@@ -1,0 +1,50 @@
+//! An app's own database. One test does it all, since PGlite is fetched and set up once for each home.
+
+use escrow_testkit::Reply;
+
+use super::{Linked, sql};
+
+#[test]
+fn on_pglite_sql_is_part_of_the_transaction_and_can_be_undone() {
+    let linked = Linked::to_pglite();
+    linked.escrow(&["db"]).exits(0).says("public.notes").says("0 rows");
+    additions_ask_nothing_and_undo_warns_of_newer_rows(&linked);
+    a_migration_written_as_a_file_is_the_turns_sql(&linked);
+    super::a_cut_stream_changes_no_row(&linked);
+    super::a_failing_statement_lands_no_file(&linked);
+    super::a_crash_recovers_wholly_and_runs_nothing_twice(&linked, &["fdatasync"]);
+    assert!(linked.world.snapshot().keys().all(|path| !path.ends_with("PG_VERSION")));
+}
+
+fn additions_ask_nothing_and_undo_warns_of_newer_rows(linked: &Linked) {
+    let script = [
+        sql("CREATE TABLE todos (id serial, title text); ALTER TABLE notes ADD COLUMN pinned bool"),
+        sql("INSERT INTO todos (title) VALUES ('seeded')"),
+    ];
+    let run = linked.turn(&[], script).ends("applied", None);
+    let turn = run.end()["turn"].as_str().unwrap().to_owned();
+    assert!(linked.world.read("migrations/0001_create_table_todos.sql").ends_with("pinned bool;\n"));
+    let run = linked.turn(&[], [sql("INSERT INTO todos (title) VALUES ('newer') RETURNING id")]).ends("applied", None);
+    assert!(run.output(0).starts_with("id\n2\n"));
+    let todos = "SELECT string_agg(id || title, ',' ORDER BY id) FROM todos";
+
+    linked.escrow(&["undo", &turn]).exits(1).says("newer rows, in todos (2 now, 1 then)");
+    assert!(linked.world.has("migrations/0001_create_table_todos.sql"));
+    linked.escrow(&["undo", &turn, "--restore-database"]).exits(0).says("put back");
+    linked.escrow(&["db", "query", todos]).exits(1).says("does not exist");
+    linked.escrow(&["redo"]).exits(0);
+    assert_eq!(linked.value(todos), "1seeded,2newer", "a rehearsal uses up no id, and a redo loses no row");
+
+    linked.turn(&[], [sql("DROP TABLE todos")]).ends("held", Some("needs_approval")).says("drops the table todos (2 rows)");
+    linked.escrow(&["apply"]).exits(0);
+    linked.escrow(&["undo"]).exits(0);
+    assert_eq!(linked.value(todos), "1seeded,2newer");
+}
+
+fn a_migration_written_as_a_file_is_the_turns_sql(linked: &Linked) {
+    let write = Reply::write("migrations/0009_by_hand.sql", "TRUNCATE todos;\n");
+    linked.turn(&[], [write]).ends("held", Some("needs_approval")).says("empties todos");
+    linked.escrow(&["apply"]).exits(0).says("empties todos (2 rows)");
+    linked.escrow(&["undo", "--keep-database"]).exits(0).says("stays as it is");
+    assert_eq!(linked.value("SELECT count(*) FROM todos"), "0");
+}
