@@ -13,7 +13,8 @@ use crate::locked;
 use crate::types::{AppEvent, EnvVariable, SecretRequest};
 
 /// Those that a dev server reads. A later one outranks an earlier one.
-pub(crate) const ENV_FILES: &[&str] = &[".env", ".env.local", ".env.development", ".env.development.local"];
+pub(crate) const ENV_FILES: &[&str] =
+    &[".env", ".env.local", ".env.development", ".env.development.local"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 

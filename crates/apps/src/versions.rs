@@ -77,7 +77,8 @@ impl App {
     /// Makes the app what it was at `id`, as a new version. Env files and files that git does not track stay.
     /// The local database goes back too; with [`NewerRows::Ask`], a [warning](Self::newer_rows) is a conflict.
     pub async fn restore(&self, id: &str, rows: NewerRows) -> Result<()> {
-        let rewind = if rows == NewerRows::Keep { Rewind::Nothing } else { self.rewind(id).await? };
+        let rewind =
+            if rows == NewerRows::Keep { Rewind::Nothing } else { self.rewind(id).await? };
         if rows == NewerRows::Ask
             && let Some(warning) = rewind.warning().await?
         {
@@ -98,7 +99,9 @@ impl App {
         }
         let mut data = rewind.prepare().await?;
         let change = |stage: &Stage| {
-            data.iter_mut().try_for_each(|data| data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With))?;
+            data.iter_mut().try_for_each(|data| {
+                data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With)
+            })?;
             write(stage, &steps)
         };
         self.edit(&format!("Restore: {summary}"), true, change).await?;

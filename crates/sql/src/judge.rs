@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AlterTableOperation as Operation, Expr, Insert, ObjectName, OnConflict,
-    OnConflictAction, OnInsert, Query, Select, SetExpr, Statement as Ast, TableFactor, Visit, Visitor,
+    AlterTableOperation as Operation, Expr, Insert, ObjectName, OnConflict, OnConflictAction,
+    OnInsert, Query, Select, SetExpr, Statement as Ast, TableFactor, Visit, Visitor,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -17,11 +17,27 @@ use crate::split::Piece;
 const BUILTINS: &str = include_str!("builtins.txt");
 /// Calls that act at once, whatever becomes of the transaction. They are looked for in function bodies too.
 const IRREVERSIBLE: &[&str] = &[
-    "setval", "pg_notify", "pg_terminate_backend", "pg_cancel_backend", "pg_reload_conf",
-    "pg_rotate_logfile", "pg_switch_wal", "pg_promote", "pg_create_restore_point", "lo_export",
-    "pg_file_write", "pg_file_unlink", "pg_file_rename", "pg_logical_emit_message",
-    "pg_drop_replication_slot", "pg_create_physical_replication_slot",
-    "pg_create_logical_replication_slot", "http_post", "http_put", "http_patch", "http_delete",
+    "setval",
+    "pg_notify",
+    "pg_terminate_backend",
+    "pg_cancel_backend",
+    "pg_reload_conf",
+    "pg_rotate_logfile",
+    "pg_switch_wal",
+    "pg_promote",
+    "pg_create_restore_point",
+    "lo_export",
+    "pg_file_write",
+    "pg_file_unlink",
+    "pg_file_rename",
+    "pg_logical_emit_message",
+    "pg_drop_replication_slot",
+    "pg_create_physical_replication_slot",
+    "pg_create_logical_replication_slot",
+    "http_post",
+    "http_put",
+    "http_patch",
+    "http_delete",
 ];
 const IRREVERSIBLE_FAMILIES: &[&str] =
     &["dblink", "pg_stat_reset", "pg_advisory_lock", "pg_try_advisory_lock", "pg_logical_slot_get"];
@@ -69,16 +85,43 @@ pub(crate) fn objection(piece: &Piece) -> Option<&'static str> {
         kinds.iter().any(|kind| piece.starts_with(&format!("{verb} {kind}")))
     });
     let concurrently = piece.has("concurrently") && is(&["create", "drop", "reindex", "alter"]);
-    if is(&["begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "prepare transaction"]) {
+    if is(&[
+        "begin",
+        "start",
+        "commit",
+        "end",
+        "rollback",
+        "abort",
+        "savepoint",
+        "release",
+        "prepare transaction",
+    ]) {
         Some("controls the transaction. Leave it out: a turn's SQL always runs as one transaction")
-    } else if is(&["set", "reset", "discard", "prepare", "execute", "deallocate", "declare", "fetch", "move", "close", "listen", "unlisten", "load", "lock"]) {
+    } else if is(&[
+        "set",
+        "reset",
+        "discard",
+        "prepare",
+        "execute",
+        "deallocate",
+        "declare",
+        "fetch",
+        "move",
+        "close",
+        "listen",
+        "unlisten",
+        "load",
+        "lock",
+    ]) {
         Some("sets up a session, and there is none: each call stands by itself")
     } else if is(&["copy"]) {
         Some("reaches files or programs on the server. Use INSERT or SELECT")
     } else if concurrently {
         Some("cannot run in a transaction. Leave out CONCURRENTLY")
     } else if whole_server || is(&["vacuum", "checkpoint"]) {
-        Some("acts on the server, outside any transaction. The user can run it with their own client")
+        Some(
+            "acts on the server, outside any transaction. The user can run it with their own client",
+        )
     } else {
         None
     }
@@ -98,7 +141,8 @@ pub(crate) fn judge(piece: Piece) -> Statement {
             let asks = ["select", "values", "table", "show", "explain"];
             statement.risk = Risk::Unproven;
             statement.returns_rows = asks.iter().any(|verb| piece.starts_with(verb))
-                || piece.starts_with("with") && !["insert", "update", "delete", "merge"].iter().any(|it| piece.has(it));
+                || piece.starts_with("with")
+                    && !["insert", "update", "delete", "merge"].iter().any(|it| piece.has(it));
         }
     }
     // A definition only stores its body.
@@ -107,10 +151,14 @@ pub(crate) fn judge(piece: Piece) -> Statement {
         statement.risk = Risk::Irreversible;
     }
     statement.changes_schema = SCHEMA_VERBS.iter().any(|verb| piece.starts_with(verb))
-        || piece.starts_with("do") && names(&piece.code).any(|it| SCHEMA_VERBS[..5].contains(&it.as_str()));
-    let plain = |word: &&String| !["if", "not", "exists", "or", "replace", "public"].contains(&word.as_str());
+        || piece.starts_with("do")
+            && names(&piece.code).any(|it| SCHEMA_VERBS[..5].contains(&it.as_str()));
+    let plain = |word: &&String| {
+        !["if", "not", "exists", "or", "replace", "public"].contains(&word.as_str())
+    };
     statement.words = piece.words.iter().filter(plain).take(3).cloned().collect();
-    if statement.deeds.is_empty() && (statement.changes_schema || statement.risk >= Risk::Unproven) {
+    if statement.deeds.is_empty() && (statement.changes_schema || statement.risk >= Risk::Unproven)
+    {
         let start: Vec<&str> = piece.code.split_whitespace().take(6).collect();
         let start: String = start.join(" ").chars().take(60).collect();
         statement.deeds.push(Deed { phrase: format!("runs {start}…"), counted: None });
@@ -139,7 +187,11 @@ impl Statement {
     fn call(&mut self, function: &ObjectName) -> ControlFlow<()> {
         let folded = |part: &sqlparser::ast::ObjectNamePart| {
             let name = part.as_ident()?;
-            Some(if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() })
+            Some(if name.quote_style.is_some() {
+                name.value.clone()
+            } else {
+                name.value.to_ascii_lowercase()
+            })
         };
         let parts: Option<Vec<String>> = function.0.iter().map(folded).collect();
         let name = match parts.as_deref() {
@@ -147,7 +199,8 @@ impl Statement {
             Some([schema, name]) if schema == "pg_catalog" => name,
             _ => return self.raise(Risk::Unproven),
         };
-        if !self.builtins.contains(name) && !BUILTINS.split_ascii_whitespace().any(|it| it == name) {
+        if !self.builtins.contains(name) && !BUILTINS.split_ascii_whitespace().any(|it| it == name)
+        {
             return self.raise(Risk::Unproven);
         }
         self.builtins.insert(name.clone());
@@ -180,7 +233,9 @@ impl Visitor for Statement {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {
         match factor {
-            TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => self.call(name),
+            TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
+                self.call(name)
+            }
             TableFactor::Table { .. }
             | TableFactor::Derived { .. }
             | TableFactor::UNNEST { .. }
@@ -198,7 +253,9 @@ fn risk(ast: &Ast) -> Risk {
     match ast {
         Ast::Query(_) | Ast::Explain { .. } | Ast::ShowVariable { .. } => Risk::Read,
         Ast::Insert(Insert {
-            on: None | Some(OnInsert::OnConflict(OnConflict { action: OnConflictAction::DoNothing, .. })),
+            on:
+                None
+                | Some(OnInsert::OnConflict(OnConflict { action: OnConflictAction::DoNothing, .. })),
             ..
         }) => Risk::Insert,
         Ast::CreateTable(table) if table.temporary => Risk::Unproven,
@@ -239,7 +296,10 @@ fn risk(ast: &Ast) -> Risk {
 fn returns_rows(ast: &Ast) -> bool {
     match ast {
         Ast::Query(query) => match &*query.body {
-            SetExpr::Insert(inner) | SetExpr::Update(inner) | SetExpr::Delete(inner) | SetExpr::Merge(inner) => returns_rows(inner),
+            SetExpr::Insert(inner)
+            | SetExpr::Update(inner)
+            | SetExpr::Delete(inner)
+            | SetExpr::Merge(inner) => returns_rows(inner),
             SetExpr::Select(select) => select.into.is_none(),
             _ => true,
         },

@@ -105,14 +105,16 @@ pub(crate) fn read(
     statements: &[Statement],
     ran_all: bool,
 ) -> serde_json::Result<Result<Report, Failure>> {
-    let Answer { failure, committed_before, results, before, after } = serde_json::from_str(answer)?;
+    let Answer { failure, committed_before, results, before, after } =
+        serde_json::from_str(answer)?;
     if let Some(mut failure) = failure {
         let statement = failure.place.parse().ok().and_then(|at: usize| statements.get(at));
         failure.statement = statement.map(|it| it.text.chars().take(200).collect());
         return Ok(Err(failure));
     }
     let (mut phrases, mut tables, mut written) = (Vec::new(), Vec::new(), 0);
-    let rose = |table: &String, at: usize| after[table][at] > before.get(table).map_or(0, |it| it[at]);
+    let rose =
+        |table: &String, at: usize| after[table][at] > before.get(table).map_or(0, |it| it[at]);
     let loses_data = after.keys().any(|table| rose(table, 1) || rose(table, 2))
         || results.iter().flat_map(|it| &it.counts).any(|count| *count != Some(0));
     for (statement, outcome) in statements.iter().zip(results) {
@@ -120,7 +122,9 @@ pub(crate) fn read(
         let mut counts = outcome.counts.into_iter();
         phrases.extend(statement.deeds.iter().map(|deed| {
             match deed.counted.as_ref().and_then(|_| counts.next()?) {
-                _ if skipped => format!("{} (not rehearsed: it cannot be rolled back)", deed.phrase),
+                _ if skipped => {
+                    format!("{} (not rehearsed: it cannot be rolled back)", deed.phrase)
+                }
                 Some(count) => format!("{} ({})", deed.phrase, rows(count)),
                 None => deed.phrase.clone(),
             }
@@ -145,7 +149,9 @@ pub(crate) fn read(
 /// The server's own counters also see what cascades and triggers did.
 fn row_changes(before: &Counters, after: &Counters) -> Vec<String> {
     let mut phrases = Vec::new();
-    for (at, verb, preposition) in [(2, "deletes", "from"), (1, "updates", "in"), (0, "inserts", "into")] {
+    for (at, verb, preposition) in
+        [(2, "deletes", "from"), (1, "updates", "in"), (0, "inserts", "into")]
+    {
         for (table, now) in after {
             let count = now[at].saturating_sub(before.get(table).map_or(0, |then| then[at]));
             if count > 0 {
@@ -180,14 +186,18 @@ impl fmt::Display for Rows {
     /// A line for each row, with tabs between the values, escaped as by `COPY`.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let escaped = |text: &str| {
-            text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r")
+            text.replace('\\', "\\\\")
+                .replace('\t', "\\t")
+                .replace('\n', "\\n")
+                .replace('\r', "\\r")
         };
         if !self.rows.is_empty() {
             let names: Vec<_> = self.columns.iter().map(|name| escaped(name)).collect();
             writeln!(out, "{}", names.join("\t"))?;
         }
         for row in &self.rows {
-            let cells: Vec<_> = row.iter().map(|it| it.as_deref().map_or("NULL".into(), escaped)).collect();
+            let cells: Vec<_> =
+                row.iter().map(|it| it.as_deref().map_or("NULL".into(), escaped)).collect();
             writeln!(out, "{}", cells.join("\t"))?;
         }
         let more = if self.is_cut { "; more were left out" } else { "" };

@@ -69,7 +69,8 @@ impl Script {
 
     /// Whether it has the form of a read, whatever the functions in it do.
     pub fn looks_like_a_read(&self) -> bool {
-        let fits = |it: &Statement| it.returns_rows && matches!(it.risk, Risk::Read | Risk::Unproven);
+        let fits =
+            |it: &Statement| it.returns_rows && matches!(it.risk, Risk::Read | Risk::Unproven);
         self.statements.iter().all(fits)
     }
 

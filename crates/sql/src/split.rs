@@ -17,7 +17,10 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub(crate) fn starts_with(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(at, word)| self.words.get(at).is_some_and(|it| it == word))
+        phrase
+            .split(' ')
+            .enumerate()
+            .all(|(at, word)| self.words.get(at).is_some_and(|it| it == word))
     }
 
     pub(crate) fn has(&self, word: &str) -> bool {

@@ -8,14 +8,29 @@ use escrow_sql::{MAX_BYTES, Remote, Script};
 #[test]
 fn each_statement_gets_the_risk_of_the_worst_thing_in_it() {
     let cases = [
-        (Read, "SELECT lower(name), count(*), now(), coalesce(a, 1), current_timestamp FROM t GROUP BY 1"),
-        (Read, "select * from generate_series(1, 3), pg_catalog.unnest(array[1]) -- ; drop table t"),
+        (
+            Read,
+            "SELECT lower(name), count(*), now(), coalesce(a, 1), current_timestamp FROM t GROUP BY 1",
+        ),
+        (
+            Read,
+            "select * from generate_series(1, 3), pg_catalog.unnest(array[1]) -- ; drop table t",
+        ),
         (Read, "SELECT 'a; DROP TABLE t', \"x;\", $q$ ; delete $q$ /* a /* nested */ ; drop */"),
-        (Read, "WITH a AS (SELECT extract(year FROM now()), trim(' a '), ARRAY(SELECT 1)) SELECT * FROM a"),
+        (
+            Read,
+            "WITH a AS (SELECT extract(year FROM now()), trim(' a '), ARRAY(SELECT 1)) SELECT * FROM a",
+        ),
         (Read, "EXPLAIN ANALYZE SELECT data->>'a' FROM t; SHOW timezone; VALUES (1)"),
-        (Insert, "INSERT INTO t VALUES (gen_random_uuid(), 'setval') ON CONFLICT DO NOTHING RETURNING *"),
+        (
+            Insert,
+            "INSERT INTO t VALUES (gen_random_uuid(), 'setval') ON CONFLICT DO NOTHING RETURNING *",
+        ),
         (Insert, "INSERT INTO t SELECT * FROM u; SELECT 1"),
-        (Addition, "CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, u text NOT NULL REFERENCES \"user\" (id) ON DELETE CASCADE, at timestamptz DEFAULT now(), CHECK (length(u) > 0))"),
+        (
+            Addition,
+            "CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, u text NOT NULL REFERENCES \"user\" (id) ON DELETE CASCADE, at timestamptz DEFAULT now(), CHECK (length(u) > 0))",
+        ),
         (Addition, "ALTER TABLE t ADD COLUMN IF NOT EXISTS a int; CREATE INDEX ON t (lower(a))"),
         (Addition, "CREATE TYPE mood AS ENUM ('a'); CREATE VIEW v AS SELECT 1"),
         (Addition, "EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1"),
@@ -51,7 +66,10 @@ fn each_statement_gets_the_risk_of_the_worst_thing_in_it() {
         (Unproven, "CALL tidy()"),
         (Unproven, "REASSIGN OWNED BY a TO b"),
         (Unproven, "CREATE EXTENSION pgcrypto"),
-        (Unproven, "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; SELECT 2; END"),
+        (
+            Unproven,
+            "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; SELECT 2; END",
+        ),
         (Unproven, "this is not SQL"),
         (Irreversible, "SELECT SETVAL('s', 1)"),
         (Irreversible, "DO $$ BEGIN PERFORM dblink_exec('a', 'b'); END $$"),
@@ -104,13 +122,22 @@ fn no_text_makes_the_judge_panic_or_overflow() {
 #[test]
 fn a_databases_name_has_its_address_and_no_credential() {
     let cases = [
-        ("postgres://me:made%40up@db.example.com/shop?sslmode=require&pgbouncer=true", "db.example.com:5432/shop"),
+        (
+            "postgres://me:made%40up@db.example.com/shop?sslmode=require&pgbouncer=true",
+            "db.example.com:5432/shop",
+        ),
         ("postgresql+psycopg://me@[::1]:6543", "::1:6543/me"),
         ("postgres://me@/shop?host=/run/postgresql", "/run/postgresql:5432/shop"),
-        ("postgres://me@db.example.com/shop?host=other.example.com&port=1&dbname=b", "other.example.com:1/b"),
+        (
+            "postgres://me@db.example.com/shop?host=other.example.com&port=1&dbname=b",
+            "other.example.com:1/b",
+        ),
     ];
     for (url, name) in cases {
         assert_eq!(Remote::parse(url).unwrap().name(), name);
     }
-    assert!(Remote::parse("postgres://me:made-up@host:port/").is_err_and(|why| !why.contains("made-up")));
+    assert!(
+        Remote::parse("postgres://me:made-up@host:port/")
+            .is_err_and(|why| !why.contains("made-up"))
+    );
 }

@@ -181,8 +181,7 @@ impl GuestCall for Call {
 
     fn effects<'a>(&'a self, turn: TurnHandle<'a>) -> BoxFuture<'a, Result<Vec<Effect>, Failure>> {
         Box::pin(async move {
-            let staged =
-                async || self.guest.bench().await?.follow(Some(turn)).await;
+            let staged = async || self.guest.bench().await?.follow(Some(turn)).await;
             match &self.request {
                 Tool::CheckApp { check } => {
                     turn.command_effects("check_app", check.script(&staged().await?)?)

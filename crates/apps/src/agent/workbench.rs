@@ -160,7 +160,8 @@ impl Workbench {
         let upstream = match &recipe.start {
             Some(start) => {
                 let mut command = self.site.command(start);
-                let database = Serving::open(&self.app, self.database.as_ref(), &mut command).await?;
+                let database =
+                    Serving::open(&self.app, self.database.as_ref(), &mut command).await?;
                 let started = Server::start(&self.site, command, self.app.patience()).await?;
                 let (started, database) = server.insert((started, database));
                 let (listening, data) = tokio::join!(started.listening(), database.start());

@@ -95,12 +95,15 @@ impl Data {
         Box::pin(async move {
             let mut schema = self.schema().await?;
             let warnings = self.target.warnings(&schema);
-            schema.tables.retain(|it| !self.target.is_platform(&it.schema) || it.quoted() == r#""auth"."users""#);
+            schema.tables.retain(|it| {
+                !self.target.is_platform(&it.schema) || it.quoted() == r#""auth"."users""#
+            });
             let mut counts = self.counts(&schema).await.into_iter();
             let describe = |table: Table| {
                 let counted = counts.next().flatten();
                 let exact = counted.filter(|count| *count < COUNTED_ROWS);
-                let columns = table.columns.into_iter().map(|it| DataColumn { name: it.name, kind: it.kind });
+                let columns =
+                    table.columns.into_iter().map(|it| DataColumn { name: it.name, kind: it.kind });
                 DataTable {
                     schema: table.schema,
                     name: table.name,
@@ -129,14 +132,25 @@ impl Data {
     }
 
     /// Up to 50 rows of a table from `offset` on, in the order of its key.
-    pub fn rows<'a>(&'a self, schema: &'a str, name: &'a str, offset: u32) -> escrow_agent::Task<'a, Result<DataRows>> {
+    pub fn rows<'a>(
+        &'a self,
+        schema: &'a str,
+        name: &'a str,
+        offset: u32,
+    ) -> escrow_agent::Task<'a, Result<DataRows>> {
         Box::pin(async move {
             let tables = self.schema().await?.tables;
             let table = tables.into_iter().find(|it| it.schema == schema && it.name == name);
-            let table = table.ok_or_else(|| Error::NotFound(format!("there is no table {schema}.{name}")))?;
+            let table = table
+                .ok_or_else(|| Error::NotFound(format!("there is no table {schema}.{name}")))?;
             let key: Vec<String> = table.key.iter().map(|column| identifier(column)).collect();
-            let order = if key.is_empty() { String::new() } else { format!("ORDER BY {}", key.join(", ")) };
-            let sql = format!("SELECT * FROM {} {order} LIMIT {} OFFSET {offset}", table.quoted(), PAGE.rows + 1);
+            let order =
+                if key.is_empty() { String::new() } else { format!("ORDER BY {}", key.join(", ")) };
+            let sql = format!(
+                "SELECT * FROM {} {order} LIMIT {} OFFSET {offset}",
+                table.quoted(),
+                PAGE.rows + 1
+            );
             let rows = self.read(&sql, &Script::own(&sql), PAGE).await?;
             Ok(DataRows { columns: table.columns.into_iter().map(|it| it.name).collect(), ..rows })
         })
@@ -145,7 +159,8 @@ impl Data {
     /// The result of the last statement in `sql`, which runs read-only: at most 10,000 rows.
     pub fn query<'a>(&'a self, sql: &'a str) -> escrow_agent::Task<'a, Result<DataRows>> {
         Box::pin(async move {
-            let mut script = Script::parse(sql).map_err(|refusal| Error::Invalid(refusal.to_string()))?;
+            let mut script =
+                Script::parse(sql).map_err(|refusal| Error::Invalid(refusal.to_string()))?;
             if script.risk() != Risk::Read && !script.looks_like_a_read() {
                 return Err(Error::Invalid("this command only reads. Nothing was run; make changes in a turn, where they are rehearsed and on record".into()));
             }
@@ -162,12 +177,18 @@ impl Data {
             let answer = self.target.send(migrations::APPLIED, migrations::TIME).await;
             let applied = migrations::recorded(&answer.map_err(Error::refused)?);
             let names = migrations::landed_names(&self.workspace).into_iter();
-            names.filter(|it| !applied.contains(it)).map(|it| Migration::landed(&self.workspace, &it)).collect()
+            names
+                .filter(|it| !applied.contains(it))
+                .map(|it| Migration::landed(&self.workspace, &it))
+                .collect()
         })
     }
 
     /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.
-    pub fn migrate<'a>(&'a self, migrations: &'a [Migration]) -> escrow_agent::Task<'a, Result<()>> {
+    pub fn migrate<'a>(
+        &'a self,
+        migrations: &'a [Migration],
+    ) -> escrow_agent::Task<'a, Result<()>> {
         Box::pin(migrations::run(&self.workspace, &self.target, migrations))
     }
 
@@ -178,7 +199,13 @@ impl Data {
 
     async fn read(&self, sql: &str, script: &Script, bounds: Bounds) -> Result<DataRows> {
         self.record(sql)?;
-        let last = self.target.report(Request::read(script, bounds)).await?.results.pop().unwrap_or_default();
+        let last = self
+            .target
+            .report(Request::read(script, bounds))
+            .await?
+            .results
+            .pop()
+            .unwrap_or_default();
         Ok(DataRows { columns: last.columns, rows: last.rows, more: last.is_cut })
     }
 
@@ -186,7 +213,10 @@ impl Data {
     async fn counts(&self, schema: &Schema) -> Vec<Option<u64>> {
         let count = |table: &Table| match table.is_view {
             true => "NULL".to_owned(),
-            false => format!("(SELECT count(*) FROM (SELECT FROM {} LIMIT {COUNTED_ROWS}) AS some_rows)", table.quoted()),
+            false => format!(
+                "(SELECT count(*) FROM (SELECT FROM {} LIMIT {COUNTED_ROWS}) AS some_rows)",
+                table.quoted()
+            ),
         };
         let counts: Vec<String> = schema.tables.iter().take(COUNTED_TABLES).map(count).collect();
         let request = Request::read(&Script::own(&format!("SELECT {}", counts.join(", "))), PAGE);

@@ -17,7 +17,8 @@ use super::target::{Target, UNLINKED};
 pub(super) const EXECUTE: &str = "execute_sql";
 const SCHEMA: &str = "database_schema";
 const INSTRUCTIONS: &str = "This project has a Postgres database. Change its schema only with SQL that you run, which Escrow saves as a migration file itself. Your writes are rehearsed, and commit together when the turn lands.";
-const FOR_SUPABASE: &str = " It is Supabase: turn on row-level security for every table, with policies.";
+const FOR_SUPABASE: &str =
+    " It is Supabase: turn on row-level security for every table, with policies.";
 const SCHEMA_BYTES: usize = 24 << 10;
 
 pub(super) struct SqlGuest {
@@ -68,7 +69,11 @@ impl Guest for SqlGuest {
         ]
     }
 
-    fn parse(self: Arc<Self>, name: &str, arguments: &Value) -> serde_json::Result<Box<dyn GuestCall>> {
+    fn parse(
+        self: Arc<Self>,
+        name: &str,
+        arguments: &Value,
+    ) -> serde_json::Result<Box<dyn GuestCall>> {
         Ok(if name == EXECUTE {
             Box::new(ExecuteSql::deserialize(arguments)?)
         } else {
@@ -82,7 +87,11 @@ fn linked(turn: TurnHandle<'_>) -> Result<Target, Failure> {
 }
 
 fn using(target: &Target, sql: &str) -> Effect {
-    if target.is_local() { Effect::Read } else { Effect::Query { database: target.name(), sql: sql.into() } }
+    if target.is_local() {
+        Effect::Read
+    } else {
+        Effect::Query { database: target.name(), sql: sql.into() }
+    }
 }
 
 /// The env file can change between the question and the run, so a call keeps to the database that was named.
@@ -106,7 +115,8 @@ impl GuestCall for ExecuteSql {
     fn effects<'a>(&'a self, turn: TurnHandle<'a>) -> BoxFuture<'a, Result<Vec<Effect>, Failure>> {
         Box::pin(async move {
             let (target, sql) = (linked(turn)?, self.sql.clone());
-            let script = crate::blocking(move || Script::parse(&sql).map_err(crate::Error::refused)).await?;
+            let script =
+                crate::blocking(move || Script::parse(&sql).map_err(crate::Error::refused)).await?;
             let mut effects = vec![using(&target, &self.sql)];
             // This is what `ask` and `plan` refuse.
             effects.extend((script.risk() > Risk::Read).then_some(Effect::StagedWrite));
@@ -127,7 +137,8 @@ impl GuestCall for ExecuteSql {
         Box::pin(async move {
             let rehearsal = self.planned.into_inner().ok_or_else(unplanned)?;
             let ran = run.turn.stop().run_until_cancelled(rehearsal.run(run.turn)).await;
-            ran.unwrap_or_else(|| Err(Failure("Interrupted. No row was changed.".into()))).map(Output::text)
+            ran.unwrap_or_else(|| Err(Failure("Interrupted. No row was changed.".into())))
+                .map(Output::text)
         })
     }
 }
@@ -181,7 +192,11 @@ fn describe(target: &Target, schema: &Schema, wanted: Option<&str>) -> String {
         return text;
     }
     if text.is_empty() {
-        text.push_str(if wanted.is_some() { "There is no such table.\n" } else { "The app has no table yet.\n" });
+        text.push_str(if wanted.is_some() {
+            "There is no such table.\n"
+        } else {
+            "The app has no table yet.\n"
+        });
     }
     text.extend(target.warnings(schema).into_iter().map(|warning| warning + "\n"));
     if !named.is_empty() {

@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 
 /// The request that commits `batches`, and records their migration files.
 pub(super) fn committing(marker: &str, batches: &[Sql]) -> Result<Request> {
-    let scripts: Result<Vec<_>, _> = batches.iter().map(|batch| Script::parse(&batch.sql)).collect();
+    let scripts: Result<Vec<_>, _> =
+        batches.iter().map(|batch| Script::parse(&batch.sql)).collect();
     let request = Request::commit(marker, &scripts.map_err(Error::refused)?);
     Ok(request.recording(batches.iter().flat_map(migrations::records)))
 }
@@ -28,7 +29,9 @@ fn failed(why: impl ToString) -> Uncommitted {
     Uncommitted::Failed(why.to_string())
 }
 
-fn committed(outcome: Result<Result<Report, escrow_sql::Failure>, Undelivered>) -> Result<Report, Uncommitted> {
+fn committed(
+    outcome: Result<Result<Report, escrow_sql::Failure>, Undelivered>,
+) -> Result<Report, Uncommitted> {
     match outcome {
         Ok(report) => report.map_err(failed),
         Err(Undelivered::NotRun(why)) => Err(Uncommitted::Failed(why)),
@@ -37,13 +40,20 @@ fn committed(outcome: Result<Result<Report, escrow_sql::Failure>, Undelivered>) 
 }
 
 /// Nothing else reaches the database between its snapshot and the commit.
-async fn commit_locally(local: &Local, commit: &Commit<'_>, request: &Request) -> Result<Report, Uncommitted> {
+async fn commit_locally(
+    local: &Local,
+    commit: &Commit<'_>,
+    request: &Request,
+) -> Result<Report, Uncommitted> {
     let mut lease = local.ready().await.map_err(failed)?;
     lease.before_landing(commit.turn, commit.marker).await.map_err(failed)?;
     let answer = lease.query(&request.query(), request.time_limit()).await;
     let outcome = committed(answer.and_then(|answer| understand(request, &answer)));
     match &outcome {
-        Ok(_) => lease.after_landing(commit.turn).await.map_err(|why| Uncommitted::InDoubt(why.to_string()))?,
+        Ok(_) => lease
+            .after_landing(commit.turn)
+            .await
+            .map_err(|why| Uncommitted::InDoubt(why.to_string()))?,
         Err(Uncommitted::Failed(_)) => lease.after_failure(commit.marker).map_err(failed)?,
         Err(Uncommitted::InDoubt(_)) => {}
     }
@@ -66,7 +76,9 @@ impl Database for Databases {
             };
             let name = target.name();
             if report.committed_before {
-                return Ok(format!("Its SQL had already committed on {name}, and was not run again."));
+                return Ok(format!(
+                    "Its SQL had already committed on {name}, and was not run again."
+                ));
             }
             let mut said = vec![format!("SQL has committed on {name}: it {}.", report.summary)];
             if target.is_supabase() && commit.batches.iter().any(|it| it.migration.is_some()) {
@@ -77,7 +89,11 @@ impl Database for Databases {
         })
     }
 
-    fn has_committed<'a>(&'a self, workspace: &'a Workspace, commit: &'a Commit<'a>) -> BoxFuture<'a, Result<bool, String>> {
+    fn has_committed<'a>(
+        &'a self,
+        workspace: &'a Workspace,
+        commit: &'a Commit<'a>,
+    ) -> BoxFuture<'a, Result<bool, String>> {
         let find = async move {
             let target = target_of(workspace, commit)?;
             let found = target.report(Request::settle(commit.marker)).await?.committed_before;
@@ -90,10 +106,17 @@ impl Database for Databases {
         Box::pin(async move { find.await.map_err(|error: Error| error.to_string()) })
     }
 
-    fn newer_rows<'a>(&'a self, workspace: &'a Workspace, turn: TurnId, way: Way) -> BoxFuture<'a, Result<Option<String>, String>> {
+    fn newer_rows<'a>(
+        &'a self,
+        workspace: &'a Workspace,
+        turn: TurnId,
+        way: Way,
+    ) -> BoxFuture<'a, Result<Option<String>, String>> {
         let compare = async move {
             let local = Local::live(workspace);
-            let Some(snapshot) = local.history()?.find(turn, Side::after(way)) else { return Ok(None) };
+            let Some(snapshot) = local.history()?.find(turn, Side::after(way)) else {
+                return Ok(None);
+            };
             let now = local.lease().await?.contents().await?;
             Ok(now.newer_than(snapshot.left.as_ref()))
         };
@@ -125,7 +148,9 @@ impl Database for Databases {
             Ok(Box::new(move || {
                 notices.push(match restoring.finish() {
                     Ok(()) => "The local database was put back too.".into(),
-                    Err(why) => format!("The local database is put back when it is next used, since {why}."),
+                    Err(why) => {
+                        format!("The local database is put back when it is next used, since {why}.")
+                    }
                 });
                 notices
             }) as Reversal)
@@ -135,15 +160,23 @@ impl Database for Databases {
 }
 
 fn files_alone(error: Error) -> String {
-    format!("the local database cannot be put back: {error}. Nothing was changed; --keep-database changes the files alone")
+    format!(
+        "the local database cannot be put back: {error}. Nothing was changed; --keep-database changes the files alone"
+    )
 }
 
 fn stays(committed: &[Sql], way: Way) -> Vec<String> {
     let notice = |batch: &Sql| match way {
-        Way::Undo => format!("The SQL that ran on {} was NOT undone, and stays: it {}.", batch.database, batch.summary),
-        Way::Redo => format!("The SQL on {} was never undone, so it was not run again.", batch.database),
+        Way::Undo => format!(
+            "The SQL that ran on {} was NOT undone, and stays: it {}.",
+            batch.database, batch.summary
+        ),
+        Way::Redo => {
+            format!("The SQL on {} was never undone, so it was not run again.", batch.database)
+        }
     };
-    let mut notices: Vec<String> = committed.iter().filter(|it| it.database != LOCAL).map(notice).collect();
+    let mut notices: Vec<String> =
+        committed.iter().filter(|it| it.database != LOCAL).map(notice).collect();
     notices.dedup();
     notices
 }

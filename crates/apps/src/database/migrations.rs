@@ -42,7 +42,9 @@ pub struct Migration {
 impl Migration {
     /// From a file's bytes, in any usual encoding.
     pub fn new(name: &str, bytes: &[u8]) -> Result<Self> {
-        let text = escrow_text::decode(bytes).map(|it| it.text().to_owned()).filter(|it| !it.contains('\0'));
+        let text = escrow_text::decode(bytes)
+            .map(|it| it.text().to_owned())
+            .filter(|it| !it.contains('\0'));
         let sql = text.ok_or_else(|| Error::Invalid(format!("{FOLDER}/{name} is not text")))?;
         Ok(Self { name: name.into(), sql })
     }
@@ -61,7 +63,9 @@ impl Migration {
 
     pub(super) fn failed(&self, why: Undelivered) -> Error {
         Error::Refused(match why {
-            Undelivered::NotRun(why) => format!("{FOLDER}/{} failed, and was rolled back: {why}", self.name),
+            Undelivered::NotRun(why) => {
+                format!("{FOLDER}/{} failed, and was rolled back: {why}", self.name)
+            }
             Undelivered::NoAnswer(why) => format!("{FOLDER}/{} may not have run: {why}", self.name),
         })
     }
@@ -70,7 +74,8 @@ impl Migration {
 /// The names of the project's migration files, in order.
 pub(super) fn landed_names(workspace: &Workspace) -> Vec<String> {
     let entries = workspace.root().join(FOLDER).read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    let mut names: Vec<String> =
+        entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     names.retain(|name| name.ends_with(".sql") && !name.starts_with('.'));
     names.sort();
     names
@@ -94,16 +99,22 @@ pub async fn migrate(workspace: &Workspace, url: &str, migrations: &[Migration])
     run(workspace, &at(url)?, migrations).await
 }
 
-pub(super) async fn run(workspace: &Workspace, target: &Target, migrations: &[Migration]) -> Result<()> {
+pub(super) async fn run(
+    workspace: &Workspace,
+    target: &Target,
+    migrations: &[Migration],
+) -> Result<()> {
     for migration in migrations {
-        workspace.record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
+        workspace
+            .record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
         target.send(&migration.query(), TIME).await.map_err(|why| migration.failed(why))?;
     }
     Ok(())
 }
 
 fn at(url: &str) -> Result<Target> {
-    let remote = Remote::parse(url).map_err(|why| Error::Invalid(format!("the database's URL cannot be used: {why}")));
+    let remote = Remote::parse(url)
+        .map_err(|why| Error::Invalid(format!("the database's URL cannot be used: {why}")));
     Ok(Target::Url(Box::new(remote?)))
 }
 
@@ -122,11 +133,15 @@ pub(super) fn next_path(stage: &Stage, target: &Target, script: &Script) -> Resu
 
 /// The statements that record a batch's migration file as applied.
 pub(super) fn records(batch: &Sql) -> Vec<String> {
-    let Some((folder, file)) = batch.migration.as_ref().and_then(|path| path.rsplit_once('/')) else {
+    let Some((folder, file)) = batch.migration.as_ref().and_then(|path| path.rsplit_once('/'))
+    else {
         return Vec::new();
     };
     if folder != SUPABASE_FOLDER {
-        let insert = format!("INSERT INTO escrow.migrations (name) VALUES ({}) ON CONFLICT DO NOTHING", literal(file));
+        let insert = format!(
+            "INSERT INTO escrow.migrations (name) VALUES ({}) ON CONFLICT DO NOTHING",
+            literal(file)
+        );
         return vec![MAKE_TABLE.into(), insert];
     }
     let (version, name) = file.trim_end_matches(".sql").split_once('_').unwrap_or_default();
@@ -140,14 +155,18 @@ pub(super) fn records(batch: &Sql) -> Vec<String> {
 /// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL.
 pub(super) fn written_by_hand(turn: &Settling<'_>) -> Vec<Pending> {
     let is_queued = |path: &String| {
-        turn.pending.iter().any(|it| matches!(it, Pending::Sql(batch) if batch.migration.as_ref() == Some(path)))
+        turn.pending
+            .iter()
+            .any(|it| matches!(it, Pending::Sql(batch) if batch.migration.as_ref() == Some(path)))
     };
     let mut paths: Vec<&String> = turn
         .changes
         .iter()
         .filter(|change| matches!(change.kind, ChangeKind::Added | ChangeKind::Renamed))
         .map(|change| &change.path)
-        .filter(|path| path.rsplit_once('/').is_some_and(|it| it.0 == FOLDER && it.1.ends_with(".sql")))
+        .filter(|path| {
+            path.rsplit_once('/').is_some_and(|it| it.0 == FOLDER && it.1.ends_with(".sql"))
+        })
         .filter(|path| !is_queued(path))
         .collect();
     if paths.is_empty() || !matches!(Target::of(turn.workspace), Ok(Some(Target::Local(_)))) {
@@ -156,7 +175,11 @@ pub(super) fn written_by_hand(turn: &Settling<'_>) -> Vec<Pending> {
     paths.sort();
     let pending = |path: &String| {
         let bytes = RelPath::new(path).and_then(|path| turn.stage.peek(&path, MAX_BYTES));
-        let sql = bytes.ok().and_then(|it| Migration::new(path, &it).ok()).map(|it| it.sql).unwrap_or_default();
+        let sql = bytes
+            .ok()
+            .and_then(|it| Migration::new(path, &it).ok())
+            .map(|it| it.sql)
+            .unwrap_or_default();
         let (cleared, summary) = match Script::parse(&sql) {
             Ok(script) => (is_harmless(&script, true), script.unrehearsed_summary()),
             Err(refusal) => (false, format!("{path} cannot land. {refusal}")),

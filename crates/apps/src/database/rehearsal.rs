@@ -29,7 +29,11 @@ pub(super) fn is_harmless(script: &Script, is_local: bool) -> bool {
 }
 
 /// `request`, on top of the turn's earlier writes. What nobody has approved a trial of is left out.
-pub(super) fn on_top(mut request: Request, target: &Target, earlier: &[Sql]) -> Result<Request, Failure> {
+pub(super) fn on_top(
+    mut request: Request,
+    target: &Target,
+    earlier: &[Sql],
+) -> Result<Request, Failure> {
     for batch in earlier {
         if batch.database != target.name() {
             return Err(Failure(format!(
@@ -38,18 +42,28 @@ pub(super) fn on_top(mut request: Request, target: &Target, earlier: &[Sql]) -> 
             )));
         }
         let script = Script::parse(&batch.sql).map_err(|refusal| Failure(refusal.to_string()))?;
-        request = request.after(&script, if batch.rehearsed { Risk::Unproven } else { Risk::Change });
+        request =
+            request.after(&script, if batch.rehearsed { Risk::Unproven } else { Risk::Change });
     }
     Ok(request)
 }
 
 impl Rehearsal {
-    pub(super) fn new(turn: TurnHandle<'_>, target: Target, sql: &str, script: Script) -> Result<Self, Failure> {
+    pub(super) fn new(
+        turn: TurnHandle<'_>,
+        target: Target,
+        sql: &str,
+        script: Script,
+    ) -> Result<Self, Failure> {
         let waiting: usize = turn.pending_sql()?.iter().map(|batch| batch.sql.len()).sum();
         if script.risk() > Risk::Read && waiting + sql.len() > MAX_TURN_BYTES {
-            return Err(Failure("Nothing was run: a turn holds at most 4 MiB of SQL. Finish this turn first.".into()));
+            return Err(Failure(
+                "Nothing was run: a turn holds at most 4 MiB of SQL. Finish this turn first."
+                    .into(),
+            ));
         }
-        let migration = script.changes_schema().then(|| migrations::next_path(turn.stage(), &target, &script));
+        let migration =
+            script.changes_schema().then(|| migrations::next_path(turn.stage(), &target, &script));
         Ok(Self { migration: migration.transpose()?, target, sql: sql.trim().to_owned(), script })
     }
 
@@ -61,7 +75,13 @@ impl Rehearsal {
 
     pub(super) fn stage_migration(&self, turn: TurnHandle<'_>) -> Result<(), Failure> {
         let Some(path) = &self.migration else { return Ok(()) };
-        let ending = if self.sql.ends_with(';') { "\n" } else if self.sql.contains("--") { "\n;\n" } else { ";\n" };
+        let ending = if self.sql.ends_with(';') {
+            "\n"
+        } else if self.sql.contains("--") {
+            "\n;\n"
+        } else {
+            ";\n"
+        };
         Ok(turn.stage().write(path, format!("{}{ending}", self.sql).as_bytes())?)
     }
 
@@ -69,7 +89,10 @@ impl Rehearsal {
     pub(super) async fn run(mut self, turn: TurnHandle<'_>) -> Result<String, Failure> {
         let mut may_write = self.script.risk() > Risk::Read;
         let mut outcome = self.attempt(turn, &mut may_write).await?;
-        if outcome.as_ref().is_some_and(|it| it.as_ref().is_err_and(escrow_sql::Failure::is_overloaded)) {
+        if outcome
+            .as_ref()
+            .is_some_and(|it| it.as_ref().is_err_and(escrow_sql::Failure::is_overloaded))
+        {
             self.script.distrust_functions();
             outcome = self.attempt(turn, &mut may_write).await?;
         }
@@ -104,7 +127,9 @@ impl Rehearsal {
             let effect = Effect::Unproven { database: self.target.name(), sql: self.sql.clone() };
             match turn.authorize(EXECUTE, vec![effect]).await {
                 Ok(_) => {}
-                Err(_) if !turn.is_attended() && turn.mode() == escrow_agent::Mode::Build => return Ok(None),
+                Err(_) if !turn.is_attended() && turn.mode() == escrow_agent::Mode::Build => {
+                    return Ok(None);
+                }
                 Err(refusal) => return Err(refusal),
             }
         }
@@ -115,7 +140,8 @@ impl Rehearsal {
         };
         if self.script.looks_like_a_read() || self.script.risk() == Risk::Read {
             let outcome = send(Request::read(&self.script, BOUNDS)).await?;
-            *may_write = self.script.risk() > Risk::Read && outcome.as_ref().is_err_and(escrow_sql::Failure::is_a_write);
+            *may_write = self.script.risk() > Risk::Read
+                && outcome.as_ref().is_err_and(escrow_sql::Failure::is_a_write);
             if !*may_write {
                 return Ok(Some(outcome));
             }
@@ -128,7 +154,11 @@ impl Rehearsal {
         // The yes to a trial was a yes to this exact text. What destroys still asks, with its counts.
         let was_approved = self.script.risk() == Risk::Unproven && !report.loses_data;
         let cleared = was_approved || is_harmless(&self.script, self.target.is_local());
-        turn.queue(Pending::Sql(Sql { cleared, rehearsed: true, ..self.batch(report.summary.clone()) }));
+        turn.queue(Pending::Sql(Sql {
+            cleared,
+            rehearsed: true,
+            ..self.batch(report.summary.clone())
+        }));
 
         let mut said = format!("Rehearsed and rolled back: it {}. {QUEUED}", report.summary);
         if !report.results.is_empty() {

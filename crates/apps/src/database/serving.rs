@@ -1,9 +1,46 @@
+//! Gives an app's server its local database: the real one, or a copy that is thrown away.
+
+use escrow_agent::{Sql, Workspace};
+use escrow_sandbox::Command;
+
+use super::local::{Gate, Local, Seed};
+use super::target::{Target, has_local};
+use super::versions::Rewind;
+use crate::app::App;
+use crate::error::{Error, Result};
+
+/// Which data a server is to see.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// The app's own.
+    Live,
+    /// A copy, after this SQL.
+    Staged(Vec<Sql>),
+    /// A copy as of this version.
+    Version(String),
+}
+
+impl Source {
+    /// `None` if the server is to find its database by itself. Code that has not landed never gets the real one.
+    pub(crate) fn for_app(self, workspace: &Workspace) -> Option<Self> {
+        let applies = match self {
+            Self::Live => matches!(Target::of(workspace), Ok(Some(Target::Local(_)))),
+            _ => has_local(workspace),
+        };
+        applies.then_some(self)
+    }
+}
+
 /// A database that a command can reach for as long as this lives. It starts at the first connection.
 pub(crate) struct Serving(Option<Gate>);
 
 impl Serving {
     /// Lets `command` reach `source`, in place of any other `DATABASE_URL`.
-    pub(crate) async fn open(app: &App, source: Option<&Source>, command: &mut Command) -> Result<Self> {
+    pub(crate) async fn open(
+        app: &App,
+        source: Option<&Source>,
+        command: &mut Command,
+    ) -> Result<Self> {
         let workspace = app.workspace();
         let local = match source {
             None => return Ok(Self(None)),
@@ -15,7 +52,10 @@ impl Serving {
             },
         };
         let gate = Gate::open(local).await?;
-        command.network.hosts.push(format!("127.0.0.1:{}", gate.port).parse().map_err(Error::refused)?);
+        command
+            .network
+            .hosts
+            .push(format!("127.0.0.1:{}", gate.port).parse().map_err(Error::refused)?);
         command.env.retain(|(name, _)| name != "DATABASE_URL");
         command.env.push(("DATABASE_URL".into(), gate.url()));
         Ok(Self(Some(gate)))

@@ -16,8 +16,18 @@ pub(super) const UNLINKED: &str = "No database is linked. The user can set DATAB
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// Supabase's own schemas.
 const PLATFORM: &[&str] = &[
-    "auth", "extensions", "graphql", "graphql_public", "net", "pgbouncer", "pgsodium", "realtime",
-    "storage", "supabase_functions", "supabase_migrations", "vault",
+    "auth",
+    "extensions",
+    "graphql",
+    "graphql_public",
+    "net",
+    "pgbouncer",
+    "pgsodium",
+    "realtime",
+    "storage",
+    "supabase_functions",
+    "supabase_migrations",
+    "vault",
 ];
 
 pub(super) enum Target {
@@ -72,7 +82,9 @@ impl Target {
     /// Sends one simple query, and gives the first value of its last row.
     pub(super) async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
         match self {
-            Self::Local(local) => local.ready().await.map_err(local::not_run)?.query(query, limit).await,
+            Self::Local(local) => {
+                local.ready().await.map_err(local::not_run)?.query(query, limit).await
+            }
             Self::Url(remote) => remote.send(query, limit).await,
             Self::Supabase(linked) => {
                 let rows = linked.query(query).await.map_err(|error| match error {
@@ -85,7 +97,10 @@ impl Target {
         }
     }
 
-    pub(super) async fn run(&self, request: Request) -> Result<Result<Report, Failure>, Undelivered> {
+    pub(super) async fn run(
+        &self,
+        request: Request,
+    ) -> Result<Result<Report, Failure>, Undelivered> {
         let request = if self.is_local() { request.sparing_sequences() } else { request };
         understand(&request, &self.send(&request.query(), request.time_limit()).await?)
     }
@@ -115,8 +130,12 @@ impl Target {
     }
 }
 
-pub(super) fn understand(request: &Request, answer: &str) -> Result<Result<Report, Failure>, Undelivered> {
-    let garbled = |error| Undelivered::NoAnswer(format!("the database's answer makes no sense ({error})"));
+pub(super) fn understand(
+    request: &Request,
+    answer: &str,
+) -> Result<Result<Report, Failure>, Undelivered> {
+    let garbled =
+        |error| Undelivered::NoAnswer(format!("the database's answer makes no sense ({error})"));
     request.report(answer).map_err(garbled)
 }
 
@@ -124,7 +143,8 @@ pub(super) fn understand(request: &Request, answer: &str) -> Result<Result<Repor
 pub(super) fn has_local(workspace: &Workspace) -> bool {
     let is_asked = || {
         let bytes = workspace.read("package.json", MAX_MANIFEST_BYTES).ok()?;
-        let manifest: serde_json::Value = serde_json::from_str(escrow_text::decode(&bytes)?.text()).ok()?;
+        let manifest: serde_json::Value =
+            serde_json::from_str(escrow_text::decode(&bytes)?.text()).ok()?;
         Some(manifest.pointer("/escrow/database")? == "local")
     };
     is_asked() == Some(true)
@@ -143,7 +163,9 @@ fn database_url(workspace: &Workspace) -> Result<Option<String>> {
     let mut url = variables.iter().rev().find(|it| it.0 == "DATABASE_URL").map(|it| it.1.clone());
     // Many loaders let a value name other variables of the file.
     for (name, value) in variables.iter().rev().filter(|it| it.0 != "DATABASE_URL") {
-        url = url.map(|url| url.replace(&format!("${{{name}}}"), value)).filter(|it| it.len() < 1 << 16);
+        url = url
+            .map(|url| url.replace(&format!("${{{name}}}"), value))
+            .filter(|it| it.len() < 1 << 16);
     }
     Ok(url.filter(|url| !url.trim().is_empty()))
 }

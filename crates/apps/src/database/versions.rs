@@ -51,7 +51,8 @@ impl App {
         let (found, migrations, differs) = self
             .with_git(move |git| {
                 let id = resolve(git, &id)?;
-                let changed = git.run(&["diff", "--name-only", &id, "--", FOLDER, "supabase/migrations"])?;
+                let changed =
+                    git.run(&["diff", "--name-only", &id, "--", FOLDER, "supabase/migrations"])?;
                 Ok((as_at(git, &id, history), migrations_at(git, &id)?, !changed.is_empty()))
             })
             .await?;
@@ -72,7 +73,8 @@ impl App {
 /// Each snapshot was taken just before a change. So this is the last one before the app moved on from `commit`.
 fn as_at(git: &Git, commit: &str, snapshots: Vec<Snapshot>) -> Option<Snapshot> {
     let is_earlier = |snapshot: &Snapshot| {
-        let follows = |head: &String| git.run(&["merge-base", "--is-ancestor", commit, head]).is_ok();
+        let follows =
+            |head: &String| git.run(&["merge-base", "--is-ancestor", commit, head]).is_ok();
         !snapshot.head.as_ref().is_some_and(follows)
     };
     let mut later = snapshots.into_iter().skip_while(is_earlier).peekable();
@@ -82,7 +84,8 @@ fn as_at(git: &Git, commit: &str, snapshots: Vec<Snapshot>) -> Option<Snapshot> 
 
 fn migrations_at(git: &Git, commit: &str) -> Result<Vec<String>> {
     let listed = git.run(&["ls-tree", "-z", "--name-only", commit, "--", &format!("{FOLDER}/")])?;
-    let names = listed.split('\0').filter_map(|path| path.rsplit_once('/')).map(|it| it.1.to_owned());
+    let names =
+        listed.split('\0').filter_map(|path| path.rsplit_once('/')).map(|it| it.1.to_owned());
     let mut names: Vec<String> = names.filter(|name| name.ends_with(".sql")).collect();
     names.sort();
     Ok(names)

@@ -122,7 +122,8 @@ impl Driver<'_> {
         self.site.console.set_redactor(self.app.workspace().redactor()?);
         self.site.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
-        let (may_fetch, database) = (self.may_fetch(&recipe, &access)?, self.database(&view.showing));
+        let (may_fetch, database) =
+            (self.may_fetch(&recipe, &access)?, self.database(&view.showing));
         Ok(Plan { may_fetch, database, commands, recipe, access })
     }
 
@@ -253,7 +254,11 @@ impl Driver<'_> {
     fn view(&self) -> View {
         let mut board = locked(&self.app.0.preview.board);
         let version = board.version.as_ref().map(|stage| stage.turn_id().to_owned());
-        View { showing: board.status.showing.clone(), version, peek: std::mem::take(&mut board.peek) }
+        View {
+            showing: board.status.showing.clone(),
+            version,
+            peek: std::mem::take(&mut board.peek),
+        }
     }
 
     /// Says whether any file changed.
@@ -317,7 +322,9 @@ impl Driver<'_> {
     /// Asked before the files come in, so that code which has not landed never meets the real data.
     fn has_other_data(&self, plan: &Plan, showing: &Showing) -> bool {
         let is_at_work = match showing {
-            Showing::Staged { turn } => turn.parse().is_ok_and(|it| self.app.workspace().is_at_work(it)),
+            Showing::Staged { turn } => {
+                turn.parse().is_ok_and(|it| self.app.workspace().is_at_work(it))
+            }
             _ => false,
         };
         let is_half_done = is_at_work && matches!(plan.database, Some(Source::Staged(_)));

@@ -154,6 +154,9 @@ async fn a_restore_in_a_larger_repository_replaces_no_uncommitted_edit() {
     let app = builder.apps.get(&info.id).unwrap();
     write(&app, "index.html", "uncommitted");
     let first = app.versions().await.unwrap().remove(0).id;
-    has(&app.restore(&first, escrow_agent::NewerRows::Ask).await.unwrap_err().to_string(), "commit them first");
+    has(
+        &app.restore(&first, escrow_agent::NewerRows::Ask).await.unwrap_err().to_string(),
+        "commit them first",
+    );
     assert_eq!(read(&app, "index.html"), "uncommitted");
 }

@@ -52,8 +52,10 @@ impl Db {
                     context.answer(&overview, || tables(&overview))?;
                 }
                 Self::Schema => {
-                    let all: Vec<String> = data.schema().await?.tables.iter().map(ToString::to_string).collect();
-                    context.list(&all, "The database has no table.", |it| visible(it).into_owned())?;
+                    let all: Vec<String> =
+                        data.schema().await?.tables.iter().map(ToString::to_string).collect();
+                    context
+                        .list(&all, "The database has no table.", |it| visible(it).into_owned())?;
                 }
                 Self::Rows { table, offset } => {
                     let (schema, name) = table.split_once('.').unwrap_or(("public", &table));
@@ -76,21 +78,26 @@ async fn migrate(context: &Context, data: &Data, yes: bool) -> Result<(), Failur
     if yes {
         data.migrate(&waiting).await?;
     }
-    let (database, names) = (data.name(), waiting.iter().map(|it| it.name.as_str()).collect::<Vec<_>>());
+    let (database, names) =
+        (data.name(), waiting.iter().map(|it| it.name.as_str()).collect::<Vec<_>>());
     let key = if yes { "applied" } else { "unapplied" };
     Ok(context.answer(&json!({"database": database, key: names}), || {
         let (amount, listed) = (count(names.len(), "migration"), names.join("\n  "));
         let said = match (names.is_empty(), yes) {
             (true, _) => format!("Every migration has run on {database}."),
             (_, true) => format!("Ran {amount} on {database}:\n  {listed}"),
-            _ => format!("{amount} not yet run on {database}:\n  {listed}\nTo run: {}", context.command("db migrate --yes")),
+            _ => format!(
+                "{amount} not yet run on {database}:\n  {listed}\nTo run: {}",
+                context.command("db migrate --yes")
+            ),
         };
         visible(&said).into_owned()
     })?)
 }
 
 fn tables(overview: &DataOverview) -> String {
-    let mut lines = vec![format!("In {}: {}", overview.name, count(overview.tables.len(), "table"))];
+    let mut lines =
+        vec![format!("In {}: {}", overview.name, count(overview.tables.len(), "table"))];
     lines.extend(overview.tables.iter().map(|table| {
         let size = match table.rows {
             _ if table.is_view => "a view".into(),
@@ -106,14 +113,24 @@ fn tables(overview: &DataOverview) -> String {
 
 fn grid(rows: &DataRows) -> String {
     let head = rows.columns.iter().map(|name| visible_line(name)).collect();
-    let body = rows.rows.iter().map(|row| row.iter().map(|it| visible_line(it.as_deref().unwrap_or("NULL"))).collect());
+    let body = rows
+        .rows
+        .iter()
+        .map(|row| row.iter().map(|it| visible_line(it.as_deref().unwrap_or("NULL"))).collect());
     let all: Vec<Vec<_>> = std::iter::once(head).chain(body).collect();
-    let widest = |at: usize| all.iter().filter_map(|row| row.get(at)).map(|it| it.chars().count()).max();
-    let widths: Vec<usize> = (0..rows.columns.len()).map(|at| widest(at).unwrap_or(0).min(MAX_COLUMN)).collect();
+    let widest =
+        |at: usize| all.iter().filter_map(|row| row.get(at)).map(|it| it.chars().count()).max();
+    let widths: Vec<usize> =
+        (0..rows.columns.len()).map(|at| widest(at).unwrap_or(0).min(MAX_COLUMN)).collect();
     let mut text = String::new();
     for row in all.iter().filter(|row| !row.is_empty()) {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<String> =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         text.extend([cells.join("  ").trim_end(), "\n"]);
     }
-    format!("{text}({}{})", count(rows.rows.len(), "row"), if rows.more { "; there are more" } else { "" })
+    format!(
+        "{text}({}{})",
+        count(rows.rows.len(), "row"),
+        if rows.more { "; there are more" } else { "" }
+    )
 }

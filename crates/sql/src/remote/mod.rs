@@ -38,7 +38,9 @@ pub struct Remote {
 impl Remote {
     /// Whether `url` is meant for Postgres.
     pub fn is_for(url: &str) -> bool {
-        url.starts_with("postgres://") || url.starts_with("postgresql://") || url.starts_with("postgresql+")
+        url.starts_with("postgres://")
+            || url.starts_with("postgresql://")
+            || url.starts_with("postgresql+")
     }
 
     /// Reads a connection URL as libpq does. Parameters that are meant for other clients are passed over.
@@ -48,7 +50,8 @@ impl Remote {
             .map_err(|error| format!("it is not a valid URL ({error})"))?;
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let given = |name: &str| {
-            let pairs = url.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
+            let pairs =
+                url.query().unwrap_or_default().split('&').filter_map(|it| it.split_once('='));
             pairs.filter(|(key, _)| *key == name).map(|(_, value)| decoded(value)).next_back()
         };
         let part = |name: &str, usual: &str| {
@@ -93,13 +96,15 @@ impl Remote {
 
     /// Sends one simple query that should take at most `limit`. Gives the first value of its last row, if any.
     pub async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
-        let unreached = |why: String| Undelivered::NotRun(format!("cannot connect to {}: {why}", self.name));
+        let unreached =
+            |why: String| Undelivered::NotRun(format!("cannot connect to {}: {why}", self.name));
         let connect = self.config.connect(self.trust.connector().map_err(unreached)?);
         let (client, connection) = tokio::time::timeout(CONNECT_TIME, connect)
             .await
             .map_err(|_| unreached("it did not answer in 15 seconds".into()))?
             .map_err(|error| unreached(describe(&error)))?;
-        let lost = |why: String| Undelivered::NoAnswer(format!("{} did not answer: {why}", self.name));
+        let lost =
+            |why: String| Undelivered::NoAnswer(format!("{} did not answer: {why}", self.name));
         let messages = tokio::select! {
             biased;
             answer = client.simple_query(query) => answer,

@@ -23,17 +23,23 @@ pub(super) enum Trust {
 
 impl Trust {
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, String> {
+        #[allow(
+            deprecated,
+            reason = "the alternative is a large C build, for post-quantum algorithms"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let builder = builder.map_err(|error| error.to_string())?;
         let builder = match self {
-            Self::Anyone => {
-                builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms)))
-            }
+            Self::Anyone => builder
+                .dangerous()
+                .with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms))),
             Self::System => builder.with_platform_verifier().map_err(|error| error.to_string())?,
             Self::File(path) => builder.with_root_certificates(
-                roots(path).ok_or_else(|| format!("sslrootcert {path} is not a file of certificates"))?,
+                roots(path)
+                    .ok_or_else(|| format!("sslrootcert {path} is not a file of certificates"))?,
             ),
         };
         Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))

@@ -110,7 +110,8 @@ async fn sign_in(client: &mut Client, password: ContentHash) -> io::Result<bool>
     }
     // Asks for the password in the clear, which does not leave the machine.
     client.write_all(&wire::message(b'R', &[0, 0, 0, 3])).await?;
-    Ok(client.read_u8().await? == b'p' && ContentHash::of(body(client, MAX_GREETING_BYTES).await?) == password)
+    Ok(client.read_u8().await? == b'p'
+        && ContentHash::of(body(client, MAX_GREETING_BYTES).await?) == password)
 }
 
 /// The messages up to the next one that wants an answer. `None` if the client says goodbye.

@@ -100,7 +100,8 @@ pub(super) fn folder(home: &Path, number: u64) -> PathBuf {
 
 impl Local {
     pub(crate) fn history(&self) -> Result<History> {
-        let advice = "The database itself is unharmed; delete that file to go on without its snapshots";
+        let advice =
+            "The database itself is unharmed; delete that file to go on without its snapshots";
         Ok(versioned::read(&self.0.home.join(FILE), advice)?.unwrap_or_default())
     }
 
@@ -123,7 +124,8 @@ impl Restoring {
     /// Notes that it is due once the project is on this side of `turn`, even after a crash.
     pub(crate) fn after(&mut self, turn: TurnId, side: Side) -> Result<()> {
         let aside = &mut self.restore.aside;
-        (aside.turn, aside.side) = (turn, if side == Side::With { Side::Without } else { Side::With });
+        (aside.turn, aside.side) =
+            (turn, if side == Side::With { Side::Without } else { Side::With });
         let local = &self.lease.local;
         let history = History { restore: Some(self.restore.clone()), ..local.history()? };
         versioned::write(&local.0.home.join(FILE), &history)
@@ -147,7 +149,10 @@ impl Lease {
         let mut tables = BTreeMap::new();
         for some in names.chunks(100) {
             let all = some.iter().map(summary).collect::<Vec<_>>().join(" UNION ALL ");
-            let answer = ask(&format!("SELECT json_object_agg(name, sums) FROM ({all}) AS tables (name, sums)")).await?;
+            let answer = ask(&format!(
+                "SELECT json_object_agg(name, sums) FROM ({all}) AS tables (name, sums)"
+            ))
+            .await?;
             tables.append(&mut serde_json::from_str(&answer).map_err(Error::refused)?);
         }
         let mut migrations = migrations::recorded(&ask(migrations::APPLIED).await?);
@@ -223,7 +228,11 @@ impl Lease {
         let number = last.map_or(1, |last| last + 1);
         let head = blocking(move || {
             let home = &local.0.home;
-            tree::copy(&data, &folder(home, number), last.map(|last| folder(home, last)).as_deref())?;
+            tree::copy(
+                &data,
+                &folder(home, number),
+                last.map(|last| folder(home, last)).as_deref(),
+            )?;
             tree::sync(home)?;
             Ok(local.0.workspace.git().and_then(|git| git.run(&["rev-parse", "HEAD"])).ok())
         });
@@ -236,7 +245,8 @@ impl Lease {
         history.snapshots.drain(..history.snapshots.len().saturating_sub(KEPT));
         versioned::write(&home.join(FILE), &history)?;
         let found = home.join("snapshots").read_dir().into_iter().flatten().flatten();
-        let is_listed = |path: &PathBuf| history.snapshots.iter().any(|it| folder(home, it.number) == *path);
+        let is_listed =
+            |path: &PathBuf| history.snapshots.iter().any(|it| folder(home, it.number) == *path);
         found.map(|it| it.path()).filter(|it| !is_listed(it)).try_for_each(|it| tree::remove(&it))
     }
 }

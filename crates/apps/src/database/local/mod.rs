@@ -134,7 +134,8 @@ impl Local {
             let mut lease = self.claim().await?;
             if lease.state.server.as_ref().is_some_and(|server| server.is_unfinished) {
                 // If this fails, the server is gone, and its transaction with it.
-                let _ = lease.exchange(&[wire::SYNC, &wire::query("ROLLBACK")].concat(), SHORT).await;
+                let _ =
+                    lease.exchange(&[wire::SYNC, &wire::query("ROLLBACK")].concat(), SHORT).await;
             }
             if self.0.seed.is_none() {
                 lease.finish_restore()?;
@@ -151,7 +152,11 @@ impl Local {
         if state.claim.is_none() {
             let home = &self.0.home;
             fs::create_dir_all(home).at(home)?;
-            state.claim = Some(if self.0.seed.is_some() { Claim::copy(home)? } else { Claim::live(home).await? });
+            state.claim = Some(if self.0.seed.is_some() {
+                Claim::copy(home)?
+            } else {
+                Claim::live(home).await?
+            });
             if self.0.seed.is_none() {
                 tokio::spawn(Tender(self.clone()).run());
             }
@@ -174,7 +179,9 @@ impl Tender {
             let is_wanted = wanted.is_ok_and(|file| file.try_lock().is_err());
             let server = lease.state.server.as_ref();
             let idle = server.map_or(LINGER, |server| server.used.elapsed());
-            if server.is_some_and(|it| it.is_dirty && !it.is_unfinished) && (is_wanted || idle > LOOK_EVERY * 4) {
+            if server.is_some_and(|it| it.is_dirty && !it.is_unfinished)
+                && (is_wanted || idle > LOOK_EVERY * 4)
+            {
                 lease.checkpoint().await;
             }
             if is_wanted || is_alone && idle >= LINGER || lease.state.claim.is_none() {
@@ -192,11 +199,14 @@ fn lock_file(path: &Path) -> Result<File> {
 
 impl Claim {
     async fn live(home: &Path) -> Result<Self> {
-        let (lock, wanted) = (lock_file(&home.join("live.lock"))?, lock_file(&home.join("wanted"))?);
+        let (lock, wanted) =
+            (lock_file(&home.join("live.lock"))?, lock_file(&home.join("wanted"))?);
         let began = Instant::now();
         while lock.try_lock().is_err() {
             if began.elapsed() > WAIT_FOR_OTHERS {
-                return Err(Error::refused("another Escrow process keeps the local database busy. Try again, or stop that process"));
+                return Err(Error::refused(
+                    "another Escrow process keeps the local database busy. Try again, or stop that process",
+                ));
             }
             let _ = wanted.try_lock_shared();
             tokio::time::sleep(LOOK_EVERY / 10).await;
@@ -208,7 +218,11 @@ impl Claim {
         for number in 0..MAX_COPIES {
             let lock = lock_file(&home.join(format!("copy-{number}.lock")))?;
             if lock.try_lock().is_ok() {
-                return Ok(Self { folder: home.join(format!("copy-{number}")), is_copy: true, _lock: lock });
+                return Ok(Self {
+                    folder: home.join(format!("copy-{number}")),
+                    is_copy: true,
+                    _lock: lock,
+                });
             }
         }
         Err(Error::refused("eight copies of the local database are in use already"))
@@ -225,7 +239,11 @@ impl Drop for Claim {
 
 impl Lease {
     /// Sends one simple query of Escrow's own, and gives the first value of its last row.
-    pub(crate) async fn query(&mut self, sql: &str, limit: Duration) -> Result<String, Undelivered> {
+    pub(crate) async fn query(
+        &mut self,
+        sql: &str,
+        limit: Duration,
+    ) -> Result<String, Undelivered> {
         // The app shares this session, and may have changed its settings.
         let reset = wire::query("SET SESSION AUTHORIZATION DEFAULT; RESET ALL");
         self.exchange(&reset, SHORT).await.map_err(not_run)?;
@@ -249,16 +267,29 @@ impl Lease {
 
     /// The server is ended if this fails, takes too long or is dropped: PGlite cannot cancel a statement.
     async fn exchange(&mut self, messages: &[u8], limit: Duration) -> Result<Vec<u8>> {
-        let mut server = self.state.server.take().ok_or_else(|| Error::refused("the local database has stopped"))?;
-        let too_slow = || Error::Refused(format!("the local database was stopped after {} seconds on one request", limit.as_secs()));
-        let answer = tokio::time::timeout(limit, server.exchange(messages)).await.map_err(|_| too_slow())??;
+        let mut server = self
+            .state
+            .server
+            .take()
+            .ok_or_else(|| Error::refused("the local database has stopped"))?;
+        let too_slow = || {
+            Error::Refused(format!(
+                "the local database was stopped after {} seconds on one request",
+                limit.as_secs()
+            ))
+        };
+        let answer = tokio::time::timeout(limit, server.exchange(messages))
+            .await
+            .map_err(|_| too_slow())??;
         self.state.server = Some(server);
         Ok(answer)
     }
 
     fn folder(&self) -> Result<PathBuf> {
         let claim = self.state.claim.as_ref();
-        claim.map(|it| it.folder.clone()).ok_or_else(|| Error::refused("the local database has stopped"))
+        claim
+            .map(|it| it.folder.clone())
+            .ok_or_else(|| Error::refused("the local database has stopped"))
     }
 
     async fn start(&mut self) -> Result<()> {
@@ -279,7 +310,9 @@ impl Lease {
             && let Err(error) = self.apply(batches).await
         {
             self.state.server = None;
-            return Err(Error::Refused(format!("the turn's SQL fails on a copy of the local database: {error}")));
+            return Err(Error::Refused(format!(
+                "the turn's SQL fails on a copy of the local database: {error}"
+            )));
         }
         Ok(())
     }
@@ -297,10 +330,14 @@ impl Lease {
         if self.state.server.as_ref().is_some_and(|server| server.migrated == names) {
             return Ok(());
         }
-        let applied = migrations::recorded(&self.query(migrations::APPLIED, SHORT).await.map_err(Error::refused)?);
+        let applied = migrations::recorded(
+            &self.query(migrations::APPLIED, SHORT).await.map_err(Error::refused)?,
+        );
         for name in names.iter().filter(|name| !applied.contains(name)) {
             let migration = Migration::landed(&workspace, name)?;
-            self.query(&migration.query(), migrations::TIME).await.map_err(|why| migration.failed(why))?;
+            self.query(&migration.query(), migrations::TIME)
+                .await
+                .map_err(|why| migration.failed(why))?;
             self.checkpoint().await;
         }
         self.state.server.iter_mut().for_each(|server| server.migrated.clone_from(&names));

@@ -64,9 +64,20 @@ impl Server {
             kept.text()
         }));
         let (used, migrated) = (Instant::now(), Vec::new());
-        let mut server = Self { process, input, output, log, used, is_dirty: false, is_unfinished: false, migrated };
-        let answered = tokio::time::timeout(START_TIME, server.exchange(&wire::query("SELECT"))).await;
-        answered.map_err(|_| Error::refused("the local database did not start in two minutes"))??;
+        let mut server = Self {
+            process,
+            input,
+            output,
+            log,
+            used,
+            is_dirty: false,
+            is_unfinished: false,
+            migrated,
+        };
+        let answered =
+            tokio::time::timeout(START_TIME, server.exchange(&wire::query("SELECT"))).await;
+        answered
+            .map_err(|_| Error::refused("the local database did not start in two minutes"))??;
         Ok(server)
     }
 
@@ -76,7 +87,8 @@ impl Server {
             let log = log.ok().and_then(Result::ok).unwrap_or_default();
             return Err(Error::Refused(format!("the local database has stopped. {}", log.trim())));
         };
-        (self.used, self.is_dirty, self.is_unfinished) = (Instant::now(), true, !wire::ends_idle(&answer));
+        (self.used, self.is_dirty, self.is_unfinished) =
+            (Instant::now(), true, !wire::ends_idle(&answer));
         Ok(answer)
     }
 
@@ -100,7 +112,10 @@ impl Drop for Server {
 }
 
 fn confined(argv: &[&str], folder: &Path) -> Command {
-    Command::new(argv.iter().copied(), escrow_sandbox::Workspace::Mirror { path: folder.to_owned() })
+    Command::new(
+        argv.iter().copied(),
+        escrow_sandbox::Workspace::Mirror { path: folder.to_owned() },
+    )
 }
 
 fn edition() -> String {
@@ -111,7 +126,11 @@ fn edition() -> String {
 fn furnish(installed: &Path, folder: &Path) -> Result<()> {
     let stamp = folder.join("edition");
     if !fs::read_to_string(&stamp).is_ok_and(|found| found == edition()) {
-        tree::copy(&installed.join("node_modules"), &folder.join("node_modules"), Some(&installed.join("node_modules")))?;
+        tree::copy(
+            &installed.join("node_modules"),
+            &folder.join("node_modules"),
+            Some(&installed.join("node_modules")),
+        )?;
         write_sources(folder)?;
         fs::write(&stamp, edition()).at(&stamp)?;
     }
@@ -141,21 +160,30 @@ async fn install(workspace: &Workspace) -> Result<PathBuf> {
     if done.exists() {
         return Ok(folder);
     }
-    if !workspace.grants_in_force("preview", &[Grant::Packages], Taint::new())?.contains(&Grant::Packages) {
-        return Err(Error::refused("the local database needs PGlite from the npm registry, and the configuration sets packages to never"));
+    if !workspace
+        .grants_in_force("preview", &[Grant::Packages], Taint::new())?
+        .contains(&Grant::Packages)
+    {
+        return Err(Error::refused(
+            "the local database needs PGlite from the npm registry, and the configuration sets packages to never",
+        ));
     }
     workspace.record_action("app_install", "PGlite, for local databases")?;
     tree::remove(&folder)?;
     fs::create_dir_all(&folder).at(&folder)?;
     write_sources(&folder)?;
-    let mut fetch = confined(&["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], &folder);
+    let mut fetch =
+        confined(&["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], &folder);
     fetch.network.packages = true;
     let make = confined(&[&NODE[..], &["host.js", DATA]].concat(), &folder);
     let (sandbox, never) = (workspace.sandbox_for(&all.join("sandbox")), CancellationToken::new());
     for mut command in [fetch, make] {
         command.timeout = Some(INSTALL_TIME);
         let mut said = escrow_text::HeadTail::new(0, 1000);
-        let exit = sandbox.run(command, &never, |_, bytes| said.push(bytes)).await.map_err(Error::refused)?;
+        let exit = sandbox
+            .run(command, &never, |_, bytes| said.push(bytes))
+            .await
+            .map_err(Error::refused)?;
         if !exit.status.success() {
             return Err(Error::Refused(format!(
                 "PGlite, which runs the local database, could not be installed ({}). It needs the npm registry once.\n{}",

@@ -14,12 +14,14 @@ pub(super) fn copy(from: &Path, to: &Path, like: Option<&Path>) -> Result<()> {
     fs::set_permissions(to, fs::metadata(from).at(from)?.permissions()).at(to)?;
     for entry in fs::read_dir(from).at(from)? {
         let entry = entry.at(from)?;
-        let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type().at(from)?);
+        let (source, target, kind) =
+            (entry.path(), to.join(entry.file_name()), entry.file_type().at(from)?);
         let twin = like.map(|folder| folder.join(entry.file_name()));
         if kind.is_dir() {
             copy(&source, &target, twin.as_deref())?;
         } else if kind.is_file() {
-            let twin = twin.filter(|twin| *twin == source || is_same(twin, &source).unwrap_or(false));
+            let twin =
+                twin.filter(|twin| *twin == source || is_same(twin, &source).unwrap_or(false));
             if twin.is_none_or(|twin| fs::hard_link(twin, &target).is_err()) {
                 fs::copy(&source, &target).at(&target)?;
             }
@@ -58,7 +60,8 @@ fn is_same(one: &Path, other: &Path) -> std::io::Result<bool> {
     if one.metadata()?.len() != other.metadata()?.len() {
         return Ok(false);
     }
-    let (mut one, mut other) = (BufReader::with_capacity(64 << 10, one), BufReader::with_capacity(64 << 10, other));
+    let (mut one, mut other) =
+        (BufReader::with_capacity(64 << 10, one), BufReader::with_capacity(64 << 10, other));
     loop {
         let (left, right) = (one.fill_buf()?, other.fill_buf()?);
         let length = left.len().min(right.len());

@@ -21,7 +21,8 @@ fn messages(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     std::iter::from_fn(move || {
         let (&kind, rest) = bytes.split_first()?;
         let (length, rest) = rest.split_first_chunk()?;
-        let (body, rest) = rest.split_at_checked((u32::from_be_bytes(*length) as usize).checked_sub(4)?)?;
+        let (body, rest) =
+            rest.split_at_checked((u32::from_be_bytes(*length) as usize).checked_sub(4)?)?;
         bytes = rest;
         Some((kind, body))
     })

@@ -109,7 +109,7 @@ impl Publisher {
             migrations
         ]);
         if makes_secret {
-            let value = variables::new_secret()?;
+            let value = crate::random_secret()?;
             secrets.learn(AUTH_SECRET, &value);
             variables.insert(
                 AUTH_SECRET.into(),

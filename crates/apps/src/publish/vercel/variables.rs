@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use escrow_agent::Workspace;
 use escrow_stage::RelPath;
-use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::error::{Error, Result};
 use crate::publish::leaks::is_local_url;
@@ -47,13 +46,4 @@ pub(super) fn in_env_files(
             && !name.starts_with("VERCEL_")
     });
     Ok(all)
-}
-
-/// 256 random bits, in hexadecimal.
-pub(super) fn new_secret() -> Result<String> {
-    let mut bytes = [0; 32];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|_| Error::refused("the system gives no random numbers"))?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

@@ -11,10 +11,20 @@ fn the_first_use_asks_an_insert_does_not_and_a_delete_shows_its_count() {
     let linked = Linked::to_postgres();
     linked.escrow(&["trust"]).exits(0);
     let mut person = Attended::new(&linked.world);
-    let script = [sql("SELECT lower('A')"), sql("INSERT INTO notes (body) VALUES ('a'), ('b')"), Reply::done()];
+    let script = [
+        sql("SELECT lower('A')"),
+        sql("INSERT INTO notes (body) VALUES ('a'), ('b')"),
+        Reply::done(),
+    ];
     let talk = person.prompt(script, &[FOR_THE_CONVERSATION]);
-    assert_eq!((talk.end.outcome, talk.asked.len(), linked.notes()), (Outcome::Applied, 1, "a,b".into()));
-    assert_eq!(talk.asked[0].title, format!("Use the database 127.0.0.1:{}/postgres", linked.postgres().port));
+    assert_eq!(
+        (talk.end.outcome, talk.asked.len(), linked.notes()),
+        (Outcome::Applied, 1, "a,b".into())
+    );
+    assert_eq!(
+        talk.asked[0].title,
+        format!("Use the database 127.0.0.1:{}/postgres", linked.postgres().port)
+    );
     assert_eq!(talk.asked[0].detail, "SELECT lower('A')");
 
     let talk = person.prompt([sql("DELETE FROM notes\nWHERE true"), Reply::done()], &[NO]);
@@ -26,7 +36,10 @@ fn the_first_use_asks_an_insert_does_not_and_a_delete_shows_its_count() {
     assert_eq!((talk.end.outcome, linked.notes()), (Outcome::Applied, String::new()));
 
     person.options.mode = Mode::Ask;
-    let talk = person.prompt([sql("SELECT 1"), sql("INSERT INTO notes (body) VALUES ('c')"), Reply::done()], &[]);
+    let talk = person.prompt(
+        [sql("SELECT 1"), sql("INSERT INTO notes (body) VALUES ('c')"), Reply::done()],
+        &[],
+    );
     let worked: Vec<bool> = talk.results().iter().map(|result| result.0).collect();
     assert_eq!((worked, talk.end.outcome), (vec![true, false], Outcome::Unchanged));
 }
@@ -45,7 +58,12 @@ fn what_is_not_proven_harmless_waits_and_leaves_no_trace() {
 
     let grant = format!("sql:127.0.0.1:{}/postgres", linked.postgres().port);
     let use_only = ["--allow", grant.as_str()];
-    assert!(linked.turn(&use_only, [sql("SELECT * FROM sly")]).error(0).contains("read-only transaction"));
+    assert!(
+        linked
+            .turn(&use_only, [sql("SELECT * FROM sly")])
+            .error(0)
+            .contains("read-only transaction")
+    );
     for statement in [
         "SELECT my_purge()",
         "INSERT INTO notes (body) VALUES (lower(1))",
@@ -57,7 +75,11 @@ fn what_is_not_proven_harmless_waits_and_leaves_no_trace() {
     ] {
         let run = linked.turn(&use_only, [sql(statement)]).ends("held", Some("needs_approval"));
         assert_eq!(run.end()["pending"][0]["sql"], statement);
-        assert_eq!(linked.value("SELECT is_called, (SELECT count(*) FROM notes) FROM trace"), "f|1", "{statement}");
+        assert_eq!(
+            linked.value("SELECT is_called, (SELECT count(*) FROM notes) FROM trace"),
+            "f|1",
+            "{statement}"
+        );
         linked.escrow(&["discard"]).exits(0);
     }
 

@@ -23,8 +23,12 @@ fn additions_ask_nothing_and_undo_warns_of_newer_rows(linked: &Linked) {
     ];
     let run = linked.turn(&[], script).ends("applied", None);
     let turn = run.end()["turn"].as_str().unwrap().to_owned();
-    assert!(linked.world.read("migrations/0001_create_table_todos.sql").ends_with("pinned bool;\n"));
-    let run = linked.turn(&[], [sql("INSERT INTO todos (title) VALUES ('newer') RETURNING id")]).ends("applied", None);
+    assert!(
+        linked.world.read("migrations/0001_create_table_todos.sql").ends_with("pinned bool;\n")
+    );
+    let run = linked
+        .turn(&[], [sql("INSERT INTO todos (title) VALUES ('newer') RETURNING id")])
+        .ends("applied", None);
     assert!(run.output(0).starts_with("id\n2\n"));
     let todos = "SELECT string_agg(id || title, ',' ORDER BY id) FROM todos";
 
@@ -33,9 +37,16 @@ fn additions_ask_nothing_and_undo_warns_of_newer_rows(linked: &Linked) {
     linked.escrow(&["undo", &turn, "--restore-database"]).exits(0).says("put back");
     linked.escrow(&["db", "query", todos]).exits(1).says("does not exist");
     linked.escrow(&["redo"]).exits(0);
-    assert_eq!(linked.value(todos), "1seeded,2newer", "a rehearsal uses up no id, and a redo loses no row");
+    assert_eq!(
+        linked.value(todos),
+        "1seeded,2newer",
+        "a rehearsal uses up no id, and a redo loses no row"
+    );
 
-    linked.turn(&[], [sql("DROP TABLE todos")]).ends("held", Some("needs_approval")).says("drops the table todos (2 rows)");
+    linked
+        .turn(&[], [sql("DROP TABLE todos")])
+        .ends("held", Some("needs_approval"))
+        .says("drops the table todos (2 rows)");
     linked.escrow(&["apply"]).exits(0);
     linked.escrow(&["undo"]).exits(0);
     assert_eq!(linked.value(todos), "1seeded,2newer");

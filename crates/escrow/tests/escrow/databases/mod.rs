@@ -3,6 +3,7 @@
 mod consent;
 mod local;
 mod remote;
+mod supabase;
 
 use std::process::Command;
 
@@ -44,7 +45,8 @@ impl Linked {
     /// PGlite comes from the npm registry, as this machine reaches it.
     fn output(command: &mut Command) -> Run {
         let wanted = ["CERT", "CA_BUNDLE", "PROXY", "REGISTRY"];
-        let is_wanted = |name: &String| wanted.iter().any(|part| name.to_uppercase().contains(part));
+        let is_wanted =
+            |name: &String| wanted.iter().any(|part| name.to_uppercase().contains(part));
         Run::of(command.envs(std::env::vars().filter(|it| is_wanted(&it.0))).output().unwrap())
     }
 
@@ -54,7 +56,9 @@ impl Linked {
 
     fn turn(&self, options: &[&str], script: impl IntoIterator<Item = Reply>) -> Run {
         let server = Server::start(script.into_iter().chain([Reply::done()]));
-        let run = Self::output(self.world.turn(&server).args(["--json", "--retries", "0"]).args(options).arg("Go."));
+        let run = Self::output(
+            self.world.turn(&server).args(["--json", "--retries", "0"]).args(options).arg("Go."),
+        );
         Run { requests: server.requests(), ..run }
     }
 
@@ -87,11 +91,16 @@ fn a_cut_stream_changes_no_row(linked: &Linked) {
 
     let tag = "<dyad-execute-sql>CREATE TABLE cut (); INSERT INTO notes (body) VALUES ('cut');</dyad-execute-sql>";
     let options = ["--allow", "sql", "--actions", "tags"];
-    let run = linked.turn(&options, [Reply::text(tag).ending(End::Filter)]).ends("held", Some("content_filter"));
+    let run = linked
+        .turn(&options, [Reply::text(tag).ending(End::Filter)])
+        .ends("held", Some("content_filter"));
     assert!(run.end()["changes"][0]["path"].as_str().unwrap().ends_with("_create_table_cut.sql"));
     linked.escrow(&["status"]).says("not rehearsed").says("CREATE TABLE cut ();");
     linked.escrow(&["discard"]).exits(0);
-    assert_eq!(linked.value("SELECT count(*) || coalesce(to_regclass('cut')::text, '') FROM notes"), "0");
+    assert_eq!(
+        linked.value("SELECT count(*) || coalesce(to_regclass('cut')::text, '') FROM notes"),
+        "0"
+    );
 }
 
 fn a_failing_statement_lands_no_file(linked: &Linked) {
@@ -104,7 +113,11 @@ fn a_failing_statement_lands_no_file(linked: &Linked) {
     let turn = run.end()["turn"].as_str().unwrap().to_owned();
     linked.turn(ALLOWED, [sql("INSERT INTO notes VALUES (-1, 'other')")]).ends("applied", None);
 
-    linked.escrow(&["apply", &turn]).exits(1).says("no row and no file changed").says("duplicate key");
+    linked
+        .escrow(&["apply", &turn])
+        .exits(1)
+        .says("no row and no file changed")
+        .says("duplicate key");
     linked.escrow(&["apply", &turn, "--only", "feature.txt"]).exits(1).says("lands whole");
     assert_eq!((linked.world.has("feature.txt"), linked.notes()), (false, "other".into()));
 
@@ -122,11 +135,22 @@ fn a_crash_recovers_wholly_and_runs_nothing_twice(linked: &Linked, syncs: &[&str
     let mut rolled_forward = 0;
     for (call, at) in syncs.iter().flat_map(|call| (1..).map(move |at| (call, at)).take(12)) {
         let name = format!("{call}-{at}");
-        let script = [Reply::write(&name, "new\n"), sql(&format!("INSERT INTO notes (body) VALUES ('{name}')"))];
+        let script = [
+            Reply::write(&name, "new\n"),
+            sql(&format!("INSERT INTO notes (body) VALUES ('{name}')")),
+        ];
         linked.turn(&["--allow", "sql", "--review"], script).ends("held", Some("review"));
         let mut strace = linked.world.program("strace");
-        strace.args(["-o", "/dev/null", "-e", call, "-e", &format!("inject={call}:signal=KILL:when={at}")]);
-        let survived = strace.args([env!("CARGO_BIN_EXE_escrow"), "apply"]).output().unwrap().status.success();
+        strace.args([
+            "-o",
+            "/dev/null",
+            "-e",
+            call,
+            "-e",
+            &format!("inject={call}:signal=KILL:when={at}"),
+        ]);
+        let survived =
+            strace.args([env!("CARGO_BIN_EXE_escrow"), "apply"]).output().unwrap().status.success();
 
         let status = linked.escrow(&["status"]).exits(0);
         rolled_forward += usize::from(status.stderr.contains("after its SQL had committed"));

@@ -19,7 +19,10 @@ fn on_postgres_a_cut_stream_changes_no_row_and_a_failing_statement_lands_no_file
 
 #[test]
 fn on_postgres_a_crash_recovers_wholly_and_runs_nothing_twice() {
-    super::a_crash_recovers_wholly_and_runs_nothing_twice(&Linked::to_postgres(), &["fsync", "fdatasync"]);
+    super::a_crash_recovers_wholly_and_runs_nothing_twice(
+        &Linked::to_postgres(),
+        &["fsync", "fdatasync"],
+    );
 }
 
 /// Passes bytes on, but hangs up in place of the answer to a commit.
@@ -29,7 +32,8 @@ fn lossy_relay(to: u16) -> u16 {
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             let Ok(mut server) = TcpStream::connect(("127.0.0.1", to)) else { continue };
-            let (mut back, mut answers) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            let (mut back, mut answers) =
+                (client.try_clone().unwrap(), server.try_clone().unwrap());
             let committing = Arc::new(AtomicBool::new(false));
             let seen = Arc::clone(&committing);
             std::thread::spawn(move || {
@@ -63,7 +67,10 @@ fn a_lost_answer_waits_for_the_database_and_is_settled_by_the_marker() {
     let relayed = url.replace(&format!(":{port}/"), &format!(":{}/", lossy_relay(port)));
     linked.world.write(".env", format!("DATABASE_URL={relayed}\n"));
     let script = [Reply::write("a.txt", "new\n"), sql("INSERT INTO notes (body) VALUES ('once')")];
-    linked.turn(ALLOWED, script).ends("held", Some("conflict")).says("not known whether its SQL has committed");
+    linked
+        .turn(ALLOWED, script)
+        .ends("held", Some("conflict"))
+        .says("not known whether its SQL has committed");
 
     linked.postgres.as_mut().unwrap().stop();
     linked.escrow(&["status"]).exits(0).says("not known whether");
@@ -98,9 +105,16 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
     assert!(run.output(0).contains("Saved as migrations/20260101120001_create_table_todos.sql"));
     assert!(run.output(1).starts_with("title\na;\\tb\n it's $$ \n(2 rows)"), "{}", run.output(1));
     assert!(run.error(2).contains("violates not-null constraint"));
-    assert_eq!(run.output(3), "count\tbig\tnothing\n2\t1000000000000000000000000000000\tNULL\n(1 row)");
+    assert_eq!(
+        run.output(3),
+        "count\tbig\tnothing\n2\t1000000000000000000000000000000\tNULL\n(1 row)"
+    );
     assert!(run.output(4).ends_with("200\tn200\n(200 rows; more were left out)"));
-    assert!(run.output(5).contains("TABLE public.todos\n  title text NOT NULL"), "{}", run.output(5));
+    assert!(
+        run.output(5).contains("TABLE public.todos\n  title text NOT NULL"),
+        "{}",
+        run.output(5)
+    );
     assert!(run.output(6).contains("deletes 1,204 rows from notes, deletes 2 rows from tags"));
     assert!(run.output(7).contains("drops the column title of todos (2 rows)"));
     assert!(run.error(8).contains("controls the transaction"));
@@ -110,7 +124,10 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
 
     linked.escrow(&["apply"]).exits(0);
     assert_eq!(linked.value(untouched), "0|todos|escrow");
-    linked.escrow(&["db", "migrate"]).says("1 migration not yet run").says("20260101120000_old.sql");
+    linked
+        .escrow(&["db", "migrate"])
+        .says("1 migration not yet run")
+        .says("20260101120000_old.sql");
     linked.escrow(&["db", "migrate", "--yes"]).exits(0);
     linked.escrow(&["db", "migrate"]).says("Every migration has run");
     linked.escrow(&["db"]).says("public.todos").says("2 rows");
@@ -130,9 +147,13 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
 fn sql_runs_only_on_the_database_that_it_was_written_for() {
     let linked = Linked::to_postgres();
     linked.postgres().query("CREATE DATABASE other");
-    let other = format!("DATABASE_URL={}other\n", linked.postgres().url().trim_end_matches("postgres"));
-    let script = [Reply::write(".env.local", &other), sql("INSERT INTO notes (body) VALUES ('here')")];
-    assert!(linked.turn(&["--allow", "sql", "--review"], script).output(1).contains("inserts 1 row"));
+    let other =
+        format!("DATABASE_URL={}other\n", linked.postgres().url().trim_end_matches("postgres"));
+    let script =
+        [Reply::write(".env.local", &other), sql("INSERT INTO notes (body) VALUES ('here')")];
+    assert!(
+        linked.turn(&["--allow", "sql", "--review"], script).output(1).contains("inserts 1 row")
+    );
     linked.world.write(".env", &other);
     linked.escrow(&["apply"]).exits(1).says("no longer the linked database");
 }
@@ -141,17 +162,25 @@ fn sql_runs_only_on_the_database_that_it_was_written_for() {
 fn a_database_that_cannot_be_used_gets_a_clear_error() {
     let linked = Linked::to_postgres();
     let url = linked.postgres().url();
-    linked.postgres().query("CREATE ROLE app LOGIN PASSWORD 'made-up-app-pass'; GRANT ALL ON notes TO app");
+    linked
+        .postgres()
+        .query("CREATE ROLE app LOGIN PASSWORD 'made-up-app-pass'; GRANT ALL ON notes TO app");
     let cases = [
         (String::new(), "No database is linked"),
         ("mysql://me:made-up-pass@127.0.0.1/shop".into(), "not a Postgres URL"),
         (url.replace(Postgres::PASSWORD, "made-up-wrong"), "password authentication failed"),
         (format!("{url}?sslmode=require"), "does not support TLS"),
-        (url.replace(&format!("test:{}", Postgres::PASSWORD), "app:made-up-app-pass"), "CREATE SCHEMA escrow AUTHORIZATION app"),
+        (
+            url.replace(&format!("test:{}", Postgres::PASSWORD), "app:made-up-app-pass"),
+            "CREATE SCHEMA escrow AUTHORIZATION app",
+        ),
     ];
     for (url, expected) in cases {
         linked.world.write(".env", format!("\u{feff}DATABASE_URL=\"{url}\"\r\n"));
-        let error = linked.turn(ALLOWED, [sql("INSERT INTO notes VALUES (1, 'a')")]).ends("unchanged", None).error(0);
+        let error = linked
+            .turn(ALLOWED, [sql("INSERT INTO notes VALUES (1, 'a')")])
+            .ends("unchanged", None)
+            .error(0);
         assert!(error.contains(expected) && !error.contains("made-up"), "{error}");
     }
 }
@@ -163,12 +192,34 @@ fn tls_is_verified_as_the_url_asks_and_binds_the_channel() {
     let make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout server.key -out server.crt
         chmod 600 server.key; chown --reference=. server.key; echo ssl=on >> postgresql.conf";
-    assert!(linked.world.program("sh").args(["-ec", make]).current_dir(&data).output().unwrap().status.success());
+    assert!(
+        linked
+            .world
+            .program("sh")
+            .args(["-ec", make])
+            .current_dir(&data)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     linked.postgres.iter_mut().for_each(|postgres| (postgres.stop(), postgres.resume()).1);
     let named = format!("sslmode=verify-full&sslrootcert={}/server.crt", data.display());
-    for (options, works) in [("sslmode=require&channel_binding=require", true), (&named, true), ("sslmode=verify-full", false)] {
+    for (options, works) in [
+        ("sslmode=require&channel_binding=require", true),
+        (&named, true),
+        ("sslmode=verify-full", false),
+    ] {
         linked.world.write(".env", format!("DATABASE_URL={}?{options}\n", linked.postgres().url()));
-        let run = linked.escrow(&["db", "query", "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"]);
-        if works { run.exits(0).says("true") } else { run.exits(1).says("certificate") };
+        let run = linked.escrow(&[
+            "db",
+            "query",
+            "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+        ]);
+        if works {
+            run.exits(0).says("true")
+        } else {
+            run.exits(1).says("certificate")
+        };
     }
 }
