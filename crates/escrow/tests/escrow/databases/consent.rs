@@ -32,7 +32,8 @@ fn the_first_use_asks_an_insert_does_not_and_a_delete_shows_its_count() {
     assert!(talk.asked[0].title.ends_with("deletes 2 rows from notes"));
     assert!(talk.asked[0].detail.ends_with("DELETE FROM notes\nWHERE true"));
     assert_eq!(talk.asked[0].sources, ["a database"]);
-    let talk = person.prompt([Reply::done()], &[ONCE]);
+    linked.escrow(&["discard"]).exits(0);
+    let talk = person.prompt([sql("DELETE FROM notes"), Reply::done()], &[ONCE]);
     assert_eq!((talk.end.outcome, linked.notes()), (Outcome::Applied, String::new()));
 
     person.options.mode = Mode::Ask;
