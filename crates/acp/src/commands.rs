@@ -9,7 +9,7 @@ use escrow_stage::{Change, Kind, Selection};
 use escrow_store::{TurnId, TurnState};
 
 use crate::failure::{Failure, Result};
-use crate::markdown::{code, prose};
+use crate::markdown::{block, code, prose};
 use crate::session::Session;
 use crate::{calls, locked};
 
@@ -229,7 +229,13 @@ fn edit(change: &Change, room: &mut usize) -> Option<FileEdit> {
 pub(crate) fn held(why: Option<&str>, changes: &[Changed], pending: &[Pending]) -> String {
     let mut parts =
         vec![format!("**This turn is held.** {}", prose(why.unwrap_or_default())), list(changes)];
-    parts.extend(pending.iter().map(|it| format!("Also waiting: {}", code(&it.to_string()))));
+    parts.extend(pending.iter().map(|pending| match pending {
+        Pending::Sql(batch) => {
+            let sql = block("sql", &escrow_text::visible(&batch.to_string()));
+            format!("Also waiting, for {}:\n\n{sql}", code(&batch.database))
+        }
+        other => format!("Also waiting: {}", code(&other.to_string())),
+    }));
     parts.push(NEXT_STEPS.into());
     if pending.iter().any(|it| matches!(it, Pending::Unconfined { .. })) {
         parts.push(format!("`/apply {RUN}` also runs what waits, with all of your access."));

@@ -64,6 +64,7 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         work.session.state().rules_shown.clear();
         system.push_str(&turn.guidance.nested_rules(work, &shown).await);
         system.push_str(&map);
+        system.push_str(&turn.guest_briefings().await);
     }
     entries.push(Entry::Prompt { text, attachments });
     Ok((system, entries))

@@ -74,6 +74,11 @@ pub trait Guest: Send + Sync {
         String::new()
     }
 
+    /// Text for the system prompt of a model that writes action tags, and so cannot look anything up.
+    fn briefing<'a>(&'a self, _turn: TurnHandle<'a>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
+
     /// Its tools. A name must be listed in `TOOL_NAMES` for the configuration to have a rule about it.
     fn tools(&self) -> Vec<ToolInfo>;
 

@@ -181,6 +181,17 @@ impl Turn {
         texts.filter(|text| !text.is_empty()).map(|text| format!("\n\n{text}")).collect()
     }
 
+    pub(crate) async fn guest_briefings(&self) -> String {
+        let mut text = String::new();
+        for guest in &self.guests {
+            if let Some(briefing) = guest.briefing(TurnHandle(self)).await {
+                let briefing = self.work.session.redact(&briefing);
+                text.extend(["\n\n", escrow_text::truncate(&briefing, self.result_bytes())]);
+            }
+        }
+        text
+    }
+
     /// What the guests find wrong with the finished work, if the model is to hear of it.
     pub(crate) async fn objection(&self, sent_back: &mut u32) -> Option<String> {
         if self.mode != Mode::Build || self.work.link.is_interrupted() {

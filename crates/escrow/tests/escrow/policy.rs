@@ -1,6 +1,6 @@
 //! The one function that decides: effect × grant × taint × mode.
 
-use escrow_agent::Mode;
+use escrow_agent::{Mode, Sql};
 use escrow_agent::policy::{
     Approval, Decision, Effect, Grant, Rule, Source, Standing, Subject, Taint, decide,
 };
@@ -46,7 +46,18 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
             read_only,
         )
     };
+    let sql = |cleared: &[bool]| {
+        let batch = |&cleared| Sql { database: text(), sql: text(), summary: text(), cleared, rehearsed: true, migration: None };
+        Effect::Sql { batches: cleared.iter().map(batch).collect() }
+    };
     vec![
+        (Effect::Query { database: text(), sql: text() }, Usual::Grant("sql:text"), true),
+        (Effect::Query { database: text(), sql: text() }, Usual::Grant("sql"), true),
+        (Effect::Unproven { database: text(), sql: text() }, Usual::Grant("sql"), false),
+        (sql(&[true]), Usual::Allow, false),
+        (sql(&[true, false]), Usual::Grant("sql"), false),
+        (Effect::Push { remote: text(), branch: text() }, Usual::Grant("push"), false),
+        (Effect::Deploy { target: text(), detail: text() }, Usual::Grant("deploy"), false),
         (Effect::Read, Usual::Allow, true),
         (Effect::Script { code: text() }, Usual::Allow, true),
         (Effect::Media, Usual::Allow, true),

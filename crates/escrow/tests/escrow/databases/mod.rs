@@ -95,6 +95,7 @@ fn a_cut_stream_changes_no_row(linked: &Linked) {
         .turn(&options, [Reply::text(tag).ending(End::Filter)])
         .ends("held", Some("content_filter"));
     assert!(run.end()["changes"][0]["path"].as_str().unwrap().ends_with("_create_table_cut.sql"));
+    assert!(run.requests[0].json().to_string().contains("TABLE public.notes"));
     linked.escrow(&["status"]).says("not rehearsed").says("CREATE TABLE cut ();");
     linked.escrow(&["discard"]).exits(0);
     assert_eq!(
