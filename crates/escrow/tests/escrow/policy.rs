@@ -1,9 +1,9 @@
 //! The one function that decides: effect × grant × taint × mode.
 
-use escrow_agent::{Mode, Sql};
 use escrow_agent::policy::{
     Approval, Decision, Effect, Grant, Rule, Source, Standing, Subject, Taint, decide,
 };
+use escrow_agent::{Mode, Sql};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
@@ -47,7 +47,14 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         )
     };
     let sql = |cleared: &[bool]| {
-        let batch = |&cleared| Sql { database: text(), sql: text(), summary: text(), cleared, rehearsed: true, migration: None };
+        let batch = |&cleared| Sql {
+            database: text(),
+            sql: text(),
+            summary: text(),
+            cleared,
+            rehearsed: true,
+            migration: None,
+        };
         Effect::Sql { batches: cleared.iter().map(batch).collect() }
     };
     vec![
