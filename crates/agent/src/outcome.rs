@@ -142,9 +142,9 @@ pub struct Sql {
 impl Sql {
     pub(crate) fn title(batches: &[Self]) -> String {
         let database = batches.first().map_or("", |batch| &batch.database);
-        let mut worst_first: Vec<&Self> = batches.iter().collect();
-        worst_first.sort_by_key(|batch| batch.cleared);
-        let summaries: Vec<&str> = worst_first.iter().map(|it| it.summary.as_str()).collect();
+        let asks = batches.iter().any(|batch| !batch.cleared);
+        let at_issue = batches.iter().filter(|batch| batch.cleared != asks);
+        let summaries: Vec<&str> = at_issue.map(|batch| batch.summary.as_str()).collect();
         format!("Run SQL on {database}: {}", escrow_text::ellipsize(&summaries.join("; "), 200))
     }
 }

@@ -13,7 +13,8 @@ use sqlparser::parser::Parser;
 use crate::deed::{Deed, deeds};
 use crate::split::Piece;
 
-/// Postgres's immutable and stable functions, and the volatile ones that change nothing but a sequence.
+/// Postgres's immutable and stable functions, the volatile ones that change nothing but a sequence, and a few pure
+/// ones from its own extensions.
 const BUILTINS: &str = include_str!("builtins.txt");
 /// Calls that act at once, whatever becomes of the transaction. They are looked for in function bodies too.
 const IRREVERSIBLE: &[&str] = &[

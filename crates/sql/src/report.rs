@@ -142,7 +142,8 @@ pub(crate) fn read(
     if changed.is_empty() && written > 0 {
         changed.push(format!("touches {}", rows(written)));
     }
-    changed.append(&mut phrases);
+    let inserts = changed.iter().position(|it| it.starts_with("inserts")).unwrap_or(changed.len());
+    changed.splice(inserts..inserts, phrases);
     Ok(Ok(Report { committed_before, results: tables, summary: sentence(changed), loses_data }))
 }
 

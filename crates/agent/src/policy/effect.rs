@@ -170,7 +170,7 @@ impl Effect {
             Self::McpServer { server, .. } => format!("Approve the MCP server {server}"),
             Self::Query { database, .. } => format!("Use the database {database}"),
             Self::Unproven { database, .. } => {
-                format!("Run SQL on {database} that may act even when it is rolled back")
+                format!("Run SQL on {database} that cannot be proven harmless")
             }
             Self::Sql { batches } => Sql::title(batches),
             Self::Push { remote, branch } => format!("Push {branch} to {remote}"),

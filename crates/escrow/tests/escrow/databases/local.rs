@@ -8,6 +8,8 @@ use super::{Linked, sql};
 fn on_pglite_sql_is_part_of_the_transaction_and_can_be_undone() {
     let linked = Linked::to_pglite();
     linked.escrow(&["db"]).exits(0).says("public.notes").says("0 rows");
+    let version = linked.value("SHOW server_version_num");
+    assert!(version.starts_with("19"), "another major version cannot open users' data; migrate it");
     additions_ask_nothing_and_undo_warns_of_newer_rows(&linked);
     a_migration_written_as_a_file_is_the_turns_sql(&linked);
     super::a_cut_stream_changes_no_row(&linked);
