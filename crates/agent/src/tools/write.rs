@@ -130,7 +130,7 @@ impl Tool for WriteFile {
         work.consult_editor(&path).await;
         refuse_if_stale(work, &path)?;
         let before = existing(work, &path)?;
-        let after = match before.as_deref().filter(|before| !escrow_text::is_binary(before)) {
+        let after = match &before {
             Some(before) => escrow_text::rewrite(before, &self.content)
                 .map_err(|error| Failure(format!("{path}: {error}")))?,
             None => self.content.into_bytes(),

@@ -1,6 +1,7 @@
 //! Refusals, worded for the model that must try again.
 
 use super::nearest::Nearest;
+use super::{MAX_LINES, MAX_MATCHES};
 use crate::encoding::EncodeError;
 use crate::lines::to_lf;
 
@@ -42,6 +43,12 @@ pub enum EditError {
     Redacted { line: usize },
     #[error("the edit would add over {limit_mib} MiB to the file. Nothing was changed.")]
     TooLarge { limit_mib: usize },
+    #[error("the file has over {MAX_LINES} lines. Nothing was changed. Change it with a command.")]
+    TooManyLines,
+    #[error(
+        "the text to find occurs over {MAX_MATCHES} times. Nothing was changed. Quote more of it, or use a command."
+    )]
+    TooManyMatches,
     #[error(transparent)]
     Encode(#[from] EncodeError),
 }

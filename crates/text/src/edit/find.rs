@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::{EditError, MAX_MATCHES};
 use crate::lines::lines;
 
 /// What a comparison overlooks, beyond the kind of line ending. Each includes the one before.
@@ -84,12 +85,16 @@ impl Found {
 }
 
 /// Looks in `text` for `old`, which has LF endings.
-pub(crate) fn find(text: &str, old: &str, scope: Scope) -> Option<Found> {
+pub(crate) fn find(text: &str, old: &str, scope: Scope) -> Result<Option<Found>, EditError> {
     let folds = if old.trim().is_empty() { &Fold::ALL[..1] } else { &Fold::ALL };
-    folds.iter().find_map(|&fold| {
+    let found = folds.iter().find_map(|&fold| {
         let ranges = find_folded(text, old, fold, scope);
         (!ranges.is_empty()).then_some(Found { ranges, exact: fold == Fold::Nothing })
-    })
+    });
+    match found {
+        Some(found) if found.ranges.len() > MAX_MATCHES => Err(EditError::TooManyMatches),
+        found => Ok(found),
+    }
 }
 
 fn find_folded(text: &str, old: &str, fold: Fold, scope: Scope) -> Vec<Range<usize>> {
@@ -98,6 +103,7 @@ fn find_folded(text: &str, old: &str, fold: Fold, scope: Scope) -> Vec<Range<usi
         occurrences(view.text.as_bytes(), needle.as_bytes())
             .filter_map(|at| Some(view.source(at)?..view.source(at + needle.len() - lookahead)?))
             .filter(|range| scope.admits(text, range))
+            .take(MAX_MATCHES + 1)
             .collect()
     };
     let mut ranges = search(&View::new(old, fold, false).text, 0);

@@ -9,7 +9,7 @@ mod replace;
 pub use error::EditError;
 pub use nearest::Nearest;
 
-use crate::document::{Document, Splicer, decode};
+use crate::document::{Document, Splicer, decode, is_binary};
 use crate::lines::{LineEndings, line_number, lines, to_lf};
 use crate::redact::REDACTED;
 use find::{Found, Scope};
@@ -17,6 +17,9 @@ use replace::Replacement;
 
 /// The most that one edit may add to a file.
 const MAX_GROWTH: usize = 256 << 20;
+/// An edit keeps tables of lines and of matches, which for tiny ones are many times the size of the file.
+const MAX_LINES: usize = 2_000_000;
+const MAX_MATCHES: usize = 1_000_000;
 
 /// The result of an edit.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +40,7 @@ pub struct Edited {
 /// typographic characters folded. Lines that `old` and `new` share keep the file's own bytes, as
 /// does everything outside the match.
 pub fn edit(original: &[u8], old: &str, new: &str, replace_all: bool) -> Result<Edited, EditError> {
-    let document = decode(original).ok_or(EditError::Binary)?;
+    let document = editable(original)?;
     let old = to_lf(old);
     if old.is_empty() {
         return Err(EditError::EmptySearch);
@@ -46,10 +49,19 @@ pub fn edit(original: &[u8], old: &str, new: &str, replace_all: bool) -> Result<
         return Err(EditError::NoChange);
     }
     let text = document.text();
-    let found = find::find(text, &old, Scope::Anywhere)
+    let found = find::find(text, &old, Scope::Anywhere)?
         .ok_or_else(|| EditError::not_found(text, &old, new))?;
     let found = if replace_all { found.without_overlaps() } else { only_match(text, found)? };
     replace_found(&document, &found, &old, new)
+}
+
+/// The text of a file that may be edited.
+pub(crate) fn editable(original: &[u8]) -> Result<Document<'_>, EditError> {
+    let document = decode(original).ok_or(EditError::Binary)?;
+    if original.len() > MAX_LINES && lines(document.text()).nth(MAX_LINES).is_some() {
+        return Err(EditError::TooManyLines);
+    }
+    Ok(document)
 }
 
 pub(crate) fn only_match(text: &str, found: Found) -> Result<Found, EditError> {
@@ -93,9 +105,10 @@ pub(crate) fn replace_found(
 /// lines or more also keeps its final newline, or its lack of one. Content that leaves real code
 /// out behind a "rest unchanged" comment or a redaction mark is refused.
 pub fn rewrite(original: &[u8], content: &str) -> Result<Vec<u8>, EditError> {
-    let Some(document) = decode(original).filter(|_| !original.is_empty()) else {
+    if original.is_empty() || is_binary(original) {
         return Ok(content.into());
-    };
+    }
+    let document = editable(original)?;
     let (text, conventions) = (document.text(), document.conventions());
     let content = content.strip_prefix('\u{FEFF}').filter(|_| conventions.bom).unwrap_or(content);
     elision::check(text, content)?;

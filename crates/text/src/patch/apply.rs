@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use super::{Chunk, ChunkLine};
 use crate::bounded::ellipsize;
-use crate::document::{Document, Splicer, decode};
-use crate::edit::EditError;
+use crate::document::{Document, Splicer};
 use crate::edit::find::{fold_line, is_word, occurrences};
+use crate::edit::{EditError, editable};
 use crate::encoding::EncodeError;
 use crate::lines::{Line, LineEnding, LineEndings, lines};
 
@@ -46,7 +46,7 @@ pub fn apply(original: &[u8], chunks: &[Chunk]) -> Result<Vec<u8>, ApplyError> {
     if chunks.is_empty() {
         return Ok(original.to_vec());
     }
-    let document = decode(original).ok_or(EditError::Binary)?;
+    let document = editable(original)?;
     let file = File::new(document.text());
     let mut placed = Vec::<Placed>::new();
     for (index, chunk) in chunks.iter().enumerate() {

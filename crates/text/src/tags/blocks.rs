@@ -1,9 +1,9 @@
 //! The SEARCH and REPLACE blocks in a search-replace tag.
 
 use super::build::fence;
-use crate::document::{Document, decode};
+use crate::document::Document;
 use crate::edit::find::{Scope, find};
-use crate::edit::{EditError, only_match, replace_found};
+use crate::edit::{EditError, editable, only_match, replace_found};
 use crate::lines::lines;
 
 /// Each block takes a pass over the file.
@@ -40,8 +40,8 @@ struct Block {
 /// block may match whole words inside a line.
 pub fn search_replace(original: &[u8], blocks: &str) -> Result<Vec<u8>, BlockError> {
     let blocks = parse(blocks)?;
-    let binary = BlockError::Block { block: 1, cause: EditError::Binary };
-    let encoding = decode(original).ok_or(binary)?.encoding();
+    let document = editable(original).map_err(|cause| BlockError::Block { block: 1, cause })?;
+    let encoding = document.encoding();
     (1..).zip(&blocks).try_fold(original.to_vec(), |bytes, (number, block)| {
         apply(&Document::new(&bytes, encoding), block)
             .map_err(|cause| BlockError::Block { block: number, cause })
@@ -61,7 +61,7 @@ fn apply(document: &Document, Block { old, new }: &Block) -> Result<Vec<u8>, Edi
     }
     attempts.dedup();
     for (old, new, scope) in attempts {
-        if let Some(found) = find(text, old, scope) {
+        if let Some(found) = find(text, old, scope)? {
             return Ok(replace_found(document, &only_match(text, found)?, old, new)?.bytes);
         }
     }

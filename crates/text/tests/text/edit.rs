@@ -197,3 +197,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn too_many_lines_or_matches_are_refused_by_every_kind_of_edit() {
+    let long = format!("a{}", "\n".repeat(2_000_001));
+    assert_eq!(refusal(&long, "a", "b"), EditError::TooManyLines);
+    assert_eq!(rewrite(long.as_bytes(), "b"), Err(EditError::TooManyLines));
+    let blocks = "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n";
+    let refused = escrow_text::tags::search_replace(long.as_bytes(), blocks).unwrap_err();
+    assert!(refused.to_string().contains("over 2000000 lines"));
+    assert_eq!(refusal(&"a".repeat(1_000_001), "a", "b"), EditError::TooManyMatches);
+}
