@@ -70,11 +70,6 @@ impl Stage {
 }
 
 impl Walk {
-    /// Leaves out the contents of the folder that was just returned.
-    pub fn skip_folder(&mut self) {
-        self.entering = None;
-    }
-
     fn enter(&self, path: RelPath) -> Option<Level> {
         let parent = self.levels.last()?;
         let layers = parent.layers.child(path.file_name()).ok()?;

@@ -230,12 +230,6 @@ impl Store {
         self.read(|tx| tx.turn(TurnId::find(tx.db, prefix)?))
     }
 
-    /// Of the project's turns in `state`, the one that entered it last.
-    pub fn latest_turn(&self, project: &Path, state: TurnState) -> Result<Option<Turn>> {
-        let (project, state) = (Some(project), Some(state));
-        Ok(self.turns(TurnFilter { project, state, conversation: None, limit: Some(1) })?.pop())
-    }
-
     /// The matching turns, the one whose state was set last coming first.
     pub fn turns(&self, filter: TurnFilter<'_>) -> Result<Vec<Turn>> {
         // Only the conditions in use are written out, so that SQLite can choose an index.

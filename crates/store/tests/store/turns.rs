@@ -34,7 +34,11 @@ fn the_latest_turn_is_the_last_to_enter_a_state() -> Result<()> {
     let create =
         |project, owner| store.save(|batch| batch.create_turn(project, owner, "")).unwrap();
     let set = |id, state| store.save(|batch| batch.set_turn_state(id, state, None)).unwrap();
-    let latest = |state| store.latest_turn(project(), state).unwrap().map(|turn| turn.id);
+    let latest = |state| {
+        let (project, state) = (Some(project()), Some(state));
+        let filter = TurnFilter { project, state, conversation: None, limit: Some(1) };
+        store.turns(filter).unwrap().pop().map(|turn| turn.id)
+    };
     let (old, new) = (create(project(), conversation), create(project(), None));
     let elsewhere = create(other_project(), None);
     set(new, TurnState::Applied);
