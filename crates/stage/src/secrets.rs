@@ -111,7 +111,12 @@ impl Project {
         let mut files = Vec::new();
         for folder in path.ancestors().chain([RelPath::root()]) {
             let entries = fs::read_dir(self.root().join(&folder)).into_iter().flatten().flatten();
-            files.extend(entries.map(|entry| folder.join(entry.file_name())).filter(has_env_name));
+            let names = entries.map(|entry| entry.file_name());
+            files.extend(
+                names
+                    .filter(|name| env::is_env_file(&name.to_string_lossy()))
+                    .map(|name| folder.join(name)),
+            );
         }
         self.values(&files)
     }

@@ -51,6 +51,8 @@ pub(crate) fn open(data_dir: &Path) -> Result<Connection> {
     db.busy_timeout(PATIENCE)?;
     // A checkpoint at every exit would cost a short run more syncs than its own work does.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // Or SQLite compiles a cached statement again whenever its parameters are bound.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
         FORMAT => {}
         0 => return Err(Error::Corrupt("it is not one of Escrow's".into())),

@@ -303,5 +303,7 @@ pub(crate) fn is_tool_name(name: &str) -> bool {
 pub(crate) fn object(required: usize, properties: Value) -> Value {
     let names: Vec<&String> =
         properties.as_object().into_iter().flat_map(serde_json::Map::keys).take(required).collect();
-    serde_json::json!({"type": "object", "required": names, "properties": properties})
+    let mut schema = serde_json::json!({"type": "object", "required": names});
+    schema["properties"] = properties;
+    schema
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::object;
 use crate::history::{self, Answer, Entry, Piece};
 use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
 
@@ -28,7 +29,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
             Entry::Results(answers) => ("user", answers.iter().map(result).collect()),
         };
         if !content.is_empty() {
-            messages.push(json!({"role": role, "content": content}));
+            messages.push(object([("role", role.into()), ("content", content.into())]));
         }
     }
     // The fixed part, the end of this request, and the end of the one before it, which the server

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{data_url, with_fields};
+use super::{data_url, object, with_fields};
 use crate::endpoint::Dialect;
 use crate::history::{self, Answer, Entry, Piece};
 use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
@@ -45,7 +45,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
             let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
-            json!({"type": "function", "function": function})
+            object([("type", "function".into()), ("function", function)])
         });
         body["tools"] = tools.collect();
     }
@@ -99,7 +99,7 @@ fn push_user(messages: &mut Vec<Value>, parts: Vec<Value>, endpoint: &Endpoint) 
     let texts: Option<Vec<&str>> = parts.iter().map(|part| part["text"].as_str()).collect();
     let content =
         texts.map(|texts| Value::from(texts.join("\n\n"))).unwrap_or_else(|| parts.into());
-    messages.push(json!({"role": "user", "content": content}));
+    messages.push(object([("role", "user".into()), ("content", content)]));
 }
 
 fn part(part: &Part) -> Value {
@@ -134,9 +134,16 @@ fn assistant(pieces: &[Piece], endpoint: &Endpoint) -> Option<Value> {
             Piece::Opaque(fields) => message = with_fields(message, fields.as_object()),
             Piece::Text { text, .. } => content.push_str(text),
             Piece::Call { id, call, fields } => {
-                let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+                let function = object([
+                    ("name", call.name.as_str().into()),
+                    ("arguments", call.arguments.to_string().into()),
+                ]);
                 calls.push(with_fields(
-                    json!({"id": id, "type": "function", "function": function}),
+                    object([
+                        ("id", id.as_str().into()),
+                        ("type", "function".into()),
+                        ("function", function),
+                    ]),
                     *fields,
                 ));
             }

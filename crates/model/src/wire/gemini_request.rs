@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::with_fields;
+use super::{object, with_fields};
 use crate::history::{self, Answer, Entry, Piece};
 use crate::{Effort, Endpoint, ModelInfo, Part, Request};
 
@@ -60,7 +60,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
             }
         };
         if !parts.is_empty() {
-            contents.push(json!({"role": role, "parts": parts}));
+            contents.push(object([("role", role.into()), ("parts", parts.into())]));
         }
     }
     body["contents"] = contents.into();
@@ -120,5 +120,5 @@ fn result(answer: &Answer, identified: &HashSet<String>) -> Value {
     if identified.contains(&answer.id) {
         response["id"] = answer.id.as_str().into();
     }
-    json!({"functionResponse": response})
+    object([("functionResponse", response)])
 }

@@ -65,6 +65,11 @@ pub(crate) fn url(endpoint: &Endpoint) -> reqwest::Url {
     }
 }
 
+/// An object that takes over its fields. `json!` copies each, which for a conversation is most of a step's work.
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
+    Value::Object(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
 fn data_url(mime: &str, data: &str) -> String {
     format!("data:{mime};base64,{data}")
 }
