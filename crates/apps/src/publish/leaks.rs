@@ -19,9 +19,16 @@ use crate::error::{Error, Result};
 /// Frameworks give the variables that start so to the browser.
 const PUBLIC: &[&str] =
     &["VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "PUBLIC_", "REACT_APP_", "GATSBY_"];
-/// No prefix makes these public.
-const SECRET: &[&str] = &["SECRET", "PASSW", "PRIVATE", "SERVICE_ROLE", "SERVICE_KEY"];
-const SECRET_UNLESS_PUBLIC: &[&str] = &["KEY", "TOKEN", "PASS", "CREDENTIAL", "SALT", "WEBHOOK"];
+/// Words of a name that no prefix makes public.
+const SECRET: &[&str] = &["SECRET", "PASSWORD", "PASSWD", "PRIVATE", "SERVICE_ROLE", "SERVICE_KEY"];
+const SECRET_UNLESS_PUBLIC: &[&str] =
+    &["KEY", "TOKEN", "PASS", "PASSPHRASE", "CREDENTIALS", "SALT", "WEBHOOK"];
+/// Ends of names that only say something about a secret.
+const ABOUT: &[&str] =
+    &["_PATH", "_FILE", "_DIR", "_ID", "_NAME", "_PREFIX", "_HEADER", "_TYPE", "_EXPIRY"];
+/// What a copy of `.env.example` has until it is filled in.
+const BLANKS: &[&str] =
+    &["your-", "your_", "changeme", "change-me", "change_me", "placeholder", "xxxxxx"];
 /// A shorter value turns up by chance.
 const MIN_BYTES: usize = 8;
 
@@ -139,7 +146,10 @@ fn password_in(url: &str) -> Option<&str> {
 
 fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let upper = name.to_ascii_uppercase();
-    let says = |words: &[&str]| words.iter().any(|word| upper.contains(word));
+    let says = |words: &[&str]| {
+        let has = |word: &&str| upper.ends_with(word) || upper.contains(&format!("{word}_"));
+        words.iter().any(has) && !ABOUT.iter().any(|end| upper.ends_with(end))
+    };
     // Google's browser keys have a shape too.
     let is_shaped = || !value.starts_with("AIza") && Redactor::default().redact(value) != value;
     let is_named = says(SECRET) || !is_public_name(name) && says(SECRET_UNLESS_PUBLIC);
@@ -154,5 +164,6 @@ fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     // The masking knows the everyday words that stand in for a password.
     let line = format!("SECRET={}", part.lines().next()?.replace(['#', '"', '\'', '`'], "_"));
     let is_worth = mask(line.as_bytes(), &[]).secrets.iter().any(|it| !it.values().is_empty());
-    (is_worth && part.len() >= MIN_BYTES).then_some(part)
+    let is_blank = BLANKS.iter().any(|blank| part.to_ascii_lowercase().contains(blank));
+    (is_worth && !is_blank && part.len() >= MIN_BYTES).then_some(part)
 }

@@ -1,5 +1,6 @@
 //! What a project is linked to, as `links.json` in its private folder.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use escrow_agent::Workspace;
@@ -20,6 +21,9 @@ pub(super) struct Links {
     pub(super) supabase: Option<Hosted>,
     pub(super) vercel: Option<Hosted>,
     pub(super) live: Option<Live>,
+    /// The variables that Escrow has set on the Vercel project.
+    #[serde(default)]
+    pub(super) variables: BTreeSet<String>,
 }
 
 /// A git repository elsewhere.

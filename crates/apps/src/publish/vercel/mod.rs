@@ -61,12 +61,14 @@ impl Publisher {
         };
         if !variables.is_empty() {
             progress("Setting the variables");
+            let names = variables.iter().map(|(name, _)| name.clone());
+            Links::update(&self.workspace, |links| links.variables.extend(names))?;
             let set = vercel.set_variables(&project.id, variables).await;
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
         }
         if !plan.migrations.is_empty() {
             progress("Running the migrations");
-            let migrated = prepared.migrate().await;
+            let migrated = prepared.migrate(&self.workspace).await;
             migrated.map_err(|error| {
                 unfinished("The variables were set, and nothing was deployed", error)
             })?;
@@ -150,6 +152,7 @@ impl Publisher {
         self.relink(&format!("Vercel: {}", project.id), |links| {
             if links.vercel.replace(linked).is_none_or(|old| old.id != project.id) {
                 links.live = None;
+                links.variables.clear();
             }
         })
     }

@@ -1,5 +1,6 @@
 //! Working out what a publish would do.
 
+use escrow_agent::Workspace;
 use escrow_services::Service;
 use escrow_services::vercel::{Project, Vercel};
 use escrow_store::ContentHash;
@@ -7,6 +8,7 @@ use serde_json::json;
 
 use super::source::Source;
 use super::variables::{self, Variable};
+use crate::database::{Migration, migrate, unapplied_migrations};
 use crate::error::{Error, Result};
 use crate::publish::leaks::Secrets;
 use crate::publish::{PlannedMigration, PlannedVariable, PublishPlan, Publisher, not_linked};
@@ -21,6 +23,8 @@ pub(super) struct Prepared {
     pub(super) project: Project,
     pub(super) source: Source,
     pub(super) variables: Vec<(String, String)>,
+    /// This machine's values of the variables that Vercel keeps, for the trial build.
+    pub(super) stand_ins: Vec<(String, String)>,
     pub(super) secrets: Secrets,
     /// The URL by which production's database is migrated.
     database: Option<String>,
@@ -52,6 +56,19 @@ impl Publisher {
             ));
         }
         let mut variables = variables::in_env_files(&self.workspace, &mut notes)?;
+        // A value for development must not displace one that a person gave production.
+        let is_kept = |name: &String, variable: &mut Variable| {
+            let is_meant =
+                variable.is_for_production() || name == DATABASE_URL && links.neon.is_some();
+            has(name) && !links.variables.contains(name) && !is_meant
+        };
+        let stand_ins: Vec<_> =
+            variables.extract_if(.., is_kept).map(|(name, it)| (name, it.value)).collect();
+        notes.extend(
+            stand_ins
+                .iter()
+                .map(|(name, _)| format!("{name} keeps the value that it was given on Vercel.")),
+        );
         let mut database = variables
             .get(DATABASE_URL)
             .map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone()));
@@ -60,7 +77,7 @@ impl Publisher {
                 self.neon_production(neon).await?,
                 format!("the default branch of {} on Neon", neon.name),
             );
-            notes.retain(|note| !note.starts_with(DATABASE_URL));
+            notes.retain(|note| !note.starts_with(&format!("{DATABASE_URL} ")));
             database = Some((source.clone(), urls.direct));
             variables.insert(DATABASE_URL.into(), Variable { value: urls.pooled, source });
         }
@@ -74,7 +91,12 @@ impl Publisher {
         let (package, all) = (source.manifest("package.json"), migrations_in(&source)?);
         let migrations = match &database {
             _ if all.is_empty() => Vec::new(),
-            Some((_, url)) => unapplied(url, all.clone())
+            _ if all.iter().any(has_a_way_back) => {
+                notes
+                    .push("No migration is run, because they are written for another tool.".into());
+                Vec::new()
+            }
+            Some((_, url)) => unapplied_migrations(url, all.clone())
                 .await
                 .map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?,
             None if has(DATABASE_URL)
@@ -93,6 +115,11 @@ impl Publisher {
                 )));
             }
         };
+
+        let migrations: Vec<_> = migrations
+            .into_iter()
+            .map(|Migration { name, sql }| PlannedMigration { name, sql })
+            .collect();
 
         // A secret that is yet to be made is covered by its name.
         let values: Vec<_> = variables.iter().map(|(name, it)| [name, &it.value]).collect();
@@ -133,14 +160,17 @@ impl Publisher {
             notes,
         };
         let variables = variables.into_iter().map(|(name, it)| (name, it.value)).collect();
-        Ok(Prepared { plan, vercel, project, source, variables, secrets, database })
+        Ok(Prepared { plan, vercel, project, source, variables, stand_ins, secrets, database })
     }
 }
 
 impl Prepared {
-    pub(super) async fn migrate(&self) -> Result<()> {
+    pub(super) async fn migrate(&self, workspace: &Workspace) -> Result<()> {
         let Some(url) = &self.database else { return Ok(()) };
-        migrate(url, &self.plan.migrations).await
+        let migration =
+            |it: &PlannedMigration| Migration { name: it.name.clone(), sql: it.sql.clone() };
+        migrate(workspace, url, &self.plan.migrations.iter().map(migration).collect::<Vec<_>>())
+            .await
     }
 }
 
@@ -159,30 +189,21 @@ impl PublishPlan {
     }
 }
 
-/// The commit's `migrations/NNNN_name.sql`, in order.
-fn migrations_in(source: &Source) -> Result<Vec<PlannedMigration>> {
-    let mut all = Vec::new();
-    for file in &source.files {
-        let Some(name) = file.path.strip_prefix("migrations/") else { continue };
-        if name.contains('/')
-            || !name.ends_with(".sql")
-            || !name.starts_with(|it: char| it.is_ascii_digit())
-        {
-            continue;
-        }
-        let text = escrow_text::decode(&file.bytes);
-        let text = text.ok_or_else(|| {
-            Error::Refused(format!("{} is not text. Nothing was published", file.path))
-        })?;
-        all.push(PlannedMigration { name: name.into(), sql: text.text().into() });
-    }
-    Ok(all)
+/// The commit's `migrations/*.sql`.
+fn migrations_in(source: &Source) -> Result<Vec<Migration>> {
+    let migration = |file: &escrow_services::vercel::File| {
+        let name = file.path.strip_prefix("migrations/")?;
+        let is_one = name.ends_with(".sql") && !name.contains('/') && !name.starts_with('.');
+        is_one.then(|| Migration::new(name, &file.bytes))
+    };
+    source.files.iter().filter_map(migration).collect()
 }
 
-async fn unapplied(_url: &str, _all: Vec<PlannedMigration>) -> Result<Vec<PlannedMigration>> {
-    Err(Error::refused("this build cannot run migrations yet"))
-}
-
-async fn migrate(_url: &str, _migrations: &[PlannedMigration]) -> Result<()> {
-    Err(Error::refused("this build cannot run migrations yet"))
+/// Other tools keep the way back beside the way forward, and running both would drop tables.
+fn has_a_way_back(migration: &Migration) -> bool {
+    let sql = migration.sql.to_ascii_lowercase();
+    [".down.sql", ".undo.sql", ".rollback.sql"].iter().any(|end| migration.name.ends_with(end))
+        || ["migrate:down", "+goose down", "+migrate down", "-- down migration"]
+            .iter()
+            .any(|mark| sql.contains(mark))
 }

@@ -19,6 +19,12 @@ pub(super) struct Variable {
     pub(super) source: String,
 }
 
+impl Variable {
+    pub(super) fn is_for_production(&self) -> bool {
+        self.source.starts_with(".env.production")
+    }
+}
+
 /// Those of the env files. `notes` learns of each one that makes sense only on this machine.
 pub(super) fn in_env_files(
     workspace: &Workspace,

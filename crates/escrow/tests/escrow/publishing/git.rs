@@ -162,6 +162,9 @@ fn a_push_whose_new_commits_hold_a_known_secret_is_refused() {
     );
     world.write(".env.local", env);
     world.write("page.js", format!("{public} help-desk@example.invalid"));
+    let blanks = "MAIL_KEY=your-key-goes-here\nKEYCLOAK_REALM=made-up-realm\nSIGNING_KEY_PATH=keys/signing.pem\n";
+    world.write(".env.example", blanks);
+    world.write(".env.test.local", blanks);
     world.commit("Public values");
     world.escrow(&["push"]).exits(0);
     let clean = head(&world);

@@ -112,6 +112,27 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
 }
 
 #[test]
+fn production_keeps_its_own_values_and_another_tools_migrations_are_not_run() {
+    let (world, vercel) = linked(
+        json!({}),
+        &[
+            (".env.local", "THEIRS=test\nOURS=1\nMEANT=test\n"),
+            (".env.production.local", "MEANT=new\n"),
+        ],
+    );
+    vercel.state().variables = ["THEIRS", "MEANT"].map(|name| (name.into(), "live".into())).into();
+    world.escrow(&["publish", "--yes"]).exits(0).says("THEIRS keeps the value");
+    world.write(".env.local", "THEIRS=test\nOURS=2\n");
+    world.write("migrations/1_a.sql", "-- migrate:up\nselect 1;\n-- migrate:down\ndrop table a;");
+    world.commit("Second");
+    world.escrow(&["publish", "--yes"]).exits(0).says("another tool");
+    assert_eq!(
+        json!(vercel.state().variables),
+        json!({"MEANT": "new", "OURS": "2", "THEIRS": "live"})
+    );
+}
+
+#[test]
 fn a_client_bundle_that_holds_a_secret_is_not_published() {
     let env = format!(
         "PAYMENT_KEY={SECRET}\nVITE_MAPS_KEY=pk_made_up_for_browsers\nVITE_ADMIN_SECRET=made-up-admin-0042\n"
