@@ -14,12 +14,17 @@ use crate::{End, Reply, Run, Server, World};
 const PASSED_ON: [&str; 6] = ["CERT", "CA_BUNDLE", "PROXY", "REGISTRY", "PYENV", "BROWSER_"];
 
 impl World {
+    /// What a process needs in its environment to install from the real registry.
+    pub fn registry_variables() -> impl Iterator<Item = (String, String)> {
+        let wanted = |name: &str| PASSED_ON.iter().any(|part| name.to_uppercase().contains(part));
+        std::env::vars().filter(move |(name, _)| wanted(name))
+    }
+
     /// Runs `script` from the page's `browser` folder. `binary` is what it starts.
     pub fn browse(&self, binary: &str, script: &str) -> Run {
         let (page, model) = (installed_page(), model());
         let mut node = self.program("node");
-        let wanted = |name: &str| PASSED_ON.iter().any(|part| name.to_uppercase().contains(part));
-        node.envs(std::env::vars().filter(|(name, _)| wanted(name)));
+        node.envs(Self::registry_variables());
         node.env("BROWSER_ESCROW", binary).env("BROWSER_MODEL", model.url());
         Run::of(node.arg(page.join("browser").join(script)).output().expect("Node is installed"))
     }

@@ -313,7 +313,10 @@ pub(super) fn status(context: &Context, service: Service) -> Result<(), Failure>
 fn linked(context: &Context, service: Service, status: PublishStatus) -> Result<(), Failure> {
     let next = match service {
         Service::GitHub => format!("`{}` sends your commits there.", context.command("push")),
-        Service::Neon => "DATABASE_URL in the env file now names its development branch.".into(),
+        Service::Neon => format!(
+            "DATABASE_URL in the env file now names its development branch, and `{}` shows the migrations that it lacks.",
+            context.command("db migrate")
+        ),
         Service::Supabase => "Its URL and public key are in the env file.".into(),
         Service::Vercel => format!("`{}` puts the app there.", context.command("publish")),
     };

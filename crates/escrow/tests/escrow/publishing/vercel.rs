@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use escrow_testkit::services::{Neon, Service, StandIn, Vercel};
-use escrow_testkit::{Postgres, Reply, Terminal, World};
+use escrow_testkit::{Postgres, Reply, Run, Terminal, World};
 use serde_json::{Value, json};
 
 use super::{SECRET, is_stored_nowhere};
@@ -109,6 +109,32 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
     );
     assert_eq!(vercel.state().variables, variables);
     world.escrow(&["vercel"]).exits(0).says("https://shop.vercel.app");
+}
+
+#[test]
+fn the_full_stack_template_goes_live_unless_vite_bundles_a_secret() {
+    let (world, vercel, postgres) = (world(&[]), Vercel::start(), Arc::new(Postgres::start()));
+    let neon = Neon::start(&postgres);
+    world.escrow(&["new", ".", "--template", "fullstack"]).exits(0);
+    neon.login(&world);
+    vercel.login(&world);
+    world.escrow(&["neon", "create"]).exits(0);
+    world.escrow(&["vercel", "create"]).exits(0);
+    let publish = || {
+        let mut command = world.command();
+        Run::of(
+            command.envs(World::registry_variables()).args(["publish", "--yes"]).output().unwrap(),
+        )
+    };
+    publish().exits(0).says("Live at https://project.vercel.app");
+    assert_eq!(postgres.query("\\c br_0\nselect count(*) from session"), "0");
+
+    world.write(".env", format!("VITE_PAYMENT_SECRET={SECRET}"));
+    let uses_it = "\nconsole.log(import.meta.env.VITE_PAYMENT_SECRET);\n";
+    world.write("src/main.tsx", world.read("src/main.tsx") + uses_it);
+    world.commit("Pay in the browser");
+    publish().exits(1).says("dist/assets/").says("VITE_PAYMENT_SECRET");
+    assert_eq!(vercel.state().deployments.len(), 1);
 }
 
 #[test]
