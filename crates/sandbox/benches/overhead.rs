@@ -74,6 +74,14 @@ async fn measure(folder: &Path) -> Result<(), Box<dyn Error>> {
         "to a first command, that choice included",
         median(async || confined(&Sandbox::new(config.clone())).await).await?,
     );
+    report(
+        "to a command for which no launcher was started ahead",
+        median(async || {
+            let process = sandbox.spawn(Command::new(["true"], workspace.clone())).await?;
+            Ok(process.finish(&CancellationToken::new(), |_, _| {}).await?.status.success())
+        })
+        .await?,
+    );
     let later = report("to each later command", median(async || confined(&sandbox).await).await?);
     for package in 0..500 {
         let package = stage.join(format!("node_modules/package-{package}"));

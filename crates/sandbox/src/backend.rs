@@ -63,6 +63,18 @@ impl Backend {
         }
     }
 
+    /// What programs expect and this back end cannot safely give them.
+    pub(crate) fn absences(self) -> &'static [&'static str] {
+        match self {
+            Self::Overlay | Self::External => &[],
+            Self::Mirror => &[
+                "commands cannot use /dev/shm, where the host's programs keep memory: Python's multiprocessing locks fail",
+                "commands cannot open a pseudo-terminal, since the user's own lie beside it: script, expect and node-pty fail",
+                "commands cannot write to /tmp, only to $TMPDIR, and cannot use UDP",
+            ],
+        }
+    }
+
     /// What this back end cannot stop that the overlay can.
     pub fn gaps(self) -> &'static [&'static str] {
         match self {

@@ -93,7 +93,8 @@ impl Sandbox {
             }
             Err(error) => checks.push(failed("trials", error.to_string(), backend.fix().into())),
         }
-        checks.extend(backend.gaps().iter().map(|&gap| failed("limit", gap.into(), fix.into())));
+        let limits = backend.gaps().iter().chain(backend.absences());
+        checks.extend(limits.map(|&gap| failed("limit", gap.into(), fix.into())));
         checks
     }
 }

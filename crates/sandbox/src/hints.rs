@@ -223,6 +223,13 @@ impl Hints {
     fn file(&self, line: &str) -> Option<Hint> {
         let read_only = mentions(line, &["read-only file system", "erofs"]);
         let denied = mentions(line, &["permission denied", "eacces", "operation not permitted"]);
+        if self.backend == Backend::Overlay && mentions(line, &["exdev", "cross-device link"]) {
+            return hint(
+                "in the sandbox, a program cannot rename a folder that was there before the turn, nor move \
+                 or hard-link between the project, the home and $TMPDIR; use `mv` or the rename_file tool, which copy",
+                None,
+            );
+        }
         if self.backend == Backend::Mirror
             && mentions(line, &["semlock", "/dev/shm", "shmget", "/dev/ptmx", "pty devices"])
         {
@@ -238,6 +245,15 @@ impl Hints {
             return hint(
                 "cargo stops at your configuration, which is hidden because it may hold a secret; move tokens to credentials.toml",
                 Some(format!("read:{}", cargo_config.display())),
+            );
+        }
+        let npmrc = [".npmrc", ".yarnrc"].map(|name| self.homes.1.join(name));
+        if let Some(file) = npmrc.iter().find(|it| line.contains(&*it.to_string_lossy()))
+            && line.contains("EACCES")
+        {
+            return hint(
+                "yarn 1 stops at your configuration, which is hidden because it may hold a secret; the overlay back end has no such trouble",
+                Some(format!("read:{}", file.display())),
             );
         }
         if !read_only

@@ -17,6 +17,7 @@ mod net;
 mod plan;
 mod prepare;
 mod process;
+mod raw;
 mod sandbox;
 mod scratch;
 mod translate;

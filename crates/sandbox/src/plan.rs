@@ -2,20 +2,45 @@
 //! version. Every decision is made before the plan is sent; the launcher only carries it out.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Status};
+use crate::{Limits, Status, raw};
 
-/// Sent once, with the command's three standard streams and any namespaces to join.
+/// The first message, with the socket for requests and any namespaces to join.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Opening {
+    pub groundwork: Option<Groundwork>,
+    /// The plan may be long in coming, so the groundwork has to be checked when it does.
+    pub ahead: bool,
+}
+
+/// The part of a new root that can be built before its command is known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Groundwork {
+    /// An empty folder on which to assemble the new root.
+    #[serde(with = "raw")]
+    pub staging: PathBuf,
+    /// Parents come before what is mounted inside them.
+    pub mounts: Vec<Mount>,
+}
+
+/// The second message, with the command's three standard streams.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
+    /// Needed by [`Confinement::Namespaces`], and sent in the [`Opening`].
+    #[serde(skip)]
+    pub groundwork: Option<Groundwork>,
     /// Empty in a probe, which sets up the confinement and runs nothing.
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    #[serde(with = "raw")]
+    pub argv: Vec<OsString>,
+    #[serde(with = "raw")]
+    pub env: BTreeMap<String, OsString>,
+    #[serde(with = "raw")]
     pub cwd: PathBuf,
     pub confinement: Confinement,
     /// Made once confined, because earlier commands may have left links in their way.
@@ -23,12 +48,14 @@ pub(crate) struct Plan {
     pub timeout: Option<Duration>,
     pub limits: Option<Limits>,
     /// The folders that count against the disk limit.
+    #[serde(with = "raw")]
     pub measured: Vec<PathBuf>,
 }
 
 impl Plan {
     pub(crate) fn probe(confinement: Confinement) -> Self {
         Self {
+            groundwork: None,
             argv: Vec::new(),
             env: BTreeMap::new(),
             cwd: "/".into(),
@@ -44,27 +71,31 @@ impl Plan {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Confinement {
     Namespaces {
-        /// An empty folder on which to assemble the new root.
-        staging: PathBuf,
-        /// Parents come before what is mounted inside them.
+        /// These follow the groundwork's, in the same order.
         mounts: Vec<Mount>,
+        /// Where the stage's work folder goes, to be removed once the command has been reported.
+        #[serde(with = "raw")]
+        spent: PathBuf,
         /// Where to listen on the private loopback, on Escrow's behalf.
         listen: Vec<SocketAddr>,
     },
     Landlock {
+        #[serde(with = "raw")]
         read: Vec<PathBuf>,
+        #[serde(with = "raw")]
         write: Vec<PathBuf>,
     },
     None,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mount {
+    #[serde(with = "raw")]
     pub at: PathBuf,
     pub source: Source,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Source {
     /// The host's own path, read-only.
     Read,
@@ -73,7 +104,9 @@ pub(crate) enum Source {
     /// The host's own device.
     Device,
     /// A writable folder of the sandbox's.
-    Private(PathBuf),
+    Private(#[serde(with = "raw")] PathBuf),
+    /// Something that the host keeps at this path, read-only.
+    Shown(#[serde(with = "raw")] PathBuf),
     /// The project under its stage.
     Stage(Layers),
     /// A package cache under a private layer. If it cannot be mounted, it is left out.
@@ -83,17 +116,20 @@ pub(crate) enum Source {
     /// A read-only file with this content.
     Text(String),
     /// A symbolic link.
-    Link(PathBuf),
+    Link(#[serde(with = "raw")] PathBuf),
     /// A writable folder in memory.
     Memory,
     Proc,
     Terminals,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layers {
+    #[serde(with = "raw")]
     pub lowers: Vec<PathBuf>,
+    #[serde(with = "raw")]
     pub upper: PathBuf,
+    #[serde(with = "raw")]
     pub work: PathBuf,
 }
 
@@ -101,17 +137,22 @@ pub(crate) struct Layers {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Seed {
     Text {
+        #[serde(with = "raw")]
         at: PathBuf,
         text: String,
     },
     /// Skipped when there is already a file at `at`.
     Copy {
+        #[serde(with = "raw")]
         at: PathBuf,
+        #[serde(with = "raw")]
         from: PathBuf,
     },
     /// A symbolic link, if `to` exists.
     Link {
+        #[serde(with = "raw")]
         at: PathBuf,
+        #[serde(with = "raw")]
         to: PathBuf,
     },
 }
@@ -123,12 +164,12 @@ pub(crate) enum Report {
     Namespaces,
     /// One listening socket, in the plan's order.
     Listener,
-    /// The descriptor on which seccomp's notifications arrive, and the launcher's process id.
-    Broker(i32),
-    /// Confinement is complete.
-    Started,
+    /// The descriptor on which seccomp's notifications arrive.
+    Broker,
+    /// Confinement is complete. Gives the launcher's process id.
+    Started(i32),
     /// Confinement could not be set up, and nothing ran.
     Failed(String),
-    /// The last process is gone.
+    /// The last process is gone. The socket closes once the mounts are too.
     Ended(Status),
 }

@@ -11,7 +11,8 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::hints::{Explainer, Hints};
-use crate::linux::{self, Broker, Launched, Namespaces};
+use crate::linux::{Broker, Launched, Launchers};
+use crate::plan::Groundwork;
 use crate::prepare::Prepared;
 use crate::translate::Translator;
 use crate::{Connections, Error, Exit, Handle, Sandbox, Stdin, Stream};
@@ -34,6 +35,8 @@ pub struct Process {
     translator: Option<Translator>,
     hints: Option<Arc<Hints>>,
     _listeners: JoinSet<()>,
+    launchers: Arc<Launchers>,
+    groundwork: Option<Groundwork>,
     _sandbox: Sandbox,
 }
 
@@ -42,16 +45,13 @@ impl Process {
         sandbox: Sandbox,
         prepared: Prepared,
         input: Stdin,
-        join: Option<&Namespaces>,
+        launchers: Arc<Launchers>,
     ) -> Result<Self, Error> {
         let (their_input, stdin) = open_input(input)?;
         let ((stdout, their_output), (stderr, their_errors)) = (io::pipe()?, io::pipe()?);
-        let mut launched = linux::launch(
-            &prepared.plan,
-            [their_input, their_output.into(), their_errors.into()],
-            join,
-        )
-        .await?;
+        let mut launched = launchers
+            .launch(&prepared.plan, [their_input, their_output.into(), their_errors.into()])
+            .await?;
 
         let mut listeners = JoinSet::new();
         let mut connections = Connections::default();
@@ -89,8 +89,15 @@ impl Process {
             translator: prepared.translator,
             hints: prepared.hints.map(Arc::new),
             _listeners: listeners,
+            launchers,
+            groundwork: prepared.plan.groundwork,
             _sandbox: sandbox,
         })
+    }
+
+    /// Gets ready for another command like this one.
+    pub(crate) fn expect_another(&mut self) {
+        self.launchers.expect(self.groundwork.take());
     }
 
     /// A way to its servers, which stays usable while [`finish`](Self::finish) runs.
@@ -153,6 +160,7 @@ impl Process {
         out.drain(&mut buffer, &mut emit);
         err.drain(&mut buffer, &mut emit);
         let hints = self.explainer().after(status, &String::from_utf8_lossy(&tail));
+        self.launchers.retire(self.launched);
         Ok(Exit { status, connections: self.connections.list(), hints })
     }
 }

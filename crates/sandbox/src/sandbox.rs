@@ -14,8 +14,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::error::Step;
 use crate::host::{Host, PNPM_STORE, real};
-use crate::linux::{self, Broker, Namespaces, OwnListeners};
-use crate::plan::{Confinement, Layers, Mount, Plan, Source};
+use crate::linux::{Broker, Launchers, OwnListeners};
+use crate::plan::{Confinement, Groundwork, Layers, Mount, Plan, Source};
 use crate::scratch::{Scratch, make_private};
 use crate::{Backend, Command, Error, Exit, HostEnv, Process, Stream, Unavailable, prepare};
 
@@ -49,7 +49,7 @@ pub(crate) struct Ready {
     pub config: Config,
     pub host: std::sync::OnceLock<Host>,
     pub scratch: Scratch,
-    pub namespaces: Option<Namespaces>,
+    pub launchers: Arc<Launchers>,
     pub listeners: Arc<OwnListeners>,
     pub closed: DropGuard,
     /// When the lock files had last changed, as of the last look at them.
@@ -76,14 +76,16 @@ impl Sandbox {
         cancel: &CancellationToken,
         on_output: impl FnMut(Stream, &[u8]) + Send,
     ) -> Result<Exit, Error> {
-        self.spawn(command).await?.finish(cancel, on_output).await
+        let mut process = self.spawn(command).await?;
+        process.expect_another();
+        process.finish(cancel, on_output).await
     }
 
     /// Starts a command that may run for long.
     pub async fn spawn(&self, command: Command) -> Result<Process, Error> {
         let ready = self.ready().await?;
         let prepared = prepare::confined(ready, &command)?;
-        Process::start(self.clone(), prepared, command.stdin, ready.namespaces.as_ref()).await
+        Process::start(self.clone(), prepared, command.stdin, Arc::clone(&ready.launchers)).await
     }
 
     /// Runs a command in the real project with the user's whole environment and authority. Its
@@ -100,7 +102,7 @@ impl Sandbox {
     /// As [`Sandbox::run_unconfined`], for a command that may run for long.
     pub async fn spawn_unconfined(&self, command: Command) -> Result<Process, Error> {
         let prepared = prepare::unconfined(&self.0.config, &command)?;
-        Process::start(self.clone(), prepared, command.stdin, None).await
+        Process::start(self.clone(), prepared, command.stdin, Arc::default()).await
     }
 
     /// The user's pnpm store and the one that commands use, where their paths differ.
@@ -159,21 +161,19 @@ impl Ready {
             Backend::Overlay => Scratch::new(&config.state)?,
             _ => Scratch::new("/tmp".as_ref()).or_else(|_| Scratch::new(&config.state))?,
         };
-        let confinement = match backend {
+        let plan = match backend {
             Backend::Overlay => Some(overlay_probe(config, &scratch)?),
             Backend::Mirror => {
                 Broker::probe().step("take a descriptor from another process")?;
-                Some(Confinement::Landlock { read: Vec::new(), write: Vec::new() })
+                Some(Plan::probe(Confinement::Landlock { read: Vec::new(), write: Vec::new() }))
             }
             Backend::External => None,
         };
         let mut namespaces = None;
-        if let Some(confinement) = confinement {
+        if let Some(plan) = plan {
             let null = || File::open("/dev/null").map(OwnedFd::from);
             namespaces =
-                linux::launch(&Plan::probe(confinement), [null()?, null()?, null()?], None)
-                    .await?
-                    .namespaces;
+                Launchers::default().launch(&plan, [null()?, null()?, null()?]).await?.namespaces;
         }
         let (host, listeners, seeded_locks, commands) = Default::default();
         let closed = CancellationToken::new().drop_guard();
@@ -182,7 +182,7 @@ impl Ready {
             config: config.clone(),
             host,
             scratch,
-            namespaces,
+            launchers: Arc::new(Launchers::new(namespaces)),
             listeners,
             closed,
             seeded_locks,
@@ -205,7 +205,7 @@ impl Ready {
     }
 }
 
-fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Confinement> {
+fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Plan> {
     // Only one user and one group exist in the namespace, and others' files cannot be copied up.
     let owner = config.project.metadata()?;
     if (owner.uid(), owner.gid())
@@ -224,5 +224,8 @@ fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Confinement> 
         Mount { at: "/proc".into(), source: Source::Proc },
         Mount { at: config.project.clone(), source: Source::Stage(layers) },
     ];
-    Ok(Confinement::Namespaces { staging: folder("root"), mounts, listen: Vec::new() })
+    let confinement =
+        Confinement::Namespaces { mounts, spent: folder("probe-spent"), listen: Vec::new() };
+    let groundwork = Groundwork { staging: folder("root"), mounts: Vec::new() };
+    Ok(Plan { groundwork: Some(groundwork), ..Plan::probe(confinement) })
 }

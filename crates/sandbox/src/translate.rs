@@ -1,5 +1,8 @@
 //! Swaps a mirror's path and the project's, so that neither the model nor the user meets the mirror.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 /// Replaces one path with another in a stream, however the stream is cut.
 #[derive(Clone, Debug)]
 pub(crate) struct Translator {
@@ -9,8 +12,9 @@ pub(crate) struct Translator {
 }
 
 impl Translator {
-    pub(crate) fn new(from: &str, to: &str) -> Self {
-        Self { from: from.into(), to: to.into(), held: Vec::new() }
+    pub(crate) fn new(from: &Path, to: &Path) -> Self {
+        let bytes = |path: &Path| path.as_os_str().as_encoded_bytes().to_vec();
+        Self { from: bytes(from), to: bytes(to), held: Vec::new() }
     }
 
     /// The translated bytes so far, without a tail that may be the start of the path.
@@ -48,19 +52,20 @@ impl Translator {
 
 /// Replaces `from` where it stands as a whole path or the start of one: `/app` in `cd /app/src`,
 /// but not in `/application` or `src/app`.
-pub(crate) fn replace_path(text: &str, from: &str, to: &str) -> String {
+pub(crate) fn replace_path(text: &str, from: &str, to: &Path) -> OsString {
     let in_name = |c: char| c.is_alphanumeric() || "._-~}".contains(c);
-    let mut out = String::new();
+    let mut out = OsString::new();
     let mut done = 0;
     for (at, _) in text.match_indices(from) {
         let end = at + from.len();
         if !text[..at].ends_with(in_name) && !text[end..].starts_with(in_name) {
-            out.push_str(&text[done..at]);
-            out.push_str(to);
+            out.push(&text[done..at]);
+            out.push(to);
             done = end;
         }
     }
-    out + &text[done..]
+    out.push(&text[done..]);
+    out
 }
 
 #[cfg(test)]
@@ -71,7 +76,7 @@ mod tests {
     fn a_path_is_translated_wherever_the_stream_is_cut() {
         let text = b"at /m/m/x: //m/m /m/ /m/m-2 /m/m";
         for size in 1..=text.len() {
-            let mut translator = Translator::new("/m/m", "/project");
+            let mut translator = Translator::new("/m/m".as_ref(), "/project".as_ref());
             let mut out: Vec<u8> =
                 text.chunks(size).flat_map(|chunk| translator.push(chunk)).collect();
             out.extend(translator.finish());
@@ -83,7 +88,7 @@ mod tests {
     fn only_whole_paths_are_replaced_in_a_command() {
         let script = "cd /app && ls /app/src src/app /apple ./app '/app' ${X}/app";
         assert_eq!(
-            replace_path(script, "/app", "/m"),
+            replace_path(script, "/app", "/m".as_ref()),
             "cd /m && ls /m/src src/app /apple ./app '/m' ${X}/app"
         );
     }

@@ -104,7 +104,8 @@ impl Stage {
     pub fn begin_command(&self) -> Result<CommandGuard> {
         let session = self.begin_session()?;
         let (upper, work) = (self.turn().upper(), self.turn().stage().join("work"));
-        remove_tree(&work).and_then(|()| make_private(&work)).at(&work)?;
+        // The kernel keeps all that it needs in a folder of the same name.
+        remove_tree(&work.join("work")).and_then(|()| make_private(&work)).at(&work)?;
         // The mount's root takes its mode from the upper layer.
         let mode = self.project().dir()?.own_stat().at(self.project().root())?.mode;
         self.upper()?.set_mode(mode | 0o700).at(&upper)?;

@@ -18,6 +18,7 @@ mod build_landing;
 mod build_output;
 mod changes;
 mod command;
+mod credentials;
 mod diff;
 mod dir;
 mod disk;

@@ -12,6 +12,7 @@ use std::path::Path;
 use escrow_text::env::{self, PLACEHOLDER_PREFIX, Secret, contains_placeholder};
 use memchr::memmem;
 
+use crate::credentials::{credentials_in, is_credential_file};
 use crate::dir::{Dir, Type, make_private};
 use crate::error::{At, Error, Result, optional};
 use crate::layers::{Found, Layers};
@@ -24,10 +25,13 @@ use crate::project::Project;
 use crate::stage::{Stage, State};
 use crate::walk::read_whole;
 
-/// Whether a file of this name could need masking or hiding.
+/// Whether a file of this name could need masking, hiding or redacting.
 pub(crate) fn may_hold_secrets(name: &OsStr) -> bool {
-    let name = name.to_string_lossy();
-    env::is_env_file(&name) || env::is_private_key_file(&name) || may_be_key(&name)
+    let text = name.to_string_lossy();
+    env::is_env_file(&text)
+        || env::is_private_key_file(&text)
+        || may_be_key(&text)
+        || is_credential_file(name)
 }
 
 /// Names that keys share with certificates and other files, so that the content must tell.
@@ -48,6 +52,10 @@ pub(crate) fn is_private_key(folder: &Dir, name: &OsStr) -> bool {
 
 pub(crate) fn has_env_name(path: &RelPath) -> bool {
     env::is_env_file(&path.file_name().to_string_lossy())
+}
+
+fn has_values(name: &OsStr) -> bool {
+    env::is_env_file(&name.to_string_lossy()) || is_credential_file(name)
 }
 
 /// Looks for a placeholder in a file of any size.
@@ -94,16 +102,13 @@ pub fn masked<'a>(name: &str, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>> {
 impl Project {
     /// An env file that is a symlink counts too, wherever it leads.
     fn secrets(&self, files: &[RelPath], salt: &[u8]) -> Vec<Secret> {
-        let mut secrets = Vec::new();
-        for path in files.iter().filter(|path| has_env_name(path)) {
-            let content = fs::canonicalize(self.root().join(path)).ok().and_then(|real| {
-                Dir::open(real.parent()?).ok()?.read(real.file_name()?, MAX_TEXT).ok()
-            });
-            if let Some(bytes) = content {
-                secrets.extend(env::mask(&bytes, salt).secrets);
-            }
-        }
-        secrets
+        let contents = files.iter().filter(|it| has_env_name(it)).filter_map(|it| self.content(it));
+        contents.flat_map(|bytes| env::mask(&bytes, salt).secrets).collect()
+    }
+
+    fn content(&self, path: &RelPath) -> Option<Vec<u8>> {
+        let real = fs::canonicalize(self.root().join(path)).ok()?;
+        Dir::open(real.parent()?).ok()?.read(real.file_name()?, MAX_TEXT).ok()
     }
 
     /// The secret values in the env files of the folders above `path`, for a redactor.
@@ -112,11 +117,7 @@ impl Project {
         for folder in path.ancestors().chain([RelPath::root()]) {
             let entries = fs::read_dir(self.root().join(&folder)).into_iter().flatten().flatten();
             let names = entries.map(|entry| entry.file_name());
-            files.extend(
-                names
-                    .filter(|name| env::is_env_file(&name.to_string_lossy()))
-                    .map(|name| folder.join(name)),
-            );
+            files.extend(names.filter(|name| has_values(name)).map(|name| folder.join(name)));
         }
         self.values(&files)
     }
@@ -130,6 +131,9 @@ impl Project {
         // The placeholders are thrown away, so they need no salt.
         let secrets = self.secrets(files, &[]);
         let mut values: Vec<_> = secrets.iter().flat_map(Secret::values).collect();
+        let settings = files.iter().filter(|path| is_credential_file(path.file_name()));
+        values
+            .extend(settings.filter_map(|it| self.content(it)).flat_map(|it| credentials_in(&it)));
         values.sort();
         values.dedup();
         values
@@ -190,7 +194,7 @@ impl Stage {
         let mut files = self.project().known_secret_files();
         let state = self.state();
         let used = state.reads.paths().chain(state.ledger.entries().keys());
-        files.extend(used.filter(|path| has_env_name(path)).cloned());
+        files.extend(used.filter(|path| has_values(path.file_name())).cloned());
         drop(state);
         files.sort();
         files.dedup();

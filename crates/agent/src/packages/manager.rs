@@ -227,12 +227,8 @@ impl Site {
             ),
             Step::Scripts(names) => (self.scripts()?.to_owned(), names.to_vec()),
         };
-        // Yarn 1 stops at a global npmrc that it may not read. The private home has its settings.
-        // As root, it would keep its cache under /usr/local.
-        let at_home = "export PREFIX=\"$HOME\" XDG_CACHE_HOME=\"$HOME/.cache\"; ";
-        let prefix = if self.manager == Manager::Yarn { at_home } else { "" };
         let script = format!(
-            "set -e; cd \"./$0\"; unset {}; export COREPACK_ENABLE_AUTO_PIN=0; venv={}; {prefix}{script}",
+            "set -e; cd \"./$0\"; unset {}; export COREPACK_ENABLE_AUTO_PIN=0; venv={}; {script}",
             AGE_VARIABLES.join(" "),
             self.environment
         );

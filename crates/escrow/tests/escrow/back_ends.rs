@@ -1,5 +1,7 @@
 //! Commands do the same to a project on every back end.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 
 use escrow_testkit::{Reply, Run, Server, World};
@@ -93,6 +95,27 @@ fn git_sees_the_changes_and_the_repository_is_never_written() {
             rm -rf .git/refs || true";
         assert_eq!(exec(&world, backend, script).exits(0).stdout, " M a.txt\nfirst\n", "{backend}");
         assert_eq!(World::files_under(&world.path(".git")), repository, "{backend}");
+    }
+}
+
+#[test]
+fn git_works_in_a_subfolder_whose_path_is_not_utf8() {
+    for backend in back_ends().filter(|backend| *backend != "external") {
+        let world = world(&[("other.txt", "")]);
+        let project = world.path("apps").join(OsStr::from_bytes(b"caf\xe9"));
+        std::fs::create_dir_all(&project).unwrap();
+        std::fs::write(project.join("a.txt"), "a\n").unwrap();
+        world.commit("first");
+        let script = format!(
+            "echo b > '{}/a.txt'; git status --short; git log --format=%s",
+            project.canonicalize().unwrap().display()
+        );
+        let server = Server::start([Reply::shell(&script), Reply::done()]);
+        let mut turn = world.turn(&server);
+        turn.current_dir(&project).env("ESCROW_SANDBOX", backend).args(["--json", "go"]);
+        let run = Run::of(turn.output().unwrap()).ends("applied", None);
+        assert!(run.output(0).starts_with(" M a.txt\nfirst\n"), "{backend}: {}", run.output(0));
+        assert_eq!(std::fs::read(project.join("a.txt")).unwrap(), b"b\n");
     }
 }
 

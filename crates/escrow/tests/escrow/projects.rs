@@ -81,7 +81,7 @@ impl User {
 }
 
 const PACKAGES: &[&str] = &["--allow", "packages"];
-/// Build output lands only in a project that the user trusts.
+/// Build output lands only in a project that the user trusts, so only what goes on from it needs this.
 const TRUSTED: &[&str] = &["--allow", "packages", "--trust"];
 
 #[test]
@@ -163,6 +163,7 @@ fn a_pnpm_workspace() {
         user.world.commit("Start");
         let (build, test) =
             (("pnpm -r build", "dist/main.js"), ("pnpm -r test", "a minute is 60000"));
+        user.works(PACKAGES, &[("pnpm install", "esbuild"), build, test]);
         user.works(TRUSTED, &[("pnpm install", "esbuild"), build, test]);
         user.runs("pnpm -r build; pnpm -r test").says(test.1);
         // What the user installed, from their own store, is taken up in the sandbox and the other way round.
@@ -172,6 +173,18 @@ fn a_pnpm_workspace() {
             &[("pnpm --filter lib add is-odd", "Done"), ("pnpm install", "Done"), build, test],
         );
         user.runs("pnpm --filter lib add is-even; pnpm -r test").says(test.1);
+    });
+}
+
+#[test]
+#[ignore = "uses the package registries"]
+fn a_yarn_project() {
+    let package = r#"{"name": "app", "private": true, "dependencies": {"ms": "^2"},
+        "scripts": {"test": "node -p \"require('ms')('1m')\""}}"#;
+    on_each_back_end(&[("package.json", package), (".gitignore", "node_modules\n")], |user| {
+        user.runs("npm install --global --prefix ~/.local yarn@1; echo fund=false > ~/.npmrc");
+        user.runs("echo \"registry \\\"$(npm config get registry)\\\"\" > ~/.yarnrc");
+        user.works(PACKAGES, &[("yarn install", "Saved lockfile"), ("yarn test", "60000")]);
     });
 }
 
@@ -204,7 +217,7 @@ fn a_cargo_workspace_in_a_git_worktree() {
         user.runs("cd ..; mv project main; git -C main worktree add -q -b side ../project");
         let run = ("cargo run", "Start 42");
         user.works(
-            TRUSTED,
+            PACKAGES,
             &[
                 ("cargo build", "Downloaded itoa"),
                 ("cargo test", "1 passed"),
@@ -212,6 +225,7 @@ fn a_cargo_workspace_in_a_git_worktree() {
                 ("git status", "On branch side"),
             ],
         );
+        user.works(&["--trust"], &[run]);
         let again = user.works(&[], &[run]).output(0);
         assert!(!again.contains("Compiling"), "{again}");
         user.runs("cargo run").says(run.1);
@@ -241,10 +255,13 @@ def test_database():\n    with psycopg.connect('{}') as database:
         user.world.commit("Start");
         let install =
             ("python3 -m venv .venv && .venv/bin/pip install -e .", "Successfully installed");
-        user.works(TRUSTED, &[install, (". .venv/bin/activate; pytest -k total", "1 passed")]);
+        let grant = format!("net:127.0.0.1:{}", database.port);
+        user.works(PACKAGES, &[install, (". .venv/bin/activate; pytest -k total", "1 passed")]);
+        let granted = [PACKAGES, &["--allow", &grant]].concat();
+        user.works(&granted, &[install, (".venv/bin/pytest", "2 passed")]);
+        user.works(TRUSTED, &[install]);
         user.runs(".venv/bin/pytest").says("2 passed");
 
-        let grant = format!("net:127.0.0.1:{}", database.port);
         let refused = user.turn(&[], [Reply::shell(".venv/bin/pytest")]).error(0);
         assert!(
             refused.contains("1 failed, 1 passed") && refused.contains(&format!("`{grant}`")),

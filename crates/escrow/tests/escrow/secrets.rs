@@ -94,6 +94,27 @@ fn tools_and_commands_see_env_files_through_the_mask() {
 }
 
 #[test]
+fn registry_tokens_of_no_known_shape_are_redacted() {
+    let files = [
+        (
+            ".npmrc",
+            "save-exact=true\r\n//npm.example.com/:_authToken=4tiger-0f\r\n//b.example/:_authToken=${NPM_TOKEN}\r\n",
+        ),
+        ("web/.yarnrc.yml", "npmScopes:\n  own:\n    npmAuthToken: \"7lantern 1\"\n"),
+        ("api/pip.conf", "[global]\nindex-url = https://me:9harbour@pypi.example.com/simple\n"),
+        ("php/auth.json", r#"{"http-basic": {"example.com": {"password": "3saffron"}}}"#),
+    ];
+    let names = files.map(|(name, _)| name);
+    let shell = [Reply::shell(&format!("cat {}", names.join(" ")))];
+    let shown = run(&world(&files), "Look.", shell, &[]).output(0);
+    for kept in ["save-exact=true", "${NPM_TOKEN}", "npmAuthToken", "pypi.example.com"] {
+        assert!(shown.contains(kept), "{shown}");
+    }
+    run(&world(&files), "Look.", names.map(Reply::read), &[]).output(3);
+    run(&world(&files), "Look.", [Reply::call("grep", json!({"pattern": "."}))], &[]).output(0);
+}
+
+#[test]
 fn a_key_is_hidden_however_short_its_lines() {
     let key = "-----BEGIN PRIVATE KEY-----\nbWFkZS11cC1rZXk\n-----END PRIVATE KEY-----\n";
     let script = [Reply::read("server.key"), Reply::shell("cat server.key")];

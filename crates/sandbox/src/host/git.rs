@@ -1,5 +1,6 @@
 //! Where a project's git data lives.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{read_text, resolve, without_userinfo};
@@ -36,6 +37,39 @@ pub(crate) fn git_folders(project: &Path) -> Vec<PathBuf> {
     let is_submodule =
         work_tree.and_then(|path| follow(&own, path)).is_some_and(|path| path == project);
     if is_submodule && is_repository(&own) { vec![own] } else { Vec::new() }
+}
+
+/// The repository of which a project is a subfolder.
+pub(crate) struct Enclosing {
+    /// The top of its working tree.
+    pub top: PathBuf,
+    /// The project's place in that.
+    pub inside: PathBuf,
+    /// The git folder of that working tree, and the one that all of them share.
+    pub own: PathBuf,
+    pub common: PathBuf,
+}
+
+/// A repository at the home or above it keeps dotfiles, and one of another user's is not trusted by
+/// git either. Neither counts.
+pub(crate) fn enclosing(project: &Path, home: &Path) -> Option<Enclosing> {
+    let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
+    let is_own = top.metadata().ok()?.uid() == rustix::process::geteuid().as_raw();
+    if top == project || home.starts_with(top) || !is_own {
+        return None;
+    }
+    let common = git_folders(top).pop()?;
+    let own = match read_text(&top.join(".git")) {
+        Some(pointer) => resolve(&top.join(pointer.strip_prefix("gitdir:")?.trim()))?,
+        None => common.clone(),
+    };
+    Some(Enclosing { top: top.into(), inside: project.strip_prefix(top).ok()?.into(), own, common })
+}
+
+/// Whether the repository names objects by SHA-256.
+pub(crate) fn has_long_hashes(common: &Path) -> bool {
+    let config = read_text(&common.join("config")).unwrap_or_default().to_ascii_lowercase();
+    config.lines().any(|line| line.trim().starts_with("objectformat") && line.contains("sha256"))
 }
 
 /// A repository's configuration without the tokens that clones and CI checkouts leave in it, if it

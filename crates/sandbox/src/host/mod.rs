@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
-pub(crate) use git::{config_without_credentials, git_folders};
+pub(crate) use git::{
+    Enclosing, config_without_credentials, enclosing, git_folders, has_long_hashes,
+};
 pub use outbound::Outbound;
 pub(crate) use registries::Registries;
 pub(crate) use system::passwd_with_user;
@@ -110,7 +112,9 @@ impl Host {
             let text = uncommented.collect::<String>().to_ascii_lowercase();
             !MARKS.iter().any(|mark| text.contains(mark))
         };
-        let files = system.map(PathBuf::from).into_iter();
+        // Yarn 1 searches every folder above a mirror for these.
+        let own = [".npmrc", ".yarnrc"].map(|name| self.home.join(name));
+        let files = system.map(PathBuf::from).into_iter().chain(own);
         let files = files.filter(|file| read_text(file).is_some_and(harmless));
         files
             .chain(self.plain_cargo_config().map(|(file, _)| file))
@@ -151,7 +155,7 @@ impl Host {
 /// The path without symbolic links, if it exists.
 fn resolve(path: &Path) -> Option<PathBuf> {
     // Most candidates are absent, which one system call shows.
-    path.exists().then(|| path.canonicalize().ok())?.filter(|path| path.to_str().is_some())
+    path.exists().then(|| path.canonicalize().ok())?
 }
 
 /// The path without symbolic links, or as it is if it does not exist.

@@ -55,7 +55,7 @@ pub(super) fn restrict(read: &[PathBuf], write: &[PathBuf]) -> io::Result<()> {
 
 /// A read-only mount still lets a command connect to a socket in it. Where the kernel can, this keeps
 /// it to the sockets in folders that it can write.
-pub(super) fn restrict_sockets(mounts: &[Mount]) -> io::Result<()> {
+pub(super) fn restrict_sockets(mounts: &[&Mount]) -> io::Result<()> {
     if !sys::landlock_version().is_ok_and(|version| version >= 9) {
         return Ok(());
     }
@@ -73,9 +73,9 @@ pub(super) fn restrict_sockets(mounts: &[Mount]) -> io::Result<()> {
     // A right passes down across mounts, so a folder with a host folder mounted in it gets none. The
     // command's own sockets work anywhere; this is for those of the sandbox's other commands.
     let shows_host = |folder: &Path| {
-        mounts
-            .iter()
-            .any(|mount| matches!(mount.source, Source::Read) && mount.at.starts_with(folder))
+        mounts.iter().any(|mount| {
+            matches!(mount.source, Source::Read | Source::Shown(_)) && mount.at.starts_with(folder)
+        })
     };
     for mount in mounts
         .iter()

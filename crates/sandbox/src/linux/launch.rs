@@ -1,17 +1,16 @@
 //! Escrow's end of a launcher.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Stdio;
 
-use rustix::net::{AddressFamily, RecvFlags, Shutdown, SocketFlags, SocketType};
+use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
 use super::{Handle, channel, sys};
 use crate::error::Step;
-use crate::plan::{Plan, Report};
+use crate::plan::{Opening, Plan, Report};
 use crate::{Error, Status};
 
 /// A user namespace and the network namespace that it owns. Holding them open keeps one private
@@ -23,7 +22,6 @@ pub(crate) struct Namespaces([OwnedFd; 2]);
 /// kills it; so does Escrow's death.
 pub(crate) struct Launched {
     control: UnixStream,
-    _launcher: tokio::process::Child,
     pub handle: Handle,
     pub namespaces: Option<Namespaces>,
     pub listeners: Vec<OwnedFd>,
@@ -31,73 +29,112 @@ pub(crate) struct Launched {
     pub broker: Option<(OwnedFd, i32)>,
 }
 
-pub(crate) async fn launch(
-    plan: &Plan,
-    streams: [OwnedFd; 3],
-    join: Option<&Namespaces>,
-) -> Result<Launched, Error> {
-    let plan = serde_json::to_vec(plan).map_err(|error| Error::Invalid(error.to_string()))?;
-    let mut launched = start(&plan, streams, join).step("start the sandbox's launcher")?;
-    loop {
-        let Some((report, mut fds)) = launched.next_report().await else {
-            return Err(Error::Setup("the sandbox's launcher ended without a word".into()));
-        };
-        match report {
-            Report::Namespaces => launched.namespaces = fds.try_into().ok().map(Namespaces),
-            Report::Listener => launched.listeners.extend(fds),
-            Report::Broker(root) => launched.broker = fds.pop().map(|fd| (fd, root)),
-            Report::Started => return Ok(launched),
-            Report::Failed(why) => return Err(Error::Setup(why)),
-            Report::Ended(status) => {
-                return Err(Error::Setup(format!("setting up the sandbox ended early ({status})")));
-            }
-        }
-    }
+/// A launcher that has no command yet. It exits when this is dropped.
+pub(super) struct Waiting {
+    control: OwnedFd,
+    requests: OwnedFd,
 }
 
-fn start(plan: &[u8], streams: [OwnedFd; 3], join: Option<&Namespaces>) -> io::Result<Launched> {
-    let pair =
-        |flags| rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None);
-    let (ours, theirs) = pair(SocketFlags::CLOEXEC)?;
-    let (requests, their_requests) = pair(SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
-    let mut file = File::from(rustix::fs::memfd_create("plan", rustix::fs::MemfdFlags::CLOEXEC)?);
-    file.write_all(plan)?;
-    file.rewind()?;
-    let mut fds = vec![file.as_fd(), their_requests.as_fd()];
-    fds.extend(streams.iter().chain(join.into_iter().flat_map(|join| &join.0)).map(AsFd::as_fd));
-    channel::send(&ours, b"plan", &fds)?;
+/// Starts this binary as a launcher, with `control` as its input. The runtime collects it.
+pub(super) fn execute(arguments: &[&str], control: OwnedFd) -> io::Result<()> {
     // This path still works after an upgrade has replaced the binary. The launcher has a process
     // group of its own so that it survives a signal to Escrow's, and cleans up.
     let launcher = tokio::process::Command::new("/proc/self/exe")
         .arg0(sys::Launcher::NAME)
+        .args(arguments)
         .env_clear()
         .process_group(0)
-        .stdin(theirs)
+        .stdin(control)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn()?;
-    rustix::io::ioctl_fionbio(&ours, true)?;
-    let id = launcher.id().ok_or(io::ErrorKind::NotFound)?.cast_signed();
-    Ok(Launched {
-        control: UnixStream::from_std(ours.into())?,
-        handle: Handle::new(id, UnixStream::from_std(requests.into())?),
-        _launcher: launcher,
-        namespaces: None,
-        listeners: Vec::new(),
-        broker: None,
-    })
+        .spawn();
+    launcher.map(drop)
+}
+
+impl Waiting {
+    /// `start` makes a launcher of the other end of the control socket.
+    pub(super) fn new(
+        opening: &Opening,
+        join: Option<&Namespaces>,
+        start: impl FnOnce(OwnedFd) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let (control, theirs) = channel::pair(SocketFlags::empty())?;
+        let (requests, their_requests) = channel::pair(SocketFlags::NONBLOCK)?;
+        let mut fds = vec![their_requests.as_fd()];
+        fds.extend(join.into_iter().flat_map(|join| &join.0).map(AsFd::as_fd));
+        channel::send_value(&control, opening, &fds)?;
+        start(theirs)?;
+        Ok(Self { control, requests })
+    }
+
+    /// After an error, nothing has run and nothing is left mounted.
+    pub(super) async fn launch(
+        self,
+        plan: &Plan,
+        streams: &[OwnedFd; 3],
+    ) -> Result<Launched, Error> {
+        let sent = channel::send_value(&self.control, plan, &streams.each_ref().map(AsFd::as_fd));
+        // A launcher that has gone may have said why.
+        if sent.is_err() {
+            let _ = rustix::net::shutdown(&self.control, Shutdown::Write);
+        }
+        rustix::io::ioctl_fionbio(&self.control, true).map_err(io::Error::from)?;
+        let control = UnixStream::from_std(self.control.into())?;
+        let requests = UnixStream::from_std(self.requests.into())?;
+        let (mut namespaces, mut listeners, mut notifications) = (None, Vec::new(), None);
+        let why = loop {
+            let Some((report, mut fds)) = next_report(&control).await else {
+                sent.step("hand the command to the sandbox's launcher")?;
+                break "the sandbox's launcher ended without a word".into();
+            };
+            match report {
+                Report::Namespaces => namespaces = fds.try_into().ok().map(Namespaces),
+                Report::Listener => listeners.extend(fds),
+                Report::Broker => notifications = fds.pop(),
+                Report::Started(id) => {
+                    let (handle, broker) = (Handle::new(id, requests), notifications.zip(Some(id)));
+                    return Ok(Launched { control, handle, namespaces, listeners, broker });
+                }
+                Report::Failed(why) => break why,
+                Report::Ended(status) => {
+                    break format!("setting up the sandbox ended early ({status})");
+                }
+            }
+        };
+        while next_report(&control).await.is_some() {}
+        Err(Error::Setup(why))
+    }
+}
+
+/// Waits until a launcher that has reported its command's end has taken its mounts down.
+pub(super) async fn released(control: OwnedFd) {
+    if channel::receive(&control, RecvFlags::DONTWAIT).is_err()
+        && let Ok(control) = UnixStream::from_std(control.into())
+    {
+        next_report(&control).await;
+    }
+}
+
+async fn next_report(control: &UnixStream) -> Option<(Report, Vec<OwnedFd>)> {
+    let receive = || loop {
+        match channel::receive(control, RecvFlags::DONTWAIT) {
+            // The launcher left a plan unread. What it wrote is still there.
+            Err(error) if error.kind() == io::ErrorKind::ConnectionReset => {}
+            other => return other,
+        }
+    };
+    let (bytes, fds) = control.async_io(Interest::READABLE, receive).await.ok()?;
+    Some((serde_json::from_slice(&bytes).ok()?, fds))
 }
 
 impl Launched {
-    async fn next_report(&self) -> Option<(Report, Vec<OwnedFd>)> {
-        let receive = || channel::receive(&self.control, RecvFlags::DONTWAIT);
-        let (bytes, fds) = self.control.async_io(Interest::READABLE, receive).await.ok()?;
-        Some((serde_json::from_slice(&bytes).ok()?, fds))
+    pub(super) fn into_control(self) -> Option<OwnedFd> {
+        self.control.into_std().ok().map(Into::into)
     }
 
     /// Waits until the command's last process is gone. Safe to cancel.
     pub(crate) async fn ended(&self) -> Result<Status, Error> {
-        match self.next_report().await {
+        match next_report(&self.control).await {
             Some((Report::Ended(status), _)) => Ok(status),
             _ => Err(Error::LauncherLost),
         }

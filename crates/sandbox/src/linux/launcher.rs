@@ -4,79 +4,127 @@
 //! Escrow ── launcher (watches, kills, reports) ── child (confines itself) ── command
 //! ```
 //!
-//! In namespaces the child stays, as their first process; otherwise it becomes the command.
+//! In namespaces the child stays, as their first process; otherwise it becomes the command. Both
+//! are there, with the groundwork laid, before the plan arrives.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{ExitStatus, exit};
+use std::os::unix::process::CommandExt;
+use std::process::exit;
 
-use rustix::net::RecvFlags;
+use rustix::net::{Shutdown, SocketFlags};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
+use super::mounts::{self, Root};
 use super::sys::{self, Launcher};
-use super::{channel, landlock, mounts, namespaces, seccomp, tree};
-use crate::Status;
+use super::tree::{self, Outcome};
+use super::{channel, landlock, namespaces, nursery, seccomp};
 use crate::error::Step;
-use crate::plan::{Confinement, Plan, Report, Seed};
+use crate::plan::{Confinement, Groundwork, Opening, Plan, Report, Seed};
 
 /// Becomes the sandbox's launcher, and never returns, if this process was started as one.
 ///
 /// Call it first in `main`, before any thread is started or any file opened.
 pub fn run_if_launcher() {
     let Some(launcher) = Launcher::claim() else { return };
-    let Ok(control) = io::stdin().as_fd().try_clone_to_owned() else { exit(1) };
-    let last = supervise(&launcher, &control)
-        .map_or_else(|error| Report::Failed(error.to_string()), Report::Ended);
-    exit(channel::report(&control, &last, &[]).is_err().into())
+    let control = nursery::serve(&launcher).and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+    let Ok(control) = control else { exit(1) };
+    let Err(error) = supervise(&launcher, &control) else { exit(0) };
+    let _ = channel::report(&control, &Report::Failed(error.to_string()), &[]);
+    exit(1)
 }
 
-fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<Status> {
-    let mut fds = channel::receive(control, RecvFlags::empty())?.1.into_iter();
-    let mut text = Vec::new();
-    File::from(fds.next().ok_or(io::ErrorKind::InvalidInput)?).read_to_end(&mut text)?;
-    let plan: Plan = serde_json::from_slice(&text)?;
+fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<()> {
+    let (opening, fds) = channel::receive_value::<Opening>(control)?;
+    let mut fds = fds.into_iter().skip(1);
     let requests = fds.next().ok_or(io::ErrorKind::InvalidInput)?;
-    let streams: Vec<OwnedFd> = fds.by_ref().take(3).collect();
-
-    if let Confinement::Namespaces { listen, .. } = &plan.confinement {
-        namespaces::enter(control, fds.collect(), listen)?;
+    if opening.groundwork.is_some() {
+        namespaces::enter(control, fds.collect())?;
     }
     let me = rustix::process::getpid();
     rustix::process::set_child_subreaper(Some(me))?;
+    // Escrow may have been started with some of them ignored.
     sys::block_signals(tree::SIGNALS);
-    let (mut status_reader, status_writer) = io::pipe()?;
+    sys::block_signals(&[]);
+    let (to_child, to_launcher) = channel::pair(SocketFlags::empty())?;
     let Some(child) = launcher.fork().step("start a process")? else {
-        drop(requests);
-        if let Err(error) = confine(&plan, control, streams, me) {
-            let _ = channel::report(control, &Report::Failed(error.to_string()), &[]);
-            exit(1);
+        drop((requests, to_child));
+        match confine(&opening, control, &to_launcher, me) {
+            Ok(plan) => run(&plan, &to_launcher),
+            Err(error) => {
+                let _ = channel::report(control, &Report::Failed(error.to_string()), &[]);
+                exit(1)
+            }
         }
-        run(&plan, status_writer)
     };
-    drop((streams, status_writer));
+    drop(to_launcher);
+    let plan = pass_plan(&opening, control, &to_child).inspect_err(|_| {
+        tree::kill(child);
+        tree::collect(child);
+    })?;
 
-    let outcome = tree::watch(&plan, control, &requests, child);
-    tree::end(child, matches!(plan.confinement, Confinement::None));
-    if let Confinement::Namespaces { mounts, .. } = &plan.confinement {
-        mounts::clear_work_folders(mounts);
+    let Confinement::Namespaces { mounts, spent, .. } = &plan.confinement else {
+        let outcome = tree::watch(&plan, control, &requests, child, None);
+        tree::end(child, matches!(plan.confinement, Confinement::None));
+        return channel::report(control, &Report::Ended(outcome?.status()), &[]);
+    };
+    let outcome = tree::watch(&plan, control, &requests, child, Some(&to_child));
+    tree::kill(child);
+    if !matches!(outcome, Ok(Outcome::Emptied(_))) {
+        tree::collect(child);
     }
-    let mut raw = [0; 4];
-    Ok(match (outcome?, status_reader.read_exact(&mut raw)) {
-        (Status::Code(_), Ok(())) => tree::status_of(ExitStatus::from_raw(i32::from_ne_bytes(raw))),
-        (outcome, _) => outcome,
-    })
+    drop(requests);
+    mounts::set_work_aside(mounts, spent);
+    let last = outcome
+        .map_or_else(|error| Report::Failed(error.to_string()), |it| Report::Ended(it.status()));
+    let _ = channel::report(control, &last, &[]);
+    tree::collect(child);
+    let _ = rustix::net::shutdown(control, Shutdown::Both);
+    mounts::clear_work_folders(mounts, spent);
+    Ok(())
 }
 
-fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid) -> io::Result<()> {
+/// Waits for the plan, and passes it to the child.
+fn pass_plan(opening: &Opening, control: &OwnedFd, child: &OwnedFd) -> io::Result<Plan> {
+    if opening.ahead && !channel::is_readable_soon(control)? {
+        return Err(io::ErrorKind::TimedOut.into());
+    }
+    let (plan, fds) = channel::receive_value::<Plan>(control)?;
+    sys::block_signals(tree::SIGNALS);
+    if let Confinement::Namespaces { listen, .. } = &plan.confinement {
+        namespaces::listen(control, listen)?;
+    }
+    channel::send(child, b"plan", &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    Ok(plan)
+}
+
+fn lay(groundwork: &Groundwork) -> io::Result<Root<'_>> {
+    sys::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
+        .step("create namespaces")?;
+    rustix::system::sethostname(b"escrow").step("name the sandbox")?;
+    Root::new(groundwork)
+}
+
+/// Lays the groundwork, waits for the plan, and confines this process as it says.
+fn confine(
+    opening: &Opening,
+    control: &OwnedFd,
+    to_launcher: &OwnedFd,
+    launcher: Pid,
+) -> io::Result<Plan> {
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    sys::block_signals(&[]);
     // A session of its own has no controlling terminal.
     rustix::process::setsid()?;
-    let [stdin, stdout, stderr] =
-        <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
+    let root = opening.groundwork.as_ref().map(lay).transpose()?;
+    if root.is_some() {
+        empty_bounding_set();
+    }
+
+    let (plan, fds) = channel::receive_value::<Plan>(to_launcher)?;
+    let [_, stdin, stdout, stderr] =
+        <[OwnedFd; 4]>::try_from(fds).map_err(|_| io::ErrorKind::InvalidInput)?;
     rustix::stdio::dup2_stdin(stdin)?;
     rustix::stdio::dup2_stdout(stdout)?;
     rustix::stdio::dup2_stderr(stderr)?;
@@ -86,26 +134,23 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
         let _ = fs::write("/proc/self/oom_score_adj", "800");
     }
     match &plan.confinement {
-        Confinement::Namespaces { staging, mounts, .. } => {
-            sys::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
-                .step("create namespaces")?;
-            rustix::system::sethostname(b"escrow").step("name the sandbox")?;
-            mounts::change_root(staging, mounts)?;
-            drop_privileges()?;
+        Confinement::Namespaces { mounts, .. } => {
+            let root = root.ok_or(io::ErrorKind::InvalidInput)?;
+            if opening.ahead && !root.is_current() {
+                return Err(io::Error::other("the host has changed since the mounts were made"));
+            }
+            let all = root.enter(mounts)?;
+            drop_capabilities()?;
             // This process stays inside with the control socket, so the command must not inspect it.
             rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-            landlock::restrict_sockets(mounts).step("enforce Landlock rules")?;
+            landlock::restrict_sockets(&all).step("enforce Landlock rules")?;
             seccomp::install_for_namespaces()?;
         }
         Confinement::Landlock { read, write } => {
             drop_privileges()?;
             landlock::restrict(read, write)?;
             let notifications = seccomp::install_for_landlock()?;
-            channel::report(
-                control,
-                &Report::Broker(launcher.as_raw_pid()),
-                &[notifications.as_fd()],
-            )?;
+            channel::report(control, &Report::Broker, &[notifications.as_fd()])?;
         }
         Confinement::None => {}
     }
@@ -121,7 +166,8 @@ fn confine(plan: &Plan, control: &OwnedFd, streams: Vec<OwnedFd>, launcher: Pid)
         lower_limit(Resource::Core, 0)?;
     }
     std::env::set_current_dir(&plan.cwd).step(format!("enter {}", plan.cwd.display()))?;
-    channel::report(control, &Report::Started, &[])
+    channel::report(control, &Report::Started(launcher.as_raw_pid()), &[])?;
+    Ok(plan)
 }
 
 fn lower_limit(resource: Resource, most: u64) -> io::Result<()> {
@@ -134,11 +180,19 @@ fn lower_limit(resource: Resource, most: u64) -> io::Result<()> {
 /// Gives up this thread's capabilities for good: with `no_new_privs`, not even root regains any
 /// by running a program.
 pub(super) fn drop_privileges() -> io::Result<()> {
-    let none = CapabilitySet::empty();
-    // Only a thread that has capabilities can empty the bounding set; for others it does not matter.
+    empty_bounding_set();
+    drop_capabilities()
+}
+
+/// Only a thread that has capabilities can; for others it does not matter.
+fn empty_bounding_set() {
     let _ = CapabilitySet::all()
         .iter()
         .try_for_each(rustix::thread::remove_capability_from_bounding_set);
+}
+
+fn drop_capabilities() -> io::Result<()> {
+    let none = CapabilitySet::empty();
     rustix::thread::set_no_new_privs(true).step("set no_new_privs")?;
     rustix::thread::set_capabilities(
         None,
@@ -147,7 +201,7 @@ pub(super) fn drop_privileges() -> io::Result<()> {
     .step("drop capabilities")
 }
 
-fn run(plan: &Plan, mut status_writer: io::PipeWriter) -> ! {
+fn run(plan: &Plan, to_launcher: &OwnedFd) -> ! {
     // A seed only saves a download or sets a default, and the home is the command's to spoil.
     plan.seeds.iter().for_each(|seed| drop(plant(seed)));
     let Some((program, arguments)) = plan.argv.split_first() else { exit(0) };
@@ -156,8 +210,9 @@ fn run(plan: &Plan, mut status_writer: io::PipeWriter) -> ! {
     let error = match plan.confinement {
         Confinement::Namespaces { .. } => match command.spawn() {
             Ok(child) => {
+                let _ = release_streams();
                 let status = reap_until(Pid::from_child(&child));
-                exit(status_writer.write_all(&status.to_ne_bytes()).is_err().into())
+                exit(channel::send(to_launcher, &status.to_ne_bytes(), &[]).is_err().into())
             }
             Err(error) => error,
         },
@@ -165,11 +220,20 @@ fn run(plan: &Plan, mut status_writer: io::PipeWriter) -> ! {
     };
     let missing = error.kind() == io::ErrorKind::NotFound;
     let why = if missing { "command not found".into() } else { error.to_string() };
-    let _ = writeln!(io::stderr(), "{program}: {why}");
+    let _ = writeln!(io::stderr(), "{}: {why}", program.display());
     exit(if missing { 127 } else { 126 })
 }
 
+/// This process outlasts the report of the command's end, and must not keep its pipes open.
+fn release_streams() -> io::Result<()> {
+    let null = fs::File::open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    Ok(rustix::stdio::dup2_stderr(&null)?)
+}
+
 /// As a namespace's first process, collects orphans until the command ends, then ends the rest.
+/// When it returns, no other process is left in the namespace.
 fn reap_until(command: Pid) -> i32 {
     let mut status = libc::SIGKILL;
     while let Ok(Some((pid, ended))) =

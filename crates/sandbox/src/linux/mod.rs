@@ -6,9 +6,11 @@ mod handle;
 mod landlock;
 mod launch;
 mod launcher;
+mod launchers;
 mod listeners;
 mod mounts;
 mod namespaces;
+mod nursery;
 mod seccomp;
 #[allow(unsafe_code)]
 mod sys;
@@ -16,8 +18,9 @@ mod tree;
 
 pub(crate) use broker::{Broker, OwnListeners};
 pub use handle::Handle;
-pub(crate) use launch::{Launched, Namespaces, launch};
+pub(crate) use launch::Launched;
 pub use launcher::run_if_launcher;
+pub(crate) use launchers::Launchers;
 
 /// The machine's memory, in bytes.
 pub(crate) fn total_memory() -> u64 {

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags as Attr, MountPropagationFlags, MoveMountFlags,
     OpenTreeFlags, UnmountFlags,
@@ -17,7 +17,7 @@ use rustix::mount::{
 
 use super::{fd_path, sys};
 use crate::error::Step;
-use crate::plan::{Layers, Mount, Source};
+use crate::plan::{Groundwork, Layers, Mount, Source};
 use crate::scratch::remove_tree;
 
 const PLAIN: Attr = Attr::MOUNT_ATTR_NOSUID.union(Attr::MOUNT_ATTR_NODEV);
@@ -25,39 +25,82 @@ const READ_ONLY: Attr = PLAIN.union(Attr::MOUNT_ATTR_RDONLY);
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 struct Attached<'a> {
-    mount: &'a Mount,
+    at: &'a Path,
+    source: &'a Source,
     fd: OwnedFd,
 }
 
-pub(super) fn change_root(staging: &Path, mounts: &[Mount]) -> io::Result<()> {
-    rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .step("make mounts private")?;
-    let root_fd = file_system("tmpfs", &[("mode", "755")], PLAIN).step("mount a tmpfs")?;
-    rustix::mount::move_mount(&root_fd, "", CWD, staging, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
-        .step("mount the new root")?;
-    let root = Attached { mount: &Mount { at: "/".into(), source: Source::Empty }, fd: root_fd };
+/// A root that is being assembled.
+pub(super) struct Root<'a> {
+    groundwork: &'a Groundwork,
+    top: Attached<'a>,
+    attached: Vec<Attached<'a>>,
+}
 
-    let mut attached: Vec<Attached> = Vec::new();
-    for mount in mounts {
-        let holder =
-            attached.iter().rfind(|holder| mount.at.starts_with(&holder.mount.at)).unwrap_or(&root);
-        match attach(mount, holder, &root.fd) {
-            Ok(fd) => attached.extend(fd.map(|fd| Attached { mount, fd })),
-            Err(_) if matches!(mount.source, Source::Cache(_) | Source::Link(_)) => {}
-            // A toolchain that has been removed since the host was surveyed.
-            Err(_) if matches!(mount.source, Source::Read) && !mount.at.exists() => {}
-            Err(error) => return Err(error).step(format!("mount {}", mount.at.display())),
+impl<'a> Root<'a> {
+    pub(super) fn new(groundwork: &'a Groundwork) -> io::Result<Self> {
+        let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+        rustix::mount::mount_change("/", private).step("make mounts private")?;
+        let fd = file_system("tmpfs", &[("mode", "755")], PLAIN).step("mount a tmpfs")?;
+        let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
+        rustix::mount::move_mount(&fd, "", CWD, &groundwork.staging, flags)
+            .step("mount the new root")?;
+        let top = Attached { at: Path::new("/"), source: &Source::Empty, fd };
+        let mut root = Self { groundwork, top, attached: Vec::new() };
+        root.add(&groundwork.mounts)?;
+        Ok(root)
+    }
+
+    fn add(&mut self, mounts: &'a [Mount]) -> io::Result<()> {
+        for mount @ Mount { at, source } in mounts {
+            let holder = self.attached.iter().rfind(|holder| at.starts_with(holder.at));
+            match attach(mount, holder.unwrap_or(&self.top), &self.top.fd) {
+                Ok(fd) => self.attached.extend(fd.map(|fd| Attached { at, source, fd })),
+                Err(_) if matches!(source, Source::Cache(_) | Source::Link(_)) => {}
+                // A toolchain that has been removed since the host was surveyed.
+                Err(_) if matches!(source, Source::Read) && !at.exists() => {}
+                Err(error) => return Err(error).step(format!("mount {}", at.display())),
+            }
         }
+        Ok(())
     }
-    for folder in
-        attached.iter().chain([&root]).filter(|folder| matches!(folder.mount.source, Source::Empty))
-    {
-        sys::set_mount_attributes(folder.fd.as_fd(), READ_ONLY.bits(), 0)
-            .step("make the root read-only")?;
+
+    /// Whether each mount still shows what the host has, where it should. The user may have replaced
+    /// a file since, and a command may have moved a folder of the private home.
+    pub(super) fn is_current(&self) -> bool {
+        let identity = |stat: rustix::io::Result<Stat>| stat.ok().map(|it| (it.st_dev, it.st_ino));
+        let private = self.attached.iter().filter(|it| matches!(it.source, Source::Private(_)));
+        let private: Vec<&Path> = private.map(|it| it.at).collect();
+        let found_at = |at: &Path| {
+            let (path, resolve) = (at.strip_prefix("/").unwrap_or(at), ResolveFlags::NO_SYMLINKS);
+            let found = rustix::fs::openat2(&self.top.fd, path, HANDLE, Mode::empty(), resolve);
+            identity(found.and_then(rustix::fs::fstat))
+        };
+        self.attached.iter().all(|Attached { at, source, fd }| {
+            let shown = identity(rustix::fs::fstat(fd));
+            let wanted = match source {
+                Source::Read | Source::Write | Source::Device => identity(rustix::fs::stat(*at)),
+                Source::Private(folder) => identity(rustix::fs::stat(folder)),
+                _ => shown,
+            };
+            let movable = private.iter().any(|folder| at.starts_with(folder));
+            shown.is_some() && shown == wanted && (!movable || shown == found_at(at))
+        })
     }
-    rustix::process::fchdir(&root.fd)?;
-    rustix::process::pivot_root(".", ".").step("change the root")?;
-    rustix::mount::unmount(".", UnmountFlags::DETACH).step("leave the host's root")
+
+    /// Adds the last mounts and makes this the process's root. Gives all of its mounts.
+    pub(super) fn enter(mut self, last: &'a [Mount]) -> io::Result<Vec<&'a Mount>> {
+        self.add(last)?;
+        let all = self.attached.iter().chain([&self.top]);
+        for folder in all.filter(|folder| matches!(folder.source, Source::Empty)) {
+            sys::set_mount_attributes(folder.fd.as_fd(), READ_ONLY.bits(), 0)
+                .step("make the root read-only")?;
+        }
+        rustix::process::fchdir(&self.top.fd)?;
+        rustix::process::pivot_root(".", ".").step("change the root")?;
+        rustix::mount::unmount(".", UnmountFlags::DETACH).step("leave the host's root")?;
+        Ok(self.groundwork.mounts.iter().chain(last).collect())
+    }
 }
 
 fn attach(mount: &Mount, holder: &Attached, root: &OwnedFd) -> io::Result<Option<OwnedFd>> {
@@ -67,6 +110,7 @@ fn attach(mount: &Mount, holder: &Attached, root: &OwnedFd) -> io::Result<Option
         Source::Write => bind(CWD, &mount.at, PLAIN)?,
         Source::Device => bind(CWD, &mount.at, Attr::MOUNT_ATTR_NOSUID | Attr::MOUNT_ATTR_RDONLY)?,
         Source::Private(folder) => bind(CWD, folder, PLAIN)?,
+        Source::Shown(path) => bind(CWD, path, READ_ONLY)?,
         Source::Stage(layers) | Source::Cache(layers) => overlay(layers)?,
         Source::Empty => file_system("tmpfs", &[("mode", "755")], PLAIN)?,
         Source::Memory => file_system("tmpfs", &[("mode", "1777"), ("size", "25%")], PLAIN)?,
@@ -104,7 +148,7 @@ fn attach(mount: &Mount, holder: &Attached, root: &OwnedFd) -> io::Result<Option
 impl Attached<'_> {
     /// The folder that holds `path`, made if need be, and the last name in it.
     fn parent_of<'p>(&self, path: &'p Path) -> io::Result<(OwnedFd, Option<&'p OsStr>)> {
-        let mut names = path.strip_prefix(&self.mount.at).map_err(io::Error::other)?.iter();
+        let mut names = path.strip_prefix(self.at).map_err(io::Error::other)?.iter();
         let last = names.next_back();
         Ok((
             names.try_fold(self.fd.try_clone()?, |folder, name| self.entry(&folder, name, true))?,
@@ -120,7 +164,7 @@ impl Attached<'_> {
             if kind != FileType::Symlink && (kind == FileType::Directory) == want_folder {
                 return Ok(found);
             }
-            if !matches!(self.mount.source, Source::Private(_)) {
+            if !matches!(self.source, Source::Private(_)) {
                 return Err(io::Error::other(format!("{} is in the way", name.display())));
             }
             if rustix::fs::unlinkat(folder, name, AtFlags::empty()).is_err() {
@@ -184,13 +228,23 @@ fn overlay(layers: &Layers) -> io::Result<OwnedFd> {
     file_system("overlay", &[&folders[..], &options].concat(), PLAIN)
 }
 
-/// The kernel leaves a folder that nobody may enter, which would stop the owner from deleting a stage.
-pub(super) fn clear_work_folders(mounts: &[Mount]) {
+/// The kernel leaves a folder that nobody may enter, which would stop the owner from deleting a
+/// stage. Moving it is quicker than removing it.
+pub(super) fn set_work_aside(mounts: &[Mount], spent: &Path) {
     for mount in mounts {
-        match &mount.source {
-            Source::Stage(layers) => remove_tree(&layers.work.join("work")),
-            Source::Cache(layers) => remove_tree(&layers.work),
-            _ => {}
+        if let Source::Stage(layers) = &mount.source
+            && fs::rename(layers.work.join("work"), spent).is_err()
+        {
+            remove_tree(&layers.work.join("work"));
+        }
+    }
+}
+
+pub(super) fn clear_work_folders(mounts: &[Mount], spent: &Path) {
+    remove_tree(spent);
+    for mount in mounts {
+        if let Source::Cache(layers) = &mount.source {
+            remove_tree(&layers.work);
         }
     }
 }

@@ -12,11 +12,7 @@ use crate::error::Step;
 use crate::plan::Report;
 
 /// Joins the given namespaces, or makes them. The next child is the first of a new PID namespace.
-pub(super) fn enter(
-    control: &OwnedFd,
-    shared: Vec<OwnedFd>,
-    listen: &[SocketAddr],
-) -> io::Result<()> {
+pub(super) fn enter(control: &OwnedFd, shared: Vec<OwnedFd>) -> io::Result<()> {
     if shared.is_empty() {
         create()?;
         let (user, network) = (File::open("/proc/self/ns/user")?, File::open("/proc/self/ns/net")?);
@@ -26,7 +22,12 @@ pub(super) fn enter(
         rustix::thread::move_into_link_name_space(namespace.as_fd(), None)
             .step("join the sandbox's namespaces")?;
     }
-    for &address in listen {
+    sys::unshare(libc::CLONE_NEWPID).step("create a PID namespace")
+}
+
+/// Listens on the private loopback, and hands the sockets to Escrow.
+pub(super) fn listen(control: &OwnedFd, addresses: &[SocketAddr]) -> io::Result<()> {
+    for &address in addresses {
         match listener(address) {
             Ok(listener) => channel::report(control, &Report::Listener, &[listener.as_fd()])?,
             // IPv6 may be switched off. These come last, so the order of the rest holds.
@@ -36,7 +37,7 @@ pub(super) fn enter(
             }
         }
     }
-    sys::unshare(libc::CLONE_NEWPID).step("create a PID namespace")
+    Ok(())
 }
 
 fn create() -> io::Result<()> {

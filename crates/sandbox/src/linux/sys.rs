@@ -70,6 +70,12 @@ pub(super) fn block_signals(signals: &[libc::c_int]) {
     }
 }
 
+/// Has the kernel collect this process's children as they exit.
+pub(super) fn forget_children() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+}
+
 pub(super) fn signal_fd(signals: &[libc::c_int]) -> io::Result<OwnedFd> {
     // SAFETY: the set outlives the call.
     new_fd(unsafe {

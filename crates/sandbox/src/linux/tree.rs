@@ -12,9 +12,10 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::net::RecvFlags;
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::{handle, sys};
+use super::{channel, handle, sys};
 use crate::plan::Plan;
 use crate::{Limit, Limits, Status};
 
@@ -22,19 +23,42 @@ pub(super) const SIGNALS: &[i32] = &[libc::SIGCHLD, libc::SIGTERM, libc::SIGHUP,
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) fn status_of(status: ExitStatus) -> Status {
+fn status_of(status: ExitStatus) -> Status {
     status
         .code()
         .map_or_else(|| Status::Signal(status.signal().unwrap_or(libc::SIGKILL)), Status::Code)
 }
 
-/// Waits until the child exits or has to be stopped.
+/// Why a watch is over.
+pub(super) enum Outcome {
+    /// The first process of a PID namespace has seen every other one end.
+    Emptied(Status),
+    /// Processes may be left.
+    Over(Status),
+}
+
+impl Outcome {
+    pub(super) fn status(self) -> Status {
+        let (Self::Emptied(status) | Self::Over(status)) = self;
+        status
+    }
+}
+
+/// The command's status, if the first process of its namespace has sent it.
+fn reported(first: Option<&OwnedFd>) -> Option<Outcome> {
+    let raw = channel::receive(first?, RecvFlags::DONTWAIT).ok()?.0.try_into().ok()?;
+    Some(Outcome::Emptied(status_of(ExitStatus::from_raw(i32::from_ne_bytes(raw)))))
+}
+
+/// Waits until the command ends or has to be stopped. `first` leads to the child, if that is the
+/// first process of a PID namespace.
 pub(super) fn watch(
     plan: &Plan,
     control: &OwnedFd,
     requests: &OwnedFd,
     child: Pid,
-) -> io::Result<Status> {
+    mut first: Option<&OwnedFd>,
+) -> io::Result<Outcome> {
     let signals = sys::signal_fd(SIGNALS)?;
     let deadline = plan.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_look = Instant::now() + LOOK_EVERY;
@@ -42,16 +66,17 @@ pub(super) fn watch(
     loop {
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
             if pid == child {
-                return Ok(status_of(ExitStatus::from_raw(status.as_raw())));
+                let own = status_of(ExitStatus::from_raw(status.as_raw()));
+                return Ok(reported(first).unwrap_or(Outcome::Over(own)));
             }
         }
         let now = Instant::now();
         if deadline.is_some_and(|deadline| now >= deadline) {
-            return Ok(Status::TimedOut);
+            return Ok(Outcome::Over(Status::TimedOut));
         }
         if now >= next_look {
             if let Some(limit) = plan.limits.and_then(|limits| exceeded(limits, &mut disk)) {
-                return Ok(Status::OverLimit(limit));
+                return Ok(Outcome::Over(Status::OverLimit(limit)));
             }
             // On a machine with very many processes, look less often rather than burn a core.
             next_look =
@@ -60,34 +85,51 @@ pub(super) fn watch(
         let wait = deadline
             .map_or(next_look, |deadline| deadline.min(next_look))
             .saturating_duration_since(now);
-        let mut fds = [control, requests, &signals].map(|fd| PollFd::new(fd, PollFlags::IN));
+        let mut fds = [control, requests, &signals, first.unwrap_or(&signals)]
+            .map(|fd| PollFd::new(fd, PollFlags::IN));
         rustix::io::retry_on_intr(|| {
             rustix::event::poll(&mut fds, Timespec::try_from(wait).ok().as_ref())
         })?;
+        if !fds[3].revents().is_empty()
+            && let Some(outcome) = reported(first.take())
+        {
+            return Ok(outcome);
+        }
         // Escrow sends nothing after the plan, so this is the end of the stream.
         if !fds[0].revents().is_empty() {
-            return Ok(Status::Cancelled);
+            return Ok(Outcome::Over(Status::Cancelled));
         }
         if !fds[1].revents().is_empty() && !handle::answer(requests) {
-            return Ok(Status::Cancelled);
+            return Ok(Outcome::Over(Status::Cancelled));
         }
         let mut info = [0; size_of::<libc::signalfd_siginfo>()];
         if rustix::io::read(&signals, &mut info).is_ok()
             && !info.starts_with(&libc::SIGCHLD.to_ne_bytes())
         {
-            return Ok(Status::Cancelled);
+            return Ok(Outcome::Over(Status::Cancelled));
         }
     }
+}
+
+pub(super) fn kill(child: Pid) {
+    // While it has not been collected, the child's id cannot be anyone else's.
+    if matches!(rustix::process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None)) {
+        let _ = rustix::process::kill_process(child, Signal::KILL);
+    }
+}
+
+/// Waits for the child. The first process of a PID namespace outlasts the others, and their mounts.
+pub(super) fn collect(child: Pid) {
+    let _ =
+        rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(child), WaitOptions::empty()));
 }
 
 /// Returns once no descendant is left. `gently` first gives them a moment to clean up, which
 /// matters when they work on the real project.
 pub(super) fn end(child: Pid, gently: bool) {
     let started = Instant::now();
-    // While it has not been collected, the child's id cannot be anyone else's.
-    let running = matches!(rustix::process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None));
-    if running && !gently {
-        let _ = rustix::process::kill_process(child, Signal::KILL);
+    if !gently {
+        kill(child);
     }
     let mut asked = false;
     while any_child_left() {

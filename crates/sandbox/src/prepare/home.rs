@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::PoisonError;
 
 use super::Places;
-use crate::Backend;
 use crate::host::{PNPM_STORE, locked_crates, locked_tarballs};
 use crate::plan::Seed;
 use crate::sandbox::Ready;
+use crate::{Backend, Command};
 
-pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, String> {
+pub(super) fn environment(
+    ready: &Ready,
+    command: &Command,
+    places: &Places,
+) -> BTreeMap<String, String> {
     let host = ready.host();
     let mut env = host.env.clone();
     let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
@@ -31,6 +35,17 @@ pub(super) fn environment(ready: &Ready, places: &Places) -> BTreeMap<String, St
     if rustix::process::geteuid().is_root() {
         // As root, tar would try to give files away, and cannot.
         set("TAR_OPTIONS", "--no-same-owner");
+        // As root, Yarn 1 would keep its cache under /usr/local.
+        set("XDG_CACHE_HOME", &places.home.join(".cache").to_string_lossy());
+    }
+    // Yarn 1 stops at a global npmrc that it may not read, and the private home has its settings.
+    // Other tools heed this variable too, so it is set only where it is needed.
+    if ready.backend == Backend::Mirror
+        && host.credentials.iter().any(|file| file.ends_with("etc/npmrc"))
+        && (command.argv.iter().any(|word| word.contains("yarn"))
+            || places.root.join("yarn.lock").exists())
+    {
+        set("PREFIX", &places.home.to_string_lossy());
     }
     if ready.backend != Backend::Overlay {
         // Java takes the home from the user database, and has /tmp built in.

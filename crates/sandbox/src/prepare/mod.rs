@@ -1,16 +1,18 @@
 //! Turns a command into a plan for the launcher. Everything that a command may reach is decided here.
 
+mod checkout;
 mod home;
 mod network;
 mod view;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::hints::Hints;
 use crate::host::real;
 use crate::linux::OwnListeners;
-use crate::plan::{Confinement, Plan};
+use crate::plan::{Confinement, Groundwork, Plan};
 use crate::sandbox::Ready;
 use crate::scratch::make_private;
 use crate::translate::{Translator, replace_path};
@@ -69,26 +71,37 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
     }
     let routes = Routes::new(ready, &command.network)?;
 
-    let (project, root) = (config.project.to_string_lossy(), places.root.to_string_lossy());
     let mirrored = matches!(command.workspace, Workspace::Mirror { .. });
-    let inward =
-        |text: &str| if mirrored { replace_path(text, &project, &root) } else { text.to_owned() };
+    // A path that is not UTF-8 can be named only as it is displayed.
+    let project = config.project.to_string_lossy();
+    let inward = |text: &str| match command.workspace {
+        Workspace::None => OsString::from(text),
+        _ => replace_path(text, &project, &places.root),
+    };
     let cwd = places.root.join(inward(&command.cwd.clone().unwrap_or_default().to_string_lossy()));
-    let mut env = home::environment(ready, &places);
+    let mut env = home::environment(ready, command, &places);
     env.extend(routes.environment());
     env.extend(command.env.iter().cloned());
-    env.values_mut().for_each(|value| *value = inward(value));
+    let env = env.into_iter().map(|(name, value)| (name, inward(&value))).collect();
 
+    let mut groundwork = None;
     let confinement = match ready.backend {
-        Backend::Overlay => Confinement::Namespaces {
-            staging: ready.scratch.path().join("root"),
-            mounts: view.mounts(&private_home, &private_temporary, routes.hosts_file()),
-            listen: routes.inside.iter().map(|(address, _)| *address).collect(),
-        },
+        Backend::Overlay => {
+            let mounts = view.mounts(&private_home, &private_temporary, routes.hosts_file());
+            let (early, late) = view::split(mounts);
+            groundwork =
+                Some(Groundwork { staging: ready.scratch.path().join("root"), mounts: early });
+            Confinement::Namespaces {
+                mounts: late,
+                spent: ready.scratch.path().join(format!("spent-{}", ready.next_number())),
+                listen: routes.inside.iter().map(|(address, _)| *address).collect(),
+            }
+        }
         Backend::Mirror => view.landlock(),
         Backend::External => Confinement::None,
     };
     let plan = Plan {
+        groundwork,
         argv: command.argv.iter().map(|argument| inward(argument)).collect(),
         seeds: home::seeds(ready, &places),
         timeout: command.timeout,
@@ -103,7 +116,7 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
     };
     Ok(Prepared {
         hints: Some(view.hints(&plan, command)),
-        translator: mirrored.then(|| Translator::new(&root, &project)),
+        translator: mirrored.then(|| Translator::new(&places.root, &config.project)),
         writable: view.writable(),
         listeners: Arc::clone(&ready.listeners),
         routes: Some(routes),
@@ -125,9 +138,10 @@ fn place_neighbours(mirror: &Path, project: &Path, links: &[(PathBuf, PathBuf)])
 
 pub(crate) fn unconfined(config: &Config, command: &Command) -> Result<Prepared, Error> {
     check(command)?;
+    let env = config.env.all().clone().into_iter().chain(command.env.iter().cloned());
     let plan = Plan {
-        argv: command.argv.clone(),
-        env: config.env.all().clone().into_iter().chain(command.env.iter().cloned()).collect(),
+        argv: command.argv.iter().map(Into::into).collect(),
+        env: env.map(|(name, value)| (name, value.into())).collect(),
         cwd: config.project.join(command.cwd.as_deref().unwrap_or(Path::new(""))),
         timeout: command.timeout,
         ..Plan::probe(Confinement::None)

@@ -4,11 +4,12 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Places;
+use super::checkout::Checkout;
 use crate::hints::Hints;
-use crate::host::{config_without_credentials, git_folders, passwd_with_user};
+use crate::host::{config_without_credentials, enclosing, git_folders, passwd_with_user};
 use crate::plan::{Confinement, Layers, Mount, Plan, Source};
 use crate::sandbox::Ready;
-use crate::{Command, Error, Workspace};
+use crate::{Backend, Command, Error, Workspace};
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
@@ -17,6 +18,7 @@ pub(super) struct View<'a> {
     workspace: &'a Workspace,
     places: &'a Places,
     git: Vec<PathBuf>,
+    checkout: Option<Checkout>,
     granted: Vec<PathBuf>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
@@ -82,13 +84,29 @@ impl<'a> View<'a> {
             hidden.push(config.project.clone());
         }
         hidden.sort();
-        let git = if has_project { git_folders(&config.project) } else { Vec::new() };
+        let mut git = if has_project { git_folders(&config.project) } else { Vec::new() };
+        // Nothing would keep a commit from reaching the real repository on `external`.
+        let above = (has_project && git.is_empty() && ready.backend != Backend::External)
+            .then(|| enclosing(&config.project, &host.home))
+            .flatten()
+            .filter(|above| !within(&above.common, &hidden));
+        let mut checkout = None;
+        if let Some(above) = above {
+            checkout = match &command.workspace {
+                Workspace::Mirror { .. } => Checkout::around_mirror(&above, &places.root),
+                // The real one shows.
+                _ if within(&above.top, &read) => None,
+                _ => Checkout::in_place(&above, &ready.scratch.path().join("checkout")),
+            };
+            git.push(above.common);
+        }
         let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
         Ok(Self {
             ready,
             workspace: &command.workspace,
             places,
             git,
+            checkout,
             granted,
             read,
             write,
@@ -244,6 +262,9 @@ impl<'a> View<'a> {
                 tree.add(folder.join("config"), Source::Text(clean));
             }
         }
+        for (at, from) in self.checkout.iter().flat_map(|checkout| &checkout.shown) {
+            tree.add(at, Source::Shown(from.clone()));
+        }
     }
 
     pub(super) fn landlock(&self) -> Confinement {
@@ -254,6 +275,7 @@ impl<'a> View<'a> {
             host.caches.iter().map(|(_, cache)| cache).filter(|cache| !within(cache, &self.hidden));
         self.read.iter().chain(caches).for_each(|path| self.around_hidden(path, &mut read));
         read.extend(self.git.iter().cloned());
+        read.extend(self.checkout.iter().map(|checkout| checkout.top.clone()));
         read.extend(host.harmless_configs());
         let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
         write.extend(
@@ -266,12 +288,29 @@ impl<'a> View<'a> {
     /// Landlock can only allow. So a folder with something hidden in it is allowed entry by entry.
     fn around_hidden(&self, path: &Path, allowed: &mut Vec<PathBuf>) {
         if !self.hidden.iter().any(|hidden| hidden.starts_with(path)) {
-            allowed.extend(path.to_str().map(PathBuf::from));
+            allowed.push(path.to_owned());
         } else if !self.hidden.iter().any(|hidden| hidden == path) && !path.is_symlink() {
             let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
             entries.for_each(|entry| self.around_hidden(&entry.path(), allowed));
         }
     }
+}
+
+/// Parts the mounts that can be made before a command is known from those that must be fresh: an
+/// overlay, which would miss later changes; a cover, which falls off when the host replaces what it
+/// hides; a link, which an earlier command could remove; and all that lies inside one of these.
+pub(super) fn split(mounts: Vec<Mount>) -> (Vec<Mount>, Vec<Mount>) {
+    let (mut early, mut late) = (Vec::new(), Vec::<Mount>::new());
+    for mount in mounts {
+        let fresh = match mount.source {
+            Source::Stage(_) | Source::Cache(_) | Source::Text(_) | Source::Link(_) => true,
+            Source::Shown(_) => true,
+            Source::Empty => mount.at != Path::new("/dev"),
+            _ => late.iter().any(|outer| mount.at.starts_with(&outer.at)),
+        };
+        if fresh { late.push(mount) } else { early.push(mount) }
+    }
+    (early, late)
 }
 
 struct Tree(Vec<Mount>);

@@ -17,7 +17,9 @@ crate::cases![
     npms_cache_serves_what_the_lock_file_names,
     cargos_configuration_is_found_once_and_without_its_token,
     git_reads_a_worktree_and_a_submodule,
-    a_repository_above_the_project_is_named_as_a_grant,
+    git_works_in_a_subfolder_and_the_rest_of_the_tree_stays_hidden,
+    a_repository_at_the_home_is_named_as_a_grant,
+    each_command_sees_the_host_as_it_is_now,
     a_git_file_cannot_open_another_repository,
     grants_open_paths_and_hints_name_them,
     a_neighbour_of_the_project_is_named_and_then_found,
@@ -286,12 +288,67 @@ async fn cargos_configuration_is_found_once_and_without_its_token(mut world: Wor
     assert_eq!(world.sh(search).await.grants(), expected);
 }
 
-async fn a_repository_above_the_project_is_named_as_a_grant(mut world: World) {
-    let root = world.project.clone();
-    world.control("git init -q; mkdir part");
-    world.project = root.join("part");
+async fn git_works_in_a_subfolder_and_the_rest_of_the_tree_stays_hidden(mut world: World) {
+    let main = world.project.clone();
+    world.control(&format!(
+        "git init -q; mkdir -p apps/web apps/webby; echo '*.log' > .gitignore; echo a | tee apps/web/a apps/webby/b > z
+        git add .; {GIT} commit -qm first; git worktree add -q ../tree; git -C ../tree update-index --index-version 4
+        echo $OPENAI_API_KEY | tee .env > ../tree/.env"
+    ));
+    for (top, name) in [(main, "first"), (world.home.join("tree"), "second")] {
+        world.project = top.join("apps/web");
+        let _ = fs::remove_dir_all(world.stage());
+        world.restart(&[]);
+        let path = world.data.join(name).join("apps/web");
+        write(path.join("a"), "a\n");
+        let mut workspaces = vec![Workspace::Mirror { path }];
+        workspaces.extend(world.is_overlay().then(|| world.command("").workspace));
+        for workspace in workspaces {
+            let run = |script: &str| world.run(Command::shell(script, workspace.clone()));
+            let script = "echo b > a; touch new x.log; git status --short; git diff --name-only; git log --format=%s";
+            assert_eq!(run(script).await.ok(), " M a\n?? new\napps/web/a\nfirst\n");
+            let script = format!(
+                "cat ../../.env {}/.env; {GIT} commit -am more; git branch b; git tag t",
+                top.display()
+            );
+            assert!(!run(&script).await.output.contains(KEY));
+            assert_eq!(
+                world.control("git log --all --format=%s; git tag; git branch --list b"),
+                "first\n"
+            );
+        }
+    }
+}
+
+async fn each_command_sees_the_host_as_it_is_now(mut world: World) {
+    let (notes, tools) = (world.folder.join("notes"), world.home.join("tools/bin"));
+    write(&notes, "one\n");
+    write(tools.join("tool"), "tool\n");
+    world.restart(&[("PATH", &format!("{}:/usr/bin:/bin", tools.display()))]);
+    let run = async |script: &str| {
+        let mut command = world.command(script);
+        command.read.push(notes.clone());
+        world.run(command).await.ok()
+    };
+    // A command that lasts, so that the next one's mounts are made meanwhile.
+    let show = format!("cat {} {}/tool; sleep 0.2", notes.display(), tools.display());
+    assert_eq!(run(&show).await, "one\ntool\n");
+    world.control(&format!("echo two > ../new; mv ../new {}", notes.display()));
+    assert_eq!(run(&format!("{show}; mv ~/tools ~/moved 2>/dev/null; true")).await, "two\ntool\n");
+    assert_eq!(run(&show).await, "two\ntool\n");
+    if world.is_overlay() {
+        world.control("echo saved > new; mv new README; mkdir folder");
+        write(world.stage().join("staged"), "staged\n");
+        assert_eq!(run("cat README staged").await, "saved\nstaged\n");
+        let rename = world.sh(&python("os.rename('folder', 'other')")).await;
+        assert!(rename.exit.hints[0].message.contains("use `mv`"), "{rename:#?}");
+    }
+}
+
+async fn a_repository_at_the_home_is_named_as_a_grant(world: World) {
+    let root = world.home.clone();
     fs::create_dir_all(world.data.join("mirror")).unwrap();
-    world.restart(&[]);
+    world.control("git init -q ..");
     let mut command = world.command("git status");
     let grants = world.run(command.clone()).await.grants().join(" ");
     command.read.push(root.clone());

@@ -58,6 +58,15 @@ impl Mirror {
     }
 }
 
+/// Where a mirror puts the project. Tools such as `npm init` name things after the folder, and git
+/// needs the project's place in a repository above it.
+pub(super) fn place_of(project: &Path) -> &Path {
+    let top = project.ancestors().find(|folder| folder.join(DOT_GIT).exists());
+    let inside = top.and_then(|top| project.strip_prefix(top).ok());
+    let name = Path::new(project.file_name().unwrap_or("root".as_ref()));
+    inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(name)
+}
+
 fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let text = Dir::open(file.parent()?).ok()?.read(file.file_name()?, 8 << 10).ok()?;
     let path = OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii());

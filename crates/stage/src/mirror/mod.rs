@@ -1,7 +1,8 @@
 //! Private copies of the project at stable paths, with no real secret and no writable `.git`.
 //!
 //! ```text
-//! DATA/cache/mirrors/NAME/tree/PROJECT   the copy, under the project's own folder name
+//! DATA/cache/mirrors/NAME/tree/PROJECT   the copy, under the project's own folder name, or its
+//!                                        path in the repository that it is a subfolder of
 //! DATA/cache/mirrors/NAME/manifest       what each file was copied from, and how it was left
 //! ```
 
@@ -51,8 +52,7 @@ impl Mirror {
         let home = project.mirrors().join(name);
         make_private(&home).at(&home)?;
         let Some(lock) = Lock::try_take(&home.join("lock"))? else { return Ok(None) };
-        // Tools such as `npm init` name things after the folder.
-        let tree = home.join("tree").join(project.root().file_name().unwrap_or("root".as_ref()));
+        let tree = home.join("tree").join(git::place_of(project.root()));
         let saved = fs::read(home.join("manifest")).ok().and_then(|it| manifest::decode(&it));
         let mut mirror =
             Self { project: project.clone(), home, tree, listing: Listing::new(), _lock: lock };
@@ -66,13 +66,14 @@ impl Mirror {
     fn clear(&mut self) -> Result<()> {
         self.listing.clear();
         optional(fs::remove_file(self.home.join("manifest"))).at(&self.home)?;
-        remove_tree(&self.tree).and_then(|()| make_private(&self.tree)).at(&self.tree)
+        remove_tree(&self.home.join("tree")).and_then(|()| make_private(&self.tree)).at(&self.tree)
     }
 
     /// The copy's root, whatever a command did to its permissions.
     fn root(&self) -> Result<Dir> {
         let open = || {
-            let (holder, name) = (Dir::open(&self.home.join("tree"))?, self.tree.file_name());
+            let (holder, name) =
+                (Dir::open(self.tree.parent().unwrap_or(&self.home))?, self.tree.file_name());
             let name = name.unwrap_or_default();
             holder.stat(name)?.map_or(Ok(()), |stat| holder.unlock(name, &stat))?;
             holder.enter(name)
