@@ -1,6 +1,6 @@
 //! What confinement adds to a command, as a whole `shell` step: policy, the sandbox, the stage and the store.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -12,29 +12,57 @@ use crate::{row, world};
 const INSTALL: &str = "for package in $(seq 500); do mkdir -p node_modules/$package; (cd node_modules/$package; touch $(seq -f %g.js 100)); done";
 const BUILD: &str = "cargo build --offline --quiet";
 
+const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
 pub(crate) fn run() {
-    for back_end in ["overlay", "mirror"] {
+    for back_end in BACK_ENDS {
         let empty = world(&[(".gitignore", "node_modules\n")]);
-        let alone = unconfined(&empty, "true", 21);
+        let alone = median(unconfined(&empty, "true", 41));
         for (what, first) in [("`true`", "true"), ("the same with 50,000 files staged", INSTALL)] {
-            let added = confined(&empty, back_end, first, "true", 21) - alone;
-            row(&format!("{back_end}: {what}"), format!("adds {added:.1} ms"));
-        }
-        let edit = format!(
-            "echo \"fn main() {{ print!(\\\"$(date +%N) {{}}\\\", part0::all(1)) }}\" > src/main.rs; {BUILD}"
-        );
-        for (what, script) in [("after an edit", edit.as_str()), ("with nothing to do", BUILD)] {
-            let project = cargo_workspace();
-            unconfined(&project, BUILD, 1);
-            let (outside, inside) = (
-                unconfined(&project, script, 15),
-                confined(&project, back_end, script, script, 15),
-            );
-            let figure =
-                format!("{inside:.0} ms against {outside:.0} ms ({:.2} times)", inside / outside);
-            row(&format!("{back_end}: warm `cargo build` {what}"), figure);
+            let step = confined(&empty, back_end, first, "true", 41);
+            row(&format!("{back_end}: {what}"), format!("{step:.1} ms, {:.1} more", step - alone));
         }
     }
+    let toy = cargo_workspace();
+    let edit = "echo \"fn main() { print!(\\\"$(date +%N) {}\\\", part0::all(1)) }\" > src/main.rs";
+    compare("a toy's `cargo build` after an edit", &toy, &format!("{edit}; {BUILD}"));
+    compare("the same with nothing to do", &toy, BUILD);
+
+    let edit = "sed -i '/^pub const EDITED/d' crates/text/src/lib.rs
+        echo \"pub const EDITED: u64 = $(date +%s%N);\" >> crates/text/src/lib.rs";
+    let script = format!("{edit}; {BUILD} -p escrow-text");
+    compare("`cargo build` of escrow-text after an edit", &copy_of("."), &script);
+
+    let app = copy_of("crates/apps/templates/vite");
+    let mut install = Command::new("npm");
+    install.args(["ci", "--prefer-offline", "--ignore-scripts", "--no-audit", "--silent"]);
+    assert!(install.current_dir(app.project()).status().unwrap().success());
+    compare("`vite build` of the template", &app, "node_modules/.bin/vite build");
+}
+
+/// Times a warm script on each back end, against its unconfined runs just before and just after.
+fn compare(what: &str, project: &World, script: &str) {
+    unconfined(project, script, 1);
+    for back_end in BACK_ENDS {
+        let mut outside = unconfined(project, script, 8);
+        let inside = confined(project, back_end, script, script, 15);
+        outside.extend(unconfined(project, script, 8));
+        let outside = median(outside);
+        let figure = format!("{inside:.0} against {outside:.0} ms ({:.2} times)", inside / outside);
+        row(&format!("{back_end}: {what}"), figure);
+    }
+}
+
+/// A project with the files that git tracks in a folder of this repository.
+fn copy_of(folder: &str) -> World {
+    let (world, folder) = (world(&[]), Path::new(REPOSITORY).join(folder));
+    let listed = Command::new("git").args(["ls-files", "-z"]).current_dir(&folder).output();
+    for name in String::from_utf8(listed.unwrap().stdout).unwrap().split_terminator('\0') {
+        world.write(name, std::fs::read(folder.join(name)).unwrap());
+    }
+    world.write(".gitignore", "target\nnode_modules\ndist\n");
+    world
 }
 
 /// A binary over a chain of eight libraries of 200 functions each.
@@ -69,24 +97,23 @@ fn cargo_workspace() -> World {
 }
 
 fn with_toolchain(command: &mut Command) -> &mut Command {
-    let usual = PathBuf::from(std::env::var_os("HOME").unwrap_or_default()).join(".rustup");
-    command.env("RUSTUP_HOME", std::env::var_os("RUSTUP_HOME").unwrap_or(usual.into()))
+    let home = PathBuf::from(std::env::var_os("HOME").unwrap_or_default());
+    for (name, usual) in [("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo")] {
+        command.env(name, std::env::var_os(name).unwrap_or(home.join(usual).into()));
+    }
+    command
 }
 
-/// The median milliseconds of a script in bash.
-fn unconfined(world: &World, script: &str, runs: usize) -> f64 {
+/// The milliseconds of each run of a script in bash.
+fn unconfined(world: &World, script: &str, runs: usize) -> Vec<f64> {
     let once = |_| {
         let start = Instant::now();
-        assert!(
-            with_toolchain(&mut world.program("bash"))
-                .args(["-c", script])
-                .status()
-                .unwrap()
-                .success()
-        );
-        start.elapsed().as_secs_f64() * 1000.0
+        let output = with_toolchain(&mut world.program("bash")).args(["-c", script]).output();
+        let elapsed = start.elapsed();
+        Run::of(output.unwrap()).exits(0);
+        elapsed.as_secs_f64() * 1000.0
     };
-    median((0..runs).map(once))
+    (0..runs).map(once).collect()
 }
 
 /// The median milliseconds from one request to the next, in a turn that runs `first` and then `script` again and again.
@@ -96,10 +123,8 @@ fn confined(world: &World, back_end: &str, first: &str, script: &str, runs: usiz
         Server::start([Reply::shell(first)].into_iter().chain(steps).chain([Reply::done()]));
     // In a project that is not trusted, build output does not land, so each turn starts alike.
     let mut turn = world.turn(&server);
-    let output = with_toolchain(&mut turn)
-        .env("ESCROW_SANDBOX", back_end)
-        .args(["--json", "Do the task."])
-        .output();
+    with_toolchain(&mut turn);
+    let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Do the task."]).output();
     let results = Run::of(output.unwrap()).results();
     assert!(results.len() == runs + 1 && results.iter().all(|(ok, _)| *ok), "{results:?}");
     let times: Vec<_> = server.requests().iter().skip(1).map(|request| request.at).collect();

@@ -13,7 +13,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::exit;
 
-use rustix::net::{Shutdown, SocketFlags};
+use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
@@ -212,7 +212,10 @@ fn run(plan: &Plan, to_launcher: &OwnedFd) -> ! {
             Ok(child) => {
                 let _ = release_streams();
                 let status = reap_until(Pid::from_child(&child));
-                exit(channel::send(to_launcher, &status.to_ne_bytes(), &[]).is_err().into())
+                let _ = channel::send(to_launcher, &status.to_ne_bytes(), &[]);
+                // Exiting takes the mounts down, which would hold up the launcher on this core.
+                let _ = channel::receive(to_launcher, RecvFlags::empty());
+                exit(1)
             }
             Err(error) => error,
         },

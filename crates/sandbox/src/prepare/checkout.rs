@@ -20,7 +20,8 @@ pub(super) struct Checkout {
 impl Checkout {
     /// For the project at its own path. The index is kept in `folder`.
     pub(super) fn in_place(above: &Enclosing, folder: &Path) -> Option<Self> {
-        let rules = rule_files(above).map(|file| above.top.join(file));
+        // In a linked working tree, `.git` is a file.
+        let rules = rule_files(above).chain([".git".into()]).map(|file| above.top.join(file));
         let mut shown: Vec<_> =
             rules.filter(|file| is_plain(file)).map(|it| (it.clone(), it)).collect();
         let (index, copy) = (above.own.join("index"), folder.join("index"));

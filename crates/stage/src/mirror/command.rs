@@ -6,7 +6,7 @@ use super::manifest::Mark;
 use super::refresh::Mode;
 use super::{GitAccess, Mirror};
 use crate::command::{CommandChanges, Session};
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result, optional};
 use crate::path::RelPath;
 use crate::recorder::Recorder;
 use crate::stage::Stage;
@@ -41,7 +41,9 @@ impl Stage {
         let mut mirror = free.next().ok_or(Error::CommandRunning)??;
         // The mask and the redactor learn from this search.
         self.project().secret_files()?;
-        let size = mirror.refresh(&self.view()?, Mode::Exact, stop)?.bytes;
+        let taken_in = optional(std::fs::remove_file(mirror.taken_in())).at(&mirror.home)?;
+        let mode = if taken_in.is_some() { Mode::Continue } else { Mode::Exact };
+        let size = mirror.refresh(&self.view()?, mode, stop)?.bytes;
         mirror.link_git(git)?;
         Ok(MirrorGuard { session, git: mirror.git_state(), mirror, size })
     }

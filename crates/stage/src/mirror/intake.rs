@@ -35,9 +35,11 @@ impl Mirror {
             refused: Vec::new(),
         };
         intake.folder(&RelPath::root(), &self.root()?, &mut self.listing)?;
-        if intake.open.is_some() {
-            // The manifest only saves time: without it, the next refresh compares contents.
-            let _ = Clock::new(&self.home).tick().and_then(|()| self.save());
+        // The manifest only saves time: without it, the next refresh compares contents.
+        let saved = intake.open.is_none()
+            || Clock::new(&self.home).tick().and_then(|()| self.save()).is_ok();
+        if saved && intake.refused.is_empty() {
+            let _ = std::fs::write(self.taken_in(), "");
         }
         Ok(intake.refused)
     }

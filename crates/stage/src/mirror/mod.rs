@@ -81,6 +81,11 @@ impl Mirror {
         open().at(&self.tree)
     }
 
+    /// There only while the manifest accounts for all that commands have written.
+    fn taken_in(&self) -> PathBuf {
+        self.home.join("taken-in")
+    }
+
     fn inward(&self) -> Relocation {
         Relocation::new(self.project.root(), &self.tree)
     }

@@ -19,12 +19,21 @@ use crate::secrets::is_private_key;
 pub(super) enum Mode {
     /// They go: the mirror equals the view, file times included.
     Exact,
+    /// As `Exact`, for a mirror whose writes have all been taken in. Build output is not looked
+    /// over for more.
+    Continue,
     /// New files and build output stay, and sources are put back.
     Restore,
     /// Each stays until the view changes at that path.
     Follow,
     /// As `Follow`, passing over build output whose top folder is unchanged.
     Poll,
+}
+
+impl Mode {
+    fn is_exact(self) -> bool {
+        matches!(self, Self::Exact | Self::Continue)
+    }
 }
 
 /// What a refresh did.
@@ -119,7 +128,8 @@ impl Refresh<'_> {
     }
 
     fn verifies(&self, zone: Zone) -> bool {
-        self.mode == Mode::Exact || self.mode == Mode::Restore && !zone.build
+        self.mode == Mode::Exact
+            || matches!(self.mode, Mode::Continue | Mode::Restore) && !zone.build
     }
 
     fn folder(
@@ -147,7 +157,7 @@ impl Refresh<'_> {
                 Type::Whiteout | Type::Special => false,
                 Type::File if guarded && is_private_key(folder, &name) => false,
                 // A running bundler must have its cache to itself.
-                Type::Folder if self.mode != Mode::Exact && is_bundler_cache(&child) => false,
+                Type::Folder if !self.mode.is_exact() && is_bundler_cache(&child) => false,
                 Type::Folder => {
                     let installed = zone.installed || is_cache || name == "node_modules";
                     let build = zone.build || is_never_source(&name);
@@ -167,11 +177,12 @@ impl Refresh<'_> {
             };
             present.extend(copied.then_some(name));
         }
+        let mut has_strays = self.verifies(zone);
         for (name, copied) in listing.extract_if(.., |name, _| !present.contains(name)) {
-            self.dirty = true;
+            (self.dirty, has_strays) = (true, true);
             self.retire(&path.join(name), &copied, zone)?;
         }
-        if self.mode == Mode::Exact {
+        if self.mode.is_exact() && has_strays {
             let target = self.target(path)?;
             for (name, _) in target.list().at(path)? {
                 if !present.contains(&name) && (!path.is_root() || name != ".git") {
@@ -248,12 +259,11 @@ impl Refresh<'_> {
         };
         self.dirty = true;
         // A follower has built from what it had, so even an older source must look new there.
-        let modified =
-            (self.mode == Mode::Exact || self.fresh || zone.build).then_some(stat.modified);
+        let modified = (self.mode.is_exact() || self.fresh || zone.build).then_some(stat.modified);
         match existing
             .filter(|it| self.copier.holds(&target, it, source, &content).unwrap_or(false))
         {
-            Some(it) if self.mode == Mode::Exact && it.modified != stat.modified => {
+            Some(it) if self.mode.is_exact() && it.modified != stat.modified => {
                 target.set_modified(name, stat.modified).at(path)?;
             }
             Some(_) => {}
@@ -279,7 +289,7 @@ impl Refresh<'_> {
     fn retire(&mut self, path: &RelPath, copied: &Copied, zone: Zone) -> Result<()> {
         let name = path.file_name();
         let parent = if_readable(self.root.descend(&path.parent()).at(path))?.flatten();
-        let Some(parent) = parent.filter(|_| self.mode != Mode::Exact) else { return Ok(()) };
+        let Some(parent) = parent.filter(|_| !self.mode.is_exact()) else { return Ok(()) };
         match (copied, parent.stat(name).at(path)?) {
             (Copied::Folder { listing, .. }, Some(_)) => {
                 let is_cache = listing.keys().any(|name| is_tag(name));

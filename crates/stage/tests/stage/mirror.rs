@@ -59,6 +59,24 @@ fn a_damaged_mirror_is_made_again_and_never_taken_for_a_change() {
 }
 
 #[test]
+fn build_output_in_a_mirror_follows_the_view_also_after_an_unfinished_command() {
+    let fixture = Fixture::new(&[("node_modules/a/one", "1"), ("node_modules/a/two", "2")]);
+    let stage = fixture.stage();
+    let show = || run_mirrored(&stage, "cat node_modules/*/*").0;
+    run_mirrored(&stage, "mkdir node_modules/b; printf 3 > node_modules/b/three");
+    fixture.sh("printf 9 > node_modules/a/one; rm node_modules/a/two");
+    assert_eq!(show(), "93");
+    let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+    for name in ["one", "stray"] {
+        fs::write(guard.path().join("node_modules/a").join(name), "spoilt").unwrap();
+    }
+    drop(guard);
+    assert_eq!(show(), "93");
+    stage.discard().unwrap();
+    assert_eq!(show(), "9");
+}
+
+#[test]
 fn the_users_work_during_a_mirrored_command_is_kept() {
     let fixture = Fixture::new(&[("both", TEN_LINES), ("theirs", "1")]);
     let stage = fixture.stage();
