@@ -105,7 +105,8 @@ impl RelPath {
 
     /// Whether the path is within the limits that [`RelPath::new`] sets.
     pub(crate) fn is_within_limits(&self) -> bool {
-        self.as_bytes().len() <= MAX_PATH && self.names().count() <= MAX_DEPTH
+        let length = self.as_bytes().len();
+        length <= MAX_DEPTH || length <= MAX_PATH && self.names().count() <= MAX_DEPTH
     }
 
     /// This path, then `name-1.ext`, `name-2.ext` and so on.
