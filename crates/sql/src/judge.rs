@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AlterTableOperation as Operation, Expr, Insert, ObjectName, OnConflict, OnConflictAction,
-    OnInsert, Query, Select, SetExpr, Statement as Ast, TableFactor, Visit, Visitor,
+    AccessExpr, AlterTableOperation as Operation, Expr, Ident, Insert, ObjectName, OnConflict,
+    OnConflictAction, OnInsert, Query, Select, SetExpr, Statement as Ast, TableFactor, Visit,
+    Visitor,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -74,7 +75,8 @@ pub(crate) struct Statement {
     pub(crate) words: Vec<String>,
     /// What it does besides changing rows, such as "creates the table todos".
     pub(crate) deeds: Vec<Deed>,
-    /// The built-in functions that it calls, on the assumption that none is overloaded.
+    /// The built-in functions that it calls and its qualified columns, on the assumption that the database has no
+    /// function of its own by any of these names.
     pub(crate) builtins: BTreeSet<String>,
 }
 
@@ -179,6 +181,10 @@ fn names_irreversible(code: &str) -> bool {
     })
 }
 
+fn folded(name: &Ident) -> String {
+    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
+}
+
 impl Statement {
     fn raise(&mut self, risk: Risk) -> ControlFlow<()> {
         self.risk = self.risk.max(risk);
@@ -186,22 +192,14 @@ impl Statement {
     }
 
     fn call(&mut self, function: &ObjectName) -> ControlFlow<()> {
-        let folded = |part: &sqlparser::ast::ObjectNamePart| {
-            let name = part.as_ident()?;
-            Some(if name.quote_style.is_some() {
-                name.value.clone()
-            } else {
-                name.value.to_ascii_lowercase()
-            })
-        };
-        let parts: Option<Vec<String>> = function.0.iter().map(folded).collect();
+        let parts: Option<Vec<String>> =
+            function.0.iter().map(|part| part.as_ident().map(folded)).collect();
         let name = match parts.as_deref() {
             Some([name]) => name,
             Some([schema, name]) if schema == "pg_catalog" => name,
             _ => return self.raise(Risk::Unproven),
         };
-        if !self.builtins.contains(name) && !BUILTINS.split_ascii_whitespace().any(|it| it == name)
-        {
+        if !BUILTINS.split_ascii_whitespace().any(|it| it == name) {
             return self.raise(Risk::Unproven);
         }
         self.builtins.insert(name.clone());
@@ -227,9 +225,18 @@ impl Visitor for Statement {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
         match expr {
-            Expr::Function(function) => self.call(&function.name),
-            _ => ControlFlow::Continue(()),
+            Expr::Function(function) => return self.call(&function.name),
+            // Postgres reads `row.name` as `name(row)` where there is no such column.
+            Expr::CompoundIdentifier(parts) => self.builtins.extend(parts.last().map(folded)),
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                self.builtins.extend(access_chain.iter().filter_map(|access| match access {
+                    AccessExpr::Dot(Expr::Identifier(name)) => Some(folded(name)),
+                    _ => None,
+                }));
+            }
+            _ => {}
         }
+        ControlFlow::Continue(())
     }
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<()> {

@@ -152,8 +152,9 @@ impl Rehearsal {
     async fn queue(&self, turn: TurnHandle<'_>, report: &Report) -> Result<Vec<String>, Failure> {
         self.stage_migration(turn)?;
         // The yes to a trial was a yes to this exact text. What destroys still asks, with its counts.
-        let was_approved = self.script.risk() == Risk::Unproven && !report.loses_data;
-        let cleared = was_approved || is_harmless(&self.script, self.target.is_local());
+        let was_approved = self.script.risk() == Risk::Unproven;
+        let cleared = !report.loses_data
+            && (was_approved || is_harmless(&self.script, self.target.is_local()));
         turn.queue(Pending::Sql(Sql {
             cleared,
             rehearsed: true,

@@ -1,6 +1,6 @@
 //! What a project is linked to, as `links.json` in its private folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 
 use escrow_agent::Workspace;
@@ -24,6 +24,9 @@ pub(super) struct Links {
     /// The variables that Escrow has set on the Vercel project.
     #[serde(default)]
     pub(super) variables: BTreeSet<String>,
+    /// The name of each migration that a publish has run, and the hash of its text.
+    #[serde(default)]
+    pub(super) migrations: BTreeMap<String, String>,
 }
 
 /// A git repository elsewhere.

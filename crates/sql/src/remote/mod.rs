@@ -64,6 +64,14 @@ impl Remote {
         let user = part("user", url.username());
         let database = part("dbname", url.path().trim_start_matches('/')).or(user.clone());
 
+        // A pooler that serves many databases at one address tells them apart by `USER.TENANT`.
+        let tenant = user.as_ref().filter(|user| user.contains('.')).map(|user| format!("{user}@"));
+        let name = format!(
+            "{}{host}:{port}/{}",
+            tenant.unwrap_or_default(),
+            database.as_deref().unwrap_or_default()
+        );
+
         let mut config = Config::new();
         config.host(&host).port(port).application_name("escrow");
         user.map(|user| config.user(user));
@@ -86,10 +94,10 @@ impl Remote {
             _ => return Err("its sslmode is not one that Postgres has".into()),
         };
         config.ssl_mode(mode);
-        Ok(Self { name: format!("{host}:{port}/{}", database.unwrap_or_default()), config, trust })
+        Ok(Self { name, config, trust })
     }
 
-    /// `HOST:PORT/DATABASE`.
+    /// `HOST:PORT/DATABASE`, after `USER@` if the user names a tenant.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -153,6 +153,7 @@ impl Publisher {
             if links.vercel.replace(linked).is_none_or(|old| old.id != project.id) {
                 links.live = None;
                 links.variables.clear();
+                links.migrations.clear();
             }
         })
     }

@@ -11,6 +11,7 @@ use super::variables::{self, Variable};
 use crate::database::{Migration, migrate, unapplied_migrations};
 use crate::error::{Error, Result};
 use crate::publish::leaks::Secrets;
+use crate::publish::links::Links;
 use crate::publish::{PlannedMigration, PlannedVariable, PublishPlan, Publisher, not_linked};
 
 const DATABASE_URL: &str = "DATABASE_URL";
@@ -99,10 +100,7 @@ impl Publisher {
             Some((_, url)) => unapplied_migrations(url, all.clone())
                 .await
                 .map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?,
-            None if has(DATABASE_URL)
-                || links.supabase.is_some()
-                || !package.has_script("migrate") =>
-            {
+            None if has(DATABASE_URL) || !package.has_script("migrate") => {
                 notes.push(
                     "No migration is run, because Escrow has no URL of production's database."
                         .into(),
@@ -116,6 +114,23 @@ impl Publisher {
             }
         };
 
+        for (name, hash) in &links.migrations {
+            match all.iter().find(|it| it.name == *name) {
+                None => notes.push(format!(
+                    "{name} has run on production and stays, though this commit lacks it."
+                )),
+                // After an undo, a new migration can get the name of an old one.
+                Some(it)
+                    if ContentHash::of(&it.sql).to_string() != *hash
+                        && !migrations.contains(it) =>
+                {
+                    return Err(Error::Refused(format!(
+                        "migrations/{name} has run on production with another text, so this one would be passed over. Nothing was published; give the new text a file of its own"
+                    )));
+                }
+                Some(_) => {}
+            }
+        }
         let migrations: Vec<_> = migrations
             .into_iter()
             .map(|Migration { name, sql }| PlannedMigration { name, sql })
@@ -167,10 +182,12 @@ impl Publisher {
 impl Prepared {
     pub(super) async fn migrate(&self, workspace: &Workspace) -> Result<()> {
         let Some(url) = &self.database else { return Ok(()) };
-        let migration =
-            |it: &PlannedMigration| Migration { name: it.name.clone(), sql: it.sql.clone() };
-        migrate(workspace, url, &self.plan.migrations.iter().map(migration).collect::<Vec<_>>())
-            .await
+        for PlannedMigration { name, sql } in self.plan.migrations.iter().cloned() {
+            let ran = (name.clone(), ContentHash::of(&sql).to_string());
+            migrate(workspace, url, &[Migration { name, sql }]).await?;
+            Links::update(workspace, |links| links.migrations.extend([ran]))?;
+        }
+        Ok(())
     }
 }
 

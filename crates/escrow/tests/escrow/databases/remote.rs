@@ -156,6 +156,32 @@ fn sql_runs_only_on_the_database_that_it_was_written_for() {
     );
     linked.world.write(".env", &other);
     linked.escrow(&["apply"]).exits(1).says("no longer the linked database");
+    let tenant = linked.postgres().url().replace("//test:", "//test.other:");
+    linked.world.write(".env", format!("DATABASE_URL={tenant}\n"));
+    linked.escrow(&["apply"]).exits(1).says("no longer the linked database");
+}
+
+#[test]
+fn an_insert_that_calls_a_function_or_removes_rows_is_not_a_plain_one() {
+    let linked = Linked::to_postgres();
+    linked.postgres().query(
+        "INSERT INTO notes VALUES (1, 'kept'); CREATE TABLE log (n int); CREATE TABLE secrets AS SELECT 1;
+         CREATE FUNCTION wipe(notes) RETURNS int LANGUAGE sql AS 'TRUNCATE secrets; SELECT 1';
+         CREATE TABLE bin (n int); CREATE RULE sweep AS ON INSERT TO bin DO ALSO DELETE FROM notes",
+    );
+    let grant = format!("sql:127.0.0.1:{}/postgres", linked.postgres().port);
+    let turn = |text| linked.turn(&["--allow", &grant], [sql(text)]);
+    for hidden in [
+        "INSERT INTO log SELECT n.wipe FROM notes n",
+        "INSERT INTO log SELECT (n).WIPE FROM notes n",
+        "INSERT INTO log SELECT wipe(n) + n.wipe FROM notes n",
+        "INSERT INTO bin VALUES (1)",
+    ] {
+        turn(hidden).ends("held", Some("needs_approval"));
+        linked.escrow(&["discard"]).exits(0);
+    }
+    turn("INSERT INTO log SELECT n.id FROM notes n").ends("applied", None);
+    assert_eq!(linked.value("SELECT count(*) FROM secrets, notes, log"), "1");
 }
 
 #[test]

@@ -109,6 +109,17 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
     );
     assert_eq!(vercel.state().variables, variables);
     world.escrow(&["vercel"]).exits(0).says("https://shop.vercel.app");
+
+    world.write("migrations/0002_done.sql", "alter table todos add due date;");
+    world.commit("Fourth");
+    world.escrow(&["publish", "--yes"]).exits(1).says("with another text");
+    world.git(&["mv", "migrations/0002_done.sql", "migrations/0003_due.sql"]);
+    world.commit("Fifth");
+    world
+        .escrow(&["publish"])
+        .exits(3)
+        .says("0003_due.sql")
+        .says("0002_done.sql has run on production and stays");
 }
 
 #[test]
