@@ -35,9 +35,9 @@ const NOT_SENT: &[&str] = &[
 ];
 
 /// The copy holds secrets once it is built, so it goes however the publish ends.
-struct Copy(PathBuf);
+struct Scratch(PathBuf);
 
-impl Drop for Copy {
+impl Drop for Scratch {
     fn drop(&mut self) {
         let _ = escrow_stage::remove_data(&self.0);
     }
@@ -51,7 +51,7 @@ impl Publisher {
         hosts: &[HostRule],
         progress: Progress<'_>,
     ) -> Result<Option<String>> {
-        let folder = Copy(self.workspace.data().join("trial-build"));
+        let folder = Scratch(self.workspace.data().join("trial-build"));
         let root = folder.0.join("app");
         escrow_stage::remove_data(&folder.0)?;
         write_files(&root, &prepared.source.files).at(&root)?;
