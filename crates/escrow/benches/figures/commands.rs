@@ -29,8 +29,8 @@ pub(crate) fn run() {
     compare("a toy's `cargo build` after an edit", &toy, &format!("{edit}; {BUILD}"));
     compare("the same with nothing to do", &toy, BUILD);
 
-    let edit = "sed -i '/^pub const EDITED/d' crates/text/src/lib.rs
-        echo \"pub const EDITED: u64 = $(date +%s%N);\" >> crates/text/src/lib.rs";
+    let edit = "sed -i '/^const _: u64/d' crates/text/src/lib.rs
+        echo \"const _: u64 = $(date +%s%N);\" >> crates/text/src/lib.rs";
     let script = format!("{edit}; {BUILD} -p escrow-text");
     compare("`cargo build` of escrow-text after an edit", &copy_of("."), &script);
 

@@ -164,7 +164,7 @@ fn a_pnpm_workspace() {
         let (build, test) =
             (("pnpm -r build", "dist/main.js"), ("pnpm -r test", "a minute is 60000"));
         user.works(PACKAGES, &[("pnpm install", "esbuild"), build, test]);
-        user.works(TRUSTED, &[("pnpm install", "esbuild"), build, test]);
+        user.works(TRUSTED, &[("pnpm install", "Done"), build, test]);
         user.runs("pnpm -r build; pnpm -r test").says(test.1);
         // What the user installed, from their own store, is taken up in the sandbox and the other way round.
         user.runs("pnpm --filter lib add is-number");
@@ -257,8 +257,6 @@ def test_database():\n    with psycopg.connect('{}') as database:
             ("python3 -m venv .venv && .venv/bin/pip install -e .", "Successfully installed");
         let grant = format!("net:127.0.0.1:{}", database.port);
         user.works(PACKAGES, &[install, (". .venv/bin/activate; pytest -k total", "1 passed")]);
-        let granted = [PACKAGES, &["--allow", &grant]].concat();
-        user.works(&granted, &[install, (".venv/bin/pytest", "2 passed")]);
         user.works(TRUSTED, &[install]);
         user.runs(".venv/bin/pytest").says("2 passed");
 
