@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::{Engine, Options};
+use escrow_apps::publish::Publisher;
 use escrow_apps::{App, Apps, Import};
 use escrow_store::ConversationId;
 
+use crate::calls::publish::Run;
 use crate::chat::Chat;
 use crate::choice::ModelChoice;
 use crate::failure::{Answer, Failure};
@@ -26,6 +28,8 @@ pub(crate) struct Shared {
     pub(crate) options: Mutex<Options>,
     /// Files from the command line, until the first prompt takes them.
     pub(crate) attach: Mutex<Vec<PathBuf>>,
+    /// By app.
+    pub(crate) publishes: Mutex<HashMap<String, Arc<Run>>>,
     chats: Mutex<HashMap<ConversationId, Arc<Chat>>>,
 }
 
@@ -48,6 +52,7 @@ impl Builder {
             apps: Apps::open(engine, options.allow.clone()),
             options: Mutex::new(options),
             attach: Mutex::new(launch.attach),
+            publishes: Mutex::default(),
             chats: Mutex::default(),
         })))
     }
@@ -58,6 +63,10 @@ impl Builder {
 
     pub(crate) fn app(&self, id: &str) -> Answer<App> {
         Ok(self.apps.get(id)?)
+    }
+
+    pub(crate) fn publisher(&self, app: &str) -> Answer<Publisher> {
+        Ok(Publisher::new(self.app(app)?.workspace()))
     }
 
     pub(crate) fn chat(&self, app: &str, id: &str) -> Answer<Arc<Chat>> {

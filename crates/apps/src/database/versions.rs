@@ -41,6 +41,11 @@ impl App {
         self.rewind(id).await?.warning().await
     }
 
+    /// Whether the local database can go back with a restore of `id`.
+    pub async fn restores_database(&self, id: &str) -> Result<bool> {
+        Ok(matches!(self.rewind(id).await?, Rewind::To(..)))
+    }
+
     pub(crate) async fn rewind(&self, id: &str) -> Result<Rewind> {
         let Ok(Some(target)) = Target::of(self.workspace()) else { return Ok(Rewind::Nothing) };
         let history = match &target {

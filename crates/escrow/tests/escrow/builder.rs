@@ -1,6 +1,11 @@
 //! `escrow web` in Chromium. The steps are in `crates/web/page/browser`.
 
 use std::net::TcpListener;
+use std::sync::Arc;
+
+use escrow_testkit::services::{GitHub, Neon, Service, Supabase, Vercel};
+use escrow_testkit::{Postgres, Reply, Server};
+use serde_json::json;
 
 use crate::world;
 
@@ -21,6 +26,49 @@ fn chats_panes_and_settings_work_and_the_api_admits_only_its_page() {
 #[test]
 fn a_generated_image_shows_in_the_chat_and_the_media_pane() {
     passes("media.test.js");
+}
+
+#[test]
+fn a_to_do_app_with_sign_in_keeps_its_row_over_a_restart_and_an_undone_schema_change() {
+    passes("fullstack.test.js");
+}
+
+#[test]
+fn an_app_is_linked_pushed_and_published_from_the_page() {
+    let postgres = Arc::new(Postgres::start());
+    postgres.query("create table orders (item text); insert into orders values ('tea')");
+    let (github, vercel) = (Arc::new(GitHub::start()), Arc::new(Vercel::start()));
+    let (neon, supabase) = (Neon::start(&postgres), Supabase::start(&postgres));
+    supabase.state().logs.push("<b>booted</b>".into());
+    vercel.state().failure = Some("Running the build\nCould not resolve ./missing".into());
+    let (hub, host) = (Arc::clone(&github), Arc::clone(&vercel));
+    let control = Server::answering(move |_, request| {
+        match request.path.as_str() {
+            "/mend" => host.state().failure = None,
+            path => hub.state().expired = path == "/expire",
+        }
+        Reply::http(200, "text/plain", "")
+    });
+    let places = json!({
+        "services": {
+            "GitHub": {"url": github.url(), "token": GitHub::TOKEN},
+            "Neon": {"url": neon.url(), "token": Neon::TOKEN},
+            "Supabase": {"url": supabase.url(), "token": Supabase::TOKEN},
+            "Vercel": {"url": vercel.url(), "token": Vercel::TOKEN},
+        },
+        "control": format!("http://{}", control.address()),
+        "repository": github.state().folder("octo/notes"),
+    });
+    let world = world(&[]);
+    std::fs::write(world.home().join("services.json"), places.to_string()).unwrap();
+    world.browse(env!("CARGO_BIN_EXE_escrow"), "publish.test.js").exits(0);
+
+    assert_eq!(github.state().repositories, [("octo/notes".into(), true)]);
+    assert_eq!(github.state().pulls[0]["title"], "Run in a container");
+    assert!(supabase.state().functions.contains_key("hello"));
+    let vercel = vercel.state();
+    assert!(vercel.files().contains_key("theirs.txt") && vercel.deployments.len() == 2);
+    assert!(vercel.variables["DATABASE_URL"].starts_with(&neon.state().url_of("main")));
 }
 
 #[test]

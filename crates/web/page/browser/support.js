@@ -75,6 +75,7 @@ export async function open(context, server, address = server.address) {
   const chat = page.getByRole("region", { name: "Chat" });
   const appId = () => /#\/app\/([^?]+)/.exec(page.url())[1];
   const tab = {
+    server,
     page,
     chat,
     button,
@@ -85,7 +86,7 @@ export async function open(context, server, address = server.address) {
     pane: (name) => page.getByRole("tab", { name }).click(),
     sees: (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor(),
     idle: () => chat.locator("[role=log][aria-busy=false]").waitFor(),
-    path: async (path) => join((await server.api("app_info", { app: appId() })).folder, path),
+    path: async (path) => join((await tab.server.api("app_info", { app: appId() })).folder, path),
     read: async (path) => readFileSync(await tab.path(path), "utf8"),
     async menu(name, item) {
       await tab.click(name);
@@ -128,7 +129,7 @@ export async function steps(tab, named) {
   for (const [name, step] of Object.entries(named)) {
     try {
       await step();
-      console.log(`ok: ${name}`);
+      console.log(`ok at ${Math.round(process.uptime())} s: ${name}`);
     } catch (error) {
       console.error(`FAILED: ${name}\n`, error, `\nThe page said:\n${await tab.page.locator("body").innerText()}`);
       if (BROWSER_SHOTS) await tab.page.screenshot({ path: join(BROWSER_SHOTS, "failed.png") });

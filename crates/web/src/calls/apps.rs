@@ -7,6 +7,7 @@ use ts_rs::TS;
 use super::{InApp, Nothing, Table};
 use crate::builder::Builder;
 use crate::failure::Answer;
+use crate::locked;
 
 pub(super) fn list(table: &mut impl Table) {
     table.add("home", home);
@@ -81,6 +82,7 @@ async fn change(builder: Builder, input: ChangeApp) -> Answer {
                 builder.close_chats(|chat| chat.workspace().root() == app.workspace().root()).await;
             }
             builder.apps.remove(&input.app, delete_folder).await?;
+            locked(&builder.publishes).remove(&input.app).inspect(|run| run.stop());
         }
     }
     Ok(())

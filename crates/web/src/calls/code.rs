@@ -1,9 +1,10 @@
 //! An app's files, versions and secrets.
 
 use escrow_apps::{EnvVariable, FileContent, FileSave, SearchHit, TreeEntry, Version};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::turns::RowsChoice;
 use super::{InApp, Table};
 use crate::builder::Builder;
 use crate::failure::Answer;
@@ -15,6 +16,7 @@ pub(super) fn list(table: &mut impl Table) {
     table.add("save_file", save);
     table.add("versions", versions);
     table.add("version_diff", version_diff);
+    table.add("version_warning", version_warning);
     table.add("restore_version", restore);
     table.add("env", env);
     table.add("set_env", set_env);
@@ -43,6 +45,13 @@ struct Saving {
 struct InVersion {
     app: String,
     version: String,
+}
+
+#[derive(Deserialize, TS)]
+struct Restoring {
+    app: String,
+    version: String,
+    rows: RowsChoice,
 }
 
 #[derive(Deserialize, TS)]
@@ -86,8 +95,22 @@ async fn version_diff(builder: Builder, input: InVersion) -> Answer<String> {
     Ok(builder.app(&input.app)?.version_diff(&input.version).await?)
 }
 
-async fn restore(builder: Builder, input: InVersion) -> Answer {
-    Ok(builder.app(&input.app)?.restore(&input.version, escrow_agent::NewerRows::Ask).await?)
+#[derive(Serialize, TS)]
+struct RestoreWarning {
+    text: String,
+    /// The database can go back too, so the person has a choice.
+    is_choice: bool,
+}
+
+/// The warning about the database, if one is due.
+async fn version_warning(builder: Builder, input: InVersion) -> Answer<Option<RestoreWarning>> {
+    let app = builder.app(&input.app)?;
+    let Some(text) = app.newer_rows(&input.version).await? else { return Ok(None) };
+    Ok(Some(RestoreWarning { text, is_choice: app.restores_database(&input.version).await? }))
+}
+
+async fn restore(builder: Builder, input: Restoring) -> Answer {
+    Ok(builder.app(&input.app)?.restore(&input.version, input.rows.into()).await?)
 }
 
 async fn env(builder: Builder, input: InApp) -> Answer<Vec<EnvVariable>> {

@@ -5,9 +5,13 @@
 mod apps;
 mod chats;
 mod code;
+mod data;
+mod git;
+mod links;
 mod mcp;
 pub(crate) mod media;
 mod preview;
+pub(crate) mod publish;
 mod settings;
 mod turns;
 
@@ -50,9 +54,13 @@ pub(crate) fn list(table: &mut impl Table) {
     apps::list(table);
     chats::list(table);
     code::list(table);
+    data::list(table);
+    git::list(table);
+    links::list(table);
     mcp::list(table);
     media::list(table);
     preview::list(table);
+    publish::list(table);
     settings::list(table);
     turns::list(table);
 }

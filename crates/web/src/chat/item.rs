@@ -81,8 +81,8 @@ pub(crate) struct Outcome {
     pub(super) reason: Option<String>,
     pub(super) message: Option<String>,
     pub(super) paths: Vec<String>,
-    /// What waits besides files.
-    pub(super) pending: Vec<String>,
+    /// It has SQL that waits, or that has run.
+    pub(super) has_sql: bool,
     pub(super) cost_usd: Option<f64>,
 }
 
@@ -91,10 +91,10 @@ impl From<TurnRecord> for Outcome {
         Self {
             turn: turn.id.to_string(),
             state: turn.state,
+            has_sql: !(details.committed_sql.is_empty() && details.pending_sql().is_empty()),
             reason: details.cause.as_ref().map(|cause| cause.reason.to_string()),
             message: details.cause.map(|cause| cause.message),
             paths: details.changes.into_iter().map(|Changed { path, .. }| path).collect(),
-            pending: details.pending.iter().map(ToString::to_string).collect(),
             cost_usd: details.usage.cost_usd,
         }
     }

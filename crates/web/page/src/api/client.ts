@@ -1,5 +1,6 @@
 import { useCallback, useEffect, useEffectEvent, useState } from "react";
 import type { Calls } from "./types";
+import { inPageWords } from "./wording";
 
 export type Input<N extends keyof Calls> = Calls[N]["input"];
 export type Output<N extends keyof Calls> = Calls[N]["output"];
@@ -25,7 +26,8 @@ export async function call<N extends keyof Calls>(name: N, input: Input<N>): Pro
 }
 
 /** The engine's messages are written to follow a prefix in a terminal. */
-export function sentence(text: string): string {
+export function sentence(message: string): string {
+  const text = inPageWords(message);
   const start = /^[a-z]+ /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
   return /[\p{L}\d)`]$/u.test(start) ? `${start}.` : start;
 }

@@ -48,11 +48,23 @@ export type AppLive = { preview: PreviewStatus, logs: Array<LogEntry>, problems:
 
 export type AppUpdate = { "type": "whole", live: AppLive, } | { "type": "event", event: AppEvent, };
 
+export type Approval = { app: string,
+/**
+ * That of the plan which the person saw.
+ */
+digest: string,
+/**
+ * What the trial build may reach, besides the hosts of `--allow`.
+ */
+hosts: Array<string>, };
+
 export type Ask = { id: number, body: AskBody, };
 
 export type AskBody = { "type": "consent", title: string, detail: string, grant: string | null, sources: Array<string>, choices: Array<"once" | "conversation" | "always">, } | { "type": "question", text: string, options: Array<string>, };
 
 export type AtPath = { app: string, path: string, };
+
+export type AtService = { app: string, target: ServiceTarget, };
 
 export type Attachment = { name: string,
 /**
@@ -75,6 +87,8 @@ export type AuditRow = { number: number, time: number, kind: string, actor: stri
 export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "media" } & Picture | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
 
 export type ChangeApp = { app: string, change: AppChange, };
+
+export type ChangeLink = { app: string, change: LinkChange, };
 
 export type ChatControl = { "type": "stop" } | { "type": "resume" } | { "type": "unqueue", id: number, } | { "type": "answer", ask: number, reply: Said, };
 
@@ -102,11 +116,91 @@ taint: Array<string>, };
 
 export type ChatUpdate = { "type": "whole", page: Page, status: ChatStatus, } | { "type": "put", item: Item, } | { "type": "append", id: string, text: string, } | { "type": "remove", id: string, } | { "type": "status", status: ChatStatus, };
 
+export type CheckedOut = { branch: string, commit: string,
+/**
+ * The paths that changed.
+ */
+paths: Array<string>, };
+
 export type Commands = { install: string | null, start: string | null, };
 
 export type ControlPreview = { app: string, control: PreviewControl, };
 
 export type Controlling = { app: string, chat: string, control: ChatControl, };
+
+export type DataColumn = {
+/**
+ * Its name.
+ */
+name: string,
+/**
+ * Its type.
+ */
+kind: string, };
+
+export type DataKind = "local" | "postgres" | "supabase";
+
+export type DataOverview = {
+/**
+ * Its name, with no secret in it.
+ */
+name: string,
+/**
+ * Where it is.
+ */
+kind: DataKind,
+/**
+ * Its tables and views.
+ */
+tables: Array<DataTable>,
+/**
+ * What the user should know, such as a table without row-level security.
+ */
+warnings: Array<string>, };
+
+export type DataRows = {
+/**
+ * The names of the columns.
+ */
+columns: Array<string>,
+/**
+ * The values; `None` is NULL. A long one is cut.
+ */
+rows: Array<Array<string | null>>,
+/**
+ * Whether others follow.
+ */
+more: boolean, };
+
+export type DataTable = {
+/**
+ * Its schema.
+ */
+schema: string,
+/**
+ * Its name.
+ */
+name: string,
+/**
+ * Whether it is a view, which is not counted.
+ */
+is_view: boolean,
+/**
+ * How many rows it has, where that is known.
+ */
+rows: number | null,
+/**
+ * Whether `rows` is only an estimate.
+ */
+is_estimate: boolean,
+/**
+ * Its columns, in order.
+ */
+columns: Array<DataColumn>, };
+
+export type Direction = "undo" | "redo";
+
+export type Effect = { title: string, detail: string, is_sql: boolean, };
 
 export type EnvVariable = { name: string, file: string,
 /**
@@ -146,6 +240,8 @@ export type Finding = { title: string, level: Severity,
  */
 detail: string, files: Array<string>, };
 
+export type GitBranch = { name: string, current: boolean, local: boolean, remote: boolean, };
+
 export type GrantInfo = { grant: string,
 /**
  * It stands in `config.toml`, and can be removed only there.
@@ -164,11 +260,27 @@ export type InApp = { app: string, };
 
 export type InChat = { app: string, chat: string, };
 
+export type InLog = { app: string, log: SupabaseLog, };
+
+export type InTable = { app: string, schema: string, table: string, offset: number, };
+
 export type InTurn = { app: string, turn: string, };
 
 export type InVersion = { app: string, version: string, };
 
 export type Item = { id: string, body: Body, };
+
+export type LinkChange = { "type": "create", target: ServiceTarget, } | { "type": "link", target: ServiceTarget, } | { "type": "remote", remote: string, } | { "type": "unlink", service: Service, };
+
+export type Live = {
+/**
+ * Starts with `https://`.
+ */
+url: string, commit: string,
+/**
+ * Milliseconds since 1970.
+ */
+time: number, };
 
 export type Location = { path: string, line: number, column: number, };
 
@@ -224,17 +336,29 @@ export type NewMcp = { name: string, place: McpPlace,
  */
 variables: Array<[string, string]>, };
 
+export type NewPullRequest = {
+/**
+ * By default, the last commit's subject.
+ */
+title: string | null, body: string,
+/**
+ * By default, the repository's default branch.
+ */
+base: string | null, };
+
 export type Nothing = Record<symbol, never>;
 
 export type Older = { app: string, chat: string, before: number, };
+
+export type OnBranch = { app: string, name: string, };
 
 export type Origin = { "type": "template", id: string, } | { "type": "folder" } | { "type": "git", url: string, } | { "type": "copy", of: string, };
 
 export type Outcome = { turn: string, state: "running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone", reason: string | null, message: string | null, paths: Array<string>,
 /**
- * What waits besides files.
+ * It has SQL that waits, or that has run.
  */
-pending: Array<string>, cost_usd: number | null, };
+has_sql: boolean, cost_usd: number | null, };
 
 export type Page = { items: Array<Item>,
 /**
@@ -247,6 +371,14 @@ export type Permission = { "type": "install" } | { "type": "packages" } | { "typ
 export type Picked = { tag: string, text: string, selector: string, location: Location | null, };
 
 export type Picture = { owner: string, path: string, mime: string, name: string, bytes: number, };
+
+export type PlannedMigration = { name: string, sql: string, };
+
+export type PlannedVariable = { name: string,
+/**
+ * Where its value comes from.
+ */
+source: string, };
 
 export type PreviewControl = { "type": "start" } | { "type": "restart" } | { "type": "reinstall" } | { "type": "stop" } | { "type": "show", showing: Showing, } | { "type": "allow", permission: Permission, } | { "type": "clear_logs" } | { "type": "check_problems" };
 
@@ -270,21 +402,113 @@ export type Problem = { kind: ProblemKind, message: string, location: Location |
 
 export type ProblemKind = "types" | "runtime";
 
+export type Proposing = { app: string, request: NewPullRequest, };
+
 export type ProviderInfo = { name: string, needs_key: boolean, stored: boolean,
 /**
  * The variable that holds its key, which outranks a stored one.
  */
 variable: string | null, };
 
+export type PublishPlan = {
+/**
+ * Names this plan, the variables' values and the migrations' text included.
+ */
+digest: string,
+/**
+ * The Vercel project's name.
+ */
+project: string, commit: string,
+/**
+ * The commit's subject.
+ */
+summary: string,
+/**
+ * How many files are uploaded.
+ */
+files: number,
+/**
+ * The variables that production is given.
+ */
+variables: Array<PlannedVariable>,
+/**
+ * Production's database, if there are migrations to keep it up to date with.
+ */
+database: string | null,
+/**
+ * The migrations that it lacks, in order.
+ */
+migrations: Array<PlannedMigration>,
+/**
+ * What is left out, and why.
+ */
+notes: Array<string>, };
+
+export type PublishProgress = { steps: Array<string>,
+/**
+ * `None` while it runs.
+ */
+end: Published | null, };
+
+export type PublishStatus = {
+/**
+ * The URL that is pushed to and pulled from.
+ */
+remote: string | null,
+/**
+ * The remote, if it is reached with a GitHub token.
+ */
+github: ServiceProject | null, neon: ServiceProject | null, supabase: ServiceProject | null, vercel: ServiceProject | null,
+/**
+ * The last publish that went live.
+ */
+live: Live | null, };
+
+export type Published = { "outcome": "live" } & Live | { "outcome": "failed", message: string, log: string, };
+
+export type PullRequest = { number: number, url: string, };
+
+export type Pushed = { remote: string, branch: string, commit: string,
+/**
+ * The remote's branch was not at that commit before.
+ */
+changed: boolean,
+/**
+ * How many tracked files have changes that are in no commit, and so stayed behind.
+ */
+uncommitted: number, };
+
 export type Queued = { id: number, text: string, };
+
+export type RemoveToken = { service: Service, address: string, };
 
 export type RenameChat = { app: string, chat: string, title: string, };
 
+export type RestoreWarning = { text: string,
+/**
+ * The database can go back too, so the person has a choice.
+ */
+is_choice: boolean, };
+
+export type Restoring = { app: string, version: string, rows: RowsChoice, };
+
+export type Reversing = { app: string, turn: string, way: Direction, };
+
 export type Reviewed = { files: Array<FileDiff>,
 /**
- * Names exactly these changes, so that what is applied is what was shown.
+ * What waits besides files.
+ */
+pending: Array<Effect>,
+/**
+ * The SQL that has run.
+ */
+committed: Array<Effect>,
+/**
+ * Names exactly the files and what waits, so that what is applied is what was shown.
  */
 digest: string, };
+
+export type RowsChoice = "ask" | "set_aside" | "keep";
 
 export type Said = { "type": "once" } | { "type": "conversation" } | { "type": "always" } | { "type": "words", text: string, };
 
@@ -309,6 +533,58 @@ mode: "build" | "ask" | "plan",
  * Hold the turn even if it is safe.
  */
 review: boolean, };
+
+export type Service = "github" | "neon" | "supabase" | "vercel";
+
+export type ServiceAccount = { service: Service,
+/**
+ * The only place that it is sent to.
+ */
+address: string, self_hosted: boolean, };
+
+export type ServiceInfo = { service: Service, name: string,
+/**
+ * The address of its makers' own API.
+ */
+hosted: string, token_page: string, accounts: Array<ServiceAccount>, };
+
+export type ServiceLogin = { service: Service,
+/**
+ * For GitHub, `None` takes the token of the user's `gh` login.
+ */
+token: string | null,
+/**
+ * The API's address. By default, the hosted service's.
+ */
+address: string | null,
+/**
+ * The address is a self-hosted Supabase's gateway, and the token is its service key.
+ */
+self_hosted: boolean, };
+
+export type ServiceProject = { id: string, name: string, };
+
+export type ServiceTarget = { service: Service,
+/**
+ * To link, a [`ServiceProject`]'s id. To make one, its name; if empty, the folder's.
+ */
+name: string,
+/**
+ * A GitHub or Neon organization, or a Vercel team.
+ */
+owner: string | null,
+/**
+ * Which account, where the service has several.
+ */
+address: string | null,
+/**
+ * A new GitHub repository is open to everyone.
+ */
+public: boolean,
+/**
+ * A self-hosted Supabase's anon or publishable key, which it has no way to give out.
+ */
+public_key: string | null, };
 
 export type SetEnv = { app: string, name: string,
 /**
@@ -336,13 +612,17 @@ export type Severity = "critical" | "high" | "medium" | "low";
 
 export type Showing = { "type": "landed" } | { "type": "staged", turn: string, } | { "type": "version", id: string, };
 
+export type SupabaseLine = { time: string, text: string, };
+
+export type SupabaseLog = "functions" | "api" | "auth" | "postgres";
+
 export type Template = { id: string, name: string, description: string, };
 
 export type TodoItem = { text: string, status: "pending" | "in_progress" | "completed", };
 
 export type TreeEntry = { path: string, folder: boolean, };
 
-export type Verdict = { "type": "apply", digest: string, } | { "type": "discard" } | { "type": "undo" } | { "type": "redo" };
+export type Verdict = { "type": "apply", digest: string, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, };
 
 export type Verified = { entries: number, problem: string | null, };
 
@@ -368,10 +648,27 @@ export interface Calls {
   save_file: { input: Saving; output: FileContent };
   versions: { input: InApp; output: Array<Version> };
   version_diff: { input: InVersion; output: string };
-  restore_version: { input: InVersion; output: null };
+  version_warning: { input: InVersion; output: RestoreWarning | null };
+  restore_version: { input: Restoring; output: null };
   env: { input: InApp; output: Array<EnvVariable> };
   set_env: { input: SetEnv; output: null };
   answer_secret: { input: AnswerSecret; output: null };
+  data_overview: { input: InApp; output: DataOverview | null };
+  data_rows: { input: InTable; output: DataRows };
+  push: { input: InApp; output: Pushed };
+  pull: { input: InApp; output: CheckedOut };
+  branches: { input: InApp; output: Array<GitBranch> };
+  create_branch: { input: OnBranch; output: CheckedOut };
+  switch_branch: { input: OnBranch; output: CheckedOut };
+  pull_request: { input: Proposing; output: PullRequest };
+  services: { input: Nothing; output: Array<ServiceInfo> };
+  add_token: { input: ServiceLogin; output: ServiceAccount };
+  remove_token: { input: RemoveToken; output: null };
+  links: { input: InApp; output: PublishStatus };
+  link_choices: { input: AtService; output: Array<ServiceProject> };
+  change_link: { input: ChangeLink; output: PublishStatus };
+  supabase_logs: { input: InLog; output: Array<SupabaseLine> };
+  deploy_functions: { input: InApp; output: Array<string> };
   mcp_servers: { input: McpOf; output: Array<McpInfo> };
   add_mcp_server: { input: NewMcp; output: Array<string> };
   remove_mcp_server: { input: NamedMcp; output: null };
@@ -379,6 +676,11 @@ export interface Calls {
   media: { input: InApp; output: Array<Picture> };
   control_preview: { input: ControlPreview; output: null };
   routes: { input: InApp; output: Array<string> };
+  publish_plan: { input: InApp; output: PublishPlan };
+  start_publish: { input: Approval; output: null };
+  stop_publish: { input: InApp; output: null };
+  publish_progress: { input: InApp; output: PublishProgress | null };
+  export_dockerfile: { input: InApp; output: Array<string> };
   setup: { input: Nothing; output: Setup };
   models: { input: Nothing; output: Array<ModelOffer> };
   choose_model: { input: ModelChoice; output: null };
@@ -388,5 +690,6 @@ export interface Calls {
   audit: { input: AuditOf; output: Array<AuditRow> };
   verify_audit: { input: Nothing; output: Verified };
   review_turn: { input: InTurn; output: Reviewed };
+  turn_warning: { input: Reversing; output: string | null };
   settle_turn: { input: Settle; output: null };
 }

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { call } from "../api/client";
 import type { AppChange, AppInfo } from "../api/types";
 import { go } from "../route";
+import { Check } from "../ui/controls";
 import { Dialog, NameDialog } from "../ui/Dialog";
 import { Menu } from "../ui/Menu";
 import { toast } from "../ui/toasts";
@@ -34,12 +35,7 @@ export function AppMenu({ app, onChange }: { app: AppInfo; onChange: () => void 
           <p>
             It leaves this list. Its files {deleteFolder ? "are deleted from" : "stay in"} <code>{app.folder}</code>.
           </p>
-          {app.deletable && (
-            <label className="row">
-              <input type="checkbox" checked={deleteFolder} onChange={(event) => setDeleteFolder(event.target.checked)} />
-              Also delete the folder. This cannot be undone.
-            </label>
-          )}
+          {app.deletable && <Check checked={deleteFolder} onChange={setDeleteFolder}>Also delete the folder, and any local database. This cannot be undone.</Check>}
         </Dialog>
       )}
     </>

@@ -3,13 +3,12 @@ import { useState } from "react";
 import { call, sentence, useQuery } from "../api/client";
 import type { Outcome, Verdict } from "../api/types";
 import { useApp } from "../app/context";
-import { count } from "../format";
 import { setQuery } from "../route";
-import { Button, Pre } from "../ui/controls";
+import { Button } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
-import { Diffs } from "../ui/Patch";
 import { Loaded } from "../ui/states";
 import { attempt, useAction } from "../ui/toasts";
+import { changed, Effects, TurnChanges } from "./effects";
 
 const REASONS: Record<string, string> = {
   length: "The reply was too long and got cut off",
@@ -28,6 +27,7 @@ const REASONS: Record<string, string> = {
 export function HeldBanner({ held }: { held: Outcome }) {
   const { app, chat, controlPreview } = useApp();
   const { turn } = held;
+  const subject = changed(held);
   const review = useQuery("review_turn", { app, turn });
   const [busy, run] = useAction();
   const [dialog, setDialog] = useState<"changes" | "discard">();
@@ -45,10 +45,10 @@ export function HeldBanner({ held }: { held: Outcome }) {
   return (
     <section className="attention" aria-label="Held changes">
       <h2><CirclePause aria-hidden />{REASONS[held.reason ?? ""] ?? "Held for your review"}</h2>
-      <p>Your app is unchanged. Changes to {count(held.paths.length, "file")} wait here until you decide.</p>
+      <p>Your app is unchanged. {subject ? `Changes to ${subject} wait` : "This waits"} here until you decide.</p>
       {held.message && held.reason !== "review" && <small>{sentence(held.message)}</small>}
       {review.error && <small>{review.error}</small>}
-      {held.pending.length > 0 && <Pre>{held.pending.join("\n")}</Pre>}
+      <Effects effects={review.data?.pending ?? []} />
       <div className="row wrap">
         <Button look="quiet" icon={FileDiff} onClick={() => setDialog("changes")}>Changes</Button>
         <Button look="quiet" icon={Eye} onClick={preview}>Preview</Button>
@@ -59,7 +59,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
       </div>
       {dialog === "changes" && (
         <Dialog wide title="Held changes" onClose={close} confirm={{ label: "Apply", run: apply }}>
-          <Loaded query={review}>{({ files }) => <Diffs files={files} />}</Loaded>
+          <Loaded query={review}>{(reviewed) => <TurnChanges {...reviewed} />}</Loaded>
         </Dialog>
       )}
       {dialog === "discard" && (

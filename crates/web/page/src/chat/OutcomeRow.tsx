@@ -1,20 +1,21 @@
 import { CircleCheck, CirclePause, CircleX, Redo2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { call, sentence, useQuery } from "../api/client";
-import type { Outcome } from "../api/types";
+import type { Outcome, RowsChoice } from "../api/types";
 import { useApp } from "../app/context";
-import { count, dollars } from "../format";
+import { dollars } from "../format";
+import { NewerRows } from "../data/NewerRows";
 import { Button } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
-import { Diffs } from "../ui/Patch";
 import { Loaded, Notice } from "../ui/states";
 import { useAction } from "../ui/toasts";
+import { changed, TurnChanges } from "./effects";
 
 function Changes({ turn, onClose }: { turn: string; onClose: () => void }) {
   const review = useQuery("review_turn", { app: useApp().app, turn });
   return (
     <Dialog wide title="Changes in this step" onClose={onClose}>
-      <Loaded query={review}>{({ files }) => <Diffs files={files} />}</Loaded>
+      <Loaded query={review}>{(reviewed) => <TurnChanges {...reviewed} />}</Loaded>
     </Dialog>
   );
 }
@@ -23,8 +24,8 @@ export function OutcomeRow({ outcome }: { outcome: Outcome }) {
   const { app, chat } = useApp();
   const [busy, run] = useAction();
   const [looking, setLooking] = useState(false);
+  const [warning, setWarning] = useState<string | null>(null);
   const { turn, state } = outcome;
-  const files = count(outcome.paths.length, "file");
   switch (state) {
     case "running":
     case "unchanged":
@@ -38,18 +39,23 @@ export function OutcomeRow({ outcome }: { outcome: Outcome }) {
     case "applied":
     case "undone": {
       const applied = state === "applied";
-      const reverse = () => call("settle_turn", { app, chat, turn, verdict: { type: applied ? "undo" : "redo" } });
+      const [way, label] = applied ? (["undo", "Undo"] as const) : (["redo", "Redo"] as const);
+      const reverse = (rows: RowsChoice) => call("settle_turn", { app, chat, turn, verdict: { type: "reverse", way, rows } });
+      const begin = async () => {
+        const due = await call("turn_warning", { app, turn, way });
+        if (due) setWarning(due);
+        else await reverse("ask");
+      };
       return (
         <div className={`outcome ${state}`}>
           {applied ? <CircleCheck aria-hidden /> : <Undo2 aria-hidden />}
           <span className="grow">
             {applied ? "Applied to " : "Undone in "}
-            <button type="button" className="link" onClick={() => setLooking(true)}>{files}</button>
+            <button type="button" className="link" onClick={() => setLooking(true)}>{changed(outcome) || "0 files"}</button>
             {!!outcome.cost_usd && ` · ${dollars(outcome.cost_usd)}`}
           </span>
-          <Button look="quiet" icon={applied ? Undo2 : Redo2} busy={busy} onClick={() => run(reverse)}>
-            {applied ? "Undo" : "Redo"}
-          </Button>
+          <Button look="quiet" icon={applied ? Undo2 : Redo2} busy={busy} onClick={() => run(begin)}>{label}</Button>
+          {warning && <NewerRows title={`${label} this step?`} action={label} warning={warning} run={reverse} onClose={() => setWarning(null)} />}
           {looking && <Changes turn={turn} onClose={() => setLooking(false)} />}
         </div>
       );

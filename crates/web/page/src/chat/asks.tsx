@@ -3,14 +3,10 @@ import { type ReactNode, useId, useState } from "react";
 import { call } from "../api/client";
 import type { Ask, Said, SecretRequest } from "../api/types";
 import { useApp } from "../app/context";
-import { count } from "../format";
-import { Button, Field, Pre } from "../ui/controls";
-import { Dialog } from "../ui/Dialog";
-import { Patch } from "../ui/Patch";
+import { Button, Field } from "../ui/controls";
+import { Detail } from "../ui/Detail";
 import { useAction } from "../ui/toasts";
 
-const SHORT_LINES = 5;
-const SHORT_LENGTH = 200;
 const CHOICES = { once: "Allow once", conversation: "Allow in this chat", always: "Always allow" };
 
 /** It does not take the focus, so a key meant for the prompt cannot answer it. */
@@ -29,22 +25,6 @@ function Asking({ icon: Icon, title, onSubmit, children }: { icon: LucideIcon; t
         {children}
       </form>
     </div>
-  );
-}
-
-/** All of the effect. A patch is coloured, and loses only git's line of hashes. */
-function Detail({ title, text }: { title: string; text: string }) {
-  const [large, setLarge] = useState(false);
-  const shown = /^(diff --git|---) /.test(text) ? <Patch text={text.replace(/^index [\da-f]+\.\.[\da-f]+( \d+)?\n/gm, "")} /> : <Pre>{text}</Pre>;
-  const lines = text.trimEnd().split("\n").length;
-  return (
-    <>
-      {shown}
-      {(lines > SHORT_LINES || text.length > SHORT_LENGTH) && (
-        <button type="button" className="link" onClick={() => setLarge(true)}>Read all of it ({count(lines, "line")})</button>
-      )}
-      {large && <Dialog wide title={title} onClose={() => setLarge(false)}>{shown}</Dialog>}
-    </>
   );
 }
 

@@ -1,5 +1,7 @@
-import { AppWindow, CodeXml, History, Images, KeyRound, type LucideIcon, ShieldCheck, SlidersHorizontal } from "lucide-react";
+import { AppWindow, CodeXml, Database, History, Images, KeyRound, type LucideIcon, Rocket, ShieldCheck, SlidersHorizontal } from "lucide-react";
 import type { ComponentType } from "react";
+import { Data } from "../data/Data";
+import { Publish } from "../publish/Publish";
 import { setQuery, useRoute } from "../route";
 import { Boundary } from "../ui/states";
 import { Tabs } from "../ui/Tabs";
@@ -15,10 +17,12 @@ import { Versions } from "./Versions";
 const PANES: { id: string; label: string; icon: LucideIcon; Content: ComponentType }[] = [
   { id: "preview", label: "Preview", icon: AppWindow, Content: Preview },
   { id: "code", label: "Code", icon: CodeXml, Content: Code },
+  { id: "data", label: "Data", icon: Database, Content: Data },
   { id: "versions", label: "Versions", icon: History, Content: Versions },
   { id: "media", label: "Media", icon: Images, Content: Media },
   { id: "secrets", label: "Secrets", icon: KeyRound, Content: Secrets },
   { id: "security", label: "Security", icon: ShieldCheck, Content: Security },
+  { id: "publish", label: "Publish", icon: Rocket, Content: Publish },
   { id: "configure", label: "Configure", icon: SlidersHorizontal, Content: Configure },
 ];
 

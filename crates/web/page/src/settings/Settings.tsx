@@ -1,9 +1,10 @@
-import { ArrowLeft, Cpu, LockKeyhole, type LucideIcon, Plug, ScrollText } from "lucide-react";
+import { ArrowLeft, Cloud, Cpu, LockKeyhole, type LucideIcon, Plug, ScrollText } from "lucide-react";
 import { type ComponentType, useState } from "react";
 import { useQuery } from "../api/client";
 import { wayBack } from "../route";
 import { Empty } from "../ui/states";
 import { TopBar } from "../ui/TopBar";
+import { Accounts } from "./Accounts";
 import { Audit } from "./Audit";
 import { Grants } from "./Grants";
 import { Mcp } from "./Mcp";
@@ -25,6 +26,7 @@ interface SettingsSection {
 const MODELS: SettingsSection = { id: "models", label: "Models", icon: Cpu, Content: Models };
 const SECTIONS: SettingsSection[] = [
   MODELS,
+  { id: "accounts", label: "Accounts", icon: Cloud, Content: Accounts },
   { id: "mcp", label: "MCP servers", icon: Plug, scope: "any", Content: Mcp },
   { id: "permissions", label: "Permissions", icon: LockKeyhole, scope: "one", Content: Permissions },
   { id: "audit", label: "Audit record", icon: ScrollText, scope: "any", Content: Audit },

@@ -1,4 +1,4 @@
-import { LoaderCircle, type LucideIcon } from "lucide-react";
+import { ChevronRight, LoaderCircle, type LucideIcon } from "lucide-react";
 import { type ComponentProps, type ReactNode, useId } from "react";
 
 interface ButtonProps extends ComponentProps<"button"> {
@@ -45,6 +45,25 @@ export function Field({ label, hint, onChange, ...rest }: FieldProps) {
       />
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>
+  );
+}
+
+export function Check({ checked, onChange, children }: { checked: boolean; onChange: (checked: boolean) => void; children: ReactNode }) {
+  return (
+    <label className="row">
+      <input type="checkbox" checked={checked} onChange={(event) => onChange(event.target.checked)} />
+      <span>{children}</span>
+    </label>
+  );
+}
+
+/** Options that few people need, folded away. */
+export function More({ label, open, children }: { label: string; open?: boolean; children: ReactNode }) {
+  return (
+    <details className="more" open={open}>
+      <summary className="row"><ChevronRight className="twist" aria-hidden />{label}</summary>
+      <div className="stack">{children}</div>
+    </details>
   );
 }
 

@@ -1,0 +1,97 @@
+//! Publishing an app. The server holds a publish's progress, so a reload or a second tab loses nothing.
+
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::policy::Grant;
+use escrow_apps::publish::{PublishPlan, Published};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use ts_rs::TS;
+
+use super::{InApp, Table};
+use crate::builder::Builder;
+use crate::failure::{Answer, Failure};
+use crate::locked;
+
+const STOPPED: &str = "It was stopped. What its steps had done stays done, and a build that Vercel has begun goes on there";
+
+pub(super) fn list(table: &mut impl Table) {
+    table.add("publish_plan", plan);
+    table.add("start_publish", start);
+    table.add("stop_publish", stop);
+    table.add("publish_progress", progress);
+    table.add("export_dockerfile", export_dockerfile);
+}
+
+/// An app's latest publish.
+#[derive(Default)]
+pub(crate) struct Run {
+    progress: Mutex<PublishProgress>,
+    stop: Notify,
+}
+
+impl Run {
+    pub(super) fn stop(&self) {
+        self.stop.notify_one();
+    }
+}
+
+#[derive(Clone, Default, Serialize, TS)]
+struct PublishProgress {
+    steps: Vec<String>,
+    /// `None` while it runs.
+    end: Option<Published>,
+}
+
+#[derive(Deserialize, TS)]
+struct Approval {
+    app: String,
+    /// That of the plan which the person saw.
+    digest: String,
+    /// What the trial build may reach, besides the hosts of `--allow`.
+    hosts: Vec<String>,
+}
+
+async fn plan(builder: Builder, input: InApp) -> Answer<PublishPlan> {
+    Ok(builder.publisher(&input.app)?.plan().await?)
+}
+
+async fn start(builder: Builder, input: Approval) -> Answer {
+    let (publisher, mut hosts) = (builder.publisher(&input.app)?, Vec::new());
+    for grant in builder.options().allow {
+        hosts.extend(if let Grant::Net(host) = grant { Some(host) } else { None });
+    }
+    for host in &input.hosts {
+        hosts.push(host.parse()?);
+    }
+    let mut runs = locked(&builder.publishes);
+    if runs.get(&input.app).is_some_and(|run| locked(&run.progress).end.is_none()) {
+        return Err(Failure::new("This app is being published already. Wait for that to end."));
+    }
+    let run = Arc::new(Run::default());
+    runs.insert(input.app, Arc::clone(&run));
+    tokio::spawn(async move {
+        let hear = |step: &str| locked(&run.progress).steps.push(step.to_owned());
+        let ended = tokio::select! {
+            ended = publisher.publish(&input.digest, &hosts, &hear) => ended.map_err(|it| it.to_string()),
+            () = run.stop.notified() => Err(STOPPED.to_owned()),
+        };
+        let failed = |message| Published::Failed { message, log: String::new() };
+        locked(&run.progress).end = Some(ended.unwrap_or_else(failed));
+    });
+    Ok(())
+}
+
+async fn stop(builder: Builder, input: InApp) -> Answer {
+    locked(&builder.publishes).get(&input.app).inspect(|run| run.stop());
+    Ok(())
+}
+
+async fn progress(builder: Builder, input: InApp) -> Answer<Option<PublishProgress>> {
+    Ok(locked(&builder.publishes).get(&input.app).map(|run| locked(&run.progress).clone()))
+}
+
+/// The paths that were written.
+async fn export_dockerfile(builder: Builder, input: InApp) -> Answer<Vec<String>> {
+    Ok(builder.publisher(&input.app)?.export_dockerfile().await?)
+}
