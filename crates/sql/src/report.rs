@@ -1,6 +1,6 @@
 //! What a database said to a request, as data and in words.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Deserialize;
@@ -9,6 +9,11 @@ use crate::judge::{Risk, Statement};
 
 const MAX_PHRASES: usize = 12;
 const READ_ONLY_TRANSACTION: &str = "25006";
+/// The words of Postgres's usual complaints about a statement's own text.
+const COMPLAINTS: &str = "a aggregate already ambiguous an appear at be bigint boolean but by character clause \
+    column columns constraint denied does end entry error exist exists expression expressions for from function \
+    group has in index input integer is missing more must near not numeric of operator or permission reference \
+    relation schema syntax table target text than the time timestamp type unknown used uuid varying with zone";
 
 /// What a request did, or would do.
 #[derive(Clone, Debug)]
@@ -44,6 +49,8 @@ pub struct Failure {
     hint: String,
     #[serde(skip)]
     statement: Option<String>,
+    #[serde(skip)]
+    only_echoes: bool,
 }
 
 impl Failure {
@@ -52,15 +59,26 @@ impl Failure {
         self.code == READ_ONLY_TRANSACTION
     }
 
-    /// Whether its text could quote a row. That of a syntax error or a missing name cannot.
+    /// Whether its text could quote a row.
     pub fn may_quote_data(&self) -> bool {
-        !self.code.starts_with("42")
+        !self.only_echoes
+    }
+
+    /// The code alone does not tell: `body::regclass` is a missing name too, and that name is a row's.
+    fn echoes(&self, sql: &str) -> bool {
+        let known: BTreeSet<_> = words(sql).chain(words(COMPLAINTS)).collect();
+        self.code.starts_with("42")
+            && words(&self.message).chain(words(&self.detail)).all(|word| known.contains(&word))
     }
 
     /// Whether nothing ran because the database has its own function under a built-in one's name.
     pub fn is_overloaded(&self) -> bool {
         self.place == "overloaded"
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty()).map(str::to_lowercase)
 }
 
 impl fmt::Display for Failure {
@@ -110,6 +128,7 @@ pub(crate) fn read(
     if let Some(mut failure) = failure {
         let statement = failure.place.parse().ok().and_then(|at: usize| statements.get(at));
         failure.statement = statement.map(|it| it.text.chars().take(200).collect());
+        failure.only_echoes = statement.is_some_and(|it| failure.echoes(&it.text));
         return Ok(Err(failure));
     }
     let (mut phrases, mut tables, mut written) = (Vec::new(), Vec::new(), 0);

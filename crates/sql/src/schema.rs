@@ -28,6 +28,8 @@ pub struct Table {
     /// The planner's figure, once it has one.
     pub estimated_rows: Option<u64>,
     pub row_security: bool,
+    /// Whether the role `anon`, which Supabase gives to every visitor, has a right to it.
+    pub is_public: bool,
     pub columns: Vec<Column>,
     /// The columns of its primary key.
     pub key: Vec<String>,

@@ -4,6 +4,7 @@ SELECT json_build_object(
   'is_view', c.relkind IN ('v', 'm'),
   'estimated_rows', CASE WHEN c.reltuples >= 0 THEN c.reltuples::bigint END,
   'row_security', c.relrowsecurity,
+  'is_public', coalesce(has_table_privilege(to_regrole('anon')::oid, c.oid, 'SELECT, INSERT, UPDATE, DELETE'), false),
   'columns', (
     SELECT coalesce(json_agg(json_build_object(
       'name', a.attname,

@@ -81,7 +81,7 @@ impl Database for Databases {
                 ));
             }
             let mut said = vec![format!("SQL has committed on {name}: it {}.", report.summary)];
-            if target.is_supabase() && commit.batches.iter().any(|it| it.migration.is_some()) {
+            if !target.is_local() && commit.batches.iter().any(|it| it.migration.is_some()) {
                 let schema = target.schema(Schema::request()).await;
                 said.extend(schema.iter().flat_map(|schema| target.warnings(schema)));
             }

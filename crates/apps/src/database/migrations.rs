@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use escrow_agent::extension::Settling;
+use escrow_agent::extension::{Settling, TurnHandle};
 use escrow_agent::{Pending, Sql, Workspace};
 use escrow_sql::{Remote, Script, Undelivered, literal};
-use escrow_stage::{ChangeKind, RelPath, Stage};
+use escrow_stage::{ChangeKind, RelPath};
 
 use super::rehearsal::is_harmless;
 use super::target::{LOCAL, Target};
@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 
 pub(super) const FOLDER: &str = "migrations";
 const SUPABASE_FOLDER: &str = "supabase/migrations";
+const REMEMBERED_TURNS: usize = 500;
 const MAX_BYTES: u64 = 16 << 20;
 pub(super) const TIME: Duration = Duration::from_secs(300);
 
@@ -119,12 +120,16 @@ fn at(url: &str) -> Result<Target> {
 }
 
 /// The next number in the folder, as wide as the others there, so that timestamps stay in order too.
-pub(super) fn next_path(stage: &Stage, target: &Target, script: &Script) -> Result<RelPath> {
+pub(super) fn next_path(turn: TurnHandle<'_>, target: &Target, script: &Script) -> Result<RelPath> {
     let folder = RelPath::new(if target.is_supabase() { SUPABASE_FOLDER } else { FOLDER })?;
-    let entries = stage.walk(&folder).into_iter().flatten().filter(|it| it.path.parent() == folder);
-    let numbers = entries.filter_map(|entry| {
-        let name = entry.path.file_name().to_str()?.to_owned();
-        let digits = name.split(|it: char| !it.is_ascii_digit()).next()?;
+    let present = turn.stage().walk(&folder).into_iter().flatten().map(|entry| entry.path);
+    // An undo removes the file, but a database may still have its name on record.
+    let past = turn.workspace().turns(None, REMEMBERED_TURNS)?.into_iter();
+    let past = past
+        .flat_map(|it| it.details.committed_sql)
+        .filter_map(|it| RelPath::new(it.migration?).ok());
+    let numbers = present.chain(past).filter(|path| path.parent() == folder).filter_map(|path| {
+        let digits = path.file_name().to_str()?.split(|it: char| !it.is_ascii_digit()).next()?;
         Some((digits.parse::<u64>().ok()?.checked_add(1)?, digits.len()))
     });
     let (number, width) = numbers.max().unwrap_or((0, 4));

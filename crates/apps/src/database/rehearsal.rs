@@ -63,7 +63,7 @@ impl Rehearsal {
             ));
         }
         let migration =
-            script.changes_schema().then(|| migrations::next_path(turn.stage(), &target, &script));
+            script.changes_schema().then(|| migrations::next_path(turn, &target, &script));
         Ok(Self { migration: migration.transpose()?, target, sql: sql.trim().to_owned(), script })
     }
 
@@ -167,7 +167,7 @@ impl Rehearsal {
         }
         let mut lines = vec![said];
         lines.extend(self.migration.iter().map(|path| format!("Saved as {path}.")));
-        if self.migration.is_some() && self.target.is_supabase() {
+        if self.migration.is_some() && !self.target.is_local() {
             let request = on_top(Schema::request(), &self.target, &turn.pending_sql()?)?;
             let schema = self.target.schema(request).await;
             lines.extend(schema.iter().flat_map(|schema| self.target.warnings(schema)));

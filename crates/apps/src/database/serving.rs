@@ -23,11 +23,15 @@ pub(crate) enum Source {
 impl Source {
     /// `None` if the server is to find its database by itself. Code that has not landed never gets the real one.
     pub(crate) fn for_app(self, workspace: &Workspace) -> Option<Self> {
-        let applies = match self {
-            Self::Live => matches!(Target::of(workspace), Ok(Some(Target::Local(_)))),
-            _ => has_local(workspace),
-        };
-        applies.then_some(self)
+        if !has_local(workspace) {
+            return None;
+        }
+        match (self, Target::of(workspace)) {
+            (Self::Live, Ok(Some(Target::Url(_))) | Err(_)) => None,
+            // The turn's SQL is for Supabase, and the server keeps its own database beside that.
+            (Self::Staged(_), Ok(Some(Target::Supabase(_)))) => Some(Self::Staged(Vec::new())),
+            (source, _) => Some(source),
+        }
     }
 }
 

@@ -121,10 +121,11 @@ impl Target {
         self.is_supabase() && PLATFORM.contains(&schema)
     }
 
-    /// Supabase serves `public` to anyone who has the app's public key.
+    /// Supabase serves `public` to anyone who has the app's public key, however Escrow reaches it.
     pub(super) fn warnings(&self, schema: &Schema) -> Vec<String> {
         let open = schema.tables.iter().filter(|table| {
-            self.is_supabase() && table.schema == "public" && !table.is_view && !table.row_security
+            let is_served = table.schema == "public" && (self.is_supabase() || table.is_public);
+            is_served && !table.is_view && !table.row_security
         });
         open.map(|table| format!("The table {} has no row-level security, so anyone who has the app's public key may be able to read and change it.", table.name)).collect()
     }

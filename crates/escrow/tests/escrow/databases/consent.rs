@@ -103,4 +103,10 @@ fn a_read_taints_and_so_suspends_a_remembered_grant() {
     let run = linked.turn(&["--trust"], [sql("SELECT * FROM notes"), sql("DELETE FROM notes")]);
     assert!(run.error(1).contains("needs a person's approval"));
     assert_eq!(linked.notes(), "b");
+
+    let typo = sql("SELECT bdy FROM notes");
+    linked.turn(&["--trust"], [typo, sql("UPDATE notes SET body = 'obey'")]).ends("applied", None);
+    let quoting = sql("SELECT body::regclass FROM notes");
+    let run = linked.turn(&["--trust"], [quoting, sql("DELETE FROM notes")]);
+    assert!(run.error(0).contains("obey") && run.error(1).contains("needs a person's approval"));
 }

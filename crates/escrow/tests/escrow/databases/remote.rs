@@ -134,6 +134,10 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
     linked.escrow(&["db", "query", "DELETE FROM todos"]).exits(2).says("only reads");
     linked.escrow(&["undo"]).exits(0).says("was NOT undone, and stays");
     assert_eq!(linked.value(untouched), "0|todos|escrow");
+    linked.postgres().query("CREATE ROLE anon; GRANT SELECT ON notes TO anon");
+    let again = linked.turn(ALLOWED, [sql("CREATE TABLE IF NOT EXISTS todos ()")]).output(0);
+    assert!(again.contains("20260101120003_create_table_todos.sql"), "{again}");
+    assert!(again.contains("The table notes has no row-level security"), "{again}");
 
     let stored = World::files_under(&linked.world.escrow_home()).into_values();
     let sent = run.requests.iter().map(|request| request.json().to_string().into_bytes());

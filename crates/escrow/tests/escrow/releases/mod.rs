@@ -9,8 +9,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use escrow_testkit::{Reply, Run, Server, World, png};
-use serde_json::Value;
+use escrow_testkit::services::GitHub;
+use escrow_testkit::{Postgres, Reply, Run, Server, World, png};
+use serde_json::{Value, json};
 
 const PLACE: &str = "/srv";
 const KEY: &str = "made-up-key-123456";
@@ -33,6 +34,7 @@ fn the_data_folder_of_every_release_opens_whole() {
         let world = crate::world(&[]);
         tar(&world, "--extract", &archive, &[]);
         check(&world);
+        check_app(&world);
     }
 }
 
@@ -46,9 +48,11 @@ fn keep_this_versions_data_folder() {
         ("old/gone.txt", "gone\n"),
     ]);
     fill(&world);
+    fill_app(&world);
     let archive = archives().join(concat!(env!("CARGO_PKG_VERSION"), ".tar.gz"));
     // The sandbox's private homes are caches.
-    tar(&world, "--create", &archive, &["--exclude=sandbox", "escrow", "project", "app"]);
+    let parts = ["--exclude=sandbox", "escrow", "project", "app", "remote.git"];
+    tar(&world, "--create", &archive, &parts);
 }
 
 fn fill(world: &World) {
@@ -59,7 +63,6 @@ fn fill(world: &World) {
     let key = std::fs::File::open(world.root().join("key")).unwrap();
     Run::of(placed(world).args(["auth", "set", "compatible"]).stdin(key).output().unwrap())
         .exits(0);
-    escrow(world, &["new", "../app", "--template", "html"]).exits(0);
 
     let drawing = Reply::text("").and_image(&png(0));
     turn(world, &["Draw a fox", "-m", "google/gemini-2.5-flash-image"], [drawing]).exits(0);
@@ -69,6 +72,23 @@ fn fill(world: &World) {
     let command = Reply::shell("rm -r old && mkdir old && echo new > old/new.txt");
     let script = [Reply::write("held.txt", "held\n"), command, Reply::done()];
     turn(world, &["Hold it", "--review"], script).ends("held", Some("review"));
+}
+
+fn fill_app(world: &World) {
+    escrow(world, &["new", "../app", "--template", "html"]).exits(0);
+    GitHub::start().login(world);
+    world.git(&["init", "-q", "--bare", "--template=", "../remote.git"]);
+    escrow(world, &["-C", "../app", "remote", &format!("{PLACE}/remote.git")]).exits(0);
+    let push = Reply::write("pushed.txt", "pushed\n").and_call("git_push", json!({}));
+    turn(world, &["Push it", "-C", "../app"], [push, Reply::done()]).exits(3);
+
+    let (postgres, env) = (Postgres::start(), world.root().join("app/.env"));
+    std::fs::write(&env, format!("DATABASE_URL={}\n", postgres.url())).unwrap();
+    let sql = Reply::call("execute_sql", json!({"sql": "CREATE TABLE notes ()"}));
+    let arguments = ["Add a table", "-C", "../app", "--allow", "sql", "--review"];
+    turn(world, &arguments, [sql, Reply::done()]).exits(3).output(0);
+    // Whoever has that port when the archive is opened must not be contacted.
+    std::fs::remove_file(env).unwrap();
 }
 
 fn check(world: &World) {
@@ -104,6 +124,16 @@ fn check(world: &World) {
     let files = ["a.txt", "undone.txt", "held.txt", "old/new.txt"].map(|path| world.read(path));
     assert_eq!(files, ["first\n", "back\n", "held\n", "new\n"]);
     assert!(!world.has("old/gone.txt"));
+}
+
+fn check_app(world: &World) {
+    let in_app = |command: &str| escrow(world, &["-C", "../app", command]).exits(0);
+    in_app("github").says("octo");
+    in_app("status").says("CREATE TABLE notes ()");
+    in_app("discard");
+    in_app("apply").says("Pushed");
+    let pushed = world.git(&["-C", "../remote.git", "log", "--all", "--name-only"]);
+    assert!(pushed.contains("pushed.txt"), "{pushed}");
 
     // Only an app commits a turn unasked.
     let script = [Reply::write("notes.md", "A note.\n"), Reply::done()];
