@@ -193,6 +193,8 @@ pub struct Details {
     /// Its SQL that has committed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub committed_sql: Vec<Sql>,
+    /// It is a restore that takes the local database back too.
+    pub restores_database: bool,
     /// From just before its SQL is sent until its files have followed: the digest of the approved files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) committing: Option<escrow_stage::Digest>,
@@ -212,6 +214,10 @@ fn is_zero(count: &u32) -> bool {
 }
 
 impl Details {
+    pub(crate) fn changed_database(&self) -> bool {
+        self.restores_database || !self.committed_sql.is_empty()
+    }
+
     /// The SQL that waits, in order.
     pub fn pending_sql(&self) -> Vec<Sql> {
         let sql = |pending: &Pending| match pending {

@@ -132,8 +132,9 @@ impl Apps {
                 app.workspace().record_action("app_removed", &record.name)?;
                 crate::site::remove_mirrors(app.workspace());
                 if delete_folder {
-                    // Whatever is put at this path next must not inherit the app's trust and grants.
+                    // Whatever is put at this path next must not inherit the app's trust, grants and links.
                     app.workspace().distrust()?;
+                    crate::publish::forget(app.workspace())?;
                     std::fs::remove_dir_all(&record.folder).at(&record.folder)?;
                 }
             }

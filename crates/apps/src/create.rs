@@ -5,12 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use escrow_agent::{Engine, Git};
+use escrow_agent::{Engine, Git, Workspace};
 
 use crate::apps::Apps;
 use crate::error::{At, Error, Result};
 use crate::recipe::Recipe;
 use crate::registry::{Entry, Record};
+use crate::remote_git::{NETWORK, SIGN_IN, passing};
 use crate::templates::Embedded;
 use crate::types::{AppInfo, Commands, Import, NewApp, Origin};
 use crate::{blocking, now, requirements};
@@ -23,9 +24,6 @@ const NEVER_COMMITTED: &str = "node_modules\n.venv\nvenv\n__pycache__\n.next\n.e
     .dev.vars\n!.env.example\n*.pem\n*.key\nid_rsa\nid_ed25519\n";
 /// What a copy can make again.
 const NEVER_COPIED: &[&str] = &["node_modules", ".venv", "__pycache__", ".next"];
-/// What git needs in order to reach a remote as the user would.
-const FOR_REMOTES: &str = "SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_SSL_CAINFO SSL_CERT_FILE SSL_CERT_DIR \
-    DBUS_SESSION_BUS_ADDRESS http_proxy https_proxy HTTPS_PROXY no_proxy NO_PROXY";
 
 /// A folder that is being filled. Unless it is kept, it goes back to how it was found.
 struct Draft {
@@ -45,6 +43,14 @@ impl Draft {
         }
         fs::create_dir_all(folder).at(folder)?;
         Ok(Self { folder: folder.canonicalize().at(folder)?, existed, kept: false })
+    }
+
+    /// Opens it, without the trust, grants and links of whatever had its path before.
+    fn workspace(&self, engine: &Engine) -> Result<Workspace> {
+        let workspace = engine.workspace(&self.folder)?;
+        workspace.distrust()?;
+        crate::publish::forget(&workspace)?;
+        Ok(workspace)
     }
 
     /// A new folder in the apps folder, named after the app.
@@ -106,7 +112,7 @@ impl Apps {
             let git = engine.git(&draft.folder)?;
             init(&git)?;
             commit_all(&git, "Start from the template")?;
-            engine.workspace(&draft.folder)?.trust()?;
+            draft.workspace(&engine)?.trust()?;
             let mut record =
                 record(name, &draft.folder, Origin::Template { id: template.id.into() });
             record.deletable = new.folder.is_none();
@@ -132,8 +138,7 @@ impl Apps {
             let name = name?;
             let mut draft = Draft::named(self.engine(), &name)?;
             clone(self.engine(), source, &draft.folder).await?;
-            // The folder's path may have been a trusted app's before.
-            self.engine().workspace(&draft.folder)?.distrust()?;
+            draft.workspace(self.engine())?;
             let record = record(name, &draft.folder, Origin::Git { url: source.into() });
             let info = self.enter(&Record { commands, deletable: true, ..record })?;
             draft.kept = true;
@@ -182,8 +187,7 @@ impl Apps {
             if !draft.folder.join(".git").exists() {
                 start_history(engine, &draft.folder, "Copy the app")?;
             }
-            let copy = engine.workspace(&draft.folder)?;
-            copy.distrust()?;
+            let copy = draft.workspace(engine)?;
             if original.workspace().is_trusted()? {
                 copy.trust_as(original.workspace())?;
             }
@@ -282,12 +286,8 @@ fn check_url(url: &str) -> Result<()> {
 }
 
 async fn clone(engine: &Engine, url: &str, folder: &Path) -> Result<()> {
-    let mut git = engine.git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
-    for name in FOR_REMOTES.split(' ') {
-        if let Some(value) = engine.host_env().get(name) {
-            git = git.with_env(name, value);
-        }
-    }
+    let git = engine.git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
+    let git = passing(git, engine.host_env(), &format!("{NETWORK} {SIGN_IN} http_proxy"));
     let mut command = tokio::process::Command::from(git.command());
     command.args(["clone", "--quiet", "--template=", "--", url, "."]).kill_on_drop(true);
     let why = match tokio::time::timeout(CLONE_TIME, command.output()).await {

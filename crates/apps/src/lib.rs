@@ -1,5 +1,5 @@
-//! The app builder's back end, which knows no front end: templates, the registry, the confined preview, and the
-//! tools by which the agent sees what it built.
+//! The app builder's back end, which knows no front end: templates, the registry, the confined preview, databases,
+//! publishing, and the agent's tools for them.
 //!
 //! A front end opens [`Apps`], calls methods on an [`App`], and listens for [`AppEvent`]s.
 
@@ -10,7 +10,9 @@ mod code;
 mod console;
 mod create;
 pub mod database;
+mod env_files;
 mod error;
+mod manifest;
 mod preview;
 mod problems;
 mod prompts;
@@ -18,6 +20,7 @@ mod proxy;
 pub mod publish;
 mod recipe;
 mod registry;
+mod remote_git;
 mod requirements;
 mod routes;
 mod secrets;

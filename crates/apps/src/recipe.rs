@@ -2,8 +2,8 @@
 
 use escrow_stage::Project;
 use escrow_store::ContentHash;
-use serde_json::Value;
 
+use crate::manifest::Manifest;
 use crate::types::Commands;
 
 const MAX_MANIFEST_BYTES: u64 = 32 << 20;
@@ -88,41 +88,28 @@ impl Recipe {
 }
 
 fn node(files: &Files<'_>) -> Option<Recipe> {
-    // A broken one is left for the package manager to explain.
-    let manifest: Value = serde_json::from_str(&files.text("package.json")?)
-        .unwrap_or_else(|_| serde_json::json!({"scripts": {"dev": ""}}));
-    let field = |table: &str, name: &str| manifest.get(table).and_then(|table| table.get(name));
-    let named = manifest.get("packageManager").and_then(Value::as_str).unwrap_or_default();
-    let uses = |name: &str, lock: &str| named.starts_with(name) || files.has(lock);
-    let (manager, install, witness) = if uses("pnpm", "pnpm-lock.yaml") {
-        ("pnpm", "pnpm install --no-frozen-lockfile", None)
-    } else if uses("yarn", "yarn.lock") {
-        ("yarn", "yarn install", None)
-    } else if uses("bun", "bun.lock") || files.has("bun.lockb") {
-        ("bun", "bun install", None)
-    } else {
-        (
-            "npm",
-            "npm install --no-save --no-audit --no-fund",
-            Some("node_modules/.package-lock.json"),
-        )
+    let manifest = Manifest::parse(files.text("package.json")?.as_bytes());
+    let manager = manifest.manager(|lock| files.has(lock));
+    let (install, witness) = match manager {
+        "pnpm" => ("pnpm install --no-frozen-lockfile", None),
+        "yarn" => ("yarn install", None),
+        "bun" => ("bun install", None),
+        _ => {
+            ("npm install --no-save --no-audit --no-fund", Some("node_modules/.package-lock.json"))
+        }
     };
     let script = |names: &[&str]| {
-        let name = names.iter().find(|name| field("scripts", name).is_some())?;
-        Some(format!("{manager} run {name}"))
+        // A broken manifest is left for the package manager to explain.
+        let has =
+            |name: &&&str| manifest.has_script(name) || manifest.is_broken() && **name == "dev";
+        Some(format!("{manager} run {}", names.iter().find(has)?))
     };
-    let depends =
-        |name: &&str| field("dependencies", name).or(field("devDependencies", name)).is_some();
-    let has_packages = ["dependencies", "devDependencies"].iter().any(|table| {
-        manifest.get(table).and_then(Value::as_object).is_some_and(|it| !it.is_empty())
-    });
+    let depends = |name: &&str| manifest.depends_on(name);
     let config = ["tsconfig.app.json", "tsconfig.json"].into_iter().find(|name| files.has(name));
     let tsc = config.filter(|_| depends(&"typescript"));
     Some(Recipe {
-        install: (has_packages
-            || files.has("pnpm-workspace.yaml")
-            || manifest.get("workspaces").is_some())
-        .then(|| install.into()),
+        install: (manifest.has_packages() || files.has("pnpm-workspace.yaml"))
+            .then(|| install.into()),
         start: script(&["dev", "start", "serve"]),
         types: script(&["typecheck", "type-check"]).or(
             tsc.map(|config| format!("node_modules/.bin/tsc --noEmit --pretty false -p {config}"))

@@ -8,13 +8,11 @@ use escrow_text::env::{contains_placeholder, set_variable, variables};
 use tokio::sync::oneshot;
 
 use crate::app::App;
+use crate::env_files::{self, DEVELOPMENT};
 use crate::error::{Error, Result};
 use crate::locked;
 use crate::types::{AppEvent, EnvVariable, SecretRequest};
 
-/// Those that a dev server reads. A later one outranks an earlier one.
-pub(crate) const ENV_FILES: &[&str] =
-    &[".env", ".env.local", ".env.development", ".env.development.local"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_VALUE_BYTES: usize = 64 << 10;
 
@@ -80,7 +78,7 @@ impl App {
             let read = |path: &RelPath| {
                 stage.metadata(path)?.map(|_| stage.read(path, MAX_FILE_BYTES)).transpose()
             };
-            for file in ENV_FILES.iter().filter(|file| value.is_none() || **file == home) {
+            for file in DEVELOPMENT.iter().filter(|file| value.is_none() || **file == home) {
                 let path = RelPath::new(file)?;
                 let old = read(&path)?.unwrap_or_default();
                 let new = set_variable(&old, name, value)
@@ -153,16 +151,7 @@ impl App {
             .collect())
     }
 
-    fn each_env_file(&self, mut visit: impl FnMut(&Stage, &RelPath) -> Result<()>) -> Result<()> {
-        // A symlink out of the project is not read, and `.env` may be a virtual environment.
-        let is_file = |name: &&&str| {
-            self.workspace().root().join(name).symlink_metadata().is_ok_and(|it| it.is_file())
-        };
-        let files: Vec<_> = ENV_FILES.iter().filter(is_file).collect();
-        if files.is_empty() {
-            return Ok(());
-        }
-        self.workspace()
-            .look(|view| files.into_iter().try_for_each(|name| visit(view, &RelPath::new(name)?)))?
+    fn each_env_file(&self, visit: impl FnMut(&Stage, &RelPath) -> Result<()>) -> Result<()> {
+        env_files::each(self.workspace(), DEVELOPMENT, visit)
     }
 }

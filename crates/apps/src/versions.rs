@@ -94,18 +94,19 @@ impl App {
                 Ok((git.run(&["log", "-1", "--format=%s", &id])?, steps))
             })
             .await?;
-        if steps.is_empty() {
-            return Err(Error::refused("the app already is as it was in that version"));
-        }
-        let mut data = rewind.prepare().await?;
+        let about = format!("Restore: {summary}");
+        let Some(mut data) = rewind.prepare().await? else {
+            if steps.is_empty() {
+                return Err(Error::refused("the app already is as it was in that version"));
+            }
+            return self.edit(&about, true, |stage| write(stage, &steps)).await.map(drop);
+        };
         let change = |stage: &Stage| {
-            data.iter_mut().try_for_each(|data| {
-                data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With)
-            })?;
+            data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With)?;
             write(stage, &steps)
         };
-        self.edit(&format!("Restore: {summary}"), true, change).await?;
-        data.map_or(Ok(()), |data| data.finish())
+        self.workspace().edit_with_database(&about, has_repository, change).await?;
+        data.finish()
     }
 
     /// A stage that never lands, through which the project looks as it did at `id`.

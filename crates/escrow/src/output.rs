@@ -70,8 +70,3 @@ pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
     line.push(b'\n');
     io::stdout().write_all(&line)
 }
-
-/// `1 file`, `2 files`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -3,10 +3,10 @@
 use escrow_agent::{Changed, Outcome, Pending, Reason, Spent, TurnEnd, Workspace};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
-use escrow_text::{visible, visible_line};
+use escrow_text::{count, visible, visible_line};
 
 use crate::context::Context;
-use crate::output::{self, Style, count};
+use crate::output::{self, Style};
 
 const LISTED: usize = 40;
 

@@ -185,7 +185,8 @@ impl Neon {
         for _ in 0..MAX_LOOKS {
             operations.retain(|it| !matches!(it.status.as_str(), "finished" | "skipped"));
             let Some(operation) = operations.last_mut() else { return Ok(()) };
-            if matches!(operation.status.as_str(), "failed" | "error" | "cancelled") {
+            // Neon tries one that has "failed" again.
+            if matches!(operation.status.as_str(), "error" | "cancelled") {
                 let message =
                     format!("its operation {} ended as {}", operation.id, operation.status);
                 return Err(self

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::judge::Statement;
 use crate::report::Report;
 use crate::request::{Bounds, Request};
 use crate::script::Script;
@@ -60,14 +59,6 @@ impl Schema {
     pub fn of(report: &Report) -> Self {
         let cells = report.results.iter().flat_map(|it| &it.rows).flatten().flatten();
         Self { tables: cells.filter_map(|cell| serde_json::from_str(cell).ok()).collect() }
-    }
-}
-
-impl Script {
-    /// One query that the program itself wrote, which needs no judging. It still runs read-only.
-    pub fn own(sql: &str) -> Self {
-        let query = Statement { text: sql.into(), returns_rows: true, ..Statement::default() };
-        Self { statements: vec![query] }
     }
 }
 

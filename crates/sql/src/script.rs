@@ -19,6 +19,19 @@ const LEAST_STACK: usize = 32 << 20;
 #[error("{0}")]
 pub struct Refusal(String);
 
+/// Fails if `sql`, sent as it is, would end the transaction around it. A `COMMIT` may be its last statement.
+pub fn check_atomic(sql: &str) -> Result<(), Refusal> {
+    let mut pieces = split(sql).map_err(|why| Refusal(why.into()))?;
+    pieces.pop_if(|last| last.starts_with("commit") || last.starts_with("end"));
+    let ends = ["commit", "end", "abort", "rollback", "prepare transaction"];
+    match pieces.iter().any(|it| ends.iter().any(|verb| it.starts_with(verb)) && !it.has("to")) {
+        true => {
+            Err(Refusal("it ends its transaction midway, so it could be left half done".into()))
+        }
+        false => Ok(()),
+    }
+}
+
 /// One or more statements.
 #[derive(Clone, Debug)]
 pub struct Script {
@@ -50,6 +63,12 @@ impl Script {
             .map_err(|error| refuse(&error.to_string()))?;
         let statements = judged.recv_timeout(PARSE_TIME);
         Ok(Self { statements: statements.map_err(|_| refuse("it is too intricate to judge"))? })
+    }
+
+    /// One query that the program itself wrote, which needs no judging. It still runs read-only.
+    pub fn own(sql: &str) -> Self {
+        let query = Statement { text: sql.into(), returns_rows: true, ..Statement::default() };
+        Self { statements: vec![query] }
     }
 
     /// The most that any of its statements can do.

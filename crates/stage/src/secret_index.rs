@@ -55,6 +55,11 @@ impl Project {
         Ok(paths)
     }
 
+    /// Its env files at any depth, ignored ones too, outside dependencies and caches.
+    pub fn env_files(&self) -> Result<Vec<RelPath>> {
+        Ok(self.secret_files()?.into_iter().filter(|path| self.is_env_file(path)).collect())
+    }
+
     /// Whether `path` is an env file by its name, or because one in the project is a symlink to it.
     pub fn is_env_file(&self, path: &RelPath) -> bool {
         has_env_name(path) || {

@@ -164,3 +164,8 @@ impl Utf8Stream {
         String::from_utf8_lossy(&std::mem::take(&mut self.pending)).into_owned()
     }
 }
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -13,7 +13,7 @@ mod redact;
 pub mod tags;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
-pub use display::{EscapeFilter, Utf8Stream, strip_escapes, visible, visible_line};
+pub use display::{EscapeFilter, Utf8Stream, count, strip_escapes, visible, visible_line};
 pub use document::{Conventions, Document, decode, is_binary};
 pub use edit::{EditError, Edited, Nearest, edit, rewrite};
 pub use encoding::{EncodeError, Encoding};

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use escrow_text::count;
+
 use crate::editor::Editor;
 use crate::terminal::Key;
-use crate::text::count;
 
 /// A longer paste stands in the draft as one label.
 const INLINE_BYTES: usize = 2000;

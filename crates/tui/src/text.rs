@@ -164,11 +164,6 @@ pub(crate) fn hints(hints: &[(&str, &str)], indent: &str, columns: usize) -> Vec
     flow(hints.iter().map(hint), indent, columns)
 }
 
-/// `1 file`, `2 files`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// `950`, `12.3k`, `1.2M`.
 pub(crate) fn compact(number: u64) -> String {
     match number {

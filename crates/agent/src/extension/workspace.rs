@@ -119,10 +119,33 @@ impl Workspace {
         commit: bool,
         change: impl FnOnce(&Stage) -> Result<(), E> + Send,
     ) -> Result<Applied, E> {
+        self.land_edit(about, commit, |work| change(&work.stage)).await
+    }
+
+    /// An edit after which the local database is put back. It counts as landed even if no file changes.
+    pub async fn edit_with_database<E: From<Error>>(
+        &self,
+        about: &str,
+        commit: bool,
+        change: impl FnOnce(&Stage) -> Result<(), E> + Send,
+    ) -> Result<Applied, E> {
+        let change = |work: &Work| {
+            work.details().restores_database = true;
+            change(&work.stage)
+        };
+        self.land_edit(about, commit, change).await
+    }
+
+    async fn land_edit<E: From<Error>>(
+        &self,
+        about: &str,
+        commit: bool,
+        change: impl FnOnce(&Work) -> Result<(), E> + Send,
+    ) -> Result<Applied, E> {
         let (session, link) = (Session::new(self, None)?, Link::unattended(drop));
         let work = Work::begin(self, session, link.clone(), Terms::default(), about, Batch::new())?;
         work.stage.claim().map_err(Error::from)?;
-        if let Err(error) = change(&work.stage) {
+        if let Err(error) = change(&work) {
             work.stage.discard().map_err(Error::from)?;
             return Err(error);
         }

@@ -181,14 +181,7 @@ impl Plan<'_> {
             path.is_ok_and(|path| project.is_env_file(&path))
         });
         let paths = joined(steps.iter().flat_map(|step| [&step.old, &step.new]));
-        let attributes = git.output(&["check-attr", "-z", "--stdin", "filter"], &paths)?;
-        let fields: Vec<&[u8]> = attributes.split(|byte| *byte == 0).collect();
-        let filtered = fields
-            .as_chunks()
-            .0
-            .iter()
-            .filter(|[_, _, value]| !matches!(*value, b"unspecified" | b"unset"));
-        let filtered: HashSet<_> = filtered.map(|[path, _, _]| as_path(path)).collect();
+        let filtered: HashSet<_> = git.filters(&paths)?.into_iter().map(|it| it.0).collect();
         leave_out(&mut steps, "it needs a git filter, which Escrow does not run", &|path| {
             filtered.contains(path)
         });

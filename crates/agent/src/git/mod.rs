@@ -6,6 +6,7 @@ mod trailer;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -97,6 +98,17 @@ impl Git {
             git.settings.push(("user.email".into(), "escrow@localhost"));
         }
         Ok(git)
+    }
+
+    /// Those of `paths`, each ended by a NUL, that go through a filter, with its name.
+    pub fn filters(&self, paths: &[u8]) -> Result<Vec<(PathBuf, String)>> {
+        let attributes = self.output(&["check-attr", "-z", "--stdin", "filter"], paths)?;
+        let fields: Vec<&[u8]> = attributes.split(|byte| *byte == 0).collect();
+        let filter = |[path, _, name]: &[&[u8]; 3]| {
+            let is_set = !matches!(*name, b"unspecified" | b"unset");
+            is_set.then(|| (OsStr::from_bytes(path).into(), String::from_utf8_lossy(name).into()))
+        };
+        Ok(fields.as_chunks().0.iter().filter_map(filter).collect())
     }
 
     /// The same, with one more variable, which may replace one of the defaults.

@@ -228,6 +228,7 @@ impl Work {
             self.link.warn("Its SQL had committed already, and stays.");
         }
         self.details().pending.clear();
+        self.details().restores_database = false;
         // A part of it may have been applied before.
         self.commit_landed();
         self.close(TurnState::Discarded).map(drop)
@@ -237,7 +238,7 @@ impl Work {
     pub(super) fn close(&self, otherwise: TurnState) -> Result<TurnState> {
         let (project, name) = (self.workspace.project(), self.turn.to_string());
         let mut state = otherwise;
-        if !self.details().committed_sql.is_empty() {
+        if self.details().changed_database() {
             self.details().changes.clear();
             state = TurnState::Applied;
         }

@@ -107,8 +107,7 @@ impl Workspace {
 
     async fn reverse_files(&self, record: &TurnRecord, way: Way, link: &Link) -> Result<Landed> {
         let (project, name) = (self.project(), record.turn.id.to_string());
-        let only_sql =
-            !record.details.committed_sql.is_empty() && record.details.changes.is_empty();
+        let only_sql = record.details.changed_database() && record.details.changes.is_empty();
         if only_sql && project.state_of(&name)? == OnDisk::None {
             return Ok(Landed::default());
         }

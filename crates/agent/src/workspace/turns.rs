@@ -33,6 +33,19 @@ impl Workspace {
         })
     }
 
+    /// The turn among the last `limit` to land that changed `path` last. It starts no recovery, so a landing may ask.
+    pub fn last_to_change(&self, path: &str, limit: usize) -> Result<Option<TurnRecord>> {
+        let (project, state) = (Some(self.root()), Some(TurnState::Applied));
+        let filter = TurnFilter { project, state, limit: Some(limit), conversation: None };
+        for turn in self.store().turns(filter)? {
+            let record = self.record(turn)?;
+            if record.details.changes.iter().any(|change| change.path == path) {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
     /// The turn whose id starts with `name`, or else the latest one in `state`.
     pub fn find_turn(&self, name: Option<&str>, state: TurnState) -> Result<TurnRecord> {
         let Some(name) = name else {

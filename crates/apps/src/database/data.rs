@@ -6,7 +6,7 @@ use serde::Serialize;
 use ts_rs::TS;
 
 use super::migrations::{self, Migration};
-use super::target::Target;
+use super::target::{Target, has_local};
 use crate::error::{Error, Result};
 
 const PAGE: Bounds = Bounds { rows: 50, cell: 1000, bytes: u32::MAX };
@@ -173,6 +173,11 @@ impl Data {
     /// The project's migration files that the database has not had. The local one takes them by itself.
     pub fn unapplied(&self) -> escrow_agent::Task<'_, Result<Vec<Migration>>> {
         Box::pin(async move {
+            if self.target.is_supabase() {
+                return Err(Error::Invalid(
+                    "Supabase keeps its own record of migrations. Nothing was run; use `supabase db push`".into(),
+                ));
+            }
             self.record("the applied migrations")?;
             let answer = self.target.send(migrations::APPLIED, migrations::TIME).await;
             let applied = migrations::recorded(&answer.map_err(Error::refused)?);
@@ -182,6 +187,11 @@ impl Data {
                 .map(|it| Migration::landed(&self.workspace, &it))
                 .collect()
         })
+    }
+
+    /// Whether Escrow is what runs this project's migrations, and the database does not take them by itself.
+    pub fn waits_for_migrate(&self) -> bool {
+        matches!(self.target, Target::Url(_)) && has_local(&self.workspace)
     }
 
     /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.

@@ -46,12 +46,12 @@ async fn commit_locally(
     request: &Request,
 ) -> Result<Report, Uncommitted> {
     let mut lease = local.ready().await.map_err(failed)?;
-    lease.before_landing(commit.turn, commit.marker).await.map_err(failed)?;
+    lease.before_change(Some(commit.turn), commit.marker).await.map_err(failed)?;
     let answer = lease.query(&request.query(), request.time_limit()).await;
     let outcome = committed(answer.and_then(|answer| understand(request, &answer)));
     match &outcome {
         Ok(_) => lease
-            .after_landing(commit.turn)
+            .after_change(Some(commit.turn))
             .await
             .map_err(|why| Uncommitted::InDoubt(why.to_string()))?,
         Err(Uncommitted::Failed(_)) => lease.after_failure(commit.marker).map_err(failed)?,

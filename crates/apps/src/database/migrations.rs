@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use escrow_agent::extension::{Settling, TurnHandle};
 use escrow_agent::{Pending, Sql, Workspace};
-use escrow_sql::{Remote, Script, Undelivered, literal};
+use escrow_sql::{Remote, Script, Undelivered, check_atomic, literal};
 use escrow_stage::{ChangeKind, RelPath};
 
 use super::rehearsal::is_harmless;
@@ -54,6 +54,31 @@ impl Migration {
         Self::new(name, &workspace.read(format!("{FOLDER}/{name}"), MAX_BYTES)?)
     }
 
+    /// Other tools keep the way back beside the way forward, and running both would drop tables.
+    pub(crate) fn has_a_way_back(&self) -> bool {
+        let sql = self.sql.to_ascii_lowercase();
+        let marks = ["migrate:down", "+goose down", "+migrate down", "-- down migration"];
+        [".down.sql", ".undo.sql", ".rollback.sql"].iter().any(|end| self.name.ends_with(end))
+            || marks.iter().any(|mark| sql.contains(mark))
+    }
+
+    /// Fails if Escrow could not run it safely.
+    pub(crate) fn check(&self) -> Result<()> {
+        let refuse = |why: &str| {
+            Error::Refused(format!(
+                "no migration was run, because of {FOLDER}/{}: {why}",
+                self.name
+            ))
+        };
+        if self.has_a_way_back() {
+            return Err(refuse(
+                "it has a \"down\" part. Run it with the tool that it was written for",
+            ));
+        }
+        check_atomic(&self.sql)
+            .map_err(|why| refuse(&format!("{why}. Mend it, or split it into files")))
+    }
+
     /// One transaction. The record comes first, so that of two runners only one gets any further.
     pub(super) fn query(&self) -> String {
         let (name, sql) = (literal(&self.name), &self.sql);
@@ -72,12 +97,18 @@ impl Migration {
     }
 }
 
+/// The name of the migration at `path`, if that is one.
+pub(crate) fn name_at(path: &str) -> Option<&str> {
+    let name = path.strip_prefix(FOLDER)?.strip_prefix('/')?;
+    (name.ends_with(".sql") && !name.starts_with('.') && !name.contains('/')).then_some(name)
+}
+
 /// The names of the project's migration files, in order.
 pub(super) fn landed_names(workspace: &Workspace) -> Vec<String> {
     let entries = workspace.root().join(FOLDER).read_dir().into_iter().flatten().flatten();
     let mut names: Vec<String> =
         entries.filter_map(|it| it.file_name().into_string().ok()).collect();
-    names.retain(|name| name.ends_with(".sql") && !name.starts_with('.'));
+    names.retain(|name| name_at(&format!("{FOLDER}/{name}")).is_some());
     names.sort();
     names
 }
@@ -87,7 +118,10 @@ pub(super) fn recorded(answer: &str) -> Vec<String> {
 }
 
 /// Those of `all` that the database at `url` has not had, in order.
-pub async fn unapplied_migrations(url: &str, mut all: Vec<Migration>) -> Result<Vec<Migration>> {
+pub(crate) async fn unapplied_migrations(
+    url: &str,
+    mut all: Vec<Migration>,
+) -> Result<Vec<Migration>> {
     let answer = at(url)?.send(APPLIED, TIME).await.map_err(Error::refused)?;
     let applied = recorded(&answer);
     all.retain(|migration| !applied.contains(&migration.name));
@@ -96,7 +130,11 @@ pub async fn unapplied_migrations(url: &str, mut all: Vec<Migration>) -> Result<
 }
 
 /// Runs `migrations` on the database at `url`, each in a transaction of its own. It stops at the first that fails.
-pub async fn migrate(workspace: &Workspace, url: &str, migrations: &[Migration]) -> Result<()> {
+pub(crate) async fn migrate(
+    workspace: &Workspace,
+    url: &str,
+    migrations: &[Migration],
+) -> Result<()> {
     run(workspace, &at(url)?, migrations).await
 }
 
@@ -105,6 +143,7 @@ pub(super) async fn run(
     target: &Target,
     migrations: &[Migration],
 ) -> Result<()> {
+    migrations.iter().try_for_each(Migration::check)?;
     for migration in migrations {
         workspace
             .record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
@@ -169,10 +208,7 @@ pub(super) fn written_by_hand(turn: &Settling<'_>) -> Vec<Pending> {
         .iter()
         .filter(|change| matches!(change.kind, ChangeKind::Added | ChangeKind::Renamed))
         .map(|change| &change.path)
-        .filter(|path| {
-            path.rsplit_once('/').is_some_and(|it| it.0 == FOLDER && it.1.ends_with(".sql"))
-        })
-        .filter(|path| !is_queued(path))
+        .filter(|path| name_at(path).is_some() && !is_queued(path))
         .collect();
     if paths.is_empty() || !matches!(Target::of(turn.workspace), Ok(Some(Target::Local(_)))) {
         return Vec::new();

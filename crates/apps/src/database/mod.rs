@@ -19,7 +19,8 @@ use escrow_agent::extension::{Database, Extension, Guest, Settling, TurnHandle};
 
 pub use self::data::{Data, DataColumn, DataKind, DataOverview, DataRows, DataTable};
 pub(crate) use self::local::{Side, forget};
-pub use self::migrations::{Migration, migrate, unapplied_migrations};
+pub use self::migrations::Migration;
+pub(crate) use self::migrations::{migrate, name_at as migration_at, unapplied_migrations};
 pub(crate) use self::serving::{Serving, Source};
 pub(crate) use self::versions::Rewind;
 

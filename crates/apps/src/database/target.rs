@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use escrow_agent::Workspace;
 use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
-use escrow_stage::RelPath;
 
 use super::local::{self, Local};
+use crate::env_files;
 use crate::error::{Error, Result};
-use crate::publish::supabase::{self, Linked, QueryError};
-use crate::secrets::ENV_FILES;
+use crate::manifest::Manifest;
+use crate::publish::supabase::{self, Linked};
 
 pub(super) const LOCAL: &str = "the local database";
 pub(super) const UNLINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
@@ -87,10 +87,7 @@ impl Target {
             }
             Self::Url(remote) => remote.send(query, limit).await,
             Self::Supabase(linked) => {
-                let rows = linked.query(query).await.map_err(|error| match error {
-                    QueryError::NotRun(why) | QueryError::Refused(why) => Undelivered::NotRun(why),
-                    QueryError::Unknown(why) => Undelivered::NoAnswer(why),
-                })?;
+                let rows = linked.query(query).await?;
                 let first = rows.last().and_then(|row| row.as_object()?.values().next()?.as_str());
                 Ok(first.unwrap_or_default().to_owned())
             }
@@ -142,30 +139,17 @@ pub(super) fn understand(
 
 /// Whether `package.json` asks for a database of Escrow's.
 pub(super) fn has_local(workspace: &Workspace) -> bool {
-    let is_asked = || {
-        let bytes = workspace.read("package.json", MAX_MANIFEST_BYTES).ok()?;
-        let manifest: serde_json::Value =
-            serde_json::from_str(escrow_text::decode(&bytes)?.text()).ok()?;
-        Some(manifest.pointer("/escrow/database")? == "local")
-    };
-    is_asked() == Some(true)
+    let manifest = workspace.read("package.json", MAX_MANIFEST_BYTES);
+    manifest.is_ok_and(|bytes| Manifest::parse(&bytes).wants_local_database())
 }
 
 fn database_url(workspace: &Workspace) -> Result<Option<String>> {
-    let is_file = |name: &&&str| workspace.root().join(name).is_file();
-    let files: Vec<_> = ENV_FILES.iter().filter(is_file).collect();
-    if files.is_empty() {
-        return Ok(None);
-    }
-    let variables: Vec<(String, String)> = workspace.look(|view| {
-        let read = |name: &&str| view.reveal(&RelPath::new(name).ok()?).ok();
-        files.into_iter().filter_map(read).flat_map(|it| escrow_text::env::variables(&it)).collect()
-    })?;
-    let mut url = variables.iter().rev().find(|it| it.0 == "DATABASE_URL").map(|it| it.1.clone());
+    let mut variables = env_files::read(workspace, env_files::DEVELOPMENT)?;
+    let mut url = variables.remove("DATABASE_URL").map(|it| it.value);
     // Many loaders let a value name other variables of the file.
-    for (name, value) in variables.iter().rev().filter(|it| it.0 != "DATABASE_URL") {
+    for (name, variable) in &variables {
         url = url
-            .map(|url| url.replace(&format!("${{{name}}}"), value))
+            .map(|url| url.replace(&format!("${{{name}}}"), &variable.value))
             .filter(|it| it.len() < 1 << 16);
     }
     Ok(url.filter(|url| !url.trim().is_empty()))

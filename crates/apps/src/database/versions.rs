@@ -3,7 +3,7 @@
 use escrow_agent::Git;
 
 use super::local::{Local, Restoring, Snapshot};
-use super::migrations::{FOLDER, landed_names};
+use super::migrations::{FOLDER, landed_names, name_at};
 use super::target::Target;
 use crate::app::App;
 use crate::error::Result;
@@ -89,9 +89,8 @@ fn as_at(git: &Git, commit: &str, snapshots: Vec<Snapshot>) -> Option<Snapshot> 
 
 fn migrations_at(git: &Git, commit: &str) -> Result<Vec<String>> {
     let listed = git.run(&["ls-tree", "-z", "--name-only", commit, "--", &format!("{FOLDER}/")])?;
-    let names =
-        listed.split('\0').filter_map(|path| path.rsplit_once('/')).map(|it| it.1.to_owned());
-    let mut names: Vec<String> = names.filter(|name| name.ends_with(".sql")).collect();
+    let mut names: Vec<String> =
+        listed.split('\0').filter_map(name_at).map(str::to_owned).collect();
     names.sort();
     Ok(names)
 }

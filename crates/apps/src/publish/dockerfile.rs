@@ -2,11 +2,12 @@
 
 use escrow_stage::{RelPath, Stage};
 
-use super::manifest::Manifest;
 use super::{Publisher, leaks};
+use crate::env_files;
 use crate::error::{Error, Result};
+use crate::manifest::Manifest;
 
-/// Env files are given to the container when it runs, and are never in the image.
+/// Env files and keys are given to the container when it runs, and are never in the image.
 const IGNORED: &[&str] = &[
     ".git",
     "**/node_modules",
@@ -14,13 +15,17 @@ const IGNORED: &[&str] = &[
     "**/*.env",
     "**/.dev.vars*",
     "**/.flaskenv",
+    "**/*.pem",
+    "**/*.key",
+    "**/id_rsa",
+    "**/id_ed25519",
     "Dockerfile",
     ".dockerignore",
 ];
 const NODE: &str = "node:22-slim";
 /// Serves `/usr/share/nginx/html` on port 80, and the page itself for each route of a single-page app.
 const NGINX: &str = "FROM nginx:stable-alpine
-RUN echo 'server { listen 80; root /usr/share/nginx/html; location / { try_files $uri $uri/ /index.html; } }' > /etc/nginx/conf.d/default.conf
+RUN echo 'server { listen 80; root /usr/share/nginx/html; location ~ /[.](?!well-known/) { return 404; } location / { try_files $uri $uri/ /index.html; } }' > /etc/nginx/conf.d/default.conf
 EXPOSE 80
 ";
 
@@ -71,20 +76,15 @@ impl Publisher {
                 "# docker build -t app . && docker run -p 8080:80 app\n{NGINX}COPY . /usr/share/nginx/html\n"
             ));
         }
-        let (manager, install) = match () {
-            () if has("pnpm-lock.yaml") => {
-                ("pnpm", "corepack enable && pnpm install --frozen-lockfile")
-            }
-            () if has("yarn.lock") => ("yarn", "corepack enable && yarn install"),
-            () if has("package-lock.json") => ("npm", "npm ci"),
-            () => ("npm", "npm install"),
+        let manager = package.manager(has);
+        let install = match manager {
+            "pnpm" => "corepack enable && pnpm install --frozen-lockfile",
+            "yarn" => "corepack enable && yarn install",
+            "bun" => "npm install --global bun && bun install",
+            _ if has("package-lock.json") => "npm ci",
+            _ => "npm install",
         };
-        let texts = [".env", ".env.local", ".env.production", ".env.production.local"]
-            .map(|file| self.text(file));
-        let names = texts
-            .iter()
-            .flat_map(|text| escrow_text::env::variables(text.as_bytes()))
-            .map(|(name, _)| name);
+        let names = env_files::read(&self.workspace, env_files::PRODUCTION)?.into_keys();
         let is_argument =
             |name: &String| leaks::is_public_name(name) && crate::secrets::check_name(name).is_ok();
         let public: std::collections::BTreeSet<String> = names.filter(is_argument).collect();
@@ -103,6 +103,8 @@ impl Publisher {
             ));
         }
         let prune = if manager == "npm" { "RUN npm prune --omit=dev\n" } else { "" };
+        // It may hold a registry's token.
+        let prune = format!("{prune}RUN rm -f .npmrc .yarnrc.yml\n");
         let migrate = if package.has_script("migrate") { "npm run migrate && " } else { "" };
         let needs = if package.depends_on("better-auth") {
             "# production.env sets DATABASE_URL, BETTER_AUTH_SECRET and BETTER_AUTH_URL.\n"

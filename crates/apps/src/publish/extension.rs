@@ -74,6 +74,9 @@ impl Publisher {
         if self.links()?.remote.is_none_or(|linked| linked.url != remote) {
             return Err(Error::refused("that remote is no longer the linked one"));
         }
+        if self.with_git(|_, git| Ok(git::current_branch(git))).await?.as_deref() != Some(branch) {
+            return Err(Error::refused("the turn has landed on another branch"));
+        }
         let pushed = self.push_branch(None, Some(branch.into())).await;
         let pushed = pushed
             .map_err(|error| Error::Refused(format!("{error}\n`escrow push` tries again.")))?;

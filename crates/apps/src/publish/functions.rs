@@ -6,6 +6,7 @@ use escrow_services::supabase::Function;
 use escrow_stage::{Kind, RelPath, Stage};
 
 use super::Publisher;
+use super::leaks::Secrets;
 use crate::error::{Error, Result};
 
 pub(super) const FOLDER: &str = "supabase/functions";
@@ -29,6 +30,14 @@ impl Publisher {
         if functions.is_empty() {
             return Err(Error::NotFound(format!("there is no {FOLDER}/NAME/index.ts to deploy")));
         }
+        let secrets = Secrets::of(self)?;
+        for (path, bytes) in functions.iter().flat_map(|it| &it.files) {
+            secrets.check(path, bytes).map_err(|found| {
+                Error::Refused(format!(
+                    "{found}. Nothing was deployed; keep it among the project's secrets on Supabase"
+                ))
+            })?;
+        }
         let mut done: Vec<String> = Vec::new();
         for function in functions {
             supabase.deploy(&project.id, &function).await.map_err(|error| {
@@ -46,7 +55,8 @@ impl Publisher {
 
 /// The functions that a change to `paths` touches. What is in no function's folder may be used by all.
 pub(super) fn touched<'a>(view: &Stage, paths: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
-    let owners: BTreeSet<_> = paths.filter_map(owner).collect();
+    let owners: BTreeSet<_> =
+        paths.filter(|path| !path.ends_with(".md")).filter_map(owner).collect();
     if owners.is_empty() {
         return BTreeSet::new();
     }

@@ -24,7 +24,7 @@ impl Publisher {
         let said = format!("{}\n{}", new.title.as_deref().unwrap_or_default(), new.body);
         let (head, subject) = self
             .with_git(move |publisher, git| {
-                Secrets::of(publisher, git)?.check("the pull request's text", said.as_bytes())?;
+                Secrets::of(publisher)?.check("the pull request's text", said.as_bytes())?;
                 Ok((Head::of(git)?, git.run(&["log", "-1", "--format=%s"])?))
             })
             .await?;

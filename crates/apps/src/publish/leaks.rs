@@ -3,12 +3,8 @@
 //! The redactor hides whatever might be secret. A refusal needs more than that: a value that is known, and whose
 //! name or shape says that it is one.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use escrow_agent::Git;
 use escrow_stage::RelPath;
 use escrow_text::Redactor;
 use escrow_text::env::{is_env_file, mask, variables};
@@ -41,7 +37,7 @@ pub(super) struct Secrets {
 
 impl Secrets {
     /// Those that Escrow holds, those of the environment, and those of the project's env files.
-    pub(super) fn of(publisher: &Publisher, git: &Git) -> Result<Self> {
+    pub(super) fn of(publisher: &Publisher) -> Result<Self> {
         let (workspace, mut secrets) = (&publisher.workspace, Self::default());
         let store = workspace.engine().store();
         for name in store.secret_names().map_err(escrow_agent::Error::from)? {
@@ -57,23 +53,20 @@ impl Secrets {
                 secrets.learn(name, value);
             }
         }
-        // Ignored files are listed too, and a folder that git knows nothing of is one entry.
-        let listed = git.output(&["ls-files", "-z", "--cached", "--others", "--directory"], &[])?;
-        let paths = listed
-            .split(|byte| *byte == 0)
-            .filter_map(|path| RelPath::new(OsStr::from_bytes(path)).ok());
-        let is_file = |path: &RelPath| workspace.root().join(path.as_path()).is_file();
-        let mut files =
-            paths.filter(|path| is_env_file(&path.file_name().to_string_lossy())).filter(is_file);
+        let is_file = |path: &&RelPath| workspace.root().join(path.as_path()).is_file();
         workspace.look(|view| {
-            files.try_for_each(|path| match view.reveal(&path) {
-                Ok(bytes) => {
-                    variables(&bytes).iter().for_each(|(name, value)| secrets.learn(name, value));
-                    Ok(())
+            view.project().env_files()?.iter().filter(is_file).try_for_each(|path| {
+                match view.reveal(path) {
+                    Ok(bytes) => {
+                        variables(&bytes)
+                            .iter()
+                            .for_each(|(name, value)| secrets.learn(name, value));
+                        Ok(())
+                    }
+                    // Escrow reads nothing through a symlink that leaves the project.
+                    Err(_) if workspace.root().join(path.as_path()).is_symlink() => Ok(()),
+                    Err(error) => Err(error),
                 }
-                // Escrow reads nothing through a symlink that leaves the project.
-                Err(_) if workspace.root().join(path.as_path()).is_symlink() => Ok(()),
-                Err(error) => Err(error),
             })
         })??;
         Ok(secrets)
@@ -144,6 +137,20 @@ fn password_in(url: &str) -> Option<&str> {
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
+/// The value of a URL's first parameter whose name ends in one of `words`.
+fn in_query<'a>(url: &'a str, words: &[&str]) -> Option<&'a str> {
+    let mut pairs = url.split_once('?')?.1.split('&').filter_map(|pair| pair.split_once('='));
+    pairs
+        .find(|(name, _)| words.iter().any(|it| name.to_ascii_uppercase().ends_with(it)))
+        .map(|it| it.1)
+}
+
+fn is_url(value: &str) -> bool {
+    let is_scheme =
+        |it: &str| it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.:".contains(&byte));
+    value.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme))
+}
+
 fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let upper = name.to_ascii_uppercase();
     let says = |words: &[&str]| {
@@ -154,11 +161,16 @@ fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let is_shaped = || !value.starts_with("AIza") && Redactor::default().redact(value) != value;
     let is_named = says(SECRET) || !is_public_name(name) && says(SECRET_UNLESS_PUBLIC);
     let is_for_browsers = is_public_key(value) || upper.contains("PUBLISHABLE") && !is_shaped();
+    let is_place =
+        ["URL", "URI", "ENDPOINT", "HOST", "ISSUER", "LINK"].iter().any(|it| upper.contains(it));
     let part = match password_in(value) {
         // A local server's password stands in its compose file and its manual.
         _ if is_local_url(value) || is_for_browsers => None,
         Some(password) => Some(password),
-        None if value.contains("://") && !upper.contains("WEBHOOK") => None,
+        // `TOKEN_URL` only says where to get one.
+        None if is_url(value) && !upper.contains("WEBHOOK") => in_query(value, SECRET)
+            .or(in_query(value, SECRET_UNLESS_PUBLIC).filter(|_| !is_public_name(name)))
+            .or((is_named && !is_place || is_shaped()).then_some(value)),
         None => (is_named || is_shaped()).then_some(value),
     }?;
     // The masking knows the everyday words that stand in for a password.

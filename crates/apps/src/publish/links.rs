@@ -1,6 +1,6 @@
 //! What a project is linked to, as `links.json` in its private folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 
 use escrow_agent::Workspace;
@@ -21,9 +21,9 @@ pub(super) struct Links {
     pub(super) supabase: Option<Hosted>,
     pub(super) vercel: Option<Hosted>,
     pub(super) live: Option<Live>,
-    /// The variables that Escrow has set on the Vercel project.
+    /// The variables that Escrow has set on the Vercel project from a file for development, each with its value's hash.
     #[serde(default)]
-    pub(super) variables: BTreeSet<String>,
+    pub(super) variables: BTreeMap<String, String>,
     /// The name of each migration that a publish has run, and the hash of its text.
     #[serde(default)]
     pub(super) migrations: BTreeMap<String, String>,
@@ -51,6 +51,12 @@ impl Hosted {
     pub(super) fn new(address: &Address, id: &str, name: &str) -> Self {
         Self { address: address.clone(), id: id.into(), name: name.into(), team: None }
     }
+}
+
+/// Drops every link of a project.
+pub(crate) fn forget(workspace: &Workspace) -> Result<()> {
+    let file = workspace.data().join(FILE);
+    if file.exists() { fs::remove_file(&file).at(&file) } else { Ok(()) }
 }
 
 impl Links {

@@ -11,7 +11,6 @@ mod git;
 mod github;
 mod leaks;
 mod links;
-mod manifest;
 mod neon;
 pub(crate) mod supabase;
 mod types;
@@ -29,6 +28,7 @@ use self::accounts::Login;
 pub use self::accounts::{accounts, login, logout};
 pub(crate) use self::extension::PublishExtension;
 use self::links::Links;
+pub(crate) use self::links::forget;
 pub use self::types::*;
 pub use self::vercel::Progress;
 use crate::app::App;
@@ -143,7 +143,7 @@ impl Publisher {
         let recorded = self.workspace.engine().store().audit(AuditRecord {
             project: Some(self.workspace.root().to_owned()),
             approver: self.approver.clone(),
-            detail: detail.to_owned(),
+            detail: self.workspace.redactor()?.redact(detail).into_owned(),
             ..AuditRecord::new(kind, self.actor.clone())
         });
         Ok(recorded.map(drop).map_err(escrow_agent::Error::from)?)

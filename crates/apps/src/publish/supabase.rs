@@ -3,6 +3,7 @@
 use escrow_agent::Workspace;
 use escrow_services::supabase::{SelfHosted, Supabase, SupabaseLine, SupabaseLog};
 use escrow_services::{Problem, Service};
+use escrow_sql::Undelivered;
 use escrow_store::Actor;
 use serde_json::Value;
 
@@ -22,20 +23,6 @@ pub(crate) struct Linked {
     project: Hosted,
 }
 
-/// Why SQL gave no rows.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum QueryError {
-    /// It certainly never reached the database.
-    #[error("{0}")]
-    NotRun(String),
-    /// The database's own error.
-    #[error("{0}")]
-    Refused(String),
-    /// It may have run.
-    #[error("{0}")]
-    Unknown(String),
-}
-
 /// With nothing linked, it costs one look at the disk.
 pub(crate) fn linked(workspace: &Workspace) -> Result<Option<Linked>> {
     let publisher = Publisher::acting(workspace, Actor::Escrow, None);
@@ -49,9 +36,9 @@ impl Linked {
     }
 
     /// Sends `sql` once, and gives the rows of the last statement that has any.
-    pub(crate) async fn query(&self, sql: &str) -> Result<Vec<Value>, QueryError> {
+    pub(crate) async fn query(&self, sql: &str) -> Result<Vec<Value>, Undelivered> {
         let api = self.publisher.api(Service::Supabase, &self.project.address);
-        let api = api.map_err(|error| QueryError::NotRun(error.to_string()))?;
+        let api = api.map_err(|error| Undelivered::NotRun(error.to_string()))?;
         let rows = match self.project.id.as_str() {
             SELF_HOSTED => SelfHosted(api).query(sql).await,
             project => Supabase(api).query(project, sql).await,
@@ -59,13 +46,13 @@ impl Linked {
         rows.map_err(|error| match error.problem {
             // postgres-meta also answers 400 when it has lost its connection, and then names no severity.
             Problem::Rejected { message, .. } if message.contains("ERROR:") => {
-                QueryError::Refused(message)
+                Undelivered::NotRun(message)
             }
             Problem::Rejected { .. }
             | Problem::Unanswered(_)
             | Problem::Outage(_)
-            | Problem::Unexpected(_) => QueryError::Unknown(error.to_string()),
-            _ => QueryError::NotRun(error.to_string()),
+            | Problem::Unexpected(_) => Undelivered::NoAnswer(error.to_string()),
+            _ => Undelivered::NotRun(error.to_string()),
         })
     }
 }
@@ -155,7 +142,7 @@ impl Publisher {
             ("react-scripts", "REACT_APP_"),
             ("vite", "VITE_"),
         ];
-        let manifest = super::manifest::Manifest::parse(self.text("package.json").as_bytes());
+        let manifest = crate::manifest::Manifest::parse(self.text("package.json").as_bytes());
         PREFIXES.iter().find(|(package, _)| manifest.depends_on(package)).map_or("", |(_, it)| it)
     }
 }

@@ -3,12 +3,12 @@
 use clap::Subcommand;
 use escrow_agent::Trailers;
 use escrow_store::{AuditEntry, AuditFilter};
-use escrow_text::{ellipsize, visible_line};
+use escrow_text::{count, ellipsize, visible_line};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::failure::{Exit, FAILED, OK};
-use crate::output::{self, Style, count};
+use crate::output::{self, Style};
 
 const DETAIL_BYTES: usize = 160;
 

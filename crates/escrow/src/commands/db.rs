@@ -2,12 +2,11 @@
 
 use clap::Subcommand;
 use escrow_apps::database::{Data, DataOverview, DataRows};
-use escrow_text::{visible, visible_line};
+use escrow_text::{count, visible, visible_line};
 use serde_json::json;
 
 use crate::context::{Context, block_on};
 use crate::failure::{Exit, Failure, OK};
-use crate::output::count;
 
 /// A wider value does not widen its column.
 const MAX_COLUMN: usize = 40;

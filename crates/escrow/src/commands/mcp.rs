@@ -4,11 +4,12 @@ use std::process::{Command, Stdio};
 
 use clap::{Args, Subcommand};
 use escrow_agent::{McpOAuth, McpServer, McpState, McpStatus};
+use escrow_text::count;
 use serde_json::json;
 
 use crate::context::{Context, block_on};
 use crate::failure::{Exit, OK};
-use crate::output::{self, Style};
+use crate::output::Style;
 
 #[derive(Default, Subcommand)]
 pub(crate) enum Mcp {
@@ -183,7 +184,7 @@ impl Mcp {
 fn describe(context: &Context, server: &McpStatus) -> String {
     let McpStatus { name, state, origin, target, .. } = server;
     let more = match state {
-        McpState::Approved => format!(", {}", output::count(server.tools.len(), "tool")),
+        McpState::Approved => format!(", {}", count(server.tools.len(), "tool")),
         McpState::Untrusted => format!(": {}", context.command("trust")),
         McpState::New | McpState::Changed => {
             format!(": {}", context.command(&format!("mcp approve {name}")))

@@ -6,12 +6,11 @@ use clap::Args;
 use escrow_agent::{Applied, NewerRows, TurnRecord, Way, Workspace};
 use escrow_stage::Selection;
 use escrow_store::{TurnId, TurnState};
-use escrow_text::visible_line;
+use escrow_text::{count, visible_line};
 use serde_json::json;
 
 use crate::context::{Context, block_on, quiet_link};
 use crate::failure::{Exit, Failure, OK};
-use crate::output::count;
 use crate::{signals, summary};
 
 #[derive(Args, Default)]

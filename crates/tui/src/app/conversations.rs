@@ -2,11 +2,11 @@
 
 use escrow_agent::{Conversation, Entry};
 use escrow_store::TurnState;
+use escrow_text::count;
 
 use super::App;
 use super::settle::ago;
 use crate::dialog::{Dialog, Input, Item};
-use crate::text::count;
 
 const REPLAYED_ENTRIES: usize = 100;
 const LISTED: usize = 200;

@@ -1,9 +1,11 @@
-//! Commands that only tell: help, cost, context, grants and MCP servers.
+//! Commands that only tell: help, cost, context, grants, jobs and MCP servers.
+
+use escrow_text::count;
 
 use super::App;
 use super::commands::COMMANDS;
 use crate::dialog::{Dialog, Input, Item};
-use crate::text::{self, ACCENT, BOLD, PLAIN, compact, count, span};
+use crate::text::{self, ACCENT, BOLD, PLAIN, compact, span};
 
 const BAR_COLUMNS: u64 = 20;
 
@@ -113,6 +115,29 @@ impl App {
                     && app.or_report(app.workspace.revoke(&remembered.grant)).is_some()
                 {
                     app.chat.note(&format!("Revoked {}.", remembered.grant));
+                }
+            },
+        );
+    }
+
+    pub(super) fn show_jobs(&mut self) {
+        if !self.is_free() {
+            return;
+        }
+        let jobs: Vec<_> = self.conversation.iter().flat_map(|it| it.jobs()).collect();
+        if jobs.is_empty() {
+            return self.chat.note("No background job is running.");
+        }
+        let ports = |ports: &[u16]| ports.iter().map(|it| format!(":{it} ")).collect::<String>();
+        let items = jobs.iter().map(|it| Item::new(it.command.clone(), ports(&it.ports))).collect();
+        self.ask(
+            Dialog::new("Background jobs: pick one to stop it", items, Input::Filter),
+            move |app, picked| {
+                if let Some((job, conversation)) =
+                    picked.among(&jobs).zip(app.conversation.as_ref())
+                {
+                    conversation.stop_job(job.id);
+                    app.chat.note(&format!("Stopped job {}.", job.id));
                 }
             },
         );

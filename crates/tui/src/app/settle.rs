@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use escrow_agent::{Apply, TurnRecord};
 use escrow_store::{Timestamp, TurnId, TurnState};
+use escrow_text::count;
 
 use super::{App, Full};
 use crate::dialog::{Dialog, Input, Item, Picked};
 use crate::review::{Review, Verdict};
-use crate::text::{self, count};
+use crate::text;
 
 const TIMELINE_TURNS: usize = 200;
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use escrow_agent::Mode;
+use escrow_text::count;
 
 use super::turn::file_name;
 use super::{App, Busy, Full};
@@ -117,9 +118,9 @@ impl App {
         let staged = match (status.staged, status.held) {
             (0, None) => line("nothing staged", DIM),
             (0, Some(_)) => line("◆ held", WAITING.patch(BOLD)),
-            (files, None) => line(format!("◆ {} staged", text::count(files, "file")), WAITING),
+            (files, None) => line(format!("◆ {} staged", count(files, "file")), WAITING),
             (files, Some(_)) => {
-                line(format!("◆ {} held", text::count(files, "file")), WAITING.patch(BOLD))
+                line(format!("◆ {} held", count(files, "file")), WAITING.patch(BOLD))
             }
         };
         let context = status.context.map(|(used, window)| {

@@ -2,7 +2,7 @@
 
 use escrow_agent::{FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult};
 use escrow_stage::Diff;
-use escrow_text::{EscapeFilter, strip_escapes, truncate};
+use escrow_text::{EscapeFilter, count, strip_escapes, truncate};
 
 use crate::diff;
 use crate::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Style, WAITING, row, span};
@@ -134,7 +134,7 @@ fn quoted(line: &str, style: Style, columns: usize) -> Row {
 }
 
 fn more(lines: usize, how: &str, columns: usize) -> Row {
-    text::clip(text::line(format!("  … {} ({how})", text::count(lines, "more line")), DIM), columns)
+    text::clip(text::line(format!("  … {} ({how})", count(lines, "more line")), DIM), columns)
 }
 
 pub(super) fn todo(item: &Todo) -> Row {

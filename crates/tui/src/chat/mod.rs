@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use escrow_agent::{Todo, TodoStatus, ToolCall, ToolResult};
-use escrow_text::{EscapeFilter, ellipsize, strip_escapes};
+use escrow_text::{EscapeFilter, count, ellipsize, strip_escapes};
 
 use self::card::Card;
 use self::markdown::Markdown;
@@ -96,7 +96,7 @@ impl Chat {
         let start = ellipsize(&words[..end], PROMPT_BYTES);
         let mut rows = text::hang(span("› ", ACCENT.patch(BOLD)), &start, BOLD, self.columns);
         let rest = words.lines().count().saturating_sub(PROMPT_LINES);
-        let more = || text::line(format!("  … {}", text::count(rest, "more line")), DIM);
+        let more = || text::line(format!("  … {}", count(rest, "more line")), DIM);
         rows.extend((rest > 0).then(more));
         self.block(rows);
     }

@@ -1,10 +1,11 @@
 //! What became of a turn, in words.
 
 use escrow_agent::{Applied, Changed, Outcome, Pending, TurnEnd};
+use escrow_text::count;
 
 use super::Chat;
 use crate::diff;
-use crate::text::{self, BAD, BOLD, DIM, GOOD, PLAIN, Row, Style, WAITING, count, row, span};
+use crate::text::{self, BAD, BOLD, DIM, GOOD, PLAIN, Row, Style, WAITING, row, span};
 
 const LISTED: usize = 8;
 

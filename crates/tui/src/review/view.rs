@@ -2,13 +2,13 @@
 
 use escrow_store::TurnState;
 
+use escrow_text::count;
+
 use super::file::File;
 use super::{Confirm, Review};
 use crate::diff;
 use crate::terminal::{Frame, Size};
-use crate::text::{
-    self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Span, WAITING, count, row, span,
-};
+use crate::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Row, Span, WAITING, row, span};
 
 /// Narrower windows have no list of files.
 const WIDE: usize = 100;

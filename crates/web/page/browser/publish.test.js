@@ -140,6 +140,18 @@ await steps(tab, {
     await tab.inspect("publish-live", ["light", "dark"]);
   },
 
+  async "the development database is offered the migrations that it lacks"() {
+    await save("package.json", '{"escrow": {"database": "local"}}');
+    await tab.pane("Data");
+    await click("Review and run");
+    await sees("create table notes (text text);", dialog);
+    await tab.inspect("data-migrations");
+    await confirm("Run");
+    await page.getByRole("button", { name: /^notes/ }).waitFor();
+    await tab.button("Review and run").waitFor({ state: "hidden" });
+    await tab.pane("Publish");
+  },
+
   async "a token is removed in Settings, and none ever came back to the page"() {
     await page.goto(page.url().replace(/#.*/, "#/settings/accounts"));
     const remove = page.getByRole("button", { name: "Remove token for Neon" });

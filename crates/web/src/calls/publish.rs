@@ -53,7 +53,12 @@ struct Approval {
 }
 
 async fn plan(builder: Builder, input: InApp) -> Answer<PublishPlan> {
-    Ok(builder.publisher(&input.app)?.plan().await?)
+    let mut plan = builder.publisher(&input.app)?.plan().await?;
+    let migrations = plan.migrations.iter_mut().flat_map(|it| [&mut it.name, &mut it.sql]);
+    for text in migrations.chain(&mut plan.notes).chain([&mut plan.summary]) {
+        *text = escrow_text::visible(text).into_owned();
+    }
+    Ok(plan)
 }
 
 async fn start(builder: Builder, input: Approval) -> Answer {

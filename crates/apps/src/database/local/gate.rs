@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Lease, Local, SHORT, wire};
+use super::{LOOK_EVERY, Lease, Local, SHORT, wire};
 use crate::error::{Error, Result};
 
 const MAX_CONNECTIONS: usize = 100;
@@ -49,7 +49,12 @@ impl Gate {
         let (served, expected) = (local.clone(), ContentHash::of(format!("{password}\0")));
         let task = tokio::spawn(async move {
             let mut clients = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
+            loop {
+                let Ok((stream, _)) = listener.accept().await else {
+                    // Such as too many open files, which passes.
+                    tokio::time::sleep(LOOK_EVERY).await;
+                    continue;
+                };
                 while clients.try_join_next().is_some() {}
                 if clients.len() < MAX_CONNECTIONS && stream.set_nodelay(true).is_ok() {
                     clients.spawn(serve(BufReader::new(stream), served.clone(), expected));
@@ -76,7 +81,14 @@ async fn serve(mut client: Client, local: Local, password: ContentHash) -> io::R
     let mut held: Option<Lease> = None;
     loop {
         let batch = match held {
-            Some(_) => timeout(PATIENCE, next_batch(&mut client)).await.unwrap_or(Ok(None))?,
+            Some(_) => match timeout(PATIENCE, next_batch(&mut client)).await {
+                Ok(batch) => batch?,
+                Err(_) => {
+                    drop(held);
+                    let why = "the transaction idled for 15 seconds, and was rolled back";
+                    return client.write_all(&wire::fatal("25P03", why)).await;
+                }
+            },
             None => next_batch(&mut client).await?,
         };
         // Whoever comes next rolls back what this client leaves open.

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::{blocking, versioned};
 
 const FILE: &str = "history.json";
-const KEPT: usize = 20;
+pub(super) const KEPT: usize = 20;
 const TABLES: &str = "SELECT json_agg(oid::regclass::text) FROM pg_class WHERE relkind = 'r'
   AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$|escrow$)'";
 
@@ -41,6 +41,10 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
+    pub(super) fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
     /// A warning that names the tables whose rows are not as in `then`.
     pub(crate) fn newer_than(&self, then: Option<&Self>) -> Option<String> {
         let changed = self.tables.iter().filter_map(|(name, now)| {
@@ -51,7 +55,7 @@ impl Contents {
         let changed: Vec<String> = changed.collect();
         (!changed.is_empty()).then(|| {
             format!(
-                "The local database has newer rows, in {}. Putting it back takes them out; they are kept in a snapshot, and return if you reverse this step.",
+                "The local database has newer rows, in {}. Putting it back replaces them; they are kept in a snapshot, and return if you reverse this step.",
                 changed.join(", ")
             )
         })
@@ -61,9 +65,10 @@ impl Contents {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
     pub(crate) number: u64,
-    turn: TurnId,
+    /// `None` for a migration that no turn brought.
+    turn: Option<TurnId>,
     side: Side,
-    /// The landing that it was taken for.
+    /// The landing or the migration that it was taken for.
     marker: Option<String>,
     /// The app's commit at the time.
     pub(crate) head: Option<String>,
@@ -89,7 +94,7 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn find(&self, turn: TurnId, side: Side) -> Option<Snapshot> {
-        let latest = self.snapshots.iter().rev().find(|it| it.turn == turn);
+        let latest = self.snapshots.iter().rev().find(|it| it.turn == Some(turn));
         latest.filter(|it| it.side == side).cloned()
     }
 }
@@ -107,7 +112,7 @@ impl Local {
 
     /// An interrupted undo must not put the database back after one that is to keep it.
     pub(crate) async fn abandon_restore(&self, turn: TurnId) -> Result<()> {
-        if self.history().is_ok_and(|it| it.restore.is_some_and(|it| it.aside.turn == turn)) {
+        if self.history().is_ok_and(|it| it.restore.is_some_and(|it| it.aside.turn == Some(turn))) {
             self.claim().await?.finish_restore()?;
         }
         Ok(())
@@ -125,7 +130,7 @@ impl Restoring {
     pub(crate) fn after(&mut self, turn: TurnId, side: Side) -> Result<()> {
         let aside = &mut self.restore.aside;
         (aside.turn, aside.side) =
-            (turn, if side == Side::With { Side::Without } else { Side::With });
+            (Some(turn), if side == Side::With { Side::Without } else { Side::With });
         let local = &self.lease.local;
         let history = History { restore: Some(self.restore.clone()), ..local.history()? };
         versioned::write(&local.0.home.join(FILE), &history)
@@ -161,9 +166,9 @@ impl Lease {
     }
 
     /// Takes the snapshot that undoes `turn`, unless an earlier try has.
-    pub(crate) async fn before_landing(&mut self, turn: TurnId, marker: &str) -> Result<()> {
+    pub(crate) async fn before_change(&mut self, turn: Option<TurnId>, marker: &str) -> Result<()> {
         let mut history = self.local.history()?;
-        if history.find(turn, Side::Without).is_none() {
+        if turn.and_then(|turn| history.find(turn, Side::Without)).is_none() {
             let snapshot = self.snapshot(&history, turn, Side::Without).await?;
             history.snapshots.push(Snapshot { marker: Some(marker.into()), ..snapshot });
             self.save(history)?;
@@ -171,7 +176,7 @@ impl Lease {
         Ok(())
     }
 
-    pub(crate) async fn after_landing(&mut self, turn: TurnId) -> Result<()> {
+    pub(crate) async fn after_change(&mut self, turn: Option<TurnId>) -> Result<()> {
         self.flush().await?;
         // Without this, an undo only warns more readily.
         let (mut history, left) = (self.local.history()?, self.contents().await.ok());
@@ -208,9 +213,11 @@ impl Lease {
         let mut history = self.local.history()?;
         let Some(Restore { source, aside }) = history.restore.take() else { return Ok(()) };
         let due = if aside.side == Side::With { TurnState::Undone } else { TurnState::Applied };
-        let is_due = match self.local.0.workspace.turn(aside.turn) {
-            Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. })) => false,
-            found => found?.turn.state == due,
+        let is_due = match aside.turn.map(|turn| self.local.0.workspace.turn(turn)) {
+            None | Some(Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. }))) => {
+                false
+            }
+            Some(found) => found?.turn.state == due,
         };
         if is_due {
             tree::replace(&folder(&self.local.0.home, source), &self.folder()?.join(server::DATA))?;
@@ -220,7 +227,12 @@ impl Lease {
         self.save(history)
     }
 
-    async fn snapshot(&mut self, history: &History, turn: TurnId, side: Side) -> Result<Snapshot> {
+    async fn snapshot(
+        &mut self,
+        history: &History,
+        turn: Option<TurnId>,
+        side: Side,
+    ) -> Result<Snapshot> {
         let contents = self.contents().await?;
         self.checkpoint().await;
         let (local, data) = (self.local.clone(), self.folder()?.join(server::DATA));

@@ -24,7 +24,7 @@ pub(super) use self::gate::Gate;
 pub(crate) use self::history::{Restoring, Side, Snapshot};
 use self::server::Server;
 use super::migrations::{self, Migration};
-use super::target::understand;
+use super::target::{LOCAL, understand};
 use crate::error::{At, Error, Result};
 use crate::{blocking, locked};
 
@@ -134,8 +134,7 @@ impl Local {
             let mut lease = self.claim().await?;
             if lease.state.server.as_ref().is_some_and(|server| server.is_unfinished) {
                 // If this fails, the server is gone, and its transaction with it.
-                let _ =
-                    lease.exchange(&[wire::SYNC, &wire::query("ROLLBACK")].concat(), SHORT).await;
+                let _ = lease.exchange(&wire::abandon(), SHORT).await;
             }
             if self.0.seed.is_none() {
                 lease.finish_restore()?;
@@ -333,12 +332,29 @@ impl Lease {
         let applied = migrations::recorded(
             &self.query(migrations::APPLIED, SHORT).await.map_err(Error::refused)?,
         );
-        for name in names.iter().filter(|name| !applied.contains(name)) {
-            let migration = Migration::landed(&workspace, name)?;
-            self.query(&migration.query(), migrations::TIME)
-                .await
-                .map_err(|why| migration.failed(why))?;
-            self.checkpoint().await;
+        let waiting = names.iter().filter(|name| !applied.contains(name));
+        let waiting: Vec<_> =
+            waiting.map(|name| Migration::landed(&workspace, name)).collect::<Result<_>>()?;
+        waiting.iter().try_for_each(Migration::check)?;
+        if let Some(first) = waiting.first() {
+            // These came by a pull or from an editor. Undoing the pull takes them back.
+            let path = format!("{}/{}", migrations::FOLDER, first.name);
+            let bringer = workspace.last_to_change(&path, history::KEPT)?;
+            let turn =
+                bringer.filter(|it| it.details.committed_sql.is_empty()).map(|it| it.turn.id);
+            if !self.contents().await?.is_empty() {
+                self.before_change(turn, &path).await?;
+            }
+            for migration in &waiting {
+                if let Err(why) = self.query(&migration.query(), migrations::TIME).await {
+                    if migration == first && matches!(why, Undelivered::NotRun(_)) {
+                        self.after_failure(&path)?;
+                    }
+                    return Err(migration.failed(why));
+                }
+                workspace.record_action("migration", &format!("{} on {LOCAL}", migration.name))?;
+            }
+            self.after_change(turn).await?;
         }
         self.state.server.iter_mut().for_each(|server| server.migrated.clone_from(&names));
         Ok(())

@@ -1,6 +1,5 @@
 //! The little of the Postgres protocol that Escrow speaks itself: a message is a kind, a length and a body.
 
-pub(super) const SYNC: &[u8] = b"S\0\0\0\x04";
 pub(super) const IDLE: &[u8] = b"Z\0\0\0\x05I";
 
 pub(super) fn message(kind: u8, body: &[u8]) -> Vec<u8> {
@@ -10,6 +9,12 @@ pub(super) fn message(kind: u8, body: &[u8]) -> Vec<u8> {
 
 pub(super) fn query(sql: &str) -> Vec<u8> {
     message(b'Q', &[sql.as_bytes(), b"\0"].concat())
+}
+
+/// Rolls back whatever is open. A Sync would commit a statement that was left midway, so an error comes first.
+pub(super) fn abandon() -> Vec<u8> {
+    [message(b'D', b"Sescrow has no such statement\0"), message(b'S', b""), query("ROLLBACK")]
+        .concat()
 }
 
 /// An error after which the connection is closed.

@@ -123,7 +123,6 @@ impl Publisher {
             .with_git(move |_, git| Ok((git.clone(), steps(git, &commits.0, &commits.1)?)))
             .await?;
         if !steps.is_empty() {
-            self.refuse_filter("", "git itself")?;
             self.workspace.edit(about, false, |stage| write(&git, stage, &steps)).await?;
         }
         let (paths, reason) =
@@ -197,8 +196,21 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     let (old, new) = (by_path(from)?, by_path(to)?);
     let removed = old.keys().filter(|path| !new.contains_key(path));
     let written = new.iter().filter(|(path, entry)| old.get(path) != Some(entry));
+    let listed = git.output(&["ls-files", "-v", "-z"], &[])?;
+    let is_unwatched =
+        |line: &&[u8]| line.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
+    let unwatched: BTreeSet<&[u8]> = listed
+        .split(|byte| *byte == 0)
+        .filter(is_unwatched)
+        .filter_map(|line| line.get(2..))
+        .collect();
     let step = |path: &RelPath| {
         let (before, after) = (old.get(path), new.get(path));
+        if unwatched.contains(path.as_path().as_os_str().as_bytes()) {
+            return Err(refused(&format!(
+                "{path} is marked skip-worktree or assume-unchanged, so it may hold changes of yours"
+            )));
+        }
         if before
             .iter()
             .chain(&after)
@@ -220,7 +232,22 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
             file: after.map(read).transpose()?,
         })
     };
-    removed.chain(written.map(|(path, _)| path)).map(step).collect()
+    let steps =
+        removed.chain(written.map(|(path, _)| path)).map(step).collect::<Result<Vec<_>>>()?;
+    let paths = steps.iter().flat_map(|step| [step.path.as_path().as_os_str().as_bytes(), b"\0"]);
+    let brings_filter = |step: &Step| {
+        let lines = step.file.iter().flat_map(|(bytes, _)| bytes.split(|byte| *byte == b'\n'));
+        step.path.file_name() == ".gitattributes"
+            && lines
+                .map(String::from_utf8_lossy)
+                .any(|it| !it.starts_with('#') && it.contains("filter="))
+    };
+    if steps.iter().any(brings_filter)
+        || !git.filters(&paths.collect::<Vec<_>>().concat())?.is_empty()
+    {
+        return Err(super::filtered("git itself"));
+    }
+    Ok(steps)
 }
 
 fn write(git: &Git, stage: &Stage, steps: &[Step]) -> Result<()> {

@@ -41,17 +41,21 @@ impl Publisher {
         })
         .await
     }
+}
 
-    /// Fails if files go through a git filter that starts with `name`, since Escrow runs none.
-    pub(super) fn refuse_filter(&self, name: &str, instead: &str) -> Result<()> {
-        let (attributes, wanted) = (self.text(".gitattributes"), format!("filter={name}"));
-        if attributes.lines().any(|line| !line.starts_with('#') && line.contains(&wanted)) {
-            return Err(Error::Refused(format!(
-                "this project's files go through a git filter such as LFS, which Escrow does not run. Nothing was done; use {instead}"
-            )));
-        }
-        Ok(())
+/// Fails if a tracked file goes through a git filter that starts with `name`, since Escrow runs none.
+pub(super) fn refuse_filter(git: &Git, name: &str, instead: &str) -> Result<()> {
+    let filters = git.filters(&git.output(&["ls-files", "-z"], &[])?)?;
+    match filters.iter().any(|(_, filter)| filter.starts_with(name)) {
+        true => Err(filtered(instead)),
+        false => Ok(()),
     }
+}
+
+fn filtered(instead: &str) -> Error {
+    Error::Refused(format!(
+        "this project's files go through a git filter such as LFS, which Escrow does not run. Nothing was done; use {instead}"
+    ))
 }
 
 pub(super) fn current_commit(git: &Git) -> Result<String> {

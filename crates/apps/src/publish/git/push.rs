@@ -28,7 +28,7 @@ impl Publisher {
                 }
             };
             let remote = publisher.remote(git, remote.as_deref())?;
-            publisher.refuse_filter("lfs", "`git push`")?;
+            super::refuse_filter(git, "lfs", "`git push`")?;
             let transport = Transport::open(publisher, git, &remote)?;
             let theirs = transport.branches()?;
             let changed = theirs.get(&branch) != Some(&commit);
@@ -40,7 +40,7 @@ impl Publisher {
                     )));
                 }
                 let known: String = theirs.values().map(|tip| format!("^{tip}\n")).collect();
-                screen(&transport.git, &Secrets::of(publisher, git)?, &commit, &known)?;
+                screen(&transport.git, &Secrets::of(publisher)?, &commit, &known)?;
                 transport.push(&branch, &commit)?;
                 publisher.record("push", &format!("{commit} to {branch} at {}", remote.url))?;
             }

@@ -17,13 +17,8 @@ use tempfile::TempDir;
 use crate::error::{At, Error, Result};
 use crate::publish::Publisher;
 use crate::publish::links::Remote;
+use crate::remote_git::{NETWORK, SIGN_IN, passing};
 
-/// How the user's machine reaches the network.
-const NETWORK: &str = "https_proxy HTTPS_PROXY all_proxy ALL_PROXY no_proxy NO_PROXY GIT_SSL_CAINFO \
-    GIT_SSL_CAPATH SSL_CERT_FILE SSL_CERT_DIR";
-/// How the user's own git signs in.
-const SIGN_IN: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR \
-    XDG_CACHE_HOME GNUPGHOME GH_CONFIG_DIR USER LOGNAME";
 /// A transfer that stalls for a minute is given up.
 const PATIENCE: [&str; 2] = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
 const HEADER: &str = "ESCROW_GIT_HEADER";
@@ -55,11 +50,7 @@ impl Transport {
             fs::copy(&shallow, folder.path().join("shallow")).at(folder.path())?;
         }
         git = git.with_env("GIT_OBJECT_DIRECTORY", objects);
-        let pass = |git: Git, names: &str| {
-            let set = names.split(' ').filter_map(|name| Some((name, env.get(name)?)));
-            set.fold(git, |git, (name, value)| git.with_env(name, value))
-        };
-        git = pass(git, NETWORK);
+        git = passing(git, env, NETWORK);
         let (url, credentials) = match &remote.github {
             Some(linked) => {
                 let github = GitHub(publisher.api(Service::GitHub, &linked.address)?);
@@ -76,9 +67,10 @@ impl Transport {
             None => {
                 publisher.record("service", &format!("git {}", remote.url))?;
                 // Ssh would ask on the terminal, which a front end may be drawing on.
-                git = (pass(git, SIGN_IN).with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file"))
-                    .with_env("SSH_ASKPASS", "false")
-                    .with_env("SSH_ASKPASS_REQUIRE", "force");
+                git = (passing(git, env, SIGN_IN)
+                    .with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file"))
+                .with_env("SSH_ASKPASS", "false")
+                .with_env("SSH_ASKPASS_REQUIRE", "force");
                 (remote.url.clone(), None)
             }
         };

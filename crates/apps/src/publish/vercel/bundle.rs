@@ -88,7 +88,11 @@ impl Publisher {
         progress("Building it here, to look for secrets in what browsers get");
         let mut build = command(&format!("PATH=\"$PWD/node_modules/.bin:$PATH\"\n{build}"));
         build.network.hosts = hosts.to_vec();
-        build.env.extend(prepared.variables.iter().chain(&prepared.stand_ins).cloned());
+        build.env.extend(
+            [&prepared.variables, &prepared.stand_ins]
+                .into_iter()
+                .flat_map(super::variables::values),
+        );
         build
             .env
             .extend([("VERCEL".into(), "1".into()), ("VERCEL_ENV".into(), "production".into())]);

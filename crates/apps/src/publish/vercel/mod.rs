@@ -1,6 +1,7 @@
 //! Publishing to Vercel: the link, and carrying out a plan that was approved.
 
 mod bundle;
+mod migrations;
 mod plan;
 mod source;
 mod variables;
@@ -61,14 +62,13 @@ impl Publisher {
         };
         if !variables.is_empty() {
             progress("Setting the variables");
-            let names = variables.iter().map(|(name, _)| name.clone());
-            Links::update(&self.workspace, |links| links.variables.extend(names))?;
-            let set = vercel.set_variables(&project.id, variables).await;
+            let set = vercel.set_variables(&project.id, &variables::values(variables)).await;
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
+            Links::update(&self.workspace, |links| variables::remember(variables, links))?;
         }
-        if !plan.migrations.is_empty() {
+        if let Some(url) = prepared.database.as_ref().filter(|_| !plan.migrations.is_empty()) {
             progress("Running the migrations");
-            let migrated = prepared.migrate(&self.workspace).await;
+            let migrated = migrations::run(&self.workspace, url, &plan.migrations).await;
             migrated.map_err(|error| {
                 unfinished("The variables were set, and nothing was deployed", error)
             })?;

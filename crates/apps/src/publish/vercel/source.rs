@@ -4,9 +4,12 @@ use escrow_agent::Git;
 use escrow_services::vercel::File;
 use ignore::gitignore::GitignoreBuilder;
 
+use crate::database::{Migration, migration_at};
 use crate::error::{Error, Result};
-use crate::publish::git::{Entry, current_commit, each_object, entries, uncommitted};
-use crate::publish::manifest::Manifest;
+use crate::manifest::Manifest;
+use crate::publish::git::{
+    Entry, current_commit, each_object, entries, refuse_filter, uncommitted,
+};
 
 /// Vercel's limits for a deployment's source.
 const MAX_FILES: usize = 15_000;
@@ -29,6 +32,8 @@ pub(super) struct Source {
     pub(super) summary: String,
     /// Without env files, and without what `.vercelignore` names.
     pub(super) files: Vec<File>,
+    /// Also those that are not sent.
+    pub(super) migrations: Vec<Migration>,
     /// How many files have changes, or are new, and are in no commit.
     pub(super) uncommitted: usize,
 }
@@ -37,6 +42,7 @@ impl Source {
     pub(super) fn of(git: &Git) -> Result<Self> {
         let refused = |why: &str| Error::Refused(format!("{why}. Nothing was published"));
         let commit = current_commit(git)?;
+        refuse_filter(git, "", "Vercel's own tools")?;
         let mut entries = entries(git, &commit)?;
         let mut rules = GitignoreBuilder::new("");
         if let Some(list) = entries.iter().find(|entry| entry.path.to_string() == ".vercelignore") {
@@ -49,6 +55,7 @@ impl Source {
             }
         }
         let rules = rules.build().map_err(Error::refused)?;
+        let migrations = migrations_among(git, &entries)?;
         entries.retain(|Entry { path, .. }| {
             !escrow_text::env::is_env_file(&path.file_name().to_string_lossy())
                 && !path.as_path().iter().any(|part| part == "node_modules" || part == ".vercel")
@@ -82,7 +89,7 @@ impl Source {
         let summary =
             escrow_text::ellipsize(&git.run(&["log", "-1", "--format=%s", &commit])?, 200)
                 .into_owned();
-        Ok(Self { commit, summary, files, uncommitted: uncommitted(git)?.len() + new })
+        Ok(Self { commit, summary, files, migrations, uncommitted: uncommitted(git)?.len() + new })
     }
 
     pub(super) fn manifest(&self, name: &str) -> Manifest {
@@ -97,4 +104,15 @@ impl Source {
             .find(|(package, _)| manifest.depends_on(package))
             .map(|(_, preset)| *preset)
     }
+}
+
+fn migrations_among(git: &Git, entries: &[Entry]) -> Result<Vec<Migration>> {
+    let named = entries
+        .iter()
+        .filter_map(|it| Some((migration_at(it.path.as_path().to_str()?)?, it.id.as_str())));
+    let ((names, ids), mut migrations): ((Vec<_>, Vec<_>), _) = (named.unzip(), Vec::new());
+    each_object(git, &ids, |index, _, bytes| {
+        Migration::new(names[index], &bytes).map(|it| migrations.push(it))
+    })?;
+    Ok(migrations)
 }

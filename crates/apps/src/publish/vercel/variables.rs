@@ -3,44 +3,21 @@
 use std::collections::BTreeMap;
 
 use escrow_agent::Workspace;
-use escrow_stage::RelPath;
+use escrow_store::ContentHash;
 
-use crate::error::{Error, Result};
+use crate::env_files::{self, Variable};
+use crate::error::Result;
 use crate::publish::leaks::is_local_url;
+use crate::publish::links::Links;
 
-/// Those that a production build reads. A later one outranks an earlier one.
-const ENV_FILES: &[&str] = &[".env", ".env.local", ".env.production", ".env.production.local"];
 /// Vercel sets these itself.
 const RESERVED: &[&str] = &["PORT", "NODE_ENV", "TZ", "VERCEL"];
 
-/// A value, and where it is from.
-pub(super) struct Variable {
-    pub(super) value: String,
-    pub(super) source: String,
-}
-
-impl Variable {
-    pub(super) fn is_for_production(&self) -> bool {
-        self.source.starts_with(".env.production")
-    }
-}
+pub(super) type Variables = BTreeMap<String, Variable>;
 
 /// Those of the env files. `notes` learns of each one that makes sense only on this machine.
-pub(super) fn in_env_files(
-    workspace: &Workspace,
-    notes: &mut Vec<String>,
-) -> Result<BTreeMap<String, Variable>> {
-    let mut all = BTreeMap::new();
-    let is_file =
-        |name: &&&str| workspace.root().join(name).symlink_metadata().is_ok_and(|it| it.is_file());
-    workspace.look(|view| {
-        ENV_FILES.iter().filter(is_file).try_for_each(|file| {
-            for (name, value) in escrow_text::env::variables(&view.reveal(&RelPath::new(file)?)?) {
-                all.insert(name, Variable { value, source: (*file).into() });
-            }
-            Ok::<(), Error>(())
-        })
-    })??;
+pub(super) fn in_env_files(workspace: &Workspace, notes: &mut Vec<String>) -> Result<Variables> {
+    let mut all = env_files::read(workspace, env_files::PRODUCTION)?;
     all.retain(|name, Variable { value, .. }| {
         let is_local = is_local_url(value);
         if is_local {
@@ -52,4 +29,33 @@ pub(super) fn in_env_files(
             && !name.starts_with("VERCEL_")
     });
     Ok(all)
+}
+
+/// Takes out those whose value on Vercel stays. A value for development replaces only an earlier one like it.
+pub(super) fn take_kept(all: &mut Variables, on_vercel: &[String], links: &Links) -> Variables {
+    let is_kept = |name: &String, variable: &mut Variable| {
+        let has_changed = |now| links.variables.get(name).is_some_and(|sent| *sent != now);
+        on_vercel.contains(name) && development_hash(variable).is_some_and(|now| !has_changed(now))
+    };
+    all.extract_if(.., is_kept).collect()
+}
+
+/// Notes that Vercel now has these.
+pub(super) fn remember(sent: &Variables, links: &mut Links) {
+    for (name, variable) in sent {
+        match development_hash(variable) {
+            Some(hash) => links.variables.insert(name.clone(), hash),
+            None => links.variables.remove(name),
+        };
+    }
+}
+
+pub(super) fn values(all: &Variables) -> Vec<(String, String)> {
+    all.iter().map(|(name, it)| (name.clone(), it.value.clone())).collect()
+}
+
+/// `None` for one that is meant for production.
+fn development_hash(variable: &Variable) -> Option<String> {
+    let is_for_development = env_files::DEVELOPMENT.contains(&variable.source.as_str());
+    is_for_development.then(|| ContentHash::of(&variable.value).to_string())
 }

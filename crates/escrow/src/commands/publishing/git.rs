@@ -2,13 +2,12 @@
 
 use clap::Args;
 use escrow_apps::publish::Service;
-use escrow_text::visible_line;
+use escrow_text::{count, visible_line};
 use serde_json::json;
 
 use super::publisher;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::output::count;
 
 #[derive(Args)]
 pub(crate) struct Remote {

@@ -6,13 +6,13 @@ use clap::Args;
 use escrow_agent::policy::Grant;
 use escrow_apps::publish::{PublishPlan, Published};
 use escrow_store::Approver;
-use escrow_text::{truncate, visible_line};
+use escrow_text::{count, truncate, visible_line};
 use serde_json::json;
 
 use super::publisher;
 use crate::context::Context;
 use crate::failure::{Exit, FAILED, Failure, HELD, INTERRUPTED, OK};
-use crate::output::{self, Style, count};
+use crate::output::{self, Style};
 
 #[derive(Args)]
 #[command(
@@ -59,7 +59,7 @@ impl Publish {
         };
         let published = tokio::select! {
             published = publisher.publish(self.approve.as_ref().unwrap_or(&plan.digest), &hosts, &progress) => published?,
-            Ok(()) = tokio::signal::ctrl_c() => {
+            Ok(()) = crate::signals::ending() => {
                 output::note("Stopped. What Vercel has begun to build goes on there.");
                 return Ok(INTERRUPTED);
             }

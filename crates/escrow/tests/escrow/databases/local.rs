@@ -12,6 +12,7 @@ fn on_pglite_sql_is_part_of_the_transaction_and_can_be_undone() {
     assert!(version.starts_with("19"), "another major version cannot open users' data; migrate it");
     additions_ask_nothing_and_undo_warns_of_newer_rows(&linked);
     a_migration_written_as_a_file_is_the_turns_sql(&linked);
+    a_migration_that_comes_with_a_branch_can_be_undone(&linked);
     super::a_cut_stream_changes_no_row(&linked);
     super::a_failing_statement_lands_no_file(&linked);
     super::a_crash_recovers_wholly_and_runs_nothing_twice(&linked, &["fdatasync"]);
@@ -60,4 +61,17 @@ fn a_migration_written_as_a_file_is_the_turns_sql(linked: &Linked) {
     linked.escrow(&["apply"]).exits(0).says("empties todos (2 rows)");
     linked.escrow(&["undo", "--keep-database"]).exits(0).says("stays as it is");
     assert_eq!(linked.value("SELECT count(*) FROM todos"), "0");
+}
+
+fn a_migration_that_comes_with_a_branch_can_be_undone(linked: &Linked) {
+    let world = &linked.world;
+    world.commit("Mine");
+    world.git(&["switch", "-q", "-c", "theirs"]);
+    world.write("migrations/0010_drop.sql", "DROP TABLE todos;");
+    world.commit("Theirs");
+    world.git(&["switch", "-q", "main"]);
+    linked.escrow(&["branch", "theirs"]).exits(0);
+    assert_eq!(linked.value("SELECT to_regclass('todos')"), "");
+    linked.escrow(&["undo"]).exits(0).says("put back");
+    assert_eq!(linked.value("SELECT to_regclass('todos')"), "todos");
 }

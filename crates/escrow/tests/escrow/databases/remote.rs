@@ -148,6 +148,25 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
 }
 
 #[test]
+fn a_migration_that_could_destroy_or_half_apply_is_not_run() {
+    let linked = Linked::to_postgres();
+    linked
+        .world
+        .write("migrations/1_first.sql", "BEGIN; INSERT INTO notes (body) VALUES ('a'); COMMIT;");
+    for (sql, why) in [
+        ("-- migrate:up\nSELECT 1;\n-- migrate:down\nDROP TABLE notes;", "\"down\" part"),
+        ("BEGIN; DELETE FROM notes; COMMIT; SELECT 1 / 0;", "ends its transaction midway"),
+    ] {
+        linked.world.write("migrations/2_second.sql", sql);
+        linked.escrow(&["db", "migrate", "--yes"]).exits(1).says("2_second.sql").says(why);
+        assert_eq!(linked.notes(), "");
+    }
+    linked.world.write("migrations/2_second.sql", "SAVEPOINT a; DELETE FROM notes; ROLLBACK TO a");
+    linked.escrow(&["db", "migrate", "--yes"]).exits(0);
+    assert_eq!(linked.notes(), "a");
+}
+
+#[test]
 fn sql_runs_only_on_the_database_that_it_was_written_for() {
     let linked = Linked::to_postgres();
     linked.postgres().query("CREATE DATABASE other");

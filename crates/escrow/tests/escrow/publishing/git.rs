@@ -98,7 +98,7 @@ fn a_pull_that_would_lose_work_changes_nothing() {
             (files, head(&world), world.git(&["status", "--porcelain"]))
         };
         let before = files();
-        world.escrow(&["pull"]).exits(1).says(why).says("Nothing was changed");
+        world.escrow(&["pull"]).exits(1).says(why).says("Nothing was");
         assert_eq!(files(), before);
     };
     world.write("notes.local", "ignored, and mine\n");
@@ -106,6 +106,14 @@ fn a_pull_that_would_lose_work_changes_nothing() {
     std::fs::remove_file(world.path("notes.local")).unwrap();
     world.write("b.txt", "mine\n");
     refuses("b.txt has changes");
+    for mark in ["skip-worktree", "assume-unchanged"] {
+        world.git(&["update-index", &format!("--{mark}"), "b.txt"]);
+        refuses(mark);
+        world.git(&["update-index", &format!("--no-{mark}"), "b.txt"]);
+    }
+    world.write(".git/info/attributes", "a.txt filter=lfs\n");
+    refuses("git filter");
+    world.write(".git/info/attributes", "");
     world.git(&["add", "b.txt"]);
     refuses("index");
     world.commit("Mine");
@@ -161,7 +169,13 @@ fn a_push_whose_new_commits_hold_a_known_secret_is_refused() {
         "PAYMENT_KEY={SECRET}\nVITE_MAPS_KEY={public}\nSUPPORT=help-desk@example.invalid\n"
     );
     world.write(".env.local", env);
-    world.write("page.js", format!("{public} help-desk@example.invalid"));
+    let (issuer, hook) = ("https://id.example.invalid/token", "made-up-in-a-query-58");
+    let account = r#"{"private_key":"made-up-in-json-91","uri":"https://id.example.invalid/"}"#;
+    world.write(
+        "private.local/.env",
+        format!("TOKEN_URL={issuer}\nFEED=https://example.invalid/?api_key={hook}\nCLOUD_CREDENTIALS='{account}'\n"),
+    );
+    world.write("page.js", format!("{public} help-desk@example.invalid {issuer}"));
     let blanks = "MAIL_KEY=your-key-goes-here\nKEYCLOAK_REALM=made-up-realm\nSIGNING_KEY_PATH=keys/signing.pem\n";
     world.write(".env.example", blanks);
     world.write(".env.test.local", blanks);
@@ -172,6 +186,8 @@ fn a_push_whose_new_commits_hold_a_known_secret_is_refused() {
     for (path, content, named) in [
         ("pay.js", format!("key = '{SECRET}'"), "PAYMENT_KEY"),
         ("pay.js", base64(SECRET.as_bytes()), "PAYMENT_KEY"),
+        ("feed.js", hook.into(), "FEED"),
+        ("cloud.js", account.into(), "CLOUD_CREDENTIALS"),
         ("notes.md", GitHub::TOKEN.into(), "a key that Escrow holds"),
         ("api/.env", "MAIL_PASSWORD=made-up-and-long-gone-77".into(), "MAIL_PASSWORD"),
     ] {
@@ -245,6 +261,16 @@ fn any_other_remote_is_reached_as_the_user_reaches_it_and_gets_no_token() {
 }
 
 #[test]
+fn a_new_app_has_no_link_of_an_earlier_one_at_its_path() {
+    let (world, _github) = linked();
+    std::fs::remove_dir_all(world.project()).unwrap();
+    std::fs::create_dir(world.project()).unwrap();
+    world.escrow(&["new", ".", "--template", "html"]).exits(0);
+    assert!(!world.escrow(&["remote"]).stdout.contains(REPOSITORY));
+    world.escrow(&["push"]).exits(1);
+}
+
+#[test]
 fn the_models_push_waits_for_the_landing_and_its_failure_leaves_the_turn() {
     let script = |text: &str| {
         let commit =
@@ -269,6 +295,10 @@ fn the_models_push_waits_for_the_landing_and_its_failure_leaves_the_turn() {
     assert_ne!(tip(&world, &github, "main"), head(&world));
     world.escrow(&["push"]).exits(0);
     assert_eq!(tip(&world, &github, "main"), head(&world));
+
+    world.run(script("3"), &["--trust"]).ends("held", Some("needs_approval"));
+    world.git(&["switch", "-q", "-c", "other"]);
+    world.escrow(&["apply"]).exits(0).says("landed on another branch");
 
     world.escrow(&["github", "unlink"]).exits(0);
     assert!(!offers_push(&world));

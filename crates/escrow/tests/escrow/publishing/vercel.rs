@@ -36,7 +36,7 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
                 &format!("PAYMENT_KEY={SECRET}\nBETTER_AUTH_URL=http://localhost:5173\n"),
             ),
             (".env.development", "ONLY_HERE=1\n"),
-            (".vercelignore", "notes/\n"),
+            (".vercelignore", "notes/\n*.sql\n"),
             ("notes/todo.md", "private"),
         ],
     );
@@ -82,8 +82,7 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
         assert_eq!(vercel.deployments[0]["projectSettings"]["framework"], "vite");
         (vercel.files(), vercel.variables.clone())
     };
-    let sent =
-        [".gitignore", ".vercelignore", "index.html", "migrations/0001_todos.sql", "package.json"];
+    let sent = [".gitignore", ".vercelignore", "index.html", "package.json"];
     assert_eq!(Vec::from_iter(files.keys()), sent);
     assert_eq!(files["index.html"], b"<h1>Hi</h1>");
     assert_eq!(
@@ -120,6 +119,11 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
         .exits(3)
         .says("0003_due.sql")
         .says("0002_done.sql has run on production and stays");
+
+    // The env file still names the development branch.
+    world.escrow(&["neon", "unlink"]).exits(0);
+    world.escrow(&["publish", "--yes"]).exits(0).says("no URL of production's database");
+    assert_eq!(vercel.state().variables, variables);
 }
 
 #[test]
@@ -167,6 +171,9 @@ fn production_keeps_its_own_values_and_another_tools_migrations_are_not_run() {
         json!(vercel.state().variables),
         json!({"MEANT": "new", "OURS": "2", "THEIRS": "live"})
     );
+    vercel.state().variables.insert("OURS".into(), "rotated".into());
+    world.escrow(&["publish", "--yes"]).exits(0).says("OURS keeps the value");
+    assert_eq!(vercel.state().variables["OURS"], "rotated");
 }
 
 #[test]

@@ -78,6 +78,17 @@ fn always_takes_enter_and_a_revoked_grant_asks_again() {
 }
 
 #[test]
+fn a_background_job_is_listed_and_stopped() {
+    let world = world(&[]);
+    let job = serde_json::json!({"command": "exec python3 -m http.server 0", "background": true});
+    let server = Server::start([Reply::call("shell", job), Reply::text("It runs.")]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("It runs.").shows(IDLE);
+    enter(&terminal, "/jobs").shows("pick one to stop").send(ENTER).shows("Stopped job 1.");
+    enter(&terminal, "/jobs").shows("No background job");
+}
+
+#[test]
 fn diff_shows_the_only_turn_after_it_is_undone() {
     let world = world(&[]);
     let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);

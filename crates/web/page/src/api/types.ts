@@ -304,6 +304,12 @@ app: string | null, };
 
 export type McpPlace = { "type": "local", words: Array<string>, network: Array<string>, } | { "type": "remote", url: string, };
 
+export type Migrate = { app: string,
+/**
+ * That of the migrations which the person saw.
+ */
+digest: string, };
+
 export type Missing = { program: string, problem: string, fix: string, };
 
 export type ModelChoice = {
@@ -622,6 +628,8 @@ export type TodoItem = { text: string, status: "pending" | "in_progress" | "comp
 
 export type TreeEntry = { path: string, folder: boolean, };
 
+export type Unapplied = { migrations: Array<PlannedMigration>, digest: string, };
+
 export type Verdict = { "type": "apply", digest: string, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, };
 
 export type Verified = { entries: number, problem: string | null, };
@@ -655,6 +663,8 @@ export interface Calls {
   answer_secret: { input: AnswerSecret; output: null };
   data_overview: { input: InApp; output: DataOverview | null };
   data_rows: { input: InTable; output: DataRows };
+  data_migrations: { input: InApp; output: Unapplied };
+  data_migrate: { input: Migrate; output: null };
   push: { input: InApp; output: Pushed };
   pull: { input: InApp; output: CheckedOut };
   branches: { input: InApp; output: Array<GitBranch> };

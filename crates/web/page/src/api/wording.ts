@@ -7,6 +7,9 @@ const PLACES: [command: RegExp, place: string][] = [
   [/Go on with `escrow neon link [^`]*`/, "Link it as one that exists"],
   [/, as `escrow branch --new NAME` makes/, ""],
   [/ with `escrow supabase deploy`/, " with Deploy functions, under Publish"],
+  [/; --keep-database changes the files alone/, ""],
+  [/; `escrow supabase list` shows their ids/, ""],
+  [/; `escrow branch --new` makes one/, ""],
   [/`escrow push` tries again/, "Push, under Publish, tries again"],
 ];
 
