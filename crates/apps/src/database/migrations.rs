@@ -83,7 +83,7 @@ impl Migration {
     pub(super) fn query(&self) -> String {
         let (name, sql) = (literal(&self.name), &self.sql);
         format!(
-            "SELECT pg_advisory_xact_lock(4726); {MAKE_TABLE}; INSERT INTO escrow.migrations (name) VALUES ({name});\n{sql}\n;COMMIT"
+            "BEGIN; SELECT pg_advisory_xact_lock(4726); {MAKE_TABLE}; INSERT INTO escrow.migrations (name) VALUES ({name});\n{sql}\n;COMMIT"
         )
     }
 

@@ -128,7 +128,7 @@ fn check(world: &World) {
 
 fn check_app(world: &World) {
     let in_app = |command: &str| escrow(world, &["-C", "../app", command]).exits(0);
-    in_app("github").says("octo");
+    in_app("github").says("Logged in at");
     in_app("status").says("CREATE TABLE notes ()");
     in_app("discard");
     in_app("apply").says("Pushed");
