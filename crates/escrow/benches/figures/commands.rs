@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use escrow_testkit::{Reply, Run, Server, World};
 
@@ -12,46 +13,57 @@ use crate::{row, world};
 const INSTALL: &str = "for package in $(seq 500); do mkdir -p node_modules/$package; (cd node_modules/$package; touch $(seq -f %g.js 100)); done";
 const BUILD: &str = "cargo build --offline --quiet";
 
+const SETTLE: Duration = Duration::from_millis(20);
 const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub(crate) fn run() {
     for back_end in BACK_ENDS {
-        let empty = world(&[(".gitignore", "node_modules\n")]);
-        let alone = median(unconfined(&empty, "true", 41));
+        let twins = || [(); 2].map(|()| world(&[(".gitignore", "node_modules\n")]));
+        let (bare, _) =
+            by_turns(&twins(), back_end, "true", (Reply::read(".gitignore"), "true"), 41);
+        row(&format!("{back_end}: a step that runs no command"), format!("{bare:.1} ms"));
         for (what, first) in [("`true`", "true"), ("the same with 50,000 files staged", INSTALL)] {
-            let step = confined(&empty, back_end, first, "true", 41);
-            row(&format!("{back_end}: {what}"), format!("{step:.1} ms, {:.1} more", step - alone));
+            let (inside, outside) =
+                by_turns(&twins(), back_end, first, (Reply::shell("true"), "true"), 41);
+            let added = inside - bare - outside;
+            row(
+                &format!("{back_end}: {what}"),
+                format!("{inside:.1} ms, of which confinement is {added:.1}"),
+            );
         }
     }
-    let toy = cargo_workspace();
     let edit = "echo \"fn main() { print!(\\\"$(date +%N) {}\\\", part0::all(1)) }\" > src/main.rs";
-    compare("a toy's `cargo build` after an edit", &toy, &format!("{edit}; {BUILD}"));
-    compare("the same with nothing to do", &toy, BUILD);
+    compare("a toy's `cargo build` after an edit", cargo_workspace, &format!("{edit}; {BUILD}"));
+    compare("the same with nothing to do", cargo_workspace, BUILD);
 
     let edit = "sed -i '/^const _: u64/d' crates/text/src/lib.rs
         echo \"const _: u64 = $(date +%s%N);\" >> crates/text/src/lib.rs";
     let script = format!("{edit}; {BUILD} -p escrow-text");
-    compare("`cargo build` of escrow-text after an edit", &copy_of("."), &script);
+    compare("`cargo build` of escrow-text after an edit", || copy_of("."), &script);
+    compare("`vite build` of the template", vite_app, "node_modules/.bin/vite build");
+}
 
+/// Times a warm script on each back end.
+fn compare(what: &str, project: fn() -> World, script: &str) {
+    let twins = [project(), project()];
+    for twin in &twins {
+        time(&mut bash(twin, script));
+    }
+    for back_end in BACK_ENDS {
+        let (inside, outside) =
+            by_turns(&twins, back_end, script, (Reply::shell(script), script), 21);
+        let figure = format!("{inside:.0} against {outside:.0} ms ({:.2} times)", inside / outside);
+        row(&format!("{back_end}: {what}"), figure);
+    }
+}
+
+fn vite_app() -> World {
     let app = copy_of("crates/apps/templates/vite");
     let mut install = Command::new("npm");
     install.args(["ci", "--prefer-offline", "--ignore-scripts", "--no-audit", "--silent"]);
     assert!(install.current_dir(app.project()).status().unwrap().success());
-    compare("`vite build` of the template", &app, "node_modules/.bin/vite build");
-}
-
-/// Times a warm script on each back end, against its unconfined runs just before and just after.
-fn compare(what: &str, project: &World, script: &str) {
-    unconfined(project, script, 1);
-    for back_end in BACK_ENDS {
-        let mut outside = unconfined(project, script, 8);
-        let inside = confined(project, back_end, script, script, 15);
-        outside.extend(unconfined(project, script, 8));
-        let outside = median(outside);
-        let figure = format!("{inside:.0} against {outside:.0} ms ({:.2} times)", inside / outside);
-        row(&format!("{back_end}: {what}"), figure);
-    }
+    app
 }
 
 /// A project with the files that git tracks in a folder of this repository.
@@ -104,29 +116,50 @@ fn with_toolchain(command: &mut Command) -> &mut Command {
     command
 }
 
-/// The milliseconds of each run of a script in bash.
-fn unconfined(world: &World, script: &str, runs: usize) -> Vec<f64> {
-    let once = |_| {
-        let start = Instant::now();
-        let output = with_toolchain(&mut world.program("bash")).args(["-c", script]).output();
-        let elapsed = start.elapsed();
-        Run::of(output.unwrap()).exits(0);
-        elapsed.as_secs_f64() * 1000.0
-    };
-    (0..runs).map(once).collect()
+/// By its full path, or else Rust would start it by a slow `fork`.
+fn bash(world: &World, script: &str) -> Command {
+    let mut bash = world.program("/bin/bash");
+    with_toolchain(&mut bash).args(["-c", script]);
+    bash
 }
 
-/// The median milliseconds from one request to the next, in a turn that runs `first` and then `script` again and again.
-fn confined(world: &World, back_end: &str, first: &str, script: &str, runs: usize) -> f64 {
-    let steps = std::iter::repeat_n(Reply::shell(script), runs);
-    let server =
-        Server::start([Reply::shell(first)].into_iter().chain(steps).chain([Reply::done()]));
+fn time(command: &mut Command) -> f64 {
+    let start = Instant::now();
+    let output = command.output();
+    let elapsed = start.elapsed();
+    Run::of(output.unwrap()).exits(0);
+    elapsed.as_secs_f64() * 1000.0
+}
+
+/// The median milliseconds of a step that follows the command `first`, and of a script, unconfined in the twin project.
+/// The two take turns, since a shared machine's speed drifts by more than they differ.
+fn by_turns(
+    twins: &[World; 2],
+    back_end: &str,
+    first: &str,
+    (reply, script): (Reply, &str),
+    runs: usize,
+) -> (f64, f64) {
+    let (alone, samples) = (Mutex::new(bash(&twins[1], script)), Arc::new(Mutex::new(Vec::new())));
+    let (taken, first) = (Arc::clone(&samples), Reply::shell(first));
+    let server = Server::answering(move |step, _| {
+        // The last command's mounts are still being taken down, which must not slow the baseline.
+        std::thread::sleep(SETTLE);
+        taken.lock().unwrap().push((time(&mut alone.lock().unwrap()), Instant::now()));
+        match step {
+            0 => first.clone(),
+            _ if step <= runs => reply.clone(),
+            _ => Reply::done(),
+        }
+    });
     // In a project that is not trusted, build output does not land, so each turn starts alike.
-    let mut turn = world.turn(&server);
+    let mut turn = twins[0].turn(&server);
     with_toolchain(&mut turn);
     let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Do the task."]).output();
     let results = Run::of(output.unwrap()).results();
     assert!(results.len() == runs + 1 && results.iter().all(|(ok, _)| *ok), "{results:?}");
-    let times: Vec<_> = server.requests().iter().skip(1).map(|request| request.at).collect();
-    median(times.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64() * 1000.0))
+    let (samples, requests) = (samples.lock().unwrap(), server.requests());
+    let steps = samples.iter().zip(&requests[1..]).skip(1);
+    let inside = steps.map(|((_, answered), next)| (next.at - *answered).as_secs_f64() * 1000.0);
+    (median(inside), median(samples.iter().map(|(outside, _)| *outside)))
 }

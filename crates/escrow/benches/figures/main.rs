@@ -13,6 +13,7 @@ mod builder;
 mod commands;
 mod editors;
 mod growth;
+mod limits;
 mod mcp;
 mod measure;
 mod media;
@@ -24,6 +25,7 @@ use escrow_testkit::World;
 const TOPICS: &[(&str, fn())] = &[
     ("turns", turns::run),
     ("growth", growth::run),
+    ("limits", limits::run),
     ("commands", commands::run),
     ("builder", builder::run),
     ("mcp", mcp::run),

@@ -1,8 +1,10 @@
 //! Wall time and peak memory of one process.
 
 use std::fmt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
+
+use escrow_testkit::Run;
 
 const WATCH: &str = "--watch";
 
@@ -19,18 +21,22 @@ impl fmt::Display for Measured {
 }
 
 /// Runs `command`, which must succeed, from start to exit.
-///
-/// A child's peak memory starts at its parent's, so a small watcher process stands between the two.
 pub(crate) fn measure(command: &Command) -> Measured {
+    let (cost, run) = observe(command);
+    run.exits(0);
+    cost
+}
+
+/// A child's peak memory starts at its parent's, so a small watcher process stands between the two.
+pub(crate) fn observe(command: &Command) -> (Measured, Run) {
     let mut watcher = Command::new(std::env::current_exe().unwrap());
     watcher.arg(WATCH).arg(command.get_program()).args(command.get_args()).env_clear();
     watcher
         .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .current_dir(command.get_current_dir().unwrap());
-    let output = watcher.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let (ms, mib) = serde_json::from_slice(&output.stdout).unwrap();
-    Measured { ms, mib }
+    let run = Run::of(watcher.output().unwrap());
+    let (ms, mib) = serde_json::from_str(run.stderr.lines().last().unwrap()).unwrap();
+    (Measured { ms, mib }, run)
 }
 
 /// The medians of `runs` measurements, after one that warms the caches.
@@ -56,7 +62,7 @@ pub(crate) fn run_if_watcher() {
         return;
     }
     let start = Instant::now();
-    let status = Command::new(program).args(rest).stdout(Stdio::null()).status().unwrap();
+    let status = Command::new(program).args(rest).status().unwrap();
     let ms = start.elapsed().as_secs_f64() * 1000.0;
     // SAFETY: all zeros is a valid `rusage`, and the call only fills it in.
     let usage = unsafe {
@@ -64,6 +70,6 @@ pub(crate) fn run_if_watcher() {
         libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
         usage
     };
-    println!("[{ms}, {}]", usage.ru_maxrss as f64 / 1024.0);
-    std::process::exit(status.code().unwrap_or(1));
+    eprintln!("\n[{ms}, {}]", usage.ru_maxrss as f64 / 1024.0);
+    std::process::exit(status.code().unwrap_or(128));
 }
