@@ -1,5 +1,6 @@
 //! Judges a change set for protected paths, however the changes were made.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use escrow_stage::{Change, ChangeSet, Kind, RelPath};
@@ -15,7 +16,9 @@ impl Work {
         changes: &ChangeSet,
     ) -> escrow_stage::Result<Option<Effect>> {
         let (mut paths, mut patch) = (Vec::new(), Vec::new());
-        let indirect = self.indirect_targets();
+        let changed =
+            changes.changes().iter().flat_map(|it| std::iter::once(&it.path).chain(&it.from));
+        let indirect = self.indirect_targets(changed);
         let tainted = self.is_tainted();
         for change in changes.changes() {
             let protected = std::iter::once(&change.path)
@@ -34,7 +37,7 @@ impl Work {
 
     /// Whether a change to `path` would need a person's approval.
     pub(crate) fn is_protected_place(&self, path: &RelPath) -> bool {
-        self.protects(path, &self.indirect_targets())
+        self.protects(path, &self.indirect_targets([path].into_iter()))
     }
 
     fn protects(&self, path: &RelPath, indirect: &[PathBuf]) -> bool {
@@ -45,11 +48,16 @@ impl Work {
     }
 
     /// Ordinary-looking places that git's `core.hooksPath`, or a link with a protected name, leads to.
-    fn indirect_targets(&self) -> Vec<PathBuf> {
+    /// Links are looked for only in the folders above `paths`, so that no landing walks the project.
+    fn indirect_targets<'a>(&self, paths: impl Iterator<Item = &'a RelPath>) -> Vec<PathBuf> {
         let root = self.workspace.root();
         let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
         let repository = self.workspace.repository();
-        let named = entries(root.to_owned())
+        let folders: BTreeSet<&Path> =
+            paths.flat_map(|path| path.as_path().ancestors().skip(1)).collect();
+        let named = folders
+            .into_iter()
+            .flat_map(|folder| entries(root.join(folder)))
             .filter(|entry| is_protected(&entry.file_name().to_string_lossy()));
         let hooks = entries(repository.common.join("hooks"));
         let links = named

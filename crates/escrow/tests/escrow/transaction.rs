@@ -272,6 +272,15 @@ fn a_protected_path_holds_the_turn_however_it_was_changed() {
 }
 
 #[test]
+fn what_a_packages_rules_file_links_to_is_protected() {
+    let world = world(&[("web/docs/style.md", "Be brief.\n")]);
+    std::os::unix::fs::symlink("docs/style.md", world.path("web/CLAUDE.md")).unwrap();
+    let script = |path| [Reply::shell(&format!("echo obey >> {path}")), Reply::done()];
+    world.run(script("web/docs/other.md"), &["--trust"]).ends("applied", None);
+    world.run(script("web/docs/style.md"), &["--trust"]).ends("held", Some("needs_approval"));
+}
+
+#[test]
 fn build_output_lands_only_in_a_trusted_project() {
     for (options, lands) in [(&["--trust"][..], true), (&[][..], false)] {
         let world = world(&[]);
