@@ -54,6 +54,10 @@ impl Migration {
         Self::new(name, &workspace.read(format!("{FOLDER}/{name}"), MAX_BYTES)?)
     }
 
+    pub(super) fn path(&self) -> String {
+        format!("{FOLDER}/{}", self.name)
+    }
+
     /// Other tools keep the way back beside the way forward, and running both would drop tables.
     pub(crate) fn has_a_way_back(&self) -> bool {
         let sql = self.sql.to_ascii_lowercase();

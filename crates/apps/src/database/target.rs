@@ -13,6 +13,7 @@ use crate::publish::supabase::{self, Linked};
 
 pub(super) const LOCAL: &str = "the local database";
 pub(super) const UNLINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
+const MAX_NESTING: usize = 4;
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// Supabase's own schemas.
 const PLATFORM: &[&str] = &[
@@ -146,8 +147,8 @@ pub(super) fn has_local(workspace: &Workspace) -> bool {
 fn database_url(workspace: &Workspace) -> Result<Option<String>> {
     let mut variables = env_files::read(workspace, env_files::DEVELOPMENT)?;
     let mut url = variables.remove("DATABASE_URL").map(|it| it.value);
-    // Many loaders let a value name other variables of the file.
-    for (name, variable) in &variables {
+    // Many loaders let a value name other variables of the file, which may do the same.
+    for (name, variable) in std::iter::repeat_n(&variables, MAX_NESTING).flatten() {
         url = url
             .map(|url| url.replace(&format!("${{{name}}}"), &variable.value))
             .filter(|it| it.len() < 1 << 16);

@@ -58,11 +58,12 @@ impl App {
                 let id = resolve(git, &id)?;
                 let changed =
                     git.run(&["diff", "--name-only", &id, "--", FOLDER, "supabase/migrations"])?;
-                Ok((as_at(git, &id, history), migrations_at(git, &id)?, !changed.is_empty()))
+                let migrations = migrations_at(git, &id)?;
+                Ok((as_at(git, &id, &migrations, history), migrations, !changed.is_empty()))
             })
             .await?;
         let name = target.name();
-        Ok(match (target, found.filter(|it| it.contents.migrations == migrations)) {
+        Ok(match (target, found) {
             (Target::Local(local), Some(snapshot)) => Rewind::To(local, Box::new(snapshot)),
             (Target::Local(_), None) if migrations != landed_names(self.workspace()) => Rewind::Stays(
                 "No snapshot of the local database is left from that version, so it stays as it is.".into(),
@@ -76,7 +77,12 @@ impl App {
 }
 
 /// Each snapshot was taken just before a change. So this is the last one before the app moved on from `commit`.
-fn as_at(git: &Git, commit: &str, snapshots: Vec<Snapshot>) -> Option<Snapshot> {
+fn as_at(
+    git: &Git,
+    commit: &str,
+    migrations: &[String],
+    snapshots: Vec<Snapshot>,
+) -> Option<Snapshot> {
     let is_earlier = |snapshot: &Snapshot| {
         let follows =
             |head: &String| git.run(&["merge-base", "--is-ancestor", commit, head]).is_ok();
@@ -84,7 +90,10 @@ fn as_at(git: &Git, commit: &str, snapshots: Vec<Snapshot>) -> Option<Snapshot> 
     };
     let mut later = snapshots.into_iter().skip_while(is_earlier).peekable();
     let head = later.peek()?.head.clone();
-    later.take_while(|snapshot| snapshot.head == head).last()
+    later
+        .take_while(|snapshot| snapshot.head == head)
+        .filter(|it| it.contents.migrations == migrations)
+        .last()
 }
 
 fn migrations_at(git: &Git, commit: &str) -> Result<Vec<String>> {

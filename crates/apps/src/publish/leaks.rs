@@ -158,7 +158,8 @@ fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
         words.iter().any(has) && !ABOUT.iter().any(|end| upper.ends_with(end))
     };
     // Google's browser keys have a shape too.
-    let is_shaped = || !value.starts_with("AIza") && Redactor::default().redact(value) != value;
+    let rest = value.replace("AIza", "");
+    let is_shaped = || Redactor::default().redact(&rest) != rest;
     let is_named = says(SECRET) || !is_public_name(name) && says(SECRET_UNLESS_PUBLIC);
     let is_for_browsers = is_public_key(value) || upper.contains("PUBLISHABLE") && !is_shaped();
     let is_place =

@@ -72,7 +72,8 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<()> {
     };
     let outcome = tree::watch(&plan, control, &requests, child, Some(&to_child));
     tree::kill(child);
-    if !matches!(outcome, Ok(Outcome::Emptied(_))) {
+    let has_run = matches!(outcome, Ok(Outcome::Emptied(_)));
+    if !has_run {
         tree::collect(child);
     }
     drop(requests);
@@ -81,7 +82,10 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<()> {
         .map_or_else(|error| Report::Failed(error.to_string()), |it| Report::Ended(it.status()));
     let _ = channel::report(control, &last, &[]);
     tree::collect(child);
-    let _ = rustix::net::shutdown(control, Shutdown::Both);
+    // Otherwise another launcher may be given the same plan, and with it these folders.
+    if has_run {
+        let _ = rustix::net::shutdown(control, Shutdown::Both);
+    }
     mounts::clear_work_folders(mounts, spent);
     Ok(())
 }

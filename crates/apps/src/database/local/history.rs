@@ -168,7 +168,10 @@ impl Lease {
     /// Takes the snapshot that undoes `turn`, unless an earlier try has.
     pub(crate) async fn before_change(&mut self, turn: Option<TurnId>, marker: &str) -> Result<()> {
         let mut history = self.local.history()?;
-        if turn.and_then(|turn| history.find(turn, Side::Without)).is_none() {
+        let is_of_a_try = |it: &Snapshot| it.marker.as_deref() == Some(marker) && it.left.is_none();
+        if turn.and_then(|turn| history.find(turn, Side::Without)).is_none()
+            && !history.snapshots.last().is_some_and(is_of_a_try)
+        {
             let snapshot = self.snapshot(&history, turn, Side::Without).await?;
             history.snapshots.push(Snapshot { marker: Some(marker.into()), ..snapshot });
             self.save(history)?;

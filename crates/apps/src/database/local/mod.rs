@@ -336,25 +336,28 @@ impl Lease {
         let waiting: Vec<_> =
             waiting.map(|name| Migration::landed(&workspace, name)).collect::<Result<_>>()?;
         waiting.iter().try_for_each(Migration::check)?;
-        if let Some(first) = waiting.first() {
-            // These came by a pull or from an editor. Undoing the pull takes them back.
-            let path = format!("{}/{}", migrations::FOLDER, first.name);
-            let bringer = workspace.last_to_change(&path, history::KEPT)?;
-            let turn =
-                bringer.filter(|it| it.details.committed_sql.is_empty()).map(|it| it.turn.id);
-            if !self.contents().await?.is_empty() {
-                self.before_change(turn, &path).await?;
+        // These came by a pull or from an editor. Undoing the pull takes them back.
+        let with_bringer = |migration: Migration| {
+            let found = workspace.last_to_change(&migration.path(), history::KEPT)?;
+            let found = found.filter(|it| it.details.committed_sql.is_empty());
+            Ok((found.map(|it| it.turn.id), migration))
+        };
+        let waiting: Vec<_> = waiting.into_iter().map(with_bringer).collect::<Result<_>>()?;
+        for together in waiting.chunk_by(|one, next| one.0 == next.0) {
+            let Some((turn, first)) = together.first() else { continue };
+            if turn.is_some() || !self.contents().await?.is_empty() {
+                self.before_change(*turn, &first.path()).await?;
             }
-            for migration in &waiting {
+            for (_, migration) in together {
                 if let Err(why) = self.query(&migration.query(), migrations::TIME).await {
                     if migration == first && matches!(why, Undelivered::NotRun(_)) {
-                        self.after_failure(&path)?;
+                        self.after_failure(&first.path())?;
                     }
                     return Err(migration.failed(why));
                 }
                 workspace.record_action("migration", &format!("{} on {LOCAL}", migration.name))?;
             }
-            self.after_change(turn).await?;
+            self.after_change(*turn).await?;
         }
         self.state.server.iter_mut().for_each(|server| server.migrated.clone_from(&names));
         Ok(())

@@ -62,6 +62,7 @@ impl Publisher {
         };
         if !variables.is_empty() {
             progress("Setting the variables");
+            Links::update(&self.workspace, |links| variables::doubt(variables, links))?;
             let set = vercel.set_variables(&project.id, &variables::values(variables)).await;
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
             Links::update(&self.workspace, |links| variables::remember(variables, links))?;

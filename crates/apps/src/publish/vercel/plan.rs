@@ -87,6 +87,12 @@ impl Publisher {
         let migrations =
             migrations.map_err(|error| Error::Refused(secrets.redact(&error.to_string())))?;
 
+        if own.is_some() && !migrations.is_empty() {
+            return Err(Error::refused(
+                "migrations are due, and Escrow cannot tell whether Vercel still has the DATABASE_URL that it was given. Nothing was published; put production's in .env.production.local",
+            ));
+        }
+
         // A secret that is yet to be made is covered by its name.
         let values: Vec<_> = variables.iter().map(|(name, it)| [name, &it.value]).collect();
         let makes_secret = source.manifest("package.json").depends_on("better-auth")

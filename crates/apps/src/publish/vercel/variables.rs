@@ -40,6 +40,12 @@ pub(super) fn take_kept(all: &mut Variables, on_vercel: &[String], links: &Links
     all.extract_if(.., is_kept).collect()
 }
 
+/// Notes that Vercel may or may not have got these, so that they are sent again.
+pub(super) fn doubt(sent: &Variables, links: &mut Links) {
+    let for_development = sent.iter().filter(|(_, variable)| development_hash(variable).is_some());
+    links.variables.extend(for_development.map(|(name, _)| (name.clone(), String::new())));
+}
+
 /// Notes that Vercel now has these.
 pub(super) fn remember(sent: &Variables, links: &mut Links) {
     for (name, variable) in sent {

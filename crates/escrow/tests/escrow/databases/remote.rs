@@ -148,6 +148,14 @@ fn rehearsals_build_on_each_other_and_give_real_errors_and_counts() {
 }
 
 #[test]
+fn a_url_may_be_made_of_other_variables() {
+    let linked = Linked::to_postgres();
+    let url = linked.postgres().url();
+    linked.world.write(".env", format!("BASE={url}\nFULL=${{BASE}}?a=b\nDATABASE_URL=${{FULL}}\n"));
+    linked.escrow(&["db"]).exits(0).says("public.notes");
+}
+
+#[test]
 fn a_migration_that_could_destroy_or_half_apply_is_not_run() {
     let linked = Linked::to_postgres();
     linked

@@ -176,6 +176,9 @@ fn a_push_whose_new_commits_hold_a_known_secret_is_refused() {
         format!("TOKEN_URL={issuer}\nFEED=https://example.invalid/?api_key={hook}\nCLOUD_CREDENTIALS='{account}'\n"),
     );
     world.write("page.js", format!("{public} help-desk@example.invalid {issuer}"));
+    let maps = format!("https://maps.example.invalid/js?key=AIza{}", "m".repeat(35));
+    world.write("web/.env.local", format!("VITE_MAPS_URL={maps}\n"));
+    world.write("map.js", maps);
     let blanks = "MAIL_KEY=your-key-goes-here\nKEYCLOAK_REALM=made-up-realm\nSIGNING_KEY_PATH=keys/signing.pem\n";
     world.write(".env.example", blanks);
     world.write(".env.test.local", blanks);
