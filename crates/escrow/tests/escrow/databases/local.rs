@@ -69,9 +69,17 @@ fn a_migration_that_comes_with_a_branch_can_be_undone(linked: &Linked) {
     world.git(&["switch", "-q", "-c", "theirs"]);
     world.write("migrations/0010_drop.sql", "DROP TABLE todos;");
     world.commit("Theirs");
+    world.git(&["switch", "-q", "-c", "further"]);
+    world.write("migrations/0011_more.sql", "CREATE TABLE more ();");
+    world.commit("Further");
     world.git(&["switch", "-q", "main"]);
-    linked.escrow(&["branch", "theirs"]).exits(0);
-    assert_eq!(linked.value("SELECT to_regclass('todos')"), "");
-    linked.escrow(&["undo"]).exits(0).says("put back");
-    assert_eq!(linked.value("SELECT to_regclass('todos')"), "todos");
+    for branch in ["theirs", "further"] {
+        linked.escrow(&["branch", branch]).exits(0);
+    }
+    let tables = || linked.value("SELECT concat(to_regclass('todos'), to_regclass('more'))");
+    assert_eq!(tables(), "more");
+    for left in ["", "todos"] {
+        linked.escrow(&["undo"]).exits(0).says("put back");
+        assert_eq!(tables(), left);
+    }
 }

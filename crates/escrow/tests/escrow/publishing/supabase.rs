@@ -62,7 +62,12 @@ fn edge_functions_are_deployed_after_the_landing_with_jwt_checks_on() {
             .iter()
             .all(|name| supabase.state().functions[*name].1[shared] == "shared")
     );
-    world.run([Reply::write("a.txt", "a"), Reply::done()], &[]).ends("applied", None);
+    let notes = Reply::write("supabase/functions/README.md", "Deploys nothing.");
+    world.run([notes, Reply::done()], &[]).ends("applied", None);
+
+    world.write(HELLO, "const key = 'made-up-mail-key-5521'");
+    world.escrow(&["supabase", "deploy"]).exits(1).says("MAIL_KEY").says("Nothing was deployed");
+    assert_eq!(supabase.state().functions["hello"].1[HELLO], "hello");
 }
 
 #[test]

@@ -44,6 +44,8 @@ fn one_approval_covers_the_commit_the_variables_and_the_migrations() {
     let postgres = Arc::new(Postgres::start());
     let neon = Neon::start(&postgres);
     neon.login(&world);
+    let retrying = json!({"operation": {"id": "operation-1", "status": "failed"}});
+    neon.trouble("/operations/", 1, Reply::http(200, "application/json", retrying.to_string()));
     world.escrow(&["neon", "create"]).exits(0);
     world.escrow(&["neon", "link", "project-0"]).exits(0);
     assert_eq!(world.escrow(&["neon", "list"]).exits(0).stdout, "project-0 (project)\n");
@@ -174,6 +176,15 @@ fn production_keeps_its_own_values_and_another_tools_migrations_are_not_run() {
     vercel.state().variables.insert("OURS".into(), "rotated".into());
     world.escrow(&["publish", "--yes"]).exits(0).says("OURS keeps the value");
     assert_eq!(vercel.state().variables["OURS"], "rotated");
+
+    // Vercel stores a variable, and then reports a failure.
+    world.write(".env.local", "LATER=1\n");
+    vercel.trouble("upsert", 1, Reply::http(400, "application/json", "{}"));
+    world.escrow(&["publish", "--yes"]).exits(1).says("Nothing was deployed");
+    vercel.state().variables.insert("LATER".into(), "1".into());
+    world.write(".env.local", "LATER=2\n");
+    world.escrow(&["publish", "--yes"]).exits(0);
+    assert_eq!(vercel.state().variables["LATER"], "2");
 }
 
 #[test]
