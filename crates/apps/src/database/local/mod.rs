@@ -5,6 +5,7 @@
 
 mod gate;
 mod history;
+mod migrating;
 mod server;
 mod tree;
 mod wire;
@@ -23,8 +24,7 @@ use tokio::sync::OwnedMutexGuard;
 pub(super) use self::gate::Gate;
 pub(crate) use self::history::{Restoring, Side, Snapshot};
 use self::server::Server;
-use super::migrations::{self, Migration};
-use super::target::{LOCAL, understand};
+use super::target::understand;
 use crate::error::{At, Error, Result};
 use crate::{blocking, locked};
 
@@ -321,45 +321,5 @@ impl Lease {
         let answer = self.query(&request.query(), request.time_limit()).await;
         let outcome = answer.and_then(|answer| understand(&request, &answer));
         outcome.map_err(Error::refused)?.map(drop).map_err(Error::refused)
-    }
-
-    async fn migrate(&mut self) -> Result<()> {
-        let workspace = self.local.0.workspace.clone();
-        let names = migrations::landed_names(&workspace);
-        if self.state.server.as_ref().is_some_and(|server| server.migrated == names) {
-            return Ok(());
-        }
-        let applied = migrations::recorded(
-            &self.query(migrations::APPLIED, SHORT).await.map_err(Error::refused)?,
-        );
-        let waiting = names.iter().filter(|name| !applied.contains(name));
-        let waiting: Vec<_> =
-            waiting.map(|name| Migration::landed(&workspace, name)).collect::<Result<_>>()?;
-        waiting.iter().try_for_each(Migration::check)?;
-        // These came by a pull or from an editor. Undoing the pull takes them back.
-        let with_bringer = |migration: Migration| {
-            let found = workspace.last_to_change(&migration.path(), history::KEPT)?;
-            let found = found.filter(|it| it.details.committed_sql.is_empty());
-            Ok((found.map(|it| it.turn.id), migration))
-        };
-        let waiting: Vec<_> = waiting.into_iter().map(with_bringer).collect::<Result<_>>()?;
-        for together in waiting.chunk_by(|one, next| one.0 == next.0) {
-            let Some((turn, first)) = together.first() else { continue };
-            if turn.is_some() || !self.contents().await?.is_empty() {
-                self.before_change(*turn, &first.path()).await?;
-            }
-            for (_, migration) in together {
-                if let Err(why) = self.query(&migration.query(), migrations::TIME).await {
-                    if migration == first && matches!(why, Undelivered::NotRun(_)) {
-                        self.after_failure(&first.path())?;
-                    }
-                    return Err(migration.failed(why));
-                }
-                workspace.record_action("migration", &format!("{} on {LOCAL}", migration.name))?;
-            }
-            self.after_change(*turn).await?;
-        }
-        self.state.server.iter_mut().for_each(|server| server.migrated.clone_from(&names));
-        Ok(())
     }
 }
