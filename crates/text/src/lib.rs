@@ -15,7 +15,7 @@ pub mod tags;
 pub use bounded::{HeadTail, ellipsize, truncate};
 pub use display::{EscapeFilter, Utf8Stream, count, strip_escapes, visible, visible_line};
 pub use document::{Conventions, Document, decode, is_binary};
-pub use edit::{EditError, Edited, Nearest, edit, rewrite};
+pub use edit::{EditError, Edited, Nearest, edit, refuse_elision, rewrite};
 pub use encoding::{EncodeError, Encoding};
 pub use lines::{LineEnding, LineEndings};
 pub use redact::{REDACTED, RedactStream, Redactor};

@@ -7,7 +7,7 @@ use escrow_text::patch::{self, FileChange};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::write::{destination, existing, file_edit};
+use super::write::{destination, existing, file_edit, refuse_elision};
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
 use crate::policy::Effect;
@@ -98,6 +98,14 @@ impl Plan<'_> {
         match change {
             FileChange::Add { path, content } => {
                 let path = self.vacant(&path)?;
+                // Deleting a file and adding it again replaces it.
+                for step in &self.steps {
+                    if let Step::Delete { path: deleted, before } = step
+                        && *deleted == path
+                    {
+                        refuse_elision(&path, before, content.as_bytes())?;
+                    }
+                }
                 self.files.insert(path.clone(), Some(content.clone().into_bytes()));
                 self.steps.push(Step::Write { path, before: None, after: content.into_bytes() });
             }
@@ -114,6 +122,7 @@ impl Plan<'_> {
                     patch::apply(&before, &chunks)
                 };
                 let after = after.map_err(|error| Failure(format!("{path}: {error}")))?;
+                refuse_elision(&path, &before, &after)?;
                 if let Some(to) =
                     move_to.map(|to| self.vacant(&to)).transpose()?.filter(|to| *to != path)
                 {

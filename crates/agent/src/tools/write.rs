@@ -88,6 +88,12 @@ pub(crate) fn file_edit(
     Some(FileEdit { path: path.to_string(), before: text(before)?, after: text(after)? })
 }
 
+/// Every tool that writes over a file asks this first.
+pub(super) fn refuse_elision(path: &RelPath, before: &[u8], after: &[u8]) -> Result<(), Failure> {
+    escrow_text::refuse_elision(&path.to_string(), before, after)
+        .map_err(|error| Failure(format!("{path}: {error}")))
+}
+
 /// Stages `after` in place of `before`.
 pub(super) fn replace(
     work: &Work,
@@ -96,6 +102,7 @@ pub(super) fn replace(
     after: &[u8],
     text: String,
 ) -> Result<Output, Failure> {
+    refuse_elision(&path, before.unwrap_or_default(), after)?;
     work.stage.write(&path, after)?;
     work.wrote(&path, before, after);
     Ok(Output {

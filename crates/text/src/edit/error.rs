@@ -31,11 +31,12 @@ pub enum EditError {
     )]
     Ambiguous { count: usize, lines: Vec<usize> },
     #[error(
-        "line {line} of the new content ({comment:?}) stands in for code that it leaves out, and \
-         {lost_lines} of the file's lines would be lost. Nothing was changed. Write the file in \
-         full, or edit only the part that changes."
+        "line {line} of the new content ({remark:?}) stands in for code that it leaves out, and \
+         {lost_lines} of the file's lines would be lost. Nothing was changed. Write that code in \
+         full, or edit only the part that changes. If you do mean to delete it, do so with no \
+         remark in its place; a later edit can add one."
     )]
-    Elided { line: usize, comment: String, lost_lines: usize },
+    Elided { line: usize, remark: String, lost_lines: usize },
     #[error(
         "line {line} of the new content has a redaction mark, which would replace a real secret. \
          Nothing was changed. Edit only the part that changes."

@@ -6,6 +6,7 @@ pub(crate) mod find;
 mod nearest;
 mod replace;
 
+pub use elision::refuse_elision;
 pub use error::EditError;
 pub use nearest::Nearest;
 
@@ -102,8 +103,8 @@ pub(crate) fn replace_found(
 /// The bytes to store when a whole file is replaced by `content`.
 ///
 /// The encoding, BOM and line endings stay, and unchanged lines keep their bytes. A file of two
-/// lines or more also keeps its final newline, or its lack of one. Content that leaves real code
-/// out behind a "rest unchanged" comment or a redaction mark is refused.
+/// lines or more also keeps its final newline, or its lack of one. Content that puts a redaction mark
+/// over a secret is refused.
 pub fn rewrite(original: &[u8], content: &str) -> Result<Vec<u8>, EditError> {
     if original.is_empty() || is_binary(original) {
         return Ok(content.into());
@@ -111,7 +112,6 @@ pub fn rewrite(original: &[u8], content: &str) -> Result<Vec<u8>, EditError> {
     let document = editable(original)?;
     let (text, conventions) = (document.text(), document.conventions());
     let content = content.strip_prefix('\u{FEFF}').filter(|_| conventions.bom).unwrap_or(content);
-    elision::check(text, content)?;
     if let Some(at) = content.find(REDACTED).filter(|_| !text.contains(REDACTED)) {
         return Err(EditError::Redacted { line: line_number(content, at) });
     }

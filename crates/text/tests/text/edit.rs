@@ -83,55 +83,6 @@ fn pointless_and_impossible_edits_are_refused() {
     assert!(matches!(huge, Err(EditError::TooLarge { .. })));
 }
 
-const CODE: &str = "fn a() {\n    one();\n}\nfn b() {\n    two();\n    three();\n    four();\n}\n";
-
-#[test]
-fn a_rewrite_that_leaves_code_out_is_refused() {
-    for comment in [
-        "// ... rest of the code unchanged ...",
-        "// ... existing code ...",
-        "# rest of file remains the same",
-        "/* Rest of the file */",
-        "// rest unchanged",
-        "// other functions go here",
-        "{/* ... keep existing code (the form) */}",
-        "<!-- remaining content unchanged -->",
-        "// (other methods stay the same)",
-        "// Helpers omitted for brevity",
-        "// Existing imports...",
-        "fn b() { /* unchanged */ }",
-        "... rest of the file ...",
-        "[rest of file unchanged]",
-        "// ...",
-    ] {
-        let result = rewrite(CODE.as_bytes(), &format!("fn a() {{\n    one();\n}}\n{comment}\n"));
-        assert!(matches!(result, Err(EditError::Elided { line: 4, .. })), "{comment}");
-        assert!(rewrite(CODE.as_bytes(), &format!("{CODE}{comment}\n")).is_ok(), "{comment}");
-        assert!(rewrite(format!("{CODE}{comment}\n").as_bytes(), comment).is_ok(), "{comment}");
-    }
-}
-
-#[test]
-fn ordinary_comments_raise_no_alarm() {
-    for line in [
-        "// The rest of the buffer is unchanged",
-        "// Keep existing users when merging",
-        "// Other functions",
-        "// Returns the input unchanged",
-        "# REST client",
-        "/// Input that is already sorted is\n/// left untouched.",
-        "/* Both of these must stay\n * the same. */",
-        "# implementation goes here",
-        "// Other methods delegate to `inner`...",
-        "...rest,",
-        "[...existing]",
-        "...",
-        "println!(\"rest of the file unchanged\");",
-    ] {
-        assert!(rewrite(CODE.as_bytes(), &format!("{line}\nfn c() {{}}\n")).is_ok(), "{line}");
-    }
-}
-
 #[test]
 fn a_rewrite_cannot_put_a_redaction_mark_over_a_secret() {
     let result = rewrite(b"a\nkey = 'real'\n", &format!("b\nkey = '{REDACTED}'\n"));

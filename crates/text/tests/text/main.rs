@@ -3,6 +3,7 @@
 
 mod display;
 mod edit;
+mod elision;
 mod encoding;
 mod env;
 mod media;
