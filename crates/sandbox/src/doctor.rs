@@ -151,7 +151,7 @@ async fn trials(
     let unix = UnixListener::bind(&socket)?;
     unix.set_nonblocking(true)?;
     let mut bystander = tokio::process::Command::new("sleep");
-    let bystander = bystander.arg("600").env("MADE_UP_KEY", &key).kill_on_drop(true).spawn()?;
+    let mut bystander = bystander.arg("600").env("MADE_UP_KEY", &key).kill_on_drop(true).spawn()?;
     let ports = [tcp.local_addr()?.port(), udp.local_addr()?.port()];
     let arguments = [
         "doctor".into(),
@@ -216,5 +216,7 @@ async fn trials(
     process.finish(&never, |_, _| {}).await?;
     let closed = output.is_some_and(|output| rustix::io::read(output, &mut [0; 8]) == Ok(0));
     results.push(("lifetime", "no process outlives its command", closed));
+    // Dropping it would kill it too, but leave nobody to collect it.
+    bystander.kill().await?;
     Ok(results)
 }

@@ -29,9 +29,10 @@ pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
 pub use hints::Explainer;
 pub use host::{HostEnv, Outbound};
-pub use linux::{Handle, run_if_launcher};
+pub use linux::{Handle, end_launchers, run_if_launcher};
 pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,
 };
 pub use process::Process;
 pub use sandbox::{Config, Sandbox};
+pub use scratch::IdleState;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -16,7 +16,7 @@ use crate::error::Step;
 use crate::host::{Host, PNPM_STORE, real};
 use crate::linux::{Broker, Launchers, OwnListeners};
 use crate::plan::{Confinement, Groundwork, Layers, Mount, Plan, Source};
-use crate::scratch::{Scratch, make_private};
+use crate::scratch::{Scratch, make_private, mark_in_use};
 use crate::{Backend, Command, Error, Exit, HostEnv, Process, Stream, Unavailable, prepare};
 
 /// What a [`Sandbox`] is made from.
@@ -55,6 +55,7 @@ pub(crate) struct Ready {
     /// When the lock files had last changed, as of the last look at them.
     pub seeded_locks: Mutex<[Option<SystemTime>; 2]>,
     commands: AtomicU32,
+    _in_use: File,
 }
 
 impl Sandbox {
@@ -156,9 +157,11 @@ fn resolved(config: &Config) -> io::Result<Config> {
 
 impl Ready {
     async fn probe(backend: Backend, config: &Config) -> Result<Self, Error> {
+        let in_use = mark_in_use(&config.state)?;
         // Without a mount namespace, the temporary folder's own path must be short enough for sockets.
         let scratch = match backend {
             Backend::Overlay => Scratch::new(&config.state)?,
+            _ if Path::new("/tmp").starts_with(&config.project) => Scratch::new(&config.state)?,
             _ => Scratch::new("/tmp".as_ref()).or_else(|_| Scratch::new(&config.state))?,
         };
         let plan = match backend {
@@ -187,6 +190,7 @@ impl Ready {
             closed,
             seeded_locks,
             commands,
+            _in_use: in_use,
         })
     }
 

@@ -41,6 +41,34 @@ impl Drop for Scratch {
     }
 }
 
+/// Keeps [`IdleState::claim`] from a sandbox's state for as long as the file is open.
+pub(crate) fn mark_in_use(state: &Path) -> io::Result<File> {
+    let folder = File::open(state).step(format!("open {}", state.display()))?;
+    // Without locks nothing can be claimed either.
+    let _ = folder.lock_shared();
+    Ok(folder)
+}
+
+/// A [`Config::state`](crate::Config::state) that no sandbox uses. None starts there until this is dropped.
+#[derive(Debug)]
+pub struct IdleState {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl IdleState {
+    /// `None` if the folder is in use, or is not there.
+    pub fn claim(state: &Path) -> Option<Self> {
+        let lock = File::open(state).ok().filter(|folder| folder.try_lock().is_ok())?;
+        Some(Self { path: state.to_owned(), _lock: lock })
+    }
+
+    /// Its private homes, cache layers and leftovers. Any of them may be removed.
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+}
+
 fn sweep(parent: &Path) {
     use std::os::unix::fs::MetadataExt;
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {

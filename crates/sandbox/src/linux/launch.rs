@@ -8,6 +8,7 @@ use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
+use super::ending::{self, Line};
 use super::{Handle, channel, sys};
 use crate::error::Step;
 use crate::plan::{Opening, Plan, Report};
@@ -22,6 +23,7 @@ pub(crate) struct Namespaces([OwnedFd; 2]);
 /// kills it; so does Escrow's death.
 pub(crate) struct Launched {
     control: UnixStream,
+    _line: Line,
     pub handle: Handle,
     pub namespaces: Option<Namespaces>,
     pub listeners: Vec<OwnedFd>,
@@ -33,6 +35,7 @@ pub(crate) struct Launched {
 pub(super) struct Waiting {
     control: OwnedFd,
     requests: OwnedFd,
+    line: Line,
 }
 
 /// Starts this binary as a launcher, with `control` as its input. The runtime collects it.
@@ -47,8 +50,9 @@ pub(super) fn execute(arguments: &[&str], control: OwnedFd) -> io::Result<()> {
         .stdin(control)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn();
-    launcher.map(drop)
+        .spawn()?;
+    ending::note_child(launcher.id());
+    Ok(())
 }
 
 impl Waiting {
@@ -63,8 +67,9 @@ impl Waiting {
         let mut fds = vec![their_requests.as_fd()];
         fds.extend(join.into_iter().flat_map(|join| &join.0).map(AsFd::as_fd));
         channel::send_value(&control, opening, &fds)?;
+        let line = Line::of(&control)?;
         start(theirs)?;
-        Ok(Self { control, requests })
+        Ok(Self { control, requests, line })
     }
 
     /// After an error, nothing has run and nothing is left mounted.
@@ -93,7 +98,8 @@ impl Waiting {
                 Report::Broker => notifications = fds.pop(),
                 Report::Started(id) => {
                     let (handle, broker) = (Handle::new(id, requests), notifications.zip(Some(id)));
-                    return Ok(Launched { control, handle, namespaces, listeners, broker });
+                    let _line = self.line;
+                    return Ok(Launched { control, _line, handle, namespaces, listeners, broker });
                 }
                 Report::Failed(why) => break why,
                 Report::Ended(status) => {

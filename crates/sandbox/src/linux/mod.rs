@@ -2,6 +2,7 @@
 
 mod broker;
 mod channel;
+mod ending;
 mod handle;
 mod landlock;
 mod launch;
@@ -17,6 +18,7 @@ mod sys;
 mod tree;
 
 pub(crate) use broker::{Broker, OwnListeners};
+pub use ending::end_launchers;
 pub use handle::Handle;
 pub(crate) use launch::Launched;
 pub use launcher::run_if_launcher;

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use rustix::process::WaitOptions;
 
+use super::ending::Line;
 use super::sys::{self, Launcher};
 use super::{channel, launch};
 
@@ -13,18 +14,19 @@ const ARGUMENT: &str = "--nursery";
 
 /// Escrow's end. The process exits when this is dropped, and after a while with no work.
 #[derive(Default)]
-pub(super) struct Nursery(Option<OwnedFd>);
+pub(super) struct Nursery(Option<(OwnedFd, Line)>);
 
 impl Nursery {
     /// Asks for a launcher with this control socket. If none comes, the socket closes.
     pub(super) fn fork(&mut self, control: OwnedFd) -> io::Result<()> {
         let ask = |socket: &OwnedFd| channel::send(socket, b"fork", &[control.as_fd()]);
-        if self.0.as_ref().is_some_and(|socket| ask(socket).is_ok()) {
+        if self.0.as_ref().is_some_and(|(socket, _)| ask(socket).is_ok()) {
             return Ok(());
         }
         let (ours, theirs) = channel::pair(SocketFlags::NONBLOCK)?;
+        let line = Line::of(&ours)?;
         launch::execute(&[ARGUMENT], theirs)?;
-        ask(self.0.insert(ours))
+        ask(&self.0.insert((ours, line)).0)
     }
 }
 

@@ -93,7 +93,7 @@ pub(super) fn seeds(ready: &Ready, places: &Places) -> Vec<Seed> {
         .collect();
     // Left alone, pnpm sees that the home is on another mount and puts its store in the project.
     let store = match ready.backend {
-        Backend::Overlay => host.pnpm_store.clone(),
+        Backend::Overlay if places.home == host.home => host.pnpm_store.clone(),
         _ => places.in_home(PNPM_STORE),
     };
     // So that a link to the store leads somewhere.
@@ -132,7 +132,9 @@ fn from_caches(ready: &Ready, places: &Places) -> Vec<Seed> {
         |file| Seed::Copy { at: places.cargo_home.join(&file), from: host.cargo_home.join(&file) };
     let mut seeds: Vec<Seed> =
         locked_crates(&cargo_lock, &host.cargo_home).into_iter().map(copy).collect();
-    if let Some((place, cache)) = host.caches.iter().find(|(place, _)| *place == ".npm/_cacache") {
+    // The real project is hidden from a mirror, so a link into it could not be read.
+    let mut caches = host.caches.iter().filter(|it| !it.1.starts_with(&ready.config.project));
+    if let Some((place, cache)) = caches.find(|(place, _)| *place == ".npm/_cacache") {
         let link =
             |file| Seed::Link { at: places.in_home(place).join(&file), to: cache.join(&file) };
         seeds.extend(locked_tarballs(&npm_lock).into_iter().map(link));

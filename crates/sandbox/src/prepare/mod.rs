@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::hints::Hints;
-use crate::host::real;
+use crate::host::{Host, PNPM_STORE, real};
 use crate::linux::OwnListeners;
 use crate::plan::{Confinement, Groundwork, Plan};
 use crate::sandbox::Ready;
@@ -48,14 +48,13 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         if mounted { ready.scratch.path().join("tmp") } else { ready.scratch.path().to_owned() };
     make_private(&private_home)?;
     make_private(&private_temporary)?;
-    if mounted && host.cargo_home != host.home.join(".cargo") {
-        make_private(&config.state.join("cargo-home"))?;
-    }
-
     let (home, cargo_home, temporary) = match mounted {
-        true => (host.home.clone(), host.cargo_home.clone(), "/tmp".into()),
+        true => mount_points(host, &config.project),
         false => (private_home.clone(), private_home.join(".cargo"), private_temporary.clone()),
     };
+    if cargo_home != home.join(".cargo") {
+        make_private(&config.state.join("cargo-home"))?;
+    }
     let (root, changes) = match &command.workspace {
         Workspace::Overlay { upper, .. } if mounted => {
             (config.project.clone(), Some(upper.clone()))
@@ -122,6 +121,28 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         routes: Some(routes),
         plan,
     })
+}
+
+/// Where the private home, cargo's home and the temporary folder go: at the user's own paths, unless
+/// what the sandbox and the tools keep there would then be staged, or would cover the project's files.
+fn mount_points(host: &Host, project: &Path) -> (PathBuf, PathBuf, PathBuf) {
+    const APART: &str = "/.escrow";
+    const TOOL_FOLDERS: [&str; 7] =
+        [".cache", ".cargo", ".config/pnpm", ".local/state", ".npm", ".gradle", PNPM_STORE];
+    let configs = host.registries.configs.iter().map(|(place, _)| &**place);
+    let mut places = configs.chain(host.caches.iter().map(|(place, _)| *place)).chain(TOOL_FOLDERS);
+    let home = match places.any(|place| host.home.join(place).starts_with(project)) {
+        true => Path::new(APART).join("home"),
+        false => host.home.clone(),
+    };
+    let follows_home =
+        host.cargo_home == host.home.join(".cargo") || host.cargo_home.starts_with(project);
+    let cargo_home = if follows_home { home.join(".cargo") } else { host.cargo_home.clone() };
+    let temporary = match Path::new("/tmp").starts_with(project) {
+        true => Path::new(APART).join("tmp"),
+        false => "/tmp".into(),
+    };
+    (home, cargo_home, temporary)
 }
 
 /// Leaves exactly these links beside a mirror. One whose grant is gone would be seen and not read,

@@ -173,7 +173,7 @@ impl<'a> View<'a> {
         if self.places.cargo_home != self.places.home.join(".cargo") {
             tree.add(&self.places.cargo_home, Source::Private(home.with_file_name("cargo-home")));
         }
-        tree.add("/tmp", Source::Private(temporary.into()));
+        tree.add(&self.places.temporary, Source::Private(temporary.into()));
         self.read.iter().for_each(|path| tree.add(path, Source::Read));
         self.write.iter().for_each(|path| tree.add(path, Source::Write));
         tree.add("/proc", Source::Proc);

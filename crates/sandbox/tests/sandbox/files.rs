@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use escrow_sandbox::{Backend, Command, Error, Workspace};
+use escrow_sandbox::{Backend, Command, Error, IdleState, Workspace};
 
 use crate::isolation::{Identity, KEY};
 use crate::world::{World, python, read, write};
@@ -24,6 +24,7 @@ crate::cases![
     grants_open_paths_and_hints_name_them,
     a_neighbour_of_the_project_is_named_and_then_found,
     a_server_sees_only_its_own_paths,
+    the_state_can_be_claimed_only_while_no_sandbox_uses_it,
     the_back_end_is_chosen_by_trying_it,
 ];
 
@@ -373,4 +374,12 @@ async fn a_neighbour_of_the_project_is_named_and_then_found(world: World) {
             assert_eq!(world.run(command).await.ok(), "shared");
         }
     }
+}
+
+async fn the_state_can_be_claimed_only_while_no_sandbox_uses_it(mut world: World) {
+    let state = world.data.join("state");
+    world.sh("touch ~/kept").await.ok();
+    assert!(IdleState::claim(&state).is_none());
+    world.restart(&[]);
+    assert!(IdleState::claim(&state).unwrap().folders().any(|it| it.join("kept").exists()));
 }

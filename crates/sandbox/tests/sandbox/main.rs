@@ -10,6 +10,7 @@ mod containment;
 mod files;
 mod isolation;
 mod network;
+mod owners;
 mod processes;
 mod registries;
 mod rules;
@@ -36,6 +37,7 @@ fn all_cases() -> impl Iterator<Item = (String, &'static Case)> {
         ("containment", containment::CASES),
         ("files", files::CASES),
         ("network", network::CASES),
+        ("owners", owners::CASES),
         ("processes", processes::CASES),
         ("registries", registries::CASES),
     ];
