@@ -86,6 +86,10 @@ impl Server {
         let skipped =
             skipped.map_err(|_| Failure::invalid("That is not a cursor of this list."))?;
         let end = skipped.saturating_add(PAGE);
+        if let Some(root) = &root {
+            // The folder may have been moved, or be another than the one that was there.
+            self.engine()?.store().locate(root)?;
+        }
         let found = self.engine()?.store().conversations(root.as_deref(), end.saturating_add(1))?;
         let next = (found.len() > end).then(|| end.to_string());
         let describe = |stored: escrow_store::Conversation| {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use escrow_model::{Catalog, KeyName, LocalServer};
 use escrow_sandbox::{Backend, HostEnv};
-use escrow_store::{ContentHash, KeyPlace, Store};
+use escrow_store::{KeyPlace, Store};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -131,10 +131,9 @@ impl Engine {
         self.0.catalog.get_or_init(|| crate::models::load_catalog(self))
     }
 
-    /// The private folder of the project at `root`.
-    pub(crate) fn project_data(&self, root: &Path) -> PathBuf {
-        let name = ContentHash::of(root.as_os_str().as_encoded_bytes()).to_string();
-        self.store().data_dir().join("projects").join(escrow_text::truncate(&name, 16))
+    /// The private folder of the project with this [`Place::id`](escrow_store::Place::id).
+    pub(crate) fn project_data(&self, id: &str) -> PathBuf {
+        self.store().data_dir().join("projects").join(id)
     }
 
     /// The user's MCP servers, with those added and removed since the configuration was read.

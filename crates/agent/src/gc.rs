@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use escrow_sandbox::IdleState;
 use escrow_store::{Timestamp, Turn, TurnFilter, TurnState};
 use serde::Serialize;
 
@@ -36,12 +37,45 @@ fn is_older(time: Timestamp, age: Duration) -> bool {
     u128::try_from(Timestamp::now().0 - time.0).is_ok_and(|elapsed| elapsed >= age.as_millis())
 }
 
+/// Empties those that no sandbox is using, and gives the bytes freed.
+fn drop_caches(data: &Path) -> Result<u64> {
+    let mut freed = 0;
+    for state in CACHES.iter().filter_map(|cache| IdleState::claim(&data.join(cache))) {
+        for folder in state.folders() {
+            freed += escrow_stage::remove_data(&folder)?;
+        }
+    }
+    Ok(freed)
+}
+
+/// The same, and the idle mirrors, however lately they were used.
+fn drop_all_caches(root: &Path, data: &Path) -> Result<u64> {
+    let project = escrow_stage::Project::open(root, data);
+    Ok(drop_caches(data)?
+        + project.map_or(Ok(0), |project| project.drop_mirrors(Duration::ZERO))?)
+}
+
 impl Engine {
     /// Forgets, in every project, what is needed to undo turns older than `days`, or else than the retention setting.
     pub fn gc(&self, days: Option<u64>) -> Result<Collected> {
         let collected = self.collect(days)?;
-        self.store().reclaim_space()?;
-        Ok(collected)
+        match self.store().reclaim_space() {
+            // Folding the log into the database needs room, and can wait.
+            Ok(_) | Err(escrow_store::Error::DiskFull) => Ok(collected),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// On a full disk, empties a project's caches, which no `discard` would. Says what it did.
+    pub(crate) fn make_room(&self, root: &Path, data: &Path) -> Option<String> {
+        let freed =
+            self.store().is_short_of_space().then(|| drop_all_caches(root, data).ok())??;
+        (freed >= 1 << 20).then(|| {
+            format!(
+                "The disk with Escrow's data was full, so the private home, package caches and mirrors of this project's commands ({} MiB) were emptied.",
+                freed >> 20
+            )
+        })
     }
 
     /// Collects if a day has passed since the last time. Otherwise it costs one `stat`.
@@ -64,6 +98,12 @@ impl Engine {
     fn collect(&self, days: Option<u64>) -> Result<Collected> {
         let days = days.or(self.config().retention_days).unwrap_or(DEFAULT_RETENTION_DAYS);
         let mut collected = Collected { days, ..Collected::default() };
+        if self.store().is_short_of_space() {
+            // First of all, since opening a project may need room.
+            for place in self.store().places()? {
+                collected.freed += drop_all_caches(&place.root, &self.project_data(&place.id))?;
+            }
+        }
         let mut projects: BTreeMap<PathBuf, Vec<Turn>> = BTreeMap::new();
         for turn in self.store().turns(TurnFilter::default())? {
             projects.entry(turn.project.clone()).or_default().push(turn);
@@ -90,7 +130,8 @@ impl Engine {
         turns: &[Turn],
         collected: &mut Collected,
     ) -> Result<()> {
-        let (age, data) = (in_days(collected.days), self.project_data(root));
+        let (age, data) =
+            (in_days(collected.days), self.project_data(&self.store().locate(root)?.id));
         let is_over = |turn: &Turn| {
             !matches!(turn.state, TurnState::Running | TurnState::Held)
                 && is_older(turn.changed, age)
@@ -103,8 +144,8 @@ impl Engine {
         collected.freed += workspace.project().gc(age)?;
         collected.freed += workspace.drop_abandoned_mcp_homes(age)?;
         collected.held += workspace.project().disk_usage()?.staged;
-        for cache in CACHES.iter().filter(|_| is_idle) {
-            collected.freed += escrow_stage::remove_data(&data.join(cache))?;
+        if is_idle {
+            collected.freed += drop_caches(&data)?;
         }
         Ok(())
     }

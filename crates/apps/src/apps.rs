@@ -79,7 +79,7 @@ impl Apps {
 
     /// Every app that can be read, the one that changed last coming first.
     pub fn list(&self) -> Result<Vec<AppInfo>> {
-        let entries = Entry::all(self.engine());
+        let entries = Entry::all(self.engine())?;
         let readable = entries.iter().filter(|entry| entry.load().is_ok());
         let described = readable.map(|entry| describe(self.engine(), entry));
         let mut apps = described.collect::<Result<Vec<_>>>()?;
@@ -89,20 +89,23 @@ impl Apps {
 
     /// What is wrong with each app that [`Apps::list`] leaves out.
     pub fn unreadable(&self) -> Vec<String> {
-        let entries = Entry::all(self.engine());
+        let entries = Entry::all(self.engine()).unwrap_or_default();
         entries.iter().filter_map(|entry| Some(entry.load().err()?.to_string())).collect()
     }
 
     /// Opens an app.
     pub fn get(&self, id: &str) -> Result<App> {
         let entry = Entry::named(self.engine(), id)?;
-        if let Some(app) = locked(&self.0.open).get(id) {
+        let folder = entry.load()?.folder;
+        if let Some(app) = locked(&self.0.open).get(id).filter(|it| it.workspace().root() == folder)
+        {
             return Ok(app.clone());
         }
-        let folder = entry.load()?.folder;
-        if folder.canonicalize().ok().as_ref() != Some(&folder) {
+        if folder.canonicalize().ok().as_ref() != Some(&folder)
+            || Entry::at(self.engine(), &folder)?.id != id
+        {
             return Err(Error::NotFound(format!(
-                "the app's folder {} has been moved or deleted. Put it back, or remove the app and import it from its new place",
+                "the app's folder {} has been moved or deleted. Put it back, or run `escrow status` in its new place",
                 folder.display()
             )));
         }
@@ -158,13 +161,14 @@ impl Apps {
     pub(crate) fn adopt(&self, entry: Entry, workspace: &Workspace) -> App {
         let mut open = locked(&self.0.open);
         let id = entry.id.clone();
+        open.retain(|other, app| *other != id || app.workspace().root() == workspace.root());
         let opened = || App::new(entry, workspace.clone(), Some(self.0.hub.clone()));
         open.entry(id).or_insert_with(opened).clone()
     }
 
     /// Puts a new app in the registry.
     pub(crate) fn enter(&self, record: &Record) -> Result<AppInfo> {
-        let entry = Entry::of(self.engine(), &record.folder);
+        let entry = Entry::at(self.engine(), &record.folder)?;
         entry.create(record)?;
         locked(&self.0.open).remove(&entry.id);
         describe(self.engine(), &entry)

@@ -117,7 +117,7 @@ impl Apps {
                 record(name, &draft.folder, Origin::Template { id: template.id.into() });
             record.deletable = new.folder.is_none();
             // Choosing a template is agreeing to the packages of its lock file.
-            let files = Entry::of(&engine, &draft.folder).files(&draft.folder)?;
+            let files = Entry::at(&engine, &draft.folder)?.files(&draft.folder)?;
             record.installs.push(Recipe::of(&files, &record.commands).fingerprint);
             let info = apps.enter(&record)?;
             draft.kept = true;
@@ -163,7 +163,7 @@ impl Apps {
         blocking(move || {
             let workspace = apps.engine().workspace(&folder)?;
             let root = workspace.root();
-            if let Ok(known) = Entry::of(apps.engine(), root).load() {
+            if let Ok(known) = Entry::of(&workspace).load() {
                 return Err(Error::Conflict(format!(
                     "that folder is already the app {:?}",
                     known.name

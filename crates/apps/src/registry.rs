@@ -1,4 +1,4 @@
-//! What is kept of each app, as `DATA/apps/ID/app.json`. The id comes from the folder's path, so that a turn
+//! What is kept of each app, as `DATA/apps/ID/app.json`. The id is the start of its project's, so that a turn
 //! learns with one look whether its project is an app.
 
 use std::collections::BTreeMap;
@@ -6,9 +6,8 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use escrow_agent::Engine;
 use escrow_agent::policy::Taint;
-use escrow_store::ContentHash;
+use escrow_agent::{Engine, Workspace};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +43,8 @@ pub(crate) struct Record {
 pub(crate) struct Entry {
     pub(crate) id: String,
     pub(crate) data: PathBuf,
+    /// Where the store last saw its project, which outranks the record.
+    folder: Option<PathBuf>,
 }
 
 fn registry(engine: &Engine) -> PathBuf {
@@ -51,22 +52,35 @@ fn registry(engine: &Engine) -> PathBuf {
 }
 
 impl Entry {
-    /// `root` has no symlink in it.
-    pub(crate) fn of(engine: &Engine, root: &Path) -> Self {
-        let hash = ContentHash::of(root.as_os_str().as_encoded_bytes()).to_string();
-        let id = escrow_text::truncate(&hash, ID_LENGTH).to_owned();
-        Self { data: registry(engine).join(&id), id }
+    pub(crate) fn of(workspace: &Workspace) -> Self {
+        let project = workspace.data().file_name().unwrap_or_default().to_string_lossy();
+        Self::new(workspace.engine(), &project, Some(workspace.root().to_owned()))
+    }
+
+    /// For a folder that is not open. `root` has no symlink in it.
+    pub(crate) fn at(engine: &Engine, root: &Path) -> Result<Self> {
+        let project = engine.store().locate(root).map_err(escrow_agent::Error::from)?;
+        Ok(Self::new(engine, &project.id, Some(root.to_owned())))
+    }
+
+    fn new(engine: &Engine, project: &str, folder: Option<PathBuf>) -> Self {
+        let id = escrow_text::truncate(project, ID_LENGTH).to_owned();
+        Self { data: registry(engine).join(&id), id, folder }
     }
 
     pub(crate) fn named(engine: &Engine, id: &str) -> Result<Self> {
-        let is_id = id.len() == ID_LENGTH && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let entry = is_id.then(|| Self { id: id.to_owned(), data: registry(engine).join(id) });
-        entry.filter(Self::exists).ok_or_else(no_such_app)
+        Self::all(engine)?.into_iter().find(|entry| entry.id == id).ok_or_else(no_such_app)
     }
 
-    pub(crate) fn all(engine: &Engine) -> Vec<Self> {
+    pub(crate) fn all(engine: &Engine) -> Result<Vec<Self>> {
+        let places = engine.store().places().map_err(escrow_agent::Error::from)?;
         let found = fs::read_dir(registry(engine)).into_iter().flatten().flatten();
-        found.filter_map(|item| Self::named(engine, item.file_name().to_str()?).ok()).collect()
+        let ids = found.filter_map(|item| item.file_name().into_string().ok());
+        let entries = ids.filter(|id| id.len() == ID_LENGTH).map(|id| {
+            let place = places.iter().find(|place| place.id.starts_with(&id));
+            Self::new(engine, &id, place.map(|place| place.root.clone()))
+        });
+        Ok(entries.filter(Self::exists).collect())
     }
 
     pub(crate) fn exists(&self) -> bool {
@@ -79,7 +93,12 @@ impl Entry {
     }
 
     pub(crate) fn load(&self) -> Result<Record> {
-        self.read(RECORD)?.ok_or_else(no_such_app)
+        let mut record: Record = self.read(RECORD)?.ok_or_else(no_such_app)?;
+        if let Some(folder) = self.folder.clone().filter(|folder| *folder != record.folder) {
+            // A folder that the user has moved is the user's own.
+            (record.folder, record.deletable) = (folder, false);
+        }
+        Ok(record)
     }
 
     /// Replaces whatever an earlier app in the same folder left.

@@ -111,6 +111,12 @@ pub(crate) enum Command {
     Audit(audit::Audit),
     /// Take a one-minute tour with a scripted model, which needs no key and no network
     Demo,
+    /// Take over the turns and conversations of a project folder that is gone
+    Adopt {
+        /// Where this project was
+        #[arg(value_name = "OLD_PATH")]
+        from: PathBuf,
+    },
     /// Try each protection, and say what holds here
     Doctor,
     /// Free the space that old turns take; held work stays

@@ -68,6 +68,7 @@ impl Store {
             return Ok(committed);
         }
         ((), committed.audit_head) = self.write_audited(&batch.records, durability, |tx| {
+            committed.entries.clear();
             batch.writes.iter().try_for_each(|write| write(tx, &mut committed))
         })?;
         *batch = Batch::new();

@@ -10,6 +10,7 @@ use rusqlite::{Connection, Params, Row, TransactionBehavior};
 use crate::audit::{self, Anchor, Link};
 use crate::keys::Keys;
 use crate::locks::{Locks, PATIENCE};
+use crate::reserve::Reserve;
 use crate::{AuditHead, AuditRecord, Error, KeyPlace, Result, files, schema};
 
 /// The first process to open the store reads the whole log, so a longer one is folded in at exit.
@@ -23,6 +24,7 @@ pub struct Store {
     pub(crate) keys: Keys,
     pub(crate) locks: Locks,
     pub(crate) anchor: Anchor,
+    reserve: Reserve,
 }
 
 /// What a commit must outlive.
@@ -70,6 +72,7 @@ impl Store {
         let data_dir = data_dir.as_ref();
         let data_dir = std::path::absolute(data_dir).map_err(Error::io(data_dir))?;
         files::create_private_folder(&data_dir)?;
+        let reserve = Reserve::keep(&data_dir);
         let locks = Locks::open(&data_dir)?;
         let anchor = Anchor::new(&data_dir);
         let database = data_dir.join(schema::DATABASE);
@@ -84,12 +87,17 @@ impl Store {
         let db = schema::open(&data_dir)?;
         let (key_id, saved) = schema::master_key(&db)?;
         let keys = Keys::load(&data_dir, &key_id, saved, key_place)?;
-        Ok(Self { db: Mutex::new(db), data_dir, keys, locks, anchor })
+        Ok(Self { db: Mutex::new(db), data_dir, keys, locks, anchor, reserve })
     }
 
     /// The data folder, as an absolute path.
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
+    }
+
+    /// Whether the disk was all but full when the store was opened.
+    pub fn is_short_of_space(&self) -> bool {
+        self.reserve.is_short
     }
 
     /// Where the master key really is.
@@ -132,12 +140,26 @@ impl Store {
         work(&Tx { db: &transaction, keys: &self.keys })
     }
 
-    pub(crate) fn write<T>(&self, work: impl FnOnce(&Tx<'_>) -> Result<T>) -> Result<T> {
+    pub(crate) fn write<T>(&self, work: impl FnMut(&Tx<'_>) -> Result<T>) -> Result<T> {
         Ok(self.write_audited(&[], Durability::PowerCut, work)?.0)
     }
 
-    /// Runs `work` and appends `records`, in one transaction.
+    /// Runs `work` and appends `records`, in one transaction. On a full disk it may run twice.
     pub(crate) fn write_audited<T>(
+        &self,
+        records: &[AuditRecord],
+        durability: Durability,
+        mut work: impl FnMut(&Tx<'_>) -> Result<T>,
+    ) -> Result<(T, Option<AuditHead>)> {
+        match self.transact(records, durability, &mut work) {
+            Err(Error::DiskFull) if self.reserve.give_up_for_a_write() => {
+                self.transact(records, durability, work)
+            }
+            done => done,
+        }
+    }
+
+    fn transact<T>(
         &self,
         records: &[AuditRecord],
         durability: Durability,

@@ -7,8 +7,12 @@ use rusqlite::params;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::store::Tx;
 use crate::values::{blob, path_bytes, to_json};
 use crate::{ContentHash, Result, Store, Timestamp};
+
+/// The shelves that a project has.
+const PERMISSIONS: [&str; 3] = ["trust", "pin", "grant"];
 
 /// Where a pin or a grant applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +52,7 @@ struct Secret {
 }
 
 /// The items of one kind in one scope.
-struct Shelf<'a> {
+pub(crate) struct Shelf<'a> {
     store: &'a Store,
     mac: [u8; 32],
 }
@@ -63,32 +67,73 @@ impl Shelf<'_> {
         Ok(serde_json::from_slice(&json)?)
     }
 
-    fn put(&self, name: &str, item: &impl Serialize) -> Result<()> {
+    pub(crate) fn put_in(&self, tx: &Tx<'_>, name: &str, item: &impl Serialize) -> Result<()> {
         let name = self.name_mac(name);
         let sealed = self.store.keys.cipher.seal(&[b"vault", &self.mac, &name], &to_json(item)?)?;
-        let sql = "REPLACE INTO vault VALUES (?, ?, ?)";
-        self.store.write(|tx| tx.execute(sql, params![self.mac, name, sealed])).map(drop)
+        tx.execute("REPLACE INTO vault VALUES (?, ?, ?)", params![self.mac, name, sealed]).map(drop)
+    }
+
+    pub(crate) fn get_in<T: DeserializeOwned>(&self, tx: &Tx<'_>, name: &str) -> Result<Option<T>> {
+        let name = self.name_mac(name);
+        let sql = "SELECT sealed_item FROM vault WHERE shelf_mac = ? AND name_mac = ?";
+        tx.first(sql, [self.mac, name], |row| self.open(&name, blob(row, 0)?))
+    }
+
+    pub(crate) fn list_in<T: DeserializeOwned>(&self, tx: &Tx<'_>) -> Result<Vec<T>> {
+        let sql = "SELECT name_mac, sealed_item FROM vault WHERE shelf_mac = ? ORDER BY rowid";
+        tx.all(sql, [self.mac], |row| self.open(blob(row, 0)?, blob(row, 1)?))
+    }
+
+    pub(crate) fn remove_in(&self, tx: &Tx<'_>, name: &str) -> Result<bool> {
+        let sql = "DELETE FROM vault WHERE shelf_mac = ? AND name_mac = ?";
+        Ok(tx.execute(sql, [self.mac, self.name_mac(name)])? > 0)
+    }
+
+    fn put(&self, name: &str, item: &impl Serialize) -> Result<()> {
+        self.store.write(|tx| self.put_in(tx, name, item))
     }
 
     fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let name = self.name_mac(name);
-        let sql = "SELECT sealed_item FROM vault WHERE shelf_mac = ? AND name_mac = ?";
-        self.store.read(|tx| tx.first(sql, [self.mac, name], |row| self.open(&name, blob(row, 0)?)))
+        self.store.read(|tx| self.get_in(tx, name))
     }
 
     fn list<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let sql = "SELECT name_mac, sealed_item FROM vault WHERE shelf_mac = ? ORDER BY rowid";
-        self.store.read(|tx| tx.all(sql, [self.mac], |row| self.open(blob(row, 0)?, blob(row, 1)?)))
+        self.store.read(|tx| self.list_in(tx))
     }
 
     fn remove(&self, name: &str) -> Result<bool> {
-        let sql = "DELETE FROM vault WHERE shelf_mac = ? AND name_mac = ?";
-        Ok(self.store.write(|tx| tx.execute(sql, [self.mac, self.name_mac(name)]))? > 0)
+        self.store.write(|tx| self.remove_in(tx, name))
+    }
+
+    /// Seals each item to its place on `other`, and says whether there was any.
+    fn move_to<T: Serialize + DeserializeOwned>(
+        &self,
+        tx: &Tx<'_>,
+        other: &Self,
+        name: impl Fn(&T) -> &str,
+    ) -> Result<bool> {
+        self.list_in(tx)?.iter().try_for_each(|item| other.put_in(tx, name(item), item))?;
+        Ok(tx.execute("DELETE FROM vault WHERE shelf_mac = ?", [self.mac])? > 0)
     }
 }
 
 impl Store {
-    fn shelf(&self, kind: &str, scope: Scope<'_>) -> Shelf<'_> {
+    /// Moves a project's trust, pins and grants to another path, and says whether it had any.
+    pub(crate) fn move_permissions(&self, tx: &Tx<'_>, from: &Path, to: &Path) -> Result<bool> {
+        let [trust, pins, grants] =
+            PERMISSIONS.map(|kind| [from, to].map(|path| self.shelf(kind, Scope::Project(path))));
+        Ok(trust[0].move_to(tx, &trust[1], |_: &Timestamp| "")?
+            | pins[0].move_to(tx, &pins[1], |pin: &Pin| &pin.name)?
+            | grants[0].move_to(tx, &grants[1], |grant: &Grant| &grant.grant)?)
+    }
+
+    /// Withdraws a project's trust, pins and grants, and says whether it had any.
+    pub(crate) fn drop_permissions(&self, tx: &Tx<'_>, project: &Path) -> Result<bool> {
+        let shelves = PERMISSIONS.map(|kind| self.shelf(kind, Scope::Project(project)).mac);
+        Ok(tx.execute("DELETE FROM vault WHERE shelf_mac IN (?, ?, ?)", shelves)? > 0)
+    }
+
+    pub(crate) fn shelf(&self, kind: &str, scope: Scope<'_>) -> Shelf<'_> {
         let (names, kind) = (&self.keys.names, kind.as_bytes());
         let mac = match scope {
             Scope::Global => names.of(&[b"shelf", kind]),
@@ -138,11 +183,7 @@ impl Store {
 
     /// Withdraws a repository's trust, pins and grants, and says whether it had any.
     pub fn distrust(&self, repository: &Path) -> Result<bool> {
-        let shelves =
-            ["trust", "pin", "grant"].map(|kind| self.shelf(kind, Scope::Project(repository)).mac);
-        Ok(self
-            .write(|tx| tx.execute("DELETE FROM vault WHERE shelf_mac IN (?, ?, ?)", shelves))?
-            > 0)
+        self.write(|tx| self.drop_permissions(tx, repository))
     }
 
     /// Approves `text` under `name`, in place of what was approved before.

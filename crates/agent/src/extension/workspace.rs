@@ -23,7 +23,7 @@ impl Engine {
 
     /// Whether the project at `root` is trusted, without opening it.
     pub fn trusts(&self, root: &std::path::Path) -> Result<bool> {
-        Ok(self.store().is_trusted(&crate::workspace::Repository::of(root).key)?)
+        Ok(self.store().is_trusted(&self.locate(root)?.1.key)?)
     }
 }
 

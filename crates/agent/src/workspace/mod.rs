@@ -3,6 +3,7 @@
 mod commits;
 mod exec;
 mod grants;
+mod moves;
 mod repository;
 mod reversal;
 mod review;
@@ -59,16 +60,18 @@ impl Workspace {
                 &"Escrow's own files are inside it. Work in a project's folder, or set ESCROW_HOME to one elsewhere",
             ));
         }
-        let data = engine.project_data(&root);
+        let (located, repository) = engine.locate(&root)?;
+        let data = engine.project_data(&located.id);
+        let notices = moves::notice(&root, &located.arrival).into_iter();
+        let notices = Mutex::new(notices.chain(engine.make_room(&root, &data)).collect());
         let project = Project::open(&root, &data)?;
-        let repository = Repository::of(&root);
         let workspace = Self(Arc::new(Inner {
             engine,
             project,
             data,
             repository,
             running: Mutex::default(),
-            notices: Mutex::default(),
+            notices,
         }));
         workspace.recover()?;
         workspace.recover_sql()?;

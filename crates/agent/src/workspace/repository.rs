@@ -48,7 +48,7 @@ impl Repository {
 }
 
 /// The place may not exist yet, so the file system cannot be asked.
-fn without_dots(path: &Path) -> PathBuf {
+pub(super) fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         if part == Component::ParentDir {

@@ -46,7 +46,7 @@ struct AppExtension {
 
 impl AppExtension {
     fn app(&self, workspace: &Workspace) -> Option<App> {
-        let entry = Some(Entry::of(workspace.engine(), workspace.root())).filter(Entry::exists)?;
+        let entry = Some(Entry::of(workspace)).filter(Entry::exists)?;
         Some(match self.builder.upgrade() {
             Some(builder) => Apps(builder).adopt(entry, workspace),
             None => App::new(entry, workspace.clone(), None),

@@ -55,9 +55,9 @@ impl Publisher {
             stage.write(&list, format!("{old}{gap}{added}").as_bytes())?;
             Ok(stage.write(&path, dockerfile.as_bytes())?)
         };
-        let (engine, root) = (self.workspace.engine(), self.workspace.root());
+        let root = self.workspace.root();
         let commits =
-            crate::registry::Entry::of(engine, root).exists() && root.join(".git").exists();
+            crate::registry::Entry::of(&self.workspace).exists() && root.join(".git").exists();
         let applied = self.workspace.edit("Add a Dockerfile", commits, write).await?;
         Ok(applied.changes.iter().map(|change| change.path.clone()).collect())
     }

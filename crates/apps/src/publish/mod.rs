@@ -151,7 +151,7 @@ impl Publisher {
 
     /// Sets a variable in the env file, as an edit that can be undone.
     async fn set_variable(&self, name: &str, value: &str) -> Result<()> {
-        let entry = Entry::of(self.workspace.engine(), self.workspace.root());
+        let entry = Entry::of(&self.workspace);
         App::new(entry, self.workspace.clone(), None).set_env(name, Some(value)).await
     }
 

@@ -55,6 +55,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Publishing(command) => command.run(&context()?),
         Command::Db { command } => command.unwrap_or_default().run(&context()?),
         Command::Demo => demo::demo(cli.global.json),
+        Command::Adopt { from } => upkeep::adopt(&context()?, &from),
         Command::Doctor => upkeep::doctor(&context()?),
         Command::Gc { days } => upkeep::gc(&context()?, days),
         Command::Completions { shell } => upkeep::completions(shell),

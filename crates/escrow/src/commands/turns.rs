@@ -61,6 +61,15 @@ impl Which {
 
 pub(super) fn status(context: &Context) -> Exit {
     let held = context.workspace()?.turns(Some(TurnState::Held), usize::MAX >> 1)?;
+    if held.is_empty() {
+        for folder in context.engine.missing_with_held_turns()? {
+            let adopt = format!("adopt {}", crate::context::quoted(&folder.to_string_lossy()));
+            crate::output::note(&format!(
+                "A turn is held for a folder that is gone. If this project is that folder, run `{}`.",
+                visible_line(&context.command(&adopt))
+            ));
+        }
+    }
     context.list(&held, "No turn is held.", |record| {
         let mut lines = vec![headline(record)];
         lines.extend(record.details.cause.iter().map(|cause| format!("  {}", cause.message)));

@@ -1,4 +1,4 @@
-//! `doctor`, `gc`, `completions` and `man`.
+//! `doctor`, `gc`, `adopt`, `completions` and `man`.
 
 use std::io::Write;
 
@@ -61,6 +61,14 @@ pub(super) fn gc(context: &Context, days: Option<u64>) -> Exit {
     context.answer(&collected, || {
         format!("Freed {freed:.1} MiB. Turns of the last {} days can still be undone, and held work ({held:.1} MiB) stays.", collected.days)
     })?;
+    Ok(OK)
+}
+
+pub(super) fn adopt(context: &Context, from: &std::path::Path) -> Exit {
+    let workspace = context.workspace()?.adopt(from)?;
+    context.report(&serde_json::json!({"project": workspace.root().to_string_lossy()}), || {
+        "This project now has that folder's turns and conversations. Trust and grants did not come along.".into()
+    });
     Ok(OK)
 }
 

@@ -119,7 +119,7 @@ impl Project {
     }
 
     /// Removes the mirrors that are idle and last changed before `older_than`; gives their bytes.
-    pub(crate) fn drop_mirrors(&self, older_than: Duration) -> Result<u64> {
+    pub fn drop_mirrors(&self, older_than: Duration) -> Result<u64> {
         let folder = self.mirrors();
         let entries = optional(Dir::open(&folder).and_then(|dir| dir.list())).at(&folder)?;
         let mut freed = 0;

@@ -27,7 +27,7 @@ impl Link {
         Ok(Self { seq: count(row, 0)?, code: row.get(1).unwrap_or_default() })
     }
 
-    pub(super) fn last(tx: &Tx<'_>) -> Result<Self> {
+    pub(crate) fn last(tx: &Tx<'_>) -> Result<Self> {
         let sql = "SELECT seq, link FROM audit WHERE seq > 0 ORDER BY seq DESC LIMIT 1";
         Ok(tx.first(sql, [], Self::read)?.unwrap_or(Self::START))
     }

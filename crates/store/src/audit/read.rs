@@ -7,12 +7,14 @@ use serde::Serialize;
 
 use super::chain::{DETAIL, FACTS};
 use super::{AuditHead, AuditRecord, Facts, Link};
+use crate::crypto::hex;
+use crate::places::Stay;
 use crate::store::Tx;
 use crate::values::{blob, bytes_path, count, integer, path_bytes};
 use crate::{ConversationId, Error, Result, Store, Timestamp, TurnId};
 
 const PAGE: usize = 500;
-const MATCHING: &str = "FROM audit WHERE seq > ?1 AND (?2 IS NULL OR project = ?2)
+const MATCHING: &str = "FROM audit WHERE seq > ?1
     AND (?3 IS NULL OR conversation = ?3) AND (?4 IS NULL OR turn = ?4)
     AND (?5 IS NULL OR kind = ?5) AND (?6 IS NULL OR time >= ?6)";
 
@@ -35,7 +37,7 @@ pub struct AuditEntry {
 /// Which entries to read. The default is all of them.
 #[derive(Debug, Clone, Default)]
 pub struct AuditFilter {
-    /// Only this project's.
+    /// Only this project's, under whatever path it had at the time.
     pub project: Option<PathBuf>,
     /// Only this conversation's.
     pub conversation: Option<ConversationId>,
@@ -105,12 +107,26 @@ impl AuditEntries<'_> {
         self.store.read(|tx| tx.all(sql, params, |row| read(tx, row)))
     }
 
+    /// Entries keep the path that they were chained with, and a path may have served several projects.
+    fn matching(&self) -> Result<String> {
+        let Some(project) = &self.filter.project else { return Ok(MATCHING.into()) };
+        let (since, former) = self.store.stays(project)?;
+        let former = former.iter().map(|Stay { path, after, through }| {
+            format!(" OR (project = x'{}' AND seq > {after} AND seq <= {through})", hex(path))
+        });
+        Ok(format!(
+            "{MATCHING} AND ((project = ?2 AND seq > {since}){})",
+            former.collect::<String>()
+        ))
+    }
+
     fn fetch(&mut self) -> Result<()> {
+        let matching = self.matching()?;
         if let Some(last) = self.filter.last.take() {
-            let sql = format!("SELECT seq {MATCHING} ORDER BY seq DESC LIMIT 1 OFFSET ?7");
+            let sql = format!("SELECT seq {matching} ORDER BY seq DESC LIMIT 1 OFFSET ?7");
             self.after = self.select(&sql, last, |_, row| count(row, 0))?.pop().unwrap_or(0);
         }
-        let sql = format!("SELECT * {MATCHING} ORDER BY seq LIMIT ?7");
+        let sql = format!("SELECT * {matching} ORDER BY seq LIMIT ?7");
         let page = self.select(&sql, PAGE, |tx, row| Ok(read_entry(tx, row)))?;
         self.finished = page.len() < PAGE;
         self.page = page.into_iter();
