@@ -4,6 +4,7 @@
 //! Nothing here can fail an operation: without a reserve, a full disk is only reported.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::FallocateFlags;
@@ -40,7 +41,7 @@ impl Reserve {
         if free < LEAST_BYTES || files < SPARE_FILES / 2 {
             reserve.give_up_for_a_start();
         } else if !reserve.is_short && part >= LEAST_BYTES && !reserve.is_whole() {
-            let _ = reserve.make(part);
+            reserve.make(part);
         }
         reserve
     }
@@ -53,29 +54,35 @@ impl Reserve {
     fn give_up_for_a_start(&self) {
         self.give_up_for_a_write();
         (0..SPARE_FILES).for_each(|number| drop(fs::remove_file(self.spare(number))));
-        if let Ok(file) = fs::File::options().write(true).open(self.folder.join(FOR_A_START)) {
-            let _ = file.metadata().and_then(|it| file.set_len(it.len() / 2));
+        let half = self.bytes_of(FOR_A_START) / 2;
+        if fs::remove_file(self.folder.join(FOR_A_START)).is_ok() {
+            self.set_by(FOR_A_START, half);
         }
     }
 
     /// This part is made last and given up first.
     fn is_whole(&self) -> bool {
-        self.folder.join(FOR_A_WRITE).exists()
+        self.bytes_of(FOR_A_WRITE) > 0
+    }
+
+    fn bytes_of(&self, part: &str) -> u64 {
+        self.folder.join(part).metadata().map_or(0, |file| file.blocks().saturating_mul(512))
     }
 
     fn spare(&self, number: u64) -> PathBuf {
         self.folder.join(number.to_string())
     }
 
-    fn make(&self, part: u64) -> crate::Result<()> {
-        files::create_private_folder(&self.folder)?;
-        (0..SPARE_FILES)
-            .try_for_each(|number| files::open_private(&self.spare(number)).map(drop))?;
-        for name in [FOR_A_START, FOR_A_WRITE] {
-            let file = files::open_private(&self.folder.join(name))?;
-            // Where this is not supported the file stays empty, and is not tried at every start.
-            let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, part);
+    fn make(&self, part: u64) {
+        if files::create_private_folder(&self.folder).is_ok() && self.set_by(FOR_A_START, part) {
+            (0..SPARE_FILES).for_each(|number| drop(files::open_private(&self.spare(number))));
+            self.set_by(FOR_A_WRITE, part);
         }
-        Ok(())
+    }
+
+    /// The file keeps a length of zero, so that a backup does not copy the room.
+    fn set_by(&self, part: &str, bytes: u64) -> bool {
+        let allocate = |file| rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, bytes);
+        files::open_private(&self.folder.join(part)).is_ok_and(|file| allocate(file).is_ok())
     }
 }

@@ -13,6 +13,7 @@ crate::cases![
     a_git_url_is_cloned_untrusted,
     a_copy_has_the_history_and_is_its_own_app,
     a_new_app_has_none_of_a_deleted_namesakes_chats,
+    an_app_follows_its_folder_once_that_is_opened,
     the_usual_commands_are_detected,
     a_missing_program_is_explained,
     a_newer_or_damaged_record_is_refused_and_hides_no_other_app,
@@ -124,6 +125,19 @@ async fn a_copy_has_the_history_and_is_its_own_app() {
     std::fs::remove_dir_all(&info.folder).unwrap();
     assert!(builder.apps.list().unwrap()[0].missing);
     builder.apps.remove(&info.id, false).await.unwrap();
+}
+
+async fn an_app_follows_its_folder_once_that_is_opened() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    let moved = app.workspace().root().with_file_name("moved");
+    std::fs::rename(app.workspace().root(), &moved).unwrap();
+    assert!(builder.apps.list().unwrap()[0].missing);
+
+    builder.engine.workspace(&moved).unwrap();
+    let info = builder.apps.list().unwrap().remove(0);
+    assert!(info.id == app.id() && info.trusted && !info.missing && !info.deletable);
+    assert_eq!(builder.apps.get(app.id()).unwrap().workspace().root(), moved);
 }
 
 async fn a_new_app_has_none_of_a_deleted_namesakes_chats() {
