@@ -149,9 +149,8 @@ impl<'a> Courier<'a> {
     fn tell_of_disk(&self, delivered: &escrow_stage::Delivered) {
         let files =
             delivered.on_disk.iter().map(|(path, kind)| format!("{} {path}", kind.as_str()));
-        let builds =
-            delivered.landed.build_landed.iter().map(|path| format!("build output in {path}"));
-        let on_disk: Vec<String> = files.chain(builds).collect();
+        let caches = delivered.landed.caches.iter().map(|path| format!("the cache {path}"));
+        let on_disk: Vec<String> = files.chain(caches).collect();
         if !on_disk.is_empty() {
             self.link.warn(format!(
                 "Changed directly on disk, outside the editor's review: {}.",

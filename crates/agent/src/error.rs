@@ -25,6 +25,9 @@ pub enum Error {
     /// An editor did not take every write. The message says what it has, and what it has not.
     #[error("{}", .0.message)]
     Undelivered(crate::Cause),
+    /// None of the set-aside work could land. It is all still kept.
+    #[error("nothing was changed. Still set aside: {}", crate::SetAside::describe(.0))]
+    StillSetAside(Vec<crate::SetAside>),
     /// The project or its stage would not do it.
     #[error(transparent)]
     Stage(#[from] escrow_stage::Error),
@@ -34,6 +37,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a choice between the user's version and the turn's would let it go on.
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Stage(escrow_stage::Error::Conflict(_)))
+    }
+
     /// Whether the fix is in the command line or the configuration.
     pub fn is_usage(&self) -> bool {
         use escrow_store::Error::{Ambiguous, NotFound};

@@ -1,6 +1,6 @@
 //! What a turn tells its front end. Text here is redacted, but may hold any character.
 
-use escrow_stage::ChangeKind;
+use escrow_stage::{AsideReason, ChangeKind};
 use escrow_store::{ConversationId, TurnId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -150,6 +150,39 @@ pub struct Changed {
     /// Where a renamed file was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
+    /// Git ignores it and no file tool wrote it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub local: bool,
+}
+
+/// A file or a folder that a turn made, and that is kept instead of landing with it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetAside {
+    /// Relative to the project.
+    pub path: String,
+    /// Why it does not land.
+    pub reason: AsideReason,
+}
+
+impl SetAside {
+    const NAMED: usize = 8;
+
+    pub(crate) fn list(paths: &[escrow_stage::SetAside]) -> Vec<Self> {
+        paths.iter().map(|it| Self { path: it.path.to_string(), reason: it.reason }).collect()
+    }
+
+    /// The first few paths for each reason, in one line: `dist, out (why); dev.log (why)`.
+    pub fn describe(all: &[Self]) -> String {
+        let mut by_reason = std::collections::BTreeMap::<_, Vec<&str>>::new();
+        all.iter().for_each(|it| by_reason.entry(it.reason).or_default().push(&it.path));
+        let describe = |(reason, paths): (AsideReason, Vec<&str>)| {
+            let (named, rest) = paths.split_at(paths.len().min(Self::NAMED));
+            let more =
+                if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            format!("{}{more} ({reason})", named.join(", "))
+        };
+        by_reason.into_iter().map(describe).collect::<Vec<_>>().join("; ")
+    }
 }
 
 /// How a turn ended.
@@ -167,6 +200,8 @@ pub struct TurnEnd {
     pub message: Option<String>,
     /// What landed, or what waits.
     pub changes: Vec<Changed>,
+    /// What is kept instead of landing; for a held turn, what will be.
+    pub set_aside: Vec<SetAside>,
     /// What waits besides files.
     pub pending: Vec<Pending>,
     /// The git commit that holds its changes, if one was made.

@@ -44,8 +44,9 @@ pub use conversation::{ContextPart, Conversation, Export};
 pub use editor::Editor;
 pub use engine::{Engine, Home};
 pub use error::{Error, Result};
+pub use escrow_stage::{AsideReason, ConflictReason, Conflicts, FileConflict, Keep, Place, Side};
 pub use event::{
-    Changed, Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd,
+    Changed, Event, FileEdit, SetAside, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd,
 };
 pub use gc::Collected;
 pub use git::{Git, Trailers};
@@ -63,7 +64,8 @@ pub use tools::run_if_script_host;
 pub use transcript::Entry;
 pub use usage::{Budget, Spent};
 pub use workspace::{
-    Applied, Apply, Executed, NewerRows, Remembered, Review, TurnRecord, Way, Workspace,
+    Applied, Apply, Executed, NewerRows, Remembered, Reverse, Review, TurnAside, TurnRecord, Way,
+    Workspace,
 };
 
 /// The future of a long command.

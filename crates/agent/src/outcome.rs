@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::Changed;
+use crate::event::{Changed, SetAside};
 use crate::usage::Spent;
 
 /// What became of a turn's changes.
@@ -176,9 +176,11 @@ pub struct Details {
     pub cause: Option<Cause>,
     /// What landed, or what waits.
     pub changes: Vec<Changed>,
+    /// What it set aside as it landed; for a held turn, what it will.
+    pub set_aside: Vec<SetAside>,
     /// Effects that wait with the files.
     pub pending: Vec<Pending>,
-    /// Whether its conversation had read untrusted text, so that its build output must not land.
+    /// Whether its conversation had read untrusted text, so that what it built is set aside.
     pub tainted: bool,
     /// What it cost, follow-ups included.
     pub usage: Spent,
@@ -204,6 +206,9 @@ pub struct Details {
     /// Those of `pending` that follow from its changes, and are worked out again when it goes on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) derived: Vec<Pending>,
+    /// The model has been given its conflicts to merge, in the prompt that is running.
+    #[serde(skip)]
+    pub(crate) conflicts_offered: bool,
     /// Generated files that are staged and not recorded yet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) media: Vec<crate::media::Staged>,
@@ -214,6 +219,10 @@ fn is_zero(count: &u32) -> bool {
 }
 
 impl Details {
+    pub(crate) fn trust(&self) -> escrow_stage::Trust {
+        if self.tainted { escrow_stage::Trust::Tainted } else { escrow_stage::Trust::Full }
+    }
+
     pub(crate) fn changed_database(&self) -> bool {
         self.restores_database || !self.committed_sql.is_empty()
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::ProjectConfig;
 use crate::error::Result;
-use crate::event::Todo;
+use crate::event::{SetAside, Todo};
 use crate::jobs::Jobs;
 use crate::locked;
 use crate::policy::{Approval, Taint};
@@ -44,6 +44,8 @@ pub struct State {
     pub(crate) titled: bool,
     /// What a landing changed that the model must hear of as its next turn begins.
     pub(crate) news: Vec<String>,
+    /// The set-aside work that the model has been told is on its stage.
+    pub(crate) built_on: Vec<SetAside>,
 }
 
 /// The live side of a conversation, or of a turn that has none.

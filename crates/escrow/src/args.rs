@@ -55,8 +55,12 @@ pub(crate) enum Command {
     Exec(exec::Exec),
     /// Serve an editor over standard input and output, by the Agent Client Protocol
     Acp(acp::Acp),
-    /// List the held turns
-    Status,
+    /// List the held turns, and what is set aside
+    Status {
+        /// List only what is set aside
+        #[arg(long)]
+        set_aside: bool,
+    },
     /// List past turns
     Log {
         /// How many
@@ -65,10 +69,10 @@ pub(crate) enum Command {
     },
     /// Show a turn's changes; piped, as a patch that `git apply` takes
     Diff(turns::Which),
-    /// Land a held turn
+    /// Land a held turn, or what a turn set aside
     Apply(turns::Apply),
-    /// Drop a held turn
-    Discard(turns::Which),
+    /// Drop a held turn, or what a turn set aside
+    Discard(turns::Discard),
     /// Revert a landed turn, keeping later edits
     Undo(turns::Reverse),
     /// Land an undone turn again

@@ -1,11 +1,11 @@
 //! How a turn ended, in words: what changed, why it waits, and what to type next.
 
-use escrow_agent::{Changed, Outcome, Pending, Reason, Spent, TurnEnd, Workspace};
+use escrow_agent::{Changed, Outcome, Pending, Reason, SetAside, Spent, TurnEnd, Workspace};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
 use escrow_text::{count, visible, visible_line};
 
-use crate::context::Context;
+use crate::context::{Context, block_on, quiet_link};
 use crate::output::{self, Style};
 
 const LISTED: usize = 40;
@@ -18,6 +18,9 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
     match end.outcome {
         Outcome::Applied => {
             Style::Green.note(&format!("Applied turn {}: {files} changed.", end.turn))
+        }
+        Outcome::Unchanged if !end.set_aside.is_empty() => {
+            Style::Green.note("Finished; the project is unchanged.")
         }
         Outcome::Unchanged => Style::Green.note("Finished, with nothing to change."),
         // The landing's own error says how it left the project.
@@ -33,6 +36,11 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
     changes(&end.changes, review.as_ref().map(|review| &review.changes))
         .iter()
         .for_each(|line| output::note(line));
+    if end.outcome == Outcome::Held {
+        to_set_aside(&end.set_aside).iter().for_each(|line| output::note(line));
+    } else if !end.set_aside.is_empty() {
+        Style::Yellow.note(&set_aside(context, "Set aside", &end.set_aside, None));
+    }
     end.commit.iter().for_each(|commit| output::note(&committed(commit)));
     end.pending.iter().for_each(|pending| output::note(&waiting(pending)));
     if end.usage.tokens() > 0 {
@@ -40,7 +48,12 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
     }
     match end.outcome {
         Outcome::Applied => Style::Dim.note(&format!("To revert it: {}", context.command("undo"))),
-        Outcome::Held => output::note(&next_steps(context, None, &end.pending)),
+        Outcome::Held => {
+            output::note(&next_steps(context, None, &end.pending));
+            if end.reason == Some(Reason::Conflict) && has_conflicts(workspace, end.turn) {
+                output::note(&ways_out(context, None));
+            }
+        }
         Outcome::Unchanged | Outcome::Failed => {}
     }
 }
@@ -55,10 +68,7 @@ pub(crate) fn changes(changes: &[Changed], contents: Option<&ChangeSet>) -> Vec<
             ChangeKind::Renamed => 'R',
         };
         let content = contents.and_then(|set| {
-            set.changes()
-                .iter()
-                .take(4 * LISTED)
-                .find(|other| other.path.to_string() == change.path)
+            set.source().take(4 * LISTED).find(|other| other.path.to_string() == change.path)
         });
         let diff = content
             .and_then(|content| content.diff().ok())
@@ -66,10 +76,48 @@ pub(crate) fn changes(changes: &[Changed], contents: Option<&ChangeSet>) -> Vec<
         let size =
             diff.map(|diff| format!("  +{} -{}", diff.added, diff.removed)).unwrap_or_default();
         let from = change.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
+        let size = if change.local { "  (ignored by git)".into() } else { size };
         visible_line(&format!("  {letter} {from}{}{size}", change.path)).into_owned()
     };
     let rest = (changes.len() > LISTED).then(|| format!("  and {} more", changes.len() - LISTED));
     changes.iter().take(LISTED).map(describe).chain(rest).collect()
+}
+
+/// What is set aside, and the command that lands it: the latest turn's, unless `turn` is given.
+pub(crate) fn set_aside(
+    context: &Context,
+    lead: &str,
+    paths: &[SetAside],
+    turn: Option<TurnId>,
+) -> String {
+    let command = command_for(context, "apply --set-aside", turn);
+    format!("{lead}: {}.\nTo land it: {command}", visible_line(&SetAside::describe(paths)))
+}
+
+/// What a held turn will set aside as it lands.
+pub(crate) fn to_set_aside(paths: &[SetAside]) -> Option<String> {
+    (!paths.is_empty())
+        .then(|| format!("  to be set aside: {}", visible_line(&SetAside::describe(paths))))
+}
+
+/// The reason `conflict` also stands for SQL that failed, and for conflicts that are settled by now.
+pub(crate) fn has_conflicts(workspace: &Workspace, turn: TurnId) -> bool {
+    let found = block_on(async { Ok(workspace.conflicts(turn, &quiet_link()).await?) });
+    found.is_ok_and(|conflicts| !conflicts.files.is_empty())
+}
+
+/// The commands that settle a held turn's conflicts.
+pub(crate) fn ways_out(context: &Context, turn: Option<TurnId>) -> String {
+    format!(
+        "`{}` shows both sides. Keep yours with `{}`, or the turn's with `--keep turn`, or have the model merge them: {}",
+        command_for(context, "diff", turn),
+        command_for(context, "apply --keep mine", turn),
+        context.command("run --continue 'Merge the conflicts.'"),
+    )
+}
+
+fn command_for(context: &Context, name: &str, turn: Option<TurnId>) -> String {
+    context.command(&turn.map_or(name.to_owned(), |turn| format!("{name} {turn}")))
 }
 
 pub(crate) fn committed(commit: &str) -> String {
@@ -87,9 +135,7 @@ pub(crate) fn waiting(pending: &Pending) -> String {
 
 /// The commands that settle a held turn: the latest one, unless `turn` is given.
 pub(crate) fn next_steps(context: &Context, turn: Option<TurnId>, pending: &[Pending]) -> String {
-    let command = |name: &str| {
-        context.command(&turn.map_or(name.to_owned(), |turn| format!("{name} {turn}")))
-    };
+    let command = |name: &str| command_for(context, name, turn);
     let runs = pending.iter().any(|pending| matches!(pending, Pending::Unconfined { .. }));
     let run = if runs {
         format!("\nTo also run what waits, with all of your access: {} --run", command("apply"))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use escrow_stage::{BuildPolicy, Follow, GitAccess, Project, RelPath, Selection, Stage};
+use escrow_stage::{Follow, GitAccess, Project, RelPath, Selection, Stage, Trust};
 use tempfile::TempDir;
 
 /// The greatest ratios allowed. They leave room for caches and a busy machine: linear time gives
@@ -105,7 +105,7 @@ fn edit(stage: &Stage, number: usize) {
 }
 
 fn land(stage: &Stage) {
-    stage.land(&stage.changes().unwrap().digest(), &Selection::All, BuildPolicy::Land).unwrap();
+    stage.land(&stage.changes().unwrap().digest(), &Selection::All, Trust::Full).unwrap();
 }
 
 fn once<T>(job: impl FnOnce() -> T) -> Duration {
@@ -182,7 +182,7 @@ fn deliver(files: usize) -> Duration {
     once(|| {
         let digest = site.stage.changes().unwrap().digest();
         let mut delivery =
-            site.stage.begin_delivery(&digest, &Selection::All, BuildPolicy::Land).unwrap();
+            site.stage.begin_delivery(&digest, &Selection::All, Trust::Full).unwrap();
         while let Some(write) = delivery.prepare(None).unwrap() {
             fs::write(site.root.join(write.path()), write.text()).unwrap();
             delivery.acknowledge(write).unwrap();

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::build_output::BuildOutput;
+use crate::aside::{Mode, SetAside, Split, Trust};
+use crate::caches::Cache;
 use crate::diff::Diff;
-use crate::dir::Type;
 use crate::error::{At, Error, Result};
-use crate::layers::{Found, Layers};
+use crate::layers::Layers;
 use crate::ledger::Ledger;
 use crate::merge::MAX_TEXT;
 use crate::node::{Digest, Edit, Metadata, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
 use crate::stage::Stage;
+use crate::survey::Survey;
 
 /// What happened to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,6 +59,8 @@ pub struct Change {
     pub after: Option<Metadata>,
     /// It is now a symlink that leads out of the project or into `.git`.
     pub leaves_project: bool,
+    /// Git ignores it and no file tool wrote it, so a review lists it without its content.
+    pub local: bool,
     pub(crate) old: Node,
     pub(crate) new: Node,
     source: Arc<Source>,
@@ -76,69 +79,41 @@ struct Source {
 #[derive(Clone, Debug)]
 pub struct ChangeSet {
     changes: Vec<Change>,
-    build_output: Vec<BuildOutput>,
+    caches: Vec<Cache>,
+    set_aside: Vec<SetAside>,
+    changes_times: bool,
     digest: Digest,
 }
 
-/// The differences between the ledger's bases and the view.
-#[derive(Debug, Default)]
-pub(crate) struct Survey {
-    pub(crate) edits: Vec<Edit>,
-    pub(crate) builds: Vec<BuildOutput>,
-}
-
-impl Survey {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.edits.is_empty() && self.builds.is_empty()
-    }
-
-    pub(crate) fn digest(&self) -> Digest {
-        let builds: Vec<_> = self.builds.iter().map(|it| (&it.path, it.removed)).collect();
-        Digest::of(&serde_json::to_vec(&(&self.edits, builds)).unwrap_or_default())
-    }
-}
-
-pub(crate) fn survey(project: &Project, turn: &Turn, ledger: &Ledger) -> Result<Survey> {
-    let view = project.view(turn)?;
-    let mut cursor = view.cursor();
-    let mut survey = Survey::default();
-    for (path, entry) in ledger.entries() {
-        let to = match cursor.at(path)? {
-            Found::Staged(dir, stat) => Node::of(&dir, path.file_name(), &stat).at(path)?,
-            Found::Hidden => Node::Absent,
-            Found::Project(..) | Found::Missing => continue,
-        };
-        let shown = match entry.base {
-            Node::File { hash, mode, .. } if project.is_env_file(path) => {
-                Node::file(&project.mask(path, turn.blobs().read(&hash)?)?, mode)
-            }
-            _ => entry.base.clone(),
-        };
-        if to != shown && to != Node::Unknown {
-            survey.edits.push(Edit { path: path.clone(), from: entry.base.clone(), to });
-        }
-    }
-    for path in ledger.builds().keys() {
-        let removed = match cursor.at(path)? {
-            Found::Staged(_, stat) if stat.kind == Type::Folder => false,
-            Found::Hidden if project.dir()?.descend(path).at(path)?.is_some() => true,
-            _ => continue,
-        };
-        survey.builds.push(BuildOutput { path: path.clone(), removed, upper: turn.upper() });
-    }
-    Ok(survey)
-}
-
 impl Stage {
-    /// What landing this stage would change.
+    /// All that this stage changes.
     pub fn changes(&self) -> Result<ChangeSet> {
-        let state = self.idle()?;
-        self.describe(&survey(self.project(), self.turn(), &state.ledger)?, &state.ledger)
+        self.preview(Trust::Full)
     }
 
-    pub(crate) fn describe(&self, survey: &Survey, ledger: &Ledger) -> Result<ChangeSet> {
+    /// What a landing with this `trust` would change, and what it would set aside for that reason.
+    /// It may set aside more, by what the user's programs are doing at that moment.
+    pub fn preview(&self, trust: Trust) -> Result<ChangeSet> {
+        let mut state = self.idle()?;
+        let survey = self.survey(&mut state)?;
+        if trust == Trust::Full {
+            return self.describe(&survey, survey.edits.clone(), &state.ledger);
+        }
+        let split = Split::new(self, &survey, &state.ledger, Mode::Turn(trust))?;
+        let landing = survey.edits.iter().zip(&split.parts).filter(|(_, part)| part.is_none());
+        let mut set =
+            self.describe(&survey, landing.map(|it| it.0.clone()).collect(), &state.ledger)?;
+        set.caches.retain(|cache| split.caches.iter().any(|step| step.path == cache.path));
+        Ok(ChangeSet { set_aside: split.listed(), ..set })
+    }
+
+    pub(crate) fn describe(
+        &self,
+        survey: &Survey,
+        mut edits: Vec<Edit>,
+        ledger: &Ledger,
+    ) -> Result<ChangeSet> {
         let (project, view) = (self.project(), self.view()?);
-        let mut edits = survey.edits.clone();
         // With no base to show, show what the change would replace.
         for edit in edits.iter_mut().filter(|edit| edit.from == Node::Unknown) {
             edit.from = Node::at(&project.dir()?, &edit.path).at(&edit.path)?;
@@ -148,7 +123,13 @@ impl Stage {
         for change in changes.iter_mut().filter(|change| matches!(change.new, Node::Link(_))) {
             change.leaves_project = leaves_project(project, &view, &change.path);
         }
-        Ok(ChangeSet { changes, build_output: survey.builds.clone(), digest: survey.digest() })
+        Ok(ChangeSet {
+            changes,
+            caches: survey.caches.clone(),
+            set_aside: Vec::new(),
+            changes_times: !survey.touched.is_empty(),
+            digest: survey.digest(),
+        })
     }
 }
 
@@ -182,6 +163,7 @@ fn list(edits: &[Edit], ledger: &Ledger, source: Source) -> Vec<Change> {
             before,
             after,
             leaves_project: false,
+            local: edit.local,
             old,
             new,
             source,
@@ -190,27 +172,31 @@ fn list(edits: &[Edit], ledger: &Ledger, source: Source) -> Vec<Change> {
     pair_renames(changes, ledger)
 }
 
-/// Joins an added file with the deleted one that a tool moved there, or that had the same content.
+/// Joins an added file with the deleted one that was moved there, or that had the same content.
 fn pair_renames(mut changes: Vec<Change>, ledger: &Ledger) -> Vec<Change> {
     let mut deleted = HashMap::new();
     let mut by_content = HashMap::<_, Vec<_>>::new();
     for change in changes.iter().rev().filter(|change| change.kind == ChangeKind::Deleted) {
         if let Node::File { hash, size, .. } = change.old {
-            deleted.insert(change.path.clone(), change.old.clone());
+            deleted.insert(change.path.clone(), (change.old.clone(), change.local));
             by_content.entry(hash).or_default().extend((size > 0).then(|| change.path.clone()));
         }
     }
-    for by_tool in [true, false] {
-        for change in changes.iter_mut().filter(|change| change.kind == ChangeKind::Added) {
+    // A build may hold a copy of a file that was moved among the sources, so sources come first.
+    for (is_known, local) in [(true, false), (true, true), (false, false), (false, true)] {
+        for change in
+            changes.iter_mut().filter(|it| it.kind == ChangeKind::Added && it.local == local)
+        {
             let Node::File { hash, .. } = change.new else { continue };
             let mut candidates = std::iter::from_fn(|| by_content.get_mut(&hash)?.pop());
-            let origin = match by_tool {
+            let origin = match is_known {
                 true => ledger
                     .get(&change.path)
                     .and_then(|it| deleted.remove_entry(it.moved_from.as_ref()?)),
                 false => candidates.find_map(|path| deleted.remove_entry(&path)),
             };
-            if let Some((from, old)) = origin {
+            if let Some((from, (old, was_local))) = origin {
+                change.local &= was_local;
                 (change.kind, change.from) = (ChangeKind::Renamed, Some(from));
                 (change.before, change.old) = (old.metadata(), old);
             }
@@ -234,35 +220,60 @@ impl ChangeSet {
     ) -> Self {
         let source = Source { project: project.clone(), turn: turn.clone(), staged: false };
         let changes = list(&edits, ledger, source);
-        Self {
-            changes,
-            build_output: Vec::new(),
-            digest: Survey { edits, builds: Vec::new() }.digest(),
-        }
+        let digest = Survey { edits, ..Survey::default() }.digest();
+        Self { changes, caches: Vec::new(), set_aside: Vec::new(), changes_times: false, digest }
     }
 
-    /// Every change outside build output.
+    /// Every change to a source or a local file.
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
 
-    /// The folders of build output that the turn wrote to.
-    pub fn build_output(&self) -> &[BuildOutput] {
-        &self.build_output
+    /// The changes that a review shows in full.
+    pub fn source(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| !change.local)
     }
 
-    /// Whether there is no change, build output aside.
+    /// The changes that a review only lists, deletions first.
+    pub fn local(&self) -> Vec<&Change> {
+        let mut local: Vec<_> = self.changes.iter().filter(|change| change.local).collect();
+        local.sort_by_key(|change| change.kind != ChangeKind::Deleted);
+        local
+    }
+
+    /// Has a review show in full each staged local file that is `wanted`.
+    pub fn show_in_full(&mut self, wanted: impl Fn(&Change) -> bool) {
+        for change in self.changes.iter_mut().filter(|it| it.local && it.source.staged) {
+            change.local = !wanted(change);
+        }
+    }
+
+    /// The caches that the turn wrote to.
+    pub fn caches(&self) -> &[Cache] {
+        &self.caches
+    }
+
+    /// What a [`Stage::preview`] leaves out.
+    pub fn set_aside(&self) -> &[SetAside] {
+        &self.set_aside
+    }
+
+    /// Whether no source and no local file changes.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }
 
-    /// Covers every path, mode and byte of the changes, and the names of the build folders.
-    pub fn digest(&self) -> Digest {
-        self.digest
+    /// Whether a landing would do nothing at all: not even to a cache, or to a file's time.
+    pub fn is_idle(&self) -> bool {
+        self.is_empty()
+            && self.caches.is_empty()
+            && self.set_aside.is_empty()
+            && !self.changes_times
     }
 
-    pub(crate) fn summary(&self) -> Vec<(RelPath, ChangeKind)> {
-        self.changes.iter().map(|change| (change.path.clone(), change.kind)).collect()
+    /// Covers every path, mode and byte of the changes, and the names of the caches.
+    pub fn digest(&self) -> Digest {
+        self.digest
     }
 }
 
@@ -286,7 +297,7 @@ impl Change {
     fn saved(&self, path: &RelPath, node: &Node) -> Result<Option<Vec<u8>>> {
         let Source { project, turn, .. } = &*self.source;
         let bytes = match node {
-            Node::File { hash, .. } if turn.blobs().has(node) => turn.blobs().read(hash)?,
+            Node::File { .. } if turn.blobs().has(node) => turn.blobs().read(node)?,
             Node::File { .. } => {
                 read_exactly(&Layers { upper: None, ..project.view(turn)? }, path, node)?
             }
@@ -296,9 +307,11 @@ impl Change {
         project.mask(path, bytes).map(Some)
     }
 
-    /// How its lines changed.
+    /// How its lines changed. A local file's are not compared.
     pub fn diff(&self) -> Result<Diff> {
-        if [self.before, self.after].iter().flatten().any(|side| side.size > MAX_TEXT) {
+        if self.local {
+            return Ok(Diff::default());
+        } else if [self.before, self.after].iter().flatten().any(|side| side.size > MAX_TEXT) {
             return Ok(Diff { binary: true, ..Diff::default() });
         }
         let (old, new) = (self.before_content()?, self.after_content()?);
@@ -313,5 +326,9 @@ pub(crate) fn read_exactly(view: &Layers, path: &RelPath, expected: &Node) -> Re
         return Err(Error::Stale);
     };
     let bytes = dir.read(path.file_name(), *size).at(path)?;
-    if Node::file(&bytes, stat.mode) == *expected { Ok(bytes) } else { Err(Error::Stale) }
+    if Node::file(&bytes, stat.mode).has_content_of(expected) {
+        Ok(bytes)
+    } else {
+        Err(Error::Stale)
+    }
 }

@@ -5,12 +5,15 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::caches::build_folder;
 use crate::changes::ChangeKind;
-use crate::dir::{Stat, Type, make_private, remove_tree};
+use crate::dir::{Stat, Time, Type, make_private, remove_tree};
 use crate::disk;
-use crate::error::{At, Result, optional};
+use crate::error::{At, Error, Result, optional};
+use crate::folder_index::FolderIndex;
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
+use crate::moves::Detector;
 use crate::normalise::Normaliser;
 use crate::path::RelPath;
 use crate::recorder::Recorder;
@@ -30,10 +33,10 @@ pub struct CommandGuard {
 /// What one command did to the view.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CommandChanges {
-    /// The files and symlinks that it added, modified or deleted, outside build output.
+    /// The files and symlinks that it added, modified or deleted, outside caches. Source comes first.
     pub files: Vec<(RelPath, ChangeKind)>,
-    /// The folders of build output that the turn first wrote to in this command.
-    pub build_output: Vec<RelPath>,
+    /// The caches that the turn first wrote to in this command.
+    pub caches: Vec<RelPath>,
     /// What it made that a stage does not keep, and was removed: `.git`, pipes and sockets.
     pub refused: Vec<RelPath>,
     /// The files into which it copied a secret's placeholder. They cannot land like that.
@@ -44,21 +47,29 @@ pub struct CommandChanges {
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
     /// Each with its file or symlink, if it has one.
-    leaves: BTreeMap<RelPath, Option<Stat>>,
-    builds: Vec<RelPath>,
+    pub(crate) leaves: BTreeMap<RelPath, Option<Stat>>,
+    /// Those that are folders, each with its time.
+    pub(crate) folders: HashMap<RelPath, Time>,
+    /// Those that were moved, each with its path in the project.
+    pub(crate) moved: HashMap<RelPath, RelPath>,
+    caches: Vec<RelPath>,
     folder_modes: HashMap<RelPath, u32>,
+    project: FolderIndex,
 }
 
 impl Snapshot {
-    pub(crate) fn take(view: &Layers, ledger: &Ledger) -> Result<Self> {
-        let builds = ledger.builds().keys().cloned().collect();
-        let mut snapshot = Self { builds, ..Self::default() };
+    pub(crate) fn take(view: &Layers, ledger: &Ledger, project: FolderIndex) -> Result<Self> {
+        let caches = ledger.caches().keys().cloned().collect();
+        let mut snapshot = Self { caches, project, ..Self::default() };
         let mut cursor = view.cursor();
-        for path in ledger.entries().keys() {
+        for (path, entry) in ledger.entries() {
             let stat = cursor.at(path)?.entry().map(|(_, stat)| *stat);
+            let folder = stat.filter(|stat| stat.kind == Type::Folder);
+            snapshot.folders.extend(folder.map(|it| (path.clone(), it.modified)));
+            snapshot.moved.extend(entry.moved_from.clone().map(|from| (path.clone(), from)));
             snapshot.leaves.insert(path.clone(), stat.filter(|stat| stat.kind != Type::Folder));
         }
-        for path in ledger.entries().keys().chain(ledger.builds().keys()) {
+        for path in ledger.entries().keys().chain(ledger.caches().keys()) {
             for folder in path.ancestors() {
                 if snapshot.folder_modes.contains_key(&folder) {
                     break;
@@ -93,15 +104,20 @@ impl Snapshot {
             };
             changes.files.push((path.clone(), kind));
         }
-        let builds = ledger.builds().keys().filter(|path| self.builds.binary_search(path).is_err());
-        changes.build_output = builds.cloned().collect();
+        let caches = ledger.caches().keys().filter(|path| self.caches.binary_search(path).is_err());
+        changes.caches = caches.cloned().collect();
         Ok(changes)
     }
 }
 
 impl Stage {
-    /// Prepares the stage to be mounted over the project for one command.
+    /// Prepares the stage to be mounted over the project for one command. Gives
+    /// [`Error::ForeignOwner`] for a project whose commands need a mirror instead.
     pub fn begin_command(&self) -> Result<CommandGuard> {
+        let secrets = self.project().secret_files()?;
+        if self.project().folder_index().has_foreign_owner() {
+            return Err(Error::ForeignOwner);
+        }
         let session = self.begin_session()?;
         let (upper, work) = (self.turn().upper(), self.turn().stage().join("work"));
         // The kernel keeps all that it needs in a folder of the same name.
@@ -109,46 +125,95 @@ impl Stage {
         // The mount's root takes its mode from the upper layer.
         let mode = self.project().dir()?.own_stat().at(self.project().root())?.mode;
         self.upper()?.set_mode(mode | 0o700).at(&upper)?;
-        let mask = self.mask_layer(&mut self.state())?;
+        let mask = self.mask_layer(&mut self.state(), secrets)?;
         let lowers = mask.into_iter().chain([self.project().root().to_owned()]).collect();
         Ok(CommandGuard { session, lowers, upper, work })
     }
 
+    /// The project's folder index must be up to date.
     pub(crate) fn begin_session(&self) -> Result<Session> {
         let mut state = self.writable()?;
         self.make_room(&state, 0)?;
-        Recorder::new(self, &mut state, None)?.prune(&RelPath::root())?;
-        let before = Snapshot::take(&self.view()?, &state.ledger)?;
+        let (mut recorder, view) = (Recorder::new(self, &mut state, None)?, self.view()?);
+        recorder.prune(&RelPath::root())?;
+        let (paths, mut cursor) =
+            (Vec::from_iter(recorder.ledger.entries().keys().cloned()), view.cursor());
+        paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))?;
+        let before = Snapshot::take(&view, &state.ledger, self.project().folder_index())?;
         disk::create(&self.turn().command_marker(), &[])?;
         Ok(Session { busy: self.occupy(&mut state), before })
     }
 
-    /// Normalises the upper layer if a command has had it, and gives what was refused.
+    /// Normalises the upper layer if a command has had it.
     pub(crate) fn settle_command(
         &self,
         state: &mut State,
         before: Option<&Snapshot>,
-    ) -> Result<Vec<RelPath>> {
+    ) -> Result<Settled> {
         let marker = self.turn().command_marker();
         let Some(began) = optional(fs::metadata(&marker)).at(&marker)? else {
-            return Ok(Vec::new());
+            return Ok(Settled::default());
         };
+        let settled = self.normalise(state, (began.mtime(), began.mtime_nsec()), before)?;
+        fs::remove_file(&marker).at(&marker)?;
+        Ok(settled)
+    }
+
+    fn normalise(
+        &self,
+        state: &mut State,
+        began: Time,
+        before: Option<&Snapshot>,
+    ) -> Result<Settled> {
         let upper = self.turn().upper();
         fs::set_permissions(&upper, std::os::unix::fs::PermissionsExt::from_mode(0o700))
             .at(&upper)?;
-        let mut recorder = Recorder::new(self, state, Some((began.mtime(), began.mtime_nsec())))?;
+        let mut recorder = Recorder::new(self, state, Some(began))?;
+        recorder.folders = before.map(|before| &before.project);
         let is_new_mode = |path: &RelPath, mode| {
             before.is_some_and(|before| before.folder_modes.get(path) != Some(&mode))
         };
         let (root, top) = (recorder.root.clone(), RelPath::root());
+        let (refused, touched) = Default::default();
         let mut normaliser =
-            Normaliser { recorder: &mut recorder, is_new_mode: &is_new_mode, refused: Vec::new() };
+            Normaliser { recorder: &mut recorder, is_new_mode: &is_new_mode, refused, touched };
         normaliser.folder(&top, &self.upper()?, Some(&root), false)?;
-        let refused = normaliser.refused;
+        let Normaliser { refused, touched, .. } = normaliser;
         recorder.prune(&top)?;
-        fs::remove_file(&marker).at(&marker)?;
-        Ok(refused)
+        Ok(Settled { began, refused, touched })
     }
+
+    /// Version 1 recorded every build folder whole. Those that are not caches get a base for each file.
+    pub(crate) fn migrate(&self, state: &mut State) -> Result<()> {
+        if !state.ledger.is_first_version {
+            return Ok(());
+        }
+        let (view, mut first) = (self.view()?, None::<Time>);
+        for (path, since) in state.ledger.caches().clone() {
+            let mut recorder = Recorder::new(self, state, Some(since))?;
+            let [parent, layers] = [path.parent(), path.clone()].map(|folder| Layers {
+                lower: recorder.root.descend(&folder).ok().flatten(),
+                ..view.descend(&folder).unwrap_or_default()
+            });
+            if recorder.classifier.is_cache(&path, &parent, &layers) {
+                continue;
+            } else if view.at(&path)?.entry().is_none() {
+                recorder.expand_deleted_cache(&path)?;
+            }
+            recorder.ledger.forget_cache(&path);
+            first = first.into_iter().chain([since]).min();
+        }
+        first.map(|since| self.normalise(state, since, None)).transpose()?;
+        state.ledger.rewrite(&self.turn().ledger())
+    }
+}
+
+/// What normalising found.
+#[derive(Default)]
+pub(crate) struct Settled {
+    began: Time,
+    refused: Vec<RelPath>,
+    touched: Vec<RelPath>,
 }
 
 impl CommandGuard {
@@ -184,17 +249,32 @@ impl Session {
     pub(crate) fn finish(mut self) -> Result<CommandChanges> {
         let stage = &self.busy.stage;
         let mut state = stage.state();
-        let refused = stage.settle_command(&mut state, Some(&self.before))?;
-        let view = stage.view()?;
-        let mut changes = CommandChanges { refused, ..self.before.compare(&view, &state.ledger)? };
+        let Settled { began, mut refused, touched } =
+            stage.settle_command(&mut state, Some(&self.before))?;
+        let (view, root, ledger) = (stage.view()?, stage.project().dir()?, &mut state.ledger);
+        let mut changes = self.before.compare(&view, ledger)?;
+        changes.files.retain(|(path, _)| touched.binary_search(path).is_err());
+        Detector { before: &self.before, view: &view, root: &root, ledger }.run(&changes.files)?;
+        ledger.flush(&stage.turn().ledger())?;
+        // A repository that was only moved follows at the landing.
+        refused.retain(|path| {
+            let origin = ledger.get(&path.parent()).and_then(|it| it.moved_from.as_ref());
+            !origin.is_some_and(|it| matches!(root.find(&it.join(path.file_name())), Ok(Some(_))))
+        });
+        changes.refused = refused;
+        let is_local = |path: &RelPath| ledger.get(path).is_some_and(|entry| entry.local);
+        changes.files.sort_by_key(|(path, _)| is_local(path));
         let has_masked = stage.project().has_masked();
         for (path, kind) in changes.files.iter().filter(|_| has_masked) {
+            // A build folder with a placeholder is set aside, and holds nothing up.
             if *kind != ChangeKind::Deleted
-                && stage.strands_placeholder(&view, &state.ledger, path)?
+                && !(is_local(path) && build_folder(path, false).is_some())
+                && stage.strands_placeholder(&view, ledger, path)?
             {
                 changes.placeholders.push(path.clone());
             }
         }
+        state.last_command = Some(began);
         drop(state);
         self.busy.settled = true;
         Ok(changes)

@@ -35,6 +35,7 @@ pub(crate) struct Stat {
     pub(crate) mode: u32,
     pub(crate) size: u64,
     pub(crate) inode: u64,
+    pub(crate) links: u64,
     pub(crate) owner: (u32, u32),
     pub(crate) modified: Time,
     pub(crate) changed: Time,
@@ -67,9 +68,10 @@ impl From<sys::Stat> for Stat {
         };
         Self {
             kind,
-            mode: raw.st_mode as u32 & 0o777,
+            mode: raw.st_mode as u32 & 0o7777,
             size: raw.st_size as u64,
             inode: raw.st_ino as u64,
+            links: raw.st_nlink as u64,
             owner: (raw.st_uid, raw.st_gid),
             modified: (raw.st_mtime as i64, raw.st_mtime_nsec as i64),
             changed: (raw.st_ctime as i64, raw.st_ctime_nsec as i64),
@@ -137,11 +139,9 @@ impl Dir {
         Ok(dir)
     }
 
-    /// Sets this folder's permissions, leaving its set-group and sticky bits.
     pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
-        let old = sys::fstat(self)?.st_mode;
-        if old & 0o777 != mode {
-            sys::fchmod(self, Mode::from_raw_mode(old & 0o7000 | mode))?;
+        if self.own_stat()?.mode != mode {
+            sys::fchmod(self, Mode::from_raw_mode(mode))?;
         }
         Ok(())
     }
@@ -230,15 +230,19 @@ impl Dir {
     }
 
     pub(crate) fn write(&self, name: &OsStr, bytes: &[u8], mode: Option<u32>) -> io::Result<()> {
-        self.create(name, mode)?.write_all(bytes)
+        let mut file = self.create(name, mode)?;
+        file.write_all(bytes).and_then(|()| keep_special_bits(&file, mode.unwrap_or(0)))
     }
 
-    /// Copies a file or a symlink with its mode and time, cloning where the file system can.
+    /// Copies a file or a symlink with its mode, its time and its holes.
     pub(crate) fn copy(&self, name: &OsStr, stat: &Stat, to: &Self, new: &OsStr) -> io::Result<()> {
         if stat.kind == Type::Link {
-            return to.link(new, &self.link_target(name)?);
+            to.link(new, &self.link_target(name)?)?;
+        } else {
+            let target = to.create(new, Some(stat.mode))?;
+            linux::copy_content(&self.open_file(name)?.0, &target)?;
+            keep_special_bits(&target, stat.mode)?;
         }
-        io::copy(&mut self.open_file(name)?.0, &mut to.create(new, Some(stat.mode))?)?;
         to.set_modified(new, stat.modified)
     }
 
@@ -261,6 +265,17 @@ impl Dir {
 
     pub(crate) fn link(&self, name: &OsStr, target: &OsStr) -> io::Result<()> {
         Ok(sys::symlinkat(target, self, name)?)
+    }
+
+    /// Gives the file `name` a second name.
+    pub(crate) fn hard_link(&self, name: &OsStr, to: &Self, new: &OsStr) -> io::Result<()> {
+        Ok(sys::linkat(self, name, to, new, AtFlags::empty())?)
+    }
+
+    /// What is at `path` below this folder, and the folder that holds it.
+    pub(crate) fn find(&self, path: &RelPath) -> io::Result<Option<(Self, Stat)>> {
+        let Some(parent) = self.descend(&path.parent())? else { return Ok(None) };
+        Ok(parent.stat(path.file_name())?.map(|stat| (parent, stat)))
     }
 
     pub(crate) fn rename(&self, name: &OsStr, to: &Self, new: &OsStr) -> io::Result<()> {
@@ -330,6 +345,17 @@ impl Dir {
     pub(crate) fn to_file(&self) -> io::Result<File> {
         Ok(self.0.try_clone()?.into())
     }
+}
+
+/// The set-user and set-group bits of a mode.
+pub(crate) const SET_ID: u32 = 0o6000;
+
+/// Sets `mode` again if it has bits that the kernel clears on a write or a change of owner.
+pub(crate) fn keep_special_bits(file: &File, mode: u32) -> io::Result<()> {
+    if mode & SET_ID != 0 {
+        sys::fchmod(file, Mode::from_raw_mode(mode))?;
+    }
+    Ok(())
 }
 
 /// Removes a tree in Escrow's own data folder.

@@ -8,16 +8,19 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::dir::Time;
 use crate::error::{At, Error, Result, optional};
 use crate::linux;
 use crate::node::random_hex;
 
 /// The first line of every record.
-pub(crate) const HEADER: &str = "escrow-stage 1\n";
+pub(crate) const HEADER: &str = "escrow-stage 2\n";
+/// Version 2 only adds fields, so the same types read both.
+pub(crate) const FIRST_HEADER: &str = "escrow-stage 1\n";
 
 /// What follows the header, or `None` if the record is torn.
 pub(crate) fn body<'a>(bytes: &'a [u8], path: &Path) -> Result<Option<&'a [u8]>> {
-    match bytes.strip_prefix(HEADER.as_bytes()) {
+    match [HEADER, FIRST_HEADER].iter().find_map(|header| bytes.strip_prefix(header.as_bytes())) {
         None if bytes.starts_with(b"escrow-stage ") && bytes.contains(&b'\n') => {
             Err(Error::NewerFormat(path.to_owned()))
         }
@@ -41,6 +44,11 @@ pub(crate) fn create(path: &Path, bytes: &[u8]) -> Result<File> {
     let mut file = File::create(path).at(path)?;
     file.write_all(bytes).at(path)?;
     Ok(file)
+}
+
+/// When the file at `path` was last written.
+pub(crate) fn modified(path: &Path) -> Result<Time> {
+    fs::metadata(path).map(|it| (it.mtime(), it.mtime_nsec())).at(path)
 }
 
 /// Replaces a record atomically, without syncing.

@@ -67,6 +67,14 @@ pub enum Error {
     NotStaged(RelPath),
     #[error("{0} has not been delivered to the editor yet, so nothing was changed on disk")]
     Undelivered(RelPath),
+    #[error("the project has files of another user or group, which an overlay cannot change")]
+    ForeignOwner,
+    #[error("the conflicts have {places} places, and {chosen} were chosen. Nothing was changed")]
+    WrongChoice { places: usize, chosen: usize },
+    #[error("turn {0} has nothing set aside")]
+    NothingSetAside(String),
+    #[error("turn {0} has been undone. Nothing was changed; redo it first")]
+    Undone(String),
     #[error("turn {0} has nothing to undo")]
     NothingToUndo(String),
     #[error("turn {0} has nothing to redo")]
@@ -115,6 +123,10 @@ pub enum ConflictReason {
     NotFolder,
     /// A program has the database open.
     DatabaseInUse,
+    /// A program has the file open for writing.
+    InUse,
+    /// The file still holds conflict markers that Escrow wrote.
+    Markers,
     /// The file holds a secret's placeholder that cannot be turned back into its value.
     Placeholder,
 }
@@ -130,6 +142,8 @@ impl fmt::Display for ConflictReason {
             Self::FolderNotEmpty => "is a folder that holds other files",
             Self::NotFolder => "is no longer a folder",
             Self::DatabaseInUse => "is a database in use (stop the program that has it open)",
+            Self::InUse => "is open in a program that writes to it (stop that program)",
+            Self::Markers => "still has conflict markers",
             Self::Placeholder => "holds a secret's placeholder that cannot become its value",
         })
     }
@@ -151,6 +165,12 @@ fn list(conflicts: &[Conflict]) -> String {
 }
 
 impl Error {
+    /// Whether it was for lack of space.
+    pub fn is_disk_full(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self, Self::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
+    }
+
     pub(crate) fn conflict(path: &RelPath, reason: ConflictReason) -> Self {
         Self::Conflict(vec![Conflict { path: path.clone(), reason }])
     }

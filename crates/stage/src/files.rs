@@ -1,6 +1,7 @@
 //! The file operations that tools use. Symlinks are followed while they stay inside the project.
 
-use crate::build_output::is_build_output;
+use crate::caches::build_folder;
+use crate::classify::Classifier;
 use crate::dir::Type;
 use crate::error::{Error, Result};
 use crate::layers::{Found, Layers};
@@ -69,7 +70,11 @@ impl Stage {
     /// becomes the base of its next change, so an edit that the user makes in between is merged.
     pub fn read(&self, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
         let mut state = self.state();
-        let file = self.locate(path)?;
+        let mut file = self.locate(path)?;
+        if matches!(file.found, Found::Staged(..)) && state.is_idle() {
+            Recorder::new(self, &mut state, None)?.catch_up(&file.path, &file.found)?;
+            file = self.locate(path)?;
+        }
         if let Some((bytes, mode)) = file.unsaved(&state.reads, limit)? {
             state.reads.saw_buffer(&file.path, &bytes, mode);
             return self.shown(path, &file, bytes);
@@ -125,22 +130,20 @@ impl Stage {
 
     /// Whether the turn has written and deleted nothing. This needs no look at the project.
     pub fn is_untouched(&self) -> bool {
-        let state = self.state();
-        state.ledger.entries().is_empty()
-            && state.ledger.builds().is_empty()
-            && !self.turn().command_marker().exists()
+        self.state().ledger.is_empty() && !self.turn().command_marker().exists()
     }
 
-    /// Whether a file written at `path` would count as build output.
-    pub fn is_in_build_output(&self, path: &RelPath) -> bool {
-        let Ok(Layers { upper, lower: Some(root), .. }) = self.view() else { return false };
-        let ledger = &self.state().ledger;
-        path.ancestors().filter(|folder| !folder.is_root()).any(|folder| {
-            let staged = upper.as_ref().and_then(|upper| upper.descend(&folder).ok()?);
-            let lower = root.descend(&folder).ok().flatten();
-            ledger.builds().contains_key(&folder)
-                || is_build_output(&root, &folder, staged.as_ref(), lower.as_ref(), ledger)
-        })
+    /// Whether `path` lies in a cache or an ignored build folder, which tools clear at will.
+    pub fn is_in_generated_folder(&self, path: &RelPath) -> bool {
+        let (Ok(view), mut classifier) = (self.view(), Classifier::new(self.project())) else {
+            return false;
+        };
+        build_folder(path, false).is_some_and(|folder| classifier.is_local(&folder, true))
+            || path.ancestors().any(|folder| {
+                let [parent, layers] =
+                    [&folder.parent(), &folder].map(|it| view.descend(it).unwrap_or_default());
+                classifier.is_cache(&folder, &parent, &layers)
+            })
     }
 
     /// Writes a file, with any folders that it needs. An existing file keeps its mode.

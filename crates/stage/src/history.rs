@@ -1,4 +1,4 @@
-//! What each turn did to the project, and undoing and redoing it.
+//! What each turn did to the project.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -6,11 +6,10 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
+use crate::carry::Carried;
 use crate::changes::ChangeSet;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
-use crate::journal::StageUpdate;
-use crate::landing::{Draft, Landed, Landing};
 use crate::ledger::Ledger;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
@@ -25,6 +24,11 @@ pub(crate) struct History {
     /// What redo reverses.
     reverted: Vec<Edit>,
     undone: bool,
+    /// What moved with its folder, and what an undo moved back.
+    #[serde(default)]
+    carried: Vec<Carried>,
+    #[serde(default)]
+    carried_back: Vec<Carried>,
 }
 
 /// One file that an editor has written. Receipts are appended to a log beside the history, so that
@@ -46,13 +50,11 @@ impl Receipt {
             batch.add(disk::save(&turn.history(), &History::default())?);
         }
         for node in self.made.iter().chain(&self.left).flat_map(|edit| [&edit.from, &edit.to]) {
-            if let Node::File { hash, .. } = node {
-                batch.add_path(&blobs.path(hash))?;
-            }
+            blobs.sync(node, &mut batch)?;
         }
         let mut file = File::options().create(true).append(true).open(&log).at(&log)?;
         // The blobs, the turn and the folder of turns.
-        blobs.0.ancestors().take(3).try_for_each(|folder| batch.add_path(folder))?;
+        blobs.own.ancestors().take(3).try_for_each(|folder| batch.add_path(folder))?;
         batch.finish().at(&log)?;
         // The line break comes first, so that a torn line spoils only itself.
         let line = [vec![b'\n'], serde_json::to_vec(self).at(&log)?].concat();
@@ -96,14 +98,42 @@ impl History {
         }
     }
 
-    /// Notes that `action` has made `edits`, and is done.
-    pub(crate) fn record(&mut self, action: Action, edits: &[Edit]) {
-        let (made, reversed) = self.sides(action);
-        made.extend_from_slice(edits);
-        if action != Action::Land {
-            reversed.clear();
+    fn carried_sides(&mut self, action: Action) -> (&mut Vec<Carried>, &mut Vec<Carried>) {
+        match action {
+            Action::Land | Action::Redo => (&mut self.carried, &mut self.carried_back),
+            Action::Undo => (&mut self.carried_back, &mut self.carried),
         }
-        self.undone = action == Action::Undo;
+    }
+
+    /// Notes that `action` has made `edits`, and moved what is `carried`.
+    pub(crate) fn record(&mut self, action: Action, edits: &[Edit], carried: &[Carried]) {
+        self.sides(action).0.extend_from_slice(edits);
+        self.carried_sides(action).0.extend_from_slice(carried);
+        self.undone &= action == Action::Undo;
+    }
+
+    /// Notes that an undo or a redo has dealt with the paths in `done` and with `carried`, and
+    /// says whether that was the last of it.
+    pub(crate) fn close_reversal(
+        &mut self,
+        action: Action,
+        done: &HashSet<&RelPath>,
+        carried: &[Carried],
+        whole: bool,
+    ) -> bool {
+        self.carried_sides(action).1.retain(|it| !whole && !carried.contains(it));
+        let reversed = self.sides(action).1;
+        reversed.retain(|edit| !done.contains(&edit.path));
+        // A folder that stays because the user has put something in it is nothing to come back for.
+        let is_over =
+            whole || reversed.iter().all(|edit| edit.to.is_folder() && !edit.from.exists());
+        self.undone |= action == Action::Undo && is_over;
+        is_over
+    }
+
+    /// Every content that it names.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.applied.iter().chain(&self.reverted).flat_map(|edit| [&edit.from, &edit.to])
     }
 
     /// Takes back the note of an edit that was not made after all.
@@ -114,45 +144,31 @@ impl History {
         }
     }
 
-    /// The edits that an undo or a redo of `turn` wants.
-    pub(crate) fn reversal(turn: &Turn, action: Action) -> Result<Vec<Edit>> {
-        match (Self::load(turn)?, action) {
-            (Some(it), Action::Undo) if !it.undone => Ok(it.applied),
-            (Some(it), Action::Redo) if it.undone || !it.reverted.is_empty() => Ok(it.reverted),
-            (_, Action::Undo) => Err(Error::NothingToUndo(turn.id.clone())),
-            _ => Err(Error::NothingToRedo(turn.id.clone())),
-        }
-        .map(|edits| edits.iter().rev().map(Edit::reversed).collect())
+    /// What an undo or a redo of `turn` has to reverse, turned round. One that goes `by_path` may
+    /// come back for what an undo has left.
+    pub(crate) fn to_reverse(
+        turn: &Turn,
+        action: Action,
+        by_path: bool,
+    ) -> Result<(Vec<Edit>, Vec<Carried>)> {
+        let (edits, carried) = match (Self::load(turn)?, action) {
+            (Some(it), Action::Undo) if !it.undone || by_path => (it.applied, it.carried),
+            (Some(it), Action::Redo) if it.undone || !it.reverted.is_empty() => {
+                (it.reverted, it.carried_back)
+            }
+            (_, Action::Undo) => return Err(Error::NothingToUndo(turn.id.clone())),
+            _ => return Err(Error::NothingToRedo(turn.id.clone())),
+        };
+        let carried = carried.iter().rev().map(Carried::reversed).collect();
+        Ok((edits.iter().rev().map(Edit::reversed).collect(), carried))
     }
 }
 
 impl Project {
-    /// Takes what `turn` landed out of the project again, merging around later edits. A conflict
-    /// changes nothing. Build output stays.
-    pub fn undo(&self, turn: &str) -> Result<Landed> {
-        self.begin_undo(turn)?.finish()
-    }
-
-    /// Puts back what [`Self::undo`] took out, in the same way.
-    pub fn redo(&self, turn: &str) -> Result<Landed> {
-        self.begin_redo(turn)?.finish()
-    }
-
-    /// As [`Self::undo`], a step at a time.
-    pub fn begin_undo(&self, turn: &str) -> Result<Landing> {
-        self.begin_reversal(turn, Action::Undo)
-    }
-
-    /// As [`Self::redo`], a step at a time.
-    pub fn begin_redo(&self, turn: &str) -> Result<Landing> {
-        self.begin_reversal(turn, Action::Redo)
-    }
-
-    pub(crate) fn begin_reversal(&self, turn: &str, action: Action) -> Result<Landing> {
-        let turn = self.turn(turn)?;
-        let lock = self.lock()?;
-        let wanted = History::reversal(&turn, action)?;
-        Draft::new(self, &turn, action, &wanted, StageUpdate::Leave)?.begin(lock, None)
+    /// Whether `turn` stands, but some of it has been undone.
+    pub fn is_undone_in_part(&self, turn: &str) -> bool {
+        let history = self.turn(turn).and_then(|turn| History::load(&turn));
+        history.is_ok_and(|it| it.is_some_and(|it| !it.undone && !it.reverted.is_empty()))
     }
 
     /// What `turn` changed in the project, whether or not it has since been undone.

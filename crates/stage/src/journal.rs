@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::build_landing::{self, BuildStep, DropReason};
+use crate::aside::{AsideReason, Part, Update};
+use crate::cache_landing::{self, CacheStep};
+use crate::carry::Carry;
 use crate::dir::Dir;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, ConflictReason, Error, Result, optional};
@@ -21,6 +23,7 @@ use crate::path::RelPath;
 use crate::project::{Project, Turn};
 use crate::recovery::{Action, Kept, Recovery};
 use crate::swap::Swap;
+use crate::times::Touch;
 
 const PREPARING: u8 = b'P';
 const COMMITTED: u8 = b'C';
@@ -41,9 +44,16 @@ pub(crate) struct Plan {
     pub(crate) turn: String,
     pub(crate) action: Action,
     pub(crate) swaps: Vec<Swap>,
-    pub(crate) builds: Vec<BuildStep>,
-    /// Deleted folders, deepest first, that may be empty once build output has gone.
+    #[serde(default)]
+    pub(crate) carries: Vec<Carry>,
+    #[serde(default)]
+    pub(crate) touches: Vec<Touch>,
+    #[serde(alias = "builds")]
+    pub(crate) caches: Vec<CacheStep>,
+    /// Deleted folders, deepest first, that may be empty once their caches have gone.
     pub(crate) tidy: Vec<RelPath>,
+    #[serde(default)]
+    pub(crate) aside: Update,
     pub(crate) stage: StageUpdate,
 }
 
@@ -61,8 +71,10 @@ enum Phase {
     Begin,
     Prepare(usize),
     Commit,
+    Lift,
     Apply(usize),
-    Build(usize),
+    Place,
+    Cache(usize),
     Clean(usize),
     Record,
     UpdateStage,
@@ -73,7 +85,8 @@ enum Phase {
 /// The caller holds the project's lock.
 #[derive(Debug)]
 pub(crate) struct Transaction {
-    plan: Plan,
+    pub(crate) plan: Plan,
+    project: Project,
     records: Records,
     root: Dir,
     turn: Turn,
@@ -82,7 +95,7 @@ pub(crate) struct Transaction {
     batch: SyncBatch,
     recovering: bool,
     pub(crate) kept: Vec<Kept>,
-    pub(crate) build_failures: Vec<(RelPath, DropReason)>,
+    pub(crate) failed_caches: Vec<RelPath>,
 }
 
 fn next(record: &Path) -> PathBuf {
@@ -95,13 +108,14 @@ impl Transaction {
             root: project.dir()?,
             turn: project.turn(&plan.turn)?,
             journal: project.journal(),
+            project: project.clone(),
             plan,
             records,
             phase: Phase::Begin,
             batch: SyncBatch::default(),
             recovering: false,
             kept: Vec::new(),
-            build_failures: Vec::new(),
+            failed_caches: Vec::new(),
         })
     }
 
@@ -111,7 +125,7 @@ impl Transaction {
         self.phase = self.advance(phase).map_err(|error| {
             let undone = match phase {
                 Phase::Begin | Phase::Prepare(_) => self.abandon(),
-                Phase::Commit | Phase::Apply(_) => self.revert(),
+                Phase::Commit | Phase::Lift | Phase::Apply(_) | Phase::Place => self.revert(),
                 _ => return interrupted(error),
             };
             undone.map_or_else(interrupted, |()| error)
@@ -120,22 +134,23 @@ impl Transaction {
     }
 
     fn advance(&mut self, phase: Phase) -> Result<Phase> {
-        let (root, blobs) = (&self.root, self.turn.blobs());
+        let (root, turn) = (&self.root, &self.turn);
         Ok(match phase {
             Phase::Begin => self.begin().map(|()| Phase::Prepare(0))?,
             Phase::Prepare(index) => match self.plan.swaps.get(index) {
                 Some(swap) => {
-                    if let Some(file) = swap.prepare(root, &blobs).at(&swap.edit.path)? {
+                    if let Some(file) = swap.prepare(root, turn).at(&swap.edit.path)? {
                         self.batch.add(file);
                     }
                     Phase::Prepare(index + 1)
                 }
                 None => self.sync_prepared().map(|()| Phase::Commit)?,
             },
-            Phase::Commit => self.mark(COMMITTED).map(|()| Phase::Apply(0))?,
+            Phase::Commit => self.mark(COMMITTED).map(|()| Phase::Lift)?,
+            Phase::Lift => lift(&self.plan.carries, root).map(|()| Phase::Apply(0))?,
             Phase::Apply(index) => match self.plan.swaps.get(index) {
                 Some(Swap { edit, .. }) => {
-                    let applied = self.plan.swaps[index].apply(root, &blobs).at(&edit.path)?;
+                    let applied = self.plan.swaps[index].apply(root, turn).at(&edit.path)?;
                     if !applied && !self.recovering {
                         return Err(Error::conflict(&edit.path, ConflictReason::Changed));
                     }
@@ -148,14 +163,19 @@ impl Transaction {
                     }
                     Phase::Apply(index + 1)
                 }
-                None => self.sync_project().map(|()| Phase::Build(0))?,
+                None => Phase::Place,
             },
-            Phase::Build(index) => match self.plan.builds.get(index) {
+            Phase::Place => {
+                place(&self.plan.carries, root)?;
+                self.plan.touches.iter().for_each(|touch| touch.apply(root));
+                self.sync_project().map(|()| Phase::Cache(0))?
+            }
+            Phase::Cache(index) => match self.plan.caches.get(index) {
                 Some(step) => {
-                    if build_landing::land(root, &self.turn.upper(), step).is_err() {
-                        self.build_failures.push((step.path.clone(), DropReason::Failed));
+                    if cache_landing::land(root, &turn.upper(), step).is_err() {
+                        self.keep_failed_cache(step.clone());
                     }
-                    Phase::Build(index + 1)
+                    Phase::Cache(index + 1)
                 }
                 None => Phase::Clean(0),
             },
@@ -173,6 +193,25 @@ impl Transaction {
         })
     }
 
+    /// What could not be moved is set aside.
+    fn keep_failed_cache(&mut self, CacheStep { path, removed, except }: CacheStep) {
+        let parts = &mut self.plan.aside.added;
+        if except.is_empty() {
+            let (reason, cache, shown) = (AsideReason::Failed, Some(removed), vec![path.clone()]);
+            let (at, files) = Default::default();
+            parts.push(Part {
+                path: path.clone(),
+                shown,
+                reason,
+                tainted: false,
+                at,
+                cache,
+                files,
+            });
+        }
+        self.failed_caches.push(path);
+    }
+
     fn begin(&mut self) -> Result<()> {
         let journal = [vec![PREPARING], disk::encode(&self.plan).at(&self.journal)?].concat();
         self.batch.add(disk::create(&self.journal, &journal)?);
@@ -184,16 +223,20 @@ impl Transaction {
         Ok(())
     }
 
-    /// A spare that a power cut loses is made again from its blob, so its folder needs no sync.
+    /// A spare that a power cut loses is made again from its blob. A local file has none, so its
+    /// spare's folder is synced too.
     fn sync_prepared(&mut self) -> Result<()> {
         let blobs = self.turn.blobs();
-        for node in self.records.edits.iter().flat_map(|edit| [&edit.from, &edit.to]) {
-            if let Node::File { hash, .. } = node {
-                self.batch.add_path(&blobs.path(hash))?;
-            }
+        let edited = self.records.edits.iter().flat_map(|edit| [&edit.from, &edit.to]);
+        for node in edited.chain(self.plan.aside.added.iter().flat_map(Part::nodes)) {
+            blobs.sync(node, &mut self.batch)?;
+        }
+        let local = self.plan.swaps.iter().filter(|swap| swap.edit.local);
+        for home in local.map(|swap| swap.spare.parent()).collect::<BTreeSet<_>>() {
+            self.batch.add_path(&self.project.root().join(home))?;
         }
         // The blobs, the turn, the folder of turns and the data folder.
-        blobs.0.ancestors().take(4).try_for_each(|folder| self.batch.add_path(folder))?;
+        blobs.own.ancestors().take(4).try_for_each(|folder| self.batch.add_path(folder))?;
         std::mem::take(&mut self.batch).finish().at(&self.turn.dir)
     }
 
@@ -203,7 +246,9 @@ impl Transaction {
     }
 
     fn sync_project(&self) -> Result<()> {
-        let folders: BTreeSet<_> = self.plan.swaps.iter().map(|it| it.edit.path.parent()).collect();
+        let carried = self.plan.carries.iter().flat_map(|it| [&it.carried.from, &it.carried.to]);
+        let paths = self.plan.swaps.iter().map(|it| &it.edit.path).chain(carried);
+        let folders: BTreeSet<_> = paths.map(RelPath::parent).collect();
         let mut batch = SyncBatch::default();
         for folder in &folders {
             if let Some(dir) = self.root.descend(folder).at(folder)? {
@@ -234,7 +279,10 @@ impl Transaction {
     fn update_stage(&self) -> Result<()> {
         match &self.plan.stage {
             StageUpdate::Leave => Ok(()),
-            StageUpdate::Clear => self.turn.clear_stage(),
+            StageUpdate::Clear => {
+                self.plan.aside.apply(&self.project, &self.turn)?;
+                self.turn.clear_stage()
+            }
             StageUpdate::Remove(paths) => {
                 let upper = Dir::open(&self.turn.upper()).at(self.turn.upper())?;
                 for path in paths {
@@ -250,6 +298,8 @@ impl Transaction {
 
     /// The removal is synced: a journal that came back after a power cut would undo later work.
     fn close(&self) -> Result<()> {
+        // Sharing only saves space, and the next collection tries again.
+        let _ = self.turn.share_blobs();
         optional(fs::remove_file(&self.journal)).at(&self.journal)?;
         let mut batch = SyncBatch::default();
         self.turn
@@ -269,9 +319,12 @@ impl Transaction {
     fn revert(&mut self) -> Result<()> {
         self.mark(REVERTING)?;
         let reversed: Vec<_> = self.plan.swaps.iter().rev().map(Swap::reversed).collect();
+        let carries: Vec<_> = self.plan.carries.iter().map(Carry::reversed).collect();
+        lift(&carries, &self.root)?;
         for swap in &reversed {
-            swap.apply(&self.root, &self.turn.blobs()).at(&swap.edit.path)?;
+            swap.apply(&self.root, &self.turn).at(&swap.edit.path)?;
         }
+        place(&carries, &self.root)?;
         self.sync_project()?;
         self.kept.clear();
         for swap in &reversed {
@@ -286,6 +339,14 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+fn lift(carries: &[Carry], root: &Dir) -> Result<()> {
+    carries.iter().try_for_each(|carry| carry.lift(root).at(&carry.carried.from))
+}
+
+fn place(carries: &[Carry], root: &Dir) -> Result<()> {
+    carries.iter().try_for_each(|carry| carry.place(root).at(&carry.carried.to))
 }
 
 fn interrupted(error: Error) -> Error {
@@ -322,7 +383,7 @@ impl Project {
             // It was torn as it was written, before any spare was made.
             None => return fs::remove_file(&path).at(&path).map(|()| None),
         };
-        (transaction.phase, transaction.recovering) = (Phase::Apply(0), true);
+        (transaction.phase, transaction.recovering) = (Phase::Lift, true);
         let completed = match mark {
             COMMITTED => transaction.roll_forward()?,
             REVERTING => transaction.revert().map_err(interrupted).map(|()| false)?,

@@ -11,41 +11,69 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::dir::Time;
-use crate::disk::{self, HEADER};
+use crate::disk::{self, FIRST_HEADER, HEADER};
 use crate::error::{At, Error, Result, optional};
-use crate::node::Node;
+use crate::node::{Node, is_default};
 use crate::path::RelPath;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) base: Node,
+    /// When the project's file was last modified, as the base was taken.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) base_time: Option<Time>,
+    /// Git ignores the path, and no file tool wrote it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) local: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) by_tool: bool,
     /// A deleted folder whose contents are all in the ledger. Whatever else the project has there
     /// came later, and is the user's.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) buried: bool,
     /// For a file that must not overwrite another: the name that was asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) wanted: Option<RelPath>,
-    /// Where a file tool moved it from.
+    /// Where in the project the file or folder was before the turn moved it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) moved_from: Option<RelPath>,
+    /// For a file that was given conflict markers: how many of its own lines look like their divider.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) marked: Option<usize>,
 }
 
 impl From<Node> for Entry {
     fn from(base: Node) -> Self {
-        Self { base, buried: false, wanted: None, moved_from: None }
+        let (base_time, local, by_tool, buried, wanted, moved_from, marked) = Default::default();
+        Self { base, base_time, local, by_tool, buried, wanted, moved_from, marked }
     }
+}
+
+/// Work that an earlier turn set aside, and that this stage builds on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Inherited {
+    pub(crate) turn: String,
+    /// When it came onto this stage.
+    pub(crate) at: Time,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Line {
     Path(RelPath, Option<Entry>),
-    Build(RelPath, Option<Time>),
+    #[serde(alias = "build")]
+    Cache(RelPath, Option<Time>),
+    Inherited(RelPath, Option<Inherited>),
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     entries: BTreeMap<RelPath, Entry>,
-    /// Folders of build output, each with the time at which the turn first wrote there.
-    builds: BTreeMap<RelPath, Time>,
+    /// Caches are recorded whole, each with the time at which the turn first wrote there.
+    caches: BTreeMap<RelPath, Time>,
+    inherited: BTreeMap<RelPath, Inherited>,
+    /// The file is of version 1, which recorded every build folder as if it were a cache.
+    pub(crate) is_first_version: bool,
     unwritten: Vec<u8>,
     /// The length of the whole lines on disk. Anything past it is a torn write.
     written: u64,
@@ -56,6 +84,7 @@ impl Ledger {
         let mut ledger = Self::default();
         let bytes = optional(fs::read(path)).at(path)?.unwrap_or_default();
         let Some(body) = disk::body(&bytes, path)? else { return Ok(ledger) };
+        ledger.is_first_version = bytes.starts_with(FIRST_HEADER.as_bytes());
         ledger.written = HEADER.len() as u64;
         for line in body.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n")) {
             ledger.apply(serde_json::from_slice(line).map_err(|_| Error::Damaged(path.into()))?);
@@ -68,8 +97,10 @@ impl Ledger {
         match line {
             Line::Path(path, Some(entry)) => drop(self.entries.insert(path, entry)),
             Line::Path(path, None) => drop(self.entries.remove(&path)),
-            Line::Build(path, Some(since)) => drop(self.builds.insert(path, since)),
-            Line::Build(path, None) => drop(self.builds.remove(&path)),
+            Line::Cache(path, Some(since)) => drop(self.caches.insert(path, since)),
+            Line::Cache(path, None) => drop(self.caches.remove(&path)),
+            Line::Inherited(path, Some(from)) => drop(self.inherited.insert(path, from)),
+            Line::Inherited(path, None) => drop(self.inherited.remove(&path)),
         }
     }
 
@@ -81,7 +112,8 @@ impl Ledger {
     }
 
     pub(crate) fn flush(&mut self, path: &Path) -> Result<()> {
-        if self.unwritten.is_empty() {
+        // Lines of the new version must not follow the old header, so a migration rewrites it all.
+        if self.unwritten.is_empty() || self.is_first_version {
             return Ok(());
         }
         let append = || -> io::Result<u64> {
@@ -102,8 +134,32 @@ impl Ledger {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut fresh = Self { unwritten: HEADER.into(), ..Self::default() };
         self.entries.iter().for_each(|(path, entry)| fresh.set(path, entry.clone()));
-        self.builds.iter().for_each(|(path, since)| fresh.set_build(path, *since));
+        self.caches.iter().for_each(|(path, since)| fresh.set_cache(path, *since));
+        self.inherited
+            .iter()
+            .for_each(|(path, from)| fresh.set_inherited(path, Some(from.clone())));
         fresh.unwritten
+    }
+
+    /// Replaces the file with one of the current version.
+    pub(crate) fn rewrite(&mut self, path: &Path) -> Result<()> {
+        let bytes = self.encode();
+        disk::replace(path, &bytes)?.sync_all().at(path)?;
+        (self.written, self.is_first_version) = (bytes.len() as u64, false);
+        self.unwritten.clear();
+        Ok(())
+    }
+
+    pub(crate) fn inherited(&self) -> &BTreeMap<RelPath, Inherited> {
+        &self.inherited
+    }
+
+    pub(crate) fn set_inherited(&mut self, path: &RelPath, from: Option<Inherited>) {
+        self.log(Line::Inherited(path.clone(), from));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.caches.is_empty() && self.inherited.is_empty()
     }
 
     pub(crate) fn entries(&self) -> &BTreeMap<RelPath, Entry> {
@@ -142,27 +198,27 @@ impl Ledger {
         self.get(path).is_some_and(|entry| entry.buried)
     }
 
-    pub(crate) fn builds(&self) -> &BTreeMap<RelPath, Time> {
-        &self.builds
+    pub(crate) fn caches(&self) -> &BTreeMap<RelPath, Time> {
+        &self.caches
     }
 
-    pub(crate) fn is_build(&self, path: &RelPath) -> bool {
-        self.builds.contains_key(path)
+    pub(crate) fn is_cache(&self, path: &RelPath) -> bool {
+        self.caches.contains_key(path)
     }
 
-    pub(crate) fn is_in_build(&self, path: &RelPath) -> bool {
-        self.is_build(path) || path.ancestors().any(|folder| self.is_build(&folder))
+    pub(crate) fn is_in_cache(&self, path: &RelPath) -> bool {
+        self.is_cache(path) || path.ancestors().any(|folder| self.is_cache(&folder))
     }
 
-    pub(crate) fn set_build(&mut self, path: &RelPath, since: Time) {
-        if !self.is_build(path) {
-            self.log(Line::Build(path.clone(), Some(since)));
+    pub(crate) fn set_cache(&mut self, path: &RelPath, since: Time) {
+        if !self.is_cache(path) {
+            self.log(Line::Cache(path.clone(), Some(since)));
         }
     }
 
-    pub(crate) fn forget_build(&mut self, path: &RelPath) {
-        if self.is_build(path) {
-            self.log(Line::Build(path.clone(), None));
+    pub(crate) fn forget_cache(&mut self, path: &RelPath) {
+        if self.is_cache(path) {
+            self.log(Line::Cache(path.clone(), None));
         }
     }
 }

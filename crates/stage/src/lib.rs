@@ -7,17 +7,23 @@
 //! ```text
 //! DATA/lock, journal                     the landing in progress, if any
 //! DATA/turns/ID/stage/upper, ledger      what the turn's paths are now, and what they were
-//! DATA/turns/ID/history, blobs/          what landed, and the contents that undo needs
+//! DATA/turns/ID/history                  what landed
+//! DATA/turns/ID/blobs/, DATA/blobs/      saved contents: a staged turn's, and those that undo needs
+//! DATA/set-aside/ID/                     what a turn finished and did not land
 //! DATA/cache/mirrors/                    copies for commands with no overlay, and for servers
 //! ```
 
 #![warn(missing_docs)]
 
+mod aside;
 mod blobs;
-mod build_landing;
-mod build_output;
+mod cache_landing;
+mod caches;
+mod carry;
 mod changes;
+mod classify;
 mod command;
+mod conflicts;
 mod credentials;
 mod diff;
 mod dir;
@@ -25,8 +31,10 @@ mod disk;
 mod editor;
 mod error;
 mod files;
+mod folder_index;
 mod history;
 mod ignores;
+mod installed;
 mod journal;
 mod landing;
 mod layers;
@@ -35,36 +43,46 @@ mod linux;
 mod mask_layer;
 mod merge;
 mod mirror;
+mod moves;
 mod node;
 mod normalise;
+mod notice;
+mod open_files;
 mod patch;
 mod path;
 mod project;
 mod reconcile;
 mod recorder;
 mod recovery;
-mod secret_index;
+mod repository;
+mod retention;
+mod reversal;
 mod secrets;
 mod selection;
 mod size;
 mod stage;
+mod survey;
 mod swap;
+mod times;
 mod walk;
 mod writer;
 
-pub use build_landing::DropReason;
-pub use build_output::BuildOutput;
+pub use aside::{AsideReason, SetAside, Trust, TurnAside};
+pub use caches::Cache;
 pub use changes::{Change, ChangeKind, ChangeSet};
 pub use command::{CommandChanges, CommandGuard};
+pub use conflicts::{Buffers, Conflicts, FileConflict, Keep, Place, Side};
 pub use diff::{Diff, Hunk, Line, LineKind};
 pub use editor::{Delivered, Delivery, EditorWrite};
 pub use error::{Conflict, ConflictReason, Error, Result};
-pub use landing::{BuildPolicy, Landed, Landing};
+pub use landing::{Landed, Landing};
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{Digest, InvalidDigest, Kind, Metadata};
+pub use notice::Notice;
 pub use path::RelPath;
-pub use project::{Project, TurnState, Usage, remove_data};
+pub use project::{Project, TurnState, remove_data};
 pub use recovery::{Action, Kept, Recovery};
+pub use retention::Usage;
 pub use secrets::masked;
 pub use selection::Selection;
 pub use size::DEFAULT_SIZE_LIMIT;

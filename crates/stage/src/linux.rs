@@ -1,12 +1,12 @@
-//! Everything that only Linux has: overlayfs's markers, exchanging renames, and `/proc`.
+//! Everything that only Linux has: overlayfs's markers, exchanging renames, leases and `/proc`.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{Advice, FileType, Mode, OFlags, RenameFlags, XattrFlags};
+use rustix::fs::{Advice, FileType, Mode, OFlags, RenameFlags, SeekFrom, XattrFlags};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType};
 
@@ -71,6 +71,26 @@ pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::
     }
 }
 
+/// Copies all of `from` into the empty file `to`, leaving its holes as holes. The standard
+/// library's copy clones the blocks where the file system can.
+pub(crate) fn copy_content(mut from: &File, mut to: &File) -> io::Result<()> {
+    let metadata = from.metadata()?;
+    if metadata.blocks() * 512 >= metadata.len() {
+        return io::copy(&mut from, &mut to).map(drop);
+    }
+    let mut end = 0;
+    loop {
+        let start = match rustix::fs::seek(from, SeekFrom::Data(end)) {
+            Err(Errno::NXIO) => return to.set_len(metadata.len().max(end)),
+            start => start?,
+        };
+        end = rustix::fs::seek(from, SeekFrom::Hole(start))?;
+        from.seek(io::SeekFrom::Start(start))?;
+        to.seek(io::SeekFrom::Start(start))?;
+        io::copy(&mut from.take(end - start), &mut to)?;
+    }
+}
+
 /// Starts writing a file out, so that syncing several files costs about as much as syncing one.
 pub(crate) fn start_writeback(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, Advice::DontNeed);
@@ -108,4 +128,26 @@ pub(crate) fn is_open_elsewhere(file: File) -> bool {
             fs::metadata(fd.path())
                 .is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino()))
         })
+}
+
+/// Whether a process has `file` open for writing. The kernel refuses a read lease on such a file,
+/// so one call answers for every process. Only a file's owner may ask, and others get `false`.
+#[allow(unsafe_code, reason = "rustix has no call for leases")]
+pub(crate) fn is_being_written(file: &File) -> bool {
+    /// It is missing from `libc`, and the same on all of Linux's common architectures.
+    const F_SETSIG: libc::c_int = 10;
+    /// NFS and SMB also refuse a lease that their server has not delegated.
+    const REMOTE: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+    // SAFETY: both commands take a plain integer, and the descriptor is open while `file` lives.
+    let set =
+        |command, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), command, value) };
+    // A writer that comes during the lease causes a signal. The usual one would end the process.
+    if set(F_SETSIG, libc::SIGURG) != 0 {
+        return false;
+    } else if set(libc::F_SETLEASE, libc::F_RDLCK) == 0 {
+        set(libc::F_SETLEASE, libc::F_UNLCK);
+        return false;
+    }
+    io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
+        && rustix::fs::fstatfs(file).is_ok_and(|it| !REMOTE.contains(&(it.f_type as u32)))
 }

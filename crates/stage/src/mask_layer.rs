@@ -15,11 +15,15 @@ pub(crate) type Covered = Vec<(RelPath, Stat)>;
 
 impl Stage {
     /// Brings the layer up to date, and gives its folder unless there is nothing to cover.
-    pub(crate) fn mask_layer(&self, state: &mut State) -> Result<Option<PathBuf>> {
+    pub(crate) fn mask_layer(
+        &self,
+        state: &mut State,
+        secrets: Vec<RelPath>,
+    ) -> Result<Option<PathBuf>> {
         let project = Layers { upper: None, ..self.view()? };
         let mut cursor = project.cursor();
         let mut covered = Covered::new();
-        for path in self.project().secret_files()? {
+        for path in secrets {
             if let Ok(Found::Project(folder, stat)) = cursor.at(&path)
                 && stat.kind == Type::File
                 && (self.project().is_env_file(&path) || is_private_key(&folder, path.file_name()))
@@ -35,6 +39,14 @@ impl Stage {
             remove_tree(&layer).and_then(|()| make_private(&layer)).at(&layer)?;
             let top = Dir::open(&layer).at(&layer)?;
             covered.iter().try_for_each(|(path, stat)| self.cover(&project, &top, path, stat))?;
+            // It takes its time from there too, by which a move of the folder is recognised.
+            for folder in covered.iter().flat_map(|(path, _)| path.ancestors()) {
+                if let (Some((_, real)), Some((parent, _))) =
+                    (project.at(&folder)?.entry(), top.find(&folder).at(&folder)?)
+                {
+                    parent.set_modified(folder.file_name(), real.modified).at(&folder)?;
+                }
+            }
             state.covered = covered.into_iter().filter(|(_, stat)| stat.is_settled()).collect();
         }
         Ok(Some(layer))

@@ -1,10 +1,9 @@
 //! Three-way merging of text, in whatever encoding it was saved.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use escrow_text::{Document, Encoding, LineEndings, decode};
-use similar::{Algorithm, DiffTag};
+use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::error::ConflictReason;
 
@@ -15,94 +14,180 @@ pub(crate) fn is_utf16(document: &Document<'_>) -> bool {
     matches!(document.conventions().encoding, Encoding::Utf16Le | Encoding::Utf16Be)
 }
 
-/// Combines the changes from `base` to `ours` and to `theirs`, which is the user's side.
-pub(crate) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>, ConflictReason> {
-    let (Some(b), Some(o), Some(t)) = (decode(base), decode(ours), decode(theirs)) else {
-        return Err(ConflictReason::Changed);
-    };
-    let documents = [&b, &o, &t];
-    let encodings = documents.map(|it| (it.conventions().encoding, it.conventions().bom));
-    let lossy = documents.iter().any(|it| it.has_undecodable_bytes());
-    if lossy && !documents.into_iter().any(is_utf16) {
-        // One character for each byte loses nothing, and leaves the line breaks where they are.
-        let widen = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
-        let merged = merge_text([&widen(base), &widen(ours), &widen(theirs)])?;
-        return Ok(merged.chars().map(|c| c as u8).collect());
+/// A run of whole lines of a merged text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Region {
+    Agreed(String),
+    Disputed { mine: String, turn: String },
+}
+
+/// Two versions of a text, combined as far as they can be.
+pub(crate) struct Merge<'a> {
+    pub(crate) regions: Vec<Region>,
+    /// The version whose encoding the result takes. With none, each character stands for a byte.
+    saved_like: Option<Document<'a>>,
+}
+
+/// Combines the changes from `base` to the `turn`'s version and to the user's, which is `mine`.
+pub(crate) fn merge(base: &[u8], turn: &[u8], mine: &[u8]) -> Result<Vec<u8>, ConflictReason> {
+    let merge = Merge::new(Some(base), turn, mine).ok_or(ConflictReason::Changed)?;
+    let mut text = String::new();
+    for region in &merge.regions {
+        let Region::Agreed(lines) = region else { return Err(ConflictReason::SameLines) };
+        text.push_str(lines);
     }
-    let merged = merge_text(documents.map(Document::text))?;
-    let saved_like = if encodings[2] == encodings[0] { &o } else { &t };
-    saved_like.encode(&merged).map_err(|_| ConflictReason::Changed)
+    merge.encode(&text).ok_or(ConflictReason::Changed)
+}
+
+impl<'a> Merge<'a> {
+    /// Gives `None` unless all are text. With no `base`, every difference is in dispute.
+    pub(crate) fn new(base: Option<&'a [u8]>, turn: &'a [u8], mine: &'a [u8]) -> Option<Self> {
+        let bytes = [base.unwrap_or(turn), turn, mine];
+        let documents = [decode(bytes[0])?, decode(turn)?, decode(mine)?];
+        let lossy = documents.iter().any(Document::has_undecodable_bytes);
+        if lossy && !documents.iter().any(is_utf16) {
+            // One character for each byte loses nothing, and leaves the line breaks where they are.
+            let texts = bytes.map(|it| it.iter().copied().map(char::from).collect::<String>());
+            let regions = merge_text(texts.each_ref().map(String::as_str), base.is_some());
+            return Some(Self { regions, saved_like: None });
+        }
+        let regions = merge_text(documents.each_ref().map(Document::text), base.is_some());
+        let saved_as = |it: &Document<'_>| (it.conventions().encoding, it.conventions().bom);
+        let [base, turn, mine] = documents;
+        let saved_like = Some(if saved_as(&mine) == saved_as(&base) { turn } else { mine });
+        Some(Self { regions, saved_like })
+    }
+
+    /// One text that already has its `regions`, such as a file with conflict markers.
+    pub(crate) fn of_regions(
+        bytes: &'a [u8],
+        regions: impl FnOnce(&str) -> Vec<Region>,
+    ) -> Option<Self> {
+        let mut merge = Self::new(None, bytes, bytes)?;
+        merge.regions = match merge.regions.first() {
+            Some(Region::Agreed(text)) => regions(text),
+            _ => Vec::new(),
+        };
+        Some(merge)
+    }
+
+    pub(crate) fn encode(&self, text: &str) -> Option<Vec<u8>> {
+        match &self.saved_like {
+            Some(document) => document.encode(text).ok(),
+            None => Some(text.chars().map(|c| c as u8).collect()),
+        }
+    }
 }
 
 /// If one side has converted the whole file's line endings, the result follows it.
-fn merge_text(texts: [&str; 3]) -> Result<String, ConflictReason> {
+fn merge_text(texts: [&str; 3], has_base: bool) -> Vec<Region> {
     use LineEndings::Uniform;
-    let [Uniform(base), Uniform(ours), Uniform(theirs)] = texts.map(LineEndings::of) else {
-        return merge_lines(texts);
+    let [Uniform(base), Uniform(turn), Uniform(mine)] = texts.map(LineEndings::of) else {
+        return merge_lines(texts, has_base);
     };
-    if base == ours && base == theirs {
-        return merge_lines(texts);
+    if base == turn && base == mine {
+        return merge_lines(texts, has_base);
     }
-    let unify = |text: &str, from: &str| text.replace(from, "\n");
-    let [b, o, t] = texts;
-    let (b, o, t) = (unify(b, base.as_str()), unify(o, ours.as_str()), unify(t, theirs.as_str()));
-    let ending = if theirs == base { ours } else { theirs };
-    Ok(merge_lines([&b, &o, &t])?.replace('\n', ending.as_str()))
-}
-
-/// Some lines of the base, and what one side has in their place.
-#[derive(PartialEq)]
-struct Replacement<'a> {
-    old: Range<usize>,
-    new: &'a [&'a str],
-}
-
-impl Replacement<'_> {
-    /// Unlike in git, changes to neighbouring lines merge, unless their order is in doubt or they
-    /// might be one change seen twice. `next` starts no earlier than this.
-    fn clashes_with(&self, next: &Self) -> bool {
-        let shares_a_line = || {
-            let lines: HashSet<_> = self.new.iter().collect();
-            next.new.iter().any(|line| lines.contains(line))
-        };
-        next.old.start < self.old.end
-            || next.old.start == self.old.end && (next.old == self.old || shares_a_line())
-    }
-}
-
-fn replacements<'a>(base: &[&'a str], side: &'a [&'a str]) -> Vec<Replacement<'a>> {
-    let mut found: Vec<(Range<usize>, Range<usize>)> = Vec::new();
-    let (mut old_at, mut new_at, mut open) = (0, 0, false);
-    for op in similar::capture_diff_slices(Algorithm::Myers, base, side) {
-        let (old_end, new_end) = (old_at + op.old_range().len(), new_at + op.new_range().len());
-        match found.last_mut() {
-            _ if op.tag() == DiffTag::Equal => {}
-            Some((old, new)) if open => (old.end, new.end) = (old_end, new_end),
-            _ => found.push((old_at..old_end, new_at..new_end)),
+    let unified = [(texts[0], base), (texts[1], turn), (texts[2], mine)]
+        .map(|(text, ending)| text.replace(ending.as_str(), "\n"));
+    let ending = if mine == base { turn } else { mine };
+    let convert = |text: String| text.replace('\n', ending.as_str());
+    let regions = merge_lines(unified.each_ref().map(String::as_str), has_base).into_iter();
+    let converted = regions.map(|region| match region {
+        Region::Agreed(text) => Region::Agreed(convert(text)),
+        Region::Disputed { mine, turn } => {
+            Region::Disputed { mine: convert(mine), turn: convert(turn) }
         }
-        (old_at, new_at, open) = (old_end, new_end, op.tag() != DiffTag::Equal);
-    }
-    let lines = |new| side.get(new).unwrap_or_default();
-    found.into_iter().map(|(old, new)| Replacement { old, new: lines(new) }).collect()
+    });
+    converted.collect()
 }
 
-fn merge_lines(texts: [&str; 3]) -> Result<String, ConflictReason> {
+fn merge_lines(texts: [&str; 3], has_base: bool) -> Vec<Region> {
     let ending = if texts.iter().any(|text| text.contains('\n')) { '\n' } else { '\r' };
-    let [base, ours, theirs] = texts.map(|text| text.split_inclusive(ending).collect::<Vec<_>>());
-    let mut all = replacements(&base, &ours);
-    all.extend(replacements(&base, &theirs));
+    let lines = texts.map(|text| text.split_inclusive(ending).collect::<Vec<_>>());
+    let is_disputed = |regions: &Vec<Region>| {
+        regions.iter().any(|region| matches!(region, Region::Disputed { .. }))
+    };
+    // `git merge-file` uses the first algorithm and `git merge` the second. Either may see a conflict.
+    let first = combine(&lines, Algorithm::Myers, has_base);
+    if is_disputed(&first) {
+        return first;
+    }
+    Some(combine(&lines, Algorithm::Histogram, has_base)).filter(is_disputed).unwrap_or(first)
+}
+
+/// Some lines of the base, and the lines that one side has in their place.
+struct Replacement {
+    side: usize,
+    old: Range<usize>,
+    new: Range<usize>,
+}
+
+fn replacements(base: &[&str], lines: &[&str], side: usize, way: Algorithm) -> Vec<Replacement> {
+    let mut input = InternedInput::default();
+    input.update_before(base.iter().copied());
+    input.update_after(lines.iter().copied());
+    let mut diff = Diff::compute(way, &input);
+    diff.postprocess_no_heuristic(&input);
+    let wide = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|it| Replacement { side, old: wide(it.before), new: wide(it.after) }).collect()
+}
+
+/// As in git, changes that overlap or only touch are one place, in dispute unless they are equal.
+fn combine([base, turn, mine]: &[Vec<&str>; 3], way: Algorithm, has_base: bool) -> Vec<Region> {
+    let sides = [turn, mine];
+    let mut all = replacements(base, turn, 0, way);
+    all.extend(replacements(base, mine, 1, way));
     all.sort_by_key(|it| (it.old.start, it.old.end));
-    all.dedup();
-    if all.array_windows().any(|[first, next]| first.clashes_with(next)) {
-        return Err(ConflictReason::SameLines);
+    let (mut regions, mut done) = (Regions::default(), 0);
+    let mut rest = &all[..];
+    while let Some(first) = rest.first() {
+        let (start, mut end, mut count) = (first.old.start, first.old.end, 0);
+        while let Some(next) = rest.get(count).filter(|next| next.old.start <= end) {
+            (end, count) = (end.max(next.old.end), count + 1);
+        }
+        let place;
+        (place, rest) = rest.split_at(count);
+        let [turn, mine] = [0, 1].map(|side| {
+            let mut own = place.iter().filter(|it| it.side == side);
+            let (first, last) = (own.clone().next()?, own.next_back()?);
+            let from = first.new.start.checked_sub(first.old.start - start)?;
+            sides[side].get(from..last.new.end + (end - last.old.end))
+        });
+        let unchanged = base.get(start..end).unwrap_or_default();
+        regions.agree(base.get(done..start).unwrap_or_default());
+        match (turn, mine) {
+            (Some(only), None) | (None, Some(only)) if has_base => regions.agree(only),
+            _ => regions.dispute(mine.unwrap_or(unchanged), turn.unwrap_or(unchanged)),
+        }
+        done = end;
     }
-    let (mut lines, mut done) = (Vec::<&str>::new(), 0);
-    for Replacement { old, new } in all {
-        lines.extend(base.get(done..old.start).unwrap_or_default().iter().chain(new));
-        done = old.end;
+    regions.agree(base.get(done..).unwrap_or_default());
+    regions.0
+}
+
+#[derive(Default)]
+struct Regions(Vec<Region>);
+
+impl Regions {
+    fn agree(&mut self, lines: &[&str]) {
+        match self.0.last_mut() {
+            _ if lines.is_empty() => {}
+            Some(Region::Agreed(text)) => text.extend(lines.iter().copied()),
+            _ => self.0.push(Region::Agreed(lines.concat())),
+        }
     }
-    lines.extend(base.get(done..).unwrap_or_default());
-    // One side may have dropped the final newline while the other added lines after it.
-    let whole = lines.iter().rev().skip(1).all(|line| line.ends_with(ending));
-    if whole { Ok(lines.concat()) } else { Err(ConflictReason::SameLines) }
+
+    /// Lines that both sides have at either end are no part of the dispute.
+    fn dispute(&mut self, mine: &[&str], turn: &[&str]) {
+        let lead = mine.iter().zip(turn).take_while(|(a, b)| a == b).count();
+        let ((before, mine), turn) = (mine.split_at(lead), &turn[lead..]);
+        let tail = mine.iter().rev().zip(turn.iter().rev()).take_while(|(a, b)| a == b).count();
+        let ((mine, after), turn) = (mine.split_at(mine.len() - tail), &turn[..turn.len() - tail]);
+        self.agree(before);
+        if mine != turn {
+            self.0.push(Region::Disputed { mine: mine.concat(), turn: turn.concat() });
+        }
+        self.agree(after);
+    }
 }

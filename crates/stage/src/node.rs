@@ -8,7 +8,7 @@ use std::str::FromStr;
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
-use crate::dir::{Dir, Stat, Type};
+use crate::dir::{Dir, Stat, Time, Type};
 use crate::path::{RelPath, Stored};
 
 /// A SHA-256 hash, written as 64 hexadecimal digits.
@@ -29,11 +29,11 @@ impl Digest {
 
     /// The hash and length of all that `reader` gives.
     pub(crate) fn of_reader(mut reader: impl Read) -> io::Result<(Self, u64)> {
-        let mut context = Context::new(&SHA256);
+        let mut context = Hasher::new();
         let (mut buffer, mut size) = ([0; 32 << 10], 0);
         loop {
             match reader.read(&mut buffer) {
-                Ok(0) => return Ok((Self::from_ring(context.finish()), size)),
+                Ok(0) => return Ok((context.finish(), size)),
                 Ok(length) => {
                     context.update(&buffer[..length]);
                     size += length as u64;
@@ -46,6 +46,23 @@ impl Digest {
 
     fn from_ring(digest: ring::digest::Digest) -> Self {
         Self(digest.as_ref().try_into().unwrap_or_default())
+    }
+}
+
+/// Makes a [`Digest`] of bytes that come in pieces.
+pub(crate) struct Hasher(Context);
+
+impl Hasher {
+    pub(crate) fn new() -> Self {
+        Self(Context::new(&SHA256))
+    }
+
+    pub(crate) fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub(crate) fn finish(self) -> Digest {
+        Digest::from_ring(self.0.finish())
     }
 }
 
@@ -195,6 +212,11 @@ impl Node {
         if let Self::File { mode, .. } = self { Some(*mode) } else { None }
     }
 
+    /// Whether both are files or both are symlinks, with the same content whatever their modes.
+    pub(crate) fn has_content_of(&self, other: &Self) -> bool {
+        self.is_leaf() && self.with_mode(other.file_mode()) == *other
+    }
+
     /// The same, with another mode if this is a file and one is given.
     pub(crate) fn with_mode(&self, mode: Option<u32>) -> Self {
         match (self, mode) {
@@ -214,16 +236,50 @@ impl Node {
     }
 }
 
+/// What a file is to a build, which decides the time that it is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    /// Git tracks it, or a file tool wrote it.
+    #[default]
+    Input,
+    /// It is compiled code, or lies in an ignored build folder.
+    Output,
+    /// Nothing says which it is.
+    Either,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// One path going from one state to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Edit {
     pub(crate) path: RelPath,
     pub(crate) from: Node,
     pub(crate) to: Node,
+    /// Git ignores the path, and no file tool wrote it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) local: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) role: Role,
+    /// When `from` was last modified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) from_time: Option<Time>,
+    /// The modification time that `to` gets, if not the present.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) to_time: Option<Time>,
 }
 
 impl Edit {
+    pub(crate) fn new(path: &RelPath, from: Node, to: Node) -> Self {
+        let (local, role, from_time, to_time) = Default::default();
+        Self { path: path.clone(), from, to, local, role, from_time, to_time }
+    }
+
     pub(crate) fn reversed(&self) -> Self {
-        Self { path: self.path.clone(), from: self.to.clone(), to: self.from.clone() }
+        let Self { path, from, to, from_time, to_time, .. } = self.clone();
+        Self { path, from: to, to: from, from_time: to_time, to_time: from_time, ..*self }
     }
 }

@@ -1,22 +1,25 @@
 //! Bringing the upper layer that a command left into the form that the rest of the crate expects.
 //!
-//! Afterwards, outside build output: every entry has a base in the ledger, a deleted folder has one
+//! Afterwards, outside caches: every entry has a base in the ledger, a deleted folder has one
 //! for each file, no folder is opaque, and there is no special file, `.git` or idle copy-up. Doing
 //! it twice does no harm, so a crash part-way is mended by starting over.
 
+use crate::caches::{has_other_files, is_virtual_environment};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
-use crate::layers::Found;
+use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
-use crate::recorder::{Lower, Recorder, lower_entry};
+use crate::recorder::{Arrival, Lower, Recorder, lower_entry};
 
 pub(crate) struct Normaliser<'a, 'b> {
     pub(crate) recorder: &'a mut Recorder<'b>,
     /// Whether the command itself gave a staged folder this mode.
     pub(crate) is_new_mode: &'a dyn Fn(&RelPath, u32) -> bool,
     pub(crate) refused: Vec<RelPath>,
+    /// The files of which the command changed only the time.
+    pub(crate) touched: Vec<RelPath>,
 }
 
 impl Normaliser<'_, '_> {
@@ -39,20 +42,30 @@ impl Normaliser<'_, '_> {
             let Some(stat) = upper.stat(&name).at(&child)? else { continue };
             upper.unlock(&name, &stat).at(&child)?;
             let known = self.recorder.ledger.get(&child).is_some();
-            let visible = !hidden || known || self.recorder.ledger.is_build(&child);
+            let visible = !hidden || known || self.recorder.ledger.is_cache(&child);
             let below = lower_entry(lower.filter(|_| visible), &child)?;
             match kind {
-                Type::Folder => self.subfolder(&child, upper, &stat, below, hidden)?,
+                Type::Folder => {
+                    let parent =
+                        Layers { upper: Some(upper.clone()), lower: lower.cloned(), hidden };
+                    self.subfolder(&child, upper, &parent, &stat, below)?
+                }
                 Type::Whiteout if below.is_some() => {
                     self.recorder.record_deletion(&child, below)?
                 }
                 Type::Whiteout => upper.unlink(&name).at(&child)?,
-                _ if !known && self.is_idle_copy(&child, upper, &stat, below)? => {
-                    upper.unlink(&name).at(&child)?;
+                _ if !known && self.is_unchanged(&child, upper, &stat, below)? => {
+                    if stat.links == 1 && below.is_some_and(|(_, it)| it.modified == stat.modified)
+                    {
+                        upper.unlink(&name).at(&child)?;
+                    } else {
+                        self.recorder.record_replacement(&child, below)?;
+                        self.touched.push(child);
+                    }
                 }
                 _ => {
-                    self.recorder.ledger.forget_build(&child);
                     self.recorder.record_replacement(&child, below)?;
+                    self.recorder.expand_caches(&child)?;
                 }
             }
         }
@@ -63,15 +76,22 @@ impl Normaliser<'_, '_> {
         &mut self,
         path: &RelPath,
         parent: &Dir,
+        above: &Layers,
         stat: &Stat,
         below: Lower<'_>,
-        hidden: bool,
     ) -> Result<()> {
-        let name = path.file_name();
+        let (name, hidden) = (path.file_name(), above.hidden);
         let upper = parent.enter(name).at(path)?;
         let lower = below.map(|(dir, _)| dir.child(name)).transpose().at(path)?.flatten();
         let replaces_file = below.is_some() && lower.is_none();
-        if !replaces_file && self.recorder.note_build(path, Some(&upper), lower.as_ref()) {
+        let layers = Layers { upper: Some(upper.clone()), lower: lower.clone(), hidden };
+        if self.recorder.ledger.is_cache(path)
+            && is_virtual_environment(&layers)
+            && has_other_files(&layers)
+        {
+            self.recorder.ledger.forget_cache(path);
+        }
+        if !replaces_file && self.recorder.note_cache(path, above, &layers) {
             // The folder above is about to stop hiding things.
             return if hidden && lower.is_some() {
                 linux::set_opaque(&upper).at(path)
@@ -81,10 +101,10 @@ impl Normaliser<'_, '_> {
         }
         let hidden = hidden || linux::is_opaque(&upper);
         let remoded = below.is_some_and(|(_, it)| it.mode | 0o700 != stat.mode | 0o700);
-        if hidden {
+        if hidden && below.is_some() {
             self.recorder.record_replacement(path, below)?;
         } else if lower.is_none() || remoded && (self.is_new_mode)(path, stat.mode | 0o700) {
-            self.recorder.record(path, below)?;
+            self.recorder.record(path, below, Arrival::Folder)?;
         }
         self.folder(path, &upper, lower.as_ref(), hidden)?;
         if hidden {
@@ -99,7 +119,7 @@ impl Normaliser<'_, '_> {
     }
 
     /// Whether the command only opened or touched the file.
-    fn is_idle_copy(
+    fn is_unchanged(
         &self,
         path: &RelPath,
         upper: &Dir,

@@ -20,10 +20,10 @@ struct Version {
 }
 
 impl ChangeSet {
-    /// Writes the changes in git's format, binary files included. Git has no way to express an
+    /// Writes the changes to source in git's format, binary files included. Git has no way to express an
     /// empty folder, and env files appear with placeholders.
     pub fn write_patch(&self, out: &mut dyn Write) -> Result<()> {
-        self.changes().iter().try_for_each(|change| change.write_patch(out))
+        self.source().try_for_each(|change| change.write_patch(out))
     }
 }
 

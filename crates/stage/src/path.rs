@@ -85,6 +85,11 @@ impl RelPath {
         Self(self.0.join(name.as_ref()))
     }
 
+    /// Where this path is once the folder `from`, which holds it, has become `to`.
+    pub(crate) fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
+        Self::new(to.0.join(self.0.strip_prefix(from).ok()?)).ok()
+    }
+
     pub(crate) fn names(&self) -> std::path::Iter<'_> {
         self.0.iter()
     }

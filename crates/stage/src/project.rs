@@ -3,18 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
 
 use crate::blobs::Blobs;
-use crate::changes::survey;
-use crate::dir::{Dir, Type, make_private, remove_tree};
-use crate::disk::Lock;
+use crate::dir::{Dir, Time, Type, make_private, remove_tree};
+use crate::disk::{self, Lock};
 use crate::error::{At, Error, Result, optional};
+use crate::folder_index::Indexed;
 use crate::history::History;
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::path::RelPath;
-use crate::secret_index::Indexed;
+use crate::repository::Indexes;
 use crate::secrets::is_private_key;
 use crate::walk::read_whole;
 
@@ -37,7 +35,8 @@ pub(crate) struct Memory {
     pub(crate) salt: OnceLock<Vec<u8>>,
     /// The user's pnpm store, and the one that commands in a mirror use.
     pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
-    pub(crate) index: Mutex<Vec<Indexed>>,
+    pub(crate) index: Mutex<Arc<Vec<Indexed>>>,
+    pub(crate) git_indexes: Indexes,
     /// The files that env files are symlinks to, once they have been looked for.
     pub(crate) linked_env_files: Mutex<Option<Vec<RelPath>>>,
 }
@@ -61,22 +60,14 @@ pub enum TurnState {
     None,
 }
 
-/// Bytes in a project's data folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
-    /// Work that waits to land.
-    pub staged: u64,
-    /// What undo and redo need.
-    pub history: u64,
-    /// Mirrors and indexes, which can be made again.
-    pub cache: u64,
-}
-
 /// The files of one turn.
 #[derive(Clone, Debug)]
 pub(crate) struct Turn {
     pub(crate) id: String,
     pub(crate) dir: PathBuf,
+    /// Where its set-aside work is.
+    pub(crate) aside: PathBuf,
+    shared_blobs: PathBuf,
 }
 
 impl Turn {
@@ -85,7 +76,7 @@ impl Turn {
     }
 
     pub(crate) fn blobs(&self) -> Blobs {
-        Blobs(self.dir.join("blobs"))
+        Blobs { own: self.dir.join("blobs"), shared: self.shared_blobs.clone() }
     }
 
     pub(crate) fn history(&self) -> PathBuf {
@@ -114,19 +105,28 @@ impl Turn {
         self.dir.join("stage/command")
     }
 
-    /// The rename makes this atomic, however long the deleting takes.
+    /// When the stage was first claimed, which is before anything was written to it.
+    pub(crate) fn began(&self) -> Result<Time> {
+        disk::modified(&self.lock())
+    }
+
+    /// The present by the file system's clock, which may lag behind the system's.
+    pub(crate) fn clock(&self) -> Result<Time> {
+        let file = self.stage().join("clock");
+        disk::create(&file, b"now").and_then(|_| disk::modified(&file))
+    }
+
+    /// The rename makes this atomic, however long the deleting takes. A full disk may refuse it,
+    /// and then the ledger goes last.
     pub(crate) fn clear_stage(&self) -> Result<()> {
         let trash = self.dir.join("trash");
         remove_tree(&trash).at(&trash)?;
-        optional(fs::rename(self.stage(), &trash)).at(&trash)?;
+        if optional(fs::rename(self.stage(), &trash)).is_err() {
+            return remove_tree(&self.upper())
+                .and_then(|()| remove_tree(&self.stage()))
+                .at(&self.dir);
+        }
         remove_tree(&trash).at(&trash)
-    }
-
-    /// The records go before the contents that they name.
-    fn remove(&self) -> Result<()> {
-        optional(fs::remove_file(self.history())).at(&self.dir)?;
-        self.clear_stage()?;
-        remove_tree(&self.dir).at(&self.dir)
     }
 }
 
@@ -164,11 +164,6 @@ impl Project {
             return Ok(TurnState::Staged);
         }
         Ok(History::load(&turn)?.map_or(TurnState::None, |history| history.state()))
-    }
-
-    fn has_staged_work(&self, turn: &Turn) -> Result<bool> {
-        let ledger = Ledger::load(&turn.ledger())?;
-        Ok(turn.command_marker().exists() || !survey(self, turn, &ledger)?.is_empty())
     }
 
     /// Whether a live [`Stage`](crate::Stage), in this process or another, has claimed `turn`.
@@ -215,53 +210,6 @@ impl Project {
         self.mask(path, read_whole(&folder, path, limit)?)
     }
 
-    /// How much the data folder holds.
-    pub fn disk_usage(&self) -> Result<Usage> {
-        let mut usage = Usage { cache: size_of(&self.cache()), ..Usage::default() };
-        for id in self.turns()? {
-            let turn = self.turn(&id)?;
-            let sum = if turn.stage().exists() { &mut usage.staged } else { &mut usage.history };
-            *sum += size_of(&turn.dir);
-        }
-        Ok(usage)
-    }
-
-    /// Forgets the turns that last landed or were undone more than `older_than` ago, and mirrors idle
-    /// for as long. Gives the bytes freed. Staged work is never dropped.
-    pub fn gc(&self, older_than: Duration) -> Result<u64> {
-        let _project = self.lock()?;
-        let mut freed = self.drop_mirrors(older_than)?;
-        for id in self.turns()? {
-            let turn = self.turn(&id)?;
-            let Some(_stage) = Lock::try_take(&turn.lock())? else { continue };
-            let written = optional(fs::metadata(turn.history()).and_then(|it| it.modified()));
-            let age = written.at(turn.history())?.map(|time| time.elapsed().unwrap_or_default());
-            // A stage that cannot be read may still be wanted.
-            if age.is_none_or(|age| age >= older_than)
-                && !self.has_staged_work(&turn).unwrap_or(true)
-            {
-                freed += size_of(&turn.dir);
-                turn.remove()?;
-            }
-        }
-        Ok(freed)
-    }
-
-    /// Drops all that is kept of `turn`: its undo data, and anything still staged. The project
-    /// stays as it is.
-    pub fn forget(&self, turn: &str) -> Result<()> {
-        let turn = self.turn(turn)?;
-        if !turn.dir.exists() {
-            return Ok(());
-        }
-        let _project = self.lock()?;
-        match Lock::try_take(&turn.lock())? {
-            Some(_stage) => turn.remove(),
-            None if turn.dir.exists() => Err(Error::InUse(turn.id)),
-            None => Ok(()),
-        }
-    }
-
     pub(crate) fn data(&self) -> &Path {
         &self.0.data
     }
@@ -282,7 +230,12 @@ impl Project {
         if !is_plain_id(id) {
             return Err(Error::InvalidTurn(id.chars().take(128).collect()));
         }
-        Ok(Turn { id: id.to_owned(), dir: self.data().join("turns").join(id) })
+        let [dir, aside] = ["turns", "set-aside"].map(|folder| self.data().join(folder).join(id));
+        Ok(Turn { id: id.to_owned(), dir, aside, shared_blobs: self.shared_blobs() })
+    }
+
+    pub(crate) fn shared_blobs(&self) -> PathBuf {
+        self.data().join("blobs")
     }
 
     pub(crate) fn dir(&self) -> Result<Dir> {

@@ -1,61 +1,99 @@
 //! Fitting the edits that a turn wants to the project as it is now. Nothing here writes to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::blobs::Blobs;
-use crate::dir::Dir;
+use crate::carry::Carried;
+use crate::dir::{Dir, Type, now};
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
-use crate::linux;
 use crate::merge::{MAX_TEXT, merge};
 use crate::node::{Edit, Node};
+use crate::open_files::in_use;
 use crate::path::RelPath;
-
-const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
+use crate::times::Touch;
 
 #[derive(Debug, Default)]
 pub(crate) struct Reconciled {
-    /// From what the project holds now, sorted by path, with all contents saved.
+    /// From what the project holds now, sorted by path, with what they displace saved.
     pub(crate) edits: Vec<Edit>,
     /// The paths at which the user's changes were merged in.
     pub(crate) merged: Vec<RelPath>,
+    /// Files that need no change, but are not the text that the turn built from.
+    pub(crate) outdated: Vec<Touch>,
+    /// Files that are replaced while they have another name that is not.
+    pub(crate) unlinked: Vec<RelPath>,
     /// Folders that were to go, but hold other files.
     pub(crate) occupied: Vec<RelPath>,
 }
 
-struct Reconciler<'a> {
+pub(crate) struct Reconciler<'a> {
     root: &'a Dir,
     blobs: &'a Blobs,
+    /// What moves beside the edits.
+    pub(crate) carried: Vec<Carried>,
+    /// What an editor holds in place of some files.
+    pub(crate) unsaved: HashMap<RelPath, Node>,
     /// What each path holds, and what it should.
     plan: BTreeMap<RelPath, (Node, Node)>,
     conflicts: BTreeMap<RelPath, ConflictReason>,
     result: Reconciled,
 }
 
-/// Several edits of one path apply in order.
-pub(crate) fn reconcile(root: &Dir, blobs: &Blobs, wanted: &[Edit]) -> Result<Reconciled> {
-    let (plan, conflicts, result) = Default::default();
-    let mut it = Reconciler { root, blobs, plan, conflicts, result };
-    wanted.iter().try_for_each(|edit| it.plan_edit(edit))?;
-    if it.conflicts.is_empty() {
-        it.keep_occupied_folders()?;
-        it.add_missing_folders()?;
-        it.check_databases()?;
+impl<'a> Reconciler<'a> {
+    pub(crate) fn new(root: &'a Dir, blobs: &'a Blobs) -> Self {
+        let (carried, unsaved, plan, conflicts, result) = Default::default();
+        Self { root, blobs, carried, unsaved, plan, conflicts, result }
     }
-    if !it.conflicts.is_empty() {
-        let conflicts = it.conflicts.into_iter().map(|(path, reason)| Conflict { path, reason });
-        return Err(Error::Conflict(conflicts.collect()));
-    }
-    let edits = it.plan.into_iter().map(|(path, (from, to))| Edit { path, from, to });
-    Ok(Reconciled { edits: edits.filter(|edit| edit.from != edit.to).collect(), ..it.result })
-}
 
-impl Reconciler<'_> {
+    /// Several edits of one path apply in order.
+    pub(crate) fn run(mut self, wanted: &[Edit]) -> Result<Reconciled> {
+        wanted.iter().try_for_each(|edit| self.plan_edit(edit))?;
+        if self.conflicts.is_empty() {
+            self.keep_occupied_folders()?;
+            self.add_missing_folders()?;
+        }
+        self.check_open_files();
+        if !self.conflicts.is_empty() {
+            let conflicts =
+                self.conflicts.into_iter().map(|(path, reason)| Conflict { path, reason });
+            return Err(Error::Conflict(conflicts.collect()));
+        }
+        let last: HashMap<_, _> = wanted.iter().map(|edit| (&edit.path, edit)).collect();
+        let mut names = HashMap::<u64, (u64, Vec<RelPath>)>::new();
+        for (path, (from, to)) in self.plan {
+            let stat = self.root.find(&path).at(&path)?.map(|(_, stat)| stat);
+            let (mut edit, from_time) = (Edit::new(&path, from, to), stat.map(|it| it.modified));
+            let mut is_merged = false;
+            if let Some(wanted) = last.get(&path) {
+                is_merged = edit.to.is_leaf() && !edit.to.has_content_of(&wanted.to);
+                let to_time = wanted.to_time.filter(|_| !is_merged);
+                edit = Edit { local: wanted.local, role: wanted.role, from_time, to_time, ..edit };
+            }
+            if edit.from == edit.to {
+                let from = from_time.filter(|_| is_merged);
+                self.result.outdated.extend(from.map(|from| Touch { path, from, to: now() }));
+                continue;
+            }
+            if let Some(stat) = stat.filter(|it| it.kind == Type::File && it.links > 1) {
+                let (left, replaced) = names.entry(stat.inode).or_insert((stat.links, Vec::new()));
+                *left = left.saturating_sub(1);
+                replaced.extend((edit.to.is_leaf() && !edit.local).then_some(path));
+            }
+            self.result.edits.push(edit);
+        }
+        self.result.unlinked =
+            names.into_values().filter(|it| it.0 > 0).flat_map(|it| it.1).collect();
+        self.result.unlinked.sort();
+        Ok(self.result)
+    }
+
     /// What `path` holds, and what it will once the plan so far is carried out.
     fn planned(&self, path: &RelPath) -> Result<(Node, Node)> {
         if let Some(planned) = self.plan.get(path) {
             return Ok(planned.clone());
         }
-        let mut now = Node::at(self.root, path).at(path)?;
+        let unsaved = self.unsaved.get(path).cloned();
+        let mut now = unsaved.map_or_else(|| Node::at(self.root, path), Ok).at(path)?;
         if !self.blobs.has(&now)
             && let Some(dir) = self.root.descend(&path.parent()).at(path)?
             && let Some(stat) = dir.stat(path.file_name()).at(path)?
@@ -70,7 +108,13 @@ impl Reconciler<'_> {
             return Err(Error::Git(edit.path.clone()));
         }
         let (now, so_far) = self.planned(&edit.path)?;
-        match three_way(self.blobs, edit, &so_far)? {
+        // A local file that has gone comes back, since that overwrites nothing.
+        let returns = edit.local && !so_far.exists() && edit.from != Node::Unknown;
+        match if returns && edit.to.is_leaf() {
+            Ok(edit.to.clone())
+        } else {
+            three_way(self.blobs, edit, &so_far)?
+        } {
             Ok(target) => {
                 let is_merge = target != edit.to && target.is_leaf() && edit.to.is_leaf();
                 if is_merge && self.result.merged.last() != Some(&edit.path) {
@@ -85,10 +129,14 @@ impl Reconciler<'_> {
 
     /// A folder goes only if all that is in it goes.
     fn keep_occupied_folders(&mut self) -> Result<()> {
+        let carried: HashSet<_> = self.carried.iter().map(|it| it.from.clone()).collect();
         let leaving = self.plan.iter().filter(|(_, (now, to))| now.is_folder() && !to.is_folder());
         for path in leaving.rev().map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             let Some(folder) = self.root.descend(&path).at(&path)? else { continue };
-            let goes = |name| self.plan.get(&path.join(name)).is_some_and(|(_, to)| !to.exists());
+            let goes = |name| {
+                let path = path.join(name);
+                carried.contains(&path) || self.plan.get(&path).is_some_and(|(_, to)| !to.exists())
+            };
             if folder.list().at(&path)?.into_iter().all(|(name, _)| goes(name)) {
                 continue;
             }
@@ -105,8 +153,9 @@ impl Reconciler<'_> {
 
     fn add_missing_folders(&mut self) -> Result<()> {
         let arriving = self.plan.iter().filter(|(_, (now, to))| to.exists() && now != to);
+        let arriving = arriving.map(|(path, _)| path).chain(self.carried.iter().map(|it| &it.to));
         let folders: std::collections::BTreeSet<_> =
-            arriving.flat_map(|(path, _)| path.ancestors()).collect();
+            arriving.flat_map(RelPath::ancestors).collect();
         for folder in folders {
             match self.planned(&folder)? {
                 (_, Node::Folder { .. }) => {}
@@ -122,32 +171,16 @@ impl Reconciler<'_> {
         Ok(())
     }
 
-    /// Replacing an open SQLite database or one of its side files corrupts it, and so does
-    /// replacing a database while its log stays.
-    fn check_databases(&mut self) -> Result<()> {
-        const SIDES: [&str; 3] = ["-wal", "-journal", "-shm"];
+    /// A program that has a file open would write on to the one that was replaced.
+    fn check_open_files(&mut self) {
         let changes = |path: &RelPath| self.plan.get(path).is_some_and(|(now, to)| now != to);
-        for path in self.plan.keys().filter(|path| changes(path)) {
-            let Some(dir) = self.root.descend(&path.parent()).at(path)? else { continue };
-            let name = path.file_name();
-            let main =
-                name.to_str().and_then(|it| SIDES.iter().find_map(|side| it.strip_suffix(side)));
-            let main = main.map_or(name, AsRef::as_ref);
-            if !dir.read(main, 16).is_ok_and(|header| header == SQLITE_HEADER) {
-                continue;
-            }
-            let log_stays = SIDES[..2].iter().any(|side| {
-                let mut log = main.to_owned();
-                log.push(side);
-                matches!(dir.stat(&log), Ok(Some(stat)) if stat.size > 0)
-                    && dir.read(&log, 4).is_ok_and(|start| start != [0; 4])
-                    && !changes(&path.parent().join(log))
-            });
-            if log_stays || linux::is_open_elsewhere(dir.open_file(main).at(path)?.0) {
-                self.conflicts.insert(path.parent().join(main), ConflictReason::DatabaseInUse);
-            }
-        }
-        Ok(())
+        let files = self
+            .plan
+            .iter()
+            .filter(|(_, (now, to))| now != to && !now.is_folder() && !to.is_folder());
+        let found: Vec<_> =
+            files.filter_map(|(path, _)| in_use(self.root, path, changes)).collect();
+        self.conflicts.extend(found);
     }
 }
 
@@ -194,10 +227,13 @@ fn merge_files(
         theirs
     } else if base.0 == theirs.0 {
         ours
-    } else if base.1.max(ours.1).max(theirs.1) > MAX_TEXT {
+    } else if base.1.max(ours.1).max(theirs.1) > MAX_TEXT
+        || !versions.iter().all(|it| blobs.has(it))
+    {
         return Ok(Err(ConflictReason::Changed));
     } else {
-        return match merge(&blobs.read(&base.0)?, &blobs.read(&ours.0)?, &blobs.read(&theirs.0)?) {
+        let [base, ours, theirs] = versions;
+        return match merge(&blobs.read(base)?, &blobs.read(ours)?, &blobs.read(theirs)?) {
             Ok(merged) => blobs.put(&merged, mode).map(Ok),
             Err(reason) => Ok(Err(reason)),
         };

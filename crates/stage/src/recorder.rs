@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::blobs::Blobs;
-use crate::build_output::is_build_output;
+use crate::classify::Classifier;
 use crate::dir::{Dir, Stat, Time, Type, now};
 use crate::error::{At, Result};
-use crate::ledger::Ledger;
-
+use crate::folder_index::FolderIndex;
+use crate::layers::Layers;
+use crate::ledger::{Entry, Ledger};
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::secrets::is_private_key;
@@ -90,6 +91,15 @@ pub(crate) fn lower_entry<'a>(folder: Option<&'a Dir>, path: &RelPath) -> Result
     Ok(folder.stat(name).at(path)?.filter(visible).map(|stat| (folder, stat)))
 }
 
+/// What comes to a path, as far as that decides how the change is judged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// A file that a file tool wrote.
+    Written,
+    Folder,
+    Other,
+}
+
 pub(crate) struct Recorder<'a> {
     pub(crate) stage: &'a Stage,
     pub(crate) ledger: &'a mut Ledger,
@@ -98,6 +108,11 @@ pub(crate) struct Recorder<'a> {
     blobs: Blobs,
     /// When the command began, if it is a command's changes that are being recorded.
     started: Option<Time>,
+    /// The project's folders as they were then.
+    pub(crate) folders: Option<&'a FolderIndex>,
+    pub(crate) classifier: Classifier,
+    /// Caches are recorded whole, as they usually are.
+    keeps_caches_whole: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -107,24 +122,43 @@ impl<'a> Recorder<'a> {
         started: Option<Time>,
     ) -> Result<Self> {
         let (root, blobs) = (stage.project().dir()?, stage.turn().blobs());
-        Ok(Self { stage, ledger: &mut state.ledger, reads: &mut state.reads, root, blobs, started })
+        let (State { ledger, reads, .. }, classifier) = (state, Classifier::new(stage.project()));
+        Ok(Self {
+            stage,
+            ledger,
+            reads,
+            root,
+            blobs,
+            started,
+            folders: None,
+            classifier,
+            keeps_caches_whole: true,
+        })
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
         self.ledger.flush(&self.stage.turn().ledger())
     }
 
-    /// Gives `path` a base, unless it has one.
-    pub(crate) fn record(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+    /// Gives `path` a base, unless it has one. `new` is what the stage puts there.
+    pub(crate) fn record(&mut self, path: &RelPath, lower: Lower<'_>, new: Arrival) -> Result<()> {
         if self.ledger.get(path).is_none() {
-            let base = self.base(path, lower)?;
-            self.ledger.set(path, base.into());
+            let is_folder = lower.map_or(new == Arrival::Folder, |(_, it)| it.kind == Type::Folder);
+            let local = new != Arrival::Written && self.classifier.is_local(path, is_folder);
+            let (base, base_time) = (self.base(path, lower)?, lower.map(|(_, it)| it.modified));
+            self.ledger.set(
+                path,
+                Entry { local, base_time, by_tool: new == Arrival::Written, ..base.into() },
+            );
+        } else if new == Arrival::Written {
+            self.ledger.update(path, |entry| (entry.local, entry.by_tool) = (false, true));
         }
         Ok(())
     }
 
     fn base(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<Node> {
-        let seen = self.reads.take(path);
+        // A command starts from the project's file as it is, whatever the model read before.
+        let seen = self.reads.take(path).filter(|_| self.started.is_none());
         let current = || match lower {
             Some((folder, stat)) => self.blobs.capture(folder, path.file_name(), &stat).at(path),
             None => Ok(Node::Absent),
@@ -134,6 +168,13 @@ impl<'a> Recorder<'a> {
             (Some(stat), _) if self.started.is_some_and(|it| stat.changed > it) => {
                 Ok(Node::Unknown)
             }
+            // The user moved or deleted it while the command ran.
+            (None, _)
+                if self.folders.is_some_and(|it| it.had_file(path))
+                    && self.root.find(path).at(path)?.is_none() =>
+            {
+                Ok(Node::Unknown)
+            }
             (_, Some((Node::File { mode, .. }, Some(bytes)))) => self.blobs.put(&bytes, mode),
             (_, Some((Node::Absent, _))) => Ok(Node::Absent),
             (_, Some((seen, _))) => Ok(if current()? == seen { seen } else { Node::Unknown }),
@@ -141,25 +182,44 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Notes `path` as build output if it is. `staged` is the folder in the upper layer, if any.
-    pub(crate) fn note_build(
-        &mut self,
-        path: &RelPath,
-        staged: Option<&Dir>,
-        lower: Option<&Dir>,
-    ) -> bool {
-        if is_build_output(&self.root, path, staged, lower, self.ledger) {
-            self.ledger.set_build(path, self.started.unwrap_or_else(now));
+    /// Notes the folder at `path` as a cache if it is one. It has these `layers`, and lies in `parent`.
+    pub(crate) fn note_cache(&mut self, path: &RelPath, parent: &Layers, layers: &Layers) -> bool {
+        if !self.ledger.is_cache(path)
+            && self.keeps_caches_whole
+            && self.classifier.is_cache(path, parent, layers)
+        {
+            self.ledger.set_cache(path, self.started.unwrap_or_else(now));
         }
-        self.ledger.is_build(path)
+        self.ledger.is_cache(path)
+    }
+
+    /// Records each file of the project's caches at or below `path`, where the stage now has a file.
+    /// They have to be gone before that file can land, and only the journal's swaps come so early.
+    pub(crate) fn expand_caches(&mut self, path: &RelPath) -> Result<()> {
+        let caches = self.ledger.caches().range(path..).take_while(|(it, _)| it.starts_with(path));
+        let caches: Vec<_> = caches.map(|(cache, _)| cache.clone()).collect();
+        self.keeps_caches_whole = false;
+        let expanded = caches.iter().try_for_each(|cache| self.expand_deleted_cache(cache));
+        self.keeps_caches_whole = true;
+        expanded
+    }
+
+    pub(crate) fn expand_deleted_cache(&mut self, cache: &RelPath) -> Result<()> {
+        self.ledger.forget_cache(cache);
+        let parent = self.root.descend(&cache.parent()).at(cache)?;
+        match lower_entry(parent.as_ref(), cache)? {
+            None => Ok(()),
+            lower => self.record_replacement(cache, lower),
+        }
     }
 
     /// Records that whatever the project has at `path` is deleted.
     pub(crate) fn record_deletion(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
+        let only = |folder: &Dir| Layers { lower: Some(folder.clone()), ..Layers::default() };
         if let Some((parent, _)) = lower
             && let Some(folder) = parent.child(path.file_name()).at(path)?
             && !self.ledger.is_buried(path)
-            && self.note_build(path, None, Some(&folder))
+            && self.note_cache(path, &only(parent), &only(&folder))
         {
             return Ok(());
         }
@@ -172,7 +232,7 @@ impl<'a> Recorder<'a> {
         if self.reads.unsaved.contains(path) {
             self.reads.take(path);
         }
-        self.record(path, lower)?;
+        self.record(path, lower, Arrival::Other)?;
         let Some((parent, _)) = lower.filter(|it| it.1.kind == Type::Folder) else { return Ok(()) };
         if !self.ledger.is_buried(path) {
             let folder = parent.enter(path.file_name()).at(path)?;
@@ -193,7 +253,7 @@ impl<'a> Recorder<'a> {
     pub(crate) fn hide_deleted(&self, path: &RelPath, staged: &Dir, lower: &Dir) -> Result<()> {
         for (name, _) in lower.list().at(path)? {
             let child = path.join(&name);
-            let deleted = self.ledger.get(&child).is_some() || self.ledger.is_in_build(&child);
+            let deleted = self.ledger.get(&child).is_some() || self.ledger.is_in_cache(&child);
             if deleted && staged.stat(&name).at(&child)?.is_none() {
                 staged.whiteout(&name).at(&child)?;
             }
@@ -210,9 +270,9 @@ impl<'a> Recorder<'a> {
                 self.ledger.forget(&path);
             }
         }
-        for path in self.ledger.builds().keys().cloned().collect::<Vec<_>>() {
+        for path in self.ledger.caches().keys().cloned().collect::<Vec<_>>() {
             if cursor.at(&path)?.is_untouched() {
-                self.ledger.forget_build(&path);
+                self.ledger.forget_cache(&path);
             }
         }
         self.flush()

@@ -21,7 +21,7 @@ use crate::linux;
 use crate::merge::MAX_TEXT;
 use crate::node::{Node, random_hex};
 use crate::path::RelPath;
-use crate::project::Project;
+use crate::project::{Project, Turn};
 use crate::stage::{Stage, State};
 use crate::walk::read_whole;
 
@@ -144,6 +144,14 @@ impl Project {
         Ok(if self.is_env_file(path) { env::mask(&bytes, self.salt()?).bytes } else { bytes })
     }
 
+    /// The saved `base` of `path` as `turn` sees it.
+    pub(crate) fn as_shown(&self, turn: &Turn, path: &RelPath, base: &Node) -> Result<Node> {
+        Ok(match base.file_mode().filter(|_| self.is_env_file(path)) {
+            Some(mode) => Node::file(&self.mask(path, turn.blobs().read(base)?)?, mode),
+            None => base.clone(),
+        })
+    }
+
     /// The masked content of `path`, if it is one of the project's own env files.
     pub(crate) fn masked_file(&self, found: &Found, path: &RelPath) -> Result<Option<Vec<u8>>> {
         match found {
@@ -220,9 +228,10 @@ impl Stage {
         let project = self.project();
         let mut secrets = Vec::new();
         for (_, entry) in ledger.entries().iter().filter(|(path, _)| project.is_env_file(path)) {
-            if let Node::File { hash, .. } = &entry.base {
-                secrets
-                    .extend(env::mask(&self.turn().blobs().read(hash)?, project.salt()?).secrets);
+            if let Node::File { .. } = &entry.base {
+                secrets.extend(
+                    env::mask(&self.turn().blobs().read(&entry.base)?, project.salt()?).secrets,
+                );
             }
         }
         if let Ok(unmasked) = env::unmask(staged, &secrets) {
@@ -256,9 +265,9 @@ impl Stage {
         let entry = ledger.get(path);
         let origin = entry.and_then(|it| ledger.get(it.moved_from.as_ref()?)).or(entry);
         Ok(match origin.map(|it| &it.base) {
-            Some(Node::File { hash, size, .. }) if stat.size.max(*size) <= MAX_TEXT => {
+            Some(base @ Node::File { size, .. }) if stat.size.max(*size) <= MAX_TEXT => {
                 adds_placeholder(
-                    &self.turn().blobs().read(hash)?,
+                    &self.turn().blobs().read(base)?,
                     &folder.read(name, MAX_TEXT).at(path)?,
                 )
             }

@@ -2,15 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::changes::{Survey, read_exactly};
+use crate::aside::{Mode, Part, SavedFile, Split, Trust, Update};
+use crate::cache_landing::CacheStep;
+use crate::carry::Carried;
+use crate::changes::read_exactly;
+use crate::classify::Classifier;
+use crate::conflicts::markers;
 use crate::diff::apply_hunks;
 use crate::dir::Type;
-use crate::error::{At, ConflictReason, Error, Result};
+use crate::error::{At, Conflict, ConflictReason, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
-use crate::node::{Edit, Node};
+use crate::merge::MAX_TEXT;
+use crate::moves::hidden_names;
+use crate::node::{Edit, Node, Role};
 use crate::path::RelPath;
+use crate::reconcile::Reconciler;
 use crate::stage::Stage;
+use crate::survey::Survey;
+use crate::times;
 
 /// Which changes to land. The rest stay staged.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,10 +34,27 @@ pub enum Selection {
     Hunks(Vec<(RelPath, Vec<usize>)>),
 }
 
+impl Selection {
+    /// Whether it names `path`, a folder above it or something in it.
+    pub(crate) fn reaches(&self, path: &RelPath) -> bool {
+        let is_related = |other: &RelPath| path.starts_with(other) || other.starts_with(path);
+        match self {
+            Self::All => true,
+            Self::Paths(paths) => paths.iter().any(is_related),
+            Self::Hunks(picks) => picks.iter().any(|(other, _)| is_related(other)),
+        }
+    }
+}
+
 /// The selected changes, with their new contents saved.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Chosen {
     pub(crate) edits: Vec<Edit>,
+    /// The files of which only the time lands.
+    pub(crate) touched: Vec<RelPath>,
+    pub(crate) carried: Vec<Carried>,
+    pub(crate) caches: Vec<CacheStep>,
+    pub(crate) aside: Update,
     /// Nothing is left behind.
     pub(crate) whole: bool,
     /// The ledger once they have landed.
@@ -49,6 +76,7 @@ impl Stage {
         survey: &Survey,
         ledger: &Ledger,
         selection: &Selection,
+        mode: Mode,
     ) -> Result<Chosen> {
         let scope = self.scope(survey, ledger, selection)?;
         let view = self.view()?;
@@ -60,33 +88,128 @@ impl Stage {
                 paths.insert(folder);
             }
         }
-        let mut chosen = Chosen {
-            edits: Vec::new(),
-            whole: scope.partial.is_empty(),
-            ledger: ledger.clone(),
-            unstaged: Vec::new(),
-        };
-        for edit in &survey.edits {
-            if !paths.contains(&edit.path) {
-                chosen.whole = false;
-                continue;
-            }
-            let to = self.save(&view, ledger, edit, scope.partial.get(&edit.path))?;
-            if scope.partial.contains_key(&edit.path) {
-                chosen.ledger.set(&edit.path, to.clone().into());
-            }
-            chosen.edits.push(Edit { to, ..edit.clone() });
+        let mut split = Split::new(self, survey, ledger, mode)?;
+        split.approve(|part| scope.roots.iter().any(|root| root.starts_with(part)), &paths);
+        split.check_files()?;
+        let is_behind =
+            |(edit, part): (&Edit, &Option<RelPath>)| part.is_none() && !paths.contains(&edit.path);
+        let whole =
+            scope.partial.is_empty() && !survey.edits.iter().zip(&split.parts).any(is_behind);
+        if whole {
+            split.check_caches()?;
         }
-        if !chosen.whole {
-            let upper = Layers { lower: None, ..view };
-            for path in paths.into_iter().filter(|path| !scope.partial.contains_key(path)) {
-                chosen.ledger.forget(&path);
-                if upper.at(&path)?.kind() != Some(Type::Folder) {
-                    chosen.unstaged.push(path);
-                }
+        let aside = survey.edits.iter().zip(&split.parts).filter(|(_, part)| part.is_some());
+        for (edit, _) in aside {
+            paths.remove(&edit.path);
+        }
+
+        let landing = survey.edits.iter().filter(|edit| paths.contains(&edit.path));
+        let (edits, mut conflicts) =
+            self.save_all(ledger, landing.map(|it| (it, scope.partial.get(&it.path))))?;
+        if !conflicts.is_empty() {
+            let (root, blobs) = (self.project().dir()?, self.turn().blobs());
+            if let Err(Error::Conflict(others)) = Reconciler::new(&root, &blobs).run(&edits) {
+                conflicts.extend(others);
+            }
+            return Err(Error::Conflict(conflicts));
+        }
+        let is_withheld = matches!(mode, Mode::Withheld(_));
+        let touched =
+            survey.touched.iter().filter(|path| !is_withheld && (whole || paths.contains(*path)));
+        let mut chosen = Chosen {
+            edits,
+            touched: touched.cloned().collect(),
+            carried: self.carried(ledger, |folder| !is_withheld && paths.contains(folder))?,
+            whole,
+            ..Chosen::default()
+        };
+        if whole {
+            chosen.edits.extend(split.moves_out_of_caches()?);
+            chosen.aside = self.aside_update(survey, ledger, &split, mode)?;
+            chosen.caches = split.caches;
+            return Ok(chosen);
+        }
+        chosen.ledger = ledger.clone();
+        for edit in chosen.edits.iter_mut().filter(|edit| scope.partial.contains_key(&edit.path)) {
+            chosen.ledger.update(&edit.path, |entry| entry.base = edit.to.clone());
+            edit.to_time = None;
+        }
+        let upper = Layers { lower: None, ..view };
+        for path in paths.into_iter().filter(|path| !scope.partial.contains_key(path)) {
+            chosen.ledger.forget(&path);
+            if upper.at(&path)?.kind() != Some(Type::Folder) {
+                chosen.unstaged.push(path);
             }
         }
         Ok(chosen)
+    }
+
+    /// What the turn could not see in the folders that it moved, for those that are `chosen`.
+    pub(crate) fn carried(
+        &self,
+        ledger: &Ledger,
+        chosen: impl Fn(&RelPath) -> bool,
+    ) -> Result<Vec<Carried>> {
+        let (view, root, mut carried) = (self.view()?, self.project().dir()?, Vec::new());
+        for (to, entry) in ledger.entries().iter().filter(|(path, _)| chosen(path)) {
+            if let Some(from) = &entry.moved_from
+                && view.at(to)?.kind() == Some(Type::Folder)
+            {
+                let names = hidden_names(&root, from).into_iter();
+                carried.extend(
+                    names.map(|name| Carried { from: from.join(&name), to: to.join(&name) }),
+                );
+            }
+        }
+        Ok(carried)
+    }
+
+    /// Saves the contents of what `split` sets aside.
+    fn aside_update(
+        &self,
+        survey: &Survey,
+        ledger: &Ledger,
+        split: &Split<'_>,
+        mode: Mode,
+    ) -> Result<Update> {
+        let (view, blobs) = (self.view()?, self.turn().blobs());
+        let save = |path: &RelPath| {
+            let (node, modified) = match view.at(path)?.entry() {
+                Some((dir, stat)) => {
+                    (blobs.capture(dir, path.file_name(), stat).at(path)?, Some(stat.modified))
+                }
+                None => (Node::Absent, None),
+            };
+            let entry = ledger.get(path).cloned().ok_or(Error::Stale)?;
+            Ok(SavedFile { path: path.clone(), entry, node, modified })
+        };
+        let mut members = BTreeMap::<&RelPath, Vec<&RelPath>>::new();
+        for (edit, part) in survey.edits.iter().zip(&split.parts) {
+            part.iter().for_each(|part| members.entry(part).or_default().push(&edit.path));
+        }
+        let mut update = Update::default();
+        for (path, &reason) in &split.reasons {
+            let mut files = members.remove(path).unwrap_or_default();
+            // What was built is stale against these times, so they go wherever it goes.
+            files.extend(survey.touched.iter().filter(|_| matches!(mode, Mode::Withheld(_))));
+            files.sort();
+            update.added.push(Part {
+                path: path.clone(),
+                shown: split.shown(path),
+                reason,
+                tainted: mode.trust() == Trust::Tainted,
+                at: Default::default(),
+                cache: survey.caches.iter().find(|it| it.path == *path).map(|it| it.removed),
+                files: files.into_iter().map(save).collect::<Result<_>>()?,
+            });
+        }
+        let inherited = ledger.inherited().iter();
+        update.replaced = inherited.map(|(path, from)| (from.turn.clone(), path.clone())).collect();
+        if !survey.caches.is_empty() {
+            let caches: Vec<_> = survey.caches.iter().map(|cache| &cache.path).collect();
+            update.replaced.extend(self.project().outdated_caches(&caches)?);
+        }
+        Ok(update)
     }
 
     fn scope(&self, survey: &Survey, ledger: &Ledger, selection: &Selection) -> Result<Scope> {
@@ -99,7 +222,7 @@ impl Stage {
                 picks.iter().map(|(path, hunks)| (path, &hunks[..])).collect()
             }
         };
-        let set = self.describe(survey, ledger)?;
+        let set = self.describe(survey, survey.edits.clone(), ledger)?;
         let mut scope = Scope::default();
         for (path, hunks) in picks {
             let not_staged = || Error::NotStaged(path.clone());
@@ -133,7 +256,63 @@ impl Stage {
         Ok(scope)
     }
 
-    /// Saves what `edit` will put in the project: the staged file, or `part` in its place.
+    /// Saves what each edit will put in the project: the staged file, or the given part of it. Gives
+    /// those that can land, and the conflicts of the others.
+    pub(crate) fn save_all<'e>(
+        &self,
+        ledger: &Ledger,
+        edits: impl Iterator<Item = (&'e Edit, Option<&'e Vec<u8>>)>,
+    ) -> Result<(Vec<Edit>, Vec<Conflict>)> {
+        let (view, root) = (self.view()?, self.project().dir()?);
+        let has_markers = ledger.entries().values().any(|entry| entry.marked.is_some());
+        let (mut classifier, mut cursor) = (Classifier::new(self.project()), view.cursor());
+        let (mut saved, mut conflicts) = (Vec::new(), Vec::new());
+        for (edit, part) in edits {
+            let path = &edit.path;
+            let to = match has_markers && self.keeps_markers(&view, ledger, edit, part)? {
+                true => Err(Error::conflict(path, ConflictReason::Markers)),
+                false => self.save(&view, ledger, edit, part),
+            };
+            let to = match to {
+                Err(Error::Conflict(found)) => {
+                    conflicts.extend(found);
+                    continue;
+                }
+                to => to?,
+            };
+            let staged = cursor.at(path)?.entry().map(|(folder, stat)| (folder.clone(), *stat));
+            let to_time = staged.as_ref().map(|(_, stat)| stat.modified);
+            let role = match staged.or_else(|| root.find(path).ok()?) {
+                Some((folder, stat))
+                    if stat.kind != Type::Folder
+                        && !ledger.get(path).is_some_and(|it| it.by_tool) =>
+                {
+                    times::role(&mut classifier, &folder, path, edit.local)
+                }
+                _ => Role::Input,
+            };
+            saved.push(Edit { to, role, to_time, ..edit.clone() });
+        }
+        Ok((saved, conflicts))
+    }
+
+    fn keeps_markers(
+        &self,
+        view: &Layers,
+        ledger: &Ledger,
+        edit: &Edit,
+        part: Option<&Vec<u8>>,
+    ) -> Result<bool> {
+        let is_small = |node: &Node| matches!(node, Node::File { size, .. } if *size <= MAX_TEXT);
+        if !is_small(&edit.to) {
+            return Ok(false);
+        }
+        let new = part.cloned().map_or_else(|| read_exactly(view, &edit.path, &edit.to), Ok)?;
+        let old =
+            if is_small(&edit.from) { self.turn().blobs().read(&edit.from)? } else { Vec::new() };
+        Ok(markers::remain(&old, &new, ledger.get(&edit.path).and_then(|entry| entry.marked)))
+    }
+
     /// This is where placeholders become values, or stop the landing.
     fn save(
         &self,
@@ -156,9 +335,11 @@ impl Stage {
             };
         } else if let Some(part) = part {
             return blobs.put(part, mode);
+        } else if edit.local {
+            return Ok(edit.to.clone());
         }
         let Found::Staged(dir, stat) = view.at(path)? else { return Err(Error::Stale) };
         let saved = blobs.capture(&dir, path.file_name(), &stat).at(path)?;
-        if saved == edit.to { Ok(saved) } else { Err(Error::Stale) }
+        if saved.has_content_of(&edit.to) { Ok(edit.to.clone()) } else { Err(Error::Stale) }
     }
 }

@@ -1,6 +1,6 @@
 //! The limit on a stage's size.
 //!
-//! Measuring a stage means scanning its build output. So the file system's own count of used bytes
+//! Measuring a stage means scanning its caches. So the file system's own count of used bytes
 //! is the trigger: only when that has grown by enough to reach the limit is the stage measured.
 
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ struct Gauge {
 }
 
 impl Stage {
-    /// Sets how many bytes this stage may hold, build output included.
+    /// Sets how many bytes this stage may hold, caches included.
     pub fn set_size_limit(&self, bytes: u64) {
         self.state().size_limit = Some(bytes);
     }

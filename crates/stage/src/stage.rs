@@ -3,15 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::dir::{Dir, Type, make_private, remove_tree};
+use crate::dir::{Dir, Time, Type, make_private, remove_tree};
 use crate::disk::{Lock, SyncBatch};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
 use crate::mask_layer::Covered;
-use crate::node::Node;
 use crate::project::{Project, Turn};
 use crate::recorder::Reads;
+use crate::survey::Hashed;
 
 /// The project as one turn sees it. Clones share the stage; its lock ends with the last of them.
 #[derive(Clone, Debug)]
@@ -28,12 +28,22 @@ struct Shared {
 pub(crate) struct State {
     pub(crate) ledger: Ledger,
     pub(crate) reads: Reads,
+    pub(crate) hashed: Hashed,
+    /// When the latest command began.
+    pub(crate) last_command: Option<Time>,
     pub(crate) covered: Covered,
     pub(crate) size_limit: Option<u64>,
     lock: Option<Lock>,
     /// Whether `ledger` is what the disk holds.
     loaded: bool,
     busy: bool,
+}
+
+impl State {
+    /// Whether the ledger is up to date, and no command or landing is at work.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.loaded && !self.busy
+    }
 }
 
 /// Keeps other writers away while a command or a landing works on the stage.
@@ -84,7 +94,7 @@ impl Stage {
         self.claimed()
     }
 
-    /// Makes the staged changes, build output aside, survive a power cut. A crash of the process
+    /// Makes the staged changes, caches aside, survive a power cut. A crash of the process
     /// alone never loses them.
     pub fn persist(&self) -> Result<()> {
         let (state, view, turn) = (self.idle()?, self.view()?, self.turn());
@@ -92,9 +102,7 @@ impl Stage {
         let mut cursor = view.cursor();
         let mut folders = std::collections::BTreeSet::new();
         for (path, entry) in state.ledger.entries() {
-            if let Node::File { hash, .. } = &entry.base {
-                batch.add_path(&turn.blobs().path(hash))?;
-            }
+            turn.blobs().sync(&entry.base, &mut batch)?;
             if let Found::Staged(dir, stat) = cursor.at(path)?
                 && stat.kind == Type::File
             {
@@ -108,18 +116,23 @@ impl Stage {
             }
         }
         let turns = self.project().data().join("turns");
-        [turn.upper(), turn.ledger(), turn.stage(), turn.blobs().0, turn.dir.clone(), turns]
+        [turn.upper(), turn.ledger(), turn.stage(), turn.blobs().own, turn.dir.clone(), turns]
             .iter()
             .try_for_each(|path| batch.add_path(path))?;
         batch.finish().at(&turn.dir)
     }
 
-    /// Throws away everything staged. What has already landed keeps its history.
+    /// Throws away everything staged. What has already landed keeps its history, and what earlier
+    /// turns set aside stays theirs. This needs no free space.
     pub fn discard(&self) -> Result<()> {
         let mut state = self.state();
         if state.busy {
             return Err(Error::CommandRunning);
         }
+        if state.lock.is_some() && !state.loaded {
+            state.ledger = Ledger::load(&self.turn().ledger()).unwrap_or_default();
+        }
+        self.return_caches(&state)?;
         self.clear(&mut state)
     }
 
@@ -127,8 +140,13 @@ impl Stage {
         state.reads = Reads::default();
         if state.lock.is_some() {
             self.project().recover()?;
-            state.loaded = false;
-            self.turn().clear_stage()?;
+            (state.loaded, state.ledger) = (false, Ledger::default());
+            let turn = self.turn();
+            turn.clear_stage()?;
+            if turn.history().exists() || turn.aside.exists() {
+                let _lock = self.project().lock()?;
+                turn.share_blobs()?;
+            }
         }
         Ok(())
     }
@@ -158,6 +176,7 @@ impl Stage {
         if state.lock.is_some() && !state.loaded {
             self.project().recover()?;
             state.ledger = Ledger::load(&self.turn().ledger())?;
+            self.migrate(&mut state)?;
             self.settle_command(&mut state, None)?;
             state.loaded = true;
         }
@@ -185,6 +204,7 @@ impl Stage {
         self.take_lock()?;
         match self.idle() {
             Err(Error::Damaged(_) | Error::CommandRunning) => Ok(()),
+            Err(error) if error.is_disk_full() => Ok(()),
             other => other.map(drop),
         }
     }
@@ -195,7 +215,7 @@ impl Stage {
         let state = self.idle()?;
         let turn = self.turn();
         if !turn.upper().exists() {
-            for folder in [turn.blobs().0, turn.stage(), turn.upper()] {
+            for folder in [turn.blobs().own, turn.stage(), turn.upper()] {
                 make_private(&folder).at(&folder)?;
             }
         }
@@ -214,7 +234,9 @@ impl Drop for Shared {
         let locked = self.state.get_mut().is_ok_and(|state| state.lock.is_some());
         let keeps =
             [self.turn.stage(), self.turn.history(), self.turn.history().with_extension("next")];
-        if locked && keeps.iter().all(|path| matches!(path.try_exists(), Ok(false))) {
+        // Set-aside work may still need blobs that a crash kept from being shared.
+        let has_blobs = self.turn.aside.exists() && self.turn.blobs().own.exists();
+        if locked && !has_blobs && keeps.iter().all(|path| matches!(path.try_exists(), Ok(false))) {
             let _ = remove_tree(&self.turn.dir);
         }
     }

@@ -8,11 +8,11 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::blobs::Blobs;
 use crate::dir::{Dir, Time};
 use crate::linux;
 use crate::node::{Edit, Node};
 use crate::path::{MAX_NAME, RelPath};
+use crate::project::Turn;
 use crate::recovery::Kept;
 
 /// An edit that one system call carries out.
@@ -23,6 +23,9 @@ pub(crate) struct Swap {
     pub(crate) spare: RelPath,
     /// The modification time for the new file, if not the present.
     pub(crate) modified: Option<Time>,
+    /// A file of the project that the new one is another name for.
+    #[serde(default)]
+    pub(crate) link: Option<RelPath>,
 }
 
 /// Orders sorted `edits` so that what is in the way goes first, and folders precede their contents.
@@ -40,14 +43,20 @@ pub(crate) fn order(edits: &[Edit], nonce: &str) -> Vec<Swap> {
     let unsettled: HashSet<_> = unsettled.map(|edit| &edit.path).collect();
     let swaps = leaving.into_iter().rev().chain(arriving).enumerate().map(|(number, edit)| {
         let home = edit.path.ancestors().find(|it| !unsettled.contains(it)).unwrap_or_default();
-        Swap { edit, spare: home.join(format!(".escrow-{nonce}-{number}.tmp")), modified: None }
+        let spare = home.join(format!(".escrow-{nonce}-{number}.tmp"));
+        Swap { modified: edit.to_time, edit, spare, link: None }
     });
     swaps.collect()
 }
 
 impl Swap {
     pub(crate) fn reversed(&self) -> Self {
-        Self { edit: self.edit.reversed(), spare: self.spare.clone(), modified: None }
+        Self {
+            edit: self.edit.reversed(),
+            spare: self.spare.clone(),
+            modified: self.edit.from_time,
+            link: None,
+        }
     }
 
     fn spare<'a>(&'a self, root: &Dir) -> io::Result<Option<(Dir, &'a OsStr)>> {
@@ -55,43 +64,57 @@ impl Swap {
     }
 
     /// Writes the new file or symlink under its spare name, and gives the file to sync.
-    pub(crate) fn prepare(&self, root: &Dir, blobs: &Blobs) -> io::Result<Option<File>> {
+    pub(crate) fn prepare(&self, root: &Dir, turn: &Turn) -> io::Result<Option<File>> {
         let (home, spare) = self.spare(root)?.ok_or(io::ErrorKind::NotFound)?;
-        let name = self.edit.path.file_name();
-        let file = match &self.edit.to {
-            Node::File { hash, mode, .. } => {
-                let mut file = home.create(spare, Some(*mode))?;
-                io::copy(&mut File::open(blobs.path(hash))?, &mut file)?;
-                if let Ok((old, _)) = home.open_file(name)
-                    && self.edit.from.exists()
-                {
-                    linux::copy_attributes(&old, &file);
-                    // An access list sets the mode too.
-                    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(*mode))?;
-                }
-                self.modified.map_or(Ok(()), |time| home.set_modified(spare, time))?;
-                Some(file)
-            }
+        let Edit { path, from, to, .. } = &self.edit;
+        if let Some(other) = &self.link
+            && let Some((folder, _)) = root.find(other)?
+            && folder.hard_link(other.file_name(), &home, spare).is_ok()
+        {
+            return Ok(None);
+        }
+        let file = match to {
+            Node::File { mode, .. } => Some(home.create(spare, Some(*mode))?),
             Node::Link(target) => home.link(spare, target.as_os_str()).map(|()| None)?,
             _ => return Ok(None),
         };
-        match home.stat(name)?.filter(|_| self.edit.from.exists()) {
-            Some(old) => home.try_set_owner(spare, old.owner),
+        let old = root.find(path)?.filter(|_| from.exists());
+        match &old {
+            Some((_, old)) => home.try_set_owner(spare, old.owner),
             None => adopt(&home, spare)?,
         }
+        if let (Some(file), Some(mode)) = (&file, to.file_mode()) {
+            self.fill(file, turn)?;
+            let old = old.and_then(|(folder, _)| folder.open_file(path.file_name()).ok());
+            old.iter().for_each(|(old, _)| linux::copy_attributes(old, file));
+            // An access list sets the mode too, and a write or a new owner clears its special bits.
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+        }
+        self.modified.map_or(Ok(()), |time| home.set_modified(spare, time))?;
         Ok(file)
     }
 
+    /// A new local file is not saved, since undo needs only what it displaces.
+    fn fill(&self, file: &File, turn: &Turn) -> io::Result<()> {
+        let (Edit { path, to, .. }, blobs) = (&self.edit, turn.blobs());
+        if !self.edit.local || blobs.has(to) {
+            return blobs.restore(to, file);
+        }
+        let (folder, _) = Dir::open(&turn.upper())?.find(path)?.ok_or(io::ErrorKind::NotFound)?;
+        linux::copy_content(&folder.open_file(path.file_name())?.0, file)
+    }
+
     /// Makes the edit, unless it is made. Gives `false` if the path holds something unexpected.
-    pub(crate) fn apply(&self, root: &Dir, blobs: &Blobs) -> io::Result<bool> {
-        let Edit { path, from, to } = &self.edit;
+    pub(crate) fn apply(&self, root: &Dir, turn: &Turn) -> io::Result<bool> {
+        let Edit { path, from, to, .. } = &self.edit;
         let name = path.file_name();
         let Some(dir) = root.descend(&path.parent())? else { return Ok(!to.exists()) };
         let now = Node::read(&dir, name)?;
         match (to, &now) {
             _ if now == *to => return Ok(true),
             (Node::Folder { mode }, Node::Absent) => {
-                dir.make(name, Some(*mode))?;
+                // As anywhere, a new folder takes the set-group bit of the one above.
+                dir.make(name, Some(*mode | dir.own_stat()?.mode & 0o2000))?;
                 return adopt(&dir, name).map(|()| true);
             }
             (Node::Folder { mode }, Node::Folder { .. }) if from.is_folder() => {
@@ -111,7 +134,7 @@ impl Swap {
             return Ok(moved);
         }
         if home.stat(spare)?.is_none() {
-            self.prepare(root, blobs)?.map_or(Ok(()), |file| file.sync_all())?;
+            self.prepare(root, turn)?.map_or(Ok(()), |file| file.sync_all())?;
         }
         if Node::read(&home, spare)? != *to {
             Ok(false)
@@ -136,7 +159,7 @@ impl Swap {
 
     /// Removes the spare, or gives it a visible name if it holds a version that would be lost.
     pub(crate) fn clean(&self, root: &Dir) -> io::Result<Option<Kept>> {
-        let Edit { path, from, to } = &self.edit;
+        let Edit { path, from, to, .. } = &self.edit;
         let Some((home, spare)) = self.spare(root)? else { return Ok(None) };
         let held = Node::read(&home, spare)?;
         if !held.exists() {

@@ -1,6 +1,6 @@
 //! A lazy, sorted walk of the merged view that skips what git ignores.
 
-use crate::build_output::is_never_source;
+use crate::caches::is_never_source;
 use crate::dir::{Dir, Type};
 use crate::error::{At, Error, Result};
 use crate::ignores::Ignores;

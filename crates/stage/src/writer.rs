@@ -5,12 +5,13 @@ use std::io;
 
 use escrow_text::env::contains_placeholder;
 
-use crate::dir::{Dir, Type};
+use crate::dir::{Dir, Stat, Type, now};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::linux;
+use crate::node::Node;
 use crate::path::{RelPath, is_git};
-use crate::recorder::{Recorder, lower_entry};
+use crate::recorder::{Arrival, Recorder, lower_entry};
 use crate::secrets::{has_placeholder, is_private_key};
 
 /// Where an entry is made before it is renamed into the upper layer.
@@ -18,14 +19,15 @@ const INCOMING: &str = "incoming";
 
 impl Recorder<'_> {
     /// Records the base of `path`, which the view has as `found`.
-    fn touch(&mut self, path: &RelPath, found: &Found) -> Result<()> {
+    fn touch(&mut self, path: &RelPath, found: &Found, new: Arrival) -> Result<()> {
         if found.is_untouched() {
             self.ledger.forget(path);
         }
-        if self.ledger.get(path).is_none() {
-            let visible = found.is_untouched() || self.ledger.is_in_build(path);
-            let folder = self.root.descend(&path.parent()).at(path)?.filter(|_| visible);
-            self.record(path, lower_entry(folder.as_ref(), path)?)?;
+        let visible = found.is_untouched() || self.ledger.is_in_cache(path);
+        let folder = self.root.descend(&path.parent()).at(path)?.filter(|_| visible);
+        self.record(path, lower_entry(folder.as_ref(), path)?, new)?;
+        if new != Arrival::Folder {
+            self.expand_caches(path)?;
         }
         self.flush()
     }
@@ -75,7 +77,7 @@ impl Recorder<'_> {
                 Found::Staged(..) | Found::Project(..) => return Err(Error::NotFolder(here)),
                 Found::Hidden | Found::Missing => {
                     self.reads.take(&here);
-                    self.touch(&here, &found)?;
+                    self.touch(&here, &found, Arrival::Folder)?;
                     let lower = self.root.descend(&here).at(&here)?.filter(|_| !layers.hidden);
                     self.install(&upper, &here, |scratch, name| {
                         let made = scratch.make(name, mode.filter(|_| here == *path)).at(&here)?;
@@ -91,14 +93,23 @@ impl Recorder<'_> {
         Ok((upper, layers))
     }
 
-    /// Puts the file or symlink that `make` creates at `path`.
+    /// Puts the file that `make` writes at `path`. It is source, whatever git ignores.
     pub(crate) fn put(
         &mut self,
         path: &RelPath,
         make: impl FnOnce(&Dir, &OsStr) -> io::Result<()>,
     ) -> Result<()> {
+        self.put_as(path, Arrival::Written, make)
+    }
+
+    fn put_as(
+        &mut self,
+        path: &RelPath,
+        new: Arrival,
+        make: impl FnOnce(&Dir, &OsStr) -> io::Result<()>,
+    ) -> Result<()> {
         let (upper, layers) = self.open_folder(&path.parent(), None)?;
-        self.touch(path, &layers.find(path.file_name()).at(path)?)?;
+        self.touch(path, &layers.find(path.file_name()).at(path)?, new)?;
         self.install(&upper, path, |scratch, name| make(scratch, name).at(path))
     }
 
@@ -119,6 +130,59 @@ impl Recorder<'_> {
         self.prune(path)
     }
 
+    /// Leaves `path`, and all below it, to the project again.
+    pub(crate) fn unstage(&mut self, path: &RelPath) -> Result<()> {
+        if let Some(parent) = self.stage.upper()?.descend(&path.parent()).at(path)? {
+            parent.remove_tree(path.file_name()).at(path)?;
+        }
+        self.ledger
+            .below(path)
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|it| self.ledger.forget(it));
+        self.flush()
+    }
+
+    /// A copy that the turn has not changed must not hide an edit that the user has made since.
+    /// It gets the user's text and a new time, since the turn may have built from the old text.
+    pub(crate) fn catch_up(&mut self, path: &RelPath, found: &Found) -> Result<()> {
+        let (Some(entry), Found::Staged(folder, staged)) = (self.ledger.get(path), found) else {
+            return Ok(());
+        };
+        let shown = self.stage.project().as_shown(self.stage.turn(), path, &entry.base)?;
+        if !matches!(shown, Node::File { size, mode, .. } if (size, mode) == (staged.size, staged.mode))
+        {
+            return Ok(());
+        }
+        let (name, real) = (path.file_name(), self.root.find(path).at(path)?);
+        if real.as_ref().is_some_and(|(_, it)| Some(it.modified) == entry.base_time)
+            || Node::of(folder, name, staged).at(path)? != shown
+        {
+            return Ok(());
+        }
+        let (by_tool, base_time) = (entry.by_tool, real.as_ref().map(|(_, it)| it.modified));
+        self.unstage(path)?;
+        if let Some((real, stat)) = real.filter(|(_, it)| it.kind == Type::File)
+            && !self.stage.project().is_env_file(path)
+            && !is_private_key(&real, name)
+        {
+            self.reads.take(path);
+            let renewed = Stat { modified: now(), ..stat };
+            self.put_as(path, Arrival::Other, |scratch, new| {
+                real.copy(name, &renewed, scratch, new)
+            })?;
+            // If the user saved again meanwhile, the copy may not be the base that was recorded.
+            if self.ledger.get(path).is_some_and(|it| it.base_time != base_time) {
+                return self.unstage(path);
+            }
+            self.ledger.update(path, |entry| {
+                (entry.by_tool, entry.local) = (by_tool, entry.local && !by_tool)
+            });
+        }
+        self.flush()
+    }
+
     /// Copies what the folder `source` of the view has as `from`, and all below it, to `to`.
     pub(crate) fn copy(&mut self, source: &Layers, from: &RelPath, to: &RelPath) -> Result<()> {
         let name = from.file_name();
@@ -126,15 +190,12 @@ impl Recorder<'_> {
         let Some((dir, stat)) = found.entry() else { return Ok(()) };
         let in_project = matches!(found, Found::Project(..));
         match stat.kind {
-            _ if is_git(name) => return Err(Error::Git(from.clone())),
             _ if !to.is_within_limits() => return Err(Error::InvalidPath("it is too long")),
-            Type::Whiteout | Type::Special => return Err(Error::Special(from.clone())),
-            Type::File if in_project && is_private_key(dir, name) => {
-                return Err(Error::PrivateKey(from.clone()));
-            }
-            Type::Folder => {
-                return self.copy_folder(&source.child(name).at(from)?, from, to, stat.mode);
-            }
+            // The landing moves these with their folder.
+            _ if is_git(name) => return Ok(()),
+            Type::Whiteout | Type::Special => return Ok(()),
+            Type::File if in_project && is_private_key(dir, name) => return Ok(()),
+            Type::Folder => return self.copy_folder(source, from, to, stat.mode),
             Type::File | Type::Link => {}
         }
         let masked = self.stage.project().masked_file(&found, from)?;
@@ -145,39 +206,50 @@ impl Recorder<'_> {
                 return Err(Error::Placeholder(to.clone()));
             }
         }
-        match masked {
-            Some(bytes) => {
-                self.put(to, |scratch, new| scratch.write(new, &bytes, Some(stat.mode)))?
-            }
-            None => self.put(to, |scratch, new| dir.copy(name, stat, scratch, new))?,
-        }
+        self.put_as(to, Arrival::Other, |scratch, new| match masked {
+            Some(bytes) => scratch
+                .write(new, &bytes, Some(stat.mode))
+                .and_then(|()| scratch.set_modified(new, stat.modified)),
+            None => dir.copy(name, stat, scratch, new),
+        })?;
         // The copy is of what the project holds now, whatever was read before.
         self.reads.take(from);
-        let origin = self.ledger.get(from).and_then(|entry| entry.moved_from.clone());
-        self.ledger.update(to, |entry| entry.moved_from = origin.or_else(|| Some(from.clone())));
+        if self.ledger.get(from).is_some_and(|entry| entry.by_tool) {
+            self.record(to, None, Arrival::Written)?;
+        }
+        self.note_move(from, to);
         Ok(())
+    }
+
+    fn note_move(&mut self, from: &RelPath, to: &RelPath) {
+        let origin = self.ledger.get(from).and_then(|entry| entry.moved_from.clone());
+        let origin = Some(origin.unwrap_or_else(|| from.clone())).filter(|origin| origin != to);
+        self.ledger.update(to, |entry| entry.moved_from = origin);
     }
 
     fn copy_folder(
         &mut self,
-        source: &Layers,
+        parent: &Layers,
         from: &RelPath,
         to: &RelPath,
         mode: u32,
     ) -> Result<()> {
-        let is_build = self.note_build(from, None, source.lower.as_ref());
-        if let Some(&since) = self.ledger.builds().get(from).filter(|_| is_build)
+        let source = &parent.child(from.file_name()).at(from)?;
+        let stays_cache =
+            self.note_cache(from, parent, source) && self.classifier.is_cache(to, parent, source);
+        if let Some(&since) = self.ledger.caches().get(from).filter(|_| stays_cache)
             && self.ledger.below(from).next().is_none()
             && self.root.descend(to).at(to)?.is_none()
         {
             let (upper, _) = self.open_folder(&to.parent(), None)?;
-            self.ledger.set_build(to, since);
+            self.ledger.set_cache(to, since);
             self.flush()?;
             return self.install(&upper, to, |scratch, name| {
                 copy_plainly(source, &scratch.make(name, Some(mode)).at(to)?, from)
             });
         }
         self.open_folder(to, Some(mode))?;
+        self.note_move(from, to);
         let entries = source.list().at(from)?;
         entries
             .iter()
@@ -185,7 +257,7 @@ impl Recorder<'_> {
     }
 }
 
-/// Copies build output, which has no place in the ledger.
+/// Copies a cache, whose files have no place in the ledger.
 fn copy_plainly(source: &Layers, target: &Dir, path: &RelPath) -> Result<()> {
     for entry in source.list().at(path)? {
         let (name, path) = (&entry.name, path.join(&entry.name));

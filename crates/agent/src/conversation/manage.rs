@@ -75,11 +75,7 @@ impl Engine {
         // Opening the project first settles any turn of it that a crash left running.
         let workspace = self.workspace(&folder).ok();
         let deleted = self.store().delete_conversation(id)?;
-        for turn in deleted.turns {
-            workspace
-                .as_ref()
-                .map_or(Ok(()), |workspace| workspace.project().forget(&turn.to_string()))?;
-        }
-        Ok(())
+        let turns: Vec<String> = deleted.turns.iter().map(ToString::to_string).collect();
+        Ok(workspace.map_or(Ok(()), |workspace| workspace.project().forget(&turns))?)
     }
 }

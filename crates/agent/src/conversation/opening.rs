@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use escrow_store::{Actor, AuditRecord, ContentHash, TurnState};
 
 use super::prompt::Opening;
+use crate::event::SetAside;
 use crate::instructions::system_prompt;
 use crate::options::Mode;
-use crate::outcome::Cause;
+use crate::outcome::{Cause, Reason};
 use crate::transcript::Entry;
 use crate::turn::Turn;
 use crate::workspace::TurnRecord;
@@ -25,6 +26,8 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         .collect();
     let news = work.session.update(|state| std::mem::take(&mut state.news));
     entries.extend(news.into_iter().map(|text| Entry::Note { text }));
+    let prepared = prepare_stage(turn, last.as_ref().map(|(record, _)| record)).await;
+    let notes = prepared.map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
 
     let quoted = &turn.guidance.quoted;
     if !quoted.is_empty() && work.session.state().rules_shown.insert(ContentHash::of(quoted)) {
@@ -43,7 +46,12 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     }
 
     let (text, attachments) = match opening {
-        Opening::Result(text) => return Ok((system_prompt(turn), vec![Entry::Note { text }])),
+        Opening::Result(text) => {
+            return Ok((
+                system_prompt(turn),
+                notes.into_iter().chain([Entry::Note { text }]).collect(),
+            ));
+        }
         Opening::Prompt(mut prompt) => {
             if !crate::mcp::expand_prompt(turn, &mut prompt).await? {
                 prompt.text = turn.guidance.judge.expand(work, prompt.text).await;
@@ -66,8 +74,38 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         system.push_str(&map);
         system.push_str(&turn.guest_briefings().await);
     }
+    entries.extend(notes);
     entries.push(Entry::Prompt { text, attachments });
     Ok((system, entries))
+}
+
+/// Puts set-aside work and the two sides of conflicts on the stage, and returns the notes that say so.
+async fn prepare_stage(turn: &Turn, last: Option<&TurnRecord>) -> escrow_stage::Result<Vec<Entry>> {
+    let (work, mut notes) = (&turn.work, Vec::new());
+    let is_follow_up = last.is_some_and(|last| last.turn.id == work.turn);
+    if is_follow_up && turn.mode == Mode::Build {
+        notes.extend(work.offer_conflicts().await?);
+        work.details().conflicts_offered = !notes.is_empty();
+    }
+    let built_on = SetAside::list(&work.stage.build_on_set_aside(work.trust())?);
+    let is_news = work
+        .session
+        .update(|state| std::mem::replace(&mut state.built_on, built_on.clone()) != built_on);
+    if is_news && !built_on.is_empty() {
+        notes.push(format!(
+            "Set aside by earlier turns, and not in the project until the user lands it: {}. Your stage has it, so build on it as usual.",
+            SetAside::describe(&built_on)
+        ));
+    }
+    let last = last.filter(|_| !is_follow_up).map_or(&[][..], |last| &last.details.set_aside);
+    let apart: Vec<_> = last.iter().filter(|it| !built_on.contains(it)).cloned().collect();
+    if !apart.is_empty() {
+        notes.push(format!(
+            "Your last turn's version of this was set aside: {}. Your stage shows the project's version instead.",
+            SetAside::describe(&apart)
+        ));
+    }
+    Ok(notes.into_iter().map(|text| Entry::Note { text }).collect())
 }
 
 /// What became of the last turn, where the model would otherwise assume that it landed and stands.
@@ -88,6 +126,9 @@ fn news(turn: &Turn, last: &TurnRecord, heard: TurnState) -> Option<String> {
         }
         TurnState::Applied if heard == TurnState::Held => {
             "The user applied the changes of your last turn, or some of them."
+        }
+        TurnState::Applied if turn.work.workspace.is_undone_in_part(last.turn.id) => {
+            "The user undid some of the changes of your last turn. Read a file again before you rely on it."
         }
         _ => return None,
     };

@@ -135,7 +135,7 @@ impl Plan<'_> {
         notes: &mut Vec<String>,
     ) -> Result<Vec<Step<'_>>> {
         let mut steps = Vec::new();
-        for change in self.changes.changes() {
+        for change in self.changes.source() {
             let to = within.join(&change.path);
             let from = change.from.as_ref().map_or(to.clone(), |from| within.join(from));
             let (old, new) =

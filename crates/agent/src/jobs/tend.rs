@@ -23,7 +23,7 @@ const MOST_MIRRORS: usize = 16;
 pub(crate) enum Changed {
     Nothing,
     Sources,
-    /// Dependencies and build output too, which take longer to look through.
+    /// Caches too, which take longer to look through.
     Anything,
 }
 

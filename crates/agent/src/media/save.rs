@@ -141,8 +141,8 @@ impl Work {
         if !is_plain
             || folder.as_path().ancestors().any(is_no_folder)
             || self.is_protected_place(&path)
-            // Build output escapes review and undo.
-            || self.stage.is_in_build_output(&path)
+            // The next build or install would delete it.
+            || self.stage.is_in_generated_folder(&path)
         {
             return Err(Problem::Refused);
         }

@@ -1,6 +1,7 @@
 //! Third-party packages: what lock files hold, what is known against it, and how each manager installs.
 
 mod age;
+mod install_command;
 mod lock;
 mod manager;
 mod npm_locks;
@@ -16,6 +17,7 @@ use escrow_sandbox::{HostEnv, Outbound};
 use escrow_store::Timestamp;
 use serde::Deserialize;
 
+pub(crate) use self::install_command::Installing;
 pub(crate) use self::lock::{Gained, is_lock_file};
 pub(crate) use self::manager::{MANIFESTS, Manager, Site, Step, age_settings};
 pub(crate) use self::python_locks::pip_report;

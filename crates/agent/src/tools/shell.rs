@@ -79,7 +79,7 @@ impl Tool for Shell {
                 return Err(Failure("A background job needs the sandbox, and cannot be unconfined. Nothing was run.".into()));
             }
             let lands_first =
-                describe(&listed(&work.stage.changes()?)).lines().map(str::to_owned).collect();
+                describe(&listed(&work.changes()?)).lines().map(str::to_owned).collect();
             return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
         }
         let mut effects = vec![Effect::Command { command: self.command.clone() }];

@@ -7,6 +7,7 @@ use escrow_stage::CommandChanges;
 use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
+use crate::packages::Installing;
 use crate::policy::{Grant, Permit, Source};
 use crate::tools::Failure;
 
@@ -15,12 +16,14 @@ pub(crate) struct Launch {
     pub(crate) argv: Vec<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) stdin: Stdin,
+    pub(crate) installing: Installing,
 }
 
 impl Launch {
     /// A shell script with no input.
     pub(crate) fn shell(script: &str, timeout: Option<Duration>) -> Self {
-        Self { argv: Command::shell(script, Workspace::None).argv, timeout, stdin: Stdin::Null }
+        let argv = Command::shell(script, Workspace::None).argv;
+        Self { argv, timeout, stdin: Stdin::Null, installing: Installing::of(script) }
     }
 }
 
@@ -53,6 +56,7 @@ impl Work {
         });
 
         let lent = self.lend_stage(backend).await?;
+        let (installing, was_tainted) = (launch.installing, self.is_tainted());
         let mut command = self.command(launch, lent.workspace(), permit);
         command.limits.disk = command.limits.disk.saturating_add(lent.copied_bytes());
         let exit = sandbox.run(command, self.link.stop(), output).await;
@@ -61,6 +65,12 @@ impl Work {
         let exit = exit?;
 
         self.note_connections(&exit.connections, permit);
+        // Untrusted text may have shaped the command, so then it must be an install and nothing else.
+        let fetched = exit.connections.iter().any(|connection| connection.allowed);
+        if installing.only || !was_tainted && (installing.at_all || fetched) {
+            let approved = permit.access().any(|grant| *grant == Grant::Packages);
+            self.stage.note_install(approved)?;
+        }
         let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
         notes.extend(
             changes

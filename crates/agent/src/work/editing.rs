@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use escrow_stage::{BuildPolicy, ChangeKind, CommandChanges, Kind, Landed, RelPath};
+use escrow_stage::{ChangeKind, CommandChanges, Kind, Landed, RelPath};
 use escrow_store::{Actor, AuditRecord};
 
 use super::landing::Landing;
@@ -58,11 +58,11 @@ impl Work {
         &self,
         courier: Courier<'_>,
         landing: &Landing,
-        build: BuildPolicy,
         permit: &Permit,
     ) -> Result<Landed> {
         let mut known = self.known_as_staged()?;
-        let delivery = self.stage.begin_delivery(&landing.digest, &landing.selection, build)?;
+        let delivery =
+            self.stage.begin_delivery(&landing.digest, &landing.selection, self.trust())?;
         let landed = match courier.deliver(delivery).await {
             Ok(landed) => landed,
             Err(Stopped { sent, error }) => {
@@ -91,12 +91,12 @@ impl Work {
             was_seen && self.stage.peek(path, FILE_BYTES).is_ok_and(|it| !self.is_stale(path, &it))
         };
         let changes = self.stage.changes()?;
-        Ok(changes.changes().iter().map(|change| change.path.clone()).filter(is_known).collect())
+        Ok(changes.source().map(|change| change.path.clone()).filter(is_known).collect())
     }
 
     /// These files have reached the project, and the others still wait.
     fn record_part(&self, sent: &[RelPath], permit: &Permit) {
-        if let Ok(rest) = self.stage.changes() {
+        if let Ok(rest) = self.changes() {
             self.details().changes = listed(&rest);
         }
         if !sent.is_empty() {

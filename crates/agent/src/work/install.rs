@@ -9,7 +9,9 @@ use escrow_stage::{ChangeSet, Digest, RelPath, Selection};
 use super::screening::{Say, some_of};
 use super::{Launch, Work};
 use crate::outcome::Pending;
-use crate::packages::{Gained, MANIFESTS, Manager, Package, Site, Spec, Step, pip_report};
+use crate::packages::{
+    Gained, Installing, MANIFESTS, Manager, Package, Site, Spec, Step, pip_report,
+};
 use crate::policy::{Effect, Permit};
 use crate::tools::{Capture, FILE_BYTES, Failure};
 
@@ -246,7 +248,12 @@ impl Installer<'_> {
             }
             _ => capture.push(stream, bytes),
         };
-        let launch = Launch { argv, timeout: Some(STEP_TIME), stdin: Stdin::Null };
+        let launch = Launch {
+            argv,
+            timeout: Some(STEP_TIME),
+            stdin: Stdin::Null,
+            installing: Installing::OWN,
+        };
         let ran = self.work.run_command(launch, permit, output).await?;
         let said = capture.finish();
         if ran.status.success() {
@@ -330,7 +337,7 @@ impl Work {
             if self.patch_without(&install.site.records())? != before {
                 return Err(Failure("The install changed more than the manifest and the lock file. Look at the diff, then apply again.".into()));
             }
-            changes = self.stage.changes()?;
+            changes = self.changes()?;
         }
         self.clear(self.gained(&changes, selection), Say::Applier).await?;
         Ok(changes.digest())
@@ -338,8 +345,7 @@ impl Work {
 
     fn patch_without(&self, paths: &[RelPath]) -> escrow_stage::Result<Vec<u8>> {
         let mut patch = Vec::new();
-        for change in
-            self.stage.changes()?.changes().iter().filter(|change| !paths.contains(&change.path))
+        for change in self.stage.changes()?.source().filter(|change| !paths.contains(&change.path))
         {
             change.write_patch(&mut patch)?;
         }

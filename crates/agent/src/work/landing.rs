@@ -1,14 +1,16 @@
 //! The one place where a turn's stage is handed to the project.
 
-use escrow_stage::{BuildPolicy, ChangeSet, Digest, Landed, Selection};
+use escrow_stage::{AsideReason, ChangeKind, ChangeSet, Digest, Landed, RelPath, Selection};
 use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
 use crate::editor::Courier;
 use crate::error::Error;
-use crate::event::Changed;
+use crate::event::{Changed, SetAside};
 use crate::link::Link;
 use crate::policy::{Permit, Permitted};
+
+const NOTICES: usize = 20;
 
 /// Exactly which changes are to land.
 pub(super) struct Landing {
@@ -23,13 +25,13 @@ impl Work {
     ) -> crate::Result<(Vec<Changed>, Permit)> {
         let (landing, permit) = permitted.into_parts();
         self.workspace.forewarn(&self.session.state().taint.clone())?;
-        let build = if self.is_tainted() { BuildPolicy::Drop } else { BuildPolicy::Land };
         self.commit_sql(&landing, &permit).await?;
         let landed = match Courier::of(&self.workspace, &self.link) {
-            Some(courier) => self.deliver(courier, &landing, build, &permit).await,
-            None => {
-                self.stage.land(&landing.digest, &landing.selection, build).map_err(Error::from)
-            }
+            Some(courier) => self.deliver(courier, &landing, &permit).await,
+            None => self
+                .stage
+                .land(&landing.digest, &landing.selection, self.trust())
+                .map_err(Error::from),
         };
         let follows_sql = self.details().committing.take().is_some();
         let landed = landed.map_err(|error| match error {
@@ -39,8 +41,11 @@ impl Work {
             error => error,
         })?;
         let mut changes = report(&landed, &self.link);
-        crate::locked(&self.installs).dropped =
-            landed.build_dropped.iter().map(|(path, _)| path.clone()).collect();
+        let distrusted = landed.set_aside.iter().filter(|it| it.reason == AsideReason::Tainted);
+        crate::locked(&self.installs).distrusted = distrusted.map(|it| it.path.clone()).collect();
+        if landed.complete {
+            self.note_set_aside(&landed.set_aside);
+        }
         self.record_media(&changes, &landed.renamed);
         let staged = self.details();
         let sources: std::collections::HashMap<_, _> =
@@ -58,6 +63,16 @@ impl Work {
         Ok((changes, permit))
     }
 
+    pub(super) fn note_set_aside(&self, paths: &[escrow_stage::SetAside]) {
+        let set_aside = SetAside::list(paths);
+        if !set_aside.is_empty() {
+            let detail = SetAside::describe(&set_aside);
+            self.ledger
+                .audit(AuditRecord { detail, ..AuditRecord::new("set_aside", Actor::Escrow) });
+        }
+        self.details().set_aside = set_aside;
+    }
+
     /// What is due once the whole turn has landed.
     pub(super) async fn finish_landing(&self, changes: &[Changed], permit: &Permit) {
         self.commit_landed();
@@ -67,13 +82,14 @@ impl Work {
     }
 }
 
-/// The paths of a change set.
+/// The paths of a change set: source first, then local files with their deletions first.
 pub(crate) fn listed(changes: &ChangeSet) -> Vec<Changed> {
-    let list = changes.changes().iter();
+    let list = changes.source().chain(changes.local());
     list.map(|change| Changed {
         path: change.path.to_string(),
         kind: change.kind,
         from: change.from.as_ref().map(ToString::to_string),
+        local: change.local,
     })
     .collect()
 }
@@ -92,15 +108,22 @@ pub(crate) fn report(landed: &Landed, link: &Link) -> Vec<Changed> {
     for path in &landed.merged {
         link.warn(format!("{path} was merged with your own edits."));
     }
-    for (path, why) in &landed.build_dropped {
-        link.warn(format!("Build output in {path} was dropped: {why}."));
+    for notice in landed.notices.iter().take(NOTICES) {
+        link.warn(notice.to_string());
+    }
+    if landed.notices.len() > NOTICES {
+        link.warn(format!("There are {} more such files.", landed.notices.len() - NOTICES));
     }
     for kept in &landed.kept {
         link.warn(kept.to_string());
     }
-    landed
-        .changes
-        .iter()
-        .map(|(path, kind)| Changed { path: path.to_string(), kind: *kind, from: None })
-        .collect()
+    let describe = |(path, kind): &(RelPath, ChangeKind)| Changed {
+        path: path.to_string(),
+        kind: *kind,
+        from: None,
+        local: landed.local.contains(path),
+    };
+    let mut changes: Vec<_> = landed.changes.iter().map(describe).collect();
+    changes.sort_by_key(|it| (it.local, it.local && it.kind != ChangeKind::Deleted));
+    changes
 }

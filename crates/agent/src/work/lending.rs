@@ -29,8 +29,12 @@ impl Work {
     }
 
     pub(super) async fn lend_stage(&self, backend: Backend) -> Result<Lent, Failure> {
-        let lent = if backend == Backend::Overlay {
-            Lent::Overlay(self.stage.begin_command()?)
+        let overlay = match (backend == Backend::Overlay).then(|| self.stage.begin_command()) {
+            Some(Err(escrow_stage::Error::ForeignOwner)) => None,
+            overlay => overlay.transpose()?,
+        };
+        let lent = if let Some(guard) = overlay {
+            Lent::Overlay(guard)
         } else {
             self.ready_mirrors().await;
             // The first copy of a large project takes a while.

@@ -2,6 +2,7 @@
 
 mod command;
 mod commit;
+mod conflicts;
 mod dues;
 mod editing;
 mod install;
@@ -19,10 +20,11 @@ mod unconfined;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use escrow_stage::{RelPath, Stage};
+use escrow_stage::{RelPath, Stage, Trust};
 use escrow_store::{Actor, AuditRecord, Batch, ContentHash, TurnId, TurnState};
 
 pub(crate) use self::command::Launch;
+pub(crate) use self::conflicts::buffers;
 pub(crate) use self::install::{Install, Manifest};
 pub(crate) use self::landing::{describe, listed, report};
 pub(crate) use self::lending::git_access;
@@ -237,6 +239,15 @@ impl Work {
     pub(crate) fn is_tainted(&self) -> bool {
         let marked = self.details().tainted;
         marked || !self.session.state().taint.is_empty()
+    }
+
+    pub(crate) fn trust(&self) -> Trust {
+        if self.is_tainted() { Trust::Tainted } else { Trust::Full }
+    }
+
+    /// What landing the turn now would change.
+    pub(crate) fn changes(&self) -> escrow_stage::Result<escrow_stage::ChangeSet> {
+        self.stage.preview(self.trust())
     }
 
     pub(crate) fn details(&self) -> MutexGuard<'_, Details> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use escrow_stage::{Change, ChangeSet, Kind, RelPath};
+use escrow_stage::{Change, ChangeSet, Kind, Metadata, RelPath};
 
 use super::Work;
 use crate::policy::protected::{changes_install, may_run_at_install};
@@ -24,7 +24,11 @@ impl Work {
             let protected = std::iter::once(&change.path)
                 .chain(&change.from)
                 .any(|path| self.protects(path, &indirect));
-            if protected || change.leaves_project || (tainted && runs_at_install(change)?) {
+            if protected
+                || change.leaves_project
+                || gains_rights(change)
+                || (tainted && runs_at_install(change)?)
+            {
                 paths.push(change.path.to_string());
                 change.write_patch(&mut patch)?;
             }
@@ -86,6 +90,16 @@ impl Work {
         };
         folder.is_some_and(|folder| kind(folder, "HEAD").is_some_and(|kind| kind != Kind::Folder))
     }
+}
+
+/// Whether the file will run with its owner's rights, or newly with its group's.
+fn gains_rights(change: &Change) -> bool {
+    const SET_USER: u32 = 0o4000;
+    const SET_GROUP: u32 = 0o2000;
+    let mode =
+        |side: Option<Metadata>| side.filter(|it| it.kind == Kind::File).map_or(0, |it| it.mode);
+    let (before, after) = (mode(change.before), mode(change.after));
+    after & SET_USER != 0 || after & !before & SET_GROUP != 0
 }
 
 fn runs_at_install(change: &Change) -> escrow_stage::Result<bool> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use escrow_stage::{BuildPolicy, RelPath, Selection};
+use escrow_stage::{RelPath, Selection, Trust};
 use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
@@ -16,8 +16,8 @@ use crate::tools::{FILE_BYTES, Failure};
 impl Work {
     /// Runs once all of the turn has landed, so the stage is empty and holds nothing of the model's.
     pub(super) async fn rebuild_dependencies(&self) {
-        let dropped = std::mem::take(&mut locked(&self.installs).dropped);
-        if dropped.is_empty() || !self.details().installs_approved {
+        let distrusted = std::mem::take(&mut locked(&self.installs).distrusted);
+        if distrusted.is_empty() || !self.details().installs_approved {
             return;
         }
         let landed = self.workspace.project().landed_changes(&self.turn.to_string());
@@ -25,7 +25,7 @@ impl Work {
             .is_ok_and(|landed| landed.changes().iter().any(|change| is_lock_file(&change.path)));
         let mut done = Vec::new();
         // A bundler's cache inside the folder is no reason to install again.
-        for folder in dropped
+        for folder in distrusted
             .iter()
             .filter(|folder| is_relocked || !self.workspace.root().join(folder).exists())
         {
@@ -100,7 +100,7 @@ impl Work {
                 "An install script failed, so a package may not work. Scripts have no network.",
             );
         }
-        // Nobody has reviewed anything else that the install wrote, so only build output lands.
+        // Nobody has reviewed anything else that the install wrote, so only caches land.
         let changes = self.stage.changes()?;
         if let Some(change) = changes.changes().first() {
             return Err(Failure(format!(
@@ -108,16 +108,19 @@ impl Work {
                 escrow_text::visible_line(&change.path.to_string())
             )));
         }
-        let landed = self.stage.land(&changes.digest(), &Selection::All, BuildPolicy::Land)?;
-        let detail = super::screening::some_of(&landed.build_landed);
+        let landed = self.stage.land(&changes.digest(), &Selection::All, Trust::Full)?;
+        let detail = super::screening::some_of(&landed.caches);
         self.ledger.audit(AuditRecord {
             detail,
             approver: Some(permit.approver()),
             ..AuditRecord::new("rebuild", Actor::Escrow)
         });
-        landed
-            .build_dropped
-            .first()
-            .map_or(Ok(()), |(path, why)| Err(Failure(format!("{path} was dropped: {why}."))))
+        // What the turn made of the folder is now of no use, and could only replace a sound install.
+        let name = self.turn.to_string();
+        self.workspace.project().discard_set_aside_at(&name, &landed.caches)?;
+        let is_replaced = |path: &String| landed.caches.iter().any(|it| it.to_string() == *path);
+        self.details().set_aside.retain(|aside| !is_replaced(&aside.path));
+        let left = landed.set_aside.first();
+        left.map_or(Ok(()), |it| Err(Failure(format!("{} was set aside: {}.", it.path, it.reason))))
     }
 }

@@ -18,8 +18,8 @@ const NAMED: usize = 8;
 pub(super) struct Installs {
     /// Screened, and passed or approved.
     pub(super) cleared: std::collections::BTreeSet<Package>,
-    /// Build output that the landing dropped.
-    pub(super) dropped: Vec<RelPath>,
+    /// What the landing set aside because the turn was tainted.
+    pub(super) distrusted: Vec<RelPath>,
 }
 
 /// Who has the say over what screening finds.

@@ -6,8 +6,8 @@ use escrow_store::{Actor, Approver, AuditRecord, TurnState};
 use super::landing::Landing;
 use super::{Work, listed};
 use crate::error::{Error, Result};
-use crate::event::{Event, TurnEnd};
-use crate::outcome::{Cause, Outcome, Pending, Reason};
+use crate::event::{Event, SetAside, TurnEnd};
+use crate::outcome::{Cause, Details, Outcome, Pending, Reason};
 use crate::policy::{Effect, Refusal};
 use crate::usage::Spent;
 use crate::workspace::{Applied, Apply};
@@ -15,7 +15,8 @@ use crate::workspace::{Applied, Apply};
 impl Work {
     /// Lands the turn if nothing holds it and policy agrees, and says how it ended.
     pub(crate) async fn settle(&self, spent: Spent) -> TurnEnd {
-        let outcome = match self.stage.changes() {
+        self.restate_conflict().await;
+        let outcome = match self.stage.return_set_aside().and_then(|()| self.changes()) {
             Ok(changes) => self.land_or_hold(&changes).await,
             // A project that has gone takes nothing from a turn that staged nothing.
             Err(_) if self.stage.is_untouched() && self.details().pending.is_empty() => {
@@ -60,6 +61,7 @@ impl Work {
             reason,
             message,
             changes: details.changes,
+            set_aside: details.set_aside,
             pending,
             commit: details.commit,
             usage: spent,
@@ -70,12 +72,14 @@ impl Work {
 
     async fn land_or_hold(&self, changes: &ChangeSet) -> Outcome {
         self.details().changes = listed(changes);
+        self.details().set_aside = SetAside::list(changes.set_aside());
         self.derive_dues();
         let waiting =
             self.details().pending.iter().any(|pending| !matches!(pending, Pending::Commit { .. }));
-        // Build output never holds a model's turn, but it may be all that a person's own command was run for.
-        let wanted_output =
-            self.session.id().is_none() && !changes.build_output().is_empty() && !self.is_tainted();
+        // A cache never holds a model's turn, but it may be all that a person's own command was run for.
+        let wanted_output = self.session.id().is_none()
+            && !changes.is_idle()
+            && (changes.set_aside().is_empty() || !changes.caches().is_empty());
         let staged = !changes.is_empty() || waiting || wanted_output;
         let for_review = || Cause::new(Reason::Review, "It waits for your review.");
         if staged && self.review {
@@ -84,7 +88,7 @@ impl Work {
         self.screen_before_landing(changes).await;
         if !self.will_wait() {
             match self.land_by_policy(changes).await {
-                Ok(()) if changes.is_empty() && self.details().committed_sql.is_empty() => {
+                Ok(()) if self.has_changed_nothing(changes) => {
                     return Outcome::Unchanged;
                 }
                 Ok(()) => return Outcome::Applied,
@@ -100,25 +104,30 @@ impl Work {
             }
             return Outcome::Held;
         }
-        for output in changes.build_output() {
-            self.link.warn(format!(
-                "Build output in {} was dropped: it lands only with a whole, untainted turn.",
-                output.path
-            ));
-        }
-        if let Err(error) = self.stage.discard() {
-            self.link.warn(error.to_string());
+        match self.stage.set_all_aside(self.trust()) {
+            Ok(paths) => self.note_set_aside(&paths),
+            Err(error) => {
+                self.hold(Cause::new(Reason::Aborted, error.to_string()));
+                return Outcome::Held;
+            }
         }
         let mut details = self.details();
         details.cause.take_if(|cause| cause.reason.is_after_finish());
         if details.cause.is_some() { Outcome::Failed } else { Outcome::Unchanged }
     }
 
+    /// Whether a landing of `changes` left no more than caches in the project, and the database alone.
+    fn has_changed_nothing(&self, changes: &ChangeSet) -> bool {
+        let details = self.details();
+        let is_all_aside = details.changes.is_empty() && !details.set_aside.is_empty();
+        (changes.is_empty() || is_all_aside) && details.committed_sql.is_empty()
+    }
+
     async fn land_by_policy(&self, changes: &ChangeSet) -> Result<(), Cause> {
         let unlandable =
             |error: escrow_stage::Error| Cause::new(Reason::Conflict, error.to_string());
         let dues = self.due_effects();
-        if changes.is_empty() && changes.build_output().is_empty() && dues.is_empty() {
+        if changes.is_idle() && dues.is_empty() {
             self.stage.discard().map_err(unlandable)?;
             self.commit_landed();
             return Ok(());
@@ -162,18 +171,26 @@ impl Work {
     /// A person lands the held turn, or a part of it.
     pub(crate) async fn apply(self, apply: Apply) -> Result<Applied> {
         let refused = |refusal: Refusal| Error::Refused(refusal.to_string());
-        let changes = self.stage.changes()?;
+        self.stage.return_set_aside()?;
+        let mut changes = self.changes()?;
         let digest = self.details().digest(changes.digest());
         if apply.reviewed.is_some_and(|reviewed| reviewed != digest) {
             return Err(escrow_stage::Error::Stale.into());
         }
+        if let Some(keep) = &apply.keep {
+            let buffers = super::buffers(&self.stage, &self.link).await?;
+            self.stage.resolve_conflicts(self.trust(), keep, &apply.selection, &buffers)?;
+            changes = self.changes()?;
+            self.details().changes = listed(&changes);
+        }
+        let selection = still_staged(apply.selection, &changes, apply.keep.is_some());
         let mut effects = vec![Effect::Landing];
         effects.extend(self.protected_change(&changes)?);
         effects.extend(self.due_effects());
-        let digest = match self.prepare_packages(changes, &apply.selection).await {
+        let digest = match self.prepare_packages(changes, &selection).await {
             Ok(digest) => digest,
             Err(failure) => {
-                self.details().changes = listed(&self.stage.changes()?);
+                self.details().changes = listed(&self.changes()?);
                 self.enter(TurnState::Held)?;
                 return Err(Error::Refused(format!(
                     "{failure}\nNothing landed, and the turn is still held"
@@ -182,26 +199,22 @@ impl Work {
         };
         let permitted = self
             .authority
-            .by_command("apply", effects, Landing { digest, selection: apply.selection })
+            .by_command("apply", effects, Landing { digest, selection })
             .map_err(refused)?;
         let had_sql = !self.details().pending_sql().is_empty();
         let landed = self.land(permitted).await;
-        if matches!(landed, Err(Error::Undelivered(_))) || had_sql && landed.is_err() {
+        if matches!(landed, Err(Error::Undelivered(_)))
+            || (had_sql || apply.keep.is_some()) && landed.is_err()
+        {
             self.enter(TurnState::Held)?;
         }
         let (changes, permit) = landed?;
-        let rest = listed(&self.stage.changes()?);
+        let rest = listed(&self.changes()?);
         if !rest.is_empty() || self.has_queued_installs() {
             self.workspace.announce(self.turn, &changes).await;
             self.details().changes = rest;
             self.enter(TurnState::Held)?;
-            return Ok(Applied {
-                turn: self.turn,
-                state: TurnState::Held,
-                changes,
-                not_run: Vec::new(),
-                commit: None,
-            });
+            return Ok(Applied::new(self.turn, TurnState::Held, changes));
         }
         self.finish_landing(&changes, &permit).await;
         let mut not_run = std::mem::take(&mut self.details().pending);
@@ -209,8 +222,8 @@ impl Work {
         if apply.run_unconfined {
             self.run_queued(std::mem::take(&mut not_run)).await.map_err(refused)?;
         }
-        let commit = self.details().commit.clone();
-        Ok(Applied { turn: self.turn, state, changes, not_run, commit })
+        let Details { commit, set_aside, .. } = self.details().clone();
+        Ok(Applied { not_run, commit, set_aside, ..Applied::new(self.turn, state, changes) })
     }
 
     /// A person drops what is staged.
@@ -228,6 +241,7 @@ impl Work {
             self.link.warn("Its SQL had committed already, and stays.");
         }
         self.details().pending.clear();
+        self.details().set_aside.clear();
         self.details().restores_database = false;
         // A part of it may have been applied before.
         self.commit_landed();
@@ -249,5 +263,18 @@ impl Work {
         self.details().cause = None;
         self.enter(state)?;
         Ok(state)
+    }
+}
+
+/// A path at which the user's version has just been `kept` may have no change left to select.
+fn still_staged(selection: Selection, changes: &ChangeSet, kept: bool) -> Selection {
+    match selection {
+        Selection::Paths(mut paths) if kept => {
+            let changed =
+                || changes.changes().iter().flat_map(|it| it.from.iter().chain([&it.path]));
+            paths.retain(|path| changed().any(|it| it.starts_with(path)));
+            Selection::Paths(paths)
+        }
+        selection => selection,
     }
 }

@@ -3,7 +3,7 @@
 //! The digest of the approved files is stored first. The SQL then commits together with a marker. So whoever finds
 //! that digest later asks the database for the marker, and knows on which side the turn must end.
 
-use escrow_stage::{BuildPolicy, Selection};
+use escrow_stage::Selection;
 use escrow_store::{Actor, Approver, AuditRecord, TurnState};
 
 use super::Work;
@@ -118,10 +118,10 @@ impl Work {
         if self.stage.changes()?.is_empty() {
             return Ok(());
         }
-        let (digest, all, builds) = (&landing.digest, &Selection::All, BuildPolicy::Drop);
+        let (digest, all, trust) = (&landing.digest, &Selection::All, self.trust());
         match Courier::of(&self.workspace, &self.link) {
-            Some(courier) => courier.check(&self.stage.begin_delivery(digest, all, builds)?).await,
-            None => Ok(self.stage.begin_landing(digest, all, builds).map(drop)?),
+            Some(courier) => courier.check(&self.stage.begin_delivery(digest, all, trust)?).await,
+            None => Ok(self.stage.begin_landing(digest, all, trust).map(drop)?),
         }
     }
 }

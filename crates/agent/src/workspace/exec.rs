@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::event::TurnEnd;
 use crate::link::Link;
 use crate::outcome::{Cause, Reason};
+use crate::packages::Installing;
 use crate::policy::{Effect, Grant, Source};
 use crate::session::Session;
 use crate::work::{Launch, Terms, Work};
@@ -48,8 +49,15 @@ impl Workspace {
             detail: line.clone(),
             ..AuditRecord::new("exec", Actor::User).hashing("command", &line)
         });
-        let launch = Launch { argv, timeout: None, stdin: Stdin::Inherit };
+        let installing = match &argv[..] {
+            [shell, flag, script] if shell.ends_with("sh") && flag == "-c" => {
+                Installing::of(script)
+            }
+            _ => Installing::of(&line),
+        };
+        let launch = Launch { argv, timeout: None, stdin: Stdin::Inherit, installing };
         let ran = async {
+            work.stage.build_on_set_aside(work.trust())?;
             let mut effects = work.authority.standing_access("exec", &line)?;
             effects.push(Effect::Command { command: line });
             let (launch, permit) =

@@ -7,6 +7,7 @@ mod moves;
 mod repository;
 mod reversal;
 mod review;
+mod set_aside;
 mod turns;
 
 use std::collections::HashMap;
@@ -20,8 +21,9 @@ use escrow_store::{Store, TurnId};
 pub use self::exec::Executed;
 pub use self::grants::Remembered;
 pub(crate) use self::repository::Repository;
-pub use self::reversal::{NewerRows, Way};
+pub use self::reversal::{NewerRows, Reverse, Way};
 pub use self::review::{Applied, Apply, Review};
+pub use self::set_aside::TurnAside;
 pub use self::turns::TurnRecord;
 use crate::config::Config;
 use crate::engine::Engine;

@@ -1,6 +1,6 @@
 //! Undo and redo: the files, and with them the local database.
 
-use escrow_stage::{Delivery, Landed, TurnState as OnDisk};
+use escrow_stage::{Action, Delivery, Landed, RelPath, TurnState as OnDisk};
 use escrow_store::{Actor, Approver, AuditRecord, ContentHash, TurnId, TurnState};
 use escrow_text::visible;
 
@@ -32,6 +32,21 @@ pub enum NewerRows {
     Keep,
 }
 
+/// What to undo or redo of a turn.
+#[derive(Clone, Debug, Default)]
+pub struct Reverse {
+    /// Only the files at or below these paths, and not the local database. With none, all of it.
+    pub only: Vec<RelPath>,
+    /// What becomes of the local database's newer rows.
+    pub rows: NewerRows,
+}
+
+impl From<NewerRows> for Reverse {
+    fn from(rows: NewerRows) -> Self {
+        Self { only: Vec::new(), rows }
+    }
+}
+
 impl Way {
     fn name(self) -> &'static str {
         if self == Self::Undo { "undo" } else { "redo" }
@@ -46,29 +61,38 @@ impl Way {
 impl Workspace {
     /// Reverts a landed turn, merging around later edits.
     pub fn undo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
-        self.reverse(turn, Way::Undo, NewerRows::Ask, link)
+        self.reverse(turn, Way::Undo, Reverse::default(), link)
     }
 
     /// Lands an undone turn again.
     pub fn redo<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Applied>> {
-        self.reverse(turn, Way::Redo, NewerRows::Ask, link)
+        self.reverse(turn, Way::Redo, Reverse::default(), link)
     }
 
-    /// An undo or a redo, with a say about the local database.
+    /// An undo or a redo, with a say about how much of the turn it covers.
     #[inline(never)]
     pub fn reverse<'a>(
         &'a self,
         turn: TurnId,
         way: Way,
-        rows: NewerRows,
+        Reverse { only, rows }: Reverse,
         link: &'a Link,
     ) -> Task<'a, Result<Applied>> {
         Box::pin(async move {
             let record = match way {
+                // An undo may have left a local file, for which the user can come back.
+                Way::Undo
+                    if !only.is_empty() && self.turn(turn)?.turn.state == TurnState::Undone =>
+                {
+                    self.turn(turn)?
+                }
                 Way::Undo => self.expect(turn, TurnState::Applied, "undone")?,
                 Way::Redo if self.is_undone_in_part(turn) => self.turn(turn)?,
                 Way::Redo => self.expect(turn, TurnState::Undone, "redone")?,
             };
+            if !only.is_empty() {
+                return self.reverse_part(&record, way, &only, link).await;
+            }
             if rows == NewerRows::Ask
                 && let Some(warning) = self.newer_rows(turn, way).await?
             {
@@ -91,9 +115,39 @@ impl Workspace {
             let commit =
                 (!changes.is_empty()).then(|| self.commit_reversal(&record, direction, link));
             self.announce(turn, &changes).await;
-            let (state, commit) = (way.ends_in(), commit.flatten());
-            Ok(Applied { turn, state, changes, not_run: Vec::new(), commit })
+            Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, way.ends_in(), changes) })
         })
+    }
+
+    /// The turn stands until the last of its files has been undone.
+    async fn reverse_part(
+        &self,
+        record: &TurnRecord,
+        way: Way,
+        only: &[RelPath],
+        link: &Link,
+    ) -> Result<Applied> {
+        let (turn, name) = (record.turn.id, record.turn.id.to_string());
+        if record.details.changed_database() {
+            return Err(Error::Refused(format!(
+                "turn {turn} changed a database too, so its {} is whole or not at all. Nothing was changed",
+                way.name()
+            )));
+        }
+        let action = if way == Way::Undo { Action::Undo } else { Action::Redo };
+        let landed = self.project().begin_reversal(&name, action, only)?.finish()?;
+        let changes = crate::work::report(&landed, link);
+        let is_undone = self.project().state_of(&name)? == OnDisk::Undone;
+        let state = if is_undone { TurnState::Undone } else { TurnState::Applied };
+        self.store().save(|batch| {
+            batch.audit(self.by_person(record, way.name(), crate::work::describe(&changes)));
+            batch.set_turn_state(turn, state, None)
+        })?;
+        let direction = if way == Way::Undo { Direction::Backward } else { Direction::Forward };
+        let commit = (landed.complete && state != record.turn.state)
+            .then(|| self.commit_reversal(record, direction, link));
+        self.announce(turn, &changes).await;
+        Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, state, changes) })
     }
 
     /// The warning that is due before an undo or a redo would take newer rows out of the local database.
@@ -121,10 +175,10 @@ impl Workspace {
         self.deliver(courier, delivery, record, way.name()).await
     }
 
-    /// Whether an editor stopped an undo or a redo of this turn part-way. Either can then be run again.
+    /// Whether only some of this turn has been undone. An undo and a redo can then both go on from there.
     pub fn is_undone_in_part(&self, turn: TurnId) -> bool {
         self.turn(turn).is_ok_and(|record| record.turn.state == TurnState::Applied)
-            && self.project().begin_redo_delivery(&turn.to_string()).is_ok()
+            && self.project().is_undone_in_part(&turn.to_string())
     }
 
     /// If the editor stops part-way, the part that it took goes on the record.
@@ -145,7 +199,7 @@ impl Workspace {
         })
     }
 
-    fn by_person(&self, record: &TurnRecord, kind: &str, detail: String) -> AuditRecord {
+    pub(super) fn by_person(&self, record: &TurnRecord, kind: &str, detail: String) -> AuditRecord {
         AuditRecord {
             project: Some(self.root().to_owned()),
             conversation: record.turn.conversation,

@@ -1,18 +1,19 @@
 //! A person's say over turns: look, apply and discard.
 
-use escrow_stage::{ChangeSet, Digest, Selection};
+use escrow_stage::{ChangeSet, Conflicts, Digest, Keep, Selection, Stage};
 use escrow_store::{TurnId, TurnState};
 use serde::Serialize;
 
 use super::{TurnRecord, Workspace};
 use crate::Task;
 use crate::error::{Error, Result};
-use crate::event::Changed;
+use crate::event::{Changed, SetAside};
 use crate::link::Link;
 use crate::locked;
 use crate::outcome::Pending;
+use crate::policy::is_protected;
 use crate::session::Session;
-use crate::work::{Terms, Work};
+use crate::work::{Terms, Work, buffers};
 
 /// A turn and its changes, staged or landed.
 pub struct Review {
@@ -20,6 +21,8 @@ pub struct Review {
     pub record: TurnRecord,
     /// Its changes, with secrets masked.
     pub changes: ChangeSet,
+    /// What it has set aside and not landed since; for a held turn, what it will set aside.
+    pub set_aside: Vec<SetAside>,
 }
 
 impl Review {
@@ -38,11 +41,13 @@ pub struct Apply {
     pub reviewed: Option<Digest>,
     /// Also run the unconfined commands that wait with the turn. No other approval covers them.
     pub run_unconfined: bool,
+    /// How to settle its conflicts with the user's edits. Without it, a conflict changes nothing.
+    pub keep: Option<Keep>,
 }
 
 impl Default for Apply {
     fn default() -> Self {
-        Self { selection: Selection::All, reviewed: None, run_unconfined: false }
+        Self { selection: Selection::All, reviewed: None, run_unconfined: false, keep: None }
     }
 }
 
@@ -59,21 +64,61 @@ pub struct Applied {
     pub not_run: Vec<Pending>,
     /// The git commit that holds these changes, if one was made.
     pub commit: Option<String>,
+    /// What was set aside instead of landing, or still is.
+    pub set_aside: Vec<SetAside>,
+    /// The set-aside caches that landed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caches: Vec<String>,
+}
+
+impl Applied {
+    pub(crate) fn new(turn: TurnId, state: TurnState, changes: Vec<Changed>) -> Self {
+        let (not_run, commit, set_aside, caches) = Default::default();
+        Self { turn, state, changes, not_run, commit, set_aside, caches }
+    }
 }
 
 impl Workspace {
     /// What a running or held turn would change, or what a landed one did.
     pub fn review(&self, turn: TurnId) -> Result<Review> {
         let record = self.turn(turn)?;
-        let running = locked(&self.0.running).get(&turn).cloned();
-        let changes = match (running, record.turn.state) {
-            (Some(stage), _) => stage.changes()?,
-            (None, TurnState::Applied | TurnState::Undone) => {
-                self.project().landed_changes(&turn.to_string())?
+        let is_running = locked(&self.0.running).contains_key(&turn);
+        if !is_running && !matches!(record.turn.state, TurnState::Held | TurnState::Running) {
+            let changes = self.project().landed_changes(&turn.to_string())?;
+            let own = self.set_aside()?.into_iter().find(|it| it.turn == turn);
+            return Ok(Review {
+                record,
+                changes,
+                set_aside: own.map_or(Vec::new(), |it| it.set_aside),
+            });
+        }
+        let mut changes = self.stage_of(turn)?.preview(record.details.trust())?;
+        // What needs a person's approval is shown to them, though git ignores it.
+        changes.show_in_full(|change| {
+            change.leaves_project
+                || is_protected(&change.path.to_string())
+                || self.project().is_env_file(&change.path)
+        });
+        Ok(Review { set_aside: SetAside::list(changes.set_aside()), record, changes })
+    }
+
+    /// Where a held turn and the user's own edits disagree, unsaved ones too if `link` has an editor.
+    /// Any other turn has no conflicts.
+    #[inline(never)]
+    pub fn conflicts<'a>(&'a self, turn: TurnId, link: &'a Link) -> Task<'a, Result<Conflicts>> {
+        Box::pin(async move {
+            let record = self.turn(turn)?;
+            if record.turn.state != TurnState::Held {
+                return Ok(Conflicts::default());
             }
-            (None, _) => self.project().stage(&turn.to_string())?.changes()?,
-        };
-        Ok(Review { record, changes })
+            let stage = self.stage_of(turn)?;
+            Ok(stage.conflicts(record.details.trust(), &buffers(&stage, link).await?)?)
+        })
+    }
+
+    fn stage_of(&self, turn: TurnId) -> Result<Stage> {
+        let running = locked(&self.0.running).get(&turn).cloned();
+        Ok(running.map_or_else(|| self.project().stage(&turn.to_string()), Ok)?)
     }
 
     /// Lands a held turn. This is the person's approval, so it asks nothing.

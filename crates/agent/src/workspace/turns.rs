@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Workspace;
 use crate::error::{Error, Result};
+use crate::event::SetAside;
 use crate::locked;
 use crate::outcome::{Cause, Details, Reason};
 use crate::work::listed;
@@ -57,6 +58,14 @@ impl Workspace {
             let latest = self.turns(Some(state), 1)?.pop();
             if state == TurnState::Applied {
                 self.refuse_to_skip_a_part(latest.as_ref())?;
+            }
+            // A redo after an undo of some files means those files.
+            if state == TurnState::Undone
+                && let Some(applied) = self.turns(Some(TurnState::Applied), 1)?.pop()
+                && latest.as_ref().is_none_or(|undone| undone.turn.changed <= applied.turn.changed)
+                && self.is_undone_in_part(applied.turn.id)
+            {
+                return Ok(applied);
             }
             return latest.ok_or_else(nothing);
         };
@@ -196,7 +205,20 @@ impl Workspace {
 
     fn put_right(&self, turn: Turn) -> Result<Turn> {
         let name = turn.id.to_string();
-        let state = match (turn.state, self.project().state_of(&name)?) {
+        let mut on_disk = self.project().state_of(&name)?;
+        // What it only built on is no reason to hold it. If that cannot go back now, it goes with a discard.
+        if (turn.state, on_disk) == (TurnState::Running, OnDisk::Staged)
+            && self.project().stage(&name).and_then(|stage| stage.return_set_aside()).is_ok()
+        {
+            on_disk = self.project().state_of(&name)?;
+        }
+        let state = match (turn.state, on_disk) {
+            // What it had set aside has landed since.
+            (TurnState::Unchanged | TurnState::Failed, OnDisk::Landed)
+                if !self.project().landed_changes(&name)?.is_empty() =>
+            {
+                TurnState::Applied
+            }
             (TurnState::Running, OnDisk::Staged) => TurnState::Held,
             (TurnState::Running, OnDisk::None) => TurnState::Failed,
             (TurnState::Running | TurnState::Held | TurnState::Undone, OnDisk::Landed) => {
@@ -211,13 +233,23 @@ impl Workspace {
             details.cause.get_or_insert_with(|| {
                 Cause::new(Reason::Aborted, "Escrow was stopped before the turn had finished.")
             });
-            details.changes = listed(&self.project().stage(&name)?.changes()?);
+            // A full disk must not keep the turn from being listed and discarded.
+            match self.project().stage(&name)?.preview(details.trust()) {
+                Ok(changes) => {
+                    details.changes = listed(&changes);
+                    details.set_aside = SetAside::list(changes.set_aside());
+                }
+                Err(error) if error.is_disk_full() => {}
+                Err(error) => return Err(error.into()),
+            }
             let waits = !details.pending.is_empty() || details.committing.is_some();
             state =
                 if state == TurnState::Held || waits { TurnState::Held } else { TurnState::Failed };
         } else {
             (details.cause, details.committing) = (None, None);
             details.changes = listed(&self.project().landed_changes(&name)?);
+            let own = self.set_aside()?.into_iter().find(|it| it.turn == turn.id);
+            details.set_aside = own.map_or(Vec::new(), |it| it.set_aside);
         }
         let mut media = Vec::new();
         if state == TurnState::Applied {

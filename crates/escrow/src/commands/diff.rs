@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use escrow_agent::Review;
-use escrow_stage::{Change, LineKind};
+use escrow_agent::{Conflicts, Review, SetAside};
+use escrow_stage::{Change, ChangeSet, LineKind};
 use escrow_store::TurnState;
-use escrow_text::visible_line;
+use escrow_text::{count, visible_line};
 use serde_json::json;
 
 use super::turns::Which;
-use crate::context::Context;
+use crate::context::{Context, block_on, quiet_link};
 use crate::failure::{Exit, Failure, OK};
 use crate::output::{self, Style};
 use crate::summary;
@@ -23,25 +23,103 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
         return Ok(OK);
     }
     let (workspace, turn) = which.find(context, TurnState::Held)?;
-    let Review { record, changes } = workspace.review(turn)?;
+    let Review { record, changes, set_aside } = workspace.review(turn)?;
+    let conflicts = block_on(async { Ok(workspace.conflicts(turn, &quiet_link()).await?) })?;
     if !context.json && io::stdout().is_terminal() {
-        changes.changes().iter().try_for_each(show)?;
+        changes.source().try_for_each(show)?;
     } else {
         let mut patch = Vec::new();
         changes.write_patch(&mut patch)?;
         if context.json {
-            output::json(
-                &json!({"turn": turn, "changes": record.details.changes, "patch": String::from_utf8_lossy(&patch)}),
-            )?;
-        } else {
-            io::stdout().write_all(&patch)?;
+            let each = conflicts.files.iter().map(|file| {
+                json!({"path": file.path.to_string(), "reason": file.reason.to_string(), "places": file.places})
+            });
+            let caches = changes
+                .caches()
+                .iter()
+                .map(|it| json!({"path": it.path.to_string(), "removed": it.removed}));
+            output::json(&json!({
+                "turn": turn,
+                "changes": record.details.changes,
+                "patch": String::from_utf8_lossy(&patch),
+                "caches": Vec::from_iter(caches),
+                "set_aside": set_aside,
+                "conflicts": Vec::from_iter(each),
+            }))?;
+            record
+                .details
+                .pending
+                .iter()
+                .for_each(|pending| output::note(&summary::waiting(pending)));
+            return Ok(OK);
         }
+        io::stdout().write_all(&patch)?;
     }
-    for output in changes.build_output() {
-        Style::Dim.note(&format!("Build output in {} is not shown.", output.path));
+    // The rest goes to the error stream, so that the output stays a patch.
+    list_the_rest(&changes);
+    if !set_aside.is_empty() {
+        let lead =
+            if record.turn.state == TurnState::Held { "To be set aside" } else { "Set aside" };
+        Style::Yellow.note(&format!("{lead}: {}.", visible_line(&SetAside::describe(&set_aside))));
     }
     record.details.pending.iter().for_each(|pending| output::note(&summary::waiting(pending)));
+    if !conflicts.files.is_empty() {
+        show_conflicts(&conflicts);
+        let apply = context.command(&if which.is_named() {
+            format!("apply {turn}")
+        } else {
+            "apply".into()
+        });
+        output::note(&format!(
+            "To settle them: `{apply} --keep mine`, `--keep turn`, or one for each place, as in `--keep mine,turn`."
+        ));
+    }
     Ok(OK)
+}
+
+/// Local files and caches, which have no diff.
+fn list_the_rest(changes: &ChangeSet) {
+    const LISTED: usize = 200;
+    let local = changes.local();
+    if !local.is_empty() {
+        Style::Bold.note("Ignored by git:");
+    }
+    for change in local.iter().take(LISTED) {
+        let from = change.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
+        output::note(&format!("  {} {from}{}", change.kind.as_str(), change.path));
+    }
+    if local.len() > LISTED {
+        output::note(&format!("  and {} more; --json lists them all", local.len() - LISTED));
+    }
+    for cache in changes.caches() {
+        let what = if cache.removed {
+            "deleted".into()
+        } else {
+            count(cache.size().0 as usize, "file") + " written"
+        };
+        Style::Dim.note(&format!("Cache {}: {what}.", cache.path));
+    }
+}
+
+fn show_conflicts(conflicts: &Conflicts) {
+    let places =
+        conflicts.files.iter().flat_map(|file| file.places.iter().map(move |place| (file, place)));
+    for (number, (file, place)) in (1..).zip(places) {
+        let at = place.line.map(|line| format!(", at line {line}")).unwrap_or_default();
+        Style::Bold.note(&format!("Conflict {number}: {} {}{at}", file.path, file.reason));
+        let parts = [
+            (Style::Dim, "    ", &place.before),
+            (Style::Cyan, "mine", &place.mine),
+            (Style::Yellow, "turn", &place.turn),
+            (Style::Dim, "    ", &place.after),
+        ];
+        for (style, label, text) in parts {
+            if text.is_empty() && !label.trim().is_empty() {
+                style.note(&format!("  {label} (no lines)"));
+            }
+            text.lines().for_each(|line| style.note(&format!("  {label} | {line}")));
+        }
+    }
 }
 
 fn show(change: &Change) -> Result<(), Failure> {

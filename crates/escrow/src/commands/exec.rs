@@ -54,7 +54,8 @@ impl Exec {
         if let Status::OverLimit(_) = executed.status {
             Style::Red.note(&format!("escrow: {}", executed.status));
         }
-        if executed.end.outcome == Outcome::Held && !as_json {
+        if (executed.end.outcome == Outcome::Held || !executed.end.set_aside.is_empty()) && !as_json
+        {
             summary::turn_end(context, &workspace, &executed.end);
         }
         Ok(if link.is_interrupted() {

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
-use escrow_agent::{Applied, NewerRows, TurnRecord, Way, Workspace};
+use clap::{Args, ValueEnum};
+use escrow_agent::{Applied, Keep, NewerRows, Reason, Side, TurnAside, TurnRecord, Way, Workspace};
 use escrow_stage::Selection;
 use escrow_store::{TurnId, TurnState};
 use escrow_text::{count, visible_line};
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::context::{Context, block_on, quiet_link};
 use crate::failure::{Exit, Failure, OK};
-use crate::{signals, summary};
+use crate::{output, signals, summary};
 
 #[derive(Args, Default)]
 pub(crate) struct Which {
@@ -29,12 +29,36 @@ pub(crate) struct Apply {
     /// Also run the unconfined commands that wait with the turn
     #[arg(long, conflicts_with = "only")]
     run: bool,
+    /// Settle each conflict for your text or the turn's; a list, such as mine,turn, goes place by place
+    #[arg(long, value_name = "mine|turn", value_delimiter = ',', hide_possible_values = true)]
+    keep: Vec<Kept>,
+    /// Land what the latest turn, or that one, set aside
+    #[arg(long, conflicts_with_all = ["only", "run"])]
+    set_aside: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kept {
+    Mine,
+    Turn,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Discard {
+    #[command(flatten)]
+    which: Which,
+    /// Drop what the latest turn, or that one, set aside
+    #[arg(long)]
+    set_aside: bool,
 }
 
 #[derive(Args, Default)]
 pub(crate) struct Reverse {
     #[command(flatten)]
     which: Which,
+    /// Only this file or folder, and leave the rest as it is; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "restore_database")]
+    only: Vec<PathBuf>,
     /// Put the app's local database back too, even if it has newer rows
     #[arg(long)]
     restore_database: bool,
@@ -54,13 +78,19 @@ impl Which {
         Ok((workspace, turn))
     }
 
+    fn named(&self, workspace: &Workspace) -> Result<Option<TurnId>, Failure> {
+        let find = |name| workspace.find_turn(Some(name), TurnState::Applied);
+        Ok(self.turn.as_deref().map(find).transpose()?.map(|record| record.turn.id))
+    }
+
     pub(super) fn is_named(&self) -> bool {
         self.turn.is_some()
     }
 }
 
 pub(super) fn status(context: &Context) -> Exit {
-    let held = context.workspace()?.turns(Some(TurnState::Held), usize::MAX >> 1)?;
+    let workspace = context.workspace()?;
+    let held = workspace.turns(Some(TurnState::Held), usize::MAX >> 1)?;
     if held.is_empty() {
         for folder in context.engine.missing_with_held_turns()? {
             let adopt = format!("adopt {}", crate::context::quoted(&folder.to_string_lossy()));
@@ -74,15 +104,35 @@ pub(super) fn status(context: &Context) -> Exit {
         let mut lines = vec![headline(record)];
         lines.extend(record.details.cause.iter().map(|cause| format!("  {}", cause.message)));
         lines.extend(summary::changes(&record.details.changes, None));
+        lines.extend(summary::to_set_aside(&record.details.set_aside));
         lines.extend(record.details.pending.iter().map(summary::waiting));
-        lines.push(summary::next_steps(
-            context,
-            (held.len() > 1).then_some(record.turn.id),
-            &record.details.pending,
-        ));
+        let named = (held.len() > 1).then_some(record.turn.id);
+        lines.push(summary::next_steps(context, named, &record.details.pending));
+        let is_conflict =
+            record.details.cause.as_ref().is_some_and(|it| it.reason == Reason::Conflict);
+        if is_conflict && summary::has_conflicts(&workspace, record.turn.id) {
+            lines.push(summary::ways_out(context, named));
+        }
         lines.join("\n") + if held.len() > 1 { "\n" } else { "" }
     })?;
+    let set_aside = workspace.set_aside()?;
+    for words in set_aside.iter().map(|it| describe_aside(context, it, &set_aside)) {
+        // A script takes each JSON line for a held turn.
+        if context.json { output::note(&words) } else { output::say(&words)? }
+    }
     Ok(OK)
+}
+
+pub(super) fn status_of_set_aside(context: &Context) -> Exit {
+    let all = context.workspace()?.set_aside()?;
+    context.list(&all, "Nothing is set aside.", |it| describe_aside(context, it, &all))?;
+    Ok(OK)
+}
+
+fn describe_aside(context: &Context, aside: &TurnAside, all: &[TurnAside]) -> String {
+    let (lead, named) =
+        (format!("Turn {} set aside", aside.turn), (all.len() > 1).then_some(aside.turn));
+    summary::set_aside(context, &lead, &aside.set_aside, named)
 }
 
 pub(super) fn log(context: &Context, limit: usize) -> Exit {
@@ -109,20 +159,68 @@ fn headline(record: &TurnRecord) -> String {
     )
 }
 
+fn paths(workspace: &Workspace, named: &[PathBuf]) -> Result<Vec<escrow_stage::RelPath>, Failure> {
+    Ok(named.iter().map(|path| workspace.path(path)).collect::<Result<_, _>>()?)
+}
+
 impl Apply {
+    fn keep(&self) -> Option<Keep> {
+        let side = |kept: &Kept| if matches!(kept, Kept::Mine) { Side::Mine } else { Side::Turn };
+        match &self.keep[..] {
+            [] => None,
+            [all] => Some(Keep::All(side(all))),
+            each => Some(Keep::Each { sides: each.iter().map(side).collect(), seen: None }),
+        }
+    }
+
+    fn land_set_aside(&self, context: &Context) -> Exit {
+        let side = match self.keep() {
+            None => None,
+            Some(Keep::All(side)) => Some(side),
+            Some(Keep::Each { .. }) => {
+                return Err(Failure::Usage(
+                    "with --set-aside, --keep takes one side for all".into(),
+                ));
+            }
+        };
+        let (workspace, link) = (context.workspace()?, quiet_link());
+        let turn = self.which.named(&workspace)?;
+        let applied = block_on(async { Ok(workspace.apply_set_aside(turn, side, &link).await) })?;
+        if let Err(escrow_agent::Error::StillSetAside(left)) = &applied
+            && left.iter().any(|it| it.reason == escrow_agent::AsideReason::Changed)
+        {
+            output::note(
+                "To replace your version, undoably, add `--keep turn`; to drop the turn's, `--keep mine`.",
+            );
+        }
+        for applied in applied? {
+            report(context, "Landed what was set aside by", &applied)?;
+        }
+        Ok(OK)
+    }
+
     pub(super) fn run(self, context: &Context) -> Exit {
+        if self.set_aside {
+            return self.land_set_aside(context);
+        }
         let (workspace, turn) = self.which.find(context, TurnState::Held)?;
-        let paths =
-            self.only.iter().map(|path| workspace.path(path)).collect::<Result<Vec<_>, _>>()?;
+        let paths = paths(&workspace, &self.only)?;
         let selection = if paths.is_empty() { Selection::All } else { Selection::Paths(paths) };
-        let (apply, link) = (
-            escrow_agent::Apply { selection, reviewed: None, run_unconfined: self.run },
-            quiet_link(),
-        );
+        let apply = escrow_agent::Apply {
+            selection,
+            reviewed: None,
+            run_unconfined: self.run,
+            keep: self.keep(),
+        };
+        let link = quiet_link();
         let applied = block_on(async {
             signals::interrupt_on_signal(&link)?;
-            Ok(workspace.apply(turn, apply, &link).await?)
+            Ok(workspace.apply(turn, apply, &link).await)
         })?;
+        if applied.as_ref().is_err_and(escrow_agent::Error::is_conflict) {
+            output::note(&summary::ways_out(context, self.which.is_named().then_some(turn)));
+        }
+        let applied = applied?;
         report(
             context,
             if applied.state == TurnState::Held { "Applied a part of" } else { "Applied" },
@@ -131,13 +229,23 @@ impl Apply {
     }
 }
 
-pub(super) fn discard(context: &Context, which: &Which) -> Exit {
-    let (workspace, turn) = which.find(context, TurnState::Held)?;
-    workspace.discard(turn, &quiet_link())?;
-    context.report(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
-        format!("Discarded what turn {turn} had staged.")
-    });
-    Ok(OK)
+impl Discard {
+    pub(super) fn run(self, context: &Context) -> Exit {
+        if self.set_aside {
+            let workspace = context.workspace()?;
+            let dropped = workspace.discard_set_aside(self.which.named(&workspace)?)?;
+            context.report(&dropped, || {
+                format!("Discarded what turn {} had set aside.", dropped.turn)
+            });
+            return Ok(OK);
+        }
+        let (workspace, turn) = self.which.find(context, TurnState::Held)?;
+        workspace.discard(turn, &quiet_link())?;
+        context.report(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
+            format!("Discarded what turn {turn} had staged.")
+        });
+        Ok(OK)
+    }
 }
 
 impl Reverse {
@@ -152,9 +260,11 @@ impl Reverse {
             _ => NewerRows::Ask,
         };
         let (workspace, turn) = self.which.find(context, from)?;
+        let what = escrow_agent::Reverse { only: paths(&workspace, &self.only)?, rows };
         let reversed =
-            block_on(async { Ok(workspace.reverse(turn, way, rows, &quiet_link()).await?) })?;
-        report(context, verb, &reversed)
+            block_on(async { Ok(workspace.reverse(turn, way, what, &quiet_link()).await?) })?;
+        let part = if self.only.is_empty() { "" } else { " a part of" };
+        report(context, &format!("{verb}{part}"), &reversed)
     }
 }
 
@@ -166,6 +276,15 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
             count(applied.changes.len(), "file")
         )];
         lines.extend(summary::changes(&applied.changes, None));
+        lines.extend(applied.caches.iter().map(|path| format!("  cache {}", visible_line(path))));
+        if !applied.set_aside.is_empty() {
+            lines.push(summary::set_aside(
+                context,
+                "Set aside",
+                &applied.set_aside,
+                Some(applied.turn),
+            ));
+        }
         lines.extend(applied.commit.as_deref().map(summary::committed));
         lines.extend(
             applied

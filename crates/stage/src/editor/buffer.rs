@@ -42,7 +42,7 @@ pub(super) fn as_text(bytes: &[u8]) -> Option<Document<'_>> {
 
 /// What the file, which holds `saved`, would hold if `buffer` were saved. Gives `None` if the
 /// editor has not understood its encoding.
-pub(super) fn as_saved(saved: &[u8], buffer: &str) -> Option<Vec<u8>> {
+pub(crate) fn as_saved(saved: &[u8], buffer: &str) -> Option<Vec<u8>> {
     let file = as_text(saved)?;
     let text = buffer.strip_prefix(BOM).unwrap_or(buffer);
     if text == file.text() || text == file.lf_text() {

@@ -9,18 +9,19 @@ mod write;
 
 use std::collections::{BTreeMap, HashSet};
 
+pub(crate) use buffer::as_saved;
 pub use write::EditorWrite;
 
-use crate::build_output::BuildOutput;
+use crate::aside::{Mode, Trust};
 use crate::changes::ChangeKind;
 use crate::disk::SyncBatch;
 use crate::error::{At, Error, Result};
-use crate::history::{History, Receipt};
-use crate::landing::{BuildPolicy, Landed};
+use crate::history::Receipt;
+use crate::landing::Landed;
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
-use crate::reconcile::reconcile;
+use crate::reconcile::Reconciler;
 use crate::recovery::Action;
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
@@ -49,8 +50,6 @@ pub struct Delivery {
 struct Staged {
     busy: Busy,
     chosen: Chosen,
-    builds: Vec<BuildOutput>,
-    policy: BuildPolicy,
 }
 
 /// What a finished [`Delivery`] did.
@@ -68,9 +67,10 @@ impl Stage {
         &self,
         reviewed: &Digest,
         selection: &Selection,
-        policy: BuildPolicy,
+        trust: Trust,
     ) -> Result<Delivery> {
-        let (busy, mut chosen, builds) = self.take_reviewed(reviewed, selection)?;
+        let (busy, mut chosen) =
+            self.take_reviewed(Some(reviewed), selection, Mode::Turn(trust))?;
         let state = self.state();
         // A file that takes its name at landing needs the disk's promise not to overwrite.
         let (mut unnamed, named): (Vec<_>, Vec<_>) = std::mem::take(&mut chosen.edits)
@@ -79,7 +79,7 @@ impl Stage {
         drop(state);
         let mut delivery = Delivery::new(self.project(), self.turn().clone(), Action::Land, named)?;
         delivery.disk.append(&mut unnamed);
-        delivery.staged = Some(Staged { busy, chosen, builds, policy });
+        delivery.staged = Some(Staged { busy, chosen });
         Ok(delivery)
     }
 }
@@ -97,7 +97,7 @@ impl Project {
 
     fn begin_reversing_delivery(&self, turn: &str, action: Action) -> Result<Delivery> {
         let (turn, _lock) = (self.turn(turn)?, self.lock()?);
-        let wanted = History::reversal(&turn, action)?;
+        let wanted = self.reversal(&turn, action, &[])?.edits;
         Delivery::new(self, turn, action, wanted)
     }
 }
@@ -119,13 +119,16 @@ impl Delivery {
         for (path, edits) in by_path {
             let is_rename = matches!(&edits[..], [Edit { from: Node::Absent, to, .. }]
                 if content(to).is_some_and(|hash| deleted.remove(&hash)));
-            if !is_rename && write::is_for_editor(&root, &blobs, &path, &edits)? {
+            if !is_rename
+                && !edits.iter().any(|edit| edit.local)
+                && write::is_for_editor(&root, &blobs, &path, &edits)?
+            {
                 files.insert(path, edits);
             } else {
                 disk.extend(edits);
             }
         }
-        reconcile(&root, &blobs, &disk)?;
+        Reconciler::new(&root, &blobs).run(&disk)?;
         let (project, sent, merged) = (project.clone(), Vec::new(), Vec::new());
         Ok(Self { project, turn, action, files, disk, sent, merged, staged: None })
     }
@@ -154,7 +157,7 @@ impl Delivery {
     pub fn check(&self, path: &RelPath, buffer: Option<&str>) -> Result<()> {
         if self.plan(path, buffer)?.is_none() {
             let edits = self.files.get(path).map_or(&[][..], Vec::as_slice);
-            reconcile(&self.project.dir()?, &self.turn.blobs(), edits)?;
+            Reconciler::new(&self.project.dir()?, &self.turn.blobs()).run(edits)?;
         }
         Ok(())
     }
@@ -186,15 +189,12 @@ impl Delivery {
 
     /// Records, durably, that the editor has answered `write` with success.
     pub fn acknowledge(&mut self, write: EditorWrite) -> Result<()> {
-        let Edit { path, from, to } = &write.edit;
+        let Edit { path, from, to, .. } = &write.edit;
         let last = self.files.get(path).and_then(|edits| edits.last());
         let ours = last.ok_or_else(|| Error::NotStaged(path.clone()))?.to.clone();
         let (made, wrong_mode) = write.outcome(&self.project.dir()?, &self.turn.blobs())?;
-        let left = wrong_mode.map(|_| Edit {
-            path: path.clone(),
-            from: ours.with_mode(wrong_mode),
-            to: ours.with_mode(to.file_mode()),
-        });
+        let left = wrong_mode
+            .map(|_| Edit::new(path, ours.with_mode(wrong_mode), ours.with_mode(to.file_mode())));
         let folders: Vec<_> = made.iter().filter_map(|edit| self.folder_mode_left(edit)).collect();
         let receipt = Receipt { action: self.action, path: path.clone(), made, left: left.clone() };
         let lock = self.project.lock()?;
@@ -230,11 +230,8 @@ impl Delivery {
         let made = Some(made).filter(|edit| edit.to.is_folder())?;
         let wanted = &self.disk.iter().rfind(|edit| edit.path == made.path)?.to;
         let is_meant = matches!(wanted, Node::Folder { mode } if mode & 0o755 != 0o755);
-        (is_meant && *wanted != made.to).then(|| Edit {
-            path: made.path.clone(),
-            from: made.to.clone(),
-            to: wanted.clone(),
-        })
+        (is_meant && *wanted != made.to)
+            .then(|| Edit::new(&made.path, made.to.clone(), wanted.clone()))
     }
 
     /// Once every text file is delivered, changes the rest on disk, all at once.
@@ -243,18 +240,17 @@ impl Delivery {
             return Err(Error::Undelivered(path));
         }
         let mut landed = match self.staged {
-            Some(Staged { busy, chosen, builds, policy }) => {
+            Some(Staged { busy, chosen }) => {
                 let stage = busy.stage.clone();
                 let state = stage.state();
                 // The editor has made the folders that held nothing but its files.
-                self.disk.retain(|edit| state.ledger.get(&edit.path).is_some());
+                self.disk
+                    .retain(|edit| !edit.to.is_folder() || state.ledger.get(&edit.path).is_some());
                 drop(state);
                 self.disk.sort_by(|a, b| a.path.cmp(&b.path));
-                stage
-                    .land_chosen(busy, Chosen { edits: self.disk, ..chosen }, &builds, policy)?
-                    .finish()?
+                stage.land_chosen(busy, Chosen { edits: self.disk, ..chosen })?.finish()?
             }
-            None => match self.project.begin_reversal(&self.turn.id, self.action) {
+            None => match self.project.begin_reversal(&self.turn.id, self.action, &[]) {
                 Err(Error::NothingToUndo(_) | Error::NothingToRedo(_)) => {
                     Landed { complete: true, ..Landed::default() }
                 }

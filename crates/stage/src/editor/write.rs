@@ -54,8 +54,8 @@ impl EditorWrite {
         let (from, old) = match (&saved, buffer) {
             // An editor reads a missing file as an empty one, so only the disk can tell.
             (Node::Absent, _) => (Node::Absent, Vec::new()),
-            (Node::File { hash, size, mode }, _) if *size <= MAX_TEXT => {
-                let bytes = blobs.read(hash)?;
+            (Node::File { size, mode, .. }, _) if *size <= MAX_TEXT => {
+                let bytes = blobs.read(&saved)?;
                 let bytes = match buffer {
                     Some(text) => as_saved(&bytes, text),
                     None => Some(bytes),
@@ -69,34 +69,30 @@ impl EditorWrite {
         for edit in edits {
             to = three_way(blobs, edit, &to)?.map_err(|reason| Error::conflict(path, reason))?;
         }
-        let Node::File { hash, .. } = &to else { return Ok(None) };
-        let new = blobs.read(hash)?;
+        let Node::File { .. } = &to else { return Ok(None) };
+        let new = blobs.read(&to)?;
         let text = match to_send(&old, &new, buffer) {
             _ if from.exists() && old == new => None,
             None => return Ok(None),
             text => text,
         };
-        Ok(Some(Self { edit: Edit { path: path.clone(), from, to }, text, saved, missing }))
+        Ok(Some(Self { edit: Edit::new(path, from, to), text, saved, missing }))
     }
 
     /// What the editor has done by now, and the mode that the file has if it still needs another.
     pub(super) fn outcome(&self, root: &Dir, blobs: &Blobs) -> Result<(Vec<Edit>, Option<u32>)> {
-        let Edit { path, from, to } = &self.edit;
+        let Edit { path, from, to, .. } = &self.edit;
         let mut made = Vec::new();
         for folder in &self.missing {
             let to = Node::at(root, folder).at(folder)?;
-            made.extend(to.is_folder().then(|| Edit {
-                path: folder.clone(),
-                from: Node::Absent,
-                to,
-            }));
+            made.extend(to.is_folder().then(|| Edit::new(folder, Node::Absent, to)));
         }
         let saved = capture(root, blobs, path)?;
         let (mode, wanted) = (saved.file_mode(), to.file_mode());
         if self.text.is_some() {
             // An editor may format as it saves, and undo has to start from that.
             let to = if mode.is_some() && saved != self.saved { saved } else { to.with_mode(mode) };
-            made.push(Edit { path: path.clone(), from: from.clone(), to });
+            made.push(Edit::new(path, from.clone(), to));
         }
         let is_meant = match from.file_mode() {
             None => wanted.is_some_and(|it| it & 0o755 != 0o644),
@@ -117,9 +113,7 @@ pub(super) fn is_for_editor(
         return Ok(false);
     };
     let is_text = |node: &Node| match node {
-        Node::File { hash, size, .. } if *size <= MAX_TEXT => {
-            Ok(as_text(&blobs.read(hash)?).is_some())
-        }
+        Node::File { size, .. } if *size <= MAX_TEXT => Ok(as_text(&blobs.read(node)?).is_some()),
         _ => Ok::<_, Error>(false),
     };
     Ok(path.as_path().to_str().is_some()

@@ -34,13 +34,13 @@ impl Stage {
         git: GitAccess,
         stop: &dyn Fn() -> bool,
     ) -> Result<MirrorGuard> {
+        // The mask and the redactor learn from this search.
+        self.project().secret_files()?;
         let session = self.begin_session()?;
         let mut free = (0..MAX_MIRRORS).filter_map(|slot| {
             Mirror::open(self.project(), &format!("command.{slot}")).transpose()
         });
         let mut mirror = free.next().ok_or(Error::CommandRunning)??;
-        // The mask and the redactor learn from this search.
-        self.project().secret_files()?;
         let taken_in = optional(std::fs::remove_file(mirror.taken_in())).at(&mirror.home)?;
         let mode = if taken_in.is_some() { Mode::Continue } else { Mode::Exact };
         let size = mirror.refresh(&self.view()?, mode, stop)?.bytes;
@@ -71,7 +71,7 @@ impl MirrorGuard {
         drop(state);
         let (mut changes, mut refused) = (self.session.finish()?, taken?);
         let state = stage.state();
-        refused.retain(|path| !state.ledger.is_in_build(path));
+        refused.retain(|path| !state.ledger.is_in_cache(path));
         refused.extend((self.mirror.git_state() != self.git).then(|| RelPath::root().join(".git")));
         changes.refused.extend(refused);
         changes.refused.sort();

@@ -5,9 +5,10 @@ use std::io::{self, Read};
 
 use super::Mirror;
 use super::relocate::{MAX_RELOCATED, Relocation, is_launcher, names_pnpm_store};
-use crate::dir::{Dir, Stat, Time, Type};
+use crate::dir::{Dir, Stat, Time, Type, keep_special_bits};
 use crate::error::{At, Result};
 use crate::layers::Found;
+use crate::linux;
 use crate::path::RelPath;
 use crate::project::Project;
 
@@ -103,12 +104,13 @@ impl Copier {
         let (incoming, stat) = (OsStr::new(INCOMING), &source.stat);
         self.scratch.unlink(incoming)?;
         match content {
-            Content::Link(target) => return self.scratch.link(incoming, target),
+            Content::Link(target) => self.scratch.link(incoming, target)?,
             Content::Bytes(bytes) => self.scratch.write(incoming, bytes, Some(stat.mode))?,
             Content::AsItIs => {
-                let (mut original, _) = source.folder.open_file(source.path.file_name())?;
-                // This clones where the file system can.
-                io::copy(&mut original, &mut self.scratch.create(incoming, Some(stat.mode))?)?;
+                let (original, _) = source.folder.open_file(source.path.file_name())?;
+                let copy = self.scratch.create(incoming, Some(stat.mode))?;
+                linux::copy_content(&original, &copy)?;
+                keep_special_bits(&copy, stat.mode)?;
             }
         }
         modified.map_or(Ok(()), |time| self.scratch.set_modified(incoming, time))

@@ -48,7 +48,7 @@ impl Follower {
         &self.mirror.tree
     }
 
-    /// Brings the copy up to date, and gives the files that changed, build output aside. It never
+    /// Brings the copy up to date, and gives the files that changed, caches aside. It never
     /// shows half a landing; while a command has the turn's stage, it gives
     /// [`Error::CommandRunning`] and changes nothing.
     pub fn refresh(&mut self, follow: Follow<'_>) -> Result<Vec<RelPath>> {

@@ -11,6 +11,7 @@ use super::manifest::Mark;
 use crate::dir::{Dir, Type, make_private, remove_tree};
 use crate::error::{At, Result};
 use crate::path::RelPath;
+use crate::repository::{git_folder, named_in};
 
 const DOT_GIT: &str = ".git";
 
@@ -65,19 +66,6 @@ pub(super) fn place_of(project: &Path) -> &Path {
     let inside = top.and_then(|top| project.strip_prefix(top).ok());
     let name = Path::new(project.file_name().unwrap_or("root".as_ref()));
     inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(name)
-}
-
-fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
-    let text = Dir::open(file.parent()?).ok()?.read(file.file_name()?, 8 << 10).ok()?;
-    let path = OsStr::from_bytes(text.strip_prefix(prefix)?.trim_ascii());
-    fs::canonicalize(file.parent()?.join(path)).ok()
-}
-
-/// The project's git folder. In a worktree or a submodule, `.git` is a file that names it.
-fn git_folder(project: &Path) -> Option<PathBuf> {
-    let dot_git = project.join(DOT_GIT);
-    let folder = named_in(&dot_git, b"gitdir:").or_else(|| fs::canonicalize(dot_git).ok())?;
-    folder.join("HEAD").is_file().then_some(folder)
 }
 
 fn copy_repository(own: &Path, copy: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Writing what a command did in a mirror to the upper layer, as an overlay would have.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 
@@ -18,8 +19,10 @@ struct Intake<'a> {
     store: Option<Relocation>,
     /// The folder that was last used: in the upper layer, and in the project.
     open: Option<(RelPath, Dir, Option<Dir>)>,
-    /// How many more bytes may be taken. A sparse file is small only until it is copied.
+    /// How many more bytes may be taken.
     room: u64,
+    /// Where each file with several names was first taken to, by its inode in the mirror.
+    linked: HashMap<u64, RelPath>,
     refused: Vec<RelPath>,
 }
 
@@ -32,6 +35,7 @@ impl Mirror {
             store: self.store_outward(),
             open: None,
             room,
+            linked: HashMap::new(),
             refused: Vec::new(),
         };
         intake.folder(&RelPath::root(), &self.root()?, &mut self.listing)?;
@@ -86,6 +90,9 @@ impl Intake<'_> {
             self.upper(path)?.0.set_mode(mode).at(path)?;
         }
         self.folder(path, &parent.enter(name).at(path)?, &mut inside)?;
+        if known.is_none() {
+            self.upper(&path.parent())?.0.set_modified(name, stat.modified).at(path)?;
+        }
         listing.insert(name.into(), Copied::Folder { source: Mark::UNSURE, mode, listing: inside });
         Ok(())
     }
@@ -93,9 +100,21 @@ impl Intake<'_> {
     fn leaf(&mut self, path: &RelPath, mirror: &Dir, stat: Stat) -> Result<Copied> {
         let (name, (upper, _)) = (path.file_name(), self.upper(&path.parent())?);
         mirror.unlock(name, &stat).at(path)?;
+        let first = match self.linked.get(&stat.inode) {
+            Some(first) => {
+                self.recorder.stage.upper()?.find(first).at(first)?.map(|it| (it.0, first.clone()))
+            }
+            None => None,
+        };
+        if stat.links > 1 {
+            self.linked.entry(stat.inode).or_insert_with(|| path.clone());
+        }
         let copy = |scratch: &Dir, new: &OsStr| -> io::Result<()> {
-            if stat.kind == Type::Link {
-                return scratch.link(new, &self.outward.link(mirror.link_target(name)?));
+            if let Some((folder, first)) = &first {
+                return folder.hard_link(first.file_name(), scratch, new);
+            } else if stat.kind == Type::Link {
+                scratch.link(new, &self.outward.link(mirror.link_target(name)?))?;
+                return scratch.set_modified(new, stat.modified);
             } else if stat.size > MAX_RELOCATED {
                 return mirror.copy(name, &stat, scratch, new);
             }

@@ -7,7 +7,7 @@ use super::Mirror;
 use super::clock::Clock;
 use super::copier::{Copier, Source};
 use super::manifest::{Copied, Listing, Mark};
-use crate::build_output::{is_never_source, is_tag};
+use crate::caches::{is_never_source, is_tag};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
@@ -19,14 +19,14 @@ use crate::secrets::is_private_key;
 pub(super) enum Mode {
     /// They go: the mirror equals the view, file times included.
     Exact,
-    /// As `Exact`, for a mirror whose writes have all been taken in. Build output is not looked
+    /// As `Exact`, for a mirror whose writes have all been taken in. Caches are not looked
     /// over for more.
     Continue,
-    /// New files and build output stay, and sources are put back.
+    /// New files and caches stay, and sources are put back.
     Restore,
     /// Each stays until the view changes at that path.
     Follow,
-    /// As `Follow`, passing over build output whose top folder is unchanged.
+    /// As `Follow`, passing over caches whose top folder is unchanged.
     Poll,
 }
 
@@ -39,7 +39,7 @@ impl Mode {
 /// What a refresh did.
 #[derive(Debug, Default)]
 pub(super) struct Refreshed {
-    /// The files and symlinks written or removed, outside build output.
+    /// The files and symlinks written or removed, outside caches.
     pub(super) changed: Vec<RelPath>,
     /// The size of the view.
     pub(super) bytes: u64,
@@ -48,7 +48,7 @@ pub(super) struct Refreshed {
 /// What kind of place a folder is, given those above it.
 #[derive(Clone, Copy, Default)]
 struct Zone {
-    build: bool,
+    cache: bool,
     /// Installed packages and caches. As under the overlay, their keys are no secrets of the user's.
     installed: bool,
     /// A Python virtual environment.
@@ -129,7 +129,7 @@ impl Refresh<'_> {
 
     fn verifies(&self, zone: Zone) -> bool {
         self.mode == Mode::Exact
-            || matches!(self.mode, Mode::Continue | Mode::Restore) && !zone.build
+            || matches!(self.mode, Mode::Continue | Mode::Restore) && !zone.cache
     }
 
     fn folder(
@@ -142,8 +142,9 @@ impl Refresh<'_> {
     ) -> Result<()> {
         let is_cache = !path.is_root() && entries.iter().any(|it| is_tag(&it.name));
         let environment = zone.environment || entries.iter().any(|it| it.name == "pyvenv.cfg");
-        let zone = Zone { environment, build: zone.build || is_cache, ..zone };
-        let mut present = HashSet::with_capacity(entries.len());
+        let zone = Zone { environment, cache: zone.cache || is_cache, ..zone };
+        let listed = entries.len();
+        let mut present = HashSet::with_capacity(listed);
         for Listed { name, staged, .. } in entries {
             let child = path.join(&name);
             let layer = if staged { &view.upper } else { &view.lower };
@@ -160,13 +161,13 @@ impl Refresh<'_> {
                 Type::Folder if !self.mode.is_exact() && is_bundler_cache(&child) => false,
                 Type::Folder => {
                     let installed = zone.installed || is_cache || name == "node_modules";
-                    let build = zone.build || is_never_source(&name);
+                    let cache = zone.cache || is_never_source(&name);
                     self.subfolder(
                         &child,
                         view,
                         &stat,
                         listing,
-                        Zone { installed, build, ..zone },
+                        Zone { installed, cache, ..zone },
                     )?;
                     true
                 }
@@ -190,6 +191,15 @@ impl Refresh<'_> {
                 }
             }
         }
+        // A folder with something hidden gets its real time, by which a move of it is recognised.
+        if self.mode.is_exact() && present.len() < listed && !path.is_root() {
+            let shown =
+                view.upper.as_ref().or(view.lower.as_ref()).and_then(|it| it.own_stat().ok());
+            let parent = self.target(&path.parent())?;
+            shown
+                .map_or(Ok(()), |it| parent.set_modified(path.file_name(), it.modified))
+                .at(path)?;
+        }
         Ok(())
     }
 
@@ -210,7 +220,7 @@ impl Refresh<'_> {
         };
         let mark = Mark::of(stats);
         let idle = self.mode == Mode::Poll && known == Some((mark, wanted));
-        if idle && zone.build {
+        if idle && zone.cache {
             return Ok(());
         }
         let entries = if_readable(view.list().at(path))?.unwrap_or_default();
@@ -259,7 +269,7 @@ impl Refresh<'_> {
         };
         self.dirty = true;
         // A follower has built from what it had, so even an older source must look new there.
-        let modified = (self.mode.is_exact() || self.fresh || zone.build).then_some(stat.modified);
+        let modified = (self.mode.is_exact() || self.fresh || zone.cache).then_some(stat.modified);
         match existing
             .filter(|it| self.copier.holds(&target, it, source, &content).unwrap_or(false))
         {
@@ -277,7 +287,7 @@ impl Refresh<'_> {
                     target.remove_tree(name).at(path)?;
                 }
                 self.copier.place(&target, name).at(path)?;
-                self.result.changed.extend((!zone.build).then(|| path.clone()));
+                self.result.changed.extend((!zone.cache).then(|| path.clone()));
             }
         }
         let copy = target.stat(name).at(path)?.map_or(Mark::UNSURE, Mark::of);
@@ -293,17 +303,17 @@ impl Refresh<'_> {
         match (copied, parent.stat(name).at(path)?) {
             (Copied::Folder { listing, .. }, Some(_)) => {
                 let is_cache = listing.keys().any(|name| is_tag(name));
-                let zone = Zone { build: zone.build || is_cache || is_never_source(name), ..zone };
+                let zone = Zone { cache: zone.cache || is_cache || is_never_source(name), ..zone };
                 listing
                     .iter()
                     .try_for_each(|(name, it)| self.retire(&path.join(name), it, zone))?;
                 parent.remove_empty(name).at(path)?;
             }
             (Copied::Leaf { copy, .. }, Some(stat))
-                if stat.kind != Type::Folder && (!zone.build || *copy == Mark::of(stat)) =>
+                if stat.kind != Type::Folder && (!zone.cache || *copy == Mark::of(stat)) =>
             {
                 parent.unlink(name).at(path)?;
-                self.result.changed.extend((!zone.build).then(|| path.clone()));
+                self.result.changed.extend((!zone.cache).then(|| path.clone()));
             }
             _ => {}
         }

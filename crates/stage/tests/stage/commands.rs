@@ -26,7 +26,7 @@ fn a_command_sees_the_stage_and_reports_only_its_own_changes() {
         (output.as_str(), changes.files),
         ("staged", expected.map(|(path, kind)| (p(path), kind)).into())
     );
-    assert!(!stage.is_staged(&p("idle")));
+    assert!(!summary(&stage).iter().any(|change| change.ends_with("idle")));
     assert!(run(&stage, "true").1.files.is_empty());
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use escrow_stage::{Action, BuildPolicy, Landing, Selection, Stage, TurnState};
+use escrow_stage::{Action, Landing, Selection, Stage, Trust, TurnState};
 
 use crate::support::*;
 
@@ -28,7 +28,7 @@ fn staged() -> (Fixture, Stage) {
 }
 
 fn begin(stage: &Stage, selection: &Selection) -> Landing {
-    stage.begin_landing(&stage.changes().unwrap().digest(), selection, BuildPolicy::Land).unwrap()
+    stage.begin_landing(&stage.changes().unwrap().digest(), selection, Trust::Full).unwrap()
 }
 
 /// Says whether the landing ran to its end.
@@ -82,7 +82,8 @@ fn a_crash_at_each_step_of_an_undo_recovers_to_wholly_before_or_after() {
         let original = fixture.tree();
         land(&stage).unwrap();
         let landed = fixture.tree();
-        let finished = crash_after(steps, fixture.project.begin_undo("turn").unwrap());
+        let finished =
+            crash_after(steps, fixture.project.begin_reversal("turn", Action::Undo, &[]).unwrap());
         let recovery = fixture.project.recover().unwrap();
         assert!(recovery.iter().all(|it| it.action == Action::Undo && it.turn == "turn"));
         let state = fixture.project.state_of("turn").unwrap();
@@ -155,7 +156,7 @@ fn a_torn_ledger_line_is_dropped_and_a_newer_format_is_refused() {
     assert_eq!(summary(&fixture.stage()), ["added a", "added c"]);
 
     let good = fs::read_to_string(&ledger).unwrap();
-    fs::write(&ledger, good.replace("stage 1", "stage 2")).unwrap();
+    fs::write(&ledger, good.replace("stage 2", "stage 3")).unwrap();
     assert!(fixture.project.stage("turn").unwrap_err().to_string().contains("newer Escrow"));
 
     fs::write(&ledger, good + "nonsense\n").unwrap();

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 
 use escrow_stage::{
-    BuildPolicy, ChangeKind, ConflictReason, Delivered, Delivery, Error, RelPath, Result,
-    Selection, Stage, TurnState,
+    ChangeKind, ConflictReason, Delivered, Delivery, Error, RelPath, Result, Selection, Stage,
+    Trust, TurnState,
 };
 
 use crate::secrets::{ENV, SECRET};
@@ -81,7 +81,7 @@ impl<'a> Editor<'a> {
 }
 
 fn begin(stage: &Stage, selection: &Selection) -> Result<Delivery> {
-    stage.begin_delivery(&stage.changes()?.digest(), selection, BuildPolicy::Land)
+    stage.begin_delivery(&stage.changes()?.digest(), selection, Trust::Full)
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn git_is_readable_but_never_written_at_any_depth() {
         assert!(matches!(stage.write(&p(path), b""), Err(Error::Git(_))), "{path}");
     }
     assert!(matches!(stage.remove(&p(".git")), Err(Error::Git(_))));
-    assert!(matches!(stage.rename(&p("sub"), &p("x/y")), Err(Error::Git(_))));
+    assert!(matches!(stage.rename(&p("sub/.git"), &p("x/y")), Err(Error::Git(_))));
     assert!(matches!(stage.remove(&p(".")), Err(Error::InvalidPath(_))));
     assert!(summary(&stage).is_empty());
     stage.remove(&p("sub")).unwrap();

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
-mod build_output;
 mod changes;
 mod commands;
 mod crashes;

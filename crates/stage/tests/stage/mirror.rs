@@ -148,7 +148,7 @@ fn a_virtual_environment_works_in_the_mirror_and_after_landing() {
         let project =
             Project::open(&root, &fixture.home.path().join(name.len().to_string())).unwrap();
         let stage = project.stage("turn").unwrap();
-        assert_eq!(run_mirrored(&stage, install).1.build_output, [p(".venv")]);
+        assert_eq!(run_mirrored(&stage, install).1.caches, [p(".venv")]);
         run_mirrored(&stage, check);
         land(&stage).unwrap();
         succeeded(shell(&root, check).output().unwrap());
@@ -168,7 +168,7 @@ fn build_output_from_a_mirror_replaces_the_old_and_keeps_its_times() {
     run_mirrored(&stage, "rm -r node_modules");
     run_mirrored(&stage, "mkdir -p node_modules/kept; touch -d @1000 node_modules/kept/b");
     assert!(summary(&stage).is_empty());
-    assert_eq!(land(&stage).unwrap().build_landed, [p("node_modules")]);
+    assert_eq!(land(&stage).unwrap().caches, [p("node_modules")]);
     assert_eq!(fixture.sh("find . -type f -printf '%p %Ts'"), "./node_modules/kept/b 1000");
 }
 

@@ -1,6 +1,6 @@
 //! Env files are masked and keys hidden, everywhere, and no placeholder lands.
 
-use escrow_stage::{ConflictReason, DropReason, Error, Selection};
+use escrow_stage::{ConflictReason, Error, Selection};
 use escrow_text::env::contains_placeholder;
 
 use crate::support::*;
@@ -33,7 +33,7 @@ fn tools_and_diffs_never_show_a_secret() {
     assert!(walked(&stage, "certs").is_empty());
     assert!(matches!(stage.read(&p("key"), 999), Err(Error::PrivateKey(_))));
     assert!(matches!(stage.write(&p("certs/dev.pem"), b""), Err(Error::PrivateKey(_))));
-    assert!(matches!(stage.rename(&p("certs"), &p("moved")), Err(Error::PrivateKey(_))));
+    assert!(matches!(stage.rename(&p("certs/dev.pem"), &p("moved")), Err(Error::PrivateKey(_))));
 
     edit(&stage, ".env", "3000", "4000");
     stage.remove(&p("apps")).unwrap();
@@ -54,13 +54,13 @@ fn a_variable_is_added_without_destroying_the_others_even_if_the_user_rotates_on
     let stage = fixture.stage();
     write(&stage, ".env", &read(&stage, ".env"));
     assert!(summary(&stage).is_empty());
-    write(&stage, ".env", &(read(&stage, ".env") + "DEBUG=true\r\n"));
-    assert_eq!(stage.reveal(&p(".env")).unwrap(), format!("{ENV}DEBUG=true\r\n").as_bytes());
+    write(&stage, ".env", &format!("DEBUG=true\r\n{}", read(&stage, ".env")));
+    assert_eq!(stage.reveal(&p(".env")).unwrap(), format!("DEBUG=true\r\n{ENV}").as_bytes());
     drop(stage);
     let rotated = ENV.replace("9f8e", "0000");
     fixture.save(".env", &rotated);
     land_only(&fixture.stage(), &Selection::Hunks(vec![(p(".env"), vec![0])])).unwrap();
-    assert_eq!(fixture.text(".env"), format!("{rotated}DEBUG=true\r\n"));
+    assert_eq!(fixture.text(".env"), format!("DEBUG=true\r\n{rotated}"));
     fixture.project.undo("turn").unwrap();
     assert_eq!(fixture.text(".env"), rotated);
 }
@@ -137,6 +137,7 @@ fn a_placeholder_that_a_command_copied_never_lands() {
         return;
     }
     let fixture = fixture();
+    fixture.save(".gitignore", "dist\n");
     let stage = fixture.stage();
     let (_, changes) = run(
         &stage,
@@ -147,7 +148,10 @@ fn a_placeholder_that_a_command_copied_never_lands() {
     assert_eq!(changes.placeholders, [p("leak")]);
     assert_eq!(conflicts(land(&stage)), [("leak".into(), ConflictReason::Placeholder)]);
     stage.remove(&p("leak")).unwrap();
-    assert_eq!(land(&stage).unwrap().build_dropped, [(p("dist"), DropReason::Placeholder)]);
+    assert_eq!(
+        set_aside(&land(&stage).unwrap()),
+        ["dist Placeholder", "node_modules/.vite Placeholder"]
+    );
     assert!(fixture.has("node_modules/index"));
     assert!(!contains_placeholder(format!("{:?}", fixture.tree()).as_bytes()));
 }

@@ -8,8 +8,8 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use escrow_stage::{
-    BuildPolicy, CommandChanges, CommandGuard, ConflictReason, Error, GitAccess, Landed, Project,
-    RelPath, Result, Selection, Stage,
+    CommandChanges, CommandGuard, ConflictReason, Error, GitAccess, Landed, Project, RelPath,
+    Result, Selection, Stage, Trust,
 };
 use tempfile::TempDir;
 
@@ -96,7 +96,7 @@ pub(crate) fn edit(stage: &Stage, path: &str, old: &str, new: &str) {
 }
 
 pub(crate) fn land_only(stage: &Stage, selection: &Selection) -> Result<Landed> {
-    stage.land(&stage.changes()?.digest(), selection, BuildPolicy::Land)
+    stage.land(&stage.changes()?.digest(), selection, Trust::Full)
 }
 
 pub(crate) fn land(stage: &Stage) -> Result<Landed> {
@@ -107,6 +107,11 @@ pub(crate) fn land(stage: &Stage) -> Result<Landed> {
 pub(crate) fn summary(stage: &Stage) -> Vec<String> {
     let changes = stage.changes().unwrap();
     changes.changes().iter().map(|it| format!("{} {}", it.kind.as_str(), it.path)).collect()
+}
+
+/// What a landing set aside, such as `dist Tainted`.
+pub(crate) fn set_aside(landed: &Landed) -> Vec<String> {
+    landed.set_aside.iter().map(|it| format!("{} {:?}", it.path, it.reason)).collect()
 }
 
 pub(crate) fn walked(stage: &Stage, path: &str) -> Vec<String> {

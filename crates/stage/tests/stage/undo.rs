@@ -66,9 +66,9 @@ fn a_forgotten_turn_leaves_the_project_and_no_data() {
     let stage = fixture.stage();
     write(&stage, "a", "a");
     land(&stage).unwrap();
-    assert!(matches!(fixture.project.forget("turn"), Err(escrow_stage::Error::InUse(_))));
+    assert!(matches!(fixture.project.forget(&["turn".into()]), Err(escrow_stage::Error::InUse(_))));
     drop(stage);
-    fixture.project.forget("turn").unwrap();
-    fixture.project.forget("never").unwrap();
+    fixture.project.forget(&["turn".into()]).unwrap();
+    fixture.project.forget(&["never".into()]).unwrap();
     assert!(fixture.project.turns().unwrap().is_empty() && fixture.has("a"));
 }

@@ -46,12 +46,12 @@ impl Review {
     /// Reads everything now, so that the stage is free while the user looks.
     pub(crate) fn load(workspace: &Workspace, turn: TurnId) -> escrow_agent::Result<Self> {
         let review = workspace.review(turn)?;
-        let (digest, escrow_agent::Review { record, changes }) = (review.digest(), review);
+        let (digest, escrow_agent::Review { record, changes, .. }) = (review.digest(), review);
         Ok(Self {
             record,
             digest,
             files: changes.changes().iter().map(File::of).collect::<Result<_, _>>()?,
-            build_output: changes.build_output().iter().map(|it| it.path.to_string()).collect(),
+            build_output: changes.caches().iter().map(|it| it.path.to_string()).collect(),
             file: 0,
             hunk: 0,
             scroll: Scroll::default(),
@@ -129,7 +129,7 @@ impl Review {
     }
 
     fn apply(&self, selection: Selection) -> Apply {
-        Apply { selection, reviewed: Some(self.digest), run_unconfined: false }
+        Apply { selection, reviewed: Some(self.digest), ..Apply::default() }
     }
 
     fn selection(&self) -> Selection {

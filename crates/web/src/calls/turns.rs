@@ -196,7 +196,7 @@ async fn settle(builder: Builder, input: Settle) -> Answer {
     let done = match input.verdict {
         Verdict::Apply { digest } => {
             let reviewed = Some(digest.parse()?);
-            let apply = Apply { selection: Selection::All, reviewed, run_unconfined: false };
+            let apply = Apply { selection: Selection::All, reviewed, ..Apply::default() };
             workspace.apply(turn, apply, &link).await.map(|applied| {
                 for pending in applied.not_run {
                     chat.warn(format!("Not run, because it needs its own approval: {pending}"));
@@ -204,9 +204,10 @@ async fn settle(builder: Builder, input: Settle) -> Answer {
             })
         }
         Verdict::Discard => workspace.discard(turn, &link),
-        Verdict::Reverse { way, rows } => {
-            workspace.reverse(turn, way.into(), rows.into(), &link).await.map(drop)
-        }
+        Verdict::Reverse { way, rows } => workspace
+            .reverse(turn, way.into(), escrow_agent::NewerRows::from(rows).into(), &link)
+            .await
+            .map(drop),
     };
     chat.show_turn(turn);
     Ok(done?)

@@ -89,7 +89,7 @@ fn run_through(context: &Context, turn: &TurnArgs) -> Exit {
             }
             Action::Discard => {
                 typed("discard");
-                turns::discard(context, &latest)
+                turns::Discard::default().run(context)
             }
             Action::Undo => {
                 typed("undo");

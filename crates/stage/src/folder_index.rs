@@ -1,16 +1,18 @@
-//! Finding the files that may hold secrets, without listing every folder every time.
+//! What each folder of the project holds, without listing every folder every time.
 //!
 //! A folder's change time moves whenever a name in it comes or goes, so an unchanged folder costs
 //! one `stat`.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::PoisonError;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, PoisonError};
 
+use rustix::process::{Gid, Uid};
 use serde::{Deserialize, Serialize};
 
-use crate::build_output::is_tag;
-use crate::dir::{Dir, Time, Type, make_private};
+use crate::caches::is_tag;
+use crate::dir::{Dir, Stat, Time, Type, make_private};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::path::{RelPath, Stored, is_git};
@@ -19,9 +21,56 @@ use crate::secrets::{has_env_name, may_hold_secrets};
 
 const FOUND: &str = "secret-files";
 
-/// A folder's path, its inode and change time when it was listed, and the names of interest in it.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Indexed(Stored, Option<(u64, Time)>, Vec<Stored>);
+/// One folder, as it was last listed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Indexed {
+    path: Stored,
+    /// Its inode and change time then, unless it was still changing.
+    stamp: Option<(u64, Time)>,
+    /// The names that suggest secrets.
+    secrets: Vec<Stored>,
+    /// A [`name_code`] for each file, run together.
+    files: String,
+    /// The folder, or a file in it, is one that an overlay could not copy up.
+    foreign: bool,
+}
+
+/// The folders at one moment.
+#[derive(Debug, Default)]
+pub(crate) struct FolderIndex {
+    folders: Arc<Vec<Indexed>>,
+    by_path: OnceLock<HashMap<PathBuf, usize>>,
+}
+
+impl FolderIndex {
+    /// Whether the project had a file at `path`.
+    pub(crate) fn had_file(&self, path: &RelPath) -> bool {
+        let by_path = self.by_path.get_or_init(|| {
+            self.folders.iter().map(|it| it.path.as_os_str().into()).zip(0..).collect()
+        });
+        let folder = by_path.get(path.parent().as_path()).and_then(|&at| self.folders.get(at));
+        let code = name_code(path.file_name());
+        folder.is_some_and(|it| {
+            it.files.as_bytes().chunks(code.len()).any(|it| it == code.as_bytes())
+        })
+    }
+
+    pub(crate) fn has_foreign_owner(&self) -> bool {
+        self.folders.iter().any(|folder| folder.foreign)
+    }
+}
+
+/// Eight hexadecimal digits of the name's FNV-1a hash, which keeps the index small.
+fn name_code(name: &OsStr) -> String {
+    let mix = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
+    format!("{:08x}", name.as_encoded_bytes().iter().fold(0x811c_9dc5, mix))
+}
+
+/// A sandbox maps only the user's own ids, and overlayfs refuses to copy up any other's.
+fn is_foreign(stat: &Stat, (user, group): (Uid, Gid)) -> bool {
+    let may_write = stat.owner.0 == user.as_raw() || user.is_root() || stat.mode & 0o022 != 0;
+    stat.owner != (user.as_raw(), group.as_raw()) && may_write
+}
 
 impl Project {
     /// The paths whose names suggest an env file or a key, outside git, dependencies and caches, and
@@ -30,21 +79,21 @@ impl Project {
         let file = self.cache().join("index");
         let mut index = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner);
         if index.is_empty() {
-            *index = match disk::load(&file) {
+            *index = Arc::new(match disk::load(&file) {
                 Err(Error::Damaged(_) | Error::NewerFormat(_)) => Vec::new(),
                 loaded => loaded?.unwrap_or_default(),
-            };
+            });
         }
-        let changed = refresh(&self.dir()?, &mut index);
-        let paths = index.iter().flat_map(|Indexed(folder, _, names)| {
-            names.iter().map(|name| PathBuf::from(folder.as_os_str()).join(name.as_os_str()))
+        let changed = refresh(&self.dir()?, Arc::make_mut(&mut index));
+        let paths = index.iter().flat_map(|Indexed { path, secrets, .. }| {
+            secrets.iter().map(|name| Path::new(path.as_os_str()).join(name.as_os_str()))
         });
         let mut paths: Vec<_> = paths.filter_map(|path| RelPath::new(path).ok()).collect();
         paths.sort();
         // The index only saves time, so it may fail to be saved.
         if changed && make_private(&self.cache()).is_ok() {
             let _ = disk::save(&self.cache().join(FOUND), &paths);
-            let _ = disk::save(&file, &*index);
+            let _ = disk::save(&file, &**index);
         }
         let linked = self.linked_to(&paths);
         paths.extend(linked.iter().cloned());
@@ -53,6 +102,12 @@ impl Project {
         *self.memory().linked_env_files.lock().unwrap_or_else(PoisonError::into_inner) =
             Some(linked);
         Ok(paths)
+    }
+
+    /// The folders as [`Self::secret_files`] last saw them.
+    pub(crate) fn folder_index(&self) -> FolderIndex {
+        let folders = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        FolderIndex { folders, by_path: OnceLock::new() }
     }
 
     /// Its env files at any depth, ignored ones too, outside dependencies and caches.
@@ -100,7 +155,7 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
     if index.is_empty() {
         pending.push(RelPath::root());
     }
-    index.retain(|Indexed(path, listed, _)| {
+    index.retain(|Indexed { path, stamp: listed, .. }| {
         let name = if path.as_os_str().is_empty() { ".".as_ref() } else { path.as_os_str() };
         let now = root.stat(name).ok().flatten().map(|stat| (stat.inode, stat.changed));
         let current = listed.is_some() && now == *listed;
@@ -112,26 +167,32 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
     if pending.is_empty() {
         return false;
     }
-    let current = index.iter().map(|it| PathBuf::from(it.0.as_os_str()));
+    let ids = (rustix::process::geteuid(), rustix::process::getegid());
+    let current = index.iter().map(|it| PathBuf::from(it.path.as_os_str()));
     let mut known: HashSet<_> =
         current.chain(pending.iter().map(|it| it.as_path().into())).collect();
     while let Some(path) = pending.pop() {
         let listing = root.descend(&path).and_then(|folder| {
-            folder.map(|folder| Ok((folder.own_stat()?, folder.list()?))).transpose()
+            folder.map(|folder| Ok((folder.own_stat()?, folder.list()?, folder))).transpose()
         });
+        let mut foreign = false;
         let (stamp, entries) = match listing {
             Ok(None) => continue,
-            Ok(Some((stat, entries))) => {
+            Ok(Some((stat, entries, folder))) => {
+                let files = entries.iter().filter(|(_, kind)| *kind == Type::File);
+                let mut stats = files.filter_map(|(name, _)| folder.stat(name).ok()?);
+                foreign = is_foreign(&stat, ids) || stats.any(|stat| is_foreign(&stat, ids));
                 (stat.is_settled().then_some((stat.inode, stat.changed)), entries)
             }
             // It is tried again next time.
             Err(_) => (None, Vec::new()),
         };
         let is_cache = !path.is_root() && entries.iter().any(|(name, _)| is_tag(name));
-        let mut names = Vec::new();
+        let (mut secrets, mut files) = (Vec::new(), String::new());
         for (name, kind) in entries {
             if kind != Type::Folder {
-                names.extend(may_hold_secrets(&name).then(|| name.into()));
+                files.push_str(&name_code(&name));
+                secrets.extend(may_hold_secrets(&name).then(|| name.into()));
             } else if !is_cache && !is_git(&name) && name != "node_modules" {
                 let child = path.join(name);
                 if child.is_within_limits() && known.insert(child.as_path().into()) {
@@ -139,7 +200,7 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
                 }
             }
         }
-        index.push(Indexed(path.into(), stamp, names));
+        index.push(Indexed { path: path.into(), stamp, secrets, files, foreign });
     }
     true
 }

@@ -1,0 +1,132 @@
+//! Telling source from local files and caches.
+//!
+//! Only the project is asked, never the stage, so a turn cannot change how its own changes are
+//! judged by writing ignore rules.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::caches::{self, is_virtual_environment};
+
+use crate::ignores::Ignores;
+use crate::layers::Layers;
+use crate::open_files::main_file;
+use crate::path::RelPath;
+use crate::project::Project;
+use crate::repository::Repository;
+
+/// What is known inside one folder.
+#[derive(Clone, Default)]
+struct Scope {
+    repository: Option<Arc<Repository>>,
+    rules: Ignores,
+    /// Git ignores the folder, and so all that is in it and is not tracked.
+    ignored: bool,
+}
+
+pub(crate) struct Classifier {
+    project: Project,
+    scopes: HashMap<RelPath, Scope>,
+}
+
+impl Classifier {
+    pub(crate) fn new(project: &Project) -> Self {
+        Self { project: project.clone(), scopes: HashMap::new() }
+    }
+
+    /// Whether git tracks `path`, or anything below it.
+    pub(crate) fn is_tracked(&mut self, path: &RelPath) -> bool {
+        let (full, indexes) = (self.project.root().join(path), &self.project.memory().git_indexes);
+        let scope = scope(&self.project, &mut self.scopes, &path.parent());
+        scope.repository.as_ref().is_some_and(|it| it.tracks(&full, indexes))
+    }
+
+    /// Whether git ignores `path` and does not track it. A database's log goes with the database.
+    pub(crate) fn is_local(&mut self, path: &RelPath, is_folder: bool) -> bool {
+        let scope = scope(&self.project, &mut self.scopes, &path.parent());
+        let main = path.parent().join(main_file(path.file_name()));
+        let is_ignored = match is_folder {
+            true => scope.ignored || scope.rules.ignores_folder(path),
+            false => scope.ignored || [path, &main].iter().any(|it| scope.rules.ignores_file(it)),
+        };
+        is_ignored && !self.is_tracked(path) && (main == *path || !self.is_tracked(&main))
+    }
+
+    /// Whether only a tool writes in the folder at `path`, which has these `layers` in the view and
+    /// lies in the folder `parent`.
+    pub(crate) fn is_cache(&mut self, path: &RelPath, parent: &Layers, layers: &Layers) -> bool {
+        // Tools keep their configuration in dot-folders, where nothing may escape review.
+        let is_configuration = |folder: RelPath| {
+            let is_dotted = folder.file_name().as_encoded_bytes().starts_with(b".");
+            is_dotted && !(folder == path.parent() && is_virtual_environment(parent))
+        };
+        (caches::is_cache(path, parent, layers) || self.is_beside_tracked_package(path))
+            && !path.ancestors().any(is_configuration)
+            && !self.is_tracked(path)
+    }
+
+    /// A cache with tracked files in it is looked into, and its other folders are caches each.
+    fn is_beside_tracked_package(&mut self, path: &RelPath) -> bool {
+        let parent = path.parent();
+        caches::has_cache_name(parent.file_name()) && self.is_tracked(&parent)
+    }
+}
+
+fn scope<'a>(
+    project: &Project,
+    scopes: &'a mut HashMap<RelPath, Scope>,
+    folder: &RelPath,
+) -> &'a Scope {
+    if !scopes.contains_key(folder) {
+        let made = match folder.is_root() {
+            true => root_scope(project),
+            false => inner_scope(project, scope(project, scopes, &folder.parent()), folder),
+        };
+        scopes.insert(folder.clone(), made);
+    }
+    scopes.entry(folder.clone()).or_default()
+}
+
+fn root_scope(project: &Project) -> Scope {
+    let root = project.root();
+    let mut scope = Scope::default();
+    if let Some(repository) = root.ancestors().find_map(Repository::at) {
+        let above =
+            |folder: &std::path::Path| PathBuf::from(root.strip_prefix(folder).unwrap_or(root));
+        let mut rules = Ignores::default();
+        for file in repository.rule_files() {
+            rules = rules.with_file(&file, &RelPath::root(), above(&repository.top));
+        }
+        let parents = root.ancestors().skip(1).take_while(|it| it.starts_with(&repository.top));
+        for parent in parents.collect::<Vec<_>>().into_iter().rev() {
+            rules = rules.with_file(&parent.join(".gitignore"), &RelPath::root(), above(parent));
+        }
+        // A repository that ignores the whole project, as one of dotfiles does, says nothing of it.
+        let is_foreign = repository.top != root
+            && rules.ignores_root()
+            && !repository.tracks(root, &project.memory().git_indexes);
+        if !is_foreign {
+            (scope.rules, scope.repository) = (rules, Some(Arc::new(repository)));
+        }
+    }
+    with_own_rules(project, scope, &RelPath::root())
+}
+
+fn inner_scope(project: &Project, parent: &Scope, path: &RelPath) -> Scope {
+    let nested = Repository::at(&project.root().join(path));
+    let ignored = parent.ignored || parent.rules.ignores_folder(path);
+    let mut scope = Scope { ignored, ..parent.clone() };
+    if let Some(repository) = nested {
+        let with_file =
+            |rules: Ignores, file: &PathBuf| rules.with_file(file, path, PathBuf::new());
+        scope.rules = repository.rule_files().iter().fold(Ignores::default(), with_file);
+        scope.repository = Some(Arc::new(repository));
+    }
+    with_own_rules(project, scope, path)
+}
+
+fn with_own_rules(project: &Project, scope: Scope, path: &RelPath) -> Scope {
+    let lower = project.dir().ok().and_then(|root| root.descend(path).ok()?);
+    Scope { rules: scope.rules.entering(&Layers { lower, ..Layers::default() }, path), ..scope }
+}

@@ -1,0 +1,272 @@
+//! Recognising moves, so that both halves of one share a fate.
+//!
+//! A command's move reaches the stage as a deletion and an addition. It keeps a file's size and
+//! time, which is how the two are matched.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
+
+use crate::changes::ChangeKind;
+use crate::command::Snapshot;
+use crate::dir::{Dir, Time, Type};
+use crate::error::Result;
+use crate::layers::Layers;
+use crate::ledger::Ledger;
+use crate::node::{Digest, Edit, Node};
+use crate::path::{RelPath, is_git};
+use crate::recorder::lower_entry;
+
+/// How many files of one command are compared by their lines, on either side.
+const COMPARED: usize = 32;
+const COMPARED_BYTES: u64 = 1 << 20;
+
+/// One edit that deletes what another adds, as indexes into a list of edits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    /// The content is unchanged.
+    pub(crate) exact: bool,
+}
+
+/// Stands for the content of a symlink, or of a file that is not empty.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Content {
+    File(Digest),
+    Link(OsString),
+}
+
+impl Content {
+    pub(crate) fn of(node: &Node) -> Option<Self> {
+        match node {
+            Node::File { hash, size, .. } if *size > 0 => Some(Self::File(*hash)),
+            Node::Link(target) => Some(Self::Link(target.as_os_str().to_owned())),
+            _ => None,
+        }
+    }
+}
+
+/// The moves among `edits`: those that the ledger knows, then those that contents suggest.
+pub(crate) fn pair(edits: &[Edit], ledger: &Ledger) -> Vec<Move> {
+    let numbered = || edits.iter().enumerate();
+    let mut gone: HashMap<&RelPath, usize> = numbered()
+        .filter(|(_, it)| it.from.is_leaf() && !it.to.is_leaf())
+        .map(|(index, it)| (&it.path, index))
+        .collect();
+    if gone.is_empty() {
+        return Vec::new();
+    }
+    let (mut moves, mut unmatched) = (Vec::new(), Vec::new());
+    for (to, edit) in numbered().filter(|(_, it)| it.to.is_leaf()) {
+        match ledger.get(&edit.path).and_then(|it| gone.remove(it.moved_from.as_ref()?)) {
+            Some(from) => {
+                moves.push(Move { from, to, exact: edits[from].from.has_content_of(&edit.to) })
+            }
+            None if edit.from.has_content_of(&edit.to) => {}
+            None => unmatched.push(to),
+        }
+    }
+    let mut by_content = HashMap::<_, Vec<usize>>::new();
+    for (index, edit) in numbered().rev().filter(|(_, it)| gone.contains_key(&it.path)) {
+        Content::of(&edit.from)
+            .into_iter()
+            .for_each(|it| by_content.entry(it).or_default().push(index));
+    }
+    // A build may hold a copy of a file that was moved among the sources.
+    unmatched.sort_by_key(|&to| edits[to].local);
+    for to in unmatched {
+        let from = Content::of(&edits[to].to).and_then(|it| by_content.get_mut(&it)?.pop());
+        moves.extend(from.map(|from| Move { from, to, exact: true }));
+    }
+    moves
+}
+
+/// The names in the project's `folder` that no turn can see or change: keys, `.git` and sockets.
+pub(crate) fn hidden_names(root: &Dir, folder: &RelPath) -> Vec<OsString> {
+    let Ok(Some(dir)) = root.descend(folder) else { return Vec::new() };
+    let is_hidden = |(name, kind): &(OsString, Type)| {
+        is_git(name)
+            || *kind != Type::Folder
+                && matches!(lower_entry(Some(&dir), &folder.join(name)), Ok(None))
+    };
+    dir.list().unwrap_or_default().into_iter().filter(is_hidden).map(|(name, _)| name).collect()
+}
+
+/// Notes in the ledger what one command moved.
+pub(crate) struct Detector<'a> {
+    pub(crate) before: &'a Snapshot,
+    pub(crate) view: &'a Layers,
+    pub(crate) root: &'a Dir,
+    pub(crate) ledger: &'a mut Ledger,
+}
+
+impl Detector<'_> {
+    pub(crate) fn run(&mut self, changed: &[(RelPath, ChangeKind)]) -> Result<()> {
+        let (gone, come): (Vec<_>, Vec<_>) =
+            changed.iter().partition(|(_, kind)| *kind == ChangeKind::Deleted);
+        let [gone, come] = [gone, come].map(|it| Vec::from_iter(it.into_iter().map(|it| &it.0)));
+        let mut moved = BTreeMap::new();
+        if !gone.is_empty() && !come.is_empty() {
+            moved = self.same_files(&gone, &come)?;
+            self.add_edited_files(&gone, &come, &mut moved);
+        }
+        for (&from, &to) in &moved {
+            let origin = self.origin(from);
+            self.ledger.update(to, |entry| entry.moved_from = origin.filter(|it| it != to));
+        }
+        self.folders(&gone, &moved)
+    }
+
+    /// Where the project has what the view had at `path`.
+    fn origin(&self, path: &RelPath) -> Option<RelPath> {
+        let is_own = self.ledger.get(path).is_some_and(|entry| entry.base.exists());
+        self.before.moved.get(path).cloned().or_else(|| is_own.then(|| path.clone()))
+    }
+
+    fn same_files<'p>(
+        &self,
+        gone: &[&'p RelPath],
+        come: &[&'p RelPath],
+    ) -> Result<BTreeMap<&'p RelPath, &'p RelPath>> {
+        let mut by_stamp = HashMap::<(u64, Time), Vec<&RelPath>>::new();
+        let mut cursor = self.view.cursor();
+        for &path in come {
+            if let Some((_, stat)) = cursor.at(path)?.entry() {
+                by_stamp.entry((stat.size, stat.modified)).or_default().push(path);
+            }
+        }
+        let mut moved = BTreeMap::new();
+        for &path in gone {
+            let staged = self.before.leaves.get(path).copied().flatten();
+            let entry = self.ledger.get(path).filter(|_| staged.is_none());
+            let stamp = staged
+                .map(|it| (it.size, it.modified))
+                .or_else(|| Some((entry?.base.metadata()?.size, entry?.base_time?)));
+            let Some(candidates) = stamp.and_then(|it| by_stamp.get_mut(&it)) else { continue };
+            // Files that were made in one tick share a time, so the longest common ending decides.
+            let ending = |other: &RelPath| {
+                other.names().rev().zip(path.names().rev()).take_while(|(a, b)| a == b).count()
+            };
+            let first = candidates.iter().take(COMPARED * COMPARED).enumerate();
+            let Some((best, &to)) = first.rev().max_by_key(|(_, it)| ending(it)) else { continue };
+            let is_same = match (entry, self.view.at(to)?.entry()) {
+                _ if ending(to) > 0 => true,
+                (Some(entry), Some((dir, stat))) => Node::of(dir, to.file_name(), stat)
+                    .is_ok_and(|it| it.has_content_of(&entry.base)),
+                _ => true,
+            };
+            if is_same {
+                moved.insert(path, candidates.remove(best));
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Finds what was moved and edited in one go. That matters only where a half may be set aside.
+    fn add_edited_files<'p>(
+        &self,
+        gone: &[&'p RelPath],
+        come: &[&'p RelPath],
+        moved: &mut BTreeMap<&'p RelPath, &'p RelPath>,
+    ) {
+        let is_local = |path: &RelPath| self.ledger.get(path).is_some_and(|it| it.local);
+        let start = |folder: Option<Dir>, path: &RelPath| {
+            folder.and_then(|it| it.read(path.file_name(), COMPARED_BYTES).ok()).unwrap_or_default()
+        };
+        let mut taken: HashSet<&RelPath> = moved.values().copied().collect();
+        let mut left: Vec<_> = gone.iter().filter(|it| !moved.contains_key(**it)).collect();
+        left.sort_by_key(|path| is_local(path));
+        for &from in left.into_iter().take(COMPARED) {
+            let Some(origin) = self.origin(from) else { continue };
+            let candidates = come.iter().filter(|to| {
+                !taken.contains(**to)
+                    && is_local(from) != is_local(to)
+                    && (come.len() <= COMPARED || to.file_name() == from.file_name())
+            });
+            let mut candidates = candidates.take(COMPARED).peekable();
+            if candidates.peek().is_none() {
+                continue;
+            }
+            let old = start(self.root.descend(&origin.parent()).ok().flatten(), &origin);
+            let found = candidates.find(|to| {
+                let folder = self.view.descend(&to.parent()).ok().and_then(|it| it.upper);
+                is_mostly_in(&old, &start(folder, to))
+            });
+            if let Some(&to) = found {
+                moved.insert(from, to);
+                taken.insert(to);
+            }
+        }
+    }
+
+    /// Notes where each folder went that holds something hidden, so that the landing takes that along.
+    fn folders(&mut self, gone: &[&RelPath], moved: &BTreeMap<&RelPath, &RelPath>) -> Result<()> {
+        let before = self.before;
+        let mut cursor = self.view.cursor();
+        let (mut left, mut new) = (BTreeMap::new(), BTreeMap::new());
+        let recorded = self.ledger.entries().iter().filter(|(path, _)| {
+            before.leaves.get(*path).is_none_or(Option::is_none)
+                && !before.folders.contains_key(*path)
+        });
+        for (path, entry) in recorded {
+            let was_there = entry.base.is_folder() && !before.leaves.contains_key(path);
+            match cursor.at(path)?.entry().filter(|(_, stat)| stat.kind == Type::Folder) {
+                Some((_, stat)) => drop(new.insert(path.clone(), stat.modified)),
+                None if was_there => drop(left.insert(path.clone(), entry.base_time)),
+                None => {}
+            }
+        }
+        for (path, time) in before.folders.iter().filter(|_| !new.is_empty()) {
+            if cursor.at(path)?.kind() != Some(Type::Folder) {
+                left.insert(path.clone(), Some(*time));
+            }
+        }
+        for (folder, time) in left.iter().filter(|_| !new.is_empty()) {
+            let Some(origin) = self.origin(folder) else { continue };
+            if hidden_names(self.root, &origin).is_empty() {
+                continue;
+            }
+            let above = [folder.clone()].into_iter().chain(folder.ancestors());
+            let mut above = above.take_while(|it| left.contains_key(it));
+            let target = match above.find(|top| gone.iter().any(|it| it.starts_with(top))) {
+                Some(top) => destination(&top, gone, moved).and_then(|to| folder.moved(&top, &to)),
+                // With no file to go by, only the time that a move keeps can tell.
+                None => {
+                    let alike = new.iter().filter(|(_, it)| Some(**it) == *time).map(|it| it.0);
+                    alike.max_by_key(|it| it.file_name() == folder.file_name()).cloned()
+                }
+            };
+            if let Some(target) = target.filter(|it| new.contains_key(it)) {
+                self.ledger.update(&target, |entry| entry.moved_from = Some(origin));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether most of the bytes of `old` are in lines that `new` has too, and make up much of it.
+fn is_mostly_in(old: &[u8], new: &[u8]) -> bool {
+    let lines: HashSet<_> = new.split_inclusive(|&byte| byte == b'\n').collect();
+    let shared = old.split_inclusive(|&byte| byte == b'\n').filter(|line| lines.contains(line));
+    let shared: usize = shared.map(<[u8]>::len).sum();
+    shared > 0 && shared * 2 >= old.len() && shared * 4 >= new.len()
+}
+
+/// The folder to which most of the files that left `folder` went, each under its old name.
+fn destination(
+    folder: &RelPath,
+    gone: &[&RelPath],
+    moved: &BTreeMap<&RelPath, &RelPath>,
+) -> Option<RelPath> {
+    let (mut votes, mut files) = (HashMap::<RelPath, usize>::new(), 0);
+    for from in gone.iter().filter(|it| it.starts_with(folder)) {
+        files += 1;
+        let inside = from.as_path().strip_prefix(folder).ok()?;
+        let to = moved.get(from).filter(|to| to.as_path().ends_with(inside));
+        if let Some(top) = to.and_then(|to| to.ancestors().nth(inside.iter().count() - 1)) {
+            *votes.entry(top).or_default() += 1;
+        }
+    }
+    let (top, count) = votes.into_iter().max_by_key(|(top, count)| (*count, top.clone()))?;
+    (count * 2 >= files).then_some(top)
+}

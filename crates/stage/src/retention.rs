@@ -1,0 +1,133 @@
+//! What the data folder keeps of past turns, and freeing the rest.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::Duration;
+
+use crate::blobs;
+use crate::dir::remove_tree;
+use crate::disk::Lock;
+use crate::error::{At, Error, Result, optional};
+use crate::history::History;
+use crate::ledger::Ledger;
+use crate::node::Node;
+use crate::project::{Project, Turn, TurnState, size_of};
+
+/// Bytes in a project's data folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Work that is held or set aside.
+    pub staged: u64,
+    /// What undo and redo need.
+    pub history: u64,
+    /// Mirrors and indexes, which can be made again.
+    pub cache: u64,
+}
+
+impl Turn {
+    /// The contents that its history and its set-aside work name.
+    fn lasting_nodes(&self) -> Result<Vec<Node>> {
+        let (history, parts) = (History::load(self)?.unwrap_or_default(), self.parts()?);
+        Ok(history.nodes().chain(parts.iter().flat_map(|part| part.nodes())).cloned().collect())
+    }
+
+    /// Moves what outlasts the stage to the shared blobs, and drops the rest once the stage is gone.
+    /// The caller holds the project's lock.
+    pub(crate) fn share_blobs(&self) -> Result<()> {
+        let blobs = self.blobs();
+        self.lasting_nodes()?.iter().try_for_each(|node| blobs.share(node))?;
+        if self.stage().exists() { Ok(()) } else { remove_tree(&blobs.own).at(&blobs.own) }
+    }
+
+    /// The records go before the contents that they name.
+    fn remove(&self) -> Result<()> {
+        optional(fs::remove_file(self.history())).at(&self.dir)?;
+        self.clear_stage()?;
+        if self.aside.exists() {
+            self.share_blobs()?;
+        }
+        remove_tree(&self.dir).at(&self.dir)
+    }
+}
+
+impl Project {
+    /// How much the data folder holds.
+    pub fn disk_usage(&self) -> Result<Usage> {
+        let mut usage = Usage {
+            staged: size_of(&self.data().join("set-aside")),
+            history: size_of(&self.shared_blobs()),
+            cache: size_of(&self.cache()),
+        };
+        for id in self.turns()? {
+            let turn = self.turn(&id)?;
+            let sum = if turn.stage().exists() { &mut usage.staged } else { &mut usage.history };
+            *sum += size_of(&turn.dir);
+        }
+        Ok(usage)
+    }
+
+    /// Forgets the turns that last landed or were undone more than `older_than` ago, mirrors idle for
+    /// as long, and caches set aside as long ago that no longer fit the project. Gives the bytes
+    /// freed. Staged work and other set-aside work are never dropped.
+    pub fn gc(&self, older_than: Duration) -> Result<u64> {
+        let _project = self.lock()?;
+        let mut freed = self.drop_mirrors(older_than)?;
+        for id in self.turns()? {
+            let turn = self.turn(&id)?;
+            let Some(_stage) = Lock::try_take(&turn.lock())? else { continue };
+            let written = optional(fs::metadata(turn.history()).and_then(|it| it.modified()));
+            let age = written.at(turn.history())?.map(|time| time.elapsed().unwrap_or_default());
+            // A stage that cannot be read may still be wanted.
+            if age.is_none_or(|age| age >= older_than)
+                && !self.has_staged_work(&turn).unwrap_or(true)
+            {
+                // With no redo, nothing can land what an undone turn set aside.
+                if matches!(History::load(&turn), Ok(Some(it)) if it.state() == TurnState::Undone) {
+                    freed += size_of(&turn.aside);
+                    turn.remove_aside()?;
+                }
+                freed += size_of(&turn.dir);
+                turn.remove()?;
+            }
+        }
+        Ok(freed + self.drop_outdated_caches(older_than)? + self.sweep_blobs()?)
+    }
+
+    /// Drops all that is kept of `turns`: their undo data, and anything still staged or set aside.
+    /// The project stays as it is.
+    pub fn forget(&self, turns: &[String]) -> Result<()> {
+        let turns = turns.iter().map(|id| self.turn(id)).collect::<Result<Vec<_>>>()?;
+        if !turns.iter().any(|turn| turn.dir.exists() || turn.aside.exists()) {
+            return Ok(());
+        }
+        let _project = self.lock()?;
+        for turn in turns {
+            let stage = Lock::try_take(&turn.lock())?;
+            if stage.is_none() && turn.dir.exists() {
+                return Err(Error::InUse(turn.id));
+            }
+            turn.remove_aside().and_then(|()| turn.remove())?;
+        }
+        self.sweep_blobs().map(drop)
+    }
+
+    /// Removes the shared blobs that nothing names. The caller holds the project's lock.
+    pub(crate) fn sweep_blobs(&self) -> Result<u64> {
+        let mut turns = self.turns_with_aside()?;
+        turns.extend(self.turns()?.iter().filter_map(|id| self.turn(id).ok()));
+        let mut needed = HashSet::new();
+        let mut note = |turn: &Turn| {
+            let (ledger, blobs) = (Ledger::load(&turn.ledger())?, turn.blobs());
+            let bases = ledger.entries().values().map(|entry| &entry.base);
+            for node in turn.lasting_nodes()?.iter().chain(bases) {
+                needed.extend(blobs.names(node)?);
+            }
+            Ok::<_, Error>(())
+        };
+        // A record that cannot be read may name any of them.
+        match turns.iter().try_for_each(&mut note) {
+            Ok(()) => blobs::sweep(&self.shared_blobs(), &needed),
+            Err(_) => Ok(0),
+        }
+    }
+}
