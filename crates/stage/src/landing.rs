@@ -320,9 +320,15 @@ impl Stage {
 
     fn renew_times(&self, chosen: &mut Chosen, ledger: &Ledger) -> Result<()> {
         let arriving = || chosen.edits.iter().filter(|edit| edit.to.is_leaf());
-        let by_tool = |edit: &Edit| ledger.get(&edit.path).is_some_and(|it| it.by_tool);
-        let has_output =
-            !chosen.caches.is_empty() || !chosen.aside.added.is_empty() || !arriving().all(by_tool);
+        let began = self.turn().began()?;
+        let is_written = |edit: &Edit| {
+            ledger.get(&edit.path).is_some_and(|it| it.by_tool) && edit.to_time >= Some(began)
+        };
+        // With nothing but a tool's writes, there is no order of times to keep.
+        let has_output = !(chosen.caches.is_empty()
+            && chosen.touched.is_empty()
+            && chosen.aside.added.is_empty()
+            && arriving().all(is_written));
         let (view, mut since) = (self.view()?, None::<Time>);
         for edit in arriving().filter(|edit| has_output && edit.role != Role::Output) {
             let staged = view.at(&edit.path)?.entry().map(|(_, stat)| stat.changed);
@@ -333,7 +339,6 @@ impl Stage {
             None => Activity::ASSUMED,
         };
         // A file that was moved to a new path, or given an old time on purpose, keeps it.
-        let began = self.turn().began()?;
         activity
             .renew(&mut chosen.edits, |edit| edit.from.is_leaf() || edit.to_time >= Some(began));
         Ok(())

@@ -6,9 +6,8 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-/// ext4, XFS, Btrfs, tmpfs, F2FS, ZFS and bcachefs, on which a folder keeps both facts for life.
-const STEADY: [u32; 7] =
-    [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0xf2f5_2010, 0x2fc1_2fc1, 0xca45_1a4e];
+/// How many names of one folder are tried in the search for a renamed one.
+const SEARCHED: usize = 10_000;
 
 /// An inode's number is used again, but not with the same birth time. The device is left out,
 /// because its number can change at each boot.
@@ -50,13 +49,16 @@ impl Identity {
         Found::at(path).identity() == Some(self) && path.canonicalize().is_ok_and(|it| it == path)
     }
 
-    /// Whether this folder, now at `path`, cannot be `earlier`. An overlay changes a folder's birth
-    /// time at the first write, and FAT numbers its inodes afresh at each mount.
-    pub(crate) fn differs_from(self, earlier: Self, path: &Path) -> bool {
-        match (self.inode == earlier.inode, self.born == earlier.born) {
-            (true, true) => false,
-            (false, false) => true,
-            _ => rustix::fs::statfs(path).is_ok_and(|disk| STEADY.contains(&(disk.f_type as u32))),
-        }
+    /// Whether this folder, which was at `path`, is found beside that path or beside a folder above it.
+    pub(crate) fn is_near(self, path: &Path) -> bool {
+        let is_beside = |renamed: &Path| {
+            let inside = path.strip_prefix(renamed).ok()?;
+            let others = renamed.parent()?.read_dir().ok()?.flatten().take(SEARCHED);
+            let name = Path::new(path.file_name()?);
+            let mut places =
+                others.map(|it| it.path()).flat_map(|it| [it.join(inside), it.join(name), it]);
+            Some(places.any(|place| Found::at(&place).identity() == Some(self)))
+        };
+        path.ancestors().any(|renamed| is_beside(renamed) == Some(true))
     }
 }

@@ -1,5 +1,5 @@
-//! Which folder each project is, so that its turns, conversations and permissions follow the folder
-//! and never pass to another at its path.
+//! Which folder each project is, so that its turns, conversations and permissions follow the folder.
+//! One that replaces it, as a fresh clone does, carries on where it left off.
 //!
 //! A project's files in the data folder go by its id, which never changes. So a move is one transaction.
 
@@ -167,13 +167,13 @@ impl<'a> Places<'a> {
             folder.is_some_and(|it| record.folder == Some(it) && !it.is_at(&record.root()))
         };
         let moved = self.all.iter().find(has_come).filter(|_| here.folder != folder).cloned();
-        let differs = |(now, earlier): (Identity, Identity)| now.differs_from(earlier, root);
+        let has_left = |earlier: Identity| Some(earlier) != folder && earlier.is_near(root);
         let arrival = if let Some(moved) = moved {
             let from = moved.root();
             self.displace(here)?;
             let any = self.relocate(moved, root, Actor::Escrow)?;
             if any { Arrival::MovedFrom(from) } else { Arrival::Plain }
-        } else if here.data == data && folder.zip(here.folder).is_some_and(differs) {
+        } else if here.data == data && here.folder.is_some_and(has_left) {
             self.displace(here)?
         } else {
             Arrival::Plain

@@ -8,6 +8,7 @@
 )]
 
 mod browser;
+mod dice;
 mod postgres;
 mod reply;
 mod server;
@@ -16,6 +17,7 @@ mod terminal;
 mod wire;
 mod world;
 
+pub use dice::Dice;
 pub use postgres::Postgres;
 pub use reply::{End, Reply, base64, png};
 pub use server::{Request, Server};

@@ -26,6 +26,9 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
     match (&end.message, context.json) {
         (_, false) => summary::turn_end(context, &workspace, &end),
         (Some(message), true) => output::note(&format!("escrow: {message}")),
+        (None, true) if !end.set_aside.is_empty() => {
+            output::note(&summary::set_aside(context, "escrow: set aside", &end.set_aside, None))
+        }
         (None, true) => {}
     }
     Ok(match end.outcome {

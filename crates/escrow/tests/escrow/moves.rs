@@ -87,10 +87,10 @@ fn a_copy_and_a_new_folder_at_the_old_path_inherit_nothing() {
 }
 
 #[test]
-fn a_folder_that_is_made_again_is_not_trusted_though_it_may_get_the_same_inode() {
+fn a_fresh_copy_that_replaces_the_folder_goes_on_as_the_same_project() {
     let world = worked_in();
-    sh(&world, "rm -r work/a; mkdir work/a");
-    has_nothing(&world, "work/a");
+    sh(&world, "cp -a work/a clone; rm -r work/a; mv clone work/a");
+    has_the_turns(&world, "work/a");
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl User {
 }
 
 const PACKAGES: &[&str] = &["--allow", "packages"];
-/// Build output lands only in a project that the user trusts, so only what goes on from it needs this.
+/// Builds are set aside in a project that the user does not trust, so only what goes on from it needs this.
 const TRUSTED: &[&str] = &["--allow", "packages", "--trust"];
 
 #[test]

@@ -212,6 +212,7 @@ fn a_variable_is_added_without_seeing_or_destroying_the_others() {
 #[test]
 fn no_placeholder_lands() {
     let world = project();
+    world.write(".gitignore", "dist\n");
     let before = world.snapshot();
     run(&world, "Copy it.", [Reply::shell("cp .env settings.txt")], &[])
         .exits(3)

@@ -281,24 +281,6 @@ fn what_a_packages_rules_file_links_to_is_protected() {
 }
 
 #[test]
-fn build_output_lands_only_in_a_trusted_project() {
-    for (options, lands) in [(&["--trust"][..], true), (&[][..], false)] {
-        let world = world(&[]);
-        let run = world
-            .run(
-                [
-                    Reply::shell("mkdir target; echo o > target/out; echo s > source.c"),
-                    Reply::done(),
-                ],
-                options,
-            )
-            .ends("applied", None);
-        assert_eq!(run.end()["changes"], json!([{"path": "source.c", "kind": "added"}]));
-        assert_eq!(world.has("target/out"), lands);
-    }
-}
-
-#[test]
 fn the_step_budget_holds_the_work() {
     let world = world(&[]);
     let run = world

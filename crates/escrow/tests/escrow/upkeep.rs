@@ -9,7 +9,7 @@ use crate::world;
 #[test]
 fn gc_drops_old_history_and_conversations_but_never_held_work() {
     let world = world(&[("gone/x", "")]);
-    let large = "x".repeat(1 << 20);
+    let large: String = (0..1 << 17).map(|line| format!("{line:7}\n")).collect();
     world.run([Reply::write("held.txt", "held"), Reply::done()], &["--review"]).exits(3);
     world.run([Reply::write("a.txt", &large), Reply::done()], &[]).exits(0);
     world.run([Reply::write("b.txt", &large), Reply::done()], &["-C", "gone"]).exits(0);

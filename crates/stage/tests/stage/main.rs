@@ -11,6 +11,7 @@ mod faults;
 mod files;
 mod follower;
 mod landing;
+mod merging;
 mod mirror;
 mod secrets;
 mod support;

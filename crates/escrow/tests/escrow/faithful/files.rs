@@ -1,0 +1,105 @@
+//! Modes, owners, links and what a turn cannot see.
+
+use std::os::unix::fs::MetadataExt;
+
+use escrow_testkit::Reply;
+use serde_json::json;
+
+use super::projects;
+
+const KEY: &str = "printf -- '-----BEGIN PRIVATE KEY-----\\nbWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm90IGEga2V5IHRvIGFueXRoaW5nIGF0\\n-----END PRIVATE KEY-----\\n'";
+
+#[test]
+fn a_hidden_key_and_a_nested_repository_move_with_their_folder_and_back() {
+    let set_up = format!(
+        "printf 'certs\\ntls\\nkeys\\nvault\\n' > .gitignore; mkdir -p certs/{{ca,tool}} keys; echo public > certs/site.crt
+        {KEY} | tee certs/site.key certs/ca/root.pem > keys/only.pem; echo code > certs/tool/a; git init -q certs/tool"
+    );
+    let rename = |from: &str, to: &str| Reply::call("rename_file", json!({"from": from, "to": to}));
+    for steps in [
+        vec![Reply::shell("mv certs tls; mv keys vault")],
+        vec![rename("certs", "tls"), rename("keys", "vault")],
+        vec![Reply::shell("mv certs first"), Reply::shell("mv first tls; mv keys vault")],
+    ] {
+        for project in projects(&set_up) {
+            let before = project.snapshot();
+            let run = project
+                .play(steps.iter().cloned().chain([Reply::done()]), &["--trust"])
+                .ends("applied", None);
+            assert!(
+                !run.stdout.contains("dropped") && !run.stdout.contains("PRIVATE"),
+                "{}",
+                run.stdout
+            );
+            assert_eq!(
+                project.files(),
+                "tls/ca/root.pem tls/site.crt tls/site.key tls/tool/a vault/only.pem"
+            );
+            assert!(
+                project.has("tls/tool/.git/HEAD") && !project.has("certs") && !project.has("keys")
+            );
+            project.escrow(&["undo"]).exits(0);
+            assert!(project.snapshot() == before && !project.has("tls") && !project.has("vault"));
+        }
+    }
+}
+
+#[test]
+fn a_key_whose_folder_is_only_deleted_stays_and_the_user_is_told() {
+    for project in projects(&format!(
+        "echo keys > .gitignore; mkdir keys; {KEY} > keys/a.pem; echo 1 > keys/b"
+    )) {
+        project
+            .trusted("rm -r keys; mkdir public")
+            .ends("applied", None)
+            .says("keys/a.pem was not deleted");
+        assert_eq!(project.files(), "keys/a.pem");
+    }
+}
+
+#[test]
+fn special_mode_bits_stay_and_a_parted_hard_link_is_told() {
+    for project in projects(
+        "mkdir shared; echo 1 | tee shared/run tool linked; ln linked ../other; chmod 2775 shared shared/run tool",
+    ) {
+        let script = [
+            Reply::shell("echo 2 | tee -a shared/run linked; mkdir shared/new"),
+            Reply::edit("tool", "1", "2"),
+            Reply::done(),
+        ];
+        project.play(script, &["--trust"]).ends("applied", None).says("linked was a hard link");
+        assert_eq!(
+            project.sh("stat -c %a shared shared/run tool; test -g shared/new"),
+            "2775\n".repeat(3)
+        );
+        project.trusted("rm -r shared").ends("applied", None);
+        project.escrow(&["undo"]).exits(0);
+        assert_eq!(project.sh("stat -c %a shared shared/run"), "2775\n".repeat(2));
+    }
+}
+
+#[test]
+fn a_file_that_would_run_with_its_owners_rights_needs_approval() {
+    for project in projects("echo 1 > tool") {
+        project.trusted("chmod u+s tool").ends("held", Some("needs_approval"));
+    }
+}
+
+#[test]
+fn a_folder_of_another_group_can_be_written_and_keeps_its_group() {
+    // Root may give a file any group, and another user one of their own.
+    let group = "$(if [ $(id -u) = 0 ]; then echo 33; else id -G | tr ' ' '\\n' | tail -n 1; fi)";
+    for project in projects(&format!(
+        "mkdir site; echo 1 > site/old; chgrp -R {group} site; chmod 2775 site; chmod 664 site/old"
+    )) {
+        let group_of = |path| project.path(path).metadata().unwrap().gid();
+        let before = group_of("site");
+        let run = project.trusted("touch site/new && echo 2 >> site/old");
+        run.output(0);
+        run.ends("applied", None);
+        assert_eq!(
+            (["site", "site/new", "site/old"].map(group_of), project.read("site/old")),
+            ([before; 3], "1\n2\n".into())
+        );
+    }
+}
