@@ -150,7 +150,8 @@ fn move_over(source: &Dir, target: &Dir, path: &RelPath, except: &[RelPath]) -> 
     let Some(folder) = folder else {
         return source.copy(name, &stat, target, name).and_then(|()| source.unlink(name));
     };
-    let inside = if merges { target.enter(name)? } else { target.make(name, Some(stat.mode))? };
+    let inside = if merges { target.enter(name)? } else { target.make(name, None)? };
+    inside.set_mode(stat.mode | 0o700)?;
     for (child, _) in folder.list()? {
         move_over(&folder, &inside, &path.join(child), except)?;
     }

@@ -135,3 +135,9 @@ pub(crate) fn build_folder(path: &RelPath, is_folder: bool) -> Option<RelPath> {
     let folders = is_folder.then(|| path.clone()).into_iter().chain(path.ancestors());
     folders.filter(|folder| is_one_of(folder.file_name(), BUILD_FOLDERS)).last()
 }
+
+/// Whether a file of this name tells a build tool which of its outputs are up to date.
+pub(crate) fn is_build_record(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name.ends_with(".tsbuildinfo") || name.split(['.', '-', '_']).any(|word| word == "stamp")
+}

@@ -55,6 +55,8 @@ pub(crate) struct Inherited {
     pub(crate) turn: String,
     /// When it came onto this stage.
     pub(crate) at: Time,
+    /// All of it has arrived. Until then, what is missing is not the turn's doing.
+    pub(crate) whole: bool,
 }
 
 #[derive(Serialize, Deserialize)]

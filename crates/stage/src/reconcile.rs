@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::blobs::Blobs;
+use crate::caches::build_folder;
 use crate::carry::Carried;
 use crate::dir::{Dir, Type, now};
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
@@ -203,6 +204,12 @@ pub(crate) fn three_way(
         (Folder { .. }, _, Folder { .. } | Absent) | (_, Folder { .. }, Absent) => Ok(to.clone()),
         (Folder { .. }, Absent, _) => Ok(now.clone()),
         (Absent, File { hash, .. }, File { hash: same, .. }) if hash == same => Ok(now.clone()),
+        // The lines of two builds cannot be spliced.
+        (File { .. }, File { .. }, File { .. })
+            if edit.local && build_folder(&edit.path, false).is_some() =>
+        {
+            Err(ConflictReason::Changed)
+        }
         (File { .. }, File { .. }, File { .. }) => return merge_files(blobs, [from, to, now]),
         (Absent, ..) => Err(ConflictReason::Created),
         (_, _, Absent) => Err(ConflictReason::Deleted),

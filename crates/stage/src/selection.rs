@@ -203,7 +203,7 @@ impl Stage {
                 files: files.into_iter().map(save).collect::<Result<_>>()?,
             });
         }
-        let inherited = ledger.inherited().iter();
+        let inherited = ledger.inherited().iter().filter(|(_, from)| from.whole);
         update.replaced = inherited.map(|(path, from)| (from.turn.clone(), path.clone())).collect();
         if !survey.caches.is_empty() {
             let caches: Vec<_> = survey.caches.iter().map(|cache| &cache.path).collect();

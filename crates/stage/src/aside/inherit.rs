@@ -50,7 +50,8 @@ impl Stage {
         let mut recorder = Recorder::new(self, &mut state, None)?;
         let (mut unchanged, mut needed) = (Vec::new(), HashSet::new());
         for (owner, part, since) in inherited_parts(self.project(), recorder.ledger)? {
-            match recorder.has_changed(&part, since)? {
+            let is_whole = recorder.ledger.inherited().get(&part.path).is_some_and(|it| it.whole);
+            match is_whole && recorder.has_changed(&part, since)? {
                 true => needed.extend(part.files.into_iter().map(|file| file.path)),
                 false => unchanged.push((owner, part)),
             }
@@ -180,7 +181,8 @@ impl Recorder<'_> {
     fn inherit(&mut self, owner: &Turn, part: &Part) -> Result<()> {
         // The loan is on record before the cache moves, and starts after the last write to it.
         let at = self.stage.turn().clock()?;
-        self.ledger.set_inherited(&part.path, Some(Inherited { turn: owner.id.clone(), at }));
+        let loan = Inherited { turn: owner.id.clone(), at, whole: false };
+        self.ledger.set_inherited(&part.path, Some(loan.clone()));
         if part.cache.is_some() {
             self.ledger.set_cache(&part.path, part.at);
         }
@@ -196,6 +198,7 @@ impl Recorder<'_> {
             }
             None => {}
         }
+        self.ledger.set_inherited(&part.path, Some(Inherited { whole: true, ..loan }));
         self.flush()
     }
 

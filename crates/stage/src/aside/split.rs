@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{AsideReason, SetAside, Trust};
 use crate::cache_landing::{CacheStep, Sweep, check_project};
-use crate::caches::build_folder;
+use crate::caches::{build_folder, is_build_record};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
 use crate::installed::visit_below;
@@ -92,6 +92,7 @@ impl<'a> Split<'a> {
         };
         if matches!(mode, Mode::Turn(Trust::Tainted) | Mode::Withheld(Trust::Tainted)) {
             split.distrust_builds();
+            split.keep_records_with_builds();
             split.distrust_caches()?;
         }
         if let Mode::Withheld(_) = mode {
@@ -161,6 +162,23 @@ impl<'a> Split<'a> {
         }
     }
 
+    /// A build's record without its outputs, or they without it, would make the next build stale.
+    fn keep_records_with_builds(&mut self) {
+        let edits = &self.survey.edits;
+        let is_record = |edit: &Edit| edit.local && is_build_record(edit.path.file_name());
+        let aside = |wanted: &dyn Fn(&Edit) -> bool| {
+            let mut parts = edits.iter().zip(&self.parts).filter(|(edit, _)| wanted(edit));
+            parts.find_map(|(_, part)| self.reasons.get(part.as_ref()?).copied())
+        };
+        let (of_record, of_build) = (aside(&is_record), aside(&|it| in_build_folder(it).is_some()));
+        let moved: HashSet<_> = self.moves.iter().flat_map(|it| [it.from, it.to]).collect();
+        for (index, edit) in edits.iter().enumerate().filter(|(index, _)| !moved.contains(index)) {
+            let is_output = edit.local && edit.to.is_leaf() && in_build_folder(edit).is_some();
+            let reason = if is_record(edit) { of_build } else { of_record.filter(|_| is_output) };
+            reason.into_iter().for_each(|reason| self.put(index, reason));
+        }
+    }
+
     fn distrust_caches(&mut self) -> Result<()> {
         let installed = self.stage.installed()?;
         for cache in std::mem::take(&mut self.caches) {
@@ -195,6 +213,7 @@ impl<'a> Split<'a> {
                 found.contains_key(&part).then_some(part).or(self.parts[index].take());
         }
         self.reasons.append(&mut found);
+        self.keep_records_with_builds();
         for Move { from, to, .. } in &self.moves {
             let part = self.parts[*to].clone().or_else(|| self.parts[*from].clone());
             for half in [*from, *to] {

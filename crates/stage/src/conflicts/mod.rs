@@ -105,6 +105,8 @@ struct Versions {
     /// What the project has, or its editor.
     mine: Node,
     turn: Node,
+    /// A local file is kept whole, since two builds or two logs cannot be spliced.
+    local: bool,
     /// The masked contents of the base, the turn's file and the user's, where they can be read.
     texts: [Option<Vec<u8>>; 3],
 }
@@ -185,7 +187,8 @@ impl Stage {
             true => found.entry().and_then(|(dir, _)| dir.read(name, MAX_TEXT).ok()),
             false => None,
         };
-        Ok(Versions { texts: [base, staged, saved(&mine)], conflict, mine, turn })
+        let local = state.ledger.get(path).is_some_and(|entry| entry.local);
+        Ok(Versions { local, texts: [base, staged, saved(&mine)], conflict, mine, turn })
     }
 }
 
@@ -195,6 +198,7 @@ impl Versions {
         use ConflictReason::{ChangedDuringCommand, Created, Markers, SameLines};
         let [base, turn, mine] = self.texts.each_ref().map(Option::as_deref);
         let merge = match self.conflict.reason {
+            _ if self.local => None,
             Markers => Merge::of_regions(turn?, markers::parse),
             SameLines | Created | ChangedDuringCommand => Merge::new(base, turn?, mine?),
             _ => None,

@@ -141,6 +141,7 @@ impl Recorder<'_> {
         // The user's text gets a new time, so that what the turn built from its own is built again.
         if let (Some(text), Node::File { mode, .. }, Node::File { .. }) =
             (&versions.texts[2], &versions.mine, &versions.turn)
+            && !versions.local
             && !matches!(reason, DatabaseInUse | InUse)
         {
             self.put(path, |scratch, name| scratch.write(name, text, Some(*mode)))?;

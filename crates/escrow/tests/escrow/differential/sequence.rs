@@ -113,7 +113,7 @@ impl Player {
                 }
                 vec![Step::Shell(script, output)]
             }
-            6..10 => self.tool(),
+            6..10 => self.tool(is_last_turn),
             _ => self.user(),
         }
     }
@@ -153,10 +153,12 @@ impl Player {
     }
 
     /// Only calls that work are made, and none through a symlink, which a tool follows in its own way.
-    fn tool(&mut self) -> Vec<Step> {
+    fn tool(&mut self, is_last_turn: bool) -> Vec<Step> {
         let (from, to, text) = (self.existing(), self.path(), self.text() + "\n");
         let [source, target] = [&from, &to].map(|path| self.plain.join(path));
-        let is_reachable = !target.ancestors().any(Path::is_symlink)
+        // What a tool writes in a cache is source, and undo would stop at a later turn's change to it.
+        let is_reachable = (is_last_turn || !to.starts_with("node_modules"))
+            && !target.ancestors().any(Path::is_symlink)
             && !target.ancestors().skip(1).any(Path::is_file);
         let exists = source.symlink_metadata().is_ok();
         let make_room = || fs::create_dir_all(target.parent().unwrap()).unwrap();
