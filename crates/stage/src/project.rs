@@ -35,6 +35,8 @@ pub(crate) struct Memory {
     pub(crate) salt: OnceLock<Vec<u8>>,
     /// The user's pnpm store, and the one that commands in a mirror use.
     pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
+    /// What no mirror gets.
+    pub(crate) credentials: OnceLock<Vec<RelPath>>,
     pub(crate) index: Mutex<Arc<Vec<Indexed>>>,
     pub(crate) git_indexes: Indexes,
     /// The files that env files are symlinks to, once they have been looked for.

@@ -67,6 +67,7 @@ impl Workspace {
         let notices = moves::notice(&root, &located.arrival).into_iter();
         let notices = Mutex::new(notices.chain(engine.make_room(&root, &data)).collect());
         let project = Project::open(&root, &data)?;
+        project.keep_out_of_mirrors(&engine.env().credential_paths());
         let workspace = Self(Arc::new(Inner {
             engine,
             project,

@@ -126,3 +126,15 @@ fn no_process_is_left_to_a_first_process_that_never_waits() {
         }
     }
 }
+
+#[test]
+fn a_project_that_is_the_home_does_not_show_commands_its_credentials() {
+    for backend in BACK_ENDS {
+        let world = world(&[(".aws/credentials", "made-up-secret\n"), ("notes", "plain\n")]);
+        let mut command = world.command();
+        command.env("ESCROW_SANDBOX", backend).env("HOME", world.project());
+        command.args(["exec", "--trust", "--", "sh", "-c", "cat notes .aws/credentials"]);
+        assert_eq!(Run::of(command.output().unwrap()).stdout, "plain\n", "{backend}");
+        world.escrow(&["status"]).says("No turn is held");
+    }
+}

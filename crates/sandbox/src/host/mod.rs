@@ -190,3 +190,12 @@ fn without_userinfo(text: &str) -> String {
     }
     out
 }
+
+impl HostEnv {
+    /// Where the user's credentials would be. A copy of a project that holds them must leave them out.
+    pub fn credential_paths(&self) -> Vec<PathBuf> {
+        let Some(home) = self.path("HOME").map(|home| real(&home)) else { return Vec::new() };
+        let cargo_home = self.path("CARGO_HOME").map_or(home.join(".cargo"), |it| real(&it));
+        toolchains::credentials_of_user(&home, &cargo_home)
+    }
+}

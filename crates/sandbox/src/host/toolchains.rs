@@ -124,14 +124,16 @@ fn linked_installations(folder: &Path, home: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Where the user's own credentials would be.
+pub(super) fn credentials_of_user(home: &Path, cargo_home: &Path) -> Vec<PathBuf> {
+    let of_cargo = ["credentials", "credentials.toml", "config", "config.toml"];
+    let in_home = CREDENTIALS_IN_HOME.split(' ').map(|name| home.join(name));
+    in_home.chain(of_cargo.map(|name| cargo_home.join(name))).collect()
+}
+
 /// The credential files and folders that exist in the home or inside what is `shown`.
 pub(super) fn credentials(home: &Path, cargo_home: &Path, shown: &[PathBuf]) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        CREDENTIALS_IN_HOME.split(' ').map(|name| home.join(name)).collect();
-    paths.extend(
-        ["credentials", "credentials.toml", "config", "config.toml"]
-            .map(|name| cargo_home.join(name)),
-    );
+    let mut paths = credentials_of_user(home, cargo_home);
     paths.extend(["/etc/shadow", "/etc/ssl/private", "/etc/ssh"].map(PathBuf::from));
     for folder in shown.iter().filter(|path| !path.starts_with("/etc") && !path.starts_with("/sys"))
     {

@@ -26,6 +26,7 @@ impl Stage {
         if project.turns_with_aside()?.is_empty() {
             return Ok(Vec::new());
         }
+        project.recall_loans()?;
         let (mut state, _lock) = (self.writable()?, project.lock()?);
         let (mut recorder, mut listed) = (Recorder::new(self, &mut state, None)?, Vec::new());
         for (owner, parts) in project.available_asides()? {
@@ -124,7 +125,7 @@ impl Project {
     pub fn begin_landing_set_aside(&self, turn: &str, keep: Option<Side>) -> Result<Landing> {
         let owner = self.turn(turn)?;
         self.recover()?;
-        self.reclaim_own_parts(&owner)?;
+        self.recall_loans()?;
         if owner.is_undone()? {
             return Err(Error::Undone(owner.id));
         }
@@ -152,8 +153,26 @@ impl Project {
         begin().inspect_err(|_| drop(stage.discard()))
     }
 
+    /// Takes back the caches that a stage has borrowed and not changed, unless its turn is at work.
+    /// A crash as a turn begins leaves such a stage, of which nothing else knows.
+    pub(super) fn recall_loans(&self) -> Result<()> {
+        let mut has_loans = false;
+        for turn in self.turns_with_aside()? {
+            self.reclaim_own_parts(&turn)?;
+            has_loans |= turn.available_parts()?.len() < turn.parts()?.len();
+        }
+        for id in if has_loans { self.turns()? } else { Vec::new() } {
+            let ledger = Ledger::load(&self.turn(&id)?.ledger()).unwrap_or_default();
+            if !ledger.inherited().is_empty() && !self.is_in_use(&id) {
+                // A stage that cannot give it back now does so when it is applied or discarded.
+                let _ = self.stage(&id).and_then(|stage| stage.return_set_aside());
+            }
+        }
+        Ok(())
+    }
+
     /// A landing of a turn's own parts that stopped before it committed leaves them on its stage.
-    pub(super) fn reclaim_own_parts(&self, turn: &Turn) -> Result<()> {
+    fn reclaim_own_parts(&self, turn: &Turn) -> Result<()> {
         let ledger = Ledger::load(&turn.ledger()).unwrap_or_default();
         let is_own = ledger.inherited().values().any(|from| from.turn == turn.id);
         if is_own && !self.is_in_use(&turn.id) { self.stage(&turn.id)?.discard() } else { Ok(()) }

@@ -208,9 +208,7 @@ impl Project {
     /// What is set aside, by turn, the latest first. An undone turn's comes back with its redo.
     pub fn set_aside(&self) -> Result<Vec<TurnAside>> {
         self.recover()?;
-        for turn in self.turns_with_aside()? {
-            self.reclaim_own_parts(&turn)?;
-        }
+        self.recall_loans()?;
         let root = self.dir()?;
         let describe = |(turn, parts): (Turn, Vec<Part>)| TurnAside {
             is_current: parts.iter().any(|part| turn.fits(part, &root)),

@@ -27,6 +27,7 @@ pub use git::GitAccess;
 use crate::dir::{Dir, make_private, remove_tree};
 use crate::disk::{self, Lock};
 use crate::error::{At, Result, optional};
+use crate::path::RelPath;
 use crate::project::{Project, size_of};
 use manifest::Listing;
 use relocate::Relocation;
@@ -112,6 +113,17 @@ impl Project {
     /// that what either side installs is taken up by the other.
     pub fn swap_pnpm_store(&self, own: PathBuf, private: PathBuf) {
         self.memory().pnpm_stores.get_or_init(|| (own, private));
+    }
+
+    /// Leaves those of the user's `credentials` that lie in the project out of every mirror, as a
+    /// sandbox hides them under an overlay.
+    pub fn keep_out_of_mirrors(&self, credentials: &[PathBuf]) {
+        let inside = credentials.iter().filter_map(|path| self.path(path).ok());
+        self.memory().credentials.get_or_init(|| inside.collect());
+    }
+
+    pub(crate) fn is_credential(&self, path: &RelPath) -> bool {
+        self.memory().credentials.get().is_some_and(|all| all.contains(path))
     }
 
     fn mirrors(&self) -> PathBuf {

@@ -155,6 +155,7 @@ impl Refresh<'_> {
             let guarded = !staged && !zone.installed && stat.kind == Type::File;
             let copied = match stat.kind {
                 _ if !staged && is_git(&name) || !child.is_within_limits() => false,
+                _ if !staged && self.copier.project.is_credential(&child) => false,
                 Type::Whiteout | Type::Special => false,
                 Type::File if guarded && is_private_key(folder, &name) => false,
                 // A running bundler must have its cache to itself.
