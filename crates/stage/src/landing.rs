@@ -1,29 +1,24 @@
 //! Landing a stage: from a reviewed digest to a transaction.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
 use crate::aside::{Mode, SetAside, Trust, Update};
-use crate::carry::{Carried, Carry};
 use crate::changes::{ChangeKind, ChangeSet};
-use crate::dir::{Time, now};
+use crate::dir::Time;
 use crate::disk::{Lock, SyncBatch};
+use crate::draft::Draft;
 use crate::error::{At, Error, Result};
-use crate::history::History;
-use crate::journal::{Plan, Records, StageUpdate, Transaction};
-use crate::layers::{Found, Layers};
+use crate::journal::{StageUpdate, Transaction};
+use crate::layers::Layers;
 use crate::ledger::Ledger;
-use crate::moves::hidden_names;
-use crate::node::{Digest, Edit, Node, Role, random_hex};
+use crate::node::{Digest, Edit, Node, Role};
 use crate::notice::Notice;
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
-use crate::reconcile::Reconciler;
 use crate::recorder::Reads;
 use crate::recovery::{Action, Kept};
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
-use crate::swap;
-use crate::times::{Activity, Touch};
+use crate::times::Activity;
 
 /// What a landing, an undo or a redo did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,7 +44,7 @@ pub struct Landed {
 }
 
 impl Landed {
-    fn list(&mut self, changes: &ChangeSet) {
+    pub(crate) fn list(&mut self, changes: &ChangeSet) {
         self.changes = changes.changes().iter().map(|it| (it.path.clone(), it.kind)).collect();
         self.local =
             changes.changes().iter().filter(|it| it.local).map(|it| it.path.clone()).collect();
@@ -68,6 +63,10 @@ pub struct Landing {
 }
 
 impl Landing {
+    pub(crate) fn new(transaction: Transaction, landed: Landed, lock: Lock, busy: Option<Busy>) -> Self {
+        Self { transaction: Some(transaction), landed, _lock: Some(lock), _busy: busy }
+    }
+
     /// Takes one small step, and gives the result after the last. An error ends the landing.
     pub fn step(&mut self) -> Result<Option<Landed>> {
         if let Some(transaction) = &mut self.transaction {
@@ -90,133 +89,6 @@ impl Landing {
                 return Ok(landed);
             }
         }
-    }
-}
-
-/// A transaction being put together, under the project's lock.
-pub(crate) struct Draft<'a> {
-    project: &'a Project,
-    plan: Plan,
-    records: Records,
-    pub(crate) landed: Landed,
-}
-
-impl<'a> Draft<'a> {
-    pub(crate) fn new(
-        project: &'a Project,
-        turn: &Turn,
-        action: Action,
-        wanted: &[Edit],
-        carried: Vec<Carried>,
-        stage: StageUpdate,
-    ) -> Result<Self> {
-        let (root, blobs) = (project.dir()?, turn.blobs());
-        let nonce = random_hex::<4>().at(&turn.dir)?;
-        let mut carries = Vec::new();
-        for (number, carried) in carried.iter().enumerate() {
-            let spare = format!(".escrow-{nonce}-moving-{number}.tmp");
-            carries.extend(Carry::plan(&root, carried, spare).at(&carried.from)?);
-        }
-        let mut reconciler = Reconciler::new(&root, &blobs);
-        reconciler.carried = carries.iter().map(|it| it.carried.clone()).collect();
-        let carried = reconciler.carried.clone();
-        let reconciled = reconciler.run(wanted)?;
-        let edits = reconciled.edits;
-        let mut history = History::load(turn)?.unwrap_or_default();
-        history.record(action, &edits, &carried);
-
-        let mut landed = Landed { merged: reconciled.merged, complete: true, ..Landed::default() };
-        landed.list(&ChangeSet::of_history(project, turn, edits.clone(), &Ledger::default()));
-        landed.notices.extend(reconciled.unlinked.into_iter().map(Notice::Unlinked));
-        for folder in reconciled.occupied.iter().filter(|_| action == Action::Land) {
-            let hidden = hidden_names(&root, folder).into_iter().map(|name| folder.join(name));
-            let hidden = hidden.filter(|path| carried.iter().all(|it| it.from != *path));
-            landed.notices.extend(hidden.map(Notice::Hidden));
-        }
-        landed
-            .notices
-            .extend(carried.into_iter().map(|Carried { from, to }| Notice::Carried { from, to }));
-        let plan = Plan {
-            turn: turn.id.clone(),
-            action,
-            swaps: swap::order(&edits, &nonce),
-            carries,
-            touches: reconciled.outdated,
-            caches: Vec::new(),
-            tidy: reconciled.occupied,
-            aside: Update::default(),
-            stage,
-        };
-        Ok(Self { project, landed, plan, records: Records { history, ledger: None, edits } })
-    }
-
-    /// Notes that an undo or a redo has dealt with `wanted`. One that is not `whole` leaves the turn
-    /// as it stands while anything else remains.
-    pub(crate) fn record_reversal(&mut self, wanted: &[Edit], whole: bool) {
-        let mut done: HashSet<_> = wanted.iter().map(|edit| &edit.path).collect();
-        for folder in self.plan.tidy.iter().filter(|_| !whole) {
-            done.remove(folder);
-        }
-        let carried: Vec<_> = self.plan.carries.iter().map(|it| it.carried.reversed()).collect();
-        self.landed.complete =
-            self.records.history.close_reversal(self.plan.action, &done, &carried, whole);
-    }
-
-    pub(crate) fn begin(self, lock: Lock, busy: Option<Busy>) -> Result<Landing> {
-        let transaction = Some(Transaction::new(self.project, self.plan, self.records)?);
-        Ok(Landing { transaction, landed: self.landed, _lock: Some(lock), _busy: busy })
-    }
-
-    /// Lands the times of the `touched` files, whose content the turn left as it was.
-    fn add_touches(&mut self, view: &Layers, ledger: &Ledger, touched: &[RelPath]) -> Result<()> {
-        let root = self.project.dir()?;
-        for path in touched {
-            let (Some(entry), Some((_, real))) = (ledger.get(path), root.find(path).at(path)?)
-            else {
-                continue;
-            };
-            let to = match view.at(path)?.entry() {
-                Some((_, staged)) if entry.base_time == Some(real.modified) => staged.modified,
-                // The turn may have built from its copy after the user's edit.
-                _ if !entry.local => now(),
-                _ => continue,
-            };
-            self.plan.touches.push(Touch { path: path.clone(), from: real.modified, to });
-        }
-        Ok(())
-    }
-
-    /// Has the files that share an inode on the stage share one in the project.
-    fn keep_hard_links(
-        &mut self,
-        view: &Layers,
-        ledger: &Ledger,
-        touched: &[RelPath],
-    ) -> Result<()> {
-        let inode = |path: &RelPath| match view.at(path) {
-            Ok(Found::Staged(_, stat)) if stat.links > 1 && !self.project.is_env_file(path) => {
-                Some(stat.inode)
-            }
-            _ => None,
-        };
-        let (root, mut first) = (self.project.dir()?, HashMap::new());
-        for path in touched {
-            if let (Some(inode), Some(entry)) = (inode(path), ledger.get(path))
-                && Node::at(&root, path).at(path)? == entry.base
-            {
-                first.entry(inode).or_insert_with(|| path.clone());
-            }
-        }
-        let merged: HashSet<_> = self.landed.merged.iter().collect();
-        for swap in self.plan.swaps.iter_mut().filter(|it| it.edit.to.file_mode().is_some()) {
-            if let Some(inode) =
-                inode(&swap.edit.path).filter(|_| !merged.contains(&swap.edit.path))
-            {
-                swap.link = first.get(&inode).cloned();
-                first.entry(inode).or_insert_with(|| swap.spare.clone());
-            }
-        }
-        Ok(())
     }
 }
 

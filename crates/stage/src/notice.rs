@@ -12,6 +12,8 @@ pub enum Notice {
     Unlinked(RelPath),
     /// An undo or a redo left this local file as it is.
     Left(RelPath),
+    /// It left this moved file too, because the path that it would go back to is taken.
+    NotMovedBack(RelPath),
     /// Something that the turn could not see moved with its folder.
     Carried {
         /// Where it was.
@@ -33,6 +35,7 @@ impl fmt::Display for Notice {
             Self::Left(path) => {
                 write!(f, "{path} was left as it is, because it has changed since or is in use.")
             }
+            Self::NotMovedBack(path) => write!(f, "{path} was left as it is, because its old place is taken."),
             Self::Carried { from, to } => write!(f, "{from} moved with its folder, to {to}."),
             Self::Hidden(path) => {
                 write!(f, "{path} was not deleted with its folder, because no turn can see it.")

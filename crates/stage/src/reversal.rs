@@ -7,7 +7,8 @@ use crate::dir::Time;
 use crate::error::{At, Error, Result};
 use crate::history::History;
 use crate::journal::StageUpdate;
-use crate::landing::{Draft, Landed, Landing};
+use crate::draft::Draft;
+use crate::landing::{Landed, Landing};
 use crate::ledger::Ledger;
 use crate::moves::{self, Move};
 use crate::node::{Edit, Node, Role};
@@ -23,8 +24,8 @@ use crate::times::Activity;
 pub(crate) struct Reversal {
     pub(crate) edits: Vec<Edit>,
     pub(crate) carried: Vec<Carried>,
-    /// Local files that have changed since, and stay as they are.
-    pub(crate) left: Vec<RelPath>,
+    /// What stays as it is, and why.
+    pub(crate) left: Vec<Notice>,
 }
 
 impl Project {
@@ -46,7 +47,7 @@ impl Project {
         let lock = self.lock()?;
         let Reversal { edits, carried, left } = self.reversal(&turn, action, only)?;
         let mut draft = Draft::new(self, &turn, action, &edits, carried, StageUpdate::Leave)?;
-        draft.landed.notices.extend(left.into_iter().map(Notice::Left));
+        draft.landed.notices.extend(left);
         draft.record_reversal(&edits, only.is_empty());
         draft.begin(lock, None)
     }
@@ -75,12 +76,13 @@ impl Project {
         let mut reversal = Reversal { carried, ..Reversal::default() };
         for (edit, stays) in edits.into_iter().zip(stays) {
             match wanted.contains(&edit.path) {
-                true if stays => reversal.left.push(edit.path),
+                true if stays && stuck.contains(&database(&edit)) => reversal.left.push(Notice::Left(edit.path)),
+                true if stays => reversal.left.push(Notice::NotMovedBack(edit.path)),
                 true => reversal.edits.push(edit),
                 false => {}
             }
         }
-        reversal.left.sort();
+        reversal.left.reverse();
         reversal.left.dedup();
         self.activity_since_landing(turn, &reversal.edits)?.renew(&mut reversal.edits, |_| true);
         Ok(reversal)
@@ -101,8 +103,7 @@ impl Project {
                 (from, to) if now == *from || now == *to => false,
                 (Node::Folder { .. }, _) => now.is_leaf() && edit.to.exists(),
                 (_, Node::Folder { .. }) => now.is_leaf(),
-                // Nothing is overwritten where the file has gone.
-                _ => now.exists(),
+                _ => true,
             };
             if is_changed
                 || !now.is_folder() && in_use(&root, path, |it| wanted.contains(it)).is_some()

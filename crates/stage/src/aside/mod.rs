@@ -8,6 +8,7 @@
 //! A later turn builds on it by getting a copy of the files and the loan of the caches. What that
 //! turn leaves untouched goes back as it ends. What it changes becomes its own.
 
+mod cache_moves;
 mod inherit;
 mod split;
 mod store;

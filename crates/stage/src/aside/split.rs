@@ -1,16 +1,15 @@
 //! Deciding which of a turn's changes land, and which are set aside.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{AsideReason, SetAside, Trust};
 use crate::cache_landing::{CacheStep, Sweep, check_project};
 use crate::caches::{build_folder, is_build_record};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
-use crate::installed::visit_below;
 use crate::layers::Layers;
 use crate::ledger::Ledger;
-use crate::moves::{self, Content, Move};
+use crate::moves::{self, Move};
 use crate::node::{Edit, Node};
 use crate::open_files::{in_use, main_file};
 use crate::path::RelPath;
@@ -39,12 +38,12 @@ impl Mode {
 /// The changes are set aside in parts: a build folder, a cache, or a file with its database logs.
 pub(crate) struct Split<'a> {
     stage: &'a Stage,
-    survey: &'a Survey,
-    ledger: &'a Ledger,
+    pub(super) survey: &'a Survey,
+    pub(super) ledger: &'a Ledger,
     mode: Mode,
-    view: Layers,
-    root: Dir,
-    moves: Vec<Move>,
+    pub(super) view: Layers,
+    pub(super) root: Dir,
+    pub(super) moves: Vec<Move>,
     pub(crate) reasons: BTreeMap<RelPath, AsideReason>,
     /// For each of the survey's edits, the part that it is set aside with.
     pub(crate) parts: Vec<Option<RelPath>>,
@@ -261,6 +260,8 @@ impl<'a> Split<'a> {
         };
         // A local file is merged only on a person's word: it may be a log, or a database.
         Ok(match is_folder(edit) || matches!(self.mode, Mode::Asked(_)) {
+            // One that has gone comes back, since that overwrites nothing.
+            true if edit.local && !now.exists() && edit.from != Node::Unknown => false,
             true => three_way(&blobs, edit, &now)?.is_err(),
             false => now != edit.from && now != edit.to,
         })
@@ -291,72 +292,6 @@ impl<'a> Split<'a> {
         self.keep_moves_into_caches()?;
         self.settle_folders();
         Ok(())
-    }
-
-    /// A file that was moved into a cache which is set aside stays where it was.
-    fn keep_moves_into_caches(&mut self) -> Result<()> {
-        let paired: HashSet<_> = self.moves.iter().map(|it| it.from).collect();
-        let gone = self.survey.edits.iter().enumerate().filter(|(index, edit)| {
-            edit.from.is_leaf()
-                && !edit.to.exists()
-                && self.parts[*index].is_none()
-                && !paired.contains(index)
-        });
-        let mut sought = Sought::new(gone.map(|(index, edit)| (index, &edit.from)));
-        for cache in self.survey.caches.iter().filter(|it| self.reasons.contains_key(&it.path)) {
-            if let Some(folder) = self.view.descend(&cache.path)?.upper {
-                for (index, ..) in
-                    sought.find_below(&folder, &cache.path, |_| true).at(&cache.path)?
-                {
-                    self.parts[index] = Some(cache.path.clone());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The deletions inside caches whose files land elsewhere. They become edits, so that both
-    /// halves of the move land, and undo puts the file back.
-    pub(crate) fn moves_out_of_caches(&self) -> Result<Vec<Edit>> {
-        let paired: HashSet<_> = self.moves.iter().map(|it| it.to).collect();
-        let come = self.survey.edits.iter().enumerate();
-        let come =
-            come.filter(|(index, _)| self.parts[*index].is_none() && !paired.contains(index));
-        let mut sought = Sought::new(come.map(|(index, edit)| (index, &edit.to)));
-        let mut edits = Vec::new();
-        if sought.is_empty() {
-            return Ok(edits);
-        }
-        for cache in &self.survey.caches {
-            let mut deleted = Vec::from_iter(cache.removed.then(|| cache.path.clone()));
-            if let Some(folder) = self.view.descend(&cache.path)?.upper {
-                let mut note = |dir: &Dir, path: &RelPath, stat: &Stat| {
-                    let is_opaque = || Ok(crate::linux::is_opaque(&dir.enter(path.file_name())?));
-                    let hides = stat.kind == Type::Whiteout
-                        || stat.kind == Type::Folder
-                            && is_opaque().unwrap_or_else(|_: std::io::Error| false);
-                    deleted.extend(hides.then(|| path.clone()));
-                    Ok(!hides)
-                };
-                match crate::linux::is_opaque(&folder) {
-                    true => deleted.push(cache.path.clone()),
-                    false => visit_below(&folder, &cache.path, &mut note).at(&cache.path)?,
-                }
-            }
-            for top in deleted {
-                let Some(parent) = self.root.descend(&top.parent()).at(&top)? else { continue };
-                let is_gone = |path: &RelPath| {
-                    self.ledger.get(path).is_none()
-                        && self.view.at(path).is_ok_and(|it| it.entry().is_none())
-                };
-                let found = sought.find_at(&parent, &top, is_gone).at(&top)?;
-                edits.extend(found.into_iter().map(|(_, path, node)| Edit {
-                    local: true,
-                    ..Edit::new(&path, node, Node::Absent)
-                }));
-            }
-        }
-        Ok(edits)
     }
 
     /// Makes the folders agree with their contents: one comes with the first thing that lands in it,
@@ -396,75 +331,5 @@ impl<'a> Split<'a> {
         let used: HashSet<_> =
             self.parts.iter().flatten().chain(survey.caches.iter().map(|it| &it.path)).collect();
         self.reasons.retain(|part, _| used.contains(part));
-    }
-}
-
-/// Contents that may be one half of a move, of which the other half lies in a cache.
-struct Sought {
-    sizes: HashSet<u64>,
-    contents: HashMap<Content, Vec<usize>>,
-}
-
-type Matches = std::io::Result<Vec<(usize, RelPath, Node)>>;
-
-impl Sought {
-    fn new<'n>(nodes: impl Iterator<Item = (usize, &'n Node)>) -> Self {
-        let mut sought = Self { sizes: HashSet::new(), contents: HashMap::new() };
-        for (index, node) in nodes {
-            if let (Some(content), Some(metadata)) = (Content::of(node), node.metadata()) {
-                sought.sizes.insert(metadata.size);
-                sought.contents.entry(content).or_default().push(index);
-            }
-        }
-        sought
-    }
-
-    fn is_empty(&self) -> bool {
-        self.contents.is_empty()
-    }
-
-    /// Looks at `path` itself, which lies in `parent`, or at all below it.
-    fn find_at(
-        &mut self,
-        parent: &Dir,
-        path: &RelPath,
-        counts: impl Fn(&RelPath) -> bool,
-    ) -> Matches {
-        Ok(match parent.stat(path.file_name())? {
-            Some(stat) if stat.kind == Type::Folder => {
-                self.find_below(&parent.enter(path.file_name())?, path, counts)?
-            }
-            Some(stat) => Vec::from_iter(self.take(parent, path, &stat, &counts)),
-            None => Vec::new(),
-        })
-    }
-
-    fn find_below(
-        &mut self,
-        folder: &Dir,
-        path: &RelPath,
-        counts: impl Fn(&RelPath) -> bool,
-    ) -> Matches {
-        let mut found = Vec::new();
-        if !self.is_empty() {
-            visit_below(folder, path, &mut |dir, path, stat| {
-                found.extend(self.take(dir, path, stat, &counts));
-                Ok(!path.is_in_git())
-            })?;
-        }
-        Ok(found)
-    }
-
-    fn take(
-        &mut self,
-        dir: &Dir,
-        path: &RelPath,
-        stat: &Stat,
-        counts: impl Fn(&RelPath) -> bool,
-    ) -> Option<(usize, RelPath, Node)> {
-        (stat.kind != Type::Folder && self.sizes.contains(&stat.size) && counts(path))
-            .then_some(())?;
-        let node = Node::of(dir, path.file_name(), stat).ok()?;
-        Some((self.contents.get_mut(&Content::of(&node)?)?.pop()?, path.clone(), node))
     }
 }

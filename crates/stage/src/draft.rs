@@ -1,0 +1,152 @@
+//! Putting together the transaction of a landing, an undo or a redo.
+
+use std::collections::{HashMap, HashSet};
+use crate::aside::Update;
+use crate::carry::{Carried, Carry};
+use crate::changes::ChangeSet;
+use crate::dir::now;
+use crate::disk::Lock;
+use crate::error::{At, Result};
+use crate::history::History;
+use crate::journal::{Plan, Records, StageUpdate, Transaction};
+use crate::layers::{Found, Layers};
+use crate::ledger::Ledger;
+use crate::moves::hidden_names;
+use crate::node::{Edit, Node, random_hex};
+use crate::notice::Notice;
+use crate::path::RelPath;
+use crate::project::{Project, Turn};
+use crate::reconcile::Reconciler;
+use crate::recovery::Action;
+use crate::stage::Busy;
+use crate::swap;
+use crate::times::Touch;
+use crate::landing::{Landed, Landing};
+
+/// A transaction being put together, under the project's lock.
+pub(crate) struct Draft<'a> {
+    project: &'a Project,
+    pub(crate) plan: Plan,
+    pub(crate) records: Records,
+    pub(crate) landed: Landed,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(
+        project: &'a Project,
+        turn: &Turn,
+        action: Action,
+        wanted: &[Edit],
+        carried: Vec<Carried>,
+        stage: StageUpdate,
+    ) -> Result<Self> {
+        let (root, blobs) = (project.dir()?, turn.blobs());
+        let nonce = random_hex::<4>().at(&turn.dir)?;
+        let mut carries = Vec::new();
+        for (number, carried) in carried.iter().enumerate() {
+            let spare = format!(".escrow-{nonce}-moving-{number}.tmp");
+            carries.extend(Carry::plan(&root, carried, spare).at(&carried.from)?);
+        }
+        let mut reconciler = Reconciler::new(&root, &blobs);
+        reconciler.carried = carries.iter().map(|it| it.carried.clone()).collect();
+        let carried = reconciler.carried.clone();
+        let reconciled = reconciler.run(wanted)?;
+        let edits = reconciled.edits;
+        let mut history = History::load(turn)?.unwrap_or_default();
+        history.record(action, &edits, &carried);
+
+        let mut landed = Landed { merged: reconciled.merged, complete: true, ..Landed::default() };
+        landed.list(&ChangeSet::of_history(project, turn, edits.clone(), &Ledger::default()));
+        landed.notices.extend(reconciled.unlinked.into_iter().map(Notice::Unlinked));
+        for folder in reconciled.occupied.iter().filter(|_| action == Action::Land) {
+            let hidden = hidden_names(&root, folder).into_iter().map(|name| folder.join(name));
+            let hidden = hidden.filter(|path| carried.iter().all(|it| it.from != *path));
+            landed.notices.extend(hidden.map(Notice::Hidden));
+        }
+        landed
+            .notices
+            .extend(carried.into_iter().map(|Carried { from, to }| Notice::Carried { from, to }));
+        let plan = Plan {
+            turn: turn.id.clone(),
+            action,
+            swaps: swap::order(&edits, &nonce),
+            carries,
+            touches: reconciled.outdated,
+            caches: Vec::new(),
+            tidy: reconciled.occupied,
+            aside: Update::default(),
+            stage,
+        };
+        Ok(Self { project, landed, plan, records: Records { history, ledger: None, edits } })
+    }
+
+    /// Notes that an undo or a redo has dealt with `wanted`. One that is not `whole` leaves the turn
+    /// as it stands while anything else remains.
+    pub(crate) fn record_reversal(&mut self, wanted: &[Edit], whole: bool) {
+        let mut done: HashSet<_> = wanted.iter().map(|edit| &edit.path).collect();
+        for folder in self.plan.tidy.iter().filter(|_| !whole) {
+            done.remove(folder);
+        }
+        let carried: Vec<_> = self.plan.carries.iter().map(|it| it.carried.reversed()).collect();
+        self.landed.complete =
+            self.records.history.close_reversal(self.plan.action, &done, &carried, whole);
+    }
+
+    pub(crate) fn begin(self, lock: Lock, busy: Option<Busy>) -> Result<Landing> {
+        let transaction = Transaction::new(self.project, self.plan, self.records)?;
+        Ok(Landing::new(transaction, self.landed, lock, busy))
+    }
+
+    /// Lands the times of the `touched` files, whose content the turn left as it was.
+    pub(crate) fn add_touches(&mut self, view: &Layers, ledger: &Ledger, touched: &[RelPath]) -> Result<()> {
+        let root = self.project.dir()?;
+        for path in touched {
+            let (Some(entry), Some((_, real))) = (ledger.get(path), root.find(path).at(path)?)
+            else {
+                continue;
+            };
+            let to = match view.at(path)?.entry() {
+                Some((_, staged)) if entry.base_time == Some(real.modified) => staged.modified,
+                // The turn may have built from its copy after the user's edit.
+                _ if !entry.local => now(),
+                _ => continue,
+            };
+            self.plan.touches.push(Touch { path: path.clone(), from: real.modified, to });
+        }
+        Ok(())
+    }
+
+    /// Has the files that share an inode on the stage share one in the project.
+    pub(crate) fn keep_hard_links(
+        &mut self,
+        view: &Layers,
+        ledger: &Ledger,
+        touched: &[RelPath],
+    ) -> Result<()> {
+        let inode = |path: &RelPath| match view.at(path) {
+            Ok(Found::Staged(_, stat)) if stat.links > 1 && !self.project.is_env_file(path) => {
+                Some(stat.inode)
+            }
+            _ => None,
+        };
+        let (root, mut first) = (self.project.dir()?, HashMap::new());
+        for path in touched {
+            if let (Some(inode), Some(entry)) = (inode(path), ledger.get(path))
+                && Node::at(&root, path).at(path)? == entry.base
+            {
+                first.entry(inode).or_insert_with(|| path.clone());
+            }
+        }
+        let merged: HashSet<_> = self.landed.merged.iter().collect();
+        for swap in self.plan.swaps.iter_mut().filter(|it| it.edit.to.file_mode().is_some()) {
+            if let Some(inode) =
+                inode(&swap.edit.path).filter(|_| !merged.contains(&swap.edit.path))
+            {
+                swap.link = first.get(&inode).cloned();
+                first.entry(inode).or_insert_with(|| swap.spare.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
