@@ -4,7 +4,8 @@ use agent_client_protocol::v1::schema::{
     CreateElicitationRequest, ElicitationAction, ElicitationContentValue, ElicitationFormMode,
     ElicitationSchema, ElicitationSessionScope, PermissionOption, PermissionOptionKind as Kind,
     RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate, StringPropertySchema,
-    ToolCall, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+    ToolCall, ToolCallContent, ToolCallId, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+    ToolKind,
 };
 use escrow_agent::{Answer, Choice, Consent, Question, Reply};
 use escrow_text::{visible, visible_line};
@@ -40,7 +41,7 @@ impl Asking {
         let options = consent.choices.iter().map(|choice| option(*choice, &consent));
         let options = options.chain([PermissionOption::new(REJECT, "Reject", Kind::RejectOnce)]);
         let title = markdown::prose(&consent.title);
-        let chosen = self.choose(title, effect(&consent), options.collect()).await;
+        let chosen = self.choose(title, vec![effect(&consent).into()], options.collect()).await;
         let yes = consent.choices.iter().find(|choice| chosen.as_deref() == Some(id_of(**choice)));
         self.close(yes.is_some());
         reply.send(yes.map_or(Answer::No { reason: None }, |choice| Answer::Yes(*choice)));
@@ -62,6 +63,22 @@ impl Asking {
         if let Some(answer) = answer {
             reply.send(answer);
         }
+    }
+
+    /// One of `answers`, each with its name, unless the user stops.
+    pub(crate) async fn one_of<T: Copy>(
+        mut self,
+        title: String,
+        content: Vec<ToolCallContent>,
+        answers: &[(&'static str, &str, T)],
+    ) -> Option<T> {
+        let options =
+            answers.iter().map(|(id, name, _)| PermissionOption::new(*id, *name, Kind::AllowOnce));
+        let options = options.chain([PermissionOption::new(REJECT, "Not now", Kind::RejectOnce)]);
+        let chosen = self.choose(title, content, options.collect()).await?;
+        let answer = answers.iter().find(|answer| answer.0 == chosen).map(|answer| answer.2);
+        self.close(answer.is_some());
+        answer
     }
 
     async fn fill_in(&self, question: &Question) -> Option<String> {
@@ -88,14 +105,14 @@ impl Asking {
         });
         let options = options.chain([PermissionOption::new(REJECT, "Skip", Kind::RejectOnce)]);
         let text = markdown::prose(&question.text);
-        let chosen = self.choose("A question".into(), text, options.collect()).await?;
+        let chosen = self.choose("A question".into(), vec![text.into()], options.collect()).await?;
         question.options.into_iter().nth(chosen.parse().ok()?)
     }
 
     async fn choose(
         &mut self,
         title: String,
-        body: String,
+        content: Vec<ToolCallContent>,
         options: Vec<PermissionOption>,
     ) -> Option<String> {
         let (id, kind) = match &self.from {
@@ -111,7 +128,7 @@ impl Asking {
             .title(title)
             .kind(kind)
             .status(ToolCallStatus::Pending)
-            .content(vec![body.into()]);
+            .content(content);
         let call = ToolCallUpdate::new(id, fields);
         let request = RequestPermissionRequest::new(self.peer.id.clone(), call, options);
         match self.peer.ask(request).await.ok()?.outcome {

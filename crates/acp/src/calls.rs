@@ -63,6 +63,14 @@ pub(crate) fn ended(
         .locations(Some(locations).filter(|locations| !locations.is_empty()))
 }
 
+/// A finished call that only carries `content`, if there is any.
+pub(crate) fn show(peer: &Peer, title: &str, content: Vec<ToolCallContent>) {
+    if !content.is_empty() {
+        let call = acp::ToolCall::new(fresh_id(), title).status(ToolCallStatus::Completed);
+        peer.update(acp::SessionUpdate::ToolCall(call.content(content)));
+    }
+}
+
 /// The protocol's diff cannot show a deletion.
 pub(crate) fn diff(peer: &Peer, edit: FileEdit) -> Option<ToolCallContent> {
     Some(Diff::new(peer.path(&edit.path), edit.after?).old_text(edit.before).into())

@@ -5,9 +5,11 @@
 
 #![warn(missing_docs)]
 
+mod arguments;
 mod ask;
 mod calls;
 mod commands;
+mod conflicts;
 mod content;
 mod editor;
 mod failure;
@@ -17,12 +19,15 @@ mod media;
 mod peer;
 mod replay;
 mod report;
+mod review;
 mod server;
 mod session;
 mod sessions;
 mod settings;
+mod settle;
 mod transport;
 mod turn;
+mod words;
 
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};

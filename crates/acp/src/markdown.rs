@@ -24,3 +24,9 @@ pub(crate) fn code(text: &str) -> String {
 pub(crate) fn prose(text: &str) -> String {
     visible(text).replace('\\', r"\\").replace('[', r"\[").replace('<', r"\<")
 }
+
+/// Joins the parts that are not empty.
+pub(crate) fn paragraphs(mut parts: Vec<String>) -> String {
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
+}

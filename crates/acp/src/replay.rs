@@ -6,13 +6,13 @@ use agent_client_protocol::v1::schema::{
     self as acp, ContentBlock, ContentChunk, ImageContent, SessionUpdate, ToolCallStatus,
     ToolCallUpdateFields,
 };
-use escrow_agent::{Conversation, Entry, FileEdit, ToolCall, Workspace};
+use escrow_agent::{Conversation, Entry, FileEdit, Reason, ToolCall, Workspace};
 use escrow_model::{Message, Part};
 use escrow_text::tags::{self, Parser};
 
 use crate::failure::Result;
 use crate::peer::Peer;
-use crate::{calls, commands, markdown};
+use crate::{calls, markdown, words};
 
 pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
     let state = conversation.state();
@@ -27,8 +27,11 @@ pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
         peer.plan(state.todos);
     }
     if let Some(details) = conversation.held()?.map(|record| record.details) {
-        let why = details.cause.as_ref().map(|cause| cause.message.as_str());
-        peer.say(&commands::held(why, &details.changes, &details.pending));
+        peer.say(&words::standing(&details, 0));
+        // The editor's buffers cannot be read until the session is open.
+        if details.cause.is_some_and(|cause| cause.reason == Reason::Conflict) {
+            peer.say("`/status` says what is still in conflict, and the ways out.");
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::{Conversation, Link, Workspace};
+use escrow_stage::Digest;
 
 use crate::failure::{Failure, Result};
 use crate::locked;
@@ -19,6 +20,8 @@ pub(crate) struct Session {
     pub(crate) settings: Mutex<Settings>,
     /// Files from the command line, for the first prompt.
     pub(crate) attach: Mutex<Vec<PathBuf>>,
+    /// The digest of the conflicts that were last shown, which a list of sides is meant for.
+    pub(crate) seen: Mutex<Option<Digest>>,
     /// The latest prompt's. It is interrupted once that prompt is over.
     link: Mutex<Option<Link>>,
 }
@@ -31,6 +34,7 @@ impl Session {
             conversation: conversation.into(),
             settings: settings.into(),
             attach: Mutex::default(),
+            seen: Mutex::default(),
             link: Mutex::default(),
         }
     }

@@ -13,13 +13,13 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
-use crate::commands::{self, Command};
+use crate::commands::Command;
 use crate::editor::ClientEditor;
 use crate::failure::{Failure, Result};
 use crate::report::Reporter;
 use crate::server::respond;
 use crate::session::Session;
-use crate::{content, locked, markdown};
+use crate::{content, locked, markdown, words};
 
 /// How often a running command's output is sent.
 const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
@@ -86,15 +86,17 @@ fn is_cancelled(session: &Session, link: &Link) -> bool {
 async fn answer(
     session: &Session,
     conversation: &mut Conversation,
-    blocks: Vec<ContentBlock>,
+    mut blocks: Vec<ContentBlock>,
     link: &Link,
 ) -> Result<StopReason> {
     if link.is_interrupted() {
         return Ok(StopReason::Cancelled);
     }
     if let Some(command) = Command::parse(&blocks) {
-        command.run(session, conversation, link).await?;
-        return Ok(StopReason::EndTurn);
+        match command.run(session, conversation, link).await? {
+            Some(prompt) => blocks = vec![prompt.into()],
+            None => return Ok(StopReason::EndTurn),
+        }
     }
     let mut prompt = content::prompt(blocks, &session.peer.cwd)?;
     let attach = std::mem::take(&mut *locked(&session.attach));
@@ -108,7 +110,7 @@ async fn answer(
             SessionInfoUpdate::new().title(stored.title).updated_at(stored.updated.to_string());
         session.peer.update(SessionUpdate::SessionInfoUpdate(info));
     }
-    tell_outcome(session, &end);
+    tell_outcome(session, &end, link).await;
     if is_cancelled(session, link) {
         return Ok(StopReason::Cancelled);
     }
@@ -138,7 +140,7 @@ fn stop_reason(
             StopReason::Refusal
         }
         _ => {
-            let next = if outcome == Outcome::Held { commands::NEXT_STEPS } else { "" };
+            let next = if outcome == Outcome::Held { words::NEXT_STEPS } else { "" };
             let Failure(error) = Failure::failed(format!("{message} {next}").trim_end());
             return Err(Failure(
                 error.data(serde_json::json!({"reason": reason, "outcome": outcome})),
@@ -151,9 +153,18 @@ fn stop_reason(
     Ok(stop)
 }
 
-fn tell_outcome(session: &Session, end: &TurnEnd) {
+async fn tell_outcome(session: &Session, end: &TurnEnd, link: &Link) {
     if end.outcome == Outcome::Held {
-        session.peer.say(&commands::held(end.message.as_deref(), &end.changes, &end.pending));
+        let mut places = 0;
+        if end.reason == Some(Reason::Conflict) {
+            places = session.workspace.conflicts(end.turn, link).await.map_or(0, |it| it.places());
+        }
+        session.peer.say(&markdown::paragraphs(vec![
+            words::held(end.message.as_deref(), &end.changes, &end.pending, &end.set_aside),
+            words::next_steps(&end.pending, places),
+        ]));
+    } else if !end.set_aside.is_empty() {
+        session.peer.say(&words::set_aside(&end.set_aside));
     }
-    end.commit.iter().for_each(|commit| session.peer.say(&commands::committed(commit)));
+    end.commit.iter().for_each(|commit| session.peer.say(&words::committed(commit)));
 }

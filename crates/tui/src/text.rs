@@ -164,6 +164,15 @@ pub(crate) fn hints(hints: &[(&str, &str)], indent: &str, columns: usize) -> Vec
     flow(hints.iter().map(hint), indent, columns)
 }
 
+/// `words` with a capital, as the engine's errors are not.
+pub(crate) fn sentence(words: &str) -> String {
+    let mut sentence = words.to_owned();
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    sentence
+}
+
 /// `950`, `12.3k`, `1.2M`.
 pub(crate) fn compact(number: u64) -> String {
     match number {

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use escrow_agent::{Apply, Mode};
+use escrow_agent::{Mode, Way};
 
 use super::App;
 use crate::composer::Draft;
 use crate::dialog::{Dialog, Input, Item};
-use crate::review::Verdict;
 
 const INIT_PROMPT: &str = "Look through this project and write AGENTS.md, a short guide for coding agents: how to build, \
     test and lint it, how it is laid out, and the conventions that a newcomer would miss. Include only what you have \
@@ -26,10 +25,12 @@ const fn command(name: &'static str, about: &'static str, run: fn(&mut App, &str
 #[rustfmt::skip]
 pub(super) const COMMANDS: &[Command] = &[
     command("diff", "review what is staged, or the last turn", |app, _| app.review()),
-    command("apply", "land the held turn", |app, _| app.settle_latest(Verdict::Apply(Apply::default()))),
-    command("discard", "drop the held turn", |app, _| app.settle_latest(Verdict::Discard)),
-    command("undo", "revert the last landed turn", |app, _| app.settle_latest(Verdict::Undo)),
-    command("redo", "land the undone turn again", |app, _| app.settle_latest(Verdict::Redo)),
+    command("apply", "land the held turn, or some paths of it", App::apply_command),
+    command("discard", "drop the held turn", App::discard_command),
+    command("undo", "revert the last landed turn, or some paths", |app, paths| app.reverse_command(Way::Undo, paths)),
+    command("redo", "land what was undone again", |app, paths| app.reverse_command(Way::Redo, paths)),
+    command("merge", "have the model merge the held turn's conflicts", App::merge_command),
+    command("aside", "review, land or drop set-aside work", |app, _| app.review_set_aside()),
     command("timeline", "past turns, to see or undo", |app, _| app.timeline()),
     command("hold", "hold every turn for review, or stop that", |app, _| app.toggle_hold()),
     command("model", "switch model", App::choose_model),

@@ -1,6 +1,6 @@
 //! Starting, resuming, forking and compacting conversations, and the prompts of earlier ones.
 
-use escrow_agent::{Conversation, Entry};
+use escrow_agent::{Conversation, Entry, TurnRecord};
 use escrow_store::TurnState;
 use escrow_text::count;
 
@@ -40,9 +40,10 @@ impl App {
         let Some(state) = self.conversation.as_ref().map(Conversation::state) else { return };
         (self.status.spent, self.status.context) = (state.usage, None);
         self.status.taint = state.taint.iter().map(ToString::to_string).collect();
-        if let Some(held) = self.look_for_held().map(|record| record.details) {
+        if let Some(TurnRecord { turn, details: held }) = self.look_for_held() {
             let why = held.cause.map(|cause| cause.message).unwrap_or_default();
-            return self.chat.held(&why, &held.changes, &held.pending);
+            self.chat.held(&why, &held.changes, &held.pending, &held.set_aside);
+            return self.tell_ways_out(turn.id);
         }
         let elsewhere =
             self.workspace.turns(Some(TurnState::Held), LISTED).map_or(0, |held| held.len());

@@ -1,7 +1,10 @@
 //! The UI's state, and the jobs that it gives the engine.
 
+mod arguments;
+mod aside;
 mod commands;
 mod complete;
+mod conflicts;
 mod conversations;
 mod input;
 mod questions;
@@ -15,7 +18,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use escrow_agent::{Conversation, Link, Options, Spent, Workspace};
+use escrow_agent::{Conversation, Link, Options, Spent, TurnAside, Workspace};
 use escrow_store::{ConversationId, TurnId};
 
 use self::complete::Completion;
@@ -100,6 +103,8 @@ struct Status {
     /// Whether `staged` is being counted, and whether it must then be counted again.
     counting: Option<bool>,
     held: Option<TurnId>,
+    /// The project's, the latest turn's first.
+    set_aside: Vec<TurnAside>,
     sandbox: Option<Result<&'static str, String>>,
     taint: Vec<String>,
 }
@@ -147,6 +152,7 @@ impl App {
     pub(crate) fn begin(&mut self) {
         self.workspace.take_notices().iter().for_each(|notice| self.chat.warn(notice));
         self.show_conversation();
+        self.look_for_set_aside();
         self.find_model();
         let workspace = self.workspace.clone();
         let probe = async move || match workspace.new_conversation() {
@@ -177,6 +183,24 @@ impl App {
         });
     }
 
+    /// As [`App::spawn`], for a job that opens a stage. Work that starts later waits for it.
+    fn look<T: Send + 'static>(
+        &self,
+        job: impl AsyncFnOnce(Workspace) -> T + Send + 'static,
+        follow: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        let (workspace, turnstile) = (self.workspace.clone(), Arc::clone(&self.stage_turnstile));
+        let place = Arc::clone(&turnstile).try_lock_owned();
+        let job = async move || {
+            let _alone = match place {
+                Ok(place) => place,
+                Err(_) => turnstile.lock_owned().await,
+            };
+            job(workspace).await
+        };
+        self.spawn(job, follow);
+    }
+
     /// As [`App::spawn`], for a job that the user waits for and can interrupt. None may be running.
     fn work<T: Send + 'static>(
         &mut self,
@@ -188,11 +212,13 @@ impl App {
         let link = Link::attended(move |event| post.send(Message::Event(Box::new(event))));
         let since = Instant::now();
         self.busy = Some(Busy { link: link.clone(), since, label, activity: None, turn: None });
+        let workspace = self.workspace.clone();
         let job = async move || {
             drop(turnstile.lock().await);
-            job(link).await
+            (job(link).await, workspace.set_aside())
         };
-        self.spawn(job, |app, result| {
+        self.spawn(job, |app, (result, set_aside)| {
+            app.status.set_aside = set_aside.unwrap_or_default();
             app.end_work();
             follow(app, result);
             app.go_on();

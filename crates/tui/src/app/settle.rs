@@ -1,8 +1,7 @@
 //! The user's say over turns: review, apply, discard, undo, redo and the timeline.
 
-use std::sync::Arc;
-
-use escrow_agent::{Apply, TurnRecord};
+use escrow_agent::{Applied, Apply, Error, Reverse, TurnRecord, Way, Workspace};
+use escrow_stage::RelPath;
 use escrow_store::{Timestamp, TurnId, TurnState};
 use escrow_text::count;
 
@@ -19,25 +18,29 @@ impl App {
         let running = self.busy.as_ref().and_then(|busy| busy.turn);
         let turn = running.or(self.status.held).or_else(|| self.latest(TurnState::Held));
         let turn = turn.or_else(|| self.latest(TurnState::Applied));
-        match turn.or_else(|| self.latest(TurnState::Undone)) {
+        let turn = turn.or_else(|| self.latest(TurnState::Undone));
+        match turn.or(self.status.set_aside.first().map(|aside| aside.turn)) {
             Some(turn) => self.open_review(turn),
             None => self.chat.note("Nothing is staged, and no turn has landed yet."),
         }
     }
 
     fn open_review(&mut self, turn: TurnId) {
-        let (workspace, turnstile) = (self.workspace.clone(), Arc::clone(&self.stage_turnstile));
-        let load = async move || {
-            let _alone = turnstile.lock().await;
-            Review::load(&workspace, turn)
-        };
-        let show = |app: &mut Self, review| {
-            app.full = app.or_report(review).map(|review| Full::Review(Box::new(review)));
+        self.open_review_at(turn, |_| {});
+    }
+
+    pub(super) fn open_review_at(&mut self, turn: TurnId, turn_pages: fn(&mut Review)) {
+        let load = async move |workspace: Workspace| Review::load(&workspace, turn).await;
+        let show = move |app: &mut Self, review| {
+            let Some(mut review) = app.or_report(review) else { return };
+            turn_pages(&mut review);
+            app.full = Some(Full::Review(Box::new(review)));
         };
         if self.is_busy() {
-            self.spawn(load, show);
+            self.look(load, show);
         } else {
-            self.work("Reading the changes", async move |_| load().await, show);
+            let workspace = self.workspace.clone();
+            self.work("Reading the changes", async move |_| load(workspace).await, show);
         }
     }
 
@@ -49,19 +52,29 @@ impl App {
     /// For a command, which names no turn.
     pub(super) fn settle_latest(&mut self, verdict: Verdict) {
         let state = match verdict {
-            Verdict::Undo => TurnState::Applied,
-            Verdict::Redo => TurnState::Undone,
+            Verdict::Reverse(Way::Undo, _) => TurnState::Applied,
+            Verdict::Reverse(Way::Redo, _) => TurnState::Undone,
             _ => TurnState::Held,
         };
         if !self.is_free() {
             return;
         }
         let own = self.status.held.filter(|_| state == TurnState::Held);
-        match own.or_else(|| self.latest(state)) {
+        // The engine knows which turn is meant after one was applied or undone in part.
+        let turn = match own
+            .map_or_else(|| Ok(self.workspace.find_turn(None, state)?.turn.id), Ok::<_, Error>)
+        {
+            Err(error) if self.latest(state).is_some() => return self.chat.error(&error),
+            found => found.ok(),
+        };
+        match turn {
             // Another conversation's changes have not been on this screen, so they are shown first.
             Some(turn) if own.is_none() && state == TurnState::Held => self.open_review(turn),
             Some(turn) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
             Some(turn) => self.settle(turn, verdict),
+            None if state == TurnState::Held && !self.status.set_aside.is_empty() => {
+                self.chat.note("No turn is held. /aside shows what is set aside.");
+            }
             None => self.chat.note(&format!("No turn is {state}. /timeline lists the turns.")),
         }
     }
@@ -81,11 +94,6 @@ impl App {
             return;
         }
         let workspace = self.workspace.clone();
-        let report = |verb: &'static str, back: (&'static str, &'static str)| {
-            move |app: &mut Self, applied| {
-                app.or_report(applied).inspect(|applied| app.chat.applied(verb, applied, back));
-            }
-        };
         match verdict {
             Verdict::Close => {}
             Verdict::Apply(apply) => self.apply(turn, apply),
@@ -101,33 +109,62 @@ impl App {
                     },
                 );
             }
-            Verdict::Undo => {
-                let undo = async move |link| workspace.undo(turn, &link).await;
-                self.work("Undoing", undo, report("Undone", ("/redo", "land it again")));
-            }
-            Verdict::Redo => {
-                let redo = async move |link| workspace.redo(turn, &link).await;
-                self.work("Redoing", redo, report("Redone", ("/undo", "revert")));
-            }
+            Verdict::Reverse(way, only) => self.reverse(turn, way, only),
+            Verdict::Merge => self.merge(turn, ""),
+            Verdict::LandSetAside => self.land_set_aside(Some(turn), None),
+            Verdict::DiscardSetAside => self.discard_set_aside(turn),
         }
     }
 
+    fn reverse(&mut self, turn: TurnId, way: Way, only: Vec<RelPath>) {
+        let (label, verb, back) = match way {
+            Way::Undo => ("Undoing", "Undone", ("/redo", "land it again")),
+            Way::Redo => ("Redoing", "Redone", ("/undo", "revert")),
+        };
+        let (workspace, is_whole) = (self.workspace.clone(), only.is_empty());
+        let what = Reverse { only, ..Reverse::default() };
+        let job = async move |link| workspace.reverse(turn, way, what, &link).await;
+        self.work(label, job, move |app, reversed| {
+            let is_conflict = reversed.as_ref().is_err_and(Error::is_conflict);
+            match app.or_report(reversed) {
+                Some(done) if app.workspace.is_undone_in_part(turn) && !is_whole => {
+                    app.chat.applied(&format!("{verb} in part"), &done, back);
+                }
+                Some(done) => app.chat.applied(verb, &done, back),
+                None if is_conflict && is_whole && way == Way::Undo => {
+                    app.chat.note("/undo PATH reverts the turn's other files.");
+                }
+                None => {}
+            }
+        });
+    }
+
     fn apply(&mut self, turn: TurnId, apply: Apply) {
-        let workspace = self.workspace.clone();
+        let (workspace, has_keep) = (self.workspace.clone(), apply.keep.is_some());
         let job = async move |link| workspace.apply(turn, apply, &link).await;
-        self.work("Applying", job, |app, applied| {
+        self.work("Applying", job, move |app, applied| {
+            let is_conflict = applied.as_ref().is_err_and(Error::is_conflict);
             match app.or_report(applied) {
-                Some(applied) if applied.state == TurnState::Held => {
+                Some(applied @ Applied { state: TurnState::Held, .. }) => {
                     app.chat.applied(
                         "Applied in part",
                         &applied,
                         ("/diff", "the rest is still held"),
                     );
                 }
+                Some(applied @ Applied { state: TurnState::Unchanged, .. })
+                    if applied.not_run.is_empty() && has_keep =>
+                {
+                    app.chat.note("Settled. Your project's files stay as they are.");
+                    app.chat.set_aside(&applied.set_aside);
+                }
                 Some(applied) => app.chat.applied("Applied", &applied, ("/undo", "revert")),
                 None => {}
             }
             app.look_for_held();
+            if is_conflict {
+                app.tell_ways_out(turn);
+            }
         });
     }
 
@@ -145,6 +182,7 @@ impl App {
         let Some(mut turns) = self.or_report(turns) else { return };
         turns.retain(|it| {
             matches!(it.turn.state, TurnState::Held | TurnState::Applied | TurnState::Undone)
+                || self.status.set_aside.iter().any(|aside| aside.turn == it.turn.id)
         });
         turns.sort_by_key(|record| std::cmp::Reverse(record.turn.created));
         if turns.is_empty() {

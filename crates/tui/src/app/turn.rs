@@ -1,9 +1,8 @@
 //! Sending prompts, and what the turn says back.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use escrow_agent::{Event, Outcome, Prompt, TurnEnd};
+use escrow_agent::{Event, Outcome, Prompt, Reason, TurnEnd, Workspace};
 
 use super::App;
 use super::input::is_media;
@@ -71,6 +70,7 @@ impl App {
                 Some(end) if link.is_interrupted() || end.outcome == Outcome::Failed => {
                     app.give_back(None)
                 }
+                Some(end) if end.reason == Some(Reason::Conflict) => app.tell_ways_out(end.turn),
                 Some(_) => {}
             }
         });
@@ -193,12 +193,10 @@ impl App {
         if self.status.counting.replace(self.status.counting.is_some()).is_some() {
             return;
         }
-        let (workspace, turnstile) = (self.workspace.clone(), Arc::clone(&self.stage_turnstile));
-        let count = async move || {
-            let _alone = turnstile.lock().await;
+        let count = async move |workspace: Workspace| {
             workspace.review(turn).map(|review| review.changes.changes().len())
         };
-        self.spawn(count, move |app, staged| {
+        self.look(count, move |app, staged| {
             if app.busy.as_ref().is_some_and(|busy| busy.turn == Some(turn)) {
                 app.status.staged = staged.unwrap_or(app.status.staged);
             }

@@ -136,6 +136,7 @@ impl App {
             Ok(name) => line(*name, DIM),
             Err(_) => line("no sandbox", BAD),
         });
+        let set_aside: usize = status.set_aside.iter().map(|it| it.set_aside.len()).sum();
         let holds = self.options.review || self.workspace.engine().config().review;
         let items = [
             self.tour.as_ref().map(|_| line("DEMO", KEYWORD.patch(BOLD))),
@@ -146,6 +147,7 @@ impl App {
             context,
             cost.map(|cost| line(cost, DIM)),
             Some(staged),
+            (set_aside > 0).then(|| line(format!("◇ {set_aside} set aside"), WAITING)),
             sandbox,
             (!status.taint.is_empty()).then(|| line("tainted", WAITING)),
         ];

@@ -6,6 +6,8 @@ mod markdown;
 mod outcome;
 mod replay;
 
+pub(crate) use self::outcome::described;
+
 use std::collections::VecDeque;
 use std::time::Instant;
 
@@ -83,11 +85,7 @@ impl Chat {
     }
 
     pub(crate) fn error(&mut self, error: &dyn std::fmt::Display) {
-        let mut message = error.to_string();
-        if let Some(first) = message.get_mut(..1).filter(|first| first.is_ascii()) {
-            first.make_ascii_uppercase();
-        }
-        self.say(span("✗ ", BAD.patch(BOLD)), &message, PLAIN);
+        self.say(span("✗ ", BAD.patch(BOLD)), &text::sentence(&error.to_string()), PLAIN);
     }
 
     /// Prints the start of a prompt: a pasted log must not push the conversation out of sight.

@@ -1,6 +1,6 @@
 //! What became of a turn, in words.
 
-use escrow_agent::{Applied, Changed, Outcome, Pending, TurnEnd};
+use escrow_agent::{Applied, Changed, Outcome, Pending, SetAside, TurnEnd};
 use escrow_text::count;
 
 use super::Chat;
@@ -15,23 +15,61 @@ impl Chat {
         let why = end.message.as_deref().unwrap_or_default();
         match end.outcome {
             Outcome::Applied => self.landed("Applied", &end.changes, &[], ("/undo", "revert")),
-            Outcome::Held => self.held(why, &end.changes, &end.pending),
+            Outcome::Held => self.held(why, &end.changes, &end.pending, &end.set_aside),
             Outcome::Failed => {
                 let rows = self.headline("✗ ", "Stopped. Your project is unchanged.", BAD, why);
                 self.block(rows);
             }
             Outcome::Unchanged => {}
         }
+        if end.outcome != Outcome::Held {
+            self.set_aside(&end.set_aside);
+        }
         if let Some(commit) = &end.commit {
             self.note(&format!("Committed as {}.", escrow_text::truncate(commit, 10)));
         }
     }
 
-    pub(crate) fn held(&mut self, why: &str, changes: &[Changed], pending: &[Pending]) {
+    pub(crate) fn held(
+        &mut self,
+        why: &str,
+        changes: &[Changed],
+        pending: &[Pending],
+        set_aside: &[SetAside],
+    ) {
         let mut rows =
             self.headline("◆ ", "Held. These changes are not in your project.", WAITING, why);
         rows.extend(self.listed(changes, "waits", pending));
+        if !set_aside.is_empty() {
+            let words = format!("To be set aside: {}.", described(set_aside));
+            rows.extend(text::hang(span("  ", PLAIN), &words, PLAIN, self.columns));
+        }
         let hints = [("/diff", "review"), ("/apply", "land it"), ("/discard", "drop it")];
+        rows.extend(text::hints(&hints, "  ", self.columns));
+        self.block(rows);
+    }
+
+    /// The ways out of a held turn's conflicts.
+    pub(crate) fn conflicts(&mut self, places: usize) {
+        let headline = format!("{} with your own edits.", count(places, "conflict"));
+        let mut rows = self.headline("! ", &headline, WAITING, "");
+        let hints = [
+            ("/diff", "see both sides, and choose"),
+            ("/merge", "have the model merge them"),
+            ("/apply --keep mine", "keep all yours"),
+            ("/apply --keep turn", "keep all the turn's"),
+        ];
+        rows.extend(text::hints(&hints, "  ", self.columns));
+        self.block(rows);
+    }
+
+    pub(crate) fn set_aside(&mut self, paths: &[SetAside]) {
+        if paths.is_empty() {
+            return;
+        }
+        let mut rows = self.headline("◇ ", "Set aside: kept, but not landed.", WAITING, "");
+        rows.extend(text::hang(span("  ", PLAIN), &described(paths), PLAIN, self.columns));
+        let hints = [("/apply --set-aside", "land it"), ("/aside", "review or drop it")];
         rows.extend(text::hints(&hints, "  ", self.columns));
         self.block(rows);
     }
@@ -39,6 +77,18 @@ impl Chat {
     /// After an apply, an undo or a redo. `back` is the command that reverses it.
     pub(crate) fn applied(&mut self, verb: &str, applied: &Applied, back: (&str, &str)) {
         self.landed(verb, &applied.changes, &applied.not_run, back);
+        self.set_aside(&applied.set_aside);
+    }
+
+    /// After set-aside work has landed. An undo leaves caches, so it is offered only for files.
+    pub(crate) fn landed_set_aside(&mut self, applied: &Applied) {
+        let mut rows = self.headline("✓ ", "Landed what was set aside.", GOOD, "");
+        rows.extend(self.listed(&applied.changes, "", &[]));
+        rows.extend(applied.caches.iter().map(|path| text::line(format!("  cache {path}"), PLAIN)));
+        if !applied.changes.is_empty() {
+            rows.extend(text::hints(&[("/undo", "revert its turn")], "  ", self.columns));
+        }
+        self.block(rows);
     }
 
     fn landed(&mut self, verb: &str, changes: &[Changed], not_run: &[Pending], back: (&str, &str)) {
@@ -51,14 +101,17 @@ impl Chat {
 
     fn headline(&self, mark: &str, words: &str, tone: Style, why: &str) -> Vec<Row> {
         let mut rows = text::hang(span(mark, tone), words, tone.patch(BOLD), self.columns);
-        rows.extend(text::hang(span("  ", PLAIN), why, PLAIN, self.columns));
+        rows.extend(text::hang(span("  ", PLAIN), &text::sentence(why), PLAIN, self.columns));
         rows
     }
 
     fn listed(&self, changes: &[Changed], label: &str, pending: &[Pending]) -> Vec<Row> {
         let change = |change: &Changed| {
             let from = change.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
-            row([span("  ", PLAIN), diff::letter(change.kind), span(from + &change.path, PLAIN)])
+            let (name, ignored) =
+                (span(from + &change.path, PLAIN), span(" (ignored by git)", DIM));
+            let spans = [span("  ", PLAIN), diff::letter(change.kind), name];
+            row(spans.into_iter().chain(change.local.then_some(ignored)))
         };
         let mut rows: Vec<Row> = changes.iter().take(LISTED).map(change).collect();
         let rest = changes.len() - rows.len();
@@ -69,4 +122,9 @@ impl Chat {
         }
         rows
     }
+}
+
+/// Set-aside paths and their reasons, on one line.
+pub(crate) fn described(paths: &[SetAside]) -> String {
+    escrow_text::visible_line(&SetAside::describe(paths)).into_owned()
 }

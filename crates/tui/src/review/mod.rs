@@ -1,13 +1,18 @@
 //! A turn's changes on the whole screen, where the user chooses what lands.
 
+mod conflict;
 mod file;
+mod load;
+mod local;
+mod page;
 mod view;
 
-use escrow_agent::{Apply, Pending, TurnRecord, Workspace};
-use escrow_stage::{Digest, Selection};
-use escrow_store::{TurnId, TurnState};
+use escrow_agent::{Apply, Keep, Pending, Side, TurnRecord, Way};
+use escrow_stage::{Digest, RelPath, Selection};
+use escrow_store::TurnState;
 
-use self::file::File;
+use self::conflict::Conflict;
+use self::page::Page;
 use crate::pager::Scroll;
 use crate::terminal::Key;
 use crate::text::Row;
@@ -15,22 +20,30 @@ use crate::text::Row;
 pub(crate) struct Review {
     pub(crate) record: TurnRecord,
     digest: Digest,
-    files: Vec<File>,
-    build_output: Vec<String>,
-    /// The file on show. One past the last is the page of effects that wait with the files.
-    file: usize,
-    hunk: usize,
+    /// The digest of the conflicts on show.
+    seen: Digest,
+    files: usize,
+    /// The turn is over, and some of its work is still set aside.
+    has_set_aside: bool,
+    is_undone_in_part: bool,
+    /// At least one. Conflicts come first, and what waits with the files comes last.
+    pages: Vec<Page>,
+    page: usize,
+    part: usize,
     scroll: Scroll,
-    /// The file's rows, each with its hunk, for this width.
+    /// The page's rows, each with its part, for this width.
     rows: (usize, Vec<(usize, Row)>),
-    /// The next frame brings the current hunk into view.
-    follows_hunk: bool,
+    /// The next frame brings the current part into view.
+    follows_part: bool,
     confirming: Option<Confirm>,
+    /// A line above the keys, until the next key.
+    advice: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
 enum Confirm {
     Discard,
+    DiscardSetAside,
     RunUnconfined,
 }
 
@@ -38,88 +51,117 @@ pub(crate) enum Verdict {
     Close,
     Apply(Apply),
     Discard,
-    Undo,
-    Redo,
+    /// Of these paths, or with none of the whole turn.
+    Reverse(Way, Vec<RelPath>),
+    /// The model is to merge the conflicts.
+    Merge,
+    LandSetAside,
+    DiscardSetAside,
 }
 
 impl Review {
-    /// Reads everything now, so that the stage is free while the user looks.
-    pub(crate) fn load(workspace: &Workspace, turn: TurnId) -> escrow_agent::Result<Self> {
-        let review = workspace.review(turn)?;
-        let (digest, escrow_agent::Review { record, changes, .. }) = (review.digest(), review);
-        Ok(Self {
-            record,
-            digest,
-            files: changes.changes().iter().map(File::of).collect::<Result<_, _>>()?,
-            build_output: changes.caches().iter().map(|it| it.path.to_string()).collect(),
-            file: 0,
-            hunk: 0,
-            scroll: Scroll::default(),
-            rows: (0, Vec::new()),
-            follows_hunk: false,
-            confirming: None,
-        })
-    }
-
     /// Whether the turn was still running when it was read.
     pub(crate) fn is_running(&self) -> bool {
         self.record.turn.state == TurnState::Running
     }
 
-    fn pending(&self) -> &[Pending] {
-        if self.record.turn.state == TurnState::Held { &self.record.details.pending } else { &[] }
+    fn is_held(&self) -> bool {
+        self.record.turn.state == TurnState::Held
+    }
+
+    fn can_go(&self, way: Way) -> bool {
+        match (way, self.record.turn.state) {
+            (Way::Undo, state) => state == TurnState::Applied,
+            (Way::Redo, state) => state == TurnState::Undone || self.is_undone_in_part,
+        }
     }
 
     fn has_unconfined(&self) -> bool {
-        self.pending().iter().any(|pending| matches!(pending, Pending::Unconfined { .. }))
+        let is_unconfined = |pending: &Pending| matches!(pending, Pending::Unconfined { .. });
+        self.is_held() && self.record.details.pending.iter().any(is_unconfined)
     }
 
     fn has_chosen(&self) -> bool {
-        self.files.iter().any(|file| file.chosen.contains(&true))
+        self.pages.iter().any(|page| page.chosen().contains(&true))
     }
 
-    fn pages(&self) -> usize {
-        let has_extras = !(self.pending().is_empty() && self.build_output.is_empty());
-        (self.files.len() + usize::from(has_extras)).max(1)
+    fn conflicts(&self) -> impl Iterator<Item = &Conflict> {
+        self.pages.iter().map_while(|page| match page {
+            Page::Conflict(conflict) => Some(conflict),
+            _ => None,
+        })
+    }
+
+    fn has_conflicts(&self) -> bool {
+        self.conflicts().next().is_some()
+    }
+
+    /// The page and part of the first place that has no side yet.
+    fn undecided(&self) -> Option<(usize, usize)> {
+        let mut pages = self.conflicts().enumerate();
+        pages.find_map(|(page, it)| Some((page, it.kept.iter().position(Option::is_none)?)))
+    }
+
+    fn is_on_list(&self) -> bool {
+        matches!(self.pages.get(self.page), Some(Page::Local(_)))
     }
 
     pub(crate) fn key(&mut self, key: &Key) -> Option<Verdict> {
+        self.advice = None;
         if let Some(confirm) = self.confirming.take() {
             return (*key == Key::Char('y')).then(|| match confirm {
                 Confirm::Discard => Verdict::Discard,
+                Confirm::DiscardSetAside => Verdict::DiscardSetAside,
                 Confirm::RunUnconfined => {
                     Verdict::Apply(Apply { run_unconfined: true, ..self.apply(Selection::All) })
                 }
             });
         }
-        let pages = self.pages();
-        match (key, self.record.turn.state) {
-            (Key::Esc | Key::Char('q') | Key::Ctrl('c'), _) => return Some(Verdict::Close),
-            (Key::Right | Key::Tab | Key::Char('l'), _) => self.turn_to((self.file + 1) % pages),
-            (Key::Left | Key::BackTab | Key::Char('h'), _) => {
-                self.turn_to((self.file + pages - 1) % pages)
+        let (pages, is_held, has_conflicts) =
+            (self.pages.len(), self.is_held(), self.has_conflicts());
+        let can_reverse = self.can_go(Way::Undo) || self.can_go(Way::Redo);
+        match key {
+            Key::Esc | Key::Char('q') | Key::Ctrl('c') => return Some(Verdict::Close),
+            Key::Right | Key::Tab | Key::Char('l') => self.turn_to((self.page + 1) % pages),
+            Key::Left | Key::BackTab | Key::Char('h') => {
+                self.turn_to((self.page + pages - 1) % pages)
             }
-            (Key::Char('n'), _) => self.next_hunk(),
-            (Key::Char('p'), _) => self.previous_hunk(),
-            (Key::Char('u'), TurnState::Applied) => return Some(Verdict::Undo),
-            (Key::Char('r'), TurnState::Undone) => return Some(Verdict::Redo),
-            (Key::Char('a'), TurnState::Held) => {
-                return Some(Verdict::Apply(self.apply(Selection::All)));
+            Key::Char('n') => self.next_part(),
+            Key::Char('p') => self.previous_part(),
+            Key::Down | Key::Char('j') if self.is_on_list() => self.next_part(),
+            Key::Up | Key::Char('k') if self.is_on_list() => self.previous_part(),
+            Key::Char('u') if self.can_go(Way::Undo) => return Some(self.reverse(Way::Undo)),
+            Key::Char('r') if self.can_go(Way::Redo) => return Some(self.reverse(Way::Redo)),
+            Key::Char('s') if self.has_set_aside => return Some(Verdict::LandSetAside),
+            Key::Char('d') if self.has_set_aside => {
+                self.turn_to_last();
+                self.confirming = Some(Confirm::DiscardSetAside);
             }
-            (Key::Enter, TurnState::Held) if self.has_chosen() => {
+            Key::Char('d') if is_held => self.confirming = Some(Confirm::Discard),
+            Key::Char('m') if has_conflicts => self.keep_here(Side::Mine),
+            Key::Char('t') if has_conflicts => self.keep_here(Side::Turn),
+            Key::Char('M') if has_conflicts => self.keep_everywhere(Side::Mine),
+            Key::Char('T') if has_conflicts => self.keep_everywhere(Side::Turn),
+            Key::Char('b') if has_conflicts => return Some(Verdict::Merge),
+            Key::Enter if is_held && self.has_chosen() => {
                 return Some(Verdict::Apply(self.apply(self.selection())));
             }
-            (Key::Char('d'), TurnState::Held) => self.confirming = Some(Confirm::Discard),
-            (Key::Char('!'), TurnState::Held) if self.has_unconfined() => {
-                self.turn_to(self.files.len());
+            Key::Char('a' | '!') | Key::Enter if self.undecided().is_some() => {
+                self.go_to_undecided();
+                self.advice = Some("Keep a side here first: m or t.");
+            }
+            Key::Char('a') if is_held => return Some(Verdict::Apply(self.apply(Selection::All))),
+            Key::Char('!') if self.has_unconfined() => {
+                self.turn_to_last();
                 self.confirming = Some(Confirm::RunUnconfined);
             }
-            (Key::Char(' '), TurnState::Held) => {
-                let chosen = self.files.get_mut(self.file)?.chosen.get_mut(self.hunk)?;
+            // An undo takes whole files, so outside a held turn a hunk cannot be chosen.
+            Key::Char(' ') if is_held || can_reverse && self.is_on_list() => {
+                let chosen = self.pages.get_mut(self.page)?.chosen_mut().get_mut(self.part)?;
                 *chosen = !*chosen;
             }
-            (Key::Char('f'), TurnState::Held) => {
-                let chosen = &mut self.files.get_mut(self.file)?.chosen;
+            Key::Char('f') if is_held || can_reverse => {
+                let chosen = self.pages.get_mut(self.page)?.chosen_mut();
                 let whole = chosen.contains(&false);
                 chosen.fill(whole);
             }
@@ -128,56 +170,107 @@ impl Review {
         None
     }
 
+    fn keep_here(&mut self, side: Side) {
+        if let Some(Page::Conflict(conflict)) = self.pages.get_mut(self.page)
+            && let Some(kept) = conflict.kept.get_mut(self.part)
+        {
+            *kept = Some(side);
+            self.go_to_undecided();
+        }
+    }
+
+    fn keep_everywhere(&mut self, side: Side) {
+        for page in &mut self.pages {
+            if let Page::Conflict(conflict) = page {
+                conflict.kept.fill(Some(side));
+            }
+        }
+    }
+
+    fn go_to_undecided(&mut self) {
+        let Some((page, part)) = self.undecided() else { return };
+        if page != self.page {
+            self.turn_to(page);
+        }
+        (self.part, self.follows_part) = (part, true);
+    }
+
     fn apply(&self, selection: Selection) -> Apply {
-        Apply { selection, reviewed: Some(self.digest), ..Apply::default() }
+        let is_selected = |conflict: &&Conflict| match &selection {
+            Selection::All => true,
+            Selection::Paths(paths) => paths.contains(&conflict.file.path),
+            // Settling a conflict would renumber the hunks that were chosen.
+            Selection::Hunks(_) => false,
+        };
+        let kept = self.conflicts().filter(is_selected).flat_map(|it| it.kept.iter().copied());
+        let sides = kept.collect::<Option<Vec<Side>>>().filter(|sides| !sides.is_empty());
+        let keep = sides.map(|sides| Keep::Each { sides, seen: Some(self.seen) });
+        Apply { selection, reviewed: Some(self.digest), keep, ..Apply::default() }
+    }
+
+    fn chosen_paths(&self) -> Vec<RelPath> {
+        self.pages.iter().flat_map(Page::selection).map(|(path, _)| path).collect()
     }
 
     fn selection(&self) -> Selection {
-        if self.files.iter().all(|file| !file.chosen.contains(&false)) {
-            return Selection::All;
+        let picks: Vec<_> = self.pages.iter().flat_map(Page::selection).collect();
+        if self.pages.iter().all(|page| !page.chosen().contains(&false)) {
+            Selection::All
+        } else if picks.iter().all(|(_, hunks)| hunks.is_empty()) {
+            Selection::Paths(self.chosen_paths())
+        } else {
+            Selection::Hunks(picks)
         }
-        Selection::Hunks(self.files.iter().filter_map(File::selection).collect())
     }
 
-    fn turn_to(&mut self, file: usize) {
-        (self.file, self.hunk, self.scroll.top, self.rows) = (file, 0, 0, (0, Vec::new()));
+    fn reverse(&self, way: Way) -> Verdict {
+        Verdict::Reverse(way, self.chosen_paths())
     }
 
-    fn hunks(&self) -> usize {
-        self.files.get(self.file).map_or(1, |file| file.chosen.len())
+    /// That page has what waits with a held turn, or what a finished one set aside.
+    pub(crate) fn turn_to_last(&mut self) {
+        self.turn_to(self.pages.len().saturating_sub(1));
     }
 
-    fn next_hunk(&mut self) {
-        if self.hunk + 1 < self.hunks() {
-            self.hunk += 1;
-        } else if self.file + 1 < self.pages() {
-            self.turn_to(self.file + 1);
+    fn turn_to(&mut self, page: usize) {
+        (self.page, self.part, self.scroll.top, self.rows) = (page, 0, 0, (0, Vec::new()));
+    }
+
+    fn parts(&self) -> usize {
+        self.pages.get(self.page).map_or(1, Page::parts)
+    }
+
+    fn next_part(&mut self) {
+        if self.part + 1 < self.parts() {
+            self.part += 1;
+        } else if self.page + 1 < self.pages.len() {
+            self.turn_to(self.page + 1);
         }
-        self.follows_hunk = true;
+        self.follows_part = true;
     }
 
-    fn previous_hunk(&mut self) {
-        if self.hunk > 0 {
-            self.hunk -= 1;
-        } else if self.file > 0 {
-            self.turn_to(self.file - 1);
-            self.hunk = self.hunks() - 1;
+    fn previous_part(&mut self) {
+        if self.part > 0 {
+            self.part -= 1;
+        } else if self.page > 0 {
+            self.turn_to(self.page - 1);
+            self.part = self.parts() - 1;
         }
-        self.follows_hunk = true;
+        self.follows_part = true;
     }
 
-    /// The current hunk stays in sight. Where there is no more to scroll, the arrows step by hunk.
+    /// The current part stays in sight. Where there is no more to scroll, the arrows step by part.
     fn scroll_by(&mut self, key: &Key) {
         let (before, rows) = (self.scroll.top, &self.rows.1);
         self.scroll.key(key);
         self.scroll.fit(rows.len(), self.scroll.height);
         let mut seen = rows.iter().skip(self.scroll.top).take(self.scroll.height).map(|row| row.0);
-        let first = seen.next().unwrap_or(self.hunk);
-        self.hunk = self.hunk.max(first).min(seen.next_back().unwrap_or(first));
+        let first = seen.next().unwrap_or(self.part);
+        self.part = self.part.max(first).min(seen.next_back().unwrap_or(first));
         match key {
             _ if self.scroll.top != before => {}
-            Key::Down | Key::Char('j') => self.next_hunk(),
-            Key::Up | Key::Char('k') => self.previous_hunk(),
+            Key::Down | Key::Char('j') => self.next_part(),
+            Key::Up | Key::Char('k') => self.previous_part(),
             _ => {}
         }
     }

@@ -1,10 +1,12 @@
-//! The review's layout: why the turn waits, its files, one file's hunks, and the keys.
+//! The review's layout: why the turn waits, its pages, one page's parts, and the keys.
 
+use escrow_agent::Way;
 use escrow_store::TurnState;
-
 use escrow_text::count;
 
 use super::file::File;
+use super::local::TICK_COLUMNS;
+use super::page::Page;
 use super::{Confirm, Review};
 use crate::diff;
 use crate::terminal::{Frame, Size};
@@ -18,14 +20,14 @@ impl Review {
     pub(crate) fn view(&mut self, size: Size) -> Frame {
         let mut rows = self.header(size);
         let footer = self.footer(size.width);
-        let has_list = size.width >= WIDE && self.pages() > 1;
+        let has_list = size.width >= WIDE && self.pages.len() > 1;
         let columns = if has_list { size.width - LIST_COLUMNS - 2 } else { size.width };
-        let mut body = text::wrap(self.file_title(), columns, &[], &[]);
+        let mut body = text::wrap(self.page_title(), columns, &[], &[]);
         let height = size.height.saturating_sub(rows.len() + footer.len() + 1);
         let room = height.saturating_sub(body.len());
-        body.extend(self.hunk_window(columns, room));
+        body.extend(self.window(columns, room));
         body.resize(height, Row::default());
-        let first_listed = (self.file + 1).saturating_sub(height);
+        let first_listed = (self.page + 1).saturating_sub(height);
         for (at, mut right) in (first_listed..).zip(body) {
             if has_list {
                 let left = text::fill(self.list_entry(at), LIST_COLUMNS);
@@ -42,119 +44,148 @@ impl Review {
         let (state, tone) = match self.record.turn.state {
             TurnState::Held => ("◆ Held", WAITING),
             TurnState::Running => ("◆ Staged so far", WAITING),
+            TurnState::Applied if self.is_undone_in_part => ("↶ Undone in part", ACCENT),
             TurnState::Applied => ("✓ Applied", GOOD),
-            _ => ("↶ Undone", ACCENT),
+            TurnState::Undone => ("↶ Undone", ACCENT),
+            _ => ("◇ Not landed", WAITING),
         };
-        let sum = |side: fn(&File) -> usize| self.files.iter().map(side).sum();
-        let mut title = row([span(state, tone.patch(BOLD)), span(" · ", DIM)]);
-        title.push_span(count(self.files.len(), "file"));
+        let sum = |side: fn(&File) -> usize| {
+            let lines = |page: &Page| if let Page::File(file) = page { side(file) } else { 0 };
+            self.pages.iter().map(lines).sum()
+        };
+        let mut title = row([span(state, tone.patch(BOLD))]);
+        if self.files > 0 {
+            title.spans.extend([span(" · ", DIM), span(count(self.files, "file"), PLAIN)]);
+        }
         title.spans.extend(diff::size(sum(|file| file.diff.added), sum(|file| file.diff.removed)));
         title.push_span(span(format!(" · {}", self.record.turn.summary), DIM));
-        let why = self.record.details.cause.as_ref().map_or("", |cause| &cause.message);
-        let why = text::hang(span("  ", PLAIN), why, PLAIN, size.width);
+        let why = text::hang(span("  ", PLAIN), &self.standing(), PLAIN, size.width);
         let rule = text::line("─".repeat(size.width), DIM);
         [title].into_iter().chain(why.into_iter().take(size.height / 4)).chain([rule]).collect()
+    }
+
+    /// Why the turn waits, and how far its conflicts are settled.
+    fn standing(&self) -> String {
+        let cause = self.record.details.cause.as_ref();
+        let kept: Vec<_> = self.conflicts().flat_map(|it| &it.kept).collect();
+        if kept.is_empty() {
+            return cause.map(|cause| text::sentence(&cause.message)).unwrap_or_default();
+        }
+        let other = cause.filter(|cause| cause.reason != escrow_agent::Reason::Conflict);
+        let other = other.map(|cause| format!("\n{}", cause.message)).unwrap_or_default();
+        let settled = kept.iter().filter(|side| side.is_some()).count();
+        format!("{} with your edits, {settled} settled.{other}", count(kept.len(), "conflict"))
     }
 
     fn footer(&self, columns: usize) -> Vec<Row> {
         if let Some(confirm) = self.confirming {
             let question = match confirm {
                 Confirm::Discard => "Discard all of these changes? y/n",
+                Confirm::DiscardSetAside => "Discard what is set aside, for good? y/n",
                 Confirm::RunUnconfined => "Apply all, then run this with all of your access? y/n",
             };
             return text::wrap(text::line(question, BAD.patch(BOLD)), columns, &[], &[]);
         }
-        let mut hints = match self.record.turn.state {
-            TurnState::Held => {
-                vec![
-                    ("a", "apply all"),
-                    ("space", "choose hunk"),
-                    ("f", "choose file"),
-                    ("d", "discard"),
-                ]
-            }
-            TurnState::Applied => vec![("u", "undo")],
-            TurnState::Undone => vec![("r", "redo")],
-            _ => Vec::new(),
-        };
-        hints.splice(..0, self.has_chosen().then_some(("enter", "apply chosen")));
-        hints.extend(self.has_unconfined().then_some(("!", "apply and run")));
-        hints.extend([("←→", "file"), ("n p", "hunk"), ("q", "close")]);
-        text::hints(&hints, "", columns)
+        let advice = self.advice.map(|advice| text::line(advice, WAITING.patch(BOLD)));
+        advice.into_iter().chain(text::hints(&self.hints(), "", columns)).collect()
     }
 
-    fn file_title(&self) -> Row {
-        let place = span(format!("{}/{} ", self.file + 1, self.pages()), DIM);
-        let Some(file) = self.files.get(self.file) else {
-            return row([place, span("Besides files", BOLD)]);
-        };
-        let name = [place, diff::letter(file.kind), span(file.path.to_string(), BOLD)];
-        row(name.into_iter().chain(diff::size(file.diff.added, file.diff.removed)))
+    /// The keys that do something on this page.
+    fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        let (is_held, has_chosen) = (self.is_held(), self.has_chosen());
+        let (undoes, redoes) = (self.can_go(Way::Undo), self.can_go(Way::Redo));
+        let (chooses, applies) =
+            (is_held || undoes || redoes, is_held && self.undecided().is_none());
+        let page = self.pages.get(self.page);
+        let on_conflict = matches!(page, Some(Page::Conflict(_)));
+        let (on_file, on_list) = (matches!(page, Some(Page::File(_))), self.is_on_list());
+        let hints = [
+            (is_held && has_chosen, "enter", "apply chosen"),
+            (applies, "a", "apply all"),
+            (on_conflict, "m", "keep mine"),
+            (on_conflict, "t", "keep turn's"),
+            (on_conflict, "M T", "everywhere"),
+            (on_conflict, "b", "model merges both"),
+            (undoes, "u", if has_chosen { "undo chosen" } else { "undo" }),
+            (redoes, "r", if has_chosen { "redo chosen" } else { "redo" }),
+            (is_held && on_file, "space", "choose hunk"),
+            (chooses && on_file, "f", "choose file"),
+            (chooses && on_list, "space", "choose file"),
+            (chooses && on_list, "f", "choose all"),
+            (is_held, "d", "discard"),
+            (self.has_set_aside, "s", "land set-aside"),
+            (self.has_set_aside, "d", "discard set-aside"),
+            (applies && self.has_unconfined(), "!", "apply and run"),
+            (self.pages.len() > 1, "←→", if on_file { "file" } else { "page" }),
+            (on_file, "n p", "hunk"),
+            (on_conflict, "n p", "place"),
+            (true, "q", "close"),
+        ];
+        hints.into_iter().filter(|hint| hint.0).map(|(_, key, does)| (key, does)).collect()
+    }
+
+    fn page_title(&self) -> Row {
+        let place = span(format!("{}/{} ", self.page + 1, self.pages.len()), DIM);
+        row([place].into_iter().chain(self.pages.get(self.page).into_iter().flat_map(Page::title)))
     }
 
     fn list_entry(&self, at: usize) -> Row {
         let (mark, style) =
-            if at == self.file { ("› ", ACCENT.patch(BOLD)) } else { ("  ", PLAIN) };
-        let Some(file) = self.files.get(at) else {
-            return row((at < self.pages()).then(|| span(format!("{mark}Besides files"), style)));
-        };
-        let path = file.path.to_string();
+            if at == self.page { ("› ", ACCENT.patch(BOLD)) } else { ("  ", PLAIN) };
+        let Some(page) = self.pages.get(at) else { return Row::default() };
+        let (letter, path) = page.name();
         // A path's end says most.
         let pieces = path.char_indices().map(|(at, _)| &path[at..]);
         let end = pieces.rev().take_while(|end| text::width(end) + 10 <= LIST_COLUMNS).last();
         let name = end.filter(|end| *end != path).map_or(path.clone(), |end| format!("…{end}"));
-        row([
-            span(mark, style),
-            self.tick(&file.chosen),
-            diff::letter(file.kind),
-            span(name, style),
-        ])
+        row([span(mark, style), self.tick(page.chosen()), letter, span(name, style)])
     }
 
     fn tick(&self, chosen: &[bool]) -> Span {
         match (chosen.contains(&true), chosen.contains(&false)) {
-            _ if self.record.turn.state != TurnState::Held => span("", PLAIN),
             (true, false) => span("[x] ", GOOD.patch(BOLD)),
             (true, true) => span("[~] ", GOOD),
-            (false, _) => span("[ ] ", DIM),
+            (false, true) if self.is_held() => span("[ ] ", DIM),
+            (false, _) => span("", PLAIN),
         }
     }
 
-    fn hunk_window(&mut self, columns: usize, height: usize) -> Vec<Row> {
+    /// The first row of a part, which shows what is chosen there.
+    fn heading(&self, page: &Page, part: usize, content: &Row) -> Row {
+        let style = if part == self.part { ACCENT } else { DIM };
+        let tick = self.tick(page.chosen().get(part..=part).unwrap_or_default());
+        match page {
+            Page::Conflict(conflict) => conflict.heading(part, style),
+            Page::File(_) => {
+                row([tick, span(format!("hunk {} of {}", part + 1, page.parts()), style)])
+            }
+            Page::Local(_) => {
+                let tick = span(format!("{:TICK_COLUMNS$}", tick.content), tick.style);
+                row([tick].into_iter().chain(content.clone()))
+            }
+            Page::Notes(..) => content.clone(),
+        }
+    }
+
+    fn window(&mut self, columns: usize, height: usize) -> Vec<Row> {
+        let Some(page) = self.pages.get(self.page) else { return Vec::new() };
         if self.rows.0 != columns {
-            let inner = columns.saturating_sub(1);
-            let rows = self.files.get(self.file).map(|file| file.rows(inner));
-            self.rows = (columns, rows.unwrap_or_else(|| self.extras(inner)));
+            self.rows = (columns, page.rows(columns.saturating_sub(1)));
         }
         let rows = &self.rows.1;
-        let start_of = |hunk: usize| rows.partition_point(|row| row.0 < hunk);
-        if std::mem::take(&mut self.follows_hunk) {
-            let lowest = start_of(self.hunk + 1).saturating_sub(height);
-            self.scroll.top = self.scroll.top.max(lowest).min(start_of(self.hunk));
+        let start_of = |part: usize| rows.partition_point(|row| row.0 < part);
+        if std::mem::take(&mut self.follows_part) {
+            let lowest = start_of(self.part + 1).saturating_sub(height);
+            self.scroll.top = self.scroll.top.max(lowest).min(start_of(self.part));
         }
         self.scroll.fit(rows.len(), height);
-        let show = |(at, (hunk, content)): (usize, &(usize, Row))| {
-            let is_current = *hunk == self.hunk;
-            let content = match self.files.get(self.file).filter(|_| at == start_of(*hunk)) {
-                Some(file) => {
-                    let words = format!("hunk {} of {}", hunk + 1, file.chosen.len());
-                    let tick = self.tick(file.chosen.get(*hunk..=*hunk).unwrap_or_default());
-                    row([tick, span(words, if is_current { ACCENT } else { DIM })])
-                }
-                None => content.clone(),
-            };
+        let show = |(at, (part, content)): (usize, &(usize, Row))| {
+            let is_first = at == start_of(*part);
+            let content =
+                if is_first { self.heading(page, *part, content) } else { content.clone() };
+            let is_current = *part == self.part && !matches!(page, Page::Notes(..));
             row([span(if is_current { "▌" } else { " " }, ACCENT)].into_iter().chain(content))
         };
         rows.iter().enumerate().skip(self.scroll.top).take(height).map(show).collect()
-    }
-
-    fn extras(&self, columns: usize) -> Vec<(usize, Row)> {
-        let waiting = self.pending().iter().map(|pending| format!("Waits to {pending}"));
-        let built =
-            self.build_output.iter().map(|path| format!("Build output in {path} is not shown."));
-        let mut notes: Vec<String> = waiting.chain(built).collect();
-        notes.extend(notes.is_empty().then(|| "Nothing is changed.".to_owned()));
-        let rows = text::hang(span(" ", PLAIN), &notes.join("\n"), PLAIN, columns);
-        rows.into_iter().map(|row| (0, row)).collect()
     }
 }

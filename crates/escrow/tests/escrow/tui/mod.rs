@@ -2,11 +2,14 @@
 
 mod commands;
 mod composing;
+mod conflicts;
 mod demo;
 mod first_run;
+mod ignored;
 mod resilience;
 mod screens;
 mod turns;
+mod undo;
 
 use std::process::Command;
 

@@ -1,0 +1,102 @@
+//! `/diff` and `/status`: what a turn changes, and what waits for the user.
+
+use agent_client_protocol::v1::schema::ToolCallContent;
+use escrow_agent::{Conversation, FileEdit, Link, Review, SetAside};
+use escrow_stage::{Cache, Change, Kind};
+use escrow_store::TurnState;
+use escrow_text::count;
+
+use crate::failure::Result;
+use crate::markdown::{code, paragraphs};
+use crate::session::Session;
+use crate::settle::latest;
+use crate::{calls, conflicts, words};
+
+/// `/diff` only names the files that come after this much text.
+const DIFF_BYTES: usize = 4 << 20;
+
+/// Shows the source files as the diffs of one tool call, and lists every change.
+pub(crate) async fn diff(
+    session: &Session,
+    conversation: &Conversation,
+    link: &Link,
+) -> Result<String> {
+    let held = conversation.held()?.map(|record| record.turn.id);
+    let Some(turn) = held.or(latest(conversation, TurnState::Applied)?) else {
+        return Ok(paragraphs(vec![
+            "This conversation has changed nothing.".into(),
+            set_aside(session)?,
+        ]));
+    };
+    let Review { record, changes, set_aside: own } = session.workspace.review(turn)?;
+    let mut room = DIFF_BYTES;
+    let edits = changes.source().filter_map(|change| edit(change, &mut room));
+    let diffs: Vec<ToolCallContent> =
+        edits.filter_map(|it| calls::diff(&session.peer, it)).collect();
+    let title = if held.is_some() { "Held changes" } else { "Landed changes" };
+    calls::show(&session.peer, title, diffs);
+    let details = &record.details;
+    if held.is_none() {
+        let lead = "The last landed turn changed:".into();
+        return Ok(paragraphs(vec![lead, words::list(&details.changes), set_aside(session)?]));
+    }
+    let found = session.workspace.conflicts(turn, link).await?;
+    let why = details.cause.as_ref().map(|it| it.message.as_str());
+    Ok(paragraphs(vec![
+        words::held(why, &details.changes, &details.pending, &own),
+        caches(changes.caches()),
+        conflicts::show(session, &found),
+        words::next_steps(&details.pending, found.places()),
+    ]))
+}
+
+pub(crate) async fn status(
+    session: &Session,
+    conversation: &Conversation,
+    link: &Link,
+) -> Result<String> {
+    let held = match conversation.held()? {
+        None => crate::settle::NONE_HELD.into(),
+        Some(record) => {
+            let places = session.workspace.conflicts(record.turn.id, link).await?.places();
+            words::standing(&record.details, places)
+        }
+    };
+    let aside = Some(set_aside(session)?).filter(|words| !words.is_empty());
+    Ok(paragraphs(vec![held, aside.unwrap_or_else(|| "Nothing is set aside.".into())]))
+}
+
+/// All that is set aside in the project, the latest turn's first.
+pub(crate) fn set_aside(session: &Session) -> Result<String> {
+    let all = session.workspace.set_aside()?;
+    let paths: Vec<SetAside> = all.into_iter().flat_map(|turn| turn.set_aside).collect();
+    Ok(words::set_aside(&paths))
+}
+
+fn caches(caches: &[Cache]) -> String {
+    let line = |cache: &Cache| {
+        let what = match cache.removed {
+            true => "deleted".into(),
+            false => {
+                count(usize::try_from(cache.size().0).unwrap_or(usize::MAX), "file") + " written"
+            }
+        };
+        format!("{}: {what}", code(&cache.path.to_string()))
+    };
+    words::section("Caches:", caches.iter().map(line))
+}
+
+fn edit(change: &Change, room: &mut usize) -> Option<FileEdit> {
+    let sides = [&change.before, &change.after].into_iter().flatten();
+    let size = sides.map(|it| (it.kind == Kind::File).then_some(it.size)).sum::<Option<u64>>()?;
+    *room = room.checked_sub(usize::try_from(size).ok()?)?;
+    let text = |bytes: Option<Vec<u8>>| match bytes {
+        Some(bytes) => escrow_text::decode(&bytes).map(|it| Some(it.lf_text().into_owned())),
+        None => Some(None),
+    };
+    Some(FileEdit {
+        path: change.path.to_string(),
+        before: text(change.before_content().ok()?)?,
+        after: text(change.after_content().ok()?)?,
+    })
+}
