@@ -67,7 +67,7 @@ impl App {
                         if !(applied.changes.is_empty() && applied.caches.is_empty()) {
                             app.chat.landed_set_aside(&applied);
                         } else if applied.set_aside.is_empty() {
-                            app.chat.note("Settled. Your project's files stay as they are.");
+                            app.chat.kept_mine();
                         }
                         left.extend(applied.set_aside);
                     }

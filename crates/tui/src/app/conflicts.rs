@@ -14,11 +14,7 @@ impl App {
         let find = async move |workspace: Workspace| {
             workspace.conflicts(turn, &Link::unattended(drop)).await
         };
-        self.look(find, |app, conflicts| {
-            if let Some(places) = conflicts.ok().map(|it| it.places()).filter(|it| *it > 0) {
-                app.chat.conflicts(places);
-            }
-        });
+        self.look(find, |app, found| app.chat.ways_out(found.map_or(0, |it| it.places())));
     }
 
     pub(super) fn merge_command(&mut self, advice: &str) {

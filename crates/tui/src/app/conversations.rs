@@ -1,6 +1,6 @@
 //! Starting, resuming, forking and compacting conversations, and the prompts of earlier ones.
 
-use escrow_agent::{Conversation, Entry, TurnRecord};
+use escrow_agent::{Conversation, Entry, Reason, TurnRecord};
 use escrow_store::TurnState;
 use escrow_text::count;
 
@@ -41,9 +41,13 @@ impl App {
         (self.status.spent, self.status.context) = (state.usage, None);
         self.status.taint = state.taint.iter().map(ToString::to_string).collect();
         if let Some(TurnRecord { turn, details: held }) = self.look_for_held() {
-            let why = held.cause.map(|cause| cause.message).unwrap_or_default();
-            self.chat.held(&why, &held.changes, &held.pending, &held.set_aside);
-            return self.tell_ways_out(turn.id);
+            let (reason, why) = held.cause.map(|cause| (cause.reason, cause.message)).unzip();
+            let why = why.unwrap_or_default();
+            self.chat.held(reason, &why, &held.changes, &held.pending, &held.set_aside);
+            if reason == Some(Reason::Conflict) {
+                self.tell_ways_out(turn.id);
+            }
+            return;
         }
         let elsewhere =
             self.workspace.turns(Some(TurnState::Held), LISTED).map_or(0, |held| held.len());

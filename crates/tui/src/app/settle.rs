@@ -155,7 +155,7 @@ impl App {
                 Some(applied @ Applied { state: TurnState::Unchanged, .. })
                     if applied.not_run.is_empty() && has_keep =>
                 {
-                    app.chat.note("Settled. Your project's files stay as they are.");
+                    app.chat.kept_mine();
                     app.chat.set_aside(&applied.set_aside);
                 }
                 Some(applied) => app.chat.applied("Applied", &applied, ("/undo", "revert")),

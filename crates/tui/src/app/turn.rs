@@ -65,13 +65,12 @@ impl App {
             app.conversation = Some(conversation);
             let late = link.take_steering().into_iter().rev();
             late.for_each(|text| app.queue.push_front(Draft { text, attachments: Vec::new() }));
-            match app.or_report(end) {
-                None => app.give_back(Some(draft)),
-                Some(end) if link.is_interrupted() || end.outcome == Outcome::Failed => {
-                    app.give_back(None)
-                }
-                Some(end) if end.reason == Some(Reason::Conflict) => app.tell_ways_out(end.turn),
-                Some(_) => {}
+            let Some(end) = app.or_report(end) else { return app.give_back(Some(draft)) };
+            if link.is_interrupted() || end.outcome == Outcome::Failed {
+                app.give_back(None);
+            }
+            if (end.outcome, end.reason) == (Outcome::Held, Some(Reason::Conflict)) {
+                app.tell_ways_out(end.turn);
             }
         });
     }

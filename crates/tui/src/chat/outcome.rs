@@ -1,6 +1,6 @@
 //! What became of a turn, in words.
 
-use escrow_agent::{Applied, Changed, Outcome, Pending, SetAside, TurnEnd};
+use escrow_agent::{Applied, Changed, Outcome, Pending, Reason, SetAside, TurnEnd};
 use escrow_text::count;
 
 use super::Chat;
@@ -8,6 +8,8 @@ use crate::diff;
 use crate::text::{self, BAD, BOLD, DIM, GOOD, PLAIN, Row, Style, WAITING, row, span};
 
 const LISTED: usize = 8;
+const NEXT_STEPS: [(&str, &str); 3] =
+    [("/diff", "review"), ("/apply", "land it"), ("/discard", "drop it")];
 
 impl Chat {
     pub(crate) fn turn_end(&mut self, end: &TurnEnd) {
@@ -15,7 +17,7 @@ impl Chat {
         let why = end.message.as_deref().unwrap_or_default();
         match end.outcome {
             Outcome::Applied => self.landed("Applied", &end.changes, &[], ("/undo", "revert")),
-            Outcome::Held => self.held(why, &end.changes, &end.pending, &end.set_aside),
+            Outcome::Held => self.held(end.reason, why, &end.changes, &end.pending, &end.set_aside),
             Outcome::Failed => {
                 let rows = self.headline("✗ ", "Stopped. Your project is unchanged.", BAD, why);
                 self.block(rows);
@@ -30,8 +32,10 @@ impl Chat {
         }
     }
 
+    /// What to type after a conflict depends on the stage, so [`Chat::ways_out`] says that.
     pub(crate) fn held(
         &mut self,
+        reason: Option<Reason>,
         why: &str,
         changes: &[Changed],
         pending: &[Pending],
@@ -44,13 +48,17 @@ impl Chat {
             let words = format!("To be set aside: {}.", described(set_aside));
             rows.extend(text::hang(span("  ", PLAIN), &words, PLAIN, self.columns));
         }
-        let hints = [("/diff", "review"), ("/apply", "land it"), ("/discard", "drop it")];
-        rows.extend(text::hints(&hints, "  ", self.columns));
+        if reason != Some(Reason::Conflict) {
+            rows.extend(text::hints(&NEXT_STEPS, "  ", self.columns));
+        }
         self.block(rows);
     }
 
-    /// The ways out of a held turn's conflicts.
-    pub(crate) fn conflicts(&mut self, places: usize) {
+    /// What to type for a held turn with that many `places` in conflict.
+    pub(crate) fn ways_out(&mut self, places: usize) {
+        if places == 0 {
+            return self.block(text::hints(&NEXT_STEPS, "  ", self.columns));
+        }
         let headline = format!("{} with your own edits.", count(places, "conflict"));
         let mut rows = self.headline("! ", &headline, WAITING, "");
         let hints = [
@@ -58,6 +66,7 @@ impl Chat {
             ("/merge", "have the model merge them"),
             ("/apply --keep mine", "keep all yours"),
             ("/apply --keep turn", "keep all the turn's"),
+            ("/discard", "drop the turn"),
         ];
         rows.extend(text::hints(&hints, "  ", self.columns));
         self.block(rows);
@@ -91,6 +100,11 @@ impl Chat {
         self.block(rows);
     }
 
+    /// After a choice of sides that left nothing to land.
+    pub(crate) fn kept_mine(&mut self) {
+        self.note("Settled. Your project's files stay as they are.");
+    }
+
     fn landed(&mut self, verb: &str, changes: &[Changed], not_run: &[Pending], back: (&str, &str)) {
         let headline = format!("{verb}: {} changed.", count(changes.len(), "file"));
         let mut rows = self.headline("✓ ", &headline, GOOD, "");
@@ -108,13 +122,13 @@ impl Chat {
     fn listed(&self, changes: &[Changed], label: &str, pending: &[Pending]) -> Vec<Row> {
         let change = |change: &Changed| {
             let from = change.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
-            let (name, ignored) =
-                (span(from + &change.path, PLAIN), span(" (ignored by git)", DIM));
-            let spans = [span("  ", PLAIN), diff::letter(change.kind), name];
-            row(spans.into_iter().chain(change.local.then_some(ignored)))
+            let ignored = change.local.then(|| span(" (ignored by git)", DIM));
+            let name = row([span(from + &change.path, PLAIN)].into_iter().chain(ignored));
+            let first = [span("  ", PLAIN), diff::letter(change.kind)];
+            text::wrap(name, self.columns, &first, &[span("    ", PLAIN)])
         };
-        let mut rows: Vec<Row> = changes.iter().take(LISTED).map(change).collect();
-        let rest = changes.len() - rows.len();
+        let mut rows: Vec<Row> = changes.iter().take(LISTED).flat_map(change).collect();
+        let rest = changes.len().saturating_sub(LISTED);
         rows.extend((rest > 0).then(|| text::line(format!("  and {rest} more"), DIM)));
         for pending in pending {
             let mark = span(format!("  {label}: "), WAITING);

@@ -21,9 +21,11 @@ impl Conflict {
             Some(Side::Mine) => span("[keep mine] ", GOOD),
             Some(Side::Turn) => span("[keep turn's] ", GOOD),
         };
-        let line = self.file.places.get(at).and_then(|place| place.line);
-        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
-        row([choice, span(format!("place {} of {}{line}", at + 1, self.kept.len()), style)])
+        let words = match self.file.places.get(at).and_then(|place| place.line) {
+            Some(line) => format!("place {} of {}, line {line}", at + 1, self.kept.len()),
+            None => "the whole file".into(),
+        };
+        row([choice, span(words, style)])
     }
 
     /// Every row, with its place. An empty row is left for each place's heading.

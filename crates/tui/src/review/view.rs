@@ -1,6 +1,6 @@
 //! The review's layout: why the turn waits, its pages, one page's parts, and the keys.
 
-use escrow_agent::Way;
+use escrow_agent::{Reason, Way};
 use escrow_store::TurnState;
 use escrow_text::count;
 
@@ -64,17 +64,17 @@ impl Review {
         [title].into_iter().chain(why.into_iter().take(size.height / 4)).chain([rule]).collect()
     }
 
-    /// Why the turn waits, and how far its conflicts are settled.
+    /// Why the turn waits, and how far its conflicts are decided.
     fn standing(&self) -> String {
         let cause = self.record.details.cause.as_ref();
         let kept: Vec<_> = self.conflicts().flat_map(|it| &it.kept).collect();
         if kept.is_empty() {
             return cause.map(|cause| text::sentence(&cause.message)).unwrap_or_default();
         }
-        let other = cause.filter(|cause| cause.reason != escrow_agent::Reason::Conflict);
+        let other = cause.filter(|cause| cause.reason != Reason::Conflict);
         let other = other.map(|cause| format!("\n{}", cause.message)).unwrap_or_default();
-        let settled = kept.iter().filter(|side| side.is_some()).count();
-        format!("{} with your edits, {settled} settled.{other}", count(kept.len(), "conflict"))
+        let decided = kept.iter().filter(|side| side.is_some()).count();
+        format!("{}, {decided} decided.{other}", count(kept.len(), "conflict"))
     }
 
     fn footer(&self, columns: usize) -> Vec<Row> {
@@ -86,7 +86,9 @@ impl Review {
             };
             return text::wrap(text::line(question, BAD.patch(BOLD)), columns, &[], &[]);
         }
-        let advice = self.advice.map(|advice| text::line(advice, WAITING.patch(BOLD)));
+        let is_decided = self.has_conflicts() && self.undecided().is_none();
+        let advice = self.advice.or(is_decided.then_some("All decided; a applies the turn."));
+        let advice = advice.map(|advice| text::line(advice, WAITING.patch(BOLD)));
         advice.into_iter().chain(text::hints(&self.hints(), "", columns)).collect()
     }
 

@@ -35,7 +35,7 @@ fn a_review_shows_both_sides_and_keeps_one_at_each_place() {
     let (world, _server, terminal) = disputed(Vec::new(), 80);
     snapshot("conflict_held", &terminal, &["/apply --keep turn"]);
     terminal.send(ENTER).shows("m keep mine").send("a").shows("Keep a side here first").send("m");
-    snapshot("conflict", &terminal, &["1 settled", "q close"]);
+    snapshot("conflict", &terminal, &["1 decided", "q close"]);
     terminal.send("t").shows("a apply all").send("a");
     settled(&terminal, "Applied: 2 files");
     assert_eq!(world.read("steps.ts"), steps("ceil", "round"));
@@ -47,7 +47,7 @@ fn a_review_shows_both_sides_and_keeps_one_at_each_place() {
 fn one_key_keeps_a_side_everywhere_in_a_narrow_window() {
     let (world, _server, terminal) = disputed(Vec::new(), 40);
     terminal.send(ENTER).shows("m keep mine").send("T");
-    snapshot("conflict_40_columns", &terminal, &["2 settled", "q close"]);
+    snapshot("conflict_40_columns", &terminal, &["2 decided", "q close"]);
     terminal.send("a");
     settled(&terminal, "Applied: 2 files");
     assert_eq!(world.read("steps.ts"), steps("round", "round"));
