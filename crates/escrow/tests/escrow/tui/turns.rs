@@ -107,7 +107,8 @@ fn keys_that_were_waiting_when_a_question_came_do_not_answer_it() {
     let terminal = open(&world, &server, &["Go"]);
     terminal.shows("Type to steer").send("ma").shows("› ma");
     gate.wait();
-    terminal.shows("touch ran");
+    // The call's own line comes before the question, so wait for the question's border too.
+    terminal.shows("touch ran").shows("┃");
     // Stopped, the UI cannot tell when these were typed, however long it waits.
     terminal.signal(libc::SIGSTOP);
     if terminal.screen().contents().contains(ASKED) {
