@@ -133,7 +133,7 @@ impl Session {
     }
 
     fn run_errand(&mut self) -> io::Result<()> {
-        let Some(errand) = self.app.errand.take() else { return Ok(()) };
+        let Some(errand) = self.app.take_errand() else { return Ok(()) };
         self.screen.leave(self.app.chat.take_printed())?;
         match errand {
             Errand::Clear => self.screen.clear()?,

@@ -170,6 +170,13 @@ impl App {
         self.busy.is_some()
     }
 
+    /// A suspend waits for the sandbox probe. A child that is stopped before its `exec` keeps this
+    /// process from stopping, and the shell would never get its terminal back.
+    pub(crate) fn take_errand(&mut self) -> Option<Errand> {
+        let is_probing = self.status.sandbox.is_none();
+        self.errand.take_if(|errand| !(is_probing && matches!(errand, Errand::Suspend)))
+    }
+
     /// Runs `job` on another thread, and then `follow` on this one.
     fn spawn<T: Send + 'static>(
         &self,
