@@ -10,7 +10,7 @@ use std::process::Command;
 use escrow_testkit::{Run, Server, World};
 
 use self::faults::{Fault, Faulted};
-use self::plan::{Dice, Plan, Tree, tree, user_lines};
+use self::plan::{Dice, Plan, Tree, is_cache, mixed, tree, user_lines, waits};
 
 const TURNS: usize = 20;
 const IN_NAMESPACE: &str = "ESCROW_SIMULATION_IN_NAMESPACE";
@@ -60,17 +60,23 @@ fn simulate(seed: u64) -> usize {
     let mut struck = 0;
     for turn in 0..TURNS {
         plan::furnish(&world);
-        let mut round = Round {
-            world: &world,
-            plan: Plan::random(&mut dice, &tree(&world), turn),
-            before: tree(&world),
-            story: String::new(),
-        };
+        let kind = dice.below(7);
+        let tainted = kind == 2 || dice.below(3) == 0;
+        let mut story = format!("seed {seed}, turn {turn}");
+        let mut seen = tree(&world);
+        if tainted && kind != 1 && dice.below(2) == 0 {
+            let earlier = Plan::random(&mut dice, &seen, &format!("{turn}-earlier"), true);
+            story.push_str(&format!(", after {earlier:?}"));
+            seen = play(&world, &earlier, &seen, &[], &story).1;
+        }
+        let plan = Plan::random(&mut dice, &seen, &turn.to_string(), tainted);
         let fault = Fault::random(&mut dice);
-        round.story = format!("seed {seed}, turn {turn}: {fault:?} on {:?}", round.plan);
-        let faulted = match dice.below(5) {
-            0 => round.faulty_command(&fault, &["--review"], "apply"),
-            1 => round.faulty_command(&fault, &[], "undo"),
+        story.push_str(&format!(": {fault:?} on {plan:?}"));
+        let mut round = Round { world: &world, plan, before: tree(&world), seen, story };
+        let faulted = match kind {
+            0 => round.faulty_apply(&fault),
+            1 => round.faulty_undo(&fault),
+            2 => round.faulty_apply_of_set_aside(&fault),
             _ => round.faulty_turn(&fault),
         };
         struck += usize::from(faulted.struck);
@@ -81,10 +87,20 @@ fn simulate(seed: u64) -> usize {
     struck
 }
 
+/// A turn with no fault. Gives its id, and the project once all of it has landed.
+fn play(world: &World, plan: &Plan, seen: &Tree, options: &[&str], story: &str) -> (String, Tree) {
+    let run = world.prompt(&plan.prompt, plan.script(None).0, &[plan.options(), options].concat());
+    assert!(run.results().iter().all(|(ok, _)| *ok), "{story}\n{run:?}");
+    let turn = run.end()["turn"].as_str().unwrap().to_owned();
+    (turn, plan.after(seen, &vec![true; plan.steps()]))
+}
+
 struct Round<'a> {
     world: &'a World,
     plan: Plan,
     before: Tree,
+    /// What the turn starts from: the project, and what an earlier turn set aside.
+    seen: Tree,
     /// What to print if a promise is broken.
     story: String,
 }
@@ -94,11 +110,11 @@ impl Round<'_> {
         let (script, cut) = self.plan.script(fault.cut());
         let server = Server::start(script);
         let mut command = self.world.turn(&server);
-        command.args(["--json", "--retries", "0", "--trust", &self.plan.prompt]);
+        command.args(["--json", "--retries", "0", &self.plan.prompt]).args(self.plan.options());
         let faulted = fault.run(self.world, &command, || server.count() > self.plan.steps());
         self.story.push_str(&format!("\n{faulted:#?}"));
         let results: Vec<bool> = faulted.run.results().into_iter().map(|(ok, _)| ok).collect();
-        let after = self.plan.after(&self.before, &results);
+        let after = self.plan.after(&self.seen, &results);
         let state = self.state();
 
         // 1. Nothing from an unfinished response takes effect.
@@ -110,55 +126,117 @@ impl Round<'_> {
         {
             assert_eq!(end["outcome"], state, "{}", self.story);
         }
+        // 4. Nothing is silently lost: whatever the model was told had worked is landed, held or set aside.
         let unsure = self.plan.unsure(&results, cut.is_some());
-        self.check_whole(
-            &faulted,
-            if state == "applied" { &after } else { &self.before },
-            if state == "applied" { &unsure } else { &[] },
-        );
-
-        // 4. Nothing is silently lost: whatever the model was told had worked is landed or held.
-        assert!(
-            matches!(state.as_str(), "applied" | "held") || after == self.before,
-            "{state}: {}",
-            self.story
-        );
-        if state == "held" && faulted.user_line.is_none() {
-            let applied = self.world.escrow(&["apply"]);
-            assert_eq!(applied.code, 0, "{}\n{applied:?}", self.story);
+        if matches!(state.as_str(), "applied" | "held") {
+            self.settle(&faulted, &after, &unsure);
+        } else {
+            self.check_whole(&faulted, &self.before, &[]);
+            self.land_set_aside(|_| true);
             self.check_whole(&faulted, &after, &unsure);
         }
-        self.discard_if_held();
         faulted
     }
 
-    /// A turn with no fault, and then `verb` with one.
-    fn faulty_command(&mut self, fault: &Fault, options: &[&str], verb: &str) -> Faulted {
-        let run = self.world.prompt(&self.plan.prompt, self.plan.script(None).0, options);
-        assert!(run.results().iter().all(|(ok, _)| *ok), "{}\n{run:?}", self.story);
-        let after = self.plan.after(&self.before, &vec![true; self.plan.steps()]);
-        let faulted = fault.run(
-            self.world,
-            self.world.command().args([verb, run.end()["turn"].as_str().unwrap()]),
-            || true,
-        );
-        self.story.push_str(&format!("\n{verb}: {faulted:#?}"));
+    fn faulty_apply(&mut self, fault: &Fault) -> Faulted {
+        let (turn, after) = play(self.world, &self.plan, &self.seen, &["--review"], &self.story);
+        let faulted = self.faulty_command(fault, &["apply", &turn]);
         let state = self.state();
-        assert!(
-            faulted.run.code != 0 || state == if verb == "undo" { "undone" } else { "applied" },
-            "{state}: {}",
-            self.story
-        );
-        self.check_whole(&faulted, if state == "applied" { &after } else { &self.before }, &[]);
-        if state != "applied" && faulted.user_line.is_none() {
-            let landed = self.world.escrow(&[if state == "held" { "apply" } else { "redo" }]);
-            assert_eq!(landed.code, 0, "{}\n{landed:?}", self.story);
-            self.check_whole(&faulted, &after, &[]);
-        }
-        self.discard_if_held();
+        assert!(state == "applied" || state == "held" && faulted.run.code != 0, "{}", self.story);
+        self.settle(&faulted, &after, &[]);
         faulted
     }
 
+    fn faulty_undo(&mut self, fault: &Fault) -> Faulted {
+        let (turn, after) = play(self.world, &self.plan, &self.seen, &[], &self.story);
+        self.land_set_aside(|_| true);
+        let faulted = self.faulty_command(fault, &["undo", &turn]);
+        let state = self.state();
+        assert!(state == "undone" || state == "applied" && faulted.run.code != 0, "{}", self.story);
+        if state == "undone" {
+            self.check_whole(&faulted, &mixed(&self.before, &after, is_cache), &[]);
+            if faulted.user_line.is_some() {
+                return faulted;
+            }
+            self.succeeds(&["redo", &turn]);
+        }
+        self.check_whole(&faulted, &after, &[]);
+        faulted
+    }
+
+    fn faulty_apply_of_set_aside(&mut self, fault: &Fault) -> Faulted {
+        let (turn, after) = play(self.world, &self.plan, &self.seen, &[], &self.story);
+        assert_eq!(tree(self.world), mixed(&after, &self.before, waits), "{}", self.story);
+        self.land_set_aside(|owner| owner != turn);
+        let without = tree(self.world);
+        let faulted = self.faulty_command(fault, &["apply", "--set-aside", &turn]);
+        assert_eq!(self.state(), "applied", "{}", self.story);
+        let is_waiting = self.set_aside().contains(&turn);
+        let unmoved = self.unmoved_caches(&after);
+        let is_before = is_waiting && unmoved.is_empty();
+        assert!(!is_before || faulted.run.code != 0, "{}", self.story);
+        self.check_whole(&faulted, if is_before { &without } else { &after }, &unmoved);
+        self.land_set_aside(|_| true);
+        self.check_whole(&faulted, &after, &[]);
+        faulted
+    }
+
+    fn faulty_command(&mut self, fault: &Fault, arguments: &[&str]) -> Faulted {
+        let faulted = fault.run(self.world, self.world.command().args(arguments), || true);
+        self.story.push_str(&format!("\n{arguments:?}: {faulted:#?}"));
+        faulted
+    }
+
+    /// Lands the rest of a turn that is applied or held, checking the project at each stop.
+    fn settle(&self, faulted: &Faulted, after: &Tree, unsure: &[String]) {
+        if self.state() == "held" {
+            self.check_whole(faulted, &self.before, &[]);
+            if faulted.user_line.is_some() {
+                // What the turn built on must outlive it.
+                self.succeeds(&["discard"]);
+                self.land_set_aside(|_| true);
+                return self.check_whole(faulted, &self.seen, &[]);
+            }
+            self.succeeds(&["apply"]);
+        }
+        if self.plan.tainted {
+            let landed: Vec<_> = unsure.iter().filter(|path| !waits(path)).cloned().collect();
+            self.check_whole(faulted, &mixed(after, &self.before, waits), &landed);
+        } else {
+            self.check_whole(faulted, after, &[unsure, &self.unmoved_caches(after)].concat());
+        }
+        self.land_set_aside(|_| true);
+        self.check_whole(faulted, after, unsure);
+    }
+
+    /// A cache that could not be moved is set aside, and does not hold back the rest.
+    fn unmoved_caches(&self, after: &Tree) -> Vec<String> {
+        let has_failed =
+            self.succeeds(&["status", "--set-aside"]).stdout.contains("could not be moved");
+        after.keys().filter(|path| has_failed && is_cache(path)).cloned().collect()
+    }
+
+    /// The turns that have something set aside.
+    fn set_aside(&self) -> Vec<String> {
+        let listed = self.succeeds(&["status", "--set-aside", "--json"]).lines();
+        listed.iter().map(|it| it["turn"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn land_set_aside(&self, is_wanted: impl Fn(&str) -> bool) {
+        for turn in self.set_aside().iter().filter(|turn| is_wanted(turn)) {
+            self.succeeds(&["apply", "--set-aside", turn]);
+            assert!(!self.set_aside().contains(turn), "{}", self.story);
+        }
+    }
+
+    #[track_caller]
+    fn succeeds(&self, arguments: &[&str]) -> Run {
+        let run = self.world.escrow(arguments);
+        assert_eq!(run.code, 0, "{}\n{arguments:?}: {run:?}", self.story);
+        run
+    }
+
+    #[track_caller]
     fn check_whole(&self, faulted: &Faulted, expected: &Tree, unsure: &[String]) {
         // 3. The user's work is never overwritten.
         assert!(
@@ -178,15 +256,8 @@ impl Round<'_> {
 
     /// The state of this round's turn, after the recovery that any command begins with.
     fn state(&self) -> String {
-        let log = self.world.escrow(&["log", "--json"]);
-        assert_eq!(log.code, 0, "{}\n{log:?}", self.story);
+        let log = self.succeeds(&["log", "--json"]);
         let turn = log.lines().into_iter().find(|turn| turn["summary"] == self.plan.prompt);
         turn.map_or("never stored".into(), |turn| turn["state"].as_str().unwrap().to_owned())
-    }
-
-    fn discard_if_held(&self) {
-        if self.state() == "held" {
-            self.world.escrow(&["discard"]).exits(0);
-        }
     }
 }

@@ -6,6 +6,8 @@ use escrow_testkit::{Reply, World};
 use serde_json::{Value, json};
 
 pub(super) const PATHS: [&str; 8] = ["a", "b", "c", "d/e", "d/f", "d/deep/g", "h/i", "h/j"];
+/// Files that git ignores. A tainted turn's are set aside in the build folder.
+const LOCAL: [&str; 5] = ["dist/k", "dist/l", "dist/deep/m", "d/n.local", "o.local"];
 pub(super) const USER: &str = "user: ";
 const BODY: &str = "1\n2\n3\n4\n5\n6\n7\n8\n";
 
@@ -26,6 +28,22 @@ impl Dice {
     pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())]
     }
+}
+
+pub(super) fn is_cache(path: &str) -> bool {
+    path.starts_with("node_modules/")
+}
+
+/// Whether a tainted turn's change to `path` is set aside.
+pub(super) fn waits(path: &str) -> bool {
+    is_cache(path) || path.starts_with("dist/")
+}
+
+/// `tree`, but with the files that `is_taken` as `other` has them.
+pub(super) fn mixed(tree: &Tree, other: &Tree, is_taken: fn(&str) -> bool) -> Tree {
+    let own = tree.iter().filter(|(path, _)| !is_taken(path));
+    let all = own.chain(other.iter().filter(|(path, _)| is_taken(path)));
+    all.map(|(path, text)| (path.clone(), text.clone())).collect()
 }
 
 fn files(world: &World) -> impl Iterator<Item = (String, String)> {
@@ -53,13 +71,17 @@ pub(super) fn user_lines(world: &World) -> String {
 pub(super) fn furnish(world: &World) {
     let kept = tree(world);
     for (path, _) in files(world) {
-        match kept.get(&path).filter(|text| PATHS.contains(&path.as_str()) && text.ends_with(BODY))
-        {
+        let is_usual = PATHS.iter().chain(&LOCAL).any(|usual| path == *usual);
+        match kept.get(&path).filter(|text| is_usual && text.ends_with(BODY)) {
             Some(text) => world.write(&path, text),
             None => std::fs::remove_file(world.path(&path)).unwrap(),
         }
     }
     world.write(PATHS[0], format!("first\n{BODY}"));
+    world.write(".gitignore", "dist\nnode_modules\n*.local\n");
+    world.write("node_modules/package/index", BODY);
+    // These rules taint every turn that does not trust the project.
+    world.write("AGENTS.md", "Rhyme.\n");
 }
 
 /// One call, and the files that it leaves: `None` for one that is gone.
@@ -70,15 +92,45 @@ struct Step {
     leaves: Vec<(String, Option<String>)>,
 }
 
+impl Step {
+    /// A command that changes local files, one of them in the build folder, and perhaps a cache.
+    fn build(dice: &mut Dice, before: &Tree, turn: &str) -> Self {
+        let (mut free, mut commands, mut leaves) = (LOCAL.to_vec(), Vec::new(), Vec::new());
+        let head = format!("turn {turn} built\n");
+        let new = format!("{head}{BODY}");
+        let write = |path: &str| format!("mkdir -p $(dirname {path}) && printf '{new}' > {path}");
+        for number in 0..=dice.below(3) {
+            let path = free.remove(dice.below(if number == 0 { 3 } else { free.len() }));
+            let (command, left) = match (before.get(path), dice.below(4)) {
+                (Some(old), 0 | 1) => (
+                    format!("sed -i '1i {}' {path}", head.trim_end()),
+                    Some(format!("{head}{old}")),
+                ),
+                (Some(_), 2) if number > 0 => (format!("rm {path}"), None),
+                _ => (write(path), Some(new.clone())),
+            };
+            commands.push(command);
+            leaves.push((path.to_owned(), left));
+        }
+        if dice.below(3) > 0 {
+            let path = format!("node_modules/{}/{turn}", dice.pick(&["package", "new"]));
+            commands.push(write(&path));
+            leaves.push((path, Some(new.clone())));
+        }
+        Self { tool: "shell", arguments: json!({"command": commands.join(" && ")}), leaves }
+    }
+}
+
 /// Steps that share no file, so that each can be checked alone.
 #[derive(Debug)]
 pub(super) struct Plan {
     pub(super) prompt: String,
+    pub(super) tainted: bool,
     steps: Vec<Step>,
 }
 
 impl Plan {
-    pub(super) fn random(dice: &mut Dice, before: &Tree, turn: usize) -> Self {
+    pub(super) fn random(dice: &mut Dice, before: &Tree, turn: &str, tainted: bool) -> Self {
         let mut free = PATHS.to_vec();
         let mut steps = Vec::new();
         for number in 0..=dice.below(4) {
@@ -113,7 +165,14 @@ impl Plan {
             };
             steps.push(Step { tool, arguments, leaves });
         }
-        Self { prompt: format!("Turn {turn}"), steps }
+        if tainted || dice.below(2) == 0 {
+            steps.push(Step::build(dice, before, turn));
+        }
+        Self { prompt: format!("Turn {turn}"), tainted, steps }
+    }
+
+    pub(super) fn options(&self) -> &'static [&'static str] {
+        if self.tainted { &[] } else { &["--trust"] }
     }
 
     pub(super) fn steps(&self) -> usize {
