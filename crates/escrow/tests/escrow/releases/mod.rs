@@ -2,9 +2,12 @@
 //!
 //! An archive here is never rewritten once its release is out. To add this version's:
 //! `cargo test --workspace --test escrow -- --ignored releases::`.
+//! `ESCROW_RELEASE` names a released binary to write a new kind of archive with, in place of this one.
 //!
 //! They are archives because git holds neither whiteouts nor extended attributes. The data names its projects by
 //! absolute path, so every command runs in a mount namespace in which the world is at [`PLACE`].
+
+mod files;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,8 +36,12 @@ fn the_data_folder_of_every_release_opens_whole() {
     for archive in kept {
         let world = crate::world(&[]);
         tar(&world, "--extract", &archive, &[]);
-        check(&world);
-        check_app(&world);
+        if archive.to_string_lossy().ends_with(files::ENDING) {
+            files::check(&world);
+        } else {
+            check(&world);
+            check_app(&world);
+        }
     }
 }
 
@@ -150,9 +157,14 @@ fn tar(world: &World, action: &str, archive: &Path, more: &[&str]) {
 
 /// The binary, in the project, with the world at [`PLACE`].
 fn placed(world: &World) -> Command {
+    placed_under(world, &[])
+}
+
+fn placed_under(world: &World, runner: &[&str]) -> Command {
     let script = format!(r#"mount --bind .. {PLACE} && cd {PLACE}/project && exec "$@""#);
     let mut command = world.program("unshare");
-    command.args(["-Urm", "sh", "-c", &script, "sh", env!("CARGO_BIN_EXE_escrow")]);
+    let binary = std::env::var("ESCROW_RELEASE").unwrap_or(env!("CARGO_BIN_EXE_escrow").into());
+    command.args(["-Urm", "sh", "-c", &script, "sh"]).args(runner).arg(binary);
     command.env("HOME", format!("{PLACE}/home")).env("ESCROW_HOME", format!("{PLACE}/escrow"));
     command
 }
