@@ -97,8 +97,10 @@ impl Step {
     fn build(dice: &mut Dice, before: &Tree, turn: &str) -> Self {
         let (mut free, mut commands, mut leaves) = (LOCAL.to_vec(), Vec::new(), Vec::new());
         let head = format!("turn {turn} built\n");
-        let new = format!("{head}{BODY}");
-        let write = |path: &str| format!("mkdir -p $(dirname {path}) && printf '{new}' > {path}");
+        // Two files with one content could be taken for the halves of a move.
+        let new = |path: &str| format!("{head}{path}\n{BODY}");
+        let write =
+            |path: &str| format!("mkdir -p $(dirname {path}) && printf '{}' > {path}", new(path));
         for number in 0..=dice.below(3) {
             let path = free.remove(dice.below(if number == 0 { 3 } else { free.len() }));
             let (command, left) = match (before.get(path), dice.below(4)) {
@@ -107,7 +109,7 @@ impl Step {
                     Some(format!("{head}{old}")),
                 ),
                 (Some(_), 2) if number > 0 => (format!("rm {path}"), None),
-                _ => (write(path), Some(new.clone())),
+                _ => (write(path), Some(new(path))),
             };
             commands.push(command);
             leaves.push((path.to_owned(), left));
@@ -115,7 +117,7 @@ impl Step {
         if dice.below(3) > 0 {
             let path = format!("node_modules/{}/{turn}", dice.pick(&["package", "new"]));
             commands.push(write(&path));
-            leaves.push((path, Some(new.clone())));
+            leaves.push((path.clone(), Some(new(&path))));
         }
         Self { tool: "shell", arguments: json!({"command": commands.join(" && ")}), leaves }
     }
