@@ -42,6 +42,7 @@ mod sessions;
 mod simulation;
 mod surroundings;
 mod tags;
+mod toolchains;
 mod transaction;
 mod trust;
 mod tui;
