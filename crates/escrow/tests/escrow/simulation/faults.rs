@@ -9,7 +9,8 @@ use escrow_testkit::{Reply, Run, World, wait_until};
 use super::plan::{Dice, PATHS, USER};
 
 /// System calls that change something, with about how often a turn makes each.
-const CHANGING: [(&str, usize); 9] = [
+const CHANGING: [(&str, usize); 10] = [
+    ("renameat", 6),
     ("renameat2", 2),
     ("renameat2", 4),
     ("rename", 5),
@@ -25,12 +26,12 @@ const FAILING: [(&str, usize); 6] = [
     ("fsync", 26),
     ("fdatasync", 1),
     ("renameat2", 3),
-    ("renameat", 2),
+    ("renameat", 6),
     ("rename", 6),
 ];
 
 /// The `n`th use of a system call.
-type Moment = (&'static str, usize);
+pub(super) type Moment = (&'static str, usize);
 
 #[derive(Debug)]
 pub(super) enum Fault {

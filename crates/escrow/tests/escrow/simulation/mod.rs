@@ -9,7 +9,7 @@ use std::process::Command;
 
 use escrow_testkit::{Run, Server, World};
 
-use self::faults::{Fault, Faulted};
+use self::faults::{Fault, Faulted, Moment};
 use self::plan::{Dice, Plan, Tree, is_cache, mixed, tree, user_lines, waits};
 
 const TURNS: usize = 20;
@@ -18,7 +18,7 @@ const IN_NAMESPACE: &str = "ESCROW_SIMULATION_IN_NAMESPACE";
 #[test]
 fn the_promises_hold_under_random_faults() {
     if std::env::var_os(IN_NAMESPACE).is_none() {
-        return again_in_a_namespace();
+        return again_in_a_namespace("the_promises_hold_under_random_faults");
     }
     let seeds = std::env::var("ESCROW_SIMULATION").unwrap_or("0..12".into());
     let (first, end) = seeds.split_once("..").unwrap();
@@ -33,8 +33,22 @@ fn the_promises_hold_under_random_faults() {
     assert!(struck > turns / 3, "the moments of the faults no longer fit what a turn does");
 }
 
+#[test]
+fn set_aside_work_outlives_a_fault_at_each_rename() {
+    if std::env::var_os(IN_NAMESPACE).is_none() {
+        return again_in_a_namespace("set_aside_work_outlives_a_fault_at_each_rename");
+    }
+    std::thread::scope(|scope| {
+        for fault in [Fault::Kill, Fault::Fail] {
+            for target in [Target::Turn, Target::ApplySetAside] {
+                scope.spawn(move || strike_each_rename(fault, target));
+            }
+        }
+    });
+}
+
 /// A disk can be filled only in a mount namespace of the test's own.
-fn again_in_a_namespace() {
+fn again_in_a_namespace(test: &str) {
     if !Command::new("unshare")
         .args(["-Urm", "strace", "-o", "/dev/null", "true"])
         .status()
@@ -46,42 +60,75 @@ fn again_in_a_namespace() {
     command
         .arg("-Urm")
         .arg(std::env::current_exe().unwrap())
-        .args(["simulation::", "--nocapture"])
+        .args([test, "--nocapture"])
         .env(IN_NAMESPACE, "1");
     print!("{}", Run::of(command.output().unwrap()).exits(0).says("1 passed").stdout);
 }
 
+/// What a fault strikes.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Turn,
+    Apply,
+    Undo,
+    ApplySetAside,
+}
+
+/// What a turn has read, and builds on.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Trusted,
+    Tainted,
+    OnSetAside,
+}
+
 /// Returns how many of the faults struck.
 fn simulate(seed: u64) -> usize {
+    use {Start::*, Target::*};
+    let mut dice = Dice(seed);
+    let draw = |_| {
+        let target = dice.pick(&[Apply, Undo, ApplySetAside, Turn, Turn, Turn, Turn]);
+        let start = dice.pick(match target {
+            Undo => &[Trusted, Tainted],
+            ApplySetAside => &[Tainted, OnSetAside],
+            Turn | Apply => &[Trusted, Trusted, Tainted, OnSetAside],
+        });
+        (target, start, Fault::random(&mut dice))
+    };
+    let rounds: Vec<_> = (0..TURNS).map(draw).collect();
+    play_rounds(&format!("seed {seed}"), dice, rounds)
+}
+
+/// Set-aside work moves onto a stage one rename at a time, which random moments seldom hit.
+fn strike_each_rename(fault: fn(Moment) -> Fault, target: Target) {
+    let rounds = (1..=6).map(|count| (target, Start::OnSetAside, fault(("renameat", count))));
+    assert!(play_rounds("each rename", Dice(0), rounds.collect()) > 1);
+}
+
+fn play_rounds(name: &str, mut dice: Dice, rounds: Vec<(Target, Start, Fault)>) -> usize {
     let world = crate::world(&[]);
     faults::own_disk(&world);
-    let mut dice = Dice(seed);
     world.escrow(&["status"]).exits(0);
     let mut struck = 0;
-    for turn in 0..TURNS {
+    for (turn, (target, start, fault)) in rounds.into_iter().enumerate() {
         plan::furnish(&world);
-        let kind = dice.below(7);
-        let tainted = kind == 2 || dice.below(3) == 0;
-        let mut story = format!("seed {seed}, turn {turn}");
-        let mut seen = tree(&world);
-        if tainted && kind != 1 && dice.below(2) == 0 {
-            let earlier = Plan::random(&mut dice, &seen, &format!("{turn}-earlier"), true);
-            story.push_str(&format!(", after {earlier:?}"));
+        let (mut story, mut seen) = (format!("{name}, turn {turn}: {fault:?}"), tree(&world));
+        if start == Start::OnSetAside {
+            let earlier = Plan::earlier(&mut dice, &seen, turn);
+            story.push_str(&format!(" after {earlier:?}"));
             seen = play(&world, &earlier, &seen, &[], &story).1;
         }
-        let plan = Plan::random(&mut dice, &seen, &turn.to_string(), tainted);
-        let fault = Fault::random(&mut dice);
-        story.push_str(&format!(": {fault:?} on {plan:?}"));
+        let plan = Plan::random(&mut dice, &seen, turn, start != Start::Trusted);
+        story.push_str(&format!(" on {plan:?}"));
         let mut round = Round { world: &world, plan, before: tree(&world), seen, story };
-        let faulted = match kind {
-            0 => round.faulty_apply(&fault),
-            1 => round.faulty_undo(&fault),
-            2 => round.faulty_apply_of_set_aside(&fault),
-            _ => round.faulty_turn(&fault),
+        let faulted = match target {
+            Target::Turn => round.faulty_turn(&fault),
+            Target::Apply => round.faulty_apply(&fault),
+            Target::Undo => round.faulty_undo(&fault),
+            Target::ApplySetAside => round.faulty_apply_of_set_aside(&fault),
         };
         struck += usize::from(faulted.struck);
-        let verified = world.escrow(&["audit", "verify"]);
-        assert_eq!(verified.code, 0, "{}\n{verified:?}", round.story);
+        round.succeeds(&["audit", "verify"]);
     }
     faults::drop_disk(&world);
     struck
@@ -247,10 +294,16 @@ impl Round<'_> {
         assert!(faulted.other_file.iter().all(|file| self.world.has(file)), "{}", self.story);
         // 2. All or nothing. Where the user has since changed a half-landed file, recovery keeps both versions instead.
         if !faulted.user_wrote_before_recovery {
-            let sure = |tree: &Tree| -> Tree {
-                tree.clone().into_iter().filter(|(path, _)| !unsure.contains(path)).collect()
+            let found = tree(self.world);
+            let only_in = |one: &Tree, other: &Tree| -> Tree {
+                let differs =
+                    |path: &String| one.get(path) != other.get(path) && !unsure.contains(path);
+                one.iter()
+                    .filter(|(path, _)| differs(path))
+                    .map(|(path, text)| (path.clone(), text.clone()))
+                    .collect()
             };
-            assert_eq!(sure(&tree(self.world)), sure(expected), "{}", self.story);
+            assert_eq!(only_in(&found, expected), only_in(expected, &found), "{}", self.story);
         }
     }
 

@@ -93,16 +93,16 @@ struct Step {
 }
 
 impl Step {
-    /// A command that changes local files, one of them in the build folder, and perhaps a cache.
-    fn build(dice: &mut Dice, before: &Tree, turn: &str) -> Self {
+    /// A command that changes some local `files`, the first two in the build folder, and some `packages`.
+    fn build(dice: &mut Dice, before: &Tree, turn: &str, files: usize, packages: usize) -> Self {
         let (mut free, mut commands, mut leaves) = (LOCAL.to_vec(), Vec::new(), Vec::new());
         let head = format!("turn {turn} built\n");
         // Two files with one content could be taken for the halves of a move.
         let new = |path: &str| format!("{head}{path}\n{BODY}");
         let write =
             |path: &str| format!("mkdir -p $(dirname {path}) && printf '{}' > {path}", new(path));
-        for number in 0..=dice.below(3) {
-            let path = free.remove(dice.below(if number == 0 { 3 } else { free.len() }));
+        for number in 0..files {
+            let path = free.remove(dice.below(if number < 2 { 3 - number } else { free.len() }));
             let (command, left) = match (before.get(path), dice.below(4)) {
                 (Some(old), 0 | 1) => (
                     format!("sed -i '1i {}' {path}", head.trim_end()),
@@ -114,8 +114,8 @@ impl Step {
             commands.push(command);
             leaves.push((path.to_owned(), left));
         }
-        if dice.below(3) > 0 {
-            let path = format!("node_modules/{}/{turn}", dice.pick(&["package", "new"]));
+        for number in 0..packages {
+            let path = format!("node_modules/{}/{turn}-{number}", dice.pick(&["package", "new"]));
             commands.push(write(&path));
             leaves.push((path.clone(), Some(new(&path))));
         }
@@ -132,7 +132,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn random(dice: &mut Dice, before: &Tree, turn: &str, tainted: bool) -> Self {
+    pub(super) fn random(dice: &mut Dice, before: &Tree, turn: usize, tainted: bool) -> Self {
         let mut free = PATHS.to_vec();
         let mut steps = Vec::new();
         for number in 0..=dice.below(4) {
@@ -168,9 +168,17 @@ impl Plan {
             steps.push(Step { tool, arguments, leaves });
         }
         if tainted || dice.below(2) == 0 {
-            steps.push(Step::build(dice, before, turn));
+            let (files, packages) = (1 + dice.below(4), dice.below(3));
+            steps.push(Step::build(dice, before, &turn.to_string(), files, packages));
         }
         Self { prompt: format!("Turn {turn}"), tainted, steps }
+    }
+
+    /// A tainted turn that sets aside both a build folder and a cache.
+    pub(super) fn earlier(dice: &mut Dice, before: &Tree, turn: usize) -> Self {
+        let turn = format!("before-{turn}");
+        let steps = vec![Step::build(dice, before, &turn, 3, 1)];
+        Self { prompt: format!("Turn {turn}"), tainted: true, steps }
     }
 
     pub(super) fn options(&self) -> &'static [&'static str] {
