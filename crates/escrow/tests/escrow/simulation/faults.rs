@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use escrow_testkit::{Reply, Run, World, wait_until};
+use escrow_testkit::{Dice, Reply, Run, World, wait_until};
 
-use super::plan::{Dice, PATHS, USER};
+use super::plan::USER;
 
 /// System calls that change something, with about how often a turn makes each.
 const CHANGING: [(&str, usize); 10] = [
@@ -56,7 +56,8 @@ pub(super) struct Faulted {
 }
 
 impl Fault {
-    pub(super) fn random(dice: &mut Dice) -> Self {
+    /// The user may write to one of `paths`.
+    pub(super) fn random(dice: &mut Dice, paths: &[&'static str]) -> Self {
         let [changing, failing] = [&CHANGING[..], &FAILING[..]].map(|calls| {
             let (call, most) = dice.pick(calls);
             (call, 1 + dice.below(most))
@@ -64,11 +65,18 @@ impl Fault {
         match dice.below(10) {
             0 => Self::Cut { reply: dice.below(60), byte: dice.below(1 << 20) },
             1..=3 => Self::Kill(changing),
-            4 => Self::KillThenUserWrites(changing, dice.pick(&PATHS)),
+            4 => Self::KillThenUserWrites(changing, dice.pick(paths)),
             5 | 6 => Self::Fail(failing),
             7 => Self::FullDisk { pages_left: dice.below(120) },
-            8 => Self::UserWrites(changing, dice.pick(&PATHS)),
+            8 => Self::UserWrites(changing, dice.pick(paths)),
             _ => Self::SecondProcess(changing),
+        }
+    }
+
+    pub(super) fn user_path(&self) -> Option<&'static str> {
+        match self {
+            Self::KillThenUserWrites(_, path) | Self::UserWrites(_, path) => Some(path),
+            _ => None,
         }
     }
 

@@ -7,10 +7,10 @@ mod plan;
 
 use std::process::Command;
 
-use escrow_testkit::{Run, Server, World};
+use escrow_testkit::{Dice, Run, Server, World};
 
 use self::faults::{Fault, Faulted, Moment};
-use self::plan::{Dice, Plan, Tree, is_cache, mixed, tree, user_lines, waits};
+use self::plan::{LOCAL, PATHS, Plan, Tree, is_cache, mixed, tree, user_lines, waits};
 
 const TURNS: usize = 20;
 const IN_NAMESPACE: &str = "ESCROW_SIMULATION_IN_NAMESPACE";
@@ -34,14 +34,14 @@ fn the_promises_hold_under_random_faults() {
 }
 
 #[test]
-fn set_aside_work_outlives_a_fault_at_each_rename() {
+fn set_aside_work_outlives_a_fault_as_it_moves() {
     if std::env::var_os(IN_NAMESPACE).is_none() {
-        return again_in_a_namespace("set_aside_work_outlives_a_fault_at_each_rename");
+        return again_in_a_namespace("set_aside_work_outlives_a_fault_as_it_moves");
     }
     std::thread::scope(|scope| {
         for fault in [Fault::Kill, Fault::Fail] {
             for target in [Target::Turn, Target::ApplySetAside] {
-                scope.spawn(move || strike_each_rename(fault, target));
+                scope.spawn(move || strike_in_order(fault, target));
             }
         }
     });
@@ -93,16 +93,19 @@ fn simulate(seed: u64) -> usize {
             ApplySetAside => &[Tainted, OnSetAside],
             Turn | Apply => &[Trusted, Trusted, Tainted, OnSetAside],
         });
-        (target, start, Fault::random(&mut dice))
+        let paths = if target != ApplySetAside && dice.below(2) == 0 { &LOCAL[..] } else { &PATHS };
+        (target, start, Fault::random(&mut dice, paths))
     };
     let rounds: Vec<_> = (0..TURNS).map(draw).collect();
     play_rounds(&format!("seed {seed}"), dice, rounds)
 }
 
-/// Set-aside work moves onto a stage one rename at a time, which random moments seldom hit.
-fn strike_each_rename(fault: fn(Moment) -> Fault, target: Target) {
-    let rounds = (1..=6).map(|count| (target, Start::OnSetAside, fault(("renameat", count))));
-    assert!(play_rounds("each rename", Dice(0), rounds.collect()) > 1);
+/// Random faults seldom hit the renames that move set-aside work, or the turn's first record.
+fn strike_in_order(fault: fn(Moment) -> Fault, target: Target) {
+    let renames = (1..=6).map(|count| ("renameat", count));
+    let moments = renames.chain([16, 32].map(|count| ("pwrite64", count)));
+    let rounds = moments.map(|moment| (target, Start::OnSetAside, fault(moment)));
+    assert!(play_rounds("in order", Dice(0), rounds.collect()) > 2);
 }
 
 fn play_rounds(name: &str, mut dice: Dice, rounds: Vec<(Target, Start, Fault)>) -> usize {
@@ -120,7 +123,9 @@ fn play_rounds(name: &str, mut dice: Dice, rounds: Vec<(Target, Start, Fault)>) 
         }
         let plan = Plan::random(&mut dice, &seen, turn, start != Start::Trusted);
         story.push_str(&format!(" on {plan:?}"));
-        let mut round = Round { world: &world, plan, before: tree(&world), seen, story };
+        let local = fault.user_path().filter(|path| LOCAL.contains(path));
+        let contested = local.map(|path| if waits(path) { "dist/" } else { path });
+        let mut round = Round { world: &world, plan, before: tree(&world), seen, contested, story };
         let faulted = match target {
             Target::Turn => round.faulty_turn(&fault),
             Target::Apply => round.faulty_apply(&fault),
@@ -148,6 +153,8 @@ struct Round<'a> {
     before: Tree,
     /// What the turn starts from: the project, and what an earlier turn set aside.
     seen: Tree,
+    /// The local file or build folder that the user may write to. Theirs then stays, and the turn's waits.
+    contested: Option<&'static str>,
     /// What to print if a promise is broken.
     story: String,
 }
@@ -271,7 +278,10 @@ impl Round<'_> {
 
     fn land_set_aside(&self, is_wanted: impl Fn(&str) -> bool) {
         for turn in self.set_aside().iter().filter(|turn| is_wanted(turn)) {
-            self.succeeds(&["apply", "--set-aside", turn]);
+            match self.contested {
+                Some(_) => self.succeeds(&["apply", "--set-aside", "--keep", "mine", turn]),
+                None => self.succeeds(&["apply", "--set-aside", turn]),
+            };
             assert!(!self.set_aside().contains(turn), "{}", self.story);
         }
     }
@@ -296,8 +306,11 @@ impl Round<'_> {
         if !faulted.user_wrote_before_recovery {
             let found = tree(self.world);
             let only_in = |one: &Tree, other: &Tree| -> Tree {
-                let differs =
-                    |path: &String| one.get(path) != other.get(path) && !unsure.contains(path);
+                let differs = |path: &String| {
+                    one.get(path) != other.get(path)
+                        && !unsure.contains(path)
+                        && !self.contested.is_some_and(|it| path.starts_with(it))
+                };
                 one.iter()
                     .filter(|(path, _)| differs(path))
                     .map(|(path, text)| (path.clone(), text.clone()))

@@ -2,33 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use escrow_testkit::{Reply, World};
+use escrow_testkit::{Dice, Reply, World};
 use serde_json::{Value, json};
 
 pub(super) const PATHS: [&str; 8] = ["a", "b", "c", "d/e", "d/f", "d/deep/g", "h/i", "h/j"];
 /// Files that git ignores. A tainted turn's are set aside in the build folder.
-const LOCAL: [&str; 5] = ["dist/k", "dist/l", "dist/deep/m", "d/n.local", "o.local"];
+pub(super) const LOCAL: [&str; 5] = ["dist/k", "dist/l", "dist/deep/m", "d/n.local", "o.local"];
 pub(super) const USER: &str = "user: ";
 const BODY: &str = "1\n2\n3\n4\n5\n6\n7\n8\n";
 
 /// The project's files, without the lines that the user or another turn wrote.
 pub(super) type Tree = BTreeMap<String, String>;
-
-/// SplitMix64, so that a seed plays the same turns everywhere.
-pub(super) struct Dice(pub(super) u64);
-
-impl Dice {
-    pub(super) fn below(&mut self, end: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % end as u64) as usize
-    }
-
-    pub(super) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-}
 
 pub(super) fn is_cache(path: &str) -> bool {
     path.starts_with("node_modules/")
