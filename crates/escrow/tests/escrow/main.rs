@@ -44,6 +44,7 @@ mod sessions;
 mod simulation;
 mod surroundings;
 mod tags;
+mod toolchains;
 mod transaction;
 mod trust;
 mod tui;

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use escrow_testkit::{Reply, Run, World, wait_until};
+use escrow_testkit::{Dice, Reply, Run, World, wait_until};
 
-use super::plan::{Dice, PATHS, USER};
+use super::plan::USER;
 
 /// System calls that change something, with about how often a turn makes each.
-const CHANGING: [(&str, usize); 9] = [
+const CHANGING: [(&str, usize); 10] = [
+    ("renameat", 6),
     ("renameat2", 2),
     ("renameat2", 4),
     ("rename", 5),
@@ -25,12 +26,12 @@ const FAILING: [(&str, usize); 6] = [
     ("fsync", 26),
     ("fdatasync", 1),
     ("renameat2", 3),
-    ("renameat", 2),
+    ("renameat", 6),
     ("rename", 6),
 ];
 
 /// The `n`th use of a system call.
-type Moment = (&'static str, usize);
+pub(super) type Moment = (&'static str, usize);
 
 #[derive(Debug)]
 pub(super) enum Fault {
@@ -55,7 +56,8 @@ pub(super) struct Faulted {
 }
 
 impl Fault {
-    pub(super) fn random(dice: &mut Dice) -> Self {
+    /// The user may write to one of `paths`.
+    pub(super) fn random(dice: &mut Dice, paths: &[&'static str]) -> Self {
         let [changing, failing] = [&CHANGING[..], &FAILING[..]].map(|calls| {
             let (call, most) = dice.pick(calls);
             (call, 1 + dice.below(most))
@@ -63,11 +65,18 @@ impl Fault {
         match dice.below(10) {
             0 => Self::Cut { reply: dice.below(60), byte: dice.below(1 << 20) },
             1..=3 => Self::Kill(changing),
-            4 => Self::KillThenUserWrites(changing, dice.pick(&PATHS)),
+            4 => Self::KillThenUserWrites(changing, dice.pick(paths)),
             5 | 6 => Self::Fail(failing),
             7 => Self::FullDisk { pages_left: dice.below(120) },
-            8 => Self::UserWrites(changing, dice.pick(&PATHS)),
+            8 => Self::UserWrites(changing, dice.pick(paths)),
             _ => Self::SecondProcess(changing),
+        }
+    }
+
+    pub(super) fn user_path(&self) -> Option<&'static str> {
+        match self {
+            Self::KillThenUserWrites(_, path) | Self::UserWrites(_, path) => Some(path),
+            _ => None,
         }
     }
 
