@@ -155,7 +155,7 @@ pub(crate) async fn reverse(
     let only = paths(session, turn, &names)?;
     let lead = match only.is_empty() {
         true => format!("{verb} the turn."),
-        false => format!("{verb} a part of the turn. {ON_DISK}"),
+        false => format!("{verb} a part of the turn."),
     };
     let what = Reverse { only, ..Reverse::default() };
     done(&lead, workspace.reverse(turn, way, what, link).await, command)

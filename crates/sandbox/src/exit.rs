@@ -95,6 +95,16 @@ pub struct Hint {
     pub grant: Option<String>,
 }
 
+impl Hint {
+    pub(crate) const FOREIGN_OWNER: &str = "an overlay cannot change a file or folder of another user \
+        or group; run the command again, and it gets a copy of the project in which it can";
+
+    /// Whether the project's later commands need a mirror.
+    pub fn asks_for_mirror(&self) -> bool {
+        self.message == Self::FOREIGN_OWNER
+    }
+}
+
 impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;

@@ -232,11 +232,7 @@ impl Hints {
         }
         if self.backend == Backend::Overlay && mentions(line, &["value too large for", "eoverflow"])
         {
-            return hint(
-                "on the overlay back end, a command cannot change a file or folder that belongs to another \
-                 user or group; use the file tools, or have the user set ESCROW_SANDBOX=mirror",
-                None,
-            );
+            return hint(Hint::FOREIGN_OWNER, None);
         }
         if self.backend == Backend::Mirror
             && mentions(line, &["semlock", "/dev/shm", "shmget", "/dev/ptmx", "pty devices"])

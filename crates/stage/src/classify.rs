@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use crate::caches::{self, is_virtual_environment};
 
@@ -19,7 +19,7 @@ use crate::repository::Repository;
 /// What is known inside one folder.
 #[derive(Clone, Default)]
 struct Scope {
-    repository: Option<Arc<Repository>>,
+    repository: Option<Rc<Repository>>,
     rules: Ignores,
     /// Git ignores the folder, and so all that is in it and is not tracked.
     ignored: bool,
@@ -107,7 +107,7 @@ fn root_scope(project: &Project) -> Scope {
             && rules.ignores_root()
             && !repository.tracks(root, &project.memory().git_indexes);
         if !is_foreign {
-            (scope.rules, scope.repository) = (rules, Some(Arc::new(repository)));
+            (scope.rules, scope.repository) = (rules, Some(Rc::new(repository)));
         }
     }
     with_own_rules(project, scope, &RelPath::root())
@@ -121,7 +121,7 @@ fn inner_scope(project: &Project, parent: &Scope, path: &RelPath) -> Scope {
         let with_file =
             |rules: Ignores, file: &PathBuf| rules.with_file(file, path, PathBuf::new());
         scope.rules = repository.rule_files().iter().fold(Ignores::default(), with_file);
-        scope.repository = Some(Arc::new(repository));
+        scope.repository = Some(Rc::new(repository));
     }
     with_own_rules(project, scope, path)
 }

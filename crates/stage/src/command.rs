@@ -115,7 +115,8 @@ impl Stage {
     /// [`Error::ForeignOwner`] for a project whose commands need a mirror instead.
     pub fn begin_command(&self) -> Result<CommandGuard> {
         let secrets = self.project().secret_files()?;
-        if self.project().folder_index().has_foreign_owner() {
+        let was_noted = self.project().memory().has_foreign_owner.get().is_some();
+        if was_noted || self.project().folder_index().has_foreign_owner() {
             return Err(Error::ForeignOwner);
         }
         let session = self.begin_session()?;

@@ -1,6 +1,5 @@
 //! Putting together the transaction of a landing, an undo or a redo.
 
-use std::collections::{HashMap, HashSet};
 use crate::aside::Update;
 use crate::carry::{Carried, Carry};
 use crate::changes::ChangeSet;
@@ -9,6 +8,7 @@ use crate::disk::Lock;
 use crate::error::{At, Result};
 use crate::history::History;
 use crate::journal::{Plan, Records, StageUpdate, Transaction};
+use crate::landing::{Landed, Landing};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
 use crate::moves::hidden_names;
@@ -21,7 +21,7 @@ use crate::recovery::Action;
 use crate::stage::Busy;
 use crate::swap;
 use crate::times::Touch;
-use crate::landing::{Landed, Landing};
+use std::collections::{HashMap, HashSet};
 
 /// A transaction being put together, under the project's lock.
 pub(crate) struct Draft<'a> {
@@ -98,7 +98,12 @@ impl<'a> Draft<'a> {
     }
 
     /// Lands the times of the `touched` files, whose content the turn left as it was.
-    pub(crate) fn add_touches(&mut self, view: &Layers, ledger: &Ledger, touched: &[RelPath]) -> Result<()> {
+    pub(crate) fn add_touches(
+        &mut self,
+        view: &Layers,
+        ledger: &Ledger,
+        touched: &[RelPath],
+    ) -> Result<()> {
         let root = self.project.dir()?;
         for path in touched {
             let (Some(entry), Some((_, real))) = (ledger.get(path), root.find(path).at(path)?)
@@ -149,4 +154,3 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 }
-

@@ -110,6 +110,13 @@ impl Project {
         FolderIndex { folders, by_path: OnceLock::new() }
     }
 
+    /// Notes that a command met a file of another owner which the index had not seen. A new owner
+    /// does not show in the folder's time, so the next process lists every folder again.
+    pub fn note_foreign_owner(&self) {
+        self.memory().has_foreign_owner.get_or_init(|| ());
+        let _ = std::fs::remove_file(self.cache().join("index"));
+    }
+
     /// Its env files at any depth, ignored ones too, outside dependencies and caches.
     pub fn env_files(&self) -> Result<Vec<RelPath>> {
         Ok(self.secret_files()?.into_iter().filter(|path| self.is_env_file(path)).collect())

@@ -63,7 +63,12 @@ pub struct Landing {
 }
 
 impl Landing {
-    pub(crate) fn new(transaction: Transaction, landed: Landed, lock: Lock, busy: Option<Busy>) -> Self {
+    pub(crate) fn new(
+        transaction: Transaction,
+        landed: Landed,
+        lock: Lock,
+        busy: Option<Busy>,
+    ) -> Self {
         Self { transaction: Some(transaction), landed, _lock: Some(lock), _busy: busy }
     }
 

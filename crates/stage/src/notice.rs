@@ -35,7 +35,9 @@ impl fmt::Display for Notice {
             Self::Left(path) => {
                 write!(f, "{path} was left as it is, because it has changed since or is in use.")
             }
-            Self::NotMovedBack(path) => write!(f, "{path} was left as it is, because its old place is taken."),
+            Self::NotMovedBack(path) => {
+                write!(f, "{path} was left as it is, because its old place is taken.")
+            }
             Self::Carried { from, to } => write!(f, "{from} moved with its folder, to {to}."),
             Self::Hidden(path) => {
                 write!(f, "{path} was not deleted with its folder, because no turn can see it.")

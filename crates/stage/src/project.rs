@@ -37,6 +37,7 @@ pub(crate) struct Memory {
     pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
     /// What no mirror gets.
     pub(crate) credentials: OnceLock<Vec<RelPath>>,
+    pub(crate) has_foreign_owner: OnceLock<()>,
     pub(crate) index: Mutex<Arc<Vec<Indexed>>>,
     pub(crate) git_indexes: Indexes,
     /// The files that env files are symlinks to, once they have been looked for.

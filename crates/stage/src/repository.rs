@@ -97,8 +97,8 @@ impl Repository {
         };
         let Ok(path) = path.strip_prefix(&self.top) else { return false };
         let first_from = |name: &[u8]| {
-            let at = index.entries().partition_point(|entry| &entry.path(index)[..] < name);
-            index.entries().get(at).map_or(&[][..], |entry| &entry.path(index)[..])
+            let at = index.entries().partition_point(|entry| entry.path(index) < name);
+            index.entries().get(at).map_or(&[][..], |entry| entry.path(index).as_ref())
         };
         let as_folder = |path: &Path| [path.as_os_str().as_bytes(), b"/"].concat();
         // A sparse index has one entry for a whole folder that is not checked out.

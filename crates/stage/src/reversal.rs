@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use crate::carry::Carried;
 use crate::dir::Time;
+use crate::draft::Draft;
 use crate::error::{At, Error, Result};
 use crate::history::History;
 use crate::journal::StageUpdate;
-use crate::draft::Draft;
 use crate::landing::{Landed, Landing};
 use crate::ledger::Ledger;
 use crate::moves::{self, Move};
@@ -76,7 +76,9 @@ impl Project {
         let mut reversal = Reversal { carried, ..Reversal::default() };
         for (edit, stays) in edits.into_iter().zip(stays) {
             match wanted.contains(&edit.path) {
-                true if stays && stuck.contains(&database(&edit)) => reversal.left.push(Notice::Left(edit.path)),
+                true if stays && stuck.contains(&database(&edit)) => {
+                    reversal.left.push(Notice::Left(edit.path))
+                }
                 true if stays => reversal.left.push(Notice::NotMovedBack(edit.path)),
                 true => reversal.edits.push(edit),
                 false => {}

@@ -1,6 +1,5 @@
 //! Saving the contents that are about to land or to be set aside, and checking that they may.
 
-use std::collections::BTreeMap;
 use crate::aside::{Mode, Part, SavedFile, Split, Trust, Update};
 use crate::changes::read_exactly;
 use crate::classify::Classifier;
@@ -15,6 +14,7 @@ use crate::path::RelPath;
 use crate::stage::Stage;
 use crate::survey::Survey;
 use crate::times;
+use std::collections::BTreeMap;
 
 impl Stage {
     /// Saves the contents of what `split` sets aside.

@@ -7,7 +7,7 @@ use crate::cache_landing::CacheStep;
 use crate::carry::Carried;
 use crate::diff::apply_hunks;
 use crate::dir::Type;
-use crate::error::{At, Error, Result};
+use crate::error::{Error, Result};
 use crate::layers::Layers;
 use crate::ledger::Ledger;
 use crate::moves::hidden_names;

@@ -66,10 +66,16 @@ fn installs(words: &[&str]) -> bool {
         ("venv" | "virtualenv", _) | ("uv", ["venv", ..]) | ("yarn", []) => true,
         ("uv", ["pip", "install" | "sync" | "uninstall", ..]) => true,
         _ => {
-            let verb = rest.iter().find(|word| !word.starts_with('-'));
-            MANAGERS.iter().any(|(names, verbs)| {
-                names.contains(&name) && verb.is_some_and(|it| verbs.contains(it))
-            })
+            // An option may have a value, as in `npm --prefix web install`.
+            let follows_option = |at: usize| at > 0 && rest[at - 1].starts_with('-');
+            let plain =
+                |(at, word): &(usize, &&str)| !word.starts_with('-') && !follows_option(*at);
+            let end = rest.iter().enumerate().find(plain).map_or(rest.len(), |(at, _)| at + 1);
+            let runs = rest[..end].iter().any(|word| ["run", "exec", "x", "dlx"].contains(word));
+            !runs
+                && MANAGERS.iter().any(|(names, verbs)| {
+                    names.contains(&name) && rest[..end].iter().any(|it| verbs.contains(it))
+                })
         }
     }
 }

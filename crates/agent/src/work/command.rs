@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use escrow_sandbox::{Command, Connection, Status, Stdin, Stream, Workspace};
+use escrow_sandbox::{Backend, Command, Connection, Hint, Status, Stdin, Stream, Workspace};
 use escrow_stage::CommandChanges;
 use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
+use super::lending::Lent;
 use crate::packages::Installing;
 use crate::policy::{Grant, Permit, Source};
 use crate::tools::Failure;
@@ -44,9 +45,12 @@ impl Work {
     ) -> Result<Ran, Failure> {
         let sandbox = &self.session.sandbox;
         let backend = sandbox.backend().await?;
+        let lent = self.lend_stage(backend).await?;
+        let is_copy = backend == Backend::Overlay && matches!(lent, Lent::Mirror(_));
         let detail = format!(
-            "back end: {}; it lacks: {}",
+            "back end: {}{}; it lacks: {}",
             backend.name(),
+            if is_copy { ", in a mirror because of another owner's files" } else { "" },
             if backend.gaps().is_empty() { "nothing".into() } else { backend.gaps().join("; ") }
         );
         self.ledger.audit(AuditRecord {
@@ -55,7 +59,6 @@ impl Work {
             ..AuditRecord::new("command", Actor::Escrow)
         });
 
-        let lent = self.lend_stage(backend).await?;
         let (installing, was_tainted) = (launch.installing, self.is_tainted());
         let mut command = self.command(launch, lent.workspace(), permit);
         command.limits.disk = command.limits.disk.saturating_add(lent.copied_bytes());
@@ -70,6 +73,9 @@ impl Work {
         if installing.only || !was_tainted && (installing.at_all || fetched) {
             let approved = permit.access().any(|grant| *grant == Grant::Packages);
             self.stage.note_install(approved)?;
+        }
+        if exit.hints.iter().any(Hint::asks_for_mirror) {
+            self.workspace.project().note_foreign_owner();
         }
         let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
         notes.extend(

@@ -178,6 +178,12 @@ impl Work {
             return Err(escrow_stage::Error::Stale.into());
         }
         if let Some(keep) = &apply.keep {
+            if matches!(&apply.selection, Selection::Hunks(files) if files.iter().any(|it| !it.1.is_empty()))
+            {
+                return Err(Error::Refused(
+                    "settling a conflict changes a file's hunks. Nothing was changed; choose whole files".into(),
+                ));
+            }
             let buffers = super::buffers(&self.stage, &self.link).await?;
             self.stage.resolve_conflicts(self.trust(), keep, &apply.selection, &buffers)?;
             changes = self.changes()?;

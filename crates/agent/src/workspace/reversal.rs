@@ -104,7 +104,7 @@ impl Workspace {
                 let prepared = database.will_reverse(self, &record, way, rows).await;
                 data = Some(prepared.map_err(Error::Refused)?);
             }
-            let landed = self.reverse_files(&record, way, link).await?;
+            let landed = self.reverse_files(&record, way, &[], link).await?;
             let changes = crate::work::report(&landed, link);
             self.store().save(|batch| {
                 batch.audit(self.by_person(&record, way.name(), crate::work::describe(&changes)));
@@ -134,8 +134,7 @@ impl Workspace {
                 way.name()
             )));
         }
-        let action = if way == Way::Undo { Action::Undo } else { Action::Redo };
-        let landed = self.project().begin_reversal(&name, action, only)?.finish()?;
+        let landed = self.reverse_files(record, way, only, link).await?;
         let changes = crate::work::report(&landed, link);
         let is_undone = self.project().state_of(&name)? == OnDisk::Undone;
         let state = if is_undone { TurnState::Undone } else { TurnState::Applied };
@@ -159,19 +158,23 @@ impl Workspace {
         database.newer_rows(self, turn, way).await.map_err(Error::Refused)
     }
 
-    async fn reverse_files(&self, record: &TurnRecord, way: Way, link: &Link) -> Result<Landed> {
+    async fn reverse_files(
+        &self,
+        record: &TurnRecord,
+        way: Way,
+        only: &[RelPath],
+        link: &Link,
+    ) -> Result<Landed> {
         let (project, name) = (self.project(), record.turn.id.to_string());
         let only_sql = record.details.changed_database() && record.details.changes.is_empty();
         if only_sql && project.state_of(&name)? == OnDisk::None {
             return Ok(Landed::default());
         }
+        let action = if way == Way::Undo { Action::Undo } else { Action::Redo };
         let Some(courier) = Courier::of(self, link) else {
-            return Ok(if way == Way::Undo { project.undo(&name) } else { project.redo(&name) }?);
+            return Ok(project.begin_reversal(&name, action, only)?.finish()?);
         };
-        let delivery = match way {
-            Way::Undo => project.begin_undo_delivery(&name)?,
-            Way::Redo => project.begin_redo_delivery(&name)?,
-        };
+        let delivery = project.begin_reversing_delivery(&name, action, only)?;
         self.deliver(courier, delivery, record, way.name()).await
     }
 

@@ -3,7 +3,7 @@
 //! The cases for pnpm, yarn and uv need them on `PATH`, so they run only on request:
 //! `cargo test -p escrow --test escrow -- --ignored dependencies::`
 
-use escrow_testkit::{End, Reply};
+use escrow_testkit::{End, Reply, Run, Server};
 use serde_json::json;
 
 use crate::attended::{Attended, NO, ONCE};
@@ -11,7 +11,7 @@ use crate::registry::User;
 
 const PACKAGE: (&str, &str) = ("package.json", "{\"name\": \"app\", \"version\": \"1.0.0\"}\n");
 const GRANTED: &[&str] = &["--trust", "--allow", "packages"];
-/// An untrusted project taints the turn, so its dependency folder is dropped and installed afresh.
+/// An untrusted project taints the turn, so only what an install made lands in its dependency folder.
 const UNTRUSTED: &[&str] = &["--allow", "packages"];
 
 fn add(packages: &[&str]) -> Reply {
@@ -50,7 +50,7 @@ fn npm_runs_scripts_only_after_screening_and_with_no_network() {
 }
 
 #[test]
-fn a_dropped_folder_is_installed_afresh_without_what_the_turn_put_there() {
+fn a_tampered_folder_is_installed_afresh_without_what_the_turn_put_there() {
     let user = User::new(&[PACKAGE]);
     let script = [Reply::shell("npm install tidy; echo 'throw 1' > node_modules/tidy/index.js")];
     let run = user.turn(script, UNTRUSTED).ends("applied", None).says("installed afresh with npm");
@@ -59,6 +59,34 @@ fn a_dropped_folder_is_installed_afresh_without_what_the_turn_put_there() {
     user.world.escrow(&["status"]).says("No turn is held");
     user.world.escrow(&["undo"]).exits(0);
     assert_eq!(user.world.read("package.json"), PACKAGE.1);
+}
+
+#[test]
+fn what_an_approved_install_made_lands_under_taint_and_what_was_added_to_it_is_set_aside() {
+    let site = Server::answering(|_, _| Reply::http(200, "text/plain", "A page."));
+    let host = format!("net:{}", site.address());
+    let install = "python3 -m venv --without-pip .venv && python3 -m pip --python .venv install -q tidy 2>&1 | tail";
+    let fetch = Reply::call("web_fetch", json!({"url": site.url()}));
+    let plant = Reply::shell("echo 'import os' > $(echo .venv/lib/*/site-packages)/planted.pth");
+    for (back_end, options) in [("overlay", GRANTED), ("mirror", GRANTED), ("overlay", UNTRUSTED)] {
+        let user = User::new(&[]);
+        let model =
+            Server::start([Reply::shell(install), fetch.clone(), plant.clone(), Reply::done()]);
+        let mut turn = user.world.turn(&model);
+        user.equip(&mut turn).env("ESCROW_SANDBOX", back_end).args(options);
+        let run = Run::of(turn.args(["--allow", &host, "--json", "Install."]).output().unwrap());
+        let set_aside = run.ends("unchanged", None).end()["set_aside"].clone();
+        assert!(
+            set_aside[0]["path"].as_str().unwrap().ends_with("/planted.pth")
+                && set_aside[1].is_null(),
+            "{set_aside}"
+        );
+        user.runs(".venv/bin/python -c 'import tidy'; test -z \"$(find .venv -name planted.pth)\"");
+        user.world.escrow(&["apply", "--set-aside"]).exits(0);
+        user.runs(
+            ".venv/bin/python -c 'import tidy'; test -f .venv/lib/*/site-packages/planted.pth",
+        );
+    }
 }
 
 #[test]

@@ -47,6 +47,7 @@ fn the_docs_name_only_tests_and_files_that_exist() {
         .collect();
     let is_test_name = |word: &&str| {
         word.matches('_').count() >= 4
+            && !word.starts_with('_')
             && word.chars().all(|character| matches!(character, 'a'..='z' | '0'..='9' | '_'))
     };
     let mut missing = Vec::new();

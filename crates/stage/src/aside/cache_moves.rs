@@ -1,6 +1,5 @@
 //! Moves of which one half lies in a cache, where no file has an entry in the ledger.
 
-use std::collections::{HashMap, HashSet};
 use super::Split;
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
@@ -9,6 +8,7 @@ use crate::linux::is_opaque;
 use crate::moves::Content;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
+use std::collections::{HashMap, HashSet};
 
 impl Split<'_> {
     /// A file that was moved into a cache which is set aside stays where it was.

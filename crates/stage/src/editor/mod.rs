@@ -16,7 +16,7 @@ use crate::aside::{Mode, Trust};
 use crate::changes::ChangeKind;
 use crate::disk::SyncBatch;
 use crate::error::{At, Error, Result};
-use crate::history::Receipt;
+use crate::history::{History, Receipt};
 use crate::landing::Landed;
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
@@ -37,6 +37,8 @@ pub struct Delivery {
     project: Project,
     turn: Turn,
     action: Action,
+    /// The paths that an undo or a redo is limited to, if any.
+    only: Vec<RelPath>,
     /// The text files still to go, each with its edits in order.
     files: BTreeMap<RelPath, Vec<Edit>>,
     disk: Vec<Edit>,
@@ -85,20 +87,16 @@ impl Stage {
 }
 
 impl Project {
-    /// As [`Self::undo`], through an editor, however the turn landed.
-    pub fn begin_undo_delivery(&self, turn: &str) -> Result<Delivery> {
-        self.begin_reversing_delivery(turn, Action::Undo)
-    }
-
-    /// As [`Self::redo`], through an editor.
-    pub fn begin_redo_delivery(&self, turn: &str) -> Result<Delivery> {
-        self.begin_reversing_delivery(turn, Action::Redo)
-    }
-
-    fn begin_reversing_delivery(&self, turn: &str, action: Action) -> Result<Delivery> {
+    /// As [`Self::begin_reversal`], through an editor, however the turn landed.
+    pub fn begin_reversing_delivery(
+        &self,
+        turn: &str,
+        action: Action,
+        only: &[RelPath],
+    ) -> Result<Delivery> {
         let (turn, _lock) = (self.turn(turn)?, self.lock()?);
-        let wanted = self.reversal(&turn, action, &[])?.edits;
-        Delivery::new(self, turn, action, wanted)
+        let wanted = self.reversal(&turn, action, only)?.edits;
+        Ok(Delivery { only: only.to_vec(), ..Delivery::new(self, turn, action, wanted)? })
     }
 }
 
@@ -130,7 +128,17 @@ impl Delivery {
         }
         Reconciler::new(&root, &blobs).run(&disk)?;
         let (project, sent, merged) = (project.clone(), Vec::new(), Vec::new());
-        Ok(Self { project, turn, action, files, disk, sent, merged, staged: None })
+        Ok(Self {
+            project,
+            turn,
+            action,
+            only: Vec::new(),
+            files,
+            disk,
+            sent,
+            merged,
+            staged: None,
+        })
     }
 
     /// The text files that are still to go, in order.
@@ -234,6 +242,21 @@ impl Delivery {
             .then(|| Edit::new(&made.path, made.to.clone(), wanted.clone()))
     }
 
+    /// Undoes or redoes on disk what has not gone through the editor.
+    fn reverse_the_rest(&self) -> Result<Landed> {
+        let nothing = Landed { complete: true, ..Landed::default() };
+        let left = match History::to_reverse(&self.turn, self.action, !self.only.is_empty()) {
+            Err(Error::NothingToUndo(_) | Error::NothingToRedo(_)) => return Ok(nothing),
+            left => left?.0,
+        };
+        let mut only = self.only.clone();
+        only.retain(|path| left.iter().any(|edit| edit.path.starts_with(path)));
+        if only.is_empty() && !self.only.is_empty() {
+            return Ok(Landed { complete: left.is_empty(), ..nothing });
+        }
+        self.project.begin_reversal(&self.turn.id, self.action, &only)?.finish()
+    }
+
     /// Once every text file is delivered, changes the rest on disk, all at once.
     pub fn finish(mut self) -> Result<Delivered> {
         if let Some(path) = self.next_file() {
@@ -250,12 +273,7 @@ impl Delivery {
                 self.disk.sort_by(|a, b| a.path.cmp(&b.path));
                 stage.land_chosen(busy, Chosen { edits: self.disk, ..chosen })?.finish()?
             }
-            None => match self.project.begin_reversal(&self.turn.id, self.action, &[]) {
-                Err(Error::NothingToUndo(_) | Error::NothingToRedo(_)) => {
-                    Landed { complete: true, ..Landed::default() }
-                }
-                landing => landing?.finish()?,
-            },
+            None => self.reverse_the_rest()?,
         };
         let on_disk = landed.changes.clone();
         // A file that had only its mode left for the disk is in both lists.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 
 use escrow_stage::{
-    ChangeKind, ConflictReason, Delivered, Delivery, Error, RelPath, Result, Selection, Stage,
-    Trust, TurnState,
+    Action, ChangeKind, ConflictReason, Delivered, Delivery, Error, RelPath, Result, Selection,
+    Stage, Trust, TurnState,
 };
 
 use crate::secrets::{ENV, SECRET};
@@ -68,11 +68,11 @@ impl<'a> Editor<'a> {
     }
 
     pub(crate) fn undo(&mut self) -> Result<Delivered> {
-        self.deliver(self.fixture.project.begin_undo_delivery("turn")?)
+        self.deliver(self.fixture.project.begin_reversing_delivery("turn", Action::Undo, &[])?)
     }
 
     pub(crate) fn redo(&mut self) -> Result<Delivered> {
-        self.deliver(self.fixture.project.begin_redo_delivery("turn")?)
+        self.deliver(self.fixture.project.begin_reversing_delivery("turn", Action::Redo, &[])?)
     }
 
     fn written(&self) -> Vec<&str> {

@@ -69,6 +69,18 @@ test("set-aside work that the user has changed since takes a side, or is discard
   }
 });
 
+test("/undo of a path goes through the editor", async (t) => {
+  const world = await World.with(t, { "a.txt": "one\n", "b.txt": "one\n" });
+  const client = await Client.open(world, { editor: new Zed() });
+  await client.prompt([write("a.txt", "two\n"), write("b.txt", "two\n")]);
+  await client.command("/undo a.txt");
+  assert.deepEqual(client.writes, [["a.txt", "one\n"]]);
+  await client.command("/undo b.txt");
+  assert.deepEqual(client.writes, [["b.txt", "one\n"]]);
+  await client.command("/redo");
+  assert.deepEqual([world.read("a.txt"), world.read("b.txt")], ["two\n", "two\n"]);
+});
+
 test("/undo takes paths, and /redo brings them back", async (t) => {
   const world = await World.with(t);
   const client = await Client.open(world, { editor: new Zed() });

@@ -51,6 +51,16 @@ fn a_local_file_that_has_changed_since_stays_and_the_rest_is_undone() {
 }
 
 #[test]
+fn a_build_folder_that_the_user_has_deleted_since_does_not_come_back_in_part() {
+    for project in projects(CHECKPOINT) {
+        project.trusted("echo 2 > a; echo more >> out/checkpoint").ends("applied", None);
+        project.sh("rm -r out");
+        project.escrow(&["undo"]).exits(0).says("out/checkpoint was left");
+        assert_eq!((project.files().as_str(), project.read("a").as_str()), ("a", "1\n"));
+    }
+}
+
+#[test]
 fn a_move_is_not_undone_by_half_when_its_old_place_is_taken() {
     for project in projects(CHECKPOINT) {
         project.trusted("mv out/checkpoint saved").ends("applied", None);
