@@ -17,8 +17,14 @@ use crate::types::Version;
 const MAX_VERSIONS: &str = "--max-count=500";
 const MAX_PATCH_BYTES: usize = 4 << 20;
 
-/// What a path must become: a file of this content, or nothing.
-type Step = (RelPath, Option<Vec<u8>>);
+/// What a path must become: a file, or nothing.
+type Step = (RelPath, Option<File>);
+
+struct File {
+    bytes: Vec<u8>,
+    /// `None` if git sees no change of mode, since it may have been told to ignore modes.
+    executable: Option<bool>,
+}
 
 impl App {
     /// Its last 500 versions, newest first.
@@ -164,7 +170,7 @@ fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
         }
         if then == ":120000" {
             return Err(Error::Refused(format!(
-                "in that version {path} was a different symlink, which Escrow cannot put back. Nothing was changed; use `git restore --source {commit} .`"
+                "in that version {path} was a different symlink, which Escrow cannot put back. Nothing was changed; restore that version with git itself"
             )));
         }
         // Writing to a symlink would change the file that it leads to.
@@ -172,7 +178,9 @@ fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
             steps.push((path.clone(), None));
         }
         if then != ":000000" {
-            steps.push((path, Some(git.output(&["cat-file", "blob", blob], &[])?)));
+            let bytes = git.output(&["cat-file", "blob", blob], &[])?;
+            let executable = (then.trim_start_matches(':') != now).then_some(then == ":100755");
+            steps.push((path, Some(File { bytes, executable })));
         }
     }
     steps.sort_by_key(|(_, content)| content.is_some());
@@ -209,7 +217,10 @@ fn keep_edits(git: &Git, steps: &[Step], may_commit: bool) -> Result<()> {
 fn write(stage: &Stage, steps: &[Step]) -> Result<()> {
     for (path, content) in steps {
         match content {
-            Some(bytes) => stage.write(path, bytes)?,
+            Some(File { bytes, executable: None }) => stage.write(path, bytes)?,
+            Some(File { bytes, executable: Some(executable) }) => {
+                stage.write_with_mode(path, bytes, *executable)?;
+            }
             None => stage.remove(path)?,
         }
     }

@@ -18,7 +18,8 @@ impl AppGuest {
         let is_prose = |change: &escrow_stage::Change| {
             change.path.as_path().extension().is_some_and(|it| it == "md")
         };
-        if turn.stage().changes()?.changes().iter().all(is_prose) || turn.bans(TOOL) {
+        // A turn that only ran a build or the tests has changed local files, and no code.
+        if turn.stage().changes()?.source().all(is_prose) || turn.bans(TOOL) {
             return Ok(None);
         }
         let mut bench = self.bench().await?;

@@ -200,7 +200,8 @@ pub(super) fn records(batch: &Sql) -> Vec<String> {
     vec![MAKE_SUPABASE_TABLE.into(), insert]
 }
 
-/// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL.
+/// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL,
+/// even if git ignores it.
 pub(super) fn written_by_hand(turn: &Settling<'_>) -> Vec<Pending> {
     let is_queued = |path: &String| {
         turn.pending

@@ -36,7 +36,8 @@ impl Extension for PublishExtension {
     }
 
     fn due(&self, turn: &Settling<'_>) -> Vec<Pending> {
-        let paths = || turn.changes.iter().map(|change| change.path.as_str());
+        // What git ignores is never deployed, so a change to it calls for no deployment.
+        let paths = || turn.changes.iter().filter(|it| !it.local).map(|it| it.path.as_str());
         let wanted = paths().any(|path| path.starts_with(functions::FOLDER));
         let project = wanted.then(|| Links::load(turn.workspace).ok()?.supabase).flatten();
         let Some(project) = project.filter(supabase::is_hosted) else { return Vec::new() };

@@ -9,6 +9,7 @@ crate::cases![
     secrets_stay_out_of_the_code_view_and_of_git,
     an_attachment_replaces_nothing,
     a_version_is_previewed_and_restored_as_a_new_one,
+    a_restore_brings_back_the_executable_bit,
     a_restore_keeps_untracked_files_and_commits_no_env_file,
     a_restore_in_a_larger_repository_replaces_no_uncommitted_edit,
 ];
@@ -122,6 +123,30 @@ async fn a_version_is_previewed_and_restored_as_a_new_one() {
         (app.versions().await.unwrap().len(), read(&app, "untracked.txt").as_str()),
         (5, "mine")
     );
+}
+
+async fn a_restore_brings_back_the_executable_bit() {
+    use std::os::unix::fs::PermissionsExt;
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    let root = app.workspace().root();
+    let commit = |files: &[(&str, u32)]| {
+        for (name, mode) in files {
+            write(&app, name, "#!/bin/sh\n");
+            std::fs::set_permissions(root.join(name), PermissionsExt::from_mode(*mode)).unwrap();
+        }
+        builder.git(root, &["add", "--all"]);
+        builder.git(root, &["commit", "--quiet", "--message=Scripts"]);
+        builder.git(root, &["rev-parse", "HEAD"])
+    };
+    let first = commit(&[("deleted.sh", 0o755), ("lost.sh", 0o755), ("gained.sh", 0o644)]);
+    std::fs::remove_file(root.join("deleted.sh")).unwrap();
+    commit(&[("lost.sh", 0o644), ("gained.sh", 0o755)]);
+
+    app.restore(&first, escrow_agent::NewerRows::Ask).await.unwrap();
+    let runs = |name| root.join(name).metadata().unwrap().permissions().mode() & 0o100 != 0;
+    assert_eq!(["deleted.sh", "lost.sh", "gained.sh"].map(runs), [true, true, false]);
+    assert_eq!(builder.git(root, &["diff", &first, "HEAD"]), "");
 }
 
 async fn a_restore_keeps_untracked_files_and_commits_no_env_file() {
