@@ -19,7 +19,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'u
     img-src 'self' data: blob:; connect-src 'self'; \
     frame-src http://127.0.0.1:* http://localhost:* http://*.localhost:*; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-const NO_TOKEN: &str = "This address has no valid access token. Open the address that `escrow web` printed; it changes with each start.";
+const NO_TOKEN: &str = "This address has no valid access token. Open the address that Escrow printed when it started; it changes with each start.";
 
 pub(crate) struct Guard {
     port: u16,

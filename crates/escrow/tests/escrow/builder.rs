@@ -24,6 +24,11 @@ fn chats_panes_and_settings_work_and_the_api_admits_only_its_page() {
 }
 
 #[test]
+fn conflicts_are_settled_set_aside_work_lands_and_one_file_is_undone() {
+    passes("review.test.js");
+}
+
+#[test]
 fn a_generated_image_shows_in_the_chat_and_the_media_pane() {
     passes("media.test.js");
 }

@@ -12,6 +12,7 @@ import "./styles/controls.css";
 import "./styles/screens.css";
 import "./styles/chat.css";
 import "./styles/panes.css";
+import "./styles/review.css";
 
 function Screen() {
   const [screen, id] = useRoute().path;

@@ -122,6 +122,8 @@ enum Request {
     },
     Retry,
     AcceptPlan,
+    /// Has the model settle the held turn's conflicts.
+    Merge,
     /// Those with this message, or all of them.
     FixProblems {
         message: Option<String>,
@@ -166,6 +168,9 @@ async fn send(builder: Builder, input: Sending) -> Answer {
             return chat.send(chat.last_job(options).ok_or_else(gone)?);
         }
         Request::AcceptPlan => "I accept the plan. Build it.".into(),
+        Request::Merge => {
+            "Merge your changes with my edits. Keep what each was meant to do.".into()
+        }
         Request::FixProblems { message } => {
             let mut problems = app.problems();
             problems.retain(|problem| message.as_ref().is_none_or(|it| *it == problem.message));

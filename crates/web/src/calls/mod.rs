@@ -12,6 +12,7 @@ mod mcp;
 pub(crate) mod media;
 mod preview;
 pub(crate) mod publish;
+mod review;
 mod settings;
 mod turns;
 
@@ -61,6 +62,7 @@ pub(crate) fn list(table: &mut impl Table) {
     media::list(table);
     preview::list(table);
     publish::list(table);
+    review::list(table);
     settings::list(table);
     turns::list(table);
 }

@@ -1,129 +1,23 @@
-//! Looking at a turn, and the person's say over it.
+//! The person's say over a turn.
 
-use escrow_agent::{Apply, NewerRows, Pending, Sql, Way};
-use escrow_stage::{ChangeKind, Diff, Selection};
-use escrow_text::{visible, visible_line};
+use std::sync::{Arc, Mutex};
+
+use escrow_agent::{
+    Apply, AsideReason, Error, Keep, Link, NewerRows, Reverse, SetAside, Side, Way, Workspace,
+};
+use escrow_stage::RelPath;
+use escrow_store::TurnId;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Table;
 use crate::builder::Builder;
 use crate::failure::Answer;
-
-/// The most lines of one diff that a page is sent.
-const MAX_LINES: usize = 20_000;
+use crate::locked;
 
 pub(super) fn list(table: &mut impl Table) {
-    table.add("review_turn", review);
     table.add("turn_warning", warning);
     table.add("settle_turn", settle);
-}
-
-#[derive(Deserialize, TS)]
-struct InTurn {
-    app: String,
-    turn: String,
-}
-
-#[derive(Serialize, TS)]
-struct Reviewed {
-    files: Vec<FileDiff>,
-    /// What waits besides files.
-    pending: Vec<Effect>,
-    /// The SQL that has run.
-    committed: Vec<Effect>,
-    /// Names exactly the files and what waits, so that what is applied is what was shown.
-    digest: String,
-}
-
-/// Something that a turn does besides changing files, in full.
-#[derive(Serialize, TS)]
-struct Effect {
-    title: String,
-    detail: String,
-    is_sql: bool,
-}
-
-impl Effect {
-    fn new(title: &str, detail: &str) -> Self {
-        Self { title: visible_line(title).into(), detail: visible(detail).into(), is_sql: false }
-    }
-
-    fn sql(batch: &Sql) -> Self {
-        let title = format!("SQL on {}: {}", batch.database, batch.summary);
-        Self { is_sql: true, ..Self::new(&title, &batch.sql) }
-    }
-
-    fn pending(pending: &Pending) -> Self {
-        match pending {
-            Pending::Sql(batch) => Self::sql(batch),
-            Pending::Push { remote, branch } => {
-                Self::new(&format!("Push {branch} to {remote}"), "")
-            }
-            Pending::Deploy { target, detail } => Self::new(&format!("Deploy to {target}"), detail),
-            Pending::Commit { message } => Self::new("Commit", message),
-            Pending::Install { packages, .. } => Self::new("Install", &packages.join(" ")),
-            Pending::Unconfined { command, .. } => Self::new("Run outside the sandbox", command),
-        }
-    }
-}
-
-#[derive(Serialize, TS)]
-pub(super) struct FileDiff {
-    path: String,
-    #[ts(type = r#""added" | "modified" | "deleted" | "renamed""#)]
-    kind: ChangeKind,
-    from: Option<String>,
-    binary: bool,
-    added: usize,
-    removed: usize,
-    /// The hunks, in unified form.
-    patch: String,
-    /// How many lines were left out of `patch`, for its size.
-    omitted: usize,
-}
-
-impl FileDiff {
-    /// `room` is how many lines may still be sent.
-    pub(super) fn new(
-        path: String,
-        kind: ChangeKind,
-        from: Option<String>,
-        diff: Diff,
-        room: &mut usize,
-    ) -> Self {
-        let (mut patch, mut omitted) = (String::new(), 0);
-        for hunk in diff.hunks {
-            let shown = hunk.lines.len().min(*room);
-            (*room, omitted) = (*room - shown, omitted + hunk.lines.len() - shown);
-            if shown > 0 {
-                patch.push_str(&format!("@@ -{} +{} @@\n", hunk.old_start, hunk.new_start));
-            }
-            for line in hunk.lines.iter().take(shown) {
-                let text = visible(&line.text);
-                patch.push_str(&format!("{}{text}\n", line.kind.sign()));
-            }
-        }
-        let Diff { binary, added, removed, .. } = diff;
-        let path = visible_line(&path).into_owned();
-        Self { path, kind, from, binary, added, removed, patch, omitted }
-    }
-}
-
-async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
-    let review = builder.app(&input.app)?.workspace().review(input.turn.parse()?)?;
-    let (mut files, mut room) = (Vec::new(), MAX_LINES);
-    for change in review.changes.changes() {
-        let (path, from) = (change.path.to_string(), change.from.as_ref().map(ToString::to_string));
-        files.push(FileDiff::new(path, change.kind, from, change.diff()?, &mut room));
-    }
-    let details = &review.record.details;
-    Ok(Reviewed {
-        files,
-        pending: details.pending.iter().map(Effect::pending).collect(),
-        committed: details.committed_sql.iter().map(Effect::sql).collect(),
-        digest: review.digest().to_string(),
-    })
 }
 
 #[derive(Deserialize, TS)]
@@ -185,30 +79,115 @@ struct Settle {
 #[derive(Deserialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Verdict {
-    Apply { digest: String },
+    Apply {
+        digest: String,
+        keep: Option<Choices>,
+    },
     Discard,
-    Reverse { way: Direction, rows: RowsChoice },
+    Reverse {
+        way: Direction,
+        rows: RowsChoice,
+    },
+    ReverseFile {
+        way: Direction,
+        file: String,
+    },
+    ApplySetAside {
+        #[ts(type = r#""mine" | "turn" | null"#)]
+        keep: Option<Side>,
+    },
+    DiscardSetAside,
 }
 
-async fn settle(builder: Builder, input: Settle) -> Answer {
-    let chat = builder.chat(&input.app, &input.chat)?;
-    let (workspace, link, turn) = (chat.workspace(), chat.link(), input.turn.parse()?);
-    let done = match input.verdict {
-        Verdict::Apply { digest } => {
-            let reviewed = Some(digest.parse()?);
-            let apply = Apply { selection: Selection::All, reviewed, ..Apply::default() };
-            workspace.apply(turn, apply, &link).await.map(|applied| {
-                for pending in applied.not_run {
-                    chat.warn(format!("Not run, because it needs its own approval: {pending}"));
+/// A side for each place of a turn's conflicts, in their order.
+#[derive(Deserialize, TS)]
+struct Choices {
+    #[ts(type = r#"Array<"mine" | "turn">"#)]
+    sides: Vec<Side>,
+    /// The digest of the conflicts that were shown.
+    seen: String,
+}
+
+#[derive(Serialize, TS)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Settled {
+    Done,
+    /// It went through, but left every file as it was. The turn's notices say why.
+    NoFileChanged,
+    /// The user's own edits are in the way, and choosing a side would let it go on.
+    Conflict {
+        message: String,
+    },
+}
+
+async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
+    let (chat, turn) = (builder.chat(&input.app, &input.chat)?, input.turn.parse()?);
+    let notices = Arc::new(Mutex::default());
+    let link = chat.link_with_notices(Arc::clone(&notices));
+    let settled = carry_out(input.verdict, chat.workspace(), turn, &link, &notices).await;
+    chat.show_turn(turn, std::mem::take(&mut locked(&notices)));
+    settled
+}
+
+async fn carry_out(
+    verdict: Verdict,
+    workspace: &Workspace,
+    turn: TurnId,
+    link: &Link,
+    notices: &Mutex<Vec<String>>,
+) -> Answer<Settled> {
+    let landed = match verdict {
+        Verdict::Apply { digest, keep } => {
+            let keep = match keep {
+                Some(Choices { sides, seen }) => {
+                    Some(Keep::Each { sides, seen: Some(seen.parse()?) })
                 }
+                None => None,
+            };
+            let apply = Apply { reviewed: Some(digest.parse()?), keep, ..Apply::default() };
+            workspace.apply(turn, apply, link).await.map(|applied| {
+                let not_run = |it| format!("Not run, because it needs its own approval: {it}");
+                locked(notices).extend(applied.not_run.iter().map(not_run));
             })
         }
-        Verdict::Discard => workspace.discard(turn, &link),
-        Verdict::Reverse { way, rows } => workspace
-            .reverse(turn, way.into(), escrow_agent::NewerRows::from(rows).into(), &link)
-            .await
-            .map(drop),
+        Verdict::ApplySetAside { keep } => {
+            let applied = workspace.apply_set_aside(Some(turn), keep, link).await;
+            let left = match &applied {
+                Ok(applied) => applied.last().map_or(&[][..], |it| &it.set_aside),
+                Err(Error::StillSetAside(left)) => left,
+                Err(_) => &[],
+            };
+            if left.iter().any(|it| it.reason == AsideReason::Changed) {
+                let message = format!("Still set aside: {}", SetAside::describe(left));
+                return Ok(Settled::Conflict { message });
+            }
+            applied.map(drop)
+        }
+        Verdict::Discard => workspace.discard(turn, link),
+        Verdict::DiscardSetAside => workspace.discard_set_aside(Some(turn)).map(drop),
+        Verdict::Reverse { way, rows } => {
+            return reverse(workspace, turn, way, NewerRows::from(rows).into(), link).await;
+        }
+        Verdict::ReverseFile { way, file } => {
+            let only = Reverse { only: vec![RelPath::new(file)?], ..Reverse::default() };
+            return reverse(workspace, turn, way, only, link).await;
+        }
     };
-    chat.show_turn(turn);
-    Ok(done?)
+    match landed {
+        Ok(()) => Ok(Settled::Done),
+        Err(error) if error.is_conflict() => Ok(Settled::Conflict { message: error.to_string() }),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// An undo has no side to choose, so its conflict is an error like any other.
+async fn reverse(
+    workspace: &Workspace,
+    turn: TurnId,
+    way: Direction,
+    what: Reverse,
+    link: &Link,
+) -> Answer<Settled> {
+    let applied = workspace.reverse(turn, way.into(), what, link).await?;
+    Ok(if applied.changes.is_empty() { Settled::NoFileChanged } else { Settled::Done })
 }

@@ -1,6 +1,6 @@
 //! What a chat shows, the same for a running turn and for a stored one.
 
-use escrow_agent::{Changed, TurnRecord};
+use escrow_agent::{TurnRecord, Workspace};
 use escrow_store::TurnState;
 use serde::Serialize;
 use serde_json::Value;
@@ -80,21 +80,34 @@ pub(crate) struct Outcome {
     pub(super) state: TurnState,
     pub(super) reason: Option<String>,
     pub(super) message: Option<String>,
-    pub(super) paths: Vec<String>,
+    /// How many source files it changes.
+    pub(super) files: usize,
+    /// How many files it changes that git ignores.
+    pub(super) local_files: usize,
+    /// It set something aside, which a later turn may have taken over since.
+    pub(super) has_set_aside: bool,
+    pub(super) is_undone_in_part: bool,
+    /// What the latest apply, undo or redo had to tell.
+    pub(super) notices: Vec<String>,
     /// It has SQL that waits, or that has run.
     pub(super) has_sql: bool,
     pub(super) cost_usd: Option<f64>,
 }
 
-impl From<TurnRecord> for Outcome {
-    fn from(TurnRecord { turn, details }: TurnRecord) -> Self {
+impl Outcome {
+    pub(super) fn new(workspace: &Workspace, TurnRecord { turn, details }: TurnRecord) -> Self {
+        let local_files = details.changes.iter().filter(|change| change.local).count();
         Self {
             turn: turn.id.to_string(),
             state: turn.state,
             has_sql: !(details.committed_sql.is_empty() && details.pending_sql().is_empty()),
             reason: details.cause.as_ref().map(|cause| cause.reason.to_string()),
             message: details.cause.map(|cause| cause.message),
-            paths: details.changes.into_iter().map(|Changed { path, .. }| path).collect(),
+            files: details.changes.len() - local_files,
+            local_files,
+            has_set_aside: !details.set_aside.is_empty(),
+            is_undone_in_part: workspace.is_undone_in_part(turn.id),
+            notices: Vec::new(),
             cost_usd: details.usage.cost_usd,
         }
     }

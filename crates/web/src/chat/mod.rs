@@ -116,7 +116,7 @@ impl Chat {
         let held = self.conversation.try_lock().ok().and_then(|it| it.held().ok().flatten());
         let was_held = state.view.status.held.as_ref().and_then(|held| held.turn.parse().ok());
         for turn in was_held.into_iter().chain(held.map(|record| record.turn.id)) {
-            self.put_turn(state, turn);
+            self.put_turn(state, turn, Vec::new());
         }
     }
 
@@ -182,34 +182,45 @@ impl Chat {
         locked(&self.state).view.take_ask(id)
     }
 
-    pub(crate) fn warn(&self, text: String) {
-        locked(&self.state).view.push(Body::Warning { text });
-    }
-
     /// A link whose events and questions go to this chat's tabs.
     pub(crate) fn link(self: &Arc<Self>) -> Link {
         let chat = Arc::downgrade(self);
         Link::attended(move |event| {
-            let Some(chat) = chat.upgrade() else { return };
-            match event {
-                Event::TurnEnd(end) => chat.show_turn(end.turn),
-                event => locked(&chat.state).view.apply(event),
+            if let Some(chat) = chat.upgrade() {
+                chat.show(event);
             }
         })
     }
 
-    /// Shows where a turn stands now.
-    pub(crate) fn show_turn(&self, turn: TurnId) {
-        self.put_turn(&mut locked(&self.state), turn);
+    /// As [`Self::link`], but warnings are gathered, to be shown beside the turn that they are about.
+    pub(crate) fn link_with_notices(self: &Arc<Self>, notices: Arc<Mutex<Vec<String>>>) -> Link {
+        let chat = Arc::downgrade(self);
+        Link::attended(move |event| match (event, chat.upgrade()) {
+            (Event::Warning { message }, _) => locked(&notices).push(message),
+            (event, Some(chat)) => chat.show(event),
+            (_, None) => {}
+        })
     }
 
-    fn put_turn(&self, state: &mut State, turn: TurnId) {
+    fn show(&self, event: Event) {
+        match event {
+            Event::TurnEnd(end) => self.show_turn(end.turn, Vec::new()),
+            event => locked(&self.state).view.apply(event),
+        }
+    }
+
+    /// Shows where a turn stands now.
+    pub(crate) fn show_turn(&self, turn: TurnId, notices: Vec<String>) {
+        self.put_turn(&mut locked(&self.state), turn, notices);
+    }
+
+    fn put_turn(&self, state: &mut State, turn: TurnId, notices: Vec<String>) {
         let Ok(record) = self.workspace().turn(turn) else { return };
         if record.turn.conversation != Some(self.id) {
             return;
         }
         let is_held = record.turn.state == escrow_store::TurnState::Held;
-        let outcome = item::Outcome::from(record);
+        let outcome = item::Outcome { notices, ..item::Outcome::new(self.workspace(), record) };
         let held = &mut state.view.status.held;
         held.take_if(|held| held.turn == outcome.turn);
         if is_held {

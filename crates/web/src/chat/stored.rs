@@ -79,7 +79,7 @@ pub(crate) fn page(workspace: &Workspace, id: ConversationId, before: Option<u64
         let ended = entry.turn.filter(|turn| next != Some(*turn));
         let record = ended.and_then(|turn| workspace.turn(turn).ok());
         let record = record.filter(|record| record.turn.state != TurnState::Running);
-        page.items.extend(record.map(|record| Outcome::from(record).into()));
+        page.items.extend(record.map(|record| Outcome::new(workspace, record).into()));
     }
     Ok(page)
 }

@@ -9,7 +9,7 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 const GATHER_MS = 25;
 const RECONNECT_MS = 1500;
 
-export const UNREACHABLE = "Escrow is not running. Start “escrow web” again and open the address that it prints.";
+export const UNREACHABLE = "Escrow is not running. Start it again and open the address that it prints.";
 
 /** An address of the API, for a socket or an image, which cannot send a header. */
 export function apiUrl(path: string, query: Record<string, string> = {}): string {

@@ -58,6 +58,8 @@ digest: string,
  */
 hosts: Array<string>, };
 
+export type Aside = { why: string, paths: Array<string>, };
+
 export type Ask = { id: number, body: AskBody, };
 
 export type AskBody = { "type": "consent", title: string, detail: string, grant: string | null, sources: Array<string>, choices: Array<"once" | "conversation" | "always">, } | { "type": "question", text: string, options: Array<string>, };
@@ -86,6 +88,12 @@ export type AuditRow = { number: number, time: number, kind: string, actor: stri
 
 export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "media" } & Picture | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
 
+export type CacheFolder = { path: string, removed: boolean,
+/**
+ * How many files the turn wrote there.
+ */
+files: number, };
+
 export type ChangeApp = { app: string, change: AppChange, };
 
 export type ChangeLink = { app: string, change: LinkChange, };
@@ -94,7 +102,7 @@ export type ChatControl = { "type": "stop" } | { "type": "resume" } | { "type": 
 
 export type ChatInfo = { id: string, title: string, updated: number, };
 
-export type ChatRequest = { "type": "words", text: string, picked: Array<Picked>, attachments: Array<Attachment>, } | { "type": "retry" } | { "type": "accept_plan" } | { "type": "fix_problems", message: string | null, } | { "type": "fix_log", number: number, } | { "type": "fix_start" } | { "type": "fix_finding", finding: Finding, } | { "type": "security_review" };
+export type ChatRequest = { "type": "words", text: string, picked: Array<Picked>, attachments: Array<Attachment>, } | { "type": "retry" } | { "type": "accept_plan" } | { "type": "merge" } | { "type": "fix_problems", message: string | null, } | { "type": "fix_log", number: number, } | { "type": "fix_start" } | { "type": "fix_finding", finding: Finding, } | { "type": "security_review" };
 
 export type ChatStatus = { running: boolean,
 /**
@@ -122,7 +130,25 @@ export type CheckedOut = { branch: string, commit: string,
  */
 paths: Array<string>, };
 
+export type Choices = { sides: Array<"mine" | "turn">,
+/**
+ * The digest of the conflicts that were shown.
+ */
+seen: string, };
+
 export type Commands = { install: string | null, start: string | null, };
+
+export type ConflictPlace = {
+/**
+ * With no line, it is the whole file.
+ */
+line: number | null, before: string, mine: string, turn: string, after: string, };
+
+export type Conflicts = { files: Array<FileConflict>,
+/**
+ * Names both sides of every place, so that a choice applies only to what was shown.
+ */
+digest: string, };
 
 export type ControlPreview = { app: string, control: PreviewControl, };
 
@@ -208,6 +234,12 @@ export type EnvVariable = { name: string, file: string,
  */
 value: string | null, };
 
+export type FileConflict = { path: string,
+/**
+ * What stands in the way, in words that follow the path.
+ */
+reason: string, places: Array<ConflictPlace>, };
+
 export type FileContent = { path: string,
 /**
  * `None` for a file that is not text.
@@ -218,7 +250,11 @@ text: string | null,
  */
 revision: string, };
 
-export type FileDiff = { path: string, kind: "added" | "modified" | "deleted" | "renamed", from: string | null, binary: boolean, added: number, removed: number,
+export type FileDiff = { path: string,
+/**
+ * The path as it is spelt, which names the file in a call.
+ */
+id: string, kind: "added" | "modified" | "deleted" | "renamed", from: string | null, binary: boolean, added: number, removed: number,
 /**
  * The hunks, in unified form.
  */
@@ -281,6 +317,12 @@ url: string, commit: string,
  * Milliseconds since 1970.
  */
 time: number, };
+
+export type LocalFile = { path: string,
+/**
+ * The path as it is spelt, which names the file in a call.
+ */
+id: string, kind: "added" | "modified" | "deleted" | "renamed", from: string | null, };
 
 export type Location = { path: string, line: number, column: number, };
 
@@ -360,7 +402,23 @@ export type OnBranch = { app: string, name: string, };
 
 export type Origin = { "type": "template", id: string, } | { "type": "folder" } | { "type": "git", url: string, } | { "type": "copy", of: string, };
 
-export type Outcome = { turn: string, state: "running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone", reason: string | null, message: string | null, paths: Array<string>,
+export type Outcome = { turn: string, state: "running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone", reason: string | null, message: string | null,
+/**
+ * How many source files it changes.
+ */
+files: number,
+/**
+ * How many files it changes that git ignores.
+ */
+local_files: number,
+/**
+ * It set something aside, which a later turn may have taken over since.
+ */
+has_set_aside: boolean, is_undone_in_part: boolean,
+/**
+ * What the latest apply, undo or redo had to tell.
+ */
+notices: Array<string>,
 /**
  * It has SQL that waits, or that has run.
  */
@@ -500,7 +558,23 @@ export type Restoring = { app: string, version: string, rows: RowsChoice, };
 
 export type Reversing = { app: string, turn: string, way: Direction, };
 
-export type Reviewed = { files: Array<FileDiff>,
+export type Reviewed = {
+/**
+ * The changes to source.
+ */
+files: Array<FileDiff>,
+/**
+ * The changes to what git ignores, deletions first.
+ */
+local: Array<LocalFile>,
+/**
+ * How many were left out of `local`, for its size.
+ */
+omitted_local: number, caches: Array<CacheFolder>,
+/**
+ * What it has set aside; for a held turn, what it will.
+ */
+set_aside: Array<Aside>,
 /**
  * What waits besides files.
  */
@@ -608,6 +682,8 @@ key: string | null, };
 
 export type Settle = { app: string, chat: string, turn: string, verdict: Verdict, };
 
+export type Settled = { "type": "done" } | { "type": "no_file_changed" } | { "type": "conflict", message: string, };
+
 export type Setup = {
 /**
  * The model of the next turn, unless there is a `problem`.
@@ -630,7 +706,7 @@ export type TreeEntry = { path: string, folder: boolean, };
 
 export type Unapplied = { migrations: Array<PlannedMigration>, digest: string, };
 
-export type Verdict = { "type": "apply", digest: string, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, };
+export type Verdict = { "type": "apply", digest: string, keep: Choices | null, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, } | { "type": "reverse_file", way: Direction, file: string, } | { "type": "apply_set_aside", keep: "mine" | "turn" | null, } | { "type": "discard_set_aside" };
 
 export type Verified = { entries: number, problem: string | null, };
 
@@ -691,6 +767,9 @@ export interface Calls {
   stop_publish: { input: InApp; output: null };
   publish_progress: { input: InApp; output: PublishProgress | null };
   export_dockerfile: { input: InApp; output: Array<string> };
+  review_turn: { input: InTurn; output: Reviewed };
+  turn_conflicts: { input: InTurn; output: Conflicts };
+  turn_set_aside: { input: InTurn; output: Array<Aside> };
   setup: { input: Nothing; output: Setup };
   models: { input: Nothing; output: Array<ModelOffer> };
   choose_model: { input: ModelChoice; output: null };
@@ -699,7 +778,6 @@ export interface Calls {
   set_grant: { input: SetGrant; output: null };
   audit: { input: AuditOf; output: Array<AuditRow> };
   verify_audit: { input: Nothing; output: Verified };
-  review_turn: { input: InTurn; output: Reviewed };
   turn_warning: { input: Reversing; output: string | null };
-  settle_turn: { input: Settle; output: null };
+  settle_turn: { input: Settle; output: Settled };
 }

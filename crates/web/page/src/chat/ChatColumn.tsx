@@ -2,6 +2,7 @@ import { CircleAlert, MessageSquare } from "lucide-react";
 import { useEffect, useRef } from "react";
 import type { ChatRequest } from "../api/types";
 import { useApp } from "../app/context";
+import { ChatIsRunning } from "../review/SetAside";
 import { setQuery } from "../route";
 import { SetupNotice } from "../settings/setup";
 import { Button, Spinner } from "../ui/controls";
@@ -47,7 +48,7 @@ function Transcript({ state, loadOlder }: { state: ChatState; loadOlder: () => P
             Show earlier messages
           </Button>
         )}
-        {items.map((item) => <ItemView key={item.id} item={item} />)}
+        <ChatIsRunning value={status.running}>{items.map((item) => <ItemView key={item.id} item={item} />)}</ChatIsRunning>
         {status.running && (
           <p className="row muted working">
             <Spinner />

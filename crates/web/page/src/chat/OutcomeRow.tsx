@@ -1,32 +1,60 @@
 import { CircleCheck, CirclePause, CircleX, Redo2, Undo2 } from "lucide-react";
 import { useState } from "react";
-import { call, sentence, useQuery } from "../api/client";
-import type { Outcome, RowsChoice } from "../api/types";
+import { call, sentence } from "../api/client";
+import type { Direction, Outcome, RowsChoice } from "../api/types";
 import { useApp } from "../app/context";
-import { dollars } from "../format";
 import { NewerRows } from "../data/NewerRows";
+import { dollars } from "../format";
+import { LandedChanges } from "../review/LandedChanges";
+import { SetAside } from "../review/SetAside";
+import { useSettle } from "../review/useSettle";
 import { Button } from "../ui/controls";
-import { Dialog } from "../ui/Dialog";
-import { Loaded, Notice } from "../ui/states";
+import { Notice } from "../ui/states";
 import { useAction } from "../ui/toasts";
-import { changed, TurnChanges } from "./effects";
+import { changed } from "./effects";
 
-function Changes({ turn, onClose }: { turn: string; onClose: () => void }) {
-  const review = useQuery("review_turn", { app: useApp().app, turn });
+function Reverse({ turn, way }: { turn: string; way: Direction }) {
+  const { app } = useApp();
+  const settle = useSettle(turn);
+  const [busy, run] = useAction();
+  const [warning, setWarning] = useState<string | null>(null);
+  const label = way === "undo" ? "Undo" : "Redo";
+  const reverse = (rows: RowsChoice) => settle({ type: "reverse", way, rows });
+  const begin = async () => {
+    const due = await call("turn_warning", { app, turn, way });
+    if (due) setWarning(due);
+    else await reverse("ask");
+  };
   return (
-    <Dialog wide title="Changes in this step" onClose={onClose}>
-      <Loaded query={review}>{(reviewed) => <TurnChanges {...reviewed} />}</Loaded>
-    </Dialog>
+    <>
+      <Button look="quiet" icon={way === "undo" ? Undo2 : Redo2} busy={busy} onClick={() => run(begin)}>{label}</Button>
+      {warning && <NewerRows title={`${label} this step?`} action={label} warning={warning} run={reverse} onClose={() => setWarning(null)} />}
+    </>
   );
 }
 
-export function OutcomeRow({ outcome }: { outcome: Outcome }) {
-  const { app, chat } = useApp();
-  const [busy, run] = useAction();
+function Landed({ outcome }: { outcome: Outcome }) {
   const [looking, setLooking] = useState(false);
-  const [warning, setWarning] = useState<string | null>(null);
-  const { turn, state } = outcome;
-  switch (state) {
+  const { turn, state, is_undone_in_part } = outcome;
+  const applied = state === "applied";
+  return (
+    <div className={`outcome ${state}`}>
+      {applied ? <CircleCheck aria-hidden /> : <Undo2 aria-hidden />}
+      <span className="grow">
+        {applied ? "Applied to " : "Undone in "}
+        <button type="button" className="link" onClick={() => setLooking(true)}>{changed(outcome) || "0 files"}</button>
+        {is_undone_in_part && ", partly undone"}
+        {!!outcome.cost_usd && ` · ${dollars(outcome.cost_usd)}`}
+      </span>
+      {is_undone_in_part && <Reverse turn={turn} way="redo" />}
+      <Reverse turn={turn} way={applied ? "undo" : "redo"} />
+      {looking && <LandedChanges outcome={outcome} onClose={() => setLooking(false)} />}
+    </div>
+  );
+}
+
+function Standing({ outcome }: { outcome: Outcome }) {
+  switch (outcome.state) {
     case "running":
     case "unchanged":
       return null;
@@ -37,28 +65,17 @@ export function OutcomeRow({ outcome }: { outcome: Outcome }) {
     case "discarded":
       return <p className="outcome"><CircleX aria-hidden />Discarded. Your app is unchanged.</p>;
     case "applied":
-    case "undone": {
-      const applied = state === "applied";
-      const [way, label] = applied ? (["undo", "Undo"] as const) : (["redo", "Redo"] as const);
-      const reverse = (rows: RowsChoice) => call("settle_turn", { app, chat, turn, verdict: { type: "reverse", way, rows } });
-      const begin = async () => {
-        const due = await call("turn_warning", { app, turn, way });
-        if (due) setWarning(due);
-        else await reverse("ask");
-      };
-      return (
-        <div className={`outcome ${state}`}>
-          {applied ? <CircleCheck aria-hidden /> : <Undo2 aria-hidden />}
-          <span className="grow">
-            {applied ? "Applied to " : "Undone in "}
-            <button type="button" className="link" onClick={() => setLooking(true)}>{changed(outcome) || "0 files"}</button>
-            {!!outcome.cost_usd && ` · ${dollars(outcome.cost_usd)}`}
-          </span>
-          <Button look="quiet" icon={applied ? Undo2 : Redo2} busy={busy} onClick={() => run(begin)}>{label}</Button>
-          {warning && <NewerRows title={`${label} this step?`} action={label} warning={warning} run={reverse} onClose={() => setWarning(null)} />}
-          {looking && <Changes turn={turn} onClose={() => setLooking(false)} />}
-        </div>
-      );
-    }
+    case "undone":
+      return <Landed outcome={outcome} />;
   }
+}
+
+export function OutcomeRow({ outcome }: { outcome: Outcome }) {
+  return (
+    <>
+      <Standing outcome={outcome} />
+      {outcome.notices.length > 0 && <Notice tone="warn">{outcome.notices.map(sentence).join("\n")}</Notice>}
+      <SetAside outcome={outcome} />
+    </>
+  );
 }

@@ -1,11 +1,11 @@
-import type { Effect, Outcome, Reviewed } from "../api/types";
+import type { Effect, Outcome } from "../api/types";
 import { count } from "../format";
 import { Detail } from "../ui/Detail";
-import { Diffs } from "../ui/Patch";
 
-/** "2 files and the database", or nothing. */
-export function changed({ paths, has_sql }: Outcome): string {
-  return [paths.length > 0 && count(paths.length, "file"), has_sql && "the database"].filter(Boolean).join(" and ");
+/** "2 files, 40 local files and the database", or nothing. */
+export function changed({ files, local_files, has_sql }: Outcome): string {
+  const parts = [files > 0 && count(files, "file"), local_files > 0 && count(local_files, "local file"), has_sql && "the database"];
+  return new Intl.ListFormat("en-GB").format(parts.filter((part) => part !== false));
 }
 
 /** What a turn does besides changing files, each in full. */
@@ -16,13 +16,4 @@ export function Effects({ effects }: { effects: Pick<Effect, "title" | "detail">
       {detail && <Detail title={title} text={detail} />}
     </div>
   ));
-}
-
-export function TurnChanges({ files, pending, committed }: Reviewed) {
-  return (
-    <>
-      <Effects effects={[...committed, ...pending]} />
-      <Diffs files={files} />
-    </>
-  );
 }

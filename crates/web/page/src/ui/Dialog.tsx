@@ -1,5 +1,5 @@
 import { X } from "lucide-react";
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, type SyntheticEvent, useId, useLayoutEffect, useRef, useState } from "react";
 import { createPortal } from "react-dom";
 import { messageOf } from "../api/client";
 import { Button, Field, IconButton } from "./controls";
@@ -11,11 +11,13 @@ interface DialogProps {
   onClose: () => void;
   children: ReactNode;
   /** What the main button says and does. The dialog closes if it works, and shows the error if not. */
-  confirm?: { label: string; danger?: boolean; run: () => Promise<unknown> };
+  confirm?: { label: string; danger?: boolean; disabled?: boolean; hint?: string; run: () => Promise<unknown> };
+  /** News that stays in sight however far the body is scrolled. */
+  status?: ReactNode;
 }
 
 /** A modal dialog, open for as long as it is mounted. */
-export function Dialog({ title, wide, onClose, children, confirm }: DialogProps) {
+export function Dialog({ title, wide, onClose, children, confirm, status }: DialogProps) {
   const id = useId();
   const ref = useRef<HTMLDialogElement>(null);
   const [busy, setBusy] = useState(false);
@@ -35,8 +37,13 @@ export function Dialog({ title, wide, onClose, children, confirm }: DialogProps)
       setBusy(false);
     });
   };
+  // React hands the event on to a dialog that this one was opened from.
+  const cancel = (event: SyntheticEvent) => {
+    event.stopPropagation();
+    onClose();
+  };
   return createPortal(
-    <dialog ref={ref} className={wide ? "dialog wide" : "dialog"} aria-labelledby={id} onCancel={onClose}>
+    <dialog ref={ref} className={wide ? "dialog wide" : "dialog"} aria-labelledby={id} onCancel={cancel}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -48,14 +55,13 @@ export function Dialog({ title, wide, onClose, children, confirm }: DialogProps)
           <h2 id={id}>{title}</h2>
           <IconButton label="Close" icon={X} onClick={onClose} />
         </div>
-        <div className="dialog-body">
-          {children}
-          {error && <Notice tone="bad">{error}</Notice>}
-        </div>
+        <div className="dialog-body">{children}</div>
+        {(status || error) && <div className="dialog-status">{status}{error && <Notice tone="bad">{error}</Notice>}</div>}
         {confirm && (
           <div className="dialog-foot">
+            {confirm.hint && <small className="grow">{confirm.hint}</small>}
             <Button onClick={onClose}>Cancel</Button>
-            <Button type="submit" look={confirm.danger ? "danger" : "primary"} busy={busy}>
+            <Button type="submit" look={confirm.danger ? "danger" : "primary"} busy={busy} disabled={confirm.disabled}>
               {confirm.label}
             </Button>
           </div>

@@ -1,8 +1,9 @@
 import { ChevronRight } from "lucide-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { FileDiff } from "../api/types";
 import { count } from "../format";
 import { Badge } from "./controls";
+import { Some } from "./Some";
 
 const OPEN_LINES = 400;
 const LOOKS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
@@ -38,13 +39,21 @@ function File({ file, startsOpen }: { file: FileDiff; startsOpen: boolean }) {
   );
 }
 
-export function Diffs({ files }: { files: FileDiff[] }) {
+/** `action` gives a control to put beside each file. */
+export function Diffs({ files, action }: { files: FileDiff[]; action?: (file: FileDiff) => ReactNode }) {
   if (files.length === 0) return <p className="muted">No files changed.</p>;
   return (
     <div className="stack">
-      {files.map((file, index) => (
-        <File key={file.path} file={file} startsOpen={index < 10 && file.added + file.removed <= OPEN_LINES} />
-      ))}
+      <Some items={files} first={100}>
+        {(shown) =>
+          shown.map((file, index) => (
+            <div key={file.id} className="diff-row">
+              <File file={file} startsOpen={index < 10 && file.added + file.removed <= OPEN_LINES} />
+              {action?.(file)}
+            </div>
+          ))
+        }
+      </Some>
     </div>
   );
 }
@@ -61,6 +70,6 @@ export function parsePatch(patch: string): FileDiff[] {
       const kind = /^new file/m.test(head) ? "added" : /^deleted file/m.test(head) ? "deleted" : from ? "renamed" : "modified";
       const path = / "?b\/(.*?)"?$/m.exec(head)?.[1] ?? "";
       const [added, removed] = [body.match(/^\+/gm)?.length ?? 0, body.match(/^-/gm)?.length ?? 0];
-      return { path, kind, from, binary: /^(GIT binary|Binary files)/m.test(head), added, removed, patch: body, omitted: 0 };
+      return { path, id: path, kind, from, binary: /^(GIT binary|Binary files)/m.test(head), added, removed, patch: body, omitted: 0 };
     });
 }
