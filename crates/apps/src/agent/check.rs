@@ -1,7 +1,10 @@
 //! Before a turn lands, the errors that it introduced go back to the model.
 
+use std::collections::HashSet;
+
 use escrow_agent::extension::{Failure, TurnHandle};
 use escrow_agent::policy::{Effect, Grant, Source};
+use escrow_stage::{Change, Stage};
 
 use super::{AppGuest, Workbench};
 use crate::locked;
@@ -13,13 +16,21 @@ use crate::types::{Problem, ProblemKind};
 /// The configuration's rule for this tool governs the automatic check too.
 const TOOL: &str = "check_app";
 
+/// A local file counts, since an app may load one that a tool generates. What a build makes does not.
+fn changes_code(stage: &Stage) -> Result<bool, Failure> {
+    let changes = stage.changes()?;
+    let is_code = |change: &&Change| change.path.as_path().extension().is_none_or(|it| it != "md");
+    // One file answers for its folder, which may hold thousands.
+    let mut folders = HashSet::new();
+    let mut local = changes.local().into_iter().filter(is_code);
+    Ok(changes.source().any(|change| is_code(&change))
+        || local
+            .any(|it| folders.insert(it.path.parent()) && !stage.is_in_generated_folder(&it.path)))
+}
+
 impl AppGuest {
     pub(super) async fn check_turn(&self, turn: TurnHandle<'_>) -> Result<Option<String>, Failure> {
-        let is_prose = |change: &escrow_stage::Change| {
-            change.path.as_path().extension().is_some_and(|it| it == "md")
-        };
-        // A turn that only ran a build or the tests has changed local files, and no code.
-        if turn.stage().changes()?.source().all(is_prose) || turn.bans(TOOL) {
+        if !changes_code(turn.stage())? || turn.bans(TOOL) {
             return Ok(None);
         }
         let mut bench = self.bench().await?;

@@ -11,6 +11,7 @@ use crate::world::*;
 crate::cases![
     a_plain_project_gets_nothing,
     new_errors_go_back_at_most_twice_and_old_ones_never,
+    a_local_file_is_checked_but_a_build_folder_is_not,
     a_screenshot_shows_the_staged_app_and_an_element_knows_its_source,
     a_turn_builds_three_times,
     a_key_goes_through_the_form_and_never_to_the_model,
@@ -40,6 +41,22 @@ async fn new_errors_go_back_at_most_twice_and_old_ones_never() {
     let talk =
         chat.say("Go on.", [Reply::shell("sed -i '1i // moved' main.js"), Reply::done()]).await;
     assert_eq!((talk.requests.len(), app.versions().await.unwrap().len()), (2, 3));
+}
+
+async fn a_local_file_is_checked_but_a_build_folder_is_not() {
+    let builder = Builder::new();
+    let app = builder.create("html").await;
+    write(&app, ".gitignore", "dist\ngenerated.js\n");
+    write(&app, "index.html", "<script src=dist/a.js></script><script src=generated.js></script>");
+    write(&app, "generated.js", "");
+    let mut chat = Chat::new(&app);
+    let build = Reply::shell("mkdir dist; echo 'built();' > dist/a.js");
+    let talk = chat.say("Build.", [build, Reply::done()]).await;
+    assert_eq!((talk.requests.len(), talk.end.outcome), (2, Outcome::Applied));
+
+    let generate = Reply::shell("echo 'missing();' > generated.js");
+    let talk = chat.say("Generate.", [generate, Reply::done()]).await;
+    has(&talk.news(2), "missing is not defined");
 }
 
 async fn a_screenshot_shows_the_staged_app_and_an_element_knows_its_source() {
