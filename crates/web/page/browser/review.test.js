@@ -102,7 +102,7 @@ await steps(tab, {
   async "a conflict shows both sides as text, and each place keeps the one chosen"() {
     await clash(index("Corner Bakery", "Closed on Mondays"), index(`My Bakery ${HOSTILE}`, "Open late"));
     await inspect("conflict-banner");
-    await click("Choose…");
+    await click("Choose");
     await sees(HOSTILE, dialog);
     await sees("Corner Bakery", dialog);
     assert.equal(await dialog.locator("img").count(), 0);
@@ -118,7 +118,7 @@ await steps(tab, {
 
   async "one side is kept everywhere, but not over an edit that was never shown"() {
     await clash(index("A", "A"), index("B", "B"));
-    await click("Choose…");
+    await click("Choose");
     await click("This step’s everywhere");
     save("index.html", index("Unseen", "B"));
     const apply = tab.button("Apply", dialog);
@@ -133,18 +133,18 @@ await steps(tab, {
     assert.equal(read("index.html"), index("A", "A"));
 
     await clash(index("C", "C"), index("D", "D"));
-    await click("Choose…");
+    await click("Choose");
     await click("Mine everywhere");
     await apply.click();
     await gone(banner);
     assert.equal(read("index.html"), index("D", "D"));
-    await inspect("conflict-all-mine");
+    await sees("No file was changed", outcome);
   },
 
   async "the model merges, and its markers never land"() {
     await clash(index("Turn", "D"), index("Mine", "D"));
     await tab.turn(() => click("Let the model merge"), { text: "I did nothing." });
-    await click("Choose…");
+    await click("Choose");
     assert.equal(read("index.html"), index("Mine", "D"));
     await tab.turn(() => click("Let the model merge", dialog), ...rewrite(index("Mine and Turn", "D")));
     assert.match(await script(), /<<<<<<<[^]*Mine[^]*>>>>>>>/);
@@ -195,13 +195,21 @@ await steps(tab, {
     await inspect("undo-file");
     await click("Close");
     await page.reload();
-    await sees("partly undone", outcome);
+    await sees("Partly undone", outcome);
     await inspect("partly-undone");
+    await click("2 files and 3,002 local files", outcome);
+    await click("Undo out/zz-checkpoint");
+    await sees("that has been done for out/zz-checkpoint already", dialog);
+    await click("Redo out/zz-checkpoint");
+    await sees("Redone in out/zz-checkpoint", dialog);
+    assert.ok(!has("out/zz-checkpoint"));
+    await inspect("redo-file");
+    await click("Close");
   },
 
   async "an undo says which local file it left"() {
     await click("Undo", outcome);
-    await sees("Undone in", outcome);
+    await sees(/^Undone in/, outcome);
     await sees("build.log was left as it is", chat);
     assert.deepEqual([read("build.log"), has("out/2999.js"), read("index.html")], ["written since", false, index("Mine and Turn", "D")]);
     await inspect("left");

@@ -26,7 +26,6 @@ const REASONS: Record<string, string> = {
   budget: "This step reached its limit",
   review: "Ready for your review",
   needs_approval: "This step needs your approval",
-  conflict: "The app changed in the meantime",
 };
 
 export function HeldBanner({ held }: { held: Outcome }) {
@@ -64,7 +63,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
   const isConflict = held.reason === "conflict";
   return (
     <section className="attention" aria-label="Held changes">
-      <h2><CirclePause aria-hidden />{REASONS[held.reason ?? ""] ?? "Held for your review"}</h2>
+      <h2><CirclePause aria-hidden />{clashing.length > 0 ? "This step clashes with your edits" : (REASONS[held.reason ?? ""] ?? "Held for your review")}</h2>
       <p>Your app is unchanged. {subject ? `Changes to ${subject} wait` : "This waits"} here until you decide.</p>
       {held.message && held.reason !== "review" && !(isConflict && clashing.length > 0) && <small>{sentence(held.message)}</small>}
       {clashing[0] && (
@@ -82,7 +81,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
         <div className="row end">
           <Button disabled={busy} onClick={() => setDialog("discard")}>Discard</Button>
           {clashing.length > 0 ? (
-            <Button look="primary" busy={busy} disabled={!review.data} onClick={() => setChoosing(true)}>Choose…</Button>
+            <Button look="primary" busy={busy} disabled={!review.data} onClick={() => setChoosing(true)}>Choose</Button>
           ) : (
             <Button look="primary" busy={busy} disabled={!review.data} onClick={() => run(() => apply(null))}>Apply</Button>
           )}

@@ -36,18 +36,20 @@ function Reverse({ turn, way }: { turn: string; way: Direction }) {
 function Landed({ outcome }: { outcome: Outcome }) {
   const [looking, setLooking] = useState(false);
   const { turn, state, is_undone_in_part } = outcome;
-  const applied = state === "applied";
+  const [applied, subject] = [state === "applied", changed(outcome)];
+  if (applied && !subject) return <p className="outcome applied"><CircleCheck aria-hidden />Done. No file was changed.</p>;
   return (
     <div className={`outcome ${state}`}>
       {applied ? <CircleCheck aria-hidden /> : <Undo2 aria-hidden />}
       <span className="grow">
-        {applied ? "Applied to " : "Undone in "}
-        <button type="button" className="link" onClick={() => setLooking(true)}>{changed(outcome) || "0 files"}</button>
-        {is_undone_in_part && ", partly undone"}
+        {is_undone_in_part ? "Partly undone in " : applied ? "Applied to " : "Undone in "}
+        <button type="button" className="link" onClick={() => setLooking(true)}>{subject || "0 files"}</button>
         {!!outcome.cost_usd && ` · ${dollars(outcome.cost_usd)}`}
       </span>
-      {is_undone_in_part && <Reverse turn={turn} way="redo" />}
-      <Reverse turn={turn} way={applied ? "undo" : "redo"} />
+      <div className="row end">
+        {is_undone_in_part && <Reverse turn={turn} way="redo" />}
+        <Reverse turn={turn} way={applied ? "undo" : "redo"} />
+      </div>
       {looking && <LandedChanges outcome={outcome} onClose={() => setLooking(false)} />}
     </div>
   );

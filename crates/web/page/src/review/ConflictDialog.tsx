@@ -63,11 +63,11 @@ export function ConflictDialog({ conflicts: { files, digest }, apply, merge, onC
       onClose={onClose}
       confirm={{ label: "Apply", disabled: open > 0, hint: open > 0 ? `${count(open, "place")} left to choose` : undefined, run: () => apply({ sides: chosen, seen: digest }) }}
     >
-      <p>You and this step both changed {count(places.length, "place")}. Choose a version for each, or have the model combine them. All other changes are kept, yours and the step’s.</p>
+      <p>You and this step both changed {count(places.length, "place")}. Choose which version stays, or have the model combine them. All other changes are kept, yours and the step’s.</p>
       <div className="row wrap">
-        <Button onClick={() => chooseAll("mine")}>Mine everywhere</Button>
-        <Button onClick={() => chooseAll("turn")}>This step’s everywhere</Button>
-        <Button className="end" icon={Merge} onClick={merge}>Let the model merge</Button>
+        {places.length > 1 && <Button onClick={() => chooseAll("mine")}>Mine everywhere</Button>}
+        {places.length > 1 && <Button onClick={() => chooseAll("turn")}>This step’s everywhere</Button>}
+        <Button icon={Merge} onClick={merge}>Let the model merge</Button>
       </div>
       <Some items={places} first={30}>
         {(shown) => shown.map((it, index) => <Place key={index} {...it} chosen={sides[index]} onChoose={(side) => setChoice({ digest, sides: sides.with(index, side) })} />)}

@@ -1,7 +1,7 @@
 import { Redo2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { messageOf, sentence, useQuery } from "../api/client";
-import type { LocalFile, Outcome } from "../api/types";
+import type { Direction, LocalFile, Outcome } from "../api/types";
 import { useApp } from "../app/context";
 import { Button, type Tone } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
@@ -15,16 +15,17 @@ export function LandedChanges({ outcome, onClose }: { outcome: Outcome; onClose:
   const { turn, state, notices } = outcome;
   const review = useQuery("review_turn", { app: useApp().app, turn }, outcome.files + outcome.local_files);
   const settle = useSettle(turn);
-  const [startsUndone] = useState(state === "undone");
-  const [undone, setUndone] = useState<ReadonlyMap<string, boolean>>(new Map());
+  // A turn that is undone in part does not say which part, so each file then offers both ways.
+  const [atFirst] = useState<Direction[]>(outcome.is_undone_in_part ? ["redo", "undo"] : [state === "undone" ? "redo" : "undo"]);
+  const [nextWay, setNextWay] = useState<ReadonlyMap<string, Direction[]>>(new Map());
   const [working, setWorking] = useState<string>();
   const [news, setNews] = useState<{ tone: Tone; text: string }>();
-  const reverse = async ({ id, path }: LocalFile, way: "undo" | "redo") => {
+  const reverse = async ({ id, path }: LocalFile, way: Direction) => {
     setWorking(id);
     setNews(undefined);
     try {
       if ((await settle({ type: "reverse_file", way, file: id })).type === "done") {
-        setUndone((known) => new Map(known).set(id, way === "undo"));
+        setNextWay((known) => new Map(known).set(id, [way === "undo" ? "redo" : "undo"]));
         setNews({ tone: "good", text: `${way === "undo" ? "Undone" : "Redone"} in ${path}.` });
       } else {
         setNews({ tone: "warn", text: "Nothing was changed." });
@@ -34,14 +35,15 @@ export function LandedChanges({ outcome, onClose }: { outcome: Outcome; onClose:
     }
     setWorking(undefined);
   };
-  const action = (file: LocalFile) => {
-    const [way, label, icon] = (undone.get(file.id) ?? startsUndone) ? (["redo", "Redo", Redo2] as const) : (["undo", "Undo", Undo2] as const);
-    return (
-      <Button look="quiet" icon={icon} aria-label={`${label} ${file.path}`} busy={working === file.id} disabled={working !== undefined} onClick={() => void reverse(file, way)}>
-        {label}
-      </Button>
-    );
-  };
+  const action = (file: LocalFile) =>
+    (nextWay.get(file.id) ?? atFirst).map((way) => {
+      const [label, icon] = way === "undo" ? ["Undo", Undo2] : ["Redo", Redo2];
+      return (
+        <Button key={way} look="quiet" icon={icon} aria-label={`${label} ${file.path}`} busy={working === file.id} disabled={working !== undefined} onClick={() => void reverse(file, way)}>
+          {label}
+        </Button>
+      );
+    });
   const status = news && <Notice tone={news.tone}>{[news.text, ...notices.map(sentence)].join("\n")}</Notice>;
   return (
     <Dialog wide title="Changes in this step" onClose={onClose} status={status}>

@@ -1,6 +1,6 @@
 import { Plug, Plus } from "lucide-react";
 import { useState } from "react";
-import { call, useQuery } from "../api/client";
+import { call, sentence, useQuery } from "../api/client";
 import type { McpInfo, McpPlace } from "../api/types";
 import { count } from "../format";
 import { go, useRoute } from "../route";
@@ -59,7 +59,7 @@ function Server({ server, onChange }: { server: McpInfo; onChange: () => void })
         <strong>{name}</strong> <Badge tone={server.tools.length > 0 ? "good" : "neutral"}>{server.state}</Badge>
         <small className="clip" title={server.target}>{server.target}</small>
         {server.tools.length > 0 && <small className="clip" title={server.tools.join(", ")}>{count(server.tools.length, "tool")}: {server.tools.join(", ")}</small>}
-        {server.warnings.map((warning) => <p key={warning} className="minus">{warning}</p>)}
+        {server.warnings.map((warning) => <p key={warning} className="minus">{sentence(warning)}</p>)}
       </div>
       {/^https?:/.test(server.target) && <Button look="quiet" disabled={busy} onClick={() => run(login)}>Log in</Button>}
       <Button disabled={busy} onClick={() => run(() => call("remove_mcp_server", { name }).then(onChange))}>Remove</Button>
