@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use escrow_agent::{Engine, Options};
 use escrow_apps::publish::Publisher;
 use escrow_apps::{App, Apps, Import};
-use escrow_store::ConversationId;
+use escrow_store::{ConversationId, TurnId};
+use tokio::sync::OwnedMutexGuard;
 
 use crate::calls::publish::Run;
 use crate::chat::Chat;
@@ -31,6 +32,7 @@ pub(crate) struct Shared {
     /// By app.
     pub(crate) publishes: Mutex<HashMap<String, Arc<Run>>>,
     chats: Mutex<HashMap<ConversationId, Arc<Chat>>>,
+    turns: Mutex<HashMap<TurnId, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl Deref for Builder {
@@ -54,7 +56,20 @@ impl Builder {
             attach: Mutex::new(launch.attach),
             publishes: Mutex::default(),
             chats: Mutex::default(),
+            turns: Mutex::default(),
         })))
+    }
+
+    /// Waits for the other calls about `turn`. Its stage admits one at a time, and refuses a second.
+    pub(crate) async fn claim(&self, turn: TurnId) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut turns = locked(&self.turns);
+            turns.retain(|_, lock| lock.strong_count() > 0);
+            let lock = turns.get(&turn).and_then(Weak::upgrade).unwrap_or_default();
+            turns.insert(turn, Arc::downgrade(&lock));
+            lock
+        };
+        lock.lock_owned().await
     }
 
     pub(crate) fn options(&self) -> Options {

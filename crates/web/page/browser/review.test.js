@@ -29,7 +29,7 @@ const gone = (part) => part.waitFor({ state: "hidden" });
 const choose = (place, side) => dialog.getByRole("radiogroup").nth(place).getByRole("radio", { name: side }).check();
 
 async function inspect(name, schemes) {
-  assert.doesNotMatch(await page.locator("body").innerText(), /`escrow |\s--[a-z]|build output|\bturn [0-9a-z]*\d/);
+  assert.doesNotMatch(await page.locator("body").innerText(), /`escrow |\s--[a-z]|build output|another Escrow|\bturn [0-9a-z]*\d/);
   await tab.inspect(name, schemes);
 }
 
@@ -159,8 +159,12 @@ await steps(tab, {
     save("out/zz-checkpoint", "precious");
     await mode("review");
     const build = "rm out/zz-checkpoint; echo turn > build.log; mkdir -p node_modules/a; touch node_modules/a/1 node_modules/a/2; for n in $(seq 3000); do echo $n > out/$n.js; done";
+    const asked = page.waitForRequest("**/api/review_turn");
     await tab.turn("Build a lot", ...rewrite(index("Big", "D")), write("notes.txt", "notes\n"), shell(build));
     await sees("Changes to 2 files and 3,002 local files wait");
+    const turn = { app: tab.appId(), turn: (await asked).postDataJSON().turn };
+    const together = await Promise.all(["review_turn", "turn_conflicts", "review_turn"].map((name) => server.api(name, turn)));
+    assert.deepEqual(together.map(({ files }) => files.length), [2, 0, 2]);
     await click("Changes", banner);
     await sees("+<h1>Big</h1>", dialog);
     const rows = dialog.getByRole("list", { name: "Local files" }).getByRole("listitem");

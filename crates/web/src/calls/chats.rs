@@ -150,6 +150,11 @@ struct Attachment {
 
 async fn send(builder: Builder, input: Sending) -> Answer {
     let (app, chat) = (builder.app(&input.app)?, builder.chat(&input.app, &input.chat)?);
+    // A prompt works on top of the held turn, which the page may still be reading.
+    let _claim = match chat.held_turn() {
+        Some(turn) => Some(builder.claim(turn).await),
+        None => None,
+    };
     let gone = || Failure::new("That is no longer there, so nothing was sent.");
     let mut options = Options { mode: Mode::Build, ..builder.options() };
     options.review |= input.review;

@@ -172,7 +172,9 @@ impl Aside {
 }
 
 async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
-    let review = builder.app(&input.app)?.workspace().review(input.turn.parse()?)?;
+    let turn = input.turn.parse()?;
+    let _claim = builder.claim(turn).await;
+    let review = builder.app(&input.app)?.workspace().review(turn)?;
     let (mut files, mut room) = (Vec::new(), MAX_LINES);
     for change in review.changes.source() {
         files.push(FileDiff::new(change, change.diff()?, &mut room));
@@ -218,7 +220,9 @@ struct Place {
 
 async fn conflicts(builder: Builder, input: InTurn) -> Answer<Conflicts> {
     let (app, link) = (builder.app(&input.app)?, Link::attended(drop));
-    let conflicts = app.workspace().conflicts(input.turn.parse()?, &link).await?;
+    let turn = input.turn.parse()?;
+    let _claim = builder.claim(turn).await;
+    let conflicts = app.workspace().conflicts(turn, &link).await?;
     let shown =
         |text: &str| visible(&ellipsize(&text.replace("\r\n", "\n"), SIDE_BYTES)).into_owned();
     let place = |place: &escrow_agent::Place| Place {

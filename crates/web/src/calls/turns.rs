@@ -122,6 +122,7 @@ enum Settled {
 
 async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
     let (chat, turn) = (builder.chat(&input.app, &input.chat)?, input.turn.parse()?);
+    let _claim = builder.claim(turn).await;
     let notices = Arc::new(Mutex::default());
     let link = chat.link_with_notices(Arc::clone(&notices));
     let settled = carry_out(input.verdict, chat.workspace(), turn, &link, &notices).await;

@@ -85,6 +85,10 @@ impl Chat {
         self.app.workspace()
     }
 
+    pub(crate) fn held_turn(&self) -> Option<TurnId> {
+        locked(&self.state).view.status.held.as_ref()?.turn.parse().ok()
+    }
+
     pub(crate) fn is_in_use(&self) -> bool {
         let state = locked(&self.state);
         state.link.is_some() || !state.queue.is_empty() || state.view.is_watched()

@@ -20,6 +20,7 @@ export function LocalFiles({ files, omitted, action }: Props) {
   const about = `${count(files.length + omitted, "file")} that versions leave out, such as logs, data and what a build makes.`;
   const search = files.length > FIRST && (
     <input
+      type="search"
       aria-label="Find a local file"
       placeholder="Find a file"
       value={wanted}

@@ -25,7 +25,7 @@ export function Dialog({ title, wide, onClose, children, confirm, status }: Dial
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>(".dialog-body input")?.focus();
+    dialog?.querySelector<HTMLElement>(".dialog-body input:not([type=search])")?.focus();
     // Closing it, rather than only removing it, gives the focus back.
     return () => dialog?.close();
   }, []);
