@@ -122,6 +122,8 @@ enum Request {
     },
     Retry,
     AcceptPlan,
+    /// Has the model settle the held turn's conflicts.
+    Merge,
     /// Those with this message, or all of them.
     FixProblems {
         message: Option<String>,
@@ -148,6 +150,11 @@ struct Attachment {
 
 async fn send(builder: Builder, input: Sending) -> Answer {
     let (app, chat) = (builder.app(&input.app)?, builder.chat(&input.app, &input.chat)?);
+    // A prompt works on top of the held turn, which the page may still be reading.
+    let _claim = match chat.held_turn() {
+        Some(turn) => Some(builder.claim(turn).await),
+        None => None,
+    };
     let gone = || Failure::new("That is no longer there, so nothing was sent.");
     let mut options = Options { mode: Mode::Build, ..builder.options() };
     options.review |= input.review;
@@ -166,6 +173,9 @@ async fn send(builder: Builder, input: Sending) -> Answer {
             return chat.send(chat.last_job(options).ok_or_else(gone)?);
         }
         Request::AcceptPlan => "I accept the plan. Build it.".into(),
+        Request::Merge => {
+            "Merge your changes with my edits. Keep what each was meant to do.".into()
+        }
         Request::FixProblems { message } => {
             let mut problems = app.problems();
             problems.retain(|problem| message.as_ref().is_none_or(|it| *it == problem.message));
