@@ -248,6 +248,11 @@ impl ChangeSet {
         }
     }
 
+    /// Leaves only the changes that are `wanted`.
+    pub fn retain(&mut self, wanted: impl FnMut(&Change) -> bool) {
+        self.changes.retain(wanted);
+    }
+
     /// The caches that the turn wrote to.
     pub fn caches(&self) -> &[Cache] {
         &self.caches

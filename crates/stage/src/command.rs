@@ -16,6 +16,7 @@ use crate::ledger::Ledger;
 use crate::moves::Detector;
 use crate::normalise::Normaliser;
 use crate::path::RelPath;
+use crate::read_only::set_writable;
 use crate::recorder::Recorder;
 use crate::stage::{Busy, Stage, State};
 
@@ -142,6 +143,8 @@ impl Stage {
         paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))?;
         let before = Snapshot::take(&view, &state.ledger, self.project().folder_index())?;
         disk::create(&self.turn().command_marker(), &[])?;
+        let read_only = state.ledger.entries().iter().filter(|(_, entry)| entry.read_only);
+        set_writable(&self.upper()?, read_only.map(|(path, _)| path), false)?;
         Ok(Session { busy: self.occupy(&mut state), before })
     }
 

@@ -16,6 +16,7 @@ use crate::node::{Edit, Node, random_hex};
 use crate::notice::Notice;
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
+use crate::read_only::ReadOnlyFolders;
 use crate::reconcile::Reconciler;
 use crate::recovery::Action;
 use crate::stage::Busy;
@@ -74,6 +75,7 @@ impl<'a> Draft<'a> {
             touches: reconciled.outdated,
             caches: Vec::new(),
             tidy: reconciled.occupied,
+            read_only: ReadOnlyFolders::default(),
             aside: Update::default(),
             stage,
         };
@@ -92,7 +94,13 @@ impl<'a> Draft<'a> {
             self.records.history.close_reversal(self.plan.action, &done, &carried, whole);
     }
 
-    pub(crate) fn begin(self, lock: Lock, busy: Option<Busy>) -> Result<Landing> {
+    pub(crate) fn begin(mut self, lock: Lock, busy: Option<Busy>) -> Result<Landing> {
+        let Plan { swaps, carries, caches, .. } = &self.plan;
+        let carried = carries.iter().flat_map(|it| [&it.carried.from, &it.carried.to]);
+        let paths =
+            swaps.iter().map(|it| &it.spare).chain(carried).chain(caches.iter().map(|it| &it.path));
+        self.plan.read_only =
+            ReadOnlyFolders::find(&self.project.dir()?, &self.records.edits, paths);
         let transaction = Transaction::new(self.project, self.plan, self.records)?;
         Ok(Landing::new(transaction, self.landed, lock, busy))
     }

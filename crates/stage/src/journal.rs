@@ -21,6 +21,7 @@ use crate::history::History;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
+use crate::read_only::{ReadOnlyFolders, set_writable};
 use crate::recovery::{Action, Kept, Recovery};
 use crate::swap::Swap;
 use crate::times::Touch;
@@ -52,6 +53,8 @@ pub(crate) struct Plan {
     pub(crate) caches: Vec<CacheStep>,
     /// Deleted folders, deepest first, that may be empty once their caches have gone.
     pub(crate) tidy: Vec<RelPath>,
+    #[serde(default)]
+    pub(crate) read_only: ReadOnlyFolders,
     #[serde(default)]
     pub(crate) aside: Update,
     pub(crate) stage: StageUpdate,
@@ -220,7 +223,7 @@ impl Transaction {
         if let Some(ledger) = &self.records.ledger {
             self.batch.add(disk::create(&next(&self.turn.ledger()), ledger)?);
         }
-        Ok(())
+        set_writable(&self.root, &self.plan.read_only.before, true)
     }
 
     /// A spare that a power cut loses is made again from its blob. A local file has none, so its
@@ -264,6 +267,7 @@ impl Transaction {
                 let _ = parent.remove_empty(folder.file_name());
             }
         }
+        set_writable(&self.root, &self.plan.read_only.after, false)?;
         let (history, prepared) = (self.turn.history(), next(&self.turn.history()));
         if !self.kept.is_empty()
             && let Some(mut corrected) = disk::load::<History>(&prepared)?
@@ -334,6 +338,7 @@ impl Transaction {
     }
 
     fn forget(&self) -> Result<()> {
+        set_writable(&self.root, &self.plan.read_only.before, false)?;
         for path in [self.journal.clone(), next(&self.turn.history()), next(&self.turn.ledger())] {
             optional(fs::remove_file(&path)).at(&path)?;
         }
@@ -383,6 +388,10 @@ impl Project {
             // It was torn as it was written, before any spare was made.
             None => return fs::remove_file(&path).at(&path).map(|()| None),
         };
+        // The crash may have come as they were being closed again.
+        let ReadOnlyFolders { before, after } = &transaction.plan.read_only;
+        let reopened = before.iter().chain(after.iter().filter(|_| mark == COMMITTED));
+        set_writable(&transaction.root, reopened, true).map_err(interrupted)?;
         (transaction.phase, transaction.recovering) = (Phase::Lift, true);
         let completed = match mark {
             COMMITTED => transaction.roll_forward()?,

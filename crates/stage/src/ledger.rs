@@ -31,6 +31,9 @@ pub(crate) struct Entry {
     /// came later, and is the user's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) buried: bool,
+    /// A folder that its owner may not write to, though the upper layer's is writable between commands.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) read_only: bool,
     /// For a file that must not overwrite another: the name that was asked for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) wanted: Option<RelPath>,
@@ -44,8 +47,9 @@ pub(crate) struct Entry {
 
 impl From<Node> for Entry {
     fn from(base: Node) -> Self {
-        let (base_time, local, by_tool, buried, wanted, moved_from, marked) = Default::default();
-        Self { base, base_time, local, by_tool, buried, wanted, moved_from, marked }
+        let (base_time, local, by_tool, buried, read_only, wanted, moved_from, marked) =
+            Default::default();
+        Self { base, base_time, local, by_tool, buried, read_only, wanted, moved_from, marked }
     }
 }
 

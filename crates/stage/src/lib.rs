@@ -52,6 +52,7 @@ mod open_files;
 mod patch;
 mod path;
 mod project;
+mod read_only;
 mod reconcile;
 mod recorder;
 mod recovery;

@@ -39,12 +39,15 @@ impl Stage {
             remove_tree(&layer).and_then(|()| make_private(&layer)).at(&layer)?;
             let top = Dir::open(&layer).at(&layer)?;
             covered.iter().try_for_each(|(path, stat)| self.cover(&project, &top, path, stat))?;
-            // It takes its time from there too, by which a move of the folder is recognised.
+            // A merged folder takes its mode from the topmost layer, and its time too, by which a
+            // move of it is recognised.
             for folder in covered.iter().flat_map(|(path, _)| path.ancestors()) {
                 if let (Some((_, real)), Some((parent, _))) =
                     (project.at(&folder)?.entry(), top.find(&folder).at(&folder)?)
                 {
-                    parent.set_modified(folder.file_name(), real.modified).at(&folder)?;
+                    let name = folder.file_name();
+                    parent.enter(name).and_then(|it| it.set_mode(real.mode | 0o500)).at(&folder)?;
+                    parent.set_modified(name, real.modified).at(&folder)?;
                 }
             }
             state.covered = covered.into_iter().filter(|(_, stat)| stat.is_settled()).collect();
@@ -54,17 +57,7 @@ impl Stage {
 
     /// An env file gets a masked twin. A key, or an env file that cannot be read, is hidden.
     fn cover(&self, project: &Layers, top: &Dir, path: &RelPath, stat: &Stat) -> Result<()> {
-        // A merged folder takes its mode from the topmost layer.
-        let (mut folder, mut here) = (top.clone(), RelPath::root());
-        for name in path.parent().names() {
-            here = here.join(name);
-            let mode = project.at(&here)?.entry().map(|(_, stat)| stat.mode);
-            folder = folder
-                .child(name)
-                .at(&here)?
-                .map_or_else(|| folder.make(name, mode), Ok)
-                .at(&here)?;
-        }
+        let folder = top.make_all(&path.parent()).at(path)?;
         let name = path.file_name();
         match self.project().masked_file(&project.at(path)?, path) {
             Ok(Some(masked)) => folder

@@ -184,7 +184,7 @@ impl Node {
                 Self::File { hash, size, mode: stat.mode }
             }
             Type::Link => Self::Link(dir.link_target(name)?.into()),
-            Type::Folder => Self::Folder { mode: stat.mode | 0o700 },
+            Type::Folder => Self::Folder { mode: stat.mode | 0o500 },
             Type::Whiteout | Type::Special => Self::Unknown,
         })
     }

@@ -11,6 +11,7 @@ use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
+use crate::read_only::is_read_only;
 use crate::recorder::{Arrival, Lower, Recorder, lower_entry};
 
 pub(crate) struct Normaliser<'a, 'b> {
@@ -106,6 +107,12 @@ impl Normaliser<'_, '_> {
         } else if lower.is_none() || remoded && (self.is_new_mode)(path, stat.mode | 0o700) {
             self.recorder.record(path, below, Arrival::Folder)?;
         }
+        let was_read_only = below.is_some_and(|(_, it)| is_read_only(it.mode));
+        let read_only = is_read_only(stat.mode);
+        if read_only || was_read_only && (self.is_new_mode)(path, stat.mode | 0o700) {
+            self.recorder.record(path, below, Arrival::Folder)?;
+        }
+        self.recorder.ledger.update(path, |entry| entry.read_only = read_only);
         self.folder(path, &upper, lower.as_ref(), hidden)?;
         if hidden {
             lower.map_or(Ok(()), |lower| self.recorder.hide_deleted(path, &upper, &lower))?;

@@ -10,6 +10,7 @@ use crate::ledger::{Entry, Ledger};
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
+use crate::read_only::OWNER_WRITES;
 use crate::stage::{Stage, State};
 
 /// What staged files were found to hold, so that a large one is hashed once.
@@ -108,6 +109,11 @@ impl Surveyor<'_> {
             Found::Hidden => (Node::Absent, None),
             Found::Project(..) | Found::Missing => return Ok(Difference::None),
         };
+        if let Node::Folder { mode } = &mut to
+            && entry.read_only
+        {
+            *mode &= !OWNER_WRITES;
+        }
         let shown = self.project.as_shown(self.turn, path, &entry.base)?;
         // The kernel takes these bits from a file that a confined command writes to.
         if let (Some(old), Some(new)) = (shown.file_mode(), to.file_mode())

@@ -13,6 +13,7 @@ use crate::linux;
 use crate::node::{Edit, Node};
 use crate::path::{MAX_NAME, RelPath};
 use crate::project::Turn;
+use crate::read_only::OWNER_WRITES;
 use crate::recovery::Kept;
 
 /// An edit that one system call carries out.
@@ -118,7 +119,7 @@ impl Swap {
                 return adopt(&dir, name).map(|()| true);
             }
             (Node::Folder { mode }, Node::Folder { .. }) if from.is_folder() => {
-                return dir.enter(name)?.set_mode(*mode).map(|()| true);
+                return dir.enter(name)?.set_mode(*mode | OWNER_WRITES).map(|()| true);
             }
             (Node::Folder { .. }, _) => return Ok(now.is_folder()),
             (Node::Absent, _) if from.is_folder() => return dir.remove_empty(name),

@@ -11,6 +11,7 @@ use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
+use crate::read_only::is_read_only;
 use crate::recorder::{Arrival, Recorder, lower_entry};
 use crate::secrets::{has_placeholder, is_private_key};
 
@@ -72,6 +73,10 @@ impl Recorder<'_> {
             match &found {
                 Found::Staged(_, stat) if stat.kind == Type::Folder => {}
                 Found::Project(_, stat) if stat.kind == Type::Folder => {
+                    if is_read_only(stat.mode) {
+                        self.touch(&here, &found, Arrival::Folder)?;
+                        self.ledger.update(&here, |entry| entry.read_only = true);
+                    }
                     upper.make(name, Some(stat.mode)).at(&here)?;
                 }
                 Found::Staged(..) | Found::Project(..) => return Err(Error::NotFolder(here)),
@@ -83,7 +88,8 @@ impl Recorder<'_> {
                         let made = scratch.make(name, mode.filter(|_| here == *path)).at(&here)?;
                         lower.map_or(Ok(()), |lower| self.hide_deleted(&here, &made, &lower))
                     })?;
-                    self.ledger.update(&here, |entry| entry.buried = false);
+                    self.ledger
+                        .update(&here, |entry| (entry.buried, entry.read_only) = (false, false));
                 }
             }
             upper = upper.enter(name).at(&here)?;
@@ -249,6 +255,8 @@ impl Recorder<'_> {
             });
         }
         self.open_folder(to, Some(mode))?;
+        let read_only = is_read_only(mode) || self.ledger.get(from).is_some_and(|it| it.read_only);
+        self.ledger.update(to, |entry| entry.read_only = read_only);
         self.note_move(from, to);
         let entries = source.list().at(from)?;
         entries

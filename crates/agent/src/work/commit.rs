@@ -43,7 +43,8 @@ impl Work {
             _ => &turn.summary,
         };
         let mixed = if always { Mixed::CommitWhole } else { Mixed::LeaveOut };
-        let commit = self.workspace.commit(&turn, message, Direction::Forward, mixed, &self.link);
+        let commit =
+            self.workspace.commit(&turn, message, Direction::Forward, mixed, None, &self.link);
         self.details().commit = commit;
     }
 }

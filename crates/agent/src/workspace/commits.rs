@@ -1,10 +1,13 @@
 //! Commits of what a turn, its undo or its redo did. A failure here never takes a landing back.
 
+use std::collections::HashSet;
+
 use escrow_store::{Actor, AuditRecord};
 use escrow_text::visible_line;
 
 use super::{TurnRecord, Workspace};
 use crate::error::Result;
+use crate::event::Changed;
 use crate::git::{Direction, Git, Mixed, Plan, with_trailer};
 use crate::link::Link;
 
@@ -21,18 +24,25 @@ impl Workspace {
         self.root().ancestors().any(|folder| folder.join(".git").exists())
     }
 
-    /// Commits `turn`'s latest change to the project, tells the user whatever is amiss, and returns the commit's id.
+    /// Commits `turn`'s latest change to the project, or `only` a part of it. It tells the user whatever is amiss, and returns the commit's id.
     pub(crate) fn commit(
         &self,
         turn: &escrow_store::Turn,
         message: &str,
         direction: Direction,
         mixed: Mixed,
+        only: Option<&[Changed]>,
         link: &Link,
     ) -> Option<String> {
         let mut notes = Vec::new();
         let mut attempt = || {
-            let changes = self.project().landed_changes(&turn.id.to_string())?;
+            let mut changes = self.project().landed_changes(&turn.id.to_string())?;
+            if let Some(only) = only {
+                let named: HashSet<_> = only.iter().map(|change| &change.path).collect();
+                changes.retain(|it| {
+                    it.from.iter().chain([&it.path]).any(|path| named.contains(&path.to_string()))
+                });
+            }
             let message = with_trailer(message, self.store())?;
             Plan { changes: &changes, direction, mixed, message }.commit(self, &mut notes)
         };
@@ -82,12 +92,13 @@ impl Workspace {
         &self,
         record: &TurnRecord,
         direction: Direction,
+        only: Option<&[Changed]>,
         link: &Link,
     ) -> Option<String> {
         let verb = if direction == Direction::Backward { "Undo" } else { "Redo" };
         if record.details.always_commits {
             let message = format!("{verb}: {}", record.turn.summary);
-            return self.commit(&record.turn, &message, direction, Mixed::CommitWhole, link);
+            return self.commit(&record.turn, &message, direction, Mixed::CommitWhole, only, link);
         }
         if let (Some(commit), Direction::Backward) = (&record.details.commit, direction) {
             let commit = escrow_text::truncate(commit, 12);

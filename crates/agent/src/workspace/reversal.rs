@@ -113,7 +113,7 @@ impl Workspace {
             data.into_iter().flat_map(|follow| follow()).for_each(|notice| link.warn(notice));
             let direction = if way == Way::Undo { Direction::Backward } else { Direction::Forward };
             let commit =
-                (!changes.is_empty()).then(|| self.commit_reversal(&record, direction, link));
+                (!changes.is_empty()).then(|| self.commit_reversal(&record, direction, None, link));
             self.announce(turn, &changes).await;
             Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, way.ends_in(), changes) })
         })
@@ -143,8 +143,8 @@ impl Workspace {
             batch.set_turn_state(turn, state, None)
         })?;
         let direction = if way == Way::Undo { Direction::Backward } else { Direction::Forward };
-        let commit = (landed.complete && state != record.turn.state)
-            .then(|| self.commit_reversal(record, direction, link));
+        let commit = (!changes.is_empty())
+            .then(|| self.commit_reversal(record, direction, Some(&changes), link));
         self.announce(turn, &changes).await;
         Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, state, changes) })
     }

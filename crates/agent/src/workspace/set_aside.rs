@@ -120,6 +120,7 @@ impl Workspace {
                     &record.turn.summary,
                     Direction::Forward,
                     Mixed::CommitWhole,
+                    Some(&changes),
                     link,
                 )
             });

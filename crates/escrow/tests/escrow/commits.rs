@@ -185,6 +185,12 @@ fn with_a_commit_after_every_turn_undo_and_redo_add_to_the_history() {
         subjects(&world),
         "Redo: Do the task.\nUndo: Do the task.\nDo the task.\nDo the task.\nStart\n"
     );
+    for arguments in [&["undo", "--only", "b"][..], &["redo"], &["undo", "--only", "a"], &["undo"]]
+    {
+        world.escrow(arguments).exits(0);
+        assert_eq!(status(&world), "", "{arguments:?}");
+    }
+    assert_eq!(world.git(&["ls-files"]), "a\n");
 }
 
 #[test]

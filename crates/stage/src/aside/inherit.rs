@@ -279,6 +279,7 @@ impl Recorder<'_> {
                 (None, None) => true,
                 (Some((_, stat)), Some(then)) if stat.kind == Type::Folder => {
                     stat.mode | 0o700 == then.mode
+                        && self.ledger.get(path).is_some_and(|it| it.read_only) == entry.read_only
                 }
                 (Some((_, stat)), Some(then)) => {
                     (stat.size, stat.mode, Some(stat.modified)) == (then.size, then.mode, *modified)

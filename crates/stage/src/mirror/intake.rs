@@ -11,6 +11,7 @@ use super::relocate::{MAX_RELOCATED, Relocation, names_pnpm_store};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
 use crate::path::RelPath;
+use crate::read_only::{is_read_only, set_writable};
 use crate::recorder::Recorder;
 
 struct Intake<'a> {
@@ -80,16 +81,19 @@ impl Intake<'_> {
         stat: &Stat,
         listing: &mut Listing,
     ) -> Result<()> {
-        let (name, mode) = (path.file_name(), stat.mode | 0o700);
+        let (name, mode) = (path.file_name(), stat.mode | 0o500);
         parent.unlock(name, stat).at(path)?;
         let (known, mut inside) = match listing.remove(name) {
             Some(Copied::Folder { mode, listing, .. }) => (Some(mode), listing),
             _ => (None, Listing::new()),
         };
         if known != Some(mode) {
-            self.upper(path)?.0.set_mode(mode).at(path)?;
+            self.upper(path)?.0.set_mode(mode | 0o700).at(path)?;
         }
         self.folder(path, &parent.enter(name).at(path)?, &mut inside)?;
+        if is_read_only(mode) {
+            set_writable(&self.recorder.stage.upper()?, [path], false)?;
+        }
         if known.is_none() {
             self.upper(&path.parent())?.0.set_modified(name, stat.modified).at(path)?;
         }
@@ -160,6 +164,10 @@ impl Intake<'_> {
                     covered.map_or(Ok(()), |lower| recorder.hide_deleted(&here, &made, lower))
                 })?;
             }
+            existing
+                .filter(|it| it.kind == Type::Folder)
+                .map_or(Ok(()), |it| upper.unlock(name, &it))
+                .at(&here)?;
             upper = upper.enter(name).at(&here)?;
         }
         self.open = Some((here, upper.clone(), lower.clone()));

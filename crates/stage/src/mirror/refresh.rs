@@ -12,6 +12,7 @@ use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
 use crate::path::{RelPath, is_git};
+use crate::read_only::is_read_only;
 use crate::secrets::is_private_key;
 
 /// What becomes of the writes that processes made in the mirror.
@@ -212,7 +213,9 @@ impl Refresh<'_> {
         listing: &mut Listing,
         zone: Zone,
     ) -> Result<()> {
-        let (name, wanted) = (path.file_name(), stat.mode | 0o700);
+        // Only where the mode can land does a folder have to be shown as read-only.
+        let read_only = is_read_only(stat.mode) && self.mode.is_exact() && !zone.cache;
+        let (name, wanted) = (path.file_name(), stat.mode | if read_only { 0o500 } else { 0o700 });
         let view = if_readable(parent.child(name).at(path))?.unwrap_or_default();
         let stats = [&view.upper, &view.lower].map(|dir| dir.as_ref()?.own_stat().ok());
         let known = match listing.get(name) {
@@ -230,7 +233,7 @@ impl Refresh<'_> {
         }
         let is_new = known.is_none_or(|(_, mode)| mode != wanted);
         if is_new || self.verifies(zone) {
-            self.target(path)?.set_mode(wanted).at(path)?;
+            self.target(path)?.set_mode(wanted | 0o700).at(path)?;
         }
         self.dirty |= is_new;
         let mut inside = match listing.remove(name) {
@@ -238,6 +241,8 @@ impl Refresh<'_> {
             _ => Listing::new(),
         };
         let done = self.folder(path, &view, entries, &mut inside, zone);
+        let close = |it: &mut Self| it.target(path)?.set_mode(wanted).at(path);
+        let done = done.and_then(|()| if read_only { close(self) } else { Ok(()) });
         let sure = done.is_ok() && stats.iter().flatten().all(Stat::is_settled);
         let source = if sure { mark } else { Mark::UNSURE };
         listing.insert(name.into(), Copied::Folder { source, mode: wanted, listing: inside });

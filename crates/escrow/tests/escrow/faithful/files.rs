@@ -79,6 +79,38 @@ fn special_mode_bits_stay_and_a_parted_hard_link_is_told() {
 }
 
 #[test]
+fn a_read_only_folder_lands_as_one_and_can_be_worked_in() {
+    const MODES: &str = "find * -type d -printf '%p %m\\n' | sort | xargs";
+    let set_up = "mkdir closed frozen opened; echo 1 | tee {closed,frozen,opened}/a; chmod 555 frozen opened";
+    for project in projects(set_up) {
+        let before = project.sh(MODES);
+        let script = [
+            Reply::shell(
+                "chmod 555 closed; chmod u+w opened frozen; echo 2 > frozen/b; chmod u-w frozen; cp -a frozen copy",
+            ),
+            Reply::shell(MODES),
+            Reply::call("rename_file", json!({"from": "copy", "to": "moved"})),
+            Reply::done(),
+        ];
+        let run = project.play(script, &["--trust"]);
+        assert!(
+            run.output(1).starts_with("closed 555 copy 555 frozen 555 opened 755\n"),
+            "{}",
+            run.output(1)
+        );
+        run.ends("applied", None);
+        assert_eq!(project.sh(MODES), "closed 555 frozen 555 moved 555 opened 755\n");
+        assert_eq!(project.files(), "closed/a frozen/a frozen/b moved/a moved/b opened/a");
+        project.escrow(&["undo"]).exits(0);
+        assert_eq!(
+            (project.sh(MODES), project.files().as_str()),
+            (before, "closed/a frozen/a opened/a")
+        );
+        project.sh("chmod -R u+w .");
+    }
+}
+
+#[test]
 fn a_file_that_would_run_with_its_owners_rights_needs_approval() {
     for project in projects("echo 1 > tool") {
         project.trusted("chmod u+s tool").ends("held", Some("needs_approval"));
