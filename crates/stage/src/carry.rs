@@ -1,4 +1,4 @@
-//! Moving what a turn could not see, such as a key or a nested `.git`, along with its folder.
+//! Moving a whole cache, or what a turn could not see in a folder, such as a key or a nested `.git`.
 
 use std::io;
 

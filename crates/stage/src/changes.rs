@@ -103,7 +103,9 @@ impl Stage {
         let landing = survey.edits.iter().zip(&split.parts).filter(|(_, part)| part.is_none());
         let mut set =
             self.describe(&survey, landing.map(|it| it.0.clone()).collect(), &state.ledger)?;
-        set.caches.retain(|cache| split.caches.iter().any(|step| step.path == cache.path));
+        set.caches.retain(|Cache { path, .. }| {
+            split.is_carried(path) || split.caches.iter().any(|step| step.path == *path)
+        });
         Ok(ChangeSet { set_aside: split.listed(), ..set })
     }
 

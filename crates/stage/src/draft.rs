@@ -3,7 +3,7 @@
 use crate::aside::Update;
 use crate::carry::{Carried, Carry};
 use crate::changes::ChangeSet;
-use crate::dir::now;
+use crate::dir::{Dir, now};
 use crate::disk::Lock;
 use crate::error::{At, Result};
 use crate::history::History;
@@ -11,7 +11,7 @@ use crate::journal::{Plan, Records, StageUpdate, Transaction};
 use crate::landing::{Landed, Landing};
 use crate::layers::{Found, Layers};
 use crate::ledger::Ledger;
-use crate::moves::hidden_names;
+use crate::moves::{self, hidden_names};
 use crate::node::{Edit, Node, random_hex};
 use crate::notice::Notice;
 use crate::path::RelPath;
@@ -20,7 +20,7 @@ use crate::read_only::ReadOnlyFolders;
 use crate::reconcile::Reconciler;
 use crate::recovery::Action;
 use crate::stage::Busy;
-use crate::swap;
+use crate::swap::{self, Swap};
 use crate::times::Touch;
 use std::collections::{HashMap, HashSet};
 
@@ -53,6 +53,7 @@ impl<'a> Draft<'a> {
         let carried = reconciler.carried.clone();
         let reconciled = reconciler.run(wanted)?;
         let edits = reconciled.edits;
+        let swaps = link_moves(&root, &edits, swap::order(&edits, &nonce));
         let mut history = History::load(turn)?.unwrap_or_default();
         history.record(action, &edits, &carried);
 
@@ -70,7 +71,7 @@ impl<'a> Draft<'a> {
         let plan = Plan {
             turn: turn.id.clone(),
             action,
-            swaps: swap::order(&edits, &nonce),
+            swaps,
             carries,
             touches: reconciled.outdated,
             caches: Vec::new(),
@@ -92,6 +93,35 @@ impl<'a> Draft<'a> {
         let carried: Vec<_> = self.plan.carries.iter().map(|it| it.carried.reversed()).collect();
         self.landed.complete =
             self.records.history.close_reversal(self.plan.action, &done, &carried, whole);
+    }
+
+    /// Notes what a landing's undo needs besides its edits.
+    pub(crate) fn record_landing(&mut self, ledger: &Ledger) -> Result<()> {
+        let Records { history, edits, .. } = &mut self.records;
+        history.moved.extend(edits.iter().filter(|edit| edit.to.is_leaf()).filter_map(|edit| {
+            Some(Carried {
+                from: ledger.get(&edit.path)?.moved_from.clone()?,
+                to: edit.path.clone(),
+            })
+        }));
+        let others = self.plan.aside.replaced.iter().filter(|(owner, _)| *owner != self.plan.turn);
+        for (owner, path) in others {
+            let parts = self.project.turn(owner)?.parts()?.into_iter();
+            let taken = parts.filter(|part| part.path == *path && part.cache.is_none());
+            history.taken.extend(taken.map(|part| (owner.clone(), part)));
+        }
+        Ok(())
+    }
+
+    /// The set-aside work that the turn built on is there again for as long as the turn is undone.
+    pub(crate) fn return_taken_work(&mut self) {
+        let (taken, aside) = (&self.records.history.taken, &mut self.plan.aside);
+        if self.plan.action == Action::Redo {
+            aside.replaced =
+                taken.iter().map(|(id, part)| (id.clone(), part.path.clone())).collect();
+        } else if self.landed.complete {
+            aside.returned.clone_from(taken);
+        }
     }
 
     pub(crate) fn begin(mut self, lock: Lock, busy: Option<Busy>) -> Result<Landing> {
@@ -155,10 +185,26 @@ impl<'a> Draft<'a> {
             if let Some(inode) =
                 inode(&swap.edit.path).filter(|_| !merged.contains(&swap.edit.path))
             {
-                swap.link = first.get(&inode).cloned();
+                swap.link = first.get(&inode).cloned().or(swap.link.take());
                 first.entry(inode).or_insert_with(|| swap.spare.clone());
             }
         }
         Ok(())
     }
+}
+
+/// Has each file that was only moved stay the same file, with its attributes and its other names.
+fn link_moves(root: &Dir, edits: &[Edit], mut swaps: Vec<Swap>) -> Vec<Swap> {
+    let halves = moves::pair(edits, &Ledger::default());
+    let halves = halves.iter().map(|it| (&edits[it.from], &edits[it.to]));
+    let has_other_names = |path| matches!(root.find(path), Ok(Some((_, it))) if it.links > 1);
+    let origins: HashMap<_, _> = halves
+        .filter(|(old, new)| old.from == new.to && old.to == Node::Absent)
+        .filter(|(old, new)| old.from_time == new.to_time || has_other_names(&old.path))
+        .map(|(old, new)| (&new.path, &old.path))
+        .collect();
+    for swap in swaps.iter_mut().filter(|it| it.edit.to.file_mode().is_some()) {
+        swap.link = origins.get(&swap.edit.path).map(|origin| (*origin).clone());
+    }
+    swaps
 }

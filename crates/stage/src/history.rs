@@ -6,11 +6,12 @@ use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
+use crate::aside::Part;
 use crate::carry::Carried;
 use crate::changes::ChangeSet;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
-use crate::ledger::Ledger;
+use crate::ledger::{Entry, Ledger};
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn, TurnState};
@@ -29,6 +30,12 @@ pub(crate) struct History {
     carried: Vec<Carried>,
     #[serde(default)]
     carried_back: Vec<Carried>,
+    /// The files that the turn moved, which contents cannot tell if it edited them too.
+    #[serde(default)]
+    pub(crate) moved: Vec<Carried>,
+    /// What earlier turns had set aside, by turn, and this one made its own. Undo gives it back.
+    #[serde(default)]
+    pub(crate) taken: Vec<(String, Part)>,
 }
 
 /// One file that an editor has written. Receipts are appended to a log beside the history, so that
@@ -133,7 +140,20 @@ impl History {
 
     /// Every content that it names.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.applied.iter().chain(&self.reverted).flat_map(|edit| [&edit.from, &edit.to])
+        let edits = self.applied.iter().chain(&self.reverted);
+        let taken = self.taken.iter().flat_map(|(_, part)| part.nodes());
+        edits.flat_map(|edit| [&edit.from, &edit.to]).chain(taken)
+    }
+
+    /// A ledger that knows only the turn's moves, as `action` makes them.
+    pub(crate) fn moves(&self, action: Action) -> Ledger {
+        let mut ledger = Ledger::default();
+        for moved in &self.moved {
+            let Carried { from, to } =
+                if action == Action::Undo { moved.reversed() } else { moved.clone() };
+            ledger.set(&to, Entry { moved_from: Some(from), ..Node::Absent.into() });
+        }
+        ledger
     }
 
     /// Takes back the note of an edit that was not made after all.
@@ -176,11 +196,12 @@ impl Project {
         let turn = self.turn(turn)?;
         self.recover()?;
         let history = History::load(&turn)?.unwrap_or_default();
+        let moves = history.moves(Action::Land);
         let mut net = BTreeMap::<RelPath, Edit>::new();
         for edit in history.reverted.iter().rev().map(Edit::reversed).chain(history.applied) {
             net.entry(edit.path.clone()).and_modify(|it| it.to = edit.to.clone()).or_insert(edit);
         }
         let edits = net.into_values().filter(|edit| edit.from != edit.to).collect();
-        Ok(ChangeSet::of_history(self, &turn, edits, &Ledger::default()))
+        Ok(ChangeSet::of_history(self, &turn, edits, &moves))
     }
 }

@@ -282,7 +282,7 @@ impl Transaction {
 
     fn update_stage(&self) -> Result<()> {
         match &self.plan.stage {
-            StageUpdate::Leave => Ok(()),
+            StageUpdate::Leave => self.plan.aside.apply(&self.project, &self.turn),
             StageUpdate::Clear => {
                 self.plan.aside.apply(&self.project, &self.turn)?;
                 self.turn.clear_stage()

@@ -167,6 +167,7 @@ impl Stage {
         (draft.landed.renamed, draft.landed.complete) = (renamed, chosen.whole);
         draft.landed.caches = chosen.caches.iter().map(|step| step.path.clone()).collect();
         (draft.plan.caches, draft.plan.aside) = (chosen.caches, chosen.aside);
+        draft.record_landing(&state.ledger)?;
         let view = self.view()?;
         draft.add_touches(&view, &state.ledger, &chosen.touched)?;
         draft.keep_hard_links(&view, &state.ledger, &chosen.touched)?;

@@ -1,8 +1,9 @@
 //! Recognising moves, so that both halves of one share a fate.
 //!
 //! A command's move reaches the stage as a deletion and an addition. It keeps a file's size and
-//! time, which is how the two are matched.
+//! time, which is how the two are matched. It keeps a folder's time too.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 
@@ -162,7 +163,7 @@ impl Detector<'_> {
         Ok(moved)
     }
 
-    /// Finds what was moved and edited in one go. That matters only where a half may be set aside.
+    /// Finds what was moved and edited in one go.
     fn add_edited_files<'p>(
         &self,
         gone: &[&'p RelPath],
@@ -173,6 +174,7 @@ impl Detector<'_> {
         let start = |folder: Option<Dir>, path: &RelPath| {
             folder.and_then(|it| it.read(path.file_name(), COMPARED_BYTES).ok()).unwrap_or_default()
         };
+        let is_new = |path: &RelPath| self.ledger.get(path).is_some_and(|it| !it.base.exists());
         let mut taken: HashSet<&RelPath> = moved.values().copied().collect();
         let mut left: Vec<_> = gone.iter().filter(|it| !moved.contains_key(**it)).collect();
         left.sort_by_key(|path| is_local(path));
@@ -180,7 +182,7 @@ impl Detector<'_> {
             let Some(origin) = self.origin(from) else { continue };
             let candidates = come.iter().filter(|to| {
                 !taken.contains(**to)
-                    && is_local(from) != is_local(to)
+                    && (is_new(to) || is_local(from) != is_local(to))
                     && (come.len() <= COMPARED || to.file_name() == from.file_name())
             });
             let mut candidates = candidates.take(COMPARED).peekable();
@@ -211,7 +213,14 @@ impl Detector<'_> {
         for (path, entry) in recorded {
             let was_there = entry.base.is_folder() && !before.leaves.contains_key(path);
             match cursor.at(path)?.entry().filter(|(_, stat)| stat.kind == Type::Folder) {
-                Some((_, stat)) => drop(new.insert(path.clone(), stat.modified)),
+                Some((_, stat)) => {
+                    new.insert(path.clone(), stat.modified);
+                    // Only a folder that was made anew has an entry with its old mode.
+                    let same_mode = entry.base == Node::Folder { mode: stat.mode };
+                    if was_there && same_mode && entry.base_time != Some(stat.modified) {
+                        left.insert(path.clone(), entry.base_time);
+                    }
+                }
                 None if was_there => drop(left.insert(path.clone(), entry.base_time)),
                 None => {}
             }
@@ -221,21 +230,41 @@ impl Detector<'_> {
                 left.insert(path.clone(), Some(*time));
             }
         }
+        let local = new.keys().chain(left.keys());
+        let local = local.filter(|path| self.ledger.get(path).is_some_and(|it| it.local));
+        let local: HashSet<_> = local.collect();
+        let is_local = |path: &RelPath| local.contains(path);
         for (folder, time) in left.iter().filter(|_| !new.is_empty()) {
             let Some(origin) = self.origin(folder) else { continue };
-            if hidden_names(self.root, &origin).is_empty() {
+            let hidden = hidden_names(self.root, &origin);
+            if hidden.is_empty() {
                 continue;
             }
             let above = [folder.clone()].into_iter().chain(folder.ancestors());
             let mut above = above.take_while(|it| left.contains_key(it));
-            let target = match above.find(|top| gone.iter().any(|it| it.starts_with(top))) {
-                Some(top) => destination(&top, gone, moved).and_then(|to| folder.moved(&top, &to)),
-                // With no file to go by, only the time that a move keeps can tell.
-                None => {
-                    let alike = new.iter().filter(|(_, it)| Some(**it) == *time).map(|it| it.0);
-                    alike.max_by_key(|it| it.file_name() == folder.file_name()).cloned()
-                }
-            };
+            let top = above.find(|top| gone.iter().any(|it| it.starts_with(top)));
+            let voted = top.and_then(|top| {
+                let (to, files) = destination(&top, gone, moved)?;
+                let kept_time = new.get(&to).copied() == *left.get(&top)?;
+                let target = folder.moved(&top, &to)?;
+                // Files may have been taken out of a folder that was then deleted. A key must not
+                // follow them on a guess, least of all to where git would see it.
+                let is_safe = hidden.iter().all(|name| is_git(name))
+                    || files > 1 && (!is_local(folder) || is_local(&target));
+                (kept_time || is_safe).then_some(target)
+            });
+            let target = voted.or_else(|| {
+                // Folders that were made in one tick share a time.
+                let is_anothers = |it: &RelPath| {
+                    self.ledger.get(it).is_some_and(|entry| entry.moved_from.is_some())
+                        || moved
+                            .iter()
+                            .any(|(from, to)| to.starts_with(it) && !from.starts_with(folder))
+                };
+                let alike = new.iter().filter(|(_, it)| Some(**it) == *time).map(|it| it.0);
+                let alike = alike.filter(|it| !is_anothers(it));
+                alike.max_by_key(|it| (it.file_name() == folder.file_name(), Reverse(*it))).cloned()
+            });
             if let Some(target) = target.filter(|it| new.contains_key(it)) {
                 self.ledger.update(&target, |entry| entry.moved_from = Some(origin));
             }
@@ -252,12 +281,13 @@ fn is_mostly_in(old: &[u8], new: &[u8]) -> bool {
     shared > 0 && shared * 2 >= old.len() && shared * 4 >= new.len()
 }
 
-/// The folder to which most of the files that left `folder` went, each under its old name.
+/// The folder to which most of the files that left `folder` went, each under its old name, and how
+/// many they are.
 fn destination(
     folder: &RelPath,
     gone: &[&RelPath],
     moved: &BTreeMap<&RelPath, &RelPath>,
-) -> Option<RelPath> {
+) -> Option<(RelPath, usize)> {
     let (mut votes, mut files) = (HashMap::<RelPath, usize>::new(), 0);
     for from in gone.iter().filter(|it| it.starts_with(folder)) {
         files += 1;
@@ -268,5 +298,5 @@ fn destination(
         }
     }
     let (top, count) = votes.into_iter().max_by_key(|(top, count)| (*count, top.clone()))?;
-    (count * 2 >= files).then_some(top)
+    (count * 2 >= files).then_some((top, count))
 }

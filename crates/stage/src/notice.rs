@@ -14,7 +14,7 @@ pub enum Notice {
     Left(RelPath),
     /// It left this moved file too, because the path that it would go back to is taken.
     NotMovedBack(RelPath),
-    /// Something that the turn could not see moved with its folder.
+    /// A cache was moved, or something that the turn could not see moved with its folder.
     Carried {
         /// Where it was.
         from: RelPath,
@@ -37,6 +37,9 @@ impl fmt::Display for Notice {
             }
             Self::NotMovedBack(path) => {
                 write!(f, "{path} was left as it is, because its old place is taken.")
+            }
+            Self::Carried { from, to } if from.file_name() != to.file_name() => {
+                write!(f, "{from} moved to {to}.")
             }
             Self::Carried { from, to } => write!(f, "{from} moved with its folder, to {to}."),
             Self::Hidden(path) => {

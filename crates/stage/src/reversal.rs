@@ -9,7 +9,6 @@ use crate::error::{At, Error, Result};
 use crate::history::History;
 use crate::journal::StageUpdate;
 use crate::landing::{Landed, Landing};
-use crate::ledger::Ledger;
 use crate::moves::{self, Move};
 use crate::node::{Edit, Node, Role};
 use crate::notice::Notice;
@@ -49,6 +48,7 @@ impl Project {
         let mut draft = Draft::new(self, &turn, action, &edits, carried, StageUpdate::Leave)?;
         draft.landed.notices.extend(left);
         draft.record_reversal(&edits, only.is_empty());
+        draft.return_taken_work();
         draft.begin(lock, None)
     }
 
@@ -59,7 +59,7 @@ impl Project {
         only: &[RelPath],
     ) -> Result<Reversal> {
         let (edits, mut carried) = History::to_reverse(turn, action, !only.is_empty())?;
-        let moves = moves::pair(&edits, &Ledger::default());
+        let moves = moves::pair(&edits, &History::load(turn)?.unwrap_or_default().moves(action));
         let wanted = select(&edits, &moves, only)?;
         let is_named =
             |path: &RelPath| only.is_empty() || only.iter().any(|it| path.starts_with(it));

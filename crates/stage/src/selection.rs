@@ -122,6 +122,7 @@ impl Stage {
             chosen.edits.extend(split.moves_out_of_caches()?);
             chosen.aside = self.aside_update(survey, ledger, &split, mode)?;
             chosen.caches = split.caches;
+            chosen.carried.extend(split.carried);
             return Ok(chosen);
         }
         chosen.ledger = ledger.clone();

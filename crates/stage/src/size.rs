@@ -19,6 +19,9 @@ impl State {
     }
 }
 
+/// With less free, a write has probably just failed.
+const NEARLY_FULL: u64 = 1 << 20;
+
 /// The last measurement, and how full the file system was then.
 #[derive(Serialize, Deserialize)]
 struct Gauge {
@@ -37,6 +40,14 @@ impl Stage {
     pub fn check_size(&self) -> Result<()> {
         let state = self.state();
         if self.turn().stage().exists() { self.make_room(&state, 0) } else { Ok(()) }
+    }
+
+    /// Whether the stage's disk has run out of bytes or of files.
+    pub fn is_disk_full(&self) -> bool {
+        rustix::fs::statvfs(self.turn().stage()).is_ok_and(|it| {
+            it.f_blocks > 0 && it.f_bavail.saturating_mul(it.f_frsize) < NEARLY_FULL
+                || it.f_files > 0 && it.f_favail == 0
+        })
     }
 
     /// Checks that `more` bytes would fit.

@@ -26,7 +26,12 @@ impl Recorder<'_> {
         }
         let visible = found.is_untouched() || self.ledger.is_in_cache(path);
         let folder = self.root.descend(&path.parent()).at(path)?.filter(|_| visible);
-        self.record(path, lower_entry(folder.as_ref(), path)?, new)?;
+        let lower = lower_entry(folder.as_ref(), path)?;
+        self.record(path, lower, new)?;
+        // A folder that was deleted inside a cache has no entries yet, and must go before a file can land.
+        if new == Arrival::Written && lower.is_some_and(|(_, stat)| stat.kind == Type::Folder) {
+            self.record_replacement(path, lower)?;
+        }
         if new != Arrival::Folder {
             self.expand_caches(path)?;
         }

@@ -96,6 +96,13 @@ fn exists(stage: &Stage, path: &Path) -> bool {
     RelPath::new(path).is_ok_and(|path| matches!(stage.metadata(&path), Ok(Some(_))))
 }
 
+/// Settings for a command without the registries. uv rebuilds a project whose `src` folder has a new
+/// birth time, as it has on a stage, and would fetch the build back end to do so.
+pub(crate) fn offline_settings(stage: &Stage) -> Option<(String, String)> {
+    let is_synced = ["uv.lock", ".venv/pyvenv.cfg"].iter().all(|it| exists(stage, it.as_ref()));
+    is_synced.then(|| ("UV_NO_SYNC".into(), "1".into()))
+}
+
 /// Settings that keep npm and pnpm to releases which will pass screening, in any command with the registries.
 pub(crate) fn age_settings(
     rules: &PackageRules,

@@ -8,6 +8,7 @@ use escrow_store::{Actor, AuditRecord};
 
 use super::Work;
 use super::lending::Lent;
+use crate::outcome::{Cause, Reason};
 use crate::packages::Installing;
 use crate::policy::{Grant, Permit, Source};
 use crate::tools::Failure;
@@ -63,6 +64,14 @@ impl Work {
         let mut command = self.command(launch, lent.workspace(), permit);
         command.limits.disk = command.limits.disk.saturating_add(lent.copied_bytes());
         let exit = sandbox.run(command, self.link.stop(), output).await;
+        // The command may have had room in the project, so what it left is not what it would have done.
+        if self.stage.is_disk_full() {
+            self.hold(Cause::new(
+                Reason::Aborted,
+                "The disk with Escrow's data filled up while a command ran, so staged files may be \
+                 cut short. Discard the turn, free some space there and try again.",
+            ));
+        }
         let changes = lent.finish().await?;
         changes.files.iter().for_each(|(path, _)| self.command_changed(path));
         let exit = exit?;
@@ -98,6 +107,9 @@ impl Work {
         let mut command = Command::new(launch.argv, workspace);
         command.timeout = launch.timeout;
         command.stdin = launch.stdin;
+        if !permit.access().any(|grant| *grant == Grant::Packages) {
+            command.env.extend(crate::packages::offline_settings(&self.stage));
+        }
         for grant in permit.access() {
             match grant {
                 Grant::Packages => {

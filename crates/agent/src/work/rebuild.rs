@@ -55,6 +55,8 @@ impl Work {
         };
         let site = find(folder.parent().as_path())?;
         match &site.locked_in {
+            // Its lock does not say which groups were wanted, and `uv run` installs by itself.
+            Some(_) if site.manager == Manager::Uv => None,
             Some(top) => find(top),
             None => (site.manager == Manager::Pip && !self.requirements(&site).is_empty())
                 .then_some(site),
@@ -115,11 +117,14 @@ impl Work {
             approver: Some(permit.approver()),
             ..AuditRecord::new("rebuild", Actor::Escrow)
         });
-        // What the turn made of the folder is now of no use, and could only replace a sound install.
-        let name = self.turn.to_string();
-        self.workspace.project().discard_set_aside_at(&name, &landed.caches)?;
-        let is_replaced = |path: &String| landed.caches.iter().any(|it| it.to_string() == *path);
-        self.details().set_aside.retain(|aside| !is_replaced(&aside.path));
+        // What the turn made of the folder could now only replace a sound install. With pip it stays
+        // set aside, since it may hold packages that no requirement names.
+        if site.manager != Manager::Pip {
+            let name = self.turn.to_string();
+            self.workspace.project().discard_set_aside_at(&name, &landed.caches)?;
+            let is_replaced = |path: &str| landed.caches.iter().any(|it| it.to_string() == path);
+            self.details().set_aside.retain(|aside| !is_replaced(&aside.path));
+        }
         let left = landed.set_aside.first();
         left.map_or(Ok(()), |it| Err(Failure(format!("{} was set aside: {}.", it.path, it.reason))))
     }

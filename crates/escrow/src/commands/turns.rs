@@ -270,11 +270,11 @@ impl Reverse {
 
 fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
     context.report(applied, || {
-        let mut lines = vec![format!(
-            "{verb} turn {}: {} changed.",
-            applied.turn,
-            count(applied.changes.len(), "file")
-        )];
+        let changed = match (applied.changes.len(), applied.caches.len()) {
+            (0, caches @ 1..) => count(caches, "cache"),
+            (files, _) => count(files, "file"),
+        };
+        let mut lines = vec![format!("{verb} turn {}: {changed} changed.", applied.turn)];
         lines.extend(summary::changes(&applied.changes, None));
         lines.extend(applied.caches.iter().map(|path| format!("  cache {}", visible_line(path))));
         if !applied.set_aside.is_empty() {

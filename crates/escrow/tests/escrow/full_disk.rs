@@ -61,6 +61,15 @@ fn a_turn_whose_end_could_not_be_recorded_can_be_discarded() {
 }
 
 #[test]
+fn a_file_that_was_cut_short_by_the_full_disk_does_not_land() {
+    for backend in ["overlay", "mirror"] {
+        let model = vec![Reply::shell("head -c 40M /dev/zero > big"), Reply::done()];
+        on_a_small_disk(backend, model, "escrow run --trust Fill || true; test ! -e big")
+            .map(|run| run.says("filled up while a command ran"));
+    }
+}
+
+#[test]
 fn a_disk_that_has_run_out_of_files_can_be_cleared() {
     let script =
         "escrow exec -- sh -c 'mkdir many; cd many; seq 3000 | xargs touch 2> /dev/null' || true

@@ -1,7 +1,8 @@
 //! Moves of which one half lies in a cache, where no file has an entry in the ledger.
 
 use super::Split;
-use crate::dir::{Dir, Stat, Type};
+use crate::carry::Carried;
+use crate::dir::{Dir, Stat, Time, Type};
 use crate::error::{At, Result};
 use crate::installed::visit_below;
 use crate::linux::is_opaque;
@@ -11,6 +12,30 @@ use crate::path::RelPath;
 use std::collections::{HashMap, HashSet};
 
 impl Split<'_> {
+    /// A cache that was only moved holds nothing new, so the project's own folder is renamed.
+    pub(super) fn carry_moved_caches(&mut self) -> Result<()> {
+        let (gone, come): (Vec<_>, Vec<_>) = self.survey.caches.iter().partition(|it| it.removed);
+        for from in gone.into_iter().map(|it| &it.path) {
+            let Some(old) = self.root.descend(from).at(from)? else { continue };
+            let is_copy = |to: &&RelPath| {
+                !self.is_carried(to)
+                    && matches!(self.root.find(to), Ok(None))
+                    && self.view.descend(to).ok().and_then(|it| it.upper).is_some_and(|new| {
+                        matches!((stamps(&old), stamps(&new)), (Ok(old), Ok(new)) if old == new)
+                    })
+            };
+            if let Some(to) = come.iter().map(|it| &it.path).find(is_copy) {
+                self.caches.retain(|step| step.path != *from && step.path != *to);
+                self.carried.push(Carried { from: from.clone(), to: to.clone() });
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_carried(&self, cache: &RelPath) -> bool {
+        self.carried.iter().any(|it| it.from == *cache || it.to == *cache)
+    }
+
     /// A file that was moved into a cache which is set aside stays where it was.
     pub(super) fn keep_moves_into_caches(&mut self) -> Result<()> {
         let paired: HashSet<_> = self.moves.iter().map(|it| it.from).collect();
@@ -45,7 +70,7 @@ impl Split<'_> {
         if sought.is_empty() {
             return Ok(edits);
         }
-        for cache in &self.survey.caches {
+        for cache in self.survey.caches.iter().filter(|it| !self.is_carried(&it.path)) {
             let mut deleted = Vec::from_iter(cache.removed.then(|| cache.path.clone()));
             if let Some(folder) = self.view.descend(&cache.path)?.upper {
                 let mut note = |dir: &Dir, path: &RelPath, stat: &Stat| {
@@ -74,6 +99,19 @@ impl Split<'_> {
         }
         Ok(edits)
     }
+}
+
+/// The size, mode and time of each file below `folder`, and the names of all else.
+type Stamps = Vec<(RelPath, Option<(u64, u32, Time)>)>;
+
+fn stamps(folder: &Dir) -> std::io::Result<Stamps> {
+    let mut found = Vec::new();
+    visit_below(folder, &RelPath::root(), &mut |_, path, stat| {
+        let stamp = (stat.kind != Type::Folder).then_some((stat.size, stat.mode, stat.modified));
+        found.push((path.clone(), stamp));
+        Ok(true)
+    })?;
+    Ok(found)
 }
 
 /// Contents that may be one half of a move, of which the other half lies in a cache.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::{AsideReason, SetAside, Trust};
 use crate::cache_landing::{CacheStep, Sweep, check_project};
 use crate::caches::{build_folder, is_build_record};
+use crate::carry::Carried;
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
 use crate::layers::Layers;
@@ -49,6 +50,8 @@ pub(crate) struct Split<'a> {
     pub(crate) parts: Vec<Option<RelPath>>,
     /// The caches that land, whole or but for some paths.
     pub(crate) caches: Vec<CacheStep>,
+    /// The caches that were only moved.
+    pub(crate) carried: Vec<Carried>,
 }
 
 fn is_folder(edit: &Edit) -> bool {
@@ -88,7 +91,11 @@ impl<'a> Split<'a> {
             reasons: BTreeMap::new(),
             parts: vec![None; survey.edits.len()],
             caches: survey.caches.iter().map(step).collect(),
+            carried: Vec::new(),
         };
+        if let Mode::Turn(_) = mode {
+            split.carry_moved_caches()?;
+        }
         if matches!(mode, Mode::Turn(Trust::Tainted) | Mode::Withheld(Trust::Tainted)) {
             split.distrust_builds();
             split.keep_records_with_builds();
@@ -196,8 +203,13 @@ impl<'a> Split<'a> {
     /// Sets aside the local files that the user's programs have changed or hold open.
     pub(crate) fn check_files(&mut self) -> Result<()> {
         let (edits, is_asked) = (&self.survey.edits, matches!(self.mode, Mode::Asked(_)));
+        // Merely reading a database makes its logs change, whether or not git ignores it.
+        let logs =
+            edits.iter().filter(|it| it.path.file_name().as_encoded_bytes().ends_with(b"-shm"));
+        let databases: HashSet<_> = logs.map(part_of).collect();
+        let may_wait = |it: &Edit| it.local || is_asked || databases.contains(&part_of(it));
         let mut found = BTreeMap::new();
-        for edit in edits.iter().filter(|edit| edit.local || is_asked) {
+        for edit in edits.iter().filter(|edit| may_wait(edit)) {
             let part = part_of(edit);
             if !found.contains_key(&part) {
                 found.extend(self.obstacle(edit)?.map(|reason| (part, reason)));
@@ -206,7 +218,7 @@ impl<'a> Split<'a> {
         if found.is_empty() {
             return Ok(());
         }
-        for (index, edit) in edits.iter().enumerate().filter(|(_, it)| it.local || is_asked) {
+        for (index, edit) in edits.iter().enumerate().filter(|(_, it)| may_wait(it)) {
             let part = part_of(edit);
             self.parts[index] =
                 found.contains_key(&part).then_some(part).or(self.parts[index].take());
@@ -272,6 +284,9 @@ impl<'a> Split<'a> {
         let is_asked = matches!(self.mode, Mode::Asked(_));
         for cache in &self.survey.caches {
             let path = &cache.path;
+            if self.is_carried(path) {
+                continue;
+            }
             let since = self.ledger.caches().get(path).copied().filter(|_| !is_asked);
             let at = self.caches.iter().position(|step| step.path == *path);
             let mut verdict = check_project(&self.view, &self.root, path, since);

@@ -63,6 +63,9 @@ pub(crate) struct Update {
     pub(crate) added: Vec<Part>,
     /// The parts of earlier turns, by turn and path, that this one has made its own.
     pub(crate) replaced: Vec<(String, RelPath)>,
+    /// The parts that an undo gives back to the turns that had them.
+    #[serde(default)]
+    pub(crate) returned: Vec<(String, Part)>,
 }
 
 impl Update {
@@ -80,6 +83,14 @@ impl Update {
             turn.save_parts(&parts)?;
             for part in self.added.iter().filter(|part| part.has_folder()) {
                 move_folder(&turn.upper(), &turn.aside_caches(), &part.path)?;
+            }
+        }
+        for (owner, part) in &self.returned {
+            let owner = project.turn(owner)?;
+            let mut parts = owner.parts()?;
+            if parts.iter().all(|it| it.path != part.path) {
+                parts.push(part.clone());
+                owner.save_parts(&parts)?;
             }
         }
         let mut owners: Vec<_> = self.replaced.iter().map(|(owner, _)| owner).collect();

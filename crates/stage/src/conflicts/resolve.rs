@@ -84,24 +84,41 @@ impl Recorder<'_> {
         versions: &Versions,
         sides: &mut impl Iterator<Item = Side>,
     ) -> Result<()> {
-        let mut next = || sides.next().unwrap_or(Side::Mine);
-        let Some(merge) = versions.merge() else {
-            return match next() {
-                Side::Mine => self.keep_mine(versions),
-                Side::Turn => self.keep_turn(versions),
-            };
+        let mut takes_turn = false;
+        let mut next = || {
+            let side = sides.next().unwrap_or(Side::Mine);
+            takes_turn |= side == Side::Turn;
+            side
         };
-        let chosen = merge.regions.iter().map(|region| match region {
-            Region::Agreed(text) => text.as_str(),
-            Region::Disputed { mine, turn } => {
-                if next() == Side::Mine {
-                    mine
-                } else {
-                    turn
-                }
-            }
-        });
-        self.write_merged(versions, &merge, &chosen.collect::<String>(), None)
+        let origin = self.ledger.get(&versions.conflict.path).and_then(|it| it.moved_from.clone());
+        if let Some(merge) = versions.merge() {
+            let chosen = merge.regions.iter().map(|region| match region {
+                Region::Agreed(text) => text.as_str(),
+                Region::Disputed { mine, .. } if next() == Side::Mine => mine,
+                Region::Disputed { turn, .. } => turn,
+            });
+            self.write_merged(versions, &merge, &chosen.collect::<String>(), None)?;
+        } else if next() == Side::Mine {
+            self.keep_mine(versions)?;
+        } else {
+            self.keep_turn(versions)?;
+        }
+        match origin.filter(|_| !takes_turn) {
+            Some(origin) => self.cancel_move(&origin, &versions.conflict.path),
+            None => Ok(()),
+        }
+    }
+
+    /// A file that may not go to its new path stays at its old one.
+    fn cancel_move(&mut self, from: &RelPath, to: &RelPath) -> Result<()> {
+        self.ledger.update(to, |entry| entry.moved_from = None);
+        let base = self.ledger.get(from).map(|entry| entry.base.clone());
+        if base.is_some_and(|it| it.is_leaf()) && self.stage.view()?.at(from)?.entry().is_none() {
+            // Its folder may have gone too, and must be back before the file can show through.
+            self.open_folder(&from.parent(), None)?;
+            self.unstage(from)?;
+        }
+        self.flush()
     }
 
     fn write_merged(

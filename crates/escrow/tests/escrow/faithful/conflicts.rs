@@ -171,3 +171,14 @@ fn markers_that_the_model_left_can_still_be_settled_by_a_person() {
         );
     }
 }
+
+#[test]
+fn a_file_that_may_not_move_onto_the_users_stays_where_it_was() {
+    for project in projects("mkdir d; echo old > d/a") {
+        let script =
+            [Reply::shell("mv d/a b; rmdir d"), Reply::done().after(project.user("echo mine > b"))];
+        project.play(script, &["--trust"]).ends("held", Some("conflict"));
+        project.escrow(&["apply", "--keep", "mine"]).exits(0);
+        assert_eq!(project.sh("cat d/a b"), "old\nmine\n");
+    }
+}

@@ -58,6 +58,49 @@ fn a_key_whose_folder_is_only_deleted_stays_and_the_user_is_told() {
 }
 
 #[test]
+fn a_key_follows_its_folder_but_not_a_file_that_was_taken_out_of_it() {
+    let set_up = format!(
+        "echo keys > .gitignore; mkdir keys; {KEY} > keys/a.pem; echo 1 > keys/b; touch -d yesterday keys"
+    );
+    for (command, files) in [
+        ("mkdir public; mv keys/b public; rm -r keys", "keys/a.pem public/b"),
+        ("mv keys tls; echo 2 >> tls/b", "tls/a.pem tls/b"),
+        ("cp -a keys copy; sed -i s/1/2/ keys/b", "copy/b keys/a.pem keys/b"),
+    ] {
+        for project in projects(&set_up) {
+            project.trusted(command).ends("applied", None);
+            assert_eq!(project.files(), files, "{command} on the {}", project.back_end);
+        }
+    }
+}
+
+#[test]
+fn a_moved_file_keeps_its_other_names_and_its_attributes() {
+    let attribute = |call: &str| format!("python3 -c \"import os; print(os.{call})\"");
+    for project in projects("mkdir d; echo 1 > d/a; ln d/a d/b; ln d/a ../other; echo 2 > d/c") {
+        project.sh(&attribute("setxattr('d/c', 'user.tag', b'red')"));
+        project.trusted("mv d e").ends("applied", None);
+        assert_eq!(project.sh("stat -c %h e/a e/b"), "3\n3\n");
+        assert_eq!(project.sh(&attribute("getxattr('e/c', 'user.tag')")), "b'red'\n");
+        project.escrow(&["undo"]).exits(0);
+        assert_eq!(project.sh("stat -c %h d/a d/b"), "3\n3\n");
+    }
+}
+
+#[test]
+fn a_file_can_take_the_place_of_a_folder_in_a_cache() {
+    for project in projects(
+        "echo node_modules > .gitignore; mkdir -p node_modules/p; echo 1 > node_modules/p/a",
+    ) {
+        let write = Reply::call("write_file", json!({"path": "node_modules/p", "content": "2\n"}));
+        project
+            .play([Reply::shell("rm -r node_modules/p"), write, Reply::done()], &["--trust"])
+            .ends("applied", None);
+        assert_eq!(project.read("node_modules/p"), "2\n");
+    }
+}
+
+#[test]
 fn special_mode_bits_stay_and_a_parted_hard_link_is_told() {
     for project in projects(
         "mkdir shared; echo 1 | tee shared/run tool linked; ln linked ../other; chmod 2775 shared shared/run tool",

@@ -59,6 +59,38 @@ fn a_later_turn_makes_it_its_own_by_changing_it_unless_that_turn_is_discarded() 
 }
 
 #[test]
+fn what_a_later_turn_took_out_of_it_is_set_aside_again_by_an_undo() {
+    for project in projects(BUILDS) {
+        assert_eq!(project.tainted("mkdir dist; echo 1 > dist/n").set_aside(), ["dist"]);
+        project.tainted("mv dist/n kept; rmdir dist").ends("applied", None);
+        project.escrow(&["undo"]).exits(0);
+        project.escrow(&["redo"]).exits(0);
+        project.escrow(&["apply", "--set-aside"]).exits(1).says("nothing is set aside");
+        project.escrow(&["undo"]).exits(0);
+        project.escrow(&["gc"]).exits(0);
+        project.escrow(&["apply", "--set-aside"]).exits(0);
+        assert_eq!(project.files(), "a dist/n results.csv");
+    }
+}
+
+#[test]
+fn a_cache_moves_with_its_folder_and_back_unless_the_turn_wrote_in_it() {
+    let set_up =
+        "echo node_modules > .gitignore; mkdir -p web/node_modules/{p,.bin}; echo 1 > web/a
+        echo 2 > web/node_modules/p/i.js; ln -s ../p/i.js web/node_modules/.bin/p";
+    for project in projects(set_up) {
+        let before = project.files();
+        assert_eq!(project.tainted("mv web app").ends("applied", None).set_aside(), [""; 0]);
+        assert_eq!((project.files(), project.has("web")), (before.replace("web", "app"), false));
+        project.escrow(&["undo"]).exits(0);
+        assert_eq!((project.files(), project.has("app")), (before, false));
+
+        let run = project.tainted("mv web app; echo 3 > app/node_modules/p/i.js");
+        assert_eq!(run.set_aside(), ["app/node_modules", "web/node_modules"]);
+    }
+}
+
+#[test]
 fn a_turn_that_is_not_tainted_does_not_run_what_a_tainted_one_built() {
     for project in projects(BUILDS) {
         project.tainted(BUILD).ends("applied", None);
@@ -171,7 +203,7 @@ fn a_local_file_or_a_cache_that_the_user_wrote_meanwhile_stays_theirs() {
 
 #[test]
 fn a_database_that_a_server_has_open_stays_its_own_when_the_turn_reads_it() {
-    for project in projects(BUILDS) {
+    for project in projects(BUILDS).chain(projects("echo 1 > a")) {
         let open = "db = sqlite3.connect('dev.db', isolation_level=None); \
             db.executescript('pragma journal_mode=wal; create table t(n); insert into t values (1)')";
         let mut server = DevServer::start(&project, open);

@@ -129,3 +129,16 @@ fn a_large_file_is_stored_once_and_its_holes_stay() {
         );
     }
 }
+
+#[test]
+fn a_file_that_was_moved_and_edited_lands_and_is_undone_whole() {
+    for project in projects("mkdir d; seq 20 > d/a; echo 1 > z") {
+        let script = [Reply::shell("mv d e; sed -i s/^3$/three/ e/a; echo 2 > z"), Reply::done()];
+        project.play(script, &["--trust", "--review"]).ends("held", Some("review"));
+        project.escrow(&["apply", "--only", "d"]).exits(0);
+        assert_eq!(project.files(), "e/a z");
+        project.escrow(&["apply"]).exits(0);
+        project.escrow(&["undo", "--only", "e"]).exits(0);
+        assert_eq!((project.files().as_str(), project.read("z").as_str()), ("d/a z", "2\n"));
+    }
+}
