@@ -152,12 +152,13 @@ fn by_turns(
             _ => Reply::done(),
         }
     });
-    // In a project that is not trusted, build output does not land, so each turn starts alike.
     let mut turn = twins[0].turn(&server);
     with_toolchain(&mut turn);
     let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Do the task."]).output();
     let results = Run::of(output.unwrap()).results();
     assert!(results.len() == runs + 1 && results.iter().all(|(ok, _)| *ok), "{results:?}");
+    // The project is not trusted, so what was built is set aside. Without it, each turn starts alike.
+    twins[0].escrow(&["discard", "--set-aside"]);
     let (samples, requests) = (samples.lock().unwrap(), server.requests());
     let steps = samples.iter().zip(&requests[1..]).skip(1);
     let inside = steps.map(|((_, answered), next)| (next.at - *answered).as_secs_f64() * 1000.0);
