@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::carry::Carried;
-use crate::dir::Time;
+use crate::dir::{Time, Type};
 use crate::draft::Draft;
 use crate::error::{At, Error, Result};
 use crate::history::History;
@@ -107,7 +107,12 @@ impl Project {
                 (_, Node::Folder { .. }) => now.is_leaf(),
                 _ => true,
             };
+            let is_in_the_way = |above: RelPath| {
+                !wanted.contains(&above)
+                    && matches!(root.find(&above), Ok(Some((_, it))) if it.kind != Type::Folder)
+            };
             if is_changed
+                || edit.to.exists() && path.ancestors().any(is_in_the_way)
                 || !now.is_folder() && in_use(&root, path, |it| wanted.contains(it)).is_some()
             {
                 stuck.insert(path.parent().join(main_file(path.file_name())));

@@ -32,10 +32,25 @@ impl Recorder<'_> {
         if new == Arrival::Written && lower.is_some_and(|(_, stat)| stat.kind == Type::Folder) {
             self.record_replacement(path, lower)?;
         }
+        if new == Arrival::Written && self.ledger.is_in_cache(path) {
+            self.record_files_above(path)?;
+        }
         if new != Arrival::Folder {
             self.expand_caches(path)?;
         }
         self.flush()
+    }
+
+    /// A file of the project's cache that has become a folder must go before a file can land in that.
+    fn record_files_above(&mut self, path: &RelPath) -> Result<()> {
+        for above in path.ancestors() {
+            if let Some((folder, stat)) = self.root.find(&above).at(&above)?
+                && stat.kind != Type::Folder
+            {
+                self.record(&above, lower_entry(Some(&folder), &above)?, Arrival::Folder)?;
+            }
+        }
+        Ok(())
     }
 
     /// Has `make` create an entry out of sight, then puts it in place of whatever `folder` has.

@@ -76,6 +76,14 @@ fn check(seed: u64) -> Result<(), String> {
         |turn: &&String| log.iter().any(|it| it["id"] == **turn && it["state"] == "applied");
     for turn in turns.iter().rev().filter(is_applied) {
         let run = world.escrow(&["undo", turn]);
+        // A cache is not undone, so a file that was moved out of one may find its place taken.
+        let kept = run.stderr.lines().filter(|line| line.ends_with("its old place is taken."));
+        for path in kept.filter_map(|line| line.split(" was left").next()?.rsplit(' ').next()) {
+            let text = std::fs::read_to_string(project.join(path)).unwrap_or_default();
+            if text.starts_with("first node_modules/") {
+                std::fs::remove_file(project.join(path)).unwrap();
+            }
+        }
         explain("the undo", Vec::from_iter((run.code != 0).then_some(run.stderr)))?;
     }
     let (before, undone) = (Tree::of(&original), Tree::of(&project));

@@ -142,3 +142,13 @@ fn a_file_that_was_moved_and_edited_lands_and_is_undone_whole() {
         assert_eq!((project.files().as_str(), project.read("z").as_str()), ("d/a z", "2\n"));
     }
 }
+
+#[test]
+fn a_local_file_whose_folder_is_now_a_file_stays_out_and_the_rest_is_undone() {
+    for project in projects("echo out > .gitignore; mkdir out; echo 1 | tee a out/b out/c") {
+        project.trusted("echo 2 > a; rm out/b").ends("applied", None);
+        project.sh("rm -r out; echo mine > out");
+        project.escrow(&["undo"]).exits(0).says("out/b was left as it is");
+        assert_eq!(project.sh("cat a out"), "1\nmine\n");
+    }
+}
