@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::caches::has_cache_name;
 use crate::carry::Carried;
 use crate::dir::{Time, Type};
 use crate::draft::Draft;
@@ -68,7 +69,7 @@ impl Project {
         let stuck = self.changed_local_files(&edits, &wanted)?;
         let database = |edit: &Edit| edit.path.parent().join(main_file(edit.path.file_name()));
         let mut stays: Vec<bool> =
-            edits.iter().map(|it| it.local && stuck.contains(&database(it))).collect();
+            edits.iter().map(|it| may_stay(it) && stuck.contains(&database(it))).collect();
         // Without its other half, a move would delete the only copy.
         for &Move { from, to, .. } in &moves {
             stays[from] |= stays[to];
@@ -97,11 +98,17 @@ impl Project {
         wanted: &HashSet<RelPath>,
     ) -> Result<HashSet<RelPath>> {
         let (root, mut seen, mut stuck) = (self.dir()?, HashSet::new(), HashSet::new());
-        for edit in
-            edits.iter().filter(|it| it.local && wanted.contains(&it.path) && seen.insert(&it.path))
+        for edit in edits
+            .iter()
+            .filter(|it| may_stay(it) && wanted.contains(&it.path) && seen.insert(&it.path))
         {
             let (path, now) = (&edit.path, Node::at(&root, &edit.path).at(&edit.path)?);
             let is_changed = match (&edit.from, &edit.to) {
+                (_, to) if to.is_leaf() && now.is_folder() => {
+                    let names = root.descend(path).ok().flatten().and_then(|it| it.list().ok());
+                    !edit.from.is_folder()
+                        || names.iter().flatten().any(|it| !wanted.contains(&path.join(&it.0)))
+                }
                 (from, to) if now == *from || now == *to => false,
                 (Node::Folder { .. }, _) => now.is_leaf() && edit.to.exists(),
                 (_, Node::Folder { .. }) => now.is_leaf(),
@@ -130,6 +137,13 @@ impl Project {
             edits.iter().filter(|edit| edit.to.is_leaf()).filter_map(|edit| edit.from_time);
         Ok(Activity::since(self, replaced.fold(landed, Time::min), edits).or_assumed())
     }
+}
+
+/// Whether `edit` is left out, rather than a conflict, if something is in its way. A folder in a cache
+/// holds files of which there is no record.
+fn may_stay(edit: &Edit) -> bool {
+    edit.local
+        || edit.from.is_folder() && edit.path.ancestors().any(|it| has_cache_name(it.file_name()))
 }
 
 /// The paths of `edits` that `only` asks for, with the folders above them.

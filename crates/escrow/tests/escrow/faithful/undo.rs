@@ -152,3 +152,13 @@ fn a_local_file_whose_folder_is_now_a_file_stays_out_and_the_rest_is_undone() {
         assert_eq!(project.sh("cat a out"), "1\nmine\n");
     }
 }
+
+#[test]
+fn a_local_folder_that_holds_newer_files_stays_and_the_rest_is_undone() {
+    for project in projects("echo out > .gitignore; echo 1 | tee a out") {
+        project.trusted("echo 2 > a; rm out; mkdir out; echo 2 > out/b").ends("applied", None);
+        project.sh("echo mine > out/c");
+        project.escrow(&["undo"]).exits(0).says("out was left as it is");
+        assert_eq!(project.sh("cat a out/*"), "1\nmine\n");
+    }
+}
