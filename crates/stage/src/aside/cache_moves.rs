@@ -20,9 +20,12 @@ impl Split<'_> {
             let is_copy = |to: &&RelPath| {
                 !self.is_carried(to)
                     && matches!(self.root.find(to), Ok(None))
-                    && self.view.descend(to).ok().and_then(|it| it.upper).is_some_and(|new| {
-                        matches!((stamps(&old), stamps(&new)), (Ok(old), Ok(new)) if old == new)
-                    })
+                    && self
+                        .view
+                        .descend(to)
+                        .ok()
+                        .and_then(|it| it.upper)
+                        .is_some_and(|new| is_same_tree(&old, &new).unwrap_or(false))
             };
             if let Some(to) = come.iter().map(|it| &it.path).find(is_copy) {
                 self.caches.retain(|step| step.path != *from && step.path != *to);
@@ -99,6 +102,20 @@ impl Split<'_> {
         }
         Ok(edits)
     }
+}
+
+/// Contents are read last, since the stamps tell most trees apart.
+fn is_same_tree(old: &Dir, new: &Dir) -> std::io::Result<bool> {
+    let listed = stamps(old)?;
+    if listed != stamps(new)? {
+        return Ok(false);
+    }
+    for (path, _) in listed.iter().filter(|(_, stamp)| stamp.is_some()) {
+        if Node::at(old, path)? != Node::at(new, path)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The size, mode and time of each file below `folder`, and the names of all else.

@@ -85,7 +85,9 @@ fn a_cache_moves_with_its_folder_and_back_unless_the_turn_wrote_in_it() {
         project.escrow(&["undo"]).exits(0);
         assert_eq!((project.files(), project.has("app")), (before, false));
 
-        let run = project.tainted("mv web app; echo 3 > app/node_modules/p/i.js");
+        let run = project.tainted(
+            "mv web app; cd app/node_modules/p; cp -p i.js old; echo 3 > i.js; touch -r old i.js; rm old",
+        );
         assert_eq!(run.set_aside(), ["app/node_modules", "web/node_modules"]);
     }
 }
