@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::{
     self as acp, Diff, ToolCallContent, ToolCallId, ToolCallLocation, ToolCallStatus,
     ToolCallUpdateFields,
 };
-use escrow_agent::{FileEdit, ToolCall, ToolKind, Workspace};
+use escrow_agent::{FileEdit, OpenProject, ToolCall, ToolKind};
 use escrow_text::{ellipsize, visible_line};
 use serde_json::Value;
 
@@ -27,11 +27,11 @@ pub(crate) fn fresh_id() -> ToolCallId {
 }
 
 /// A call that has begun.
-pub(crate) fn begun(peer: &Peer, workspace: &Workspace, call: ToolCall) -> acp::ToolCall {
+pub(crate) fn begun(peer: &Peer, project: &OpenProject, call: ToolCall) -> acp::ToolCall {
     let line =
         call.arguments.get("offset").and_then(Value::as_u64).and_then(|it| it.try_into().ok());
     let locations = ["path", "from", "to"].into_iter().filter_map(|name| {
-        let path = workspace.path(call.arguments.get(name)?.as_str()?).ok()?;
+        let path = project.path(call.arguments.get(name)?.as_str()?).ok()?;
         Some(ToolCallLocation::new(peer.path(path.as_path())).line(line))
     });
     acp::ToolCall::new(fresh_id(), title(&call))

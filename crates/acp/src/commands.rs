@@ -4,7 +4,7 @@ use agent_client_protocol::v1::schema::{
     AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, SessionUpdate,
     UnstructuredCommandInput,
 };
-use escrow_agent::{Conversation, Link, Way};
+use escrow_agent::{Channel, Conversation, Way};
 
 use crate::failure::Result;
 use crate::markdown::code;
@@ -67,7 +67,7 @@ impl Session {
                 .input(input.map(AvailableCommandInput::Unstructured))
         };
         let trust = locked(&self.settings).options().trust;
-        let written = self.workspace.slash_commands(trust).unwrap_or_default();
+        let written = self.project.slash_commands(trust).unwrap_or_default();
         let written = written.iter().filter(|it| COMMANDS.iter().all(|own| own.1 != it.name));
         let all = COMMANDS.iter().map(|(_, name, about, hint)| command(name, about, *hint));
         let all =
@@ -95,7 +95,7 @@ impl Command {
         self,
         session: &Session,
         conversation: &mut Conversation,
-        link: &Link,
+        channel: &Channel,
     ) -> Result<Option<String>> {
         let argument = self.argument.as_str();
         let held = conversation.held()?.map(|record| record.turn.id);
@@ -103,13 +103,14 @@ impl Command {
             _ if !self.takes_argument && !argument.is_empty() => {
                 "That command takes nothing after it, so nothing was done.".into()
             }
-            (Verb::Apply, _) => settle::apply(session, held, argument, link).await?,
-            (Verb::Discard, _) => settle::discard(session, held, argument, link)?,
-            (Verb::Diff, _) => review::diff(session, conversation, link).await?,
-            (Verb::Status, _) => review::status(session, conversation, link).await?,
+            (Verb::Apply, _) => settle::apply(session, held, argument, channel).await?,
+            (Verb::Discard, _) => settle::discard(session, held, argument, channel)?,
+            (Verb::Diff, _) => review::diff(session, conversation, channel).await?,
+            (Verb::Status, _) => review::status(session, conversation, channel).await?,
             (Verb::Resolve | Verb::Merge, None) => settle::NONE_HELD.into(),
-            (Verb::Resolve, Some(turn)) => conflicts::resolve(session, turn, link).await?,
-            (Verb::Merge, Some(turn)) => match conflicts::why_not_merge(session, turn, link).await?
+            (Verb::Resolve, Some(turn)) => conflicts::resolve(session, turn, channel).await?,
+            (Verb::Merge, Some(turn)) => match conflicts::why_not_merge(session, turn, channel)
+                .await?
             {
                 Some(why) => why.into(),
                 None => {
@@ -121,14 +122,14 @@ impl Command {
                 and then `/undo` reverts what has landed."
                 .into(),
             (Verb::Undo, None) => {
-                settle::reverse(session, conversation, Way::Undo, argument, link).await?
+                settle::reverse(session, conversation, Way::Undo, argument, channel).await?
             }
             (Verb::Redo, _) => {
-                settle::reverse(session, conversation, Way::Redo, argument, link).await?
+                settle::reverse(session, conversation, Way::Redo, argument, channel).await?
             }
             (Verb::Compact, _) => {
                 let options = locked(&session.settings).options();
-                let went = conversation.compact(&options, link).await?;
+                let went = conversation.compact(&options, channel).await?;
                 if went { "Compacted." } else { "There is too little to compact." }.into()
             }
             (Verb::Trust, _) => trust(session)?,
@@ -146,7 +147,7 @@ impl Command {
 }
 
 fn trust(session: &Session) -> Result<String> {
-    let files: Vec<String> = session.workspace.trust()?.files.iter().map(|it| code(it)).collect();
+    let files: Vec<String> = session.project.trust()?.files.iter().map(|it| code(it)).collect();
     session.announce_commands();
     let approved = if files.is_empty() { "none".into() } else { files.join(", ") };
     Ok(format!("This project is now trusted. Rules and configuration approved: {approved}."))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agent_client_protocol::v1::schema::ToolCallContent;
-use escrow_agent::{Apply, Conflicts, FileConflict, FileEdit, Keep, Link, Mode, Place, Side};
+use escrow_agent::{Apply, Channel, Conflicts, FileConflict, FileEdit, Keep, Mode, Place, Side};
 use escrow_store::TurnId;
 use escrow_text::visible;
 
@@ -47,9 +47,9 @@ pub(crate) fn show(session: &Session, conflicts: &Conflicts) -> String {
 }
 
 /// Asks at each place, and lands the turn once all are answered.
-pub(crate) async fn resolve(session: &Session, turn: TurnId, link: &Link) -> Result<String> {
-    let reviewed = Some(session.workspace.review(turn)?.digest());
-    let conflicts = session.workspace.conflicts(turn, link).await?;
+pub(crate) async fn resolve(session: &Session, turn: TurnId, channel: &Channel) -> Result<String> {
+    let reviewed = Some(session.project.review(turn)?.digest());
+    let conflicts = session.project.conflicts(turn, channel).await?;
     let (total, mut sides) = (conflicts.places(), Vec::new());
     if total == 0 {
         return Ok(NO_CONFLICT.into());
@@ -61,7 +61,7 @@ pub(crate) async fn resolve(session: &Session, turn: TurnId, link: &Link) -> Res
         let asking = Asking::new(session.peer.clone(), None);
         let answer = tokio::select! {
             answer = asking.one_of(title(at, total, file, place), content, answers) => answer,
-            () = cancelled(link) => None,
+            () = cancelled(channel) => None,
         };
         let Some((side, is_for_rest)) = answer else {
             return Ok("Nothing was changed, and the turn is still held.".into());
@@ -72,24 +72,24 @@ pub(crate) async fn resolve(session: &Session, turn: TurnId, link: &Link) -> Res
         }
     }
     let keep = Some(Keep::Each { sides, seen: Some(conflicts.digest()) });
-    settle::land(session, turn, Apply { keep, reviewed, ..Apply::default() }, link).await
+    settle::land(session, turn, Apply { keep, reviewed, ..Apply::default() }, channel).await
 }
 
 /// Why a prompt to merge would be wasted, if it would.
 pub(crate) async fn why_not_merge(
     session: &Session,
     turn: TurnId,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<Option<&'static str>> {
     if locked(&session.settings).options().mode != Mode::Build {
         return Ok(Some("Merging changes files, so it needs the build mode."));
     }
-    Ok(session.workspace.conflicts(turn, link).await?.files.is_empty().then_some(NO_CONFLICT))
+    Ok(session.project.conflicts(turn, channel).await?.files.is_empty().then_some(NO_CONFLICT))
 }
 
 /// A client may leave a question unanswered when it cancels.
-async fn cancelled(link: &Link) {
-    while !link.is_interrupted() {
+async fn cancelled(channel: &Channel) {
+    while !channel.is_interrupted() {
         tokio::time::sleep(CANCEL_PERIOD).await;
     }
 }

@@ -2,14 +2,14 @@
 
 use agent_client_protocol::v1::schema::{ContentBlock, ContentChunk, ImageContent, SessionUpdate};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use escrow_agent::{Media, Workspace};
+use escrow_agent::{Media, OpenProject};
 
 use crate::markdown;
 use crate::peer::Peer;
 
-pub(crate) fn show(peer: &Peer, workspace: &Workspace, media: &Media) {
+pub(crate) fn show(peer: &Peer, project: &OpenProject, media: &Media) {
     let path = markdown::code(&media.path);
-    let Some(bytes) = workspace.open_media(media) else {
+    let Some(bytes) = project.open_media(media) else {
         return peer.say(&format!("The generated file {path} is unavailable."));
     };
     peer.say(&format!("Saved {path}."));

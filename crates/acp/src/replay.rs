@@ -6,7 +6,7 @@ use agent_client_protocol::v1::schema::{
     self as acp, ContentBlock, ContentChunk, ImageContent, SessionUpdate, ToolCallStatus,
     ToolCallUpdateFields,
 };
-use escrow_agent::{Conversation, Entry, FileEdit, Reason, ToolCall, Workspace};
+use escrow_agent::{Conversation, Entry, FileEdit, OpenProject, Reason, ToolCall};
 use escrow_model::{Message, Part};
 use escrow_text::tags::{self, Parser};
 
@@ -16,7 +16,7 @@ use crate::{calls, markdown, words};
 
 pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
     let state = conversation.state();
-    let mut replay = Replay { peer, workspace: conversation.workspace(), open: HashMap::new() };
+    let mut replay = Replay { peer, project: conversation.project(), open: HashMap::new() };
     for entry in conversation.transcript(usize::MAX)? {
         if entry.turn.is_none_or(|turn| !state.retracted.contains(&turn)) {
             replay.entry(entry.value);
@@ -38,7 +38,7 @@ pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
 
 struct Replay<'a> {
     peer: &'a Peer,
-    workspace: &'a Workspace,
+    project: &'a OpenProject,
     /// The calls that have no result yet, by the model's id.
     open: HashMap<String, (acp::ToolCallId, acp::ToolKind, Option<FileEdit>)>,
 }
@@ -67,7 +67,7 @@ impl Replay<'_> {
                 }
             }
             Entry::Media { items } => {
-                items.iter().for_each(|it| crate::media::show(self.peer, self.workspace, it));
+                items.iter().for_each(|it| crate::media::show(self.peer, self.project, it));
             }
             // The rest is between Escrow and the model.
             _ => {}
@@ -112,7 +112,7 @@ impl Replay<'_> {
 
     fn call(&mut self, call: ToolCall) {
         let (id, edit) = (call.id.clone(), self.edit_of(&call));
-        let call = calls::begun(self.peer, self.workspace, call);
+        let call = calls::begun(self.peer, self.project, call);
         self.open.insert(id, (call.tool_call_id.clone(), call.kind, edit));
         self.peer.update(SessionUpdate::ToolCall(call));
     }
@@ -125,7 +125,7 @@ impl Replay<'_> {
             "edit_file" => argument("new_string"),
             _ => None,
         }?;
-        let path = self.workspace.path(argument("path")?).ok()?.to_string();
+        let path = self.project.path(argument("path")?).ok()?.to_string();
         Some(FileEdit { path, before: argument("old_string"), after: Some(after) })
     }
 

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
     self as acp, ContentChunk, Cost, SessionUpdate, ToolCallId, ToolCallStatus,
     ToolCallUpdateFields, UsageUpdate,
 };
-use escrow_agent::{Event, ToolCall, ToolResult, Workspace};
+use escrow_agent::{Event, OpenProject, ToolCall, ToolResult};
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -21,7 +21,7 @@ const LIVE_BYTES: usize = 8 * 1024;
 
 pub(crate) struct Reporter {
     peer: Peer,
-    workspace: Workspace,
+    project: OpenProject,
     editor: Arc<ClientEditor>,
     /// The prompt's task drives these, so that none outlives its answer.
     questions: UnboundedSender<BoxFuture<'static, ()>>,
@@ -41,11 +41,11 @@ struct Running {
 impl Reporter {
     pub(crate) fn new(
         peer: Peer,
-        workspace: Workspace,
+        project: OpenProject,
         editor: Arc<ClientEditor>,
         questions: UnboundedSender<BoxFuture<'static, ()>>,
     ) -> Self {
-        Self { peer, workspace, editor, questions, running: HashMap::new() }
+        Self { peer, project, editor, questions, running: HashMap::new() }
     }
 
     pub(crate) fn show(&mut self, event: Event) {
@@ -80,7 +80,7 @@ impl Reporter {
             Event::Compacted { before, after } => peer.say(&format!(
                 "Earlier steps were shortened, from about {before} tokens to {after}."
             )),
-            Event::Media(media) => crate::media::show(peer, &self.workspace, &media),
+            Event::Media(media) => crate::media::show(peer, &self.project, &media),
             Event::Warning { message } => peer.say(&markdown::prose(&message)),
             Event::TurnEnd(_) => self.editor.finish(),
             // A draft may never run, and each permission request names the taint itself.
@@ -108,7 +108,7 @@ impl Reporter {
 
     fn begin(&mut self, call: ToolCall) {
         let (id, name) = (call.id.clone(), call.name.clone());
-        let call = calls::begun(&self.peer, &self.workspace, call);
+        let call = calls::begun(&self.peer, &self.project, call);
         let running = Running {
             id: call.tool_call_id.clone(),
             name,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use escrow_agent::{Conversation, Link, Workspace};
+use escrow_agent::{Channel, Conversation, OpenProject};
 use escrow_stage::Digest;
 
 use crate::failure::{Failure, Result};
@@ -14,7 +14,7 @@ use crate::turn::Turn;
 
 pub(crate) struct Session {
     pub(crate) peer: Peer,
-    pub(crate) workspace: Workspace,
+    pub(crate) project: OpenProject,
     /// A prompt holds this until it has been answered.
     pub(crate) conversation: tokio::sync::Mutex<Conversation>,
     pub(crate) settings: Mutex<Settings>,
@@ -23,37 +23,37 @@ pub(crate) struct Session {
     /// The digest of the conflicts that were last shown, which a list of sides is meant for.
     pub(crate) seen: Mutex<Option<Digest>>,
     /// The latest prompt's. It is interrupted once that prompt is over.
-    link: Mutex<Option<Link>>,
+    channel: Mutex<Option<Channel>>,
 }
 
 impl Session {
     pub(crate) fn new(peer: Peer, conversation: Conversation, settings: Settings) -> Self {
         Self {
             peer,
-            workspace: conversation.workspace().clone(),
+            project: conversation.project().clone(),
             conversation: conversation.into(),
             settings: settings.into(),
             attach: Mutex::default(),
             seen: Mutex::default(),
-            link: Mutex::default(),
+            channel: Mutex::default(),
         }
     }
 
     /// A prompt may follow a cancel at once, and then waits for the cancelled one's answer.
     pub(crate) fn begin(self: Arc<Self>) -> Result<Turn> {
-        let mut link = locked(&self.link);
-        if link.as_ref().is_some_and(|link| !link.is_interrupted()) {
+        let mut channel = locked(&self.channel);
+        if channel.as_ref().is_some_and(|channel| !channel.is_interrupted()) {
             return Err(Failure::invalid(
                 "A prompt is still running in this session. Wait for it, or cancel it.",
             ));
         }
         let turn = Turn::new(Arc::clone(&self));
-        *link = Some(turn.link().clone());
+        *channel = Some(turn.channel().clone());
         Ok(turn)
     }
 
     pub(crate) fn interrupt(&self) {
-        locked(&self.link).iter().for_each(Link::interrupt);
+        locked(&self.channel).iter().for_each(Channel::interrupt);
     }
 
     /// Interrupts the running prompt, and waits until it has been answered.

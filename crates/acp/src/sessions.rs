@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
     LoadSessionRequest, LoadSessionResponse, McpServer, NewSessionRequest, NewSessionResponse,
     ResumeSessionRequest, ResumeSessionResponse, SessionId, SessionInfo,
 };
-use escrow_agent::{Conversation, Workspace};
+use escrow_agent::{Conversation, OpenProject};
 use escrow_store::ConversationId;
 
 use crate::failure::{Failure, Result};
@@ -35,12 +35,12 @@ impl Server {
         request: NewSessionRequest,
         client: ConnectionTo<Client>,
     ) -> Result<(Arc<Session>, NewSessionResponse)> {
-        let workspace = self.workspace(&request.cwd)?;
+        let project = self.project(&request.cwd)?;
         let conversation = match &*locked(&self.first) {
             first if first.continues || first.session.is_some() => {
-                workspace.resume(first.session.as_deref())?
+                project.resume(first.session.as_deref())?
             }
-            _ => workspace.new_conversation()?,
+            _ => project.new_conversation()?,
         };
         let opening = Opening { cwd: request.cwd, servers: request.mcp_servers, client };
         let session = self.open_session(conversation, opening).await?;
@@ -134,15 +134,15 @@ impl Server {
         }
     }
 
-    fn workspace(&self, cwd: &Path) -> Result<Workspace> {
+    fn project(&self, cwd: &Path) -> Result<OpenProject> {
         self.abilities()?;
-        Ok(self.engine()?.workspace(absolute(cwd)?)?)
+        Ok(self.engine()?.open_project(absolute(cwd)?)?)
     }
 
     async fn reopen(&self, id: &SessionId, opening: Opening) -> Result<Arc<Session>> {
         // The engine also takes the start of an id, under which the client would never hear back.
         if id.0.parse::<ConversationId>().is_ok_and(|parsed| parsed.to_string() == *id.0) {
-            let conversation = self.workspace(&opening.cwd)?.resume(Some(&id.0))?;
+            let conversation = self.project(&opening.cwd)?.resume(Some(&id.0))?;
             return self.open_session(conversation, opening).await;
         }
         Err(Failure::not_found("There is no such session."))

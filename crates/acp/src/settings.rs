@@ -115,7 +115,7 @@ impl Session {
     pub(crate) async fn set_model(&self, model: &str) -> Result<()> {
         let options = locked(&self.settings).options_for(model);
         if model != locked(&self.settings).first_model {
-            let found = self.workspace.engine().model_name(&options).await;
+            let found = self.project.engine().model_name(&options).await;
             found.map_err(|error| Failure::invalid(error.to_string()))?;
         }
         let mut settings = locked(&self.settings);

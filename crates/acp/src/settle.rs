@@ -1,10 +1,10 @@
 //! `/apply`, `/discard`, `/undo` and `/redo`.
 
 use escrow_agent::{
-    Applied, Apply, AsideReason, Conversation, Error, Keep, Link, Reverse, SetAside, Side, Way,
+    Applied, Apply, AsideReason, Channel, Conversation, Error, Keep, Reverse, SetAside, Side, Way,
 };
 use escrow_stage::{RelPath, Selection};
-use escrow_store::{TurnId, TurnState};
+use escrow_store::{TurnId, TurnStatus};
 
 use crate::arguments::{Arguments, SET_ASIDE};
 use crate::failure::{Failure, Result};
@@ -19,8 +19,8 @@ const ON_DISK: &str = "This went directly to disk, outside the editor's review."
 const UNCHANGED: &str = "Settled. Your project's files stay as they are.";
 
 /// The conversation's turn that last came into `state`.
-pub(crate) fn latest(conversation: &Conversation, state: TurnState) -> Result<Option<TurnId>> {
-    let turns = conversation.workspace().engine().store().turns(escrow_store::TurnFilter {
+pub(crate) fn latest(conversation: &Conversation, state: TurnStatus) -> Result<Option<TurnId>> {
+    let turns = conversation.project().engine().store().turns(escrow_store::TurnFilter {
         conversation: Some(conversation.id()),
         state: Some(state),
         limit: Some(1),
@@ -33,7 +33,7 @@ pub(crate) async fn apply(
     session: &Session,
     held: Option<TurnId>,
     text: &str,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<String> {
     let Some(Arguments { paths: names, keep, set_aside, run }) = Arguments::parse(text) else {
         return Ok(APPLY_USAGE.into());
@@ -41,7 +41,7 @@ pub(crate) async fn apply(
     if run && !names.is_empty() || set_aside && (run || !names.is_empty() || keep.len() > 1) {
         return Ok(APPLY_USAGE.into());
     } else if set_aside {
-        return land_set_aside(session, keep.first().copied(), link).await;
+        return land_set_aside(session, keep.first().copied(), channel).await;
     }
     let Some(turn) = held else {
         return Ok(paragraphs(vec![NONE_HELD.into(), review::set_aside(session)?]));
@@ -53,29 +53,34 @@ pub(crate) async fn apply(
         [side] => Some(Keep::All(side)),
         _ => Some(Keep::Each { sides: keep, seen: *locked(&session.seen) }),
     };
-    land(session, turn, Apply { selection, keep, run_unconfined: run, reviewed: None }, link).await
+    land(session, turn, Apply { selection, keep, run_unconfined: run, reviewed: None }, channel)
+        .await
 }
 
 pub(crate) async fn land(
     session: &Session,
     turn: TurnId,
     apply: Apply,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<String> {
     let has_keep = apply.keep.is_some();
-    match session.workspace.apply(turn, apply, link).await {
+    match session.project.apply(turn, apply, channel).await {
         Err(error) if error.is_conflict() => {
             Err(Failure::failed(format!("{error}. {}", words::WAYS_OUT)))
         }
-        Ok(applied) if has_keep && applied.state == TurnState::Unchanged => {
+        Ok(applied) if has_keep && applied.state == TurnStatus::Unchanged => {
             done(UNCHANGED, Ok(applied), "/apply")
         }
         applied => done("Applied the turn.", applied, "/apply"),
     }
 }
 
-async fn land_set_aside(session: &Session, keep: Option<Side>, link: &Link) -> Result<String> {
-    let all = match session.workspace.apply_set_aside(None, keep, link).await {
+async fn land_set_aside(
+    session: &Session,
+    keep: Option<Side>,
+    channel: &Channel,
+) -> Result<String> {
+    let all = match session.project.apply_set_aside(None, keep, channel).await {
         Err(Error::StillSetAside(left)) => {
             return Ok(paragraphs(vec!["Nothing was changed.".into(), still_set_aside(&left)]));
         }
@@ -109,20 +114,20 @@ pub(crate) fn discard(
     session: &Session,
     held: Option<TurnId>,
     text: &str,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<String> {
-    let workspace = &session.workspace;
+    let project = &session.project;
     Ok(match (text, held) {
         (SET_ASIDE, _) => {
-            let dropped = workspace.discard_set_aside(None)?.set_aside;
+            let dropped = project.discard_set_aside(None)?.set_aside;
             let names = dropped.iter().map(|it| code(&it.path));
             let dropped = words::section("Discarded what was set aside:", names);
             paragraphs(vec![dropped, review::set_aside(session)?])
         }
         ("", None) => NONE_HELD.into(),
         ("", Some(turn)) => {
-            workspace.discard(turn, link)?;
-            let in_part = workspace.turn(turn)?.turn.state == TurnState::Applied;
+            project.discard(turn, channel)?;
+            let in_part = project.turn(turn)?.turn.state == TurnStatus::Applied;
             let rest = if in_part { " `/undo` reverts the part that had landed." } else { "" };
             format!("Discarded the held changes.{rest}")
         }
@@ -135,15 +140,15 @@ pub(crate) async fn reverse(
     conversation: &Conversation,
     way: Way,
     text: &str,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<String> {
-    let (workspace, applied) = (&session.workspace, latest(conversation, TurnState::Applied)?);
+    let (project, applied) = (&session.project, latest(conversation, TurnStatus::Applied)?);
     let (verb, command, turn, none) = match way {
         Way::Undo => ("Undid", "/undo", applied, "This conversation has no landed turn to undo."),
         Way::Redo => {
             // An undo of some paths, or a redo that the editor stopped, has left its turn applied.
-            let in_part = applied.filter(|it| workspace.is_undone_in_part(*it));
-            let turn = in_part.or(latest(conversation, TurnState::Undone)?);
+            let in_part = applied.filter(|it| project.is_undone_in_part(*it));
+            let turn = in_part.or(latest(conversation, TurnStatus::Undone)?);
             ("Redid", "/redo", turn, "This conversation has no undone turn.")
         }
     };
@@ -158,21 +163,21 @@ pub(crate) async fn reverse(
         false => format!("{verb} a part of the turn."),
     };
     let what = Reverse { only, ..Reverse::default() };
-    done(&lead, workspace.reverse(turn, way, what, link).await, command)
+    done(&lead, project.reverse(turn, way, what, channel).await, command)
 }
 
 /// One path with spaces in it needs no quotes, if it is one of the turn's.
 fn paths(session: &Session, turn: TurnId, names: &[&str]) -> Result<Vec<RelPath>> {
-    let workspace = &session.workspace;
+    let project = &session.project;
     if names.len() > 1
-        && let Ok(whole) = workspace.path(names.join(" "))
+        && let Ok(whole) = project.path(names.join(" "))
     {
-        let changes = workspace.turn(turn)?.details.changes;
+        let changes = project.turn(turn)?.details.changes;
         if changes.iter().any(|it| std::path::Path::new(&it.path).starts_with(&whole)) {
             return Ok(vec![whole]);
         }
     }
-    Ok(names.iter().map(|name| workspace.path(name)).collect::<escrow_agent::Result<_>>()?)
+    Ok(names.iter().map(|name| project.path(name)).collect::<escrow_agent::Result<_>>()?)
 }
 
 fn done(lead: &str, result: escrow_agent::Result<Applied>, again: &str) -> Result<String> {
@@ -186,6 +191,6 @@ fn done(lead: &str, result: escrow_agent::Result<Applied>, again: &str) -> Resul
     parts.extend(applied.not_run.iter().map(|it| format!("Not done: {}", code(&it.to_string()))));
     parts.extend(applied.commit.as_deref().map(words::committed));
     parts.push(words::set_aside(&applied.set_aside));
-    parts.extend((applied.state == TurnState::Held).then(|| "The rest is still held.".to_owned()));
+    parts.extend((applied.state == TurnStatus::Held).then(|| "The rest is still held.".to_owned()));
     Ok(paragraphs(parts))
 }

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     ContentBlock, PromptResponse, SessionInfoUpdate, SessionUpdate, StopReason,
 };
-use escrow_agent::{Cause, Conversation, Link, Outcome, Reason, TurnEnd};
+use escrow_agent::{Cause, Channel, Conversation, Outcome, Reason, TurnEnd};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -26,7 +26,7 @@ const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
 
 pub(crate) struct Turn {
     session: Arc<Session>,
-    link: Link,
+    channel: Channel,
     reporter: Arc<Mutex<Reporter>>,
     questions: UnboundedReceiver<BoxFuture<'static, ()>>,
 }
@@ -35,23 +35,23 @@ impl Turn {
     pub(crate) fn new(session: Arc<Session>) -> Self {
         let editor = Arc::new(ClientEditor::new(session.peer.clone()));
         let (asked, questions) = mpsc::unbounded_channel();
-        let (peer, workspace) = (session.peer.clone(), session.workspace.clone());
-        let reporter = Arc::new(Mutex::new(Reporter::new(peer, workspace, editor.clone(), asked)));
+        let (peer, project) = (session.peer.clone(), session.project.clone());
+        let reporter = Arc::new(Mutex::new(Reporter::new(peer, project, editor.clone(), asked)));
         let sink = Arc::clone(&reporter);
-        let link = Link::attended(move |event| locked(&sink).show(event)).with_editor(editor);
-        Self { session, link, reporter, questions }
+        let channel = Channel::attended(move |event| locked(&sink).show(event)).with_editor(editor);
+        Self { session, channel, reporter, questions }
     }
 
-    pub(crate) fn link(&self) -> &Link {
-        &self.link
+    pub(crate) fn channel(&self) -> &Channel {
+        &self.channel
     }
 
     pub(crate) async fn run(self, blocks: Vec<ContentBlock>, responder: Responder) {
-        let Self { session, link, reporter, mut questions } = self;
+        let Self { session, channel, reporter, mut questions } = self;
         let mut conversation = session.conversation.lock().await;
         let withdrawn = responder.cancellation();
         let stop = {
-            let mut work = Box::pin(answer(&session, &mut conversation, blocks, &link));
+            let mut work = Box::pin(answer(&session, &mut conversation, blocks, &channel));
             let mut open = FuturesUnordered::new();
             let mut clock = tokio::time::interval(OUTPUT_PERIOD);
             loop {
@@ -60,40 +60,40 @@ impl Turn {
                     Some(question) = questions.recv() => open.push(question),
                     Some(()) = open.next() => {}
                     _ = clock.tick() => locked(&reporter).flush_output(),
-                    () = withdrawn.cancelled(), if !link.is_interrupted() => link.interrupt(),
+                    () = withdrawn.cancelled(), if !channel.is_interrupted() => channel.interrupt(),
                 }
             }
         };
         locked(&reporter).finish();
         // The protocol wants `cancelled` even where stopping raised an error.
         let stop = match stop {
-            Err(failure) if is_cancelled(&session, &link) => {
+            Err(failure) if is_cancelled(&session, &channel) => {
                 session.peer.say(&markdown::prose(&failure.0.message));
                 Ok(StopReason::Cancelled)
             }
-            _ if is_cancelled(&session, &link) => Ok(StopReason::Cancelled),
+            _ if is_cancelled(&session, &channel) => Ok(StopReason::Cancelled),
             stop => stop,
         };
-        link.interrupt();
+        channel.interrupt();
         respond(responder, stop.map(PromptResponse::new));
     }
 }
 
-fn is_cancelled(session: &Session, link: &Link) -> bool {
-    link.is_interrupted() && !session.peer.is_gone()
+fn is_cancelled(session: &Session, channel: &Channel) -> bool {
+    channel.is_interrupted() && !session.peer.is_gone()
 }
 
 async fn answer(
     session: &Session,
     conversation: &mut Conversation,
     mut blocks: Vec<ContentBlock>,
-    link: &Link,
+    channel: &Channel,
 ) -> Result<StopReason> {
-    if link.is_interrupted() {
+    if channel.is_interrupted() {
         return Ok(StopReason::Cancelled);
     }
     if let Some(command) = Command::parse(&blocks) {
-        match command.run(session, conversation, link).await? {
+        match command.run(session, conversation, channel).await? {
             Some(prompt) => blocks = vec![prompt.into()],
             None => return Ok(StopReason::EndTurn),
         }
@@ -103,15 +103,15 @@ async fn answer(
     attach.iter().try_for_each(|file| prompt.attach_file(file))?;
     let options = locked(&session.settings).options();
     let joins = conversation.held()?.is_some();
-    let end = conversation.prompt(prompt, &options, link).await?;
+    let end = conversation.prompt(prompt, &options, channel).await?;
 
-    if let Ok(stored) = session.workspace.engine().store().conversation(conversation.id()) {
+    if let Ok(stored) = session.project.engine().store().conversation(conversation.id()) {
         let info =
             SessionInfoUpdate::new().title(stored.title).updated_at(stored.updated.to_string());
         session.peer.update(SessionUpdate::SessionInfoUpdate(info));
     }
-    tell_outcome(session, &end, link).await;
-    if is_cancelled(session, link) {
+    tell_outcome(session, &end, channel).await;
+    if is_cancelled(session, channel) {
         return Ok(StopReason::Cancelled);
     }
     // A turn that was held already lands nothing, and its reason is an earlier prompt's.
@@ -153,11 +153,11 @@ fn stop_reason(
     Ok(stop)
 }
 
-async fn tell_outcome(session: &Session, end: &TurnEnd, link: &Link) {
+async fn tell_outcome(session: &Session, end: &TurnEnd, channel: &Channel) {
     if end.outcome == Outcome::Held {
         let mut places = 0;
         if end.reason == Some(Reason::Conflict) {
-            places = session.workspace.conflicts(end.turn, link).await.map_or(0, |it| it.places());
+            places = session.project.conflicts(end.turn, channel).await.map_or(0, |it| it.places());
         }
         session.peer.say(&markdown::paragraphs(vec![
             words::held(end.message.as_deref(), &end.changes, &end.pending, &end.set_aside),

@@ -6,16 +6,16 @@ use std::time::Duration;
 use escrow_stage::{Delivery, Landed, RelPath};
 use futures_util::future::BoxFuture;
 
+use crate::channel::Channel;
 use crate::error::{Error, Result};
-use crate::link::Link;
 use crate::outcome::{Cause, Reason};
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 const NAMED: usize = 20;
 /// How long a write that is under way may still be acknowledged after an interrupt.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// The user's editor, given to [`Link::with_editor`]. An `Err` says why not, in words for a person.
+/// The user's editor, given to [`Channel::with_editor`]. An `Err` says why not, in words for a person.
 pub trait Editor: Send + Sync {
     /// The file's text, unsaved changes included. `None` if the editor knows no better than the disk.
     fn read<'a>(&'a self, path: &'a RelPath) -> BoxFuture<'a, Result<Option<String>, String>>;
@@ -48,17 +48,17 @@ impl From<escrow_stage::Error> for Halt {
 }
 
 /// Takes one landing, undo or redo through an editor.
-pub(crate) struct Courier<'a> {
-    workspace: &'a Workspace,
-    link: &'a Link,
+pub(crate) struct EditorWriter<'a> {
+    project: &'a OpenProject,
+    channel: &'a Channel,
     editor: &'a dyn Editor,
 }
 
-impl<'a> Courier<'a> {
-    /// `None` unless `link` has an editor that takes writes.
-    pub(crate) fn of(workspace: &'a Workspace, link: &'a Link) -> Option<Self> {
-        let editor = link.editor().filter(|editor| editor.takes_writes())?;
-        Some(Self { workspace, link, editor })
+impl<'a> EditorWriter<'a> {
+    /// `None` unless `channel` has an editor that takes writes.
+    pub(crate) fn of(project: &'a OpenProject, channel: &'a Channel) -> Option<Self> {
+        let editor = channel.editor().filter(|editor| editor.takes_writes())?;
+        Some(Self { project, channel, editor })
     }
 
     /// Sends each text file once, and only then changes the rest on disk.
@@ -120,7 +120,7 @@ impl<'a> Courier<'a> {
 
     /// A missing file is read too, since an editor may apply a write against what it last handed out.
     async fn buffer(&self, path: &RelPath) -> Result<Option<String>, Halt> {
-        match self.link.stop().run_until_cancelled(self.editor.read(path)).await {
+        match self.channel.stop().run_until_cancelled(self.editor.read(path)).await {
             None => Err(Halt::Interrupted),
             Some(Ok(text)) => Ok(text),
             Some(Err(_)) if !self.is_on_disk(path) => Ok(None),
@@ -131,11 +131,11 @@ impl<'a> Courier<'a> {
     }
 
     async fn write(&self, path: &RelPath, text: &str) -> Result<(), Halt> {
-        if self.link.is_interrupted() {
+        if self.channel.is_interrupted() {
             return Err(Halt::Interrupted);
         }
         let mut write = pin!(self.editor.write(path, text));
-        let answer = match self.link.stop().run_until_cancelled(&mut write).await {
+        let answer = match self.channel.stop().run_until_cancelled(&mut write).await {
             Some(answer) => answer,
             None => tokio::time::timeout(GRACE, write).await.map_err(|_| Halt::Interrupted)?,
         };
@@ -143,7 +143,7 @@ impl<'a> Courier<'a> {
     }
 
     fn is_on_disk(&self, path: &RelPath) -> bool {
-        self.workspace.root().join(path.as_path()).symlink_metadata().is_ok()
+        self.project.root().join(path.as_path()).symlink_metadata().is_ok()
     }
 
     fn tell_of_disk(&self, delivered: &escrow_stage::Delivered) {
@@ -152,7 +152,7 @@ impl<'a> Courier<'a> {
         let caches = delivered.landed.caches.iter().map(|path| format!("the cache {path}"));
         let on_disk: Vec<String> = files.chain(caches).collect();
         if !on_disk.is_empty() {
-            self.link.warn(format!(
+            self.channel.warn(format!(
                 "Changed directly on disk, outside the editor's review: {}.",
                 named(&on_disk)
             ));

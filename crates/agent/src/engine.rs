@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::extension::Extension;
 use crate::mcp::McpServer;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 /// Where Escrow keeps its own files.
 #[derive(Clone, Debug)]
@@ -91,8 +91,8 @@ impl Engine {
     }
 
     /// Opens the project in `folder`, first finishing whatever a crash left undone there.
-    pub fn workspace(&self, folder: &Path) -> Result<Workspace> {
-        Workspace::open(self.clone(), folder)
+    pub fn open_project(&self, folder: &Path) -> Result<OpenProject> {
+        OpenProject::open(self.clone(), folder)
     }
 
     /// Adds an extension to every later turn, in place of any other of its name.

@@ -5,7 +5,7 @@ use escrow_store::{ConversationId, TurnId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::link::{Answer, Consent, Question, Reply};
+use crate::channel::{Answer, Consent, Question, Reply};
 use crate::media::Media;
 use crate::outcome::{Outcome, Pending, Reason};
 use crate::usage::Spent;

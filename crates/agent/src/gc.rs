@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use escrow_sandbox::IdleState;
-use escrow_store::{Timestamp, Turn, TurnFilter, TurnState};
+use escrow_store::{Timestamp, Turn, TurnFilter, TurnStatus};
 use serde::Serialize;
 
 use crate::engine::Engine;
@@ -133,17 +133,17 @@ impl Engine {
         let (age, data) =
             (in_days(collected.days), self.project_data(&self.store().locate(root)?.id));
         let is_over = |turn: &Turn| {
-            !matches!(turn.state, TurnState::Running | TurnState::Held)
+            !matches!(turn.state, TurnStatus::Running | TurnStatus::Held)
                 && is_older(turn.changed, age)
         };
         let is_idle = turns.iter().all(is_over);
         if is_idle && root.try_exists().is_ok_and(|exists| !exists) {
             collected.freed += escrow_stage::remove_data(&data)?;
         }
-        let Ok(workspace) = self.workspace(root) else { return Ok(()) };
-        collected.freed += workspace.project().gc(age)?;
-        collected.freed += workspace.drop_abandoned_mcp_homes(age)?;
-        collected.held += workspace.project().disk_usage()?.staged;
+        let Ok(project) = self.open_project(root) else { return Ok(()) };
+        collected.freed += project.files().gc(age)?;
+        collected.freed += project.drop_abandoned_mcp_homes(age)?;
+        collected.held += project.files().disk_usage()?.staged;
         if is_idle {
             collected.freed += drop_caches(&data)?;
         }

@@ -36,7 +36,7 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
         Mode::Ask => ASK.into(),
         Mode::Plan => PLAN.into(),
     };
-    let root = turn.work.workspace.root().display();
+    let root = turn.open_turn.project.root().display();
     let mut text = format!(
         "{AGENT}\n\n{}\n\nThe project is {root}; paths are relative to it.",
         mode.trim_end()

@@ -1,8 +1,9 @@
 //! Escrow's engine: the turn loop, the tools and policy, behind one command-and-event API.
 //!
-//! A front end opens an [`Engine`], a [`Workspace`] in it and a [`Conversation`] in that. Commands are method
-//! calls; [`Event`]s and questions come back over a [`Link`]. A front end holds no rule of its own.
+//! A front end opens an [`Engine`], a [`OpenProject`] in it and a [`Conversation`] in that. Commands are method
+//! calls; [`Event`]s and questions come back over a [`Channel`]. A front end holds no rule of its own.
 
+mod channel;
 mod config;
 mod config_edit;
 mod conversation;
@@ -18,27 +19,27 @@ mod guidance;
 mod instructions;
 mod jobs;
 mod keys;
-mod ledger;
-mod link;
 mod mcp;
 mod media;
 mod models;
+mod open_turn;
 mod options;
 mod outcome;
 mod packages;
 pub mod policy;
+mod project;
 mod project_map;
+mod recorder;
 mod session;
 mod tools;
 mod transcript;
 mod turn;
 mod usage;
 mod web;
-mod work;
-mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use channel::{Answer, Channel, Choice, Consent, Question, Reply};
 pub use config::{Config, ConsentRules, ContextRules};
 pub use conversation::{ContextPart, Conversation, Export};
 pub use editor::Editor;
@@ -53,20 +54,19 @@ pub use git::{Git, Trailers};
 pub use guidance::{SlashCommand, Trusted};
 pub use jobs::RunningJob;
 pub use keys::Provider;
-pub use link::{Answer, Choice, Consent, Link, Question, Reply};
 pub use mcp::{McpOAuth, McpOrigin, McpServer, McpState, McpStatus};
 pub use media::Media;
 pub use options::{Actions, Mode, Options, Prompt};
 pub use outcome::{Cause, Details, Outcome, Pending, Reason, Sql};
 pub use packages::PackageRules;
+pub use project::{
+    Applied, Apply, Executed, NewerRows, OpenProject, Remembered, Reverse, Review, TurnAside,
+    TurnRecord, Way,
+};
 pub use session::State;
 pub use tools::run_if_script_host;
 pub use transcript::Entry;
 pub use usage::{Budget, Spent};
-pub use workspace::{
-    Applied, Apply, Executed, NewerRows, Remembered, Reverse, Review, TurnAside, TurnRecord, Way,
-    Workspace,
-};
 
 /// The future of a long command.
 ///

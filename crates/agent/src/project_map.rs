@@ -42,10 +42,12 @@ pub(crate) async fn describe(
     prompt: &str,
     recent: &BTreeSet<String>,
 ) -> Result<(String, Vec<RelPath>), Cause> {
-    let work = &turn.work;
-    work.learn_all_secrets()
+    let open_turn = &turn.open_turn;
+    open_turn
+        .learn_all_secrets()
         .map_err(|error| Cause::new(crate::Reason::Aborted, error.to_string()))?;
-    let (own, project) = (&work.workspace.config().context, &work.session.project_config().context);
+    let (own, project) =
+        (&open_turn.project.config().context, &open_turn.session.project_config().context);
     let (include, exclude) = (
         globs(own.include.iter().chain(&project.include))?,
         globs(own.exclude.iter().chain(&project.exclude))?,
@@ -53,7 +55,7 @@ pub(crate) async fn describe(
     let tokens = project.tokens.or(own.tokens).unwrap_or(DEFAULT_TOKENS).min(turn.model.window / 2);
     let mut room = usize::try_from(tokens * 18 / 5).unwrap_or(usize::MAX);
 
-    let walk = work.workspace.project().path("").and_then(|root| work.stage.walk(&root));
+    let walk = open_turn.project.files().path("").and_then(|root| open_turn.stage.walk(&root));
     let walk = walk.map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
     let files: Vec<_> = walk
         .filter(|entry| entry.kind == Kind::File && !matches(&exclude, &entry.path))
@@ -92,17 +94,18 @@ pub(crate) async fn describe(
     for (_, index) in ranked {
         let Some(file) = files.get(index) else { continue };
         let Ok(mut bytes) = file.read(room as u64) else { continue };
-        if work.link.editor().is_some() && !escrow_text::is_binary(&bytes) {
-            work.consult_editor(&file.path).await;
-            bytes = work.stage.peek(&file.path, room as u64).unwrap_or(bytes);
+        if open_turn.channel.editor().is_some() && !escrow_text::is_binary(&bytes) {
+            open_turn.consult_editor(&file.path).await;
+            bytes = open_turn.stage.peek(&file.path, room as u64).unwrap_or(bytes);
         }
         let Some(document) = escrow_text::decode(&bytes) else { continue };
-        let quoted = quote_file(&file.path.to_string(), &work.session.redact(&document.lf_text()));
+        let quoted =
+            quote_file(&file.path.to_string(), &open_turn.session.redact(&document.lf_text()));
         if quoted.len() <= room
-            && work.stage.read(&file.path, room as u64).is_ok_and(|pinned| pinned == bytes)
+            && open_turn.stage.read(&file.path, room as u64).is_ok_and(|pinned| pinned == bytes)
         {
             room -= quoted.len();
-            work.saw(&file.path, &bytes);
+            open_turn.saw(&file.path, &bytes);
             shown.push((file.path.clone(), quoted));
         }
     }

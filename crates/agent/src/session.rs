@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use escrow_sandbox::Sandbox;
-use escrow_store::{ContentHash, ConversationId, TurnId, TurnState};
+use escrow_store::{ContentHash, ConversationId, TurnId, TurnStatus};
 use escrow_text::Redactor;
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,8 @@ use crate::event::{SetAside, Todo};
 use crate::jobs::Jobs;
 use crate::locked;
 use crate::policy::{Approval, Taint};
+use crate::project::OpenProject;
 use crate::usage::Spent;
-use crate::workspace::Workspace;
 
 /// What the store keeps with a conversation, besides its transcript.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub struct State {
     /// Nested rules that are already in the model's window.
     pub(crate) rules_shown: BTreeSet<ContentHash>,
     /// The latest turn, and how it stood when the model last heard.
-    pub(crate) last_turn: Option<(TurnId, TurnState)>,
+    pub(crate) last_turn: Option<(TurnId, TurnStatus)>,
     pub(crate) titled: bool,
     /// What a landing changed that the model must hear of as its next turn begins.
     pub(crate) news: Vec<String>,
@@ -56,12 +56,12 @@ pub(crate) struct Session {
     project_config: Mutex<Arc<ProjectConfig>>,
     secrets: Mutex<(BTreeSet<String>, Redactor)>,
     pub(crate) jobs: Jobs,
-    pub(crate) mcp: crate::mcp::Hub,
+    pub(crate) mcp: crate::mcp::McpServers,
     pub(crate) sandbox: Sandbox,
 }
 
 impl Session {
-    pub(crate) fn new(workspace: &Workspace, id: Option<ConversationId>) -> Result<Arc<Self>> {
+    pub(crate) fn new(project: &OpenProject, id: Option<ConversationId>) -> Result<Arc<Self>> {
         let session = Self {
             id,
             state: Mutex::new(State { owner: id, ..State::default() }),
@@ -69,13 +69,12 @@ impl Session {
             project_config: Mutex::default(),
             secrets: Mutex::default(),
             jobs: Jobs::default(),
-            mcp: crate::mcp::Hub::default(),
-            sandbox: workspace.new_sandbox(),
+            mcp: crate::mcp::McpServers::default(),
+            sandbox: project.new_sandbox(),
         };
-        session.learn_secrets(workspace.engine().known_secrets()?);
+        session.learn_secrets(project.engine().known_secrets()?);
         // A title is made from the prompt before there is a stage to ask.
-        session
-            .learn_secrets(workspace.project().secret_values_near(&escrow_stage::RelPath::root()));
+        session.learn_secrets(project.files().secret_values_near(&escrow_stage::RelPath::root()));
         Ok(Arc::new(session))
     }
 
@@ -84,9 +83,9 @@ impl Session {
     }
 
     /// Takes up the stored state, which another process may have moved on.
-    pub(crate) fn reload(&self, workspace: &Workspace) -> Result<()> {
+    pub(crate) fn reload(&self, project: &OpenProject) -> Result<()> {
         let Some(id) = self.id else { return Ok(()) };
-        let Some(mut stored) = workspace.store().conversation_state::<State>(id)? else {
+        let Some(mut stored) = project.store().conversation_state::<State>(id)? else {
             return Ok(());
         };
         if stored.owner != self.id {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_agent::policy::Grant;
 use tokio::sync::broadcast;
 
-use crate::apps::{Patience, describe};
+use crate::apps::{PreviewTimeouts, describe};
 use crate::console::Console;
 use crate::create::{checked_commands, checked_name};
 use crate::error::Result;
@@ -18,10 +18,10 @@ use crate::types::{AppEvent, AppInfo, Commands, Problem};
 
 /// What an app has of the builder that it is open in.
 #[derive(Clone)]
-pub(crate) struct Hub {
+pub(crate) struct AppEvents {
     pub(crate) events: broadcast::Sender<AppEvent>,
     pub(crate) flags: Vec<Grant>,
-    pub(crate) patience: Patience,
+    pub(crate) timeouts: PreviewTimeouts,
     /// Where the builder itself listens on loopback.
     pub(crate) own_port: Arc<OnceLock<u16>>,
 }
@@ -32,9 +32,9 @@ pub struct App(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     entry: Entry,
-    workspace: Workspace,
+    project: OpenProject,
     /// `None` outside the builder, where nobody watches a preview or fills in a form.
-    pub(crate) hub: Option<Hub>,
+    pub(crate) hub: Option<AppEvents>,
     pub(crate) preview: Preview,
     pub(crate) console: Arc<Console>,
     pub(crate) type_errors: Mutex<Vec<Problem>>,
@@ -48,10 +48,10 @@ pub(crate) struct Shared {
 }
 
 impl App {
-    pub(crate) fn new(entry: Entry, workspace: Workspace, hub: Option<Hub>) -> Self {
+    pub(crate) fn new(entry: Entry, project: OpenProject, hub: Option<AppEvents>) -> Self {
         Self(Arc::new(Shared {
             entry,
-            workspace,
+            project,
             hub,
             preview: Preview::default(),
             console: Arc::default(),
@@ -69,13 +69,13 @@ impl App {
     }
 
     /// Its project, in which its conversations take place.
-    pub fn workspace(&self) -> &Workspace {
-        &self.0.workspace
+    pub fn project(&self) -> &OpenProject {
+        &self.0.project
     }
 
     /// Its name, place and commands.
     pub fn info(&self) -> Result<AppInfo> {
-        describe(self.workspace().engine(), self.entry())
+        describe(self.project().engine(), self.entry())
     }
 
     /// Renames it. Its folder stays where it is, and so its chats and versions do.
@@ -95,7 +95,7 @@ impl App {
 
     /// Trusts its files and rules as they are now.
     pub fn trust(&self) -> Result<AppInfo> {
-        self.workspace().trust()?;
+        self.project().trust()?;
         self.0.preview.wake();
         self.info()
     }
@@ -104,8 +104,8 @@ impl App {
         &self.0.entry
     }
 
-    pub(crate) fn patience(&self) -> Patience {
-        self.0.hub.as_ref().map(|hub| hub.patience).unwrap_or_default()
+    pub(crate) fn timeouts(&self) -> PreviewTimeouts {
+        self.0.hub.as_ref().map(|hub| hub.timeouts).unwrap_or_default()
     }
 
     pub(crate) fn emit(&self, event: impl FnOnce(String) -> AppEvent) {

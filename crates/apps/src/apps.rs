@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use escrow_agent::policy::Grant;
-use escrow_agent::{Engine, Workspace};
+use escrow_agent::{Engine, OpenProject};
 use tokio::sync::broadcast;
 
-use crate::app::{App, Hub};
+use crate::app::{App, AppEvents};
 use crate::error::{At, Error, Result};
 use crate::recipe::Recipe;
 use crate::registry::{Entry, Record};
@@ -17,7 +17,7 @@ use crate::{blocking, locked, requirements};
 
 /// How long a preview is waited for.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct PreviewTimeouts {
     /// For its server to listen.
     pub start: Duration,
     /// For anyone to use it.
@@ -26,7 +26,7 @@ pub struct Patience {
     pub flood: Duration,
 }
 
-impl Default for Patience {
+impl Default for PreviewTimeouts {
     fn default() -> Self {
         let seconds = Duration::from_secs;
         Self { start: seconds(120), idle: seconds(600), flood: seconds(10) }
@@ -39,20 +39,24 @@ pub struct Apps(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     engine: Engine,
-    hub: Hub,
+    hub: AppEvents,
     open: Mutex<HashMap<String, App>>,
 }
 
 impl Apps {
     /// Opens the builder, and gives the engine's turns its tools. `flags` are the grants for this run.
     pub fn open(engine: &Engine, flags: Vec<Grant>) -> Self {
-        Self::with_patience(engine, flags, Patience::default())
+        Self::with_patience(engine, flags, PreviewTimeouts::default())
     }
 
     /// As [`Apps::open`], with other time limits.
-    pub fn with_patience(engine: &Engine, flags: Vec<Grant>, patience: Patience) -> Self {
-        let hub =
-            Hub { events: broadcast::channel(256).0, flags, patience, own_port: Arc::default() };
+    pub fn with_patience(engine: &Engine, flags: Vec<Grant>, timeouts: PreviewTimeouts) -> Self {
+        let hub = AppEvents {
+            events: broadcast::channel(256).0,
+            flags,
+            timeouts,
+            own_port: Arc::default(),
+        };
         let apps = Self(Arc::new(Shared { engine: engine.clone(), hub, open: Mutex::default() }));
         crate::agent::register_builder(engine, Arc::downgrade(&apps.0));
         apps
@@ -97,8 +101,7 @@ impl Apps {
     pub fn get(&self, id: &str) -> Result<App> {
         let entry = Entry::named(self.engine(), id)?;
         let folder = entry.load()?.folder;
-        if let Some(app) = locked(&self.0.open).get(id).filter(|it| it.workspace().root() == folder)
-        {
+        if let Some(app) = locked(&self.0.open).get(id).filter(|it| it.project().root() == folder) {
             return Ok(app.clone());
         }
         if folder.canonicalize().ok().as_ref() != Some(&folder)
@@ -109,7 +112,7 @@ impl Apps {
                 folder.display()
             )));
         }
-        Ok(self.adopt(entry, &self.engine().workspace(&folder)?))
+        Ok(self.adopt(entry, &self.engine().open_project(&folder)?))
     }
 
     /// Takes an app off the list. Its folder is deleted only on request, and never one that the user brought.
@@ -127,17 +130,17 @@ impl Apps {
             app.stop_preview().await;
         }
         if let Some(app) = app.as_ref().filter(|_| delete_folder) {
-            crate::database::forget(app.workspace()).await?;
+            crate::database::forget(app.project()).await?;
         }
         locked(&self.0.open).remove(id);
         blocking(move || {
             if let Some(app) = app {
-                app.workspace().record_action("app_removed", &record.name)?;
-                crate::site::remove_mirrors(app.workspace());
+                app.project().record_action("app_removed", &record.name)?;
+                crate::mirror::remove_mirrors(app.project());
                 if delete_folder {
                     // Whatever is put at this path next must not inherit the app's trust, grants and links.
-                    app.workspace().distrust()?;
-                    crate::publish::forget(app.workspace())?;
+                    app.project().distrust()?;
+                    crate::publish::forget(app.project())?;
                     std::fs::remove_dir_all(&record.folder).at(&record.folder)?;
                 }
             }
@@ -158,11 +161,11 @@ impl Apps {
         &self.0.engine
     }
 
-    pub(crate) fn adopt(&self, entry: Entry, workspace: &Workspace) -> App {
+    pub(crate) fn adopt(&self, entry: Entry, project: &OpenProject) -> App {
         let mut open = locked(&self.0.open);
         let id = entry.id.clone();
-        open.retain(|other, app| *other != id || app.workspace().root() == workspace.root());
-        let opened = || App::new(entry, workspace.clone(), Some(self.0.hub.clone()));
+        open.retain(|other, app| *other != id || app.project().root() == project.root());
+        let opened = || App::new(entry, project.clone(), Some(self.0.hub.clone()));
         open.entry(id).or_insert_with(opened).clone()
     }
 

@@ -18,7 +18,7 @@ const HIT_BYTES: usize = 240;
 impl App {
     /// Its files and folders that git does not ignore, each folder before its contents; the first 20,000.
     pub fn tree(&self) -> Result<Vec<TreeEntry>> {
-        self.workspace().look(|view| {
+        self.project().look(|view| {
             let entries = view.walk(&RelPath::root())?.take(MAX_ENTRIES);
             Ok(entries
                 .map(|it| TreeEntry { path: it.path.to_string(), folder: it.kind == Kind::Folder })
@@ -28,8 +28,8 @@ impl App {
 
     /// A file of at most 5 MiB, with line feeds for its line endings.
     pub fn read(&self, path: &str) -> Result<FileContent> {
-        let path = self.workspace().path(path)?;
-        let bytes = self.workspace().look(|view| view.peek(&path, MAX_EDITED_BYTES))??;
+        let path = self.project().path(path)?;
+        let bytes = self.project().look(|view| view.peek(&path, MAX_EDITED_BYTES))??;
         let text = escrow_text::decode(&bytes).map(|document| document.lf_text().into_owned());
         Ok(FileContent { path: path.to_string(), text, revision: Digest::of(&bytes).to_string() })
     }
@@ -40,7 +40,7 @@ impl App {
         let pattern =
             pattern.map_err(|_| Error::Invalid("that is too long to search for".into()))?;
         let mut hits = Vec::new();
-        self.workspace().look(|view| {
+        self.project().look(|view| {
             for entry in
                 view.walk(&RelPath::root())?.filter(|it| it.kind == Kind::File && !text.is_empty())
             {
@@ -72,7 +72,7 @@ impl App {
                 "the text is over the editor's limit of 5 MiB. Nothing was saved".into(),
             ));
         }
-        let path = self.workspace().path(&save.path)?;
+        let path = self.project().path(&save.path)?;
         let write = |stage: &Stage| {
             let old =
                 stage.metadata(&path)?.map(|_| stage.read(&path, MAX_EDITED_BYTES)).transpose()?;
@@ -111,7 +111,7 @@ impl App {
         let plain = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
         let plain = plain.trim_start_matches(['.', '-']);
         let plain = &plain[plain.ceil_char_boundary(plain.len().saturating_sub(100))..];
-        let is_there = |folder: &&str| self.workspace().root().join(folder).is_dir();
+        let is_there = |folder: &&str| self.project().root().join(folder).is_dir();
         let folder = ["public", "static"].into_iter().find(is_there).unwrap_or("assets");
         let path =
             RelPath::new(format!("{folder}/{}", if plain.is_empty() { "file" } else { plain }))?;
@@ -128,7 +128,7 @@ impl App {
         commit: bool,
         change: impl FnOnce(&Stage) -> Result<()> + Send,
     ) -> Result<Applied> {
-        self.workspace().edit(about, commit && self.has_repository(), change).await
+        self.project().edit(about, commit && self.has_repository(), change).await
     }
 }
 

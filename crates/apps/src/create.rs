@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use escrow_agent::{Engine, Git, Workspace};
+use escrow_agent::{Engine, Git, OpenProject};
 
 use crate::apps::Apps;
 use crate::error::{At, Error, Result};
@@ -46,11 +46,11 @@ impl Draft {
     }
 
     /// Opens it, without the trust, grants and links of whatever had its path before.
-    fn workspace(&self, engine: &Engine) -> Result<Workspace> {
-        let workspace = engine.workspace(&self.folder)?;
-        workspace.distrust()?;
-        crate::publish::forget(&workspace)?;
-        Ok(workspace)
+    fn project(&self, engine: &Engine) -> Result<OpenProject> {
+        let project = engine.open_project(&self.folder)?;
+        project.distrust()?;
+        crate::publish::forget(&project)?;
+        Ok(project)
     }
 
     /// A new folder in the apps folder, named after the app.
@@ -112,7 +112,7 @@ impl Apps {
             let git = engine.git(&draft.folder)?;
             init(&git)?;
             commit_all(&git, "Start from the template")?;
-            draft.workspace(&engine)?.trust()?;
+            draft.project(&engine)?.trust()?;
             let mut record =
                 record(name, &draft.folder, Origin::Template { id: template.id.into() });
             record.deletable = new.folder.is_none();
@@ -138,7 +138,7 @@ impl Apps {
             let name = name?;
             let mut draft = Draft::named(self.engine(), &name)?;
             clone(self.engine(), source, &draft.folder).await?;
-            draft.workspace(self.engine())?;
+            draft.project(self.engine())?;
             let record = record(name, &draft.folder, Origin::Git { url: source.into() });
             let info = self.enter(&Record { commands, deletable: true, ..record })?;
             draft.kept = true;
@@ -161,9 +161,9 @@ impl Apps {
         }
         let (apps, name) = (self.clone(), name?);
         blocking(move || {
-            let workspace = apps.engine().workspace(&folder)?;
-            let root = workspace.root();
-            if let Ok(known) = Entry::of(&workspace).load() {
+            let project = apps.engine().open_project(&folder)?;
+            let root = project.root();
+            if let Ok(known) = Entry::of(&project).load() {
                 return Err(Error::Conflict(format!(
                     "that folder is already the app {:?}",
                     known.name
@@ -187,9 +187,9 @@ impl Apps {
             if !draft.folder.join(".git").exists() {
                 start_history(engine, &draft.folder, "Copy the app")?;
             }
-            let copy = draft.workspace(engine)?;
-            if original.workspace().is_trusted()? {
-                copy.trust_as(original.workspace())?;
+            let copy = draft.project(engine)?;
+            if original.project().is_trusted()? {
+                copy.trust_as(original.project())?;
             }
             let info = apps.enter(&Record {
                 deletable: true,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_stage::{RelPath, Stage};
 
 use crate::error::Result;
@@ -22,27 +22,26 @@ pub(crate) struct Variable {
 
 /// Visits those of `names` that the project has.
 pub(crate) fn each(
-    workspace: &Workspace,
+    project: &OpenProject,
     names: &[&str],
     mut visit: impl FnMut(&Stage, &RelPath) -> Result<()>,
 ) -> Result<()> {
     // A symlink out of the project is not read, and `.env` may be a virtual environment.
     let is_file = |name: &&&str| {
-        let real = workspace.root().join(name).canonicalize();
-        real.is_ok_and(|it| it.starts_with(workspace.root()) && it.is_file())
+        let real = project.root().join(name).canonicalize();
+        real.is_ok_and(|it| it.starts_with(project.root()) && it.is_file())
     };
     let files: Vec<_> = names.iter().filter(is_file).collect();
     if files.is_empty() {
         return Ok(());
     }
-    workspace
-        .look(|view| files.into_iter().try_for_each(|name| visit(view, &RelPath::new(name)?)))?
+    project.look(|view| files.into_iter().try_for_each(|name| visit(view, &RelPath::new(name)?)))?
 }
 
 /// The variables of those files, by name.
-pub(crate) fn read(workspace: &Workspace, names: &[&str]) -> Result<BTreeMap<String, Variable>> {
+pub(crate) fn read(project: &OpenProject, names: &[&str]) -> Result<BTreeMap<String, Variable>> {
     let mut all = BTreeMap::new();
-    each(workspace, names, |view, file| {
+    each(project, names, |view, file| {
         for (name, value) in escrow_text::env::variables(&view.reveal(file)?) {
             all.insert(name, Variable { value, source: file.to_string() });
         }

@@ -72,7 +72,7 @@ impl App {
 
     fn quote(&self, location: &Location) -> Option<String> {
         // Some frameworks give the path within the mirror, whose last folder has the app's name.
-        let folder = format!("/tree/{}/", self.workspace().root().file_name()?.to_str()?);
+        let folder = format!("/tree/{}/", self.project().root().file_name()?.to_str()?);
         let path =
             location.path.split_once(&folder).map_or(location.path.as_str(), |(_, inside)| inside);
         let file = self.read(path).ok()?;

@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use escrow_agent::policy::Taint;
-use escrow_agent::{Engine, Workspace};
+use escrow_agent::{Engine, OpenProject};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -52,9 +52,9 @@ fn registry(engine: &Engine) -> PathBuf {
 }
 
 impl Entry {
-    pub(crate) fn of(workspace: &Workspace) -> Self {
-        let project = workspace.data().file_name().unwrap_or_default().to_string_lossy();
-        Self::new(workspace.engine(), &project, Some(workspace.root().to_owned()))
+    pub(crate) fn of(project: &OpenProject) -> Self {
+        let name = project.data().file_name().unwrap_or_default().to_string_lossy();
+        Self::new(project.engine(), &name, Some(project.root().to_owned()))
     }
 
     /// For a folder that is not open. `root` has no symlink in it.

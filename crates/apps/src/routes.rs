@@ -30,7 +30,7 @@ impl App {
             routes.extend(declared.captures_iter(&source).map(|found| found[1].to_owned()));
             Some(())
         };
-        self.workspace().look(|view| {
+        self.project().look(|view| {
             let files = view.walk(&RelPath::root())?.filter(|entry| entry.kind == Kind::File);
             files.take(MAX_FILES).for_each(|entry| _ = visit(entry));
             Ok::<_, Error>(())

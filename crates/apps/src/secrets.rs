@@ -65,7 +65,7 @@ impl App {
         if value.is_some_and(|value| value.len() > MAX_VALUE_BYTES) {
             return Err(Error::Invalid("a value is at most 64 KiB. Nothing was changed".into()));
         }
-        let root = self.workspace().root();
+        let root = self.project().root();
         let usual = if root.join("package.json").exists() { ".env.local" } else { ".env" };
         let home = self.env()?.into_iter().find(|it| it.name == name).map(|it| it.file);
         let home = home.unwrap_or(usual.into());
@@ -152,6 +152,6 @@ impl App {
     }
 
     fn each_env_file(&self, visit: impl FnMut(&Stage, &RelPath) -> Result<()>) -> Result<()> {
-        env_files::each(self.workspace(), DEVELOPMENT, visit)
+        env_files::each(self.project(), DEVELOPMENT, visit)
     }
 }

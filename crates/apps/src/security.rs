@@ -19,7 +19,7 @@ Report only what the code shows. `critical` lets anyone take over or read everyt
 impl App {
     /// Asks for a review. Send it in ask mode, after [`App::announce`].
     pub fn security_prompt(&self) -> String {
-        let has_rules = self.workspace().root().join("SECURITY_RULES.md").is_file();
+        let has_rules = self.project().root().join("SECURITY_RULES.md").is_file();
         format!(
             "{PROMPT}{}",
             if has_rules { " Check the points in SECURITY_RULES.md too." } else { "" }

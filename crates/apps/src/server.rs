@@ -9,11 +9,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::apps::Patience;
+use crate::apps::PreviewTimeouts;
 use crate::console::Lines;
 use crate::error::{Error, Result};
+use crate::mirror::AppMirror;
 use crate::proxy::Upstream;
-use crate::site::Site;
 use crate::types::LogLevel;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -25,7 +25,7 @@ pub(crate) struct Server {
     handle: Handle,
     offered_port: u16,
     started: Instant,
-    patience: Duration,
+    timeouts: Duration,
     pub(crate) connections: Connections,
     /// Gives the reason why it ended.
     task: AbortOnDropHandle<String>,
@@ -33,9 +33,9 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) async fn start(
-        site: &Site,
+        mirror: &AppMirror,
         mut command: Command,
-        patience: Patience,
+        timeouts: PreviewTimeouts,
     ) -> Result<Self> {
         // Without a loopback of its own, the server shares the host's ports.
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr());
@@ -43,10 +43,10 @@ impl Server {
         command.env.push(("PORT".into(), offered_port.to_string()));
         // Some dev servers take the end of their input for a request to stop.
         command.stdin = escrow_sandbox::Stdin::Piped;
-        let console = Arc::clone(&site.console);
+        let console = Arc::clone(&mirror.console);
         console
             .say(LogLevel::Info, &format!("$ {}", command.argv.last().map_or("", String::as_str)));
-        let mut process = site.sandbox().spawn(command).await.map_err(Error::refused)?;
+        let mut process = mirror.sandbox().spawn(command).await.map_err(Error::refused)?;
         let (handle, connections, input) =
             (process.handle(), process.connections(), process.stdin.take());
         let task = tokio::spawn(async move {
@@ -54,7 +54,7 @@ impl Server {
             let (mut lines, stop) = (Lines::new(&console), flooded.clone());
             let exit = process.finish(&flooded, move |stream, bytes| {
                 lines.push(stream, bytes);
-                if lines.flooded_for() > patience.flood {
+                if lines.flooded_for() > timeouts.flood {
                     stop.cancel();
                 }
             });
@@ -82,7 +82,7 @@ impl Server {
             handle,
             offered_port,
             started: Instant::now(),
-            patience: patience.start,
+            timeouts: timeouts.start,
             connections,
             task,
         })
@@ -100,11 +100,11 @@ impl Server {
     /// Waits until it listens, or says why it never will. It can be cancelled and called again.
     pub(crate) async fn listening(&mut self) -> Result<Upstream, String> {
         let (handle, offered) = (self.handle.clone(), self.offered_port);
-        let seconds = self.patience.as_secs();
+        let seconds = self.timeouts.as_secs();
         tokio::select! {
             port = page_port(&handle, offered) => Ok(Upstream::Server { handle: self.handle.clone(), port }),
             reason = &mut self.task => Err(reason.unwrap_or_else(|error| error.to_string())),
-            () = tokio::time::sleep_until((self.started + self.patience).into()) => Err(format!(
+            () = tokio::time::sleep_until((self.started + self.timeouts).into()) => Err(format!(
                 "The app's server did not listen on any port within {seconds} seconds, so it was stopped. Check the start command; a free port is in $PORT."
             )),
         }

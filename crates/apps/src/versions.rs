@@ -54,7 +54,7 @@ impl App {
 
     /// What a version changed, as a patch without secrets, cut after 4 MiB.
     pub async fn version_diff(&self, id: &str) -> Result<String> {
-        let (id, redactor) = (id.to_owned(), self.workspace().redactor()?);
+        let (id, redactor) = (id.to_owned(), self.project().redactor()?);
         self.with_git(move |git| {
             let id = resolve(git, &id)?;
             let show = [
@@ -91,7 +91,7 @@ impl App {
             return Err(Error::Conflict(format!("{warning} Nothing was changed")));
         }
         let (id, has_repository) = (id.to_owned(), self.has_repository());
-        let root = self.workspace().root().to_owned();
+        let root = self.project().root().to_owned();
         let (summary, steps) = self
             .with_git(move |git| {
                 let id = resolve(git, &id)?;
@@ -111,7 +111,7 @@ impl App {
             data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With)?;
             write(stage, &steps)
         };
-        self.workspace().edit_with_database(&about, has_repository, change).await?;
+        self.project().edit_with_database(&about, has_repository, change).await?;
         data.finish()
     }
 
@@ -119,25 +119,25 @@ impl App {
     pub(crate) async fn stage_version(&self, id: &str, on_show: Option<&str>) -> Result<Stage> {
         // Two names take turns, so that the one on show stays whole and a crash leaves little behind.
         let name = if on_show == Some("version-a") { "version-b" } else { "version-a" };
-        let (id, workspace) = (id.to_owned(), self.workspace().clone());
+        let (id, project) = (id.to_owned(), self.project().clone());
         self.with_git(move |git| {
-            let steps = steps_to(git, workspace.root(), &resolve(git, &id)?)?;
-            let stage = workspace.scratch(name)?;
+            let steps = steps_to(git, project.root(), &resolve(git, &id)?)?;
+            let stage = project.scratch(name)?;
             write(&stage, &steps).map(|()| stage)
         })
         .await
     }
 
     pub(crate) fn has_repository(&self) -> bool {
-        self.workspace().root().join(".git").exists()
+        self.project().root().join(".git").exists()
     }
 
     pub(crate) async fn with_git<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Git) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let workspace = self.workspace().clone();
-        blocking(move || work(&workspace.git()?)).await
+        let project = self.project().clone();
+        blocking(move || work(&project.git()?)).await
     }
 }
 

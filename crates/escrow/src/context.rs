@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use escrow_agent::{Engine, Event, Home, Link, Workspace};
+use escrow_agent::{Channel, Engine, Event, Home, OpenProject};
 use escrow_sandbox::HostEnv;
 use serde::Serialize;
 
@@ -45,10 +45,10 @@ impl Context {
     }
 
     /// Opens the project, and tells the user what recovery did there.
-    pub(crate) fn workspace(&self) -> Result<Workspace, Failure> {
-        let workspace = self.engine.workspace(&self.folder)?;
-        workspace.take_notices().iter().for_each(|notice| Style::Yellow.note(notice));
-        Ok(workspace)
+    pub(crate) fn project(&self) -> Result<OpenProject, Failure> {
+        let project = self.engine.open_project(&self.folder)?;
+        project.take_notices().iter().for_each(|notice| Style::Yellow.note(notice));
+        Ok(project)
     }
 
     /// The command line for `arguments` in this project.
@@ -91,8 +91,8 @@ impl Context {
 }
 
 /// For commands with no model: warnings and the output of queued commands go to standard error.
-pub(crate) fn quiet_link() -> Link {
-    Link::unattended(|event| match event {
+pub(crate) fn quiet_channel() -> Channel {
+    Channel::unattended(|event| match event {
         Event::Warning { message } => Style::Yellow.note(&message),
         Event::ToolCall(call) => Style::Cyan.note(&format!("$ {}", call.subject)),
         Event::ToolResult(result) => output::note(&result.output),

@@ -1,6 +1,6 @@
 //! Turns Ctrl-C, and being told to end, into an orderly interrupt.
 
-use escrow_agent::Link;
+use escrow_agent::Channel;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::INTERRUPTED;
@@ -19,13 +19,13 @@ pub(crate) async fn ending() -> std::io::Result<()> {
     }
 }
 
-/// The first signal interrupts `link`. A second exits at once, which loses nothing: the next command recovers.
-pub(crate) fn interrupt_on_signal(link: &Link) -> std::io::Result<()> {
+/// The first signal interrupts `channel`. A second exits at once, which loses nothing: the next command recovers.
+pub(crate) fn interrupt_on_signal(channel: &Channel) -> std::io::Result<()> {
     for kind in ENDINGS {
-        let (mut signals, link) = (signal(kind)?, link.clone());
+        let (mut signals, channel) = (signal(kind)?, channel.clone());
         tokio::spawn(async move {
             signals.recv().await;
-            link.interrupt();
+            channel.interrupt();
             signals.recv().await;
             std::process::exit(INTERRUPTED.into());
         });

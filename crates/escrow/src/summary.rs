@@ -1,17 +1,17 @@
 //! How a turn ended, in words: what changed, why it waits, and what to type next.
 
-use escrow_agent::{Changed, Outcome, Pending, Reason, SetAside, Spent, TurnEnd, Workspace};
+use escrow_agent::{Changed, OpenProject, Outcome, Pending, Reason, SetAside, Spent, TurnEnd};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
 use escrow_text::{count, visible, visible_line};
 
-use crate::context::{Context, block_on, quiet_link};
+use crate::context::{Context, block_on, quiet_channel};
 use crate::output::{self, Style};
 
 const LISTED: usize = 40;
 
 /// Tells a person, on standard error.
-pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) {
+pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) {
     let why = end.message.as_deref().unwrap_or_default();
     let files = count(end.changes.len(), "file");
     output::note("");
@@ -32,7 +32,7 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
         }
         Outcome::Failed => Style::Red.note(&format!("Failed; the project is unchanged. {why}")),
     }
-    let review = (!end.changes.is_empty()).then(|| workspace.review(end.turn).ok()).flatten();
+    let review = (!end.changes.is_empty()).then(|| project.review(end.turn).ok()).flatten();
     changes(&end.changes, review.as_ref().map(|review| &review.changes))
         .iter()
         .for_each(|line| output::note(line));
@@ -50,7 +50,7 @@ pub(crate) fn turn_end(context: &Context, workspace: &Workspace, end: &TurnEnd) 
         Outcome::Applied => Style::Dim.note(&format!("To revert it: {}", context.command("undo"))),
         Outcome::Held => {
             output::note(&next_steps(context, None, &end.pending));
-            if end.reason == Some(Reason::Conflict) && has_conflicts(workspace, end.turn) {
+            if end.reason == Some(Reason::Conflict) && has_conflicts(project, end.turn) {
                 output::note(&ways_out(context, None));
             }
         }
@@ -101,8 +101,8 @@ pub(crate) fn to_set_aside(paths: &[SetAside]) -> Option<String> {
 }
 
 /// The reason `conflict` also stands for SQL that failed, and for conflicts that are settled by now.
-pub(crate) fn has_conflicts(workspace: &Workspace, turn: TurnId) -> bool {
-    let found = block_on(async { Ok(workspace.conflicts(turn, &quiet_link()).await?) });
+pub(crate) fn has_conflicts(project: &OpenProject, turn: TurnId) -> bool {
+    let found = block_on(async { Ok(project.conflicts(turn, &quiet_channel()).await?) });
     found.is_ok_and(|conflicts| !conflicts.files.is_empty())
 }
 

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use escrow_sandbox::{Backend, Command, Config, HostEnv, Sandbox, Workspace};
+use escrow_sandbox::{Backend, Command, Config, HostEnv, ProjectView, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 const RUNS: usize = 100;
@@ -44,17 +44,17 @@ async fn measure(folder: &Path) -> Result<(), Box<dyn Error>> {
     };
     let sandbox = Sandbox::new(config.clone());
     let backend = sandbox.backend().await?;
-    let workspace = match backend {
-        Backend::Overlay => Workspace::Overlay {
+    let view = match backend {
+        Backend::Overlay => ProjectView::Overlay {
             lowers: Vec::new(),
             upper: stage.clone(),
             work: folder.join("work"),
         },
-        _ => Workspace::Mirror { path: stage.clone() },
+        _ => ProjectView::Mirror { path: stage.clone() },
     };
     let confined = async |sandbox: &Sandbox| {
         let exit = sandbox
-            .run(Command::new(["true"], workspace.clone()), &CancellationToken::new(), |_, _| {})
+            .run(Command::new(["true"], view.clone()), &CancellationToken::new(), |_, _| {})
             .await?;
         Ok(exit.status.success())
     };
@@ -77,7 +77,7 @@ async fn measure(folder: &Path) -> Result<(), Box<dyn Error>> {
     report(
         "to a command for which no launcher was started ahead",
         median(async || {
-            let process = sandbox.spawn(Command::new(["true"], workspace.clone())).await?;
+            let process = sandbox.spawn(Command::new(["true"], view.clone())).await?;
             Ok(process.finish(&CancellationToken::new(), |_, _| {}).await?.status.success())
         })
         .await?,

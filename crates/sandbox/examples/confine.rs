@@ -5,7 +5,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use escrow_sandbox::{Backend, Command, Config, HostEnv, Sandbox, Stdin, Workspace};
+use escrow_sandbox::{Backend, Command, Config, HostEnv, ProjectView, Sandbox, Stdin};
 use tokio_util::sync::CancellationToken;
 
 type Outcome = Result<i32, Box<dyn std::error::Error>>;
@@ -28,16 +28,16 @@ async fn confine() -> Outcome {
         hidden: Vec::new(),
         env: HostEnv::capture(),
     });
-    let workspace = match sandbox.backend().await? {
-        Backend::Overlay => Workspace::Overlay {
+    let view = match sandbox.backend().await? {
+        Backend::Overlay => ProjectView::Overlay {
             lowers: Vec::new(),
             upper: state.join("upper"),
             work: state.join("work"),
         },
         // Copy the project there first.
-        _ => Workspace::Mirror { path: state.join("mirror") },
+        _ => ProjectView::Mirror { path: state.join("mirror") },
     };
-    let mut command = Command::new(arguments, workspace);
+    let mut command = Command::new(arguments, view);
     command.stdin = Stdin::Inherit;
     for grant in grants {
         match grant.as_str() {

@@ -13,7 +13,7 @@ pub struct Command {
     /// The program, looked up on the sandbox's `PATH`, and its arguments.
     pub argv: Vec<String>,
     /// How it sees the project.
-    pub workspace: Workspace,
+    pub view: ProjectView,
     /// Where it starts; relative to the project. By default, the project's root.
     pub cwd: Option<PathBuf>,
     /// How long it may run.
@@ -34,10 +34,10 @@ pub struct Command {
 
 impl Command {
     /// A command with no grants, no input and no timeout.
-    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>, workspace: Workspace) -> Self {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<String>>, view: ProjectView) -> Self {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
-            workspace,
+            view,
             cwd: None,
             timeout: None,
             stdin: Stdin::Null,
@@ -50,16 +50,16 @@ impl Command {
     }
 
     /// A script for bash, or for `sh` on a system without it.
-    pub fn shell(script: impl Into<String>, workspace: Workspace) -> Self {
+    pub fn shell(script: impl Into<String>, view: ProjectView) -> Self {
         let shell =
             if std::path::Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-        Self::new([shell.to_owned(), "-c".to_owned(), script.into()], workspace)
+        Self::new([shell.to_owned(), "-c".to_owned(), script.into()], view)
     }
 }
 
 /// How a command sees the project.
 #[derive(Clone, Debug)]
-pub enum Workspace {
+pub enum ProjectView {
     /// Layers mounted over the project, at the project's own path. Needs the overlay back end.
     Overlay {
         /// Read-only layers, topmost first. The project itself goes beneath them.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::scratch::{Scratch, random_hex};
-use crate::{Backend, Command, Config, Error, Limit, Sandbox, Status, Workspace};
+use crate::{Backend, Command, Config, Error, Limit, ProjectView, Sandbox, Status};
 
 /// One protection, and whether it holds here.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -134,13 +134,13 @@ async fn trials(
         config,
         [("HOME", &home.to_string_lossy()), ("MADE_UP_KEY", &key)],
     ));
-    let workspace = match backend {
-        Backend::Overlay => Workspace::Overlay {
+    let view = match backend {
+        Backend::Overlay => ProjectView::Overlay {
             lowers: Vec::new(),
             upper: host.join("data/upper"),
             work: host.join("data/work"),
         },
-        _ => Workspace::Mirror { path: host.join("data/mirror") },
+        _ => ProjectView::Mirror { path: host.join("data/mirror") },
     };
     let (tcp, udp) =
         (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?);
@@ -163,7 +163,7 @@ async fn trials(
     ];
 
     let command = |script: &str| {
-        let mut command = Command::shell(script, workspace.clone());
+        let mut command = Command::shell(script, view.clone());
         command.argv.extend(arguments.clone());
         command.timeout = Some(Duration::from_secs(30));
         command

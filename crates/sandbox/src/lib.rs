@@ -23,7 +23,7 @@ mod scratch;
 mod translate;
 
 pub use backend::{Backend, Unavailable};
-pub use command::{Command, Limits, Network, Stdin, Workspace};
+pub use command::{Command, Limits, Network, ProjectView, Stdin};
 pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};

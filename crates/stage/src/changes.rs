@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::aside::{Mode, SetAside, Split, Trust};
+use crate::bases::BaseIndex;
 use crate::caches::Cache;
 use crate::diff::Diff;
 use crate::error::{At, Error, Result};
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::merge::MAX_TEXT;
 use crate::node::{Digest, Edit, Metadata, Node};
 use crate::path::RelPath;
@@ -97,12 +97,12 @@ impl Stage {
         let mut state = self.idle()?;
         let survey = self.survey(&mut state)?;
         if trust == Trust::Full {
-            return self.describe(&survey, survey.edits.clone(), &state.ledger);
+            return self.describe(&survey, survey.edits.clone(), &state.bases);
         }
-        let split = Split::new(self, &survey, &state.ledger, Mode::Turn(trust))?;
+        let split = Split::new(self, &survey, &state.bases, Mode::Turn(trust))?;
         let landing = survey.edits.iter().zip(&split.parts).filter(|(_, part)| part.is_none());
         let mut set =
-            self.describe(&survey, landing.map(|it| it.0.clone()).collect(), &state.ledger)?;
+            self.describe(&survey, landing.map(|it| it.0.clone()).collect(), &state.bases)?;
         set.caches.retain(|Cache { path, .. }| {
             split.is_carried(path) || split.caches.iter().any(|step| step.path == *path)
         });
@@ -113,7 +113,7 @@ impl Stage {
         &self,
         survey: &Survey,
         mut edits: Vec<Edit>,
-        ledger: &Ledger,
+        bases: &BaseIndex,
     ) -> Result<ChangeSet> {
         let (project, view) = (self.project(), self.view()?);
         // With no base to show, show what the change would replace.
@@ -121,7 +121,7 @@ impl Stage {
             edit.from = Node::at(&project.dir()?, &edit.path).at(&edit.path)?;
         }
         let source = Source { project: project.clone(), turn: self.turn().clone(), staged: true };
-        let mut changes = list(&edits, ledger, source);
+        let mut changes = list(&edits, bases, source);
         for change in changes.iter_mut().filter(|change| matches!(change.new, Node::Link(_))) {
             change.leaves_project = leaves_project(project, &view, &change.path);
         }
@@ -141,7 +141,7 @@ fn leaves_project(project: &Project, view: &Layers, link: &RelPath) -> bool {
         .map_or_else(|it| matches!(it, Error::Outside(_)), |it| it.is_in_git())
 }
 
-fn list(edits: &[Edit], ledger: &Ledger, source: Source) -> Vec<Change> {
+fn list(edits: &[Edit], bases: &BaseIndex, source: Source) -> Vec<Change> {
     let source = Arc::new(source);
     let mut changes = Vec::new();
     for (index, edit) in edits.iter().enumerate() {
@@ -171,11 +171,11 @@ fn list(edits: &[Edit], ledger: &Ledger, source: Source) -> Vec<Change> {
             source,
         });
     }
-    pair_renames(changes, ledger)
+    pair_renames(changes, bases)
 }
 
 /// Joins an added file with the deleted one that was moved there, or that had the same content.
-fn pair_renames(mut changes: Vec<Change>, ledger: &Ledger) -> Vec<Change> {
+fn pair_renames(mut changes: Vec<Change>, bases: &BaseIndex) -> Vec<Change> {
     let mut deleted = HashMap::new();
     let mut by_content = HashMap::<_, Vec<_>>::new();
     for change in changes.iter().rev().filter(|change| change.kind == ChangeKind::Deleted) {
@@ -192,7 +192,7 @@ fn pair_renames(mut changes: Vec<Change>, ledger: &Ledger) -> Vec<Change> {
             let Node::File { hash, .. } = change.new else { continue };
             let mut candidates = std::iter::from_fn(|| by_content.get_mut(&hash)?.pop());
             let origin = match is_known {
-                true => ledger
+                true => bases
                     .get(&change.path)
                     .and_then(|it| deleted.remove_entry(it.moved_from.as_ref()?)),
                 false => candidates.find_map(|path| deleted.remove_entry(&path)),
@@ -218,10 +218,10 @@ impl ChangeSet {
         project: &Project,
         turn: &Turn,
         edits: Vec<Edit>,
-        ledger: &Ledger,
+        bases: &BaseIndex,
     ) -> Self {
         let source = Source { project: project.clone(), turn: turn.clone(), staged: false };
-        let changes = list(&edits, ledger, source);
+        let changes = list(&edits, bases, source);
         let digest = Survey { edits, ..Survey::default() }.digest();
         Self { changes, caches: Vec::new(), set_aside: Vec::new(), changes_times: false, digest }
     }

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::bases::BaseIndex;
 use crate::caches::build_folder;
 use crate::changes::ChangeKind;
 use crate::dir::{Stat, Time, Type, make_private, remove_tree};
@@ -12,7 +13,6 @@ use crate::disk;
 use crate::error::{At, Error, Result, optional};
 use crate::folder_index::FolderIndex;
 use crate::layers::{Found, Layers};
-use crate::ledger::Ledger;
 use crate::moves::Detector;
 use crate::normalise::Normaliser;
 use crate::path::RelPath;
@@ -59,18 +59,18 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn take(view: &Layers, ledger: &Ledger, project: FolderIndex) -> Result<Self> {
-        let caches = ledger.caches().keys().cloned().collect();
+    pub(crate) fn take(view: &Layers, bases: &BaseIndex, project: FolderIndex) -> Result<Self> {
+        let caches = bases.caches().keys().cloned().collect();
         let mut snapshot = Self { caches, project, ..Self::default() };
         let mut cursor = view.cursor();
-        for (path, entry) in ledger.entries() {
+        for (path, entry) in bases.entries() {
             let stat = cursor.at(path)?.entry().map(|(_, stat)| *stat);
             let folder = stat.filter(|stat| stat.kind == Type::Folder);
             snapshot.folders.extend(folder.map(|it| (path.clone(), it.modified)));
             snapshot.moved.extend(entry.moved_from.clone().map(|from| (path.clone(), from)));
             snapshot.leaves.insert(path.clone(), stat.filter(|stat| stat.kind != Type::Folder));
         }
-        for path in ledger.entries().keys().chain(ledger.caches().keys()) {
+        for path in bases.entries().keys().chain(bases.caches().keys()) {
             for folder in path.ancestors() {
                 if snapshot.folder_modes.contains_key(&folder) {
                     break;
@@ -83,8 +83,8 @@ impl Snapshot {
     }
 
     /// What has changed since this was taken.
-    pub(crate) fn compare(&self, view: &Layers, ledger: &Ledger) -> Result<CommandChanges> {
-        let mut paths: Vec<_> = self.leaves.keys().chain(ledger.entries().keys()).collect();
+    pub(crate) fn compare(&self, view: &Layers, bases: &BaseIndex) -> Result<CommandChanges> {
+        let mut paths: Vec<_> = self.leaves.keys().chain(bases.entries().keys()).collect();
         paths.sort();
         paths.dedup();
         let mut changes = CommandChanges::default();
@@ -95,7 +95,7 @@ impl Snapshot {
             let was_leaf = match self.leaves.get(path) {
                 Some(before) if *before == now => continue,
                 Some(before) => before.is_some(),
-                None => ledger.get(path).is_some_and(|it| it.base.exists() && !it.base.is_folder()),
+                None => bases.get(path).is_some_and(|it| it.base.exists() && !it.base.is_folder()),
             };
             let kind = match (was_leaf, now.is_some() && !matches!(found, Found::Project(..))) {
                 (true, true) => ChangeKind::Modified,
@@ -105,7 +105,7 @@ impl Snapshot {
             };
             changes.files.push((path.clone(), kind));
         }
-        let caches = ledger.caches().keys().filter(|path| self.caches.binary_search(path).is_err());
+        let caches = bases.caches().keys().filter(|path| self.caches.binary_search(path).is_err());
         changes.caches = caches.cloned().collect();
         Ok(changes)
     }
@@ -139,11 +139,11 @@ impl Stage {
         let (mut recorder, view) = (Recorder::new(self, &mut state, None)?, self.view()?);
         recorder.prune(&RelPath::root())?;
         let (paths, mut cursor) =
-            (Vec::from_iter(recorder.ledger.entries().keys().cloned()), view.cursor());
+            (Vec::from_iter(recorder.bases.entries().keys().cloned()), view.cursor());
         paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))?;
-        let before = Snapshot::take(&view, &state.ledger, self.project().folder_index())?;
+        let before = Snapshot::take(&view, &state.bases, self.project().folder_index())?;
         disk::create(&self.turn().command_marker(), &[])?;
-        let read_only = state.ledger.entries().iter().filter(|(_, entry)| entry.read_only);
+        let read_only = state.bases.entries().iter().filter(|(_, entry)| entry.read_only);
         set_writable(&self.upper()?, read_only.map(|(path, _)| path), false)?;
         Ok(Session { busy: self.occupy(&mut state), before })
     }
@@ -189,11 +189,11 @@ impl Stage {
 
     /// Version 1 recorded every build folder whole. Those that are not caches get a base for each file.
     pub(crate) fn migrate(&self, state: &mut State) -> Result<()> {
-        if !state.ledger.is_first_version {
+        if !state.bases.is_first_version {
             return Ok(());
         }
         let (view, mut first) = (self.view()?, None::<Time>);
-        for (path, since) in state.ledger.caches().clone() {
+        for (path, since) in state.bases.caches().clone() {
             let mut recorder = Recorder::new(self, state, Some(since))?;
             let [parent, layers] = [path.parent(), path.clone()].map(|folder| Layers {
                 lower: recorder.root.descend(&folder).ok().flatten(),
@@ -204,11 +204,11 @@ impl Stage {
             } else if view.at(&path)?.entry().is_none() {
                 recorder.expand_deleted_cache(&path)?;
             }
-            recorder.ledger.forget_cache(&path);
+            recorder.bases.forget_cache(&path);
             first = first.into_iter().chain([since]).min();
         }
         first.map(|since| self.normalise(state, since, None)).transpose()?;
-        state.ledger.rewrite(&self.turn().ledger())
+        state.bases.rewrite(&self.turn().bases())
     }
 }
 
@@ -255,25 +255,25 @@ impl Session {
         let mut state = stage.state();
         let Settled { began, mut refused, touched } =
             stage.settle_command(&mut state, Some(&self.before))?;
-        let (view, root, ledger) = (stage.view()?, stage.project().dir()?, &mut state.ledger);
-        let mut changes = self.before.compare(&view, ledger)?;
+        let (view, root, bases) = (stage.view()?, stage.project().dir()?, &mut state.bases);
+        let mut changes = self.before.compare(&view, bases)?;
         changes.files.retain(|(path, _)| touched.binary_search(path).is_err());
-        Detector { before: &self.before, view: &view, root: &root, ledger }.run(&changes.files)?;
-        ledger.flush(&stage.turn().ledger())?;
+        Detector { before: &self.before, view: &view, root: &root, bases }.run(&changes.files)?;
+        bases.flush(&stage.turn().bases())?;
         // A repository that was only moved follows at the landing.
         refused.retain(|path| {
-            let origin = ledger.get(&path.parent()).and_then(|it| it.moved_from.as_ref());
+            let origin = bases.get(&path.parent()).and_then(|it| it.moved_from.as_ref());
             !origin.is_some_and(|it| matches!(root.find(&it.join(path.file_name())), Ok(Some(_))))
         });
         changes.refused = refused;
-        let is_local = |path: &RelPath| ledger.get(path).is_some_and(|entry| entry.local);
+        let is_local = |path: &RelPath| bases.get(path).is_some_and(|entry| entry.local);
         changes.files.sort_by_key(|(path, _)| is_local(path));
         let has_masked = stage.project().has_masked();
         for (path, kind) in changes.files.iter().filter(|_| has_masked) {
             // A build folder with a placeholder is set aside, and holds nothing up.
             if *kind != ChangeKind::Deleted
                 && !(is_local(path) && build_folder(path, false).is_some())
-                && stage.strands_placeholder(&view, ledger, path)?
+                && stage.strands_placeholder(&view, bases, path)?
             {
                 changes.placeholders.push(path.clone());
             }

@@ -1,6 +1,7 @@
 //! Putting together the transaction of a landing, an undo or a redo.
 
 use crate::aside::Update;
+use crate::bases::BaseIndex;
 use crate::carry::{Carried, Carry};
 use crate::changes::ChangeSet;
 use crate::dir::{Dir, now};
@@ -10,7 +11,6 @@ use crate::history::History;
 use crate::journal::{Plan, Records, StageUpdate, Transaction};
 use crate::landing::{Landed, Landing};
 use crate::layers::{Found, Layers};
-use crate::ledger::Ledger;
 use crate::moves::{self, hidden_names};
 use crate::node::{Edit, Node, random_hex};
 use crate::notice::Notice;
@@ -58,7 +58,7 @@ impl<'a> Draft<'a> {
         history.record(action, &edits, &carried);
 
         let mut landed = Landed { merged: reconciled.merged, complete: true, ..Landed::default() };
-        landed.list(&ChangeSet::of_history(project, turn, edits.clone(), &Ledger::default()));
+        landed.list(&ChangeSet::of_history(project, turn, edits.clone(), &BaseIndex::default()));
         landed.notices.extend(reconciled.unlinked.into_iter().map(Notice::Unlinked));
         for folder in reconciled.occupied.iter().filter(|_| action == Action::Land) {
             let hidden = hidden_names(&root, folder).into_iter().map(|name| folder.join(name));
@@ -80,7 +80,7 @@ impl<'a> Draft<'a> {
             aside: Update::default(),
             stage,
         };
-        Ok(Self { project, landed, plan, records: Records { history, ledger: None, edits } })
+        Ok(Self { project, landed, plan, records: Records { history, bases: None, edits } })
     }
 
     /// Notes that an undo or a redo has dealt with `wanted`. One that is not `whole` leaves the turn
@@ -96,11 +96,11 @@ impl<'a> Draft<'a> {
     }
 
     /// Notes what a landing's undo needs besides its edits.
-    pub(crate) fn record_landing(&mut self, ledger: &Ledger) -> Result<()> {
+    pub(crate) fn record_landing(&mut self, bases: &BaseIndex) -> Result<()> {
         let Records { history, edits, .. } = &mut self.records;
         history.moved.extend(edits.iter().filter(|edit| edit.to.is_leaf()).filter_map(|edit| {
             Some(Carried {
-                from: ledger.get(&edit.path)?.moved_from.clone()?,
+                from: bases.get(&edit.path)?.moved_from.clone()?,
                 to: edit.path.clone(),
             })
         }));
@@ -139,12 +139,12 @@ impl<'a> Draft<'a> {
     pub(crate) fn add_touches(
         &mut self,
         view: &Layers,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         touched: &[RelPath],
     ) -> Result<()> {
         let root = self.project.dir()?;
         for path in touched {
-            let (Some(entry), Some((_, real))) = (ledger.get(path), root.find(path).at(path)?)
+            let (Some(entry), Some((_, real))) = (bases.get(path), root.find(path).at(path)?)
             else {
                 continue;
             };
@@ -163,7 +163,7 @@ impl<'a> Draft<'a> {
     pub(crate) fn keep_hard_links(
         &mut self,
         view: &Layers,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         touched: &[RelPath],
     ) -> Result<()> {
         let inode = |path: &RelPath| match view.at(path) {
@@ -174,7 +174,7 @@ impl<'a> Draft<'a> {
         };
         let (root, mut first) = (self.project.dir()?, HashMap::new());
         for path in touched {
-            if let (Some(inode), Some(entry)) = (inode(path), ledger.get(path))
+            if let (Some(inode), Some(entry)) = (inode(path), bases.get(path))
                 && Node::at(&root, path).at(path)? == entry.base
             {
                 first.entry(inode).or_insert_with(|| path.clone());
@@ -195,7 +195,7 @@ impl<'a> Draft<'a> {
 
 /// Has each file that was only moved stay the same file, with its attributes and its other names.
 fn link_moves(root: &Dir, edits: &[Edit], mut swaps: Vec<Swap>) -> Vec<Swap> {
-    let halves = moves::pair(edits, &Ledger::default());
+    let halves = moves::pair(edits, &BaseIndex::default());
     let halves = halves.iter().map(|it| (&edits[it.from], &edits[it.to]));
     let has_other_names = |path| matches!(root.find(path), Ok(Some((_, it))) if it.links > 1);
     let origins: HashMap<_, _> = halves

@@ -130,7 +130,7 @@ impl Stage {
 
     /// Whether the turn has written and deleted nothing. This needs no look at the project.
     pub fn is_untouched(&self) -> bool {
-        self.state().ledger.is_empty() && !self.turn().command_marker().exists()
+        self.state().bases.is_empty() && !self.turn().command_marker().exists()
     }
 
     /// Whether `path` lies in a cache or an ignored build folder, which tools clear at will.
@@ -193,7 +193,7 @@ impl Stage {
             if view.at(&path)?.entry().is_none() && project.at(&path)?.entry().is_none() {
                 recorder.reads.take(&path);
                 recorder.put(&path, |dir, name| dir.write(name, bytes, None))?;
-                recorder.ledger.update(&path, |entry| entry.wanted = Some(wanted.clone()));
+                recorder.bases.update(&path, |entry| entry.wanted = Some(wanted.clone()));
                 return recorder.flush().map(|()| path);
             }
         }

@@ -7,14 +7,14 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::aside::Part;
+use crate::bases::{BaseIndex, Entry};
 use crate::carry::Carried;
 use crate::changes::ChangeSet;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
-use crate::ledger::{Entry, Ledger};
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
-use crate::project::{Project, Turn, TurnState};
+use crate::project::{Project, StageState, Turn};
 use crate::recovery::Action;
 
 /// Edits as they were really made, merges included, oldest first.
@@ -93,8 +93,8 @@ impl History {
         self.undone = action == Action::Undo && self.applied.is_empty();
     }
 
-    pub(crate) fn state(&self) -> TurnState {
-        if self.undone { TurnState::Undone } else { TurnState::Landed }
+    pub(crate) fn state(&self) -> StageState {
+        if self.undone { StageState::Undone } else { StageState::Landed }
     }
 
     /// The edits that `action` adds to, and those that it reverses.
@@ -146,14 +146,14 @@ impl History {
     }
 
     /// A ledger that knows only the turn's moves, as `action` makes them.
-    pub(crate) fn moves(&self, action: Action) -> Ledger {
-        let mut ledger = Ledger::default();
+    pub(crate) fn moves(&self, action: Action) -> BaseIndex {
+        let mut bases = BaseIndex::default();
         for moved in &self.moved {
             let Carried { from, to } =
                 if action == Action::Undo { moved.reversed() } else { moved.clone() };
-            ledger.set(&to, Entry { moved_from: Some(from), ..Node::Absent.into() });
+            bases.set(&to, Entry { moved_from: Some(from), ..Node::Absent.into() });
         }
-        ledger
+        bases
     }
 
     /// Takes back the note of an edit that was not made after all.

@@ -48,7 +48,7 @@ impl Stage {
         let Installed { made: earlier, approved: was_approved } = self.installed()?;
         let Some(began) = state.last_command else { return Ok(()) };
         let mut now = BTreeMap::new();
-        for cache in state.ledger.caches().keys().filter(|it| holds_packages(&view, it)) {
+        for cache in state.bases.caches().keys().filter(|it| holds_packages(&view, it)) {
             let Some(folder) = view.descend(cache)?.upper else { continue };
             let mut note = |_: &Dir, path: &RelPath, stat: &Stat| {
                 let known = earlier.get(path).copied();

@@ -64,7 +64,7 @@ pub(crate) struct Plan {
 #[derive(Debug, Default)]
 pub(crate) struct Records {
     pub(crate) history: History,
-    pub(crate) ledger: Option<Vec<u8>>,
+    pub(crate) bases: Option<Vec<u8>>,
     /// The edits whose contents must be durable.
     pub(crate) edits: Vec<Edit>,
 }
@@ -220,8 +220,8 @@ impl Transaction {
         self.batch.add(disk::create(&self.journal, &journal)?);
         let history = disk::encode(&self.records.history).at(self.turn.history())?;
         self.batch.add(disk::create(&next(&self.turn.history()), &history)?);
-        if let Some(ledger) = &self.records.ledger {
-            self.batch.add(disk::create(&next(&self.turn.ledger()), ledger)?);
+        if let Some(bases) = &self.records.bases {
+            self.batch.add(disk::create(&next(&self.turn.bases()), bases)?);
         }
         set_writable(&self.root, &self.plan.read_only.before, true)
     }
@@ -294,8 +294,8 @@ impl Transaction {
                         dir.unlink(path.file_name()).at(path)?;
                     }
                 }
-                let ledger = self.turn.ledger();
-                optional(fs::rename(next(&ledger), &ledger)).at(&ledger).map(drop)
+                let bases = self.turn.bases();
+                optional(fs::rename(next(&bases), &bases)).at(&bases).map(drop)
             }
         }
     }
@@ -339,7 +339,7 @@ impl Transaction {
 
     fn forget(&self) -> Result<()> {
         set_writable(&self.root, &self.plan.read_only.before, false)?;
-        for path in [self.journal.clone(), next(&self.turn.history()), next(&self.turn.ledger())] {
+        for path in [self.journal.clone(), next(&self.turn.history()), next(&self.turn.bases())] {
             optional(fs::remove_file(&path)).at(&path)?;
         }
         Ok(())

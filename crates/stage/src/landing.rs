@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::aside::{Mode, SetAside, Trust, Update};
+use crate::bases::BaseIndex;
 use crate::changes::{ChangeKind, ChangeSet};
 use crate::dir::Time;
 use crate::disk::{Lock, SyncBatch};
@@ -10,7 +11,6 @@ use crate::draft::Draft;
 use crate::error::{At, Error, Result};
 use crate::journal::{StageUpdate, Transaction};
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::node::{Digest, Edit, Node, Role};
 use crate::notice::Notice;
 use crate::path::RelPath;
@@ -133,7 +133,7 @@ impl Stage {
         if reviewed.is_some_and(|reviewed| survey.digest() != *reviewed) {
             return Err(Error::Stale);
         }
-        let chosen = self.choose(&survey, &state.ledger, selection, mode)?;
+        let chosen = self.choose(&survey, &state.bases, selection, mode)?;
         Ok((self.occupy(&mut state), chosen))
     }
 
@@ -151,9 +151,9 @@ impl Stage {
             let landed = Landed { set_aside, complete: true, ..Landed::default() };
             return Ok(Landing { transaction: None, landed, _lock: None, _busy: None });
         }
-        self.renew_times(&mut chosen, &state.ledger)?;
+        self.renew_times(&mut chosen, &state.bases)?;
         let lock = project.lock()?;
-        let renamed = self.avoid_collisions(&mut chosen.edits, &state.ledger)?;
+        let renamed = self.avoid_collisions(&mut chosen.edits, &state.bases)?;
         let update =
             if chosen.whole { StageUpdate::Clear } else { StageUpdate::Remove(chosen.unstaged) };
         let mut draft =
@@ -162,19 +162,19 @@ impl Stage {
             project,
             turn,
             draft.records.edits.clone(),
-            &state.ledger,
+            &state.bases,
         ));
         (draft.landed.renamed, draft.landed.complete) = (renamed, chosen.whole);
         draft.landed.caches = chosen.caches.iter().map(|step| step.path.clone()).collect();
         (draft.plan.caches, draft.plan.aside) = (chosen.caches, chosen.aside);
-        draft.record_landing(&state.ledger)?;
+        draft.record_landing(&state.bases)?;
         let view = self.view()?;
-        draft.add_touches(&view, &state.ledger, &chosen.touched)?;
-        draft.keep_hard_links(&view, &state.ledger, &chosen.touched)?;
+        draft.add_touches(&view, &state.bases, &chosen.touched)?;
+        draft.keep_hard_links(&view, &state.bases, &chosen.touched)?;
         if chosen.whole {
             state.reads = Reads::default();
         } else {
-            draft.records.ledger = Some(chosen.ledger.encode());
+            draft.records.bases = Some(chosen.bases.encode());
         }
         drop(state);
         draft.begin(lock, Some(busy))
@@ -196,11 +196,11 @@ impl Stage {
         aside.apply(self.project(), turn)
     }
 
-    fn renew_times(&self, chosen: &mut Chosen, ledger: &Ledger) -> Result<()> {
+    fn renew_times(&self, chosen: &mut Chosen, bases: &BaseIndex) -> Result<()> {
         let arriving = || chosen.edits.iter().filter(|edit| edit.to.is_leaf());
         let began = self.turn().began()?;
         let is_written = |edit: &Edit| {
-            ledger.get(&edit.path).is_some_and(|it| it.by_tool) && edit.to_time >= Some(began)
+            bases.get(&edit.path).is_some_and(|it| it.by_tool) && edit.to_time >= Some(began)
         };
         // With nothing but a tool's writes, there is no order of times to keep.
         let has_output = !(chosen.caches.is_empty()
@@ -226,19 +226,19 @@ impl Stage {
     fn avoid_collisions(
         &self,
         edits: &mut [Edit],
-        ledger: &Ledger,
+        bases: &BaseIndex,
     ) -> Result<Vec<(RelPath, RelPath)>> {
         let project = Layers { upper: None, ..self.view()? };
         let mut renamed: Vec<(RelPath, RelPath)> = Vec::new();
         for edit in edits.iter_mut().filter(|edit| edit.from == Node::Absent && edit.to.is_leaf()) {
-            let Some(wanted) = ledger.get(&edit.path).and_then(|it| it.wanted.as_ref()) else {
+            let Some(wanted) = bases.get(&edit.path).and_then(|it| it.wanted.as_ref()) else {
                 continue;
             };
             let is_free =
                 |path: &RelPath| matches!(project.at(path), Ok(it) if it.entry().is_none());
             if !is_free(&edit.path) {
                 let unclaimed = |path: &RelPath| {
-                    ledger.get(path).is_none() && renamed.iter().all(|it| it.1 != *path)
+                    bases.get(path).is_none() && renamed.iter().all(|it| it.1 != *path)
                 };
                 let free = wanted.alternatives().find(|path| unclaimed(path) && is_free(path));
                 let free = free.ok_or_else(|| Error::NoFreeName(wanted.clone()))?;

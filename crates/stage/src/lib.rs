@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 mod aside;
+mod bases;
 mod blobs;
 mod cache_landing;
 mod caches;
@@ -39,7 +40,6 @@ mod installed;
 mod journal;
 mod landing;
 mod layers;
-mod ledger;
 mod linux;
 mod mask_layer;
 mod merge;
@@ -83,7 +83,7 @@ pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{Digest, InvalidDigest, Kind, Metadata};
 pub use notice::Notice;
 pub use path::RelPath;
-pub use project::{Project, TurnState, remove_data};
+pub use project::{Project, StageState, remove_data};
 pub use recovery::{Action, Kept, Recovery};
 pub use retention::Usage;
 pub use secrets::masked;

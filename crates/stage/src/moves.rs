@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 
+use crate::bases::BaseIndex;
 use crate::changes::ChangeKind;
 use crate::command::Snapshot;
 use crate::dir::{Dir, Time, Type};
 use crate::error::Result;
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::node::{Digest, Edit, Node};
 use crate::path::{RelPath, is_git};
 use crate::recorder::lower_entry;
@@ -48,7 +48,7 @@ impl Content {
 }
 
 /// The moves among `edits`: those that the ledger knows, then those that contents suggest.
-pub(crate) fn pair(edits: &[Edit], ledger: &Ledger) -> Vec<Move> {
+pub(crate) fn pair(edits: &[Edit], bases: &BaseIndex) -> Vec<Move> {
     let numbered = || edits.iter().enumerate();
     let mut gone: HashMap<&RelPath, usize> = numbered()
         .filter(|(_, it)| it.from.is_leaf() && !it.to.is_leaf())
@@ -59,7 +59,7 @@ pub(crate) fn pair(edits: &[Edit], ledger: &Ledger) -> Vec<Move> {
     }
     let (mut moves, mut unmatched) = (Vec::new(), Vec::new());
     for (to, edit) in numbered().filter(|(_, it)| it.to.is_leaf()) {
-        match ledger.get(&edit.path).and_then(|it| gone.remove(it.moved_from.as_ref()?)) {
+        match bases.get(&edit.path).and_then(|it| gone.remove(it.moved_from.as_ref()?)) {
             Some(from) => {
                 moves.push(Move { from, to, exact: edits[from].from.has_content_of(&edit.to) })
             }
@@ -98,7 +98,7 @@ pub(crate) struct Detector<'a> {
     pub(crate) before: &'a Snapshot,
     pub(crate) view: &'a Layers,
     pub(crate) root: &'a Dir,
-    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) bases: &'a mut BaseIndex,
 }
 
 impl Detector<'_> {
@@ -113,14 +113,14 @@ impl Detector<'_> {
         }
         for (&from, &to) in &moved {
             let origin = self.origin(from);
-            self.ledger.update(to, |entry| entry.moved_from = origin.filter(|it| it != to));
+            self.bases.update(to, |entry| entry.moved_from = origin.filter(|it| it != to));
         }
         self.folders(&gone, &moved)
     }
 
     /// Where the project has what the view had at `path`.
     fn origin(&self, path: &RelPath) -> Option<RelPath> {
-        let is_own = self.ledger.get(path).is_some_and(|entry| entry.base.exists());
+        let is_own = self.bases.get(path).is_some_and(|entry| entry.base.exists());
         self.before.moved.get(path).cloned().or_else(|| is_own.then(|| path.clone()))
     }
 
@@ -139,7 +139,7 @@ impl Detector<'_> {
         let mut moved = BTreeMap::new();
         for &path in gone {
             let staged = self.before.leaves.get(path).copied().flatten();
-            let entry = self.ledger.get(path).filter(|_| staged.is_none());
+            let entry = self.bases.get(path).filter(|_| staged.is_none());
             let stamp = staged
                 .map(|it| (it.size, it.modified))
                 .or_else(|| Some((entry?.base.metadata()?.size, entry?.base_time?)));
@@ -170,11 +170,11 @@ impl Detector<'_> {
         come: &[&'p RelPath],
         moved: &mut BTreeMap<&'p RelPath, &'p RelPath>,
     ) {
-        let is_local = |path: &RelPath| self.ledger.get(path).is_some_and(|it| it.local);
+        let is_local = |path: &RelPath| self.bases.get(path).is_some_and(|it| it.local);
         let start = |folder: Option<Dir>, path: &RelPath| {
             folder.and_then(|it| it.read(path.file_name(), COMPARED_BYTES).ok()).unwrap_or_default()
         };
-        let is_new = |path: &RelPath| self.ledger.get(path).is_some_and(|it| !it.base.exists());
+        let is_new = |path: &RelPath| self.bases.get(path).is_some_and(|it| !it.base.exists());
         let mut taken: HashSet<&RelPath> = moved.values().copied().collect();
         let mut left: Vec<_> = gone.iter().filter(|it| !moved.contains_key(**it)).collect();
         left.sort_by_key(|path| is_local(path));
@@ -206,7 +206,7 @@ impl Detector<'_> {
         let before = self.before;
         let mut cursor = self.view.cursor();
         let (mut left, mut new) = (BTreeMap::new(), BTreeMap::new());
-        let recorded = self.ledger.entries().iter().filter(|(path, _)| {
+        let recorded = self.bases.entries().iter().filter(|(path, _)| {
             before.leaves.get(*path).is_none_or(Option::is_none)
                 && !before.folders.contains_key(*path)
         });
@@ -231,7 +231,7 @@ impl Detector<'_> {
             }
         }
         let local = new.keys().chain(left.keys());
-        let local = local.filter(|path| self.ledger.get(path).is_some_and(|it| it.local));
+        let local = local.filter(|path| self.bases.get(path).is_some_and(|it| it.local));
         let local: HashSet<_> = local.collect();
         let is_local = |path: &RelPath| local.contains(path);
         for (folder, time) in left.iter().filter(|_| !new.is_empty()) {
@@ -256,7 +256,7 @@ impl Detector<'_> {
             let target = voted.or_else(|| {
                 // Folders that were made in one tick share a time.
                 let is_anothers = |it: &RelPath| {
-                    self.ledger.get(it).is_some_and(|entry| entry.moved_from.is_some())
+                    self.bases.get(it).is_some_and(|entry| entry.moved_from.is_some())
                         || moved
                             .iter()
                             .any(|(from, to)| to.starts_with(it) && !from.starts_with(folder))
@@ -266,7 +266,7 @@ impl Detector<'_> {
                 alike.max_by_key(|it| (it.file_name() == folder.file_name(), Reverse(*it))).cloned()
             });
             if let Some(target) = target.filter(|it| new.contains_key(it)) {
-                self.ledger.update(&target, |entry| entry.moved_from = Some(origin));
+                self.bases.update(&target, |entry| entry.moved_from = Some(origin));
             }
         }
         Ok(())

@@ -42,8 +42,8 @@ impl Normaliser<'_, '_> {
             }
             let Some(stat) = upper.stat(&name).at(&child)? else { continue };
             upper.unlock(&name, &stat).at(&child)?;
-            let known = self.recorder.ledger.get(&child).is_some();
-            let visible = !hidden || known || self.recorder.ledger.is_cache(&child);
+            let known = self.recorder.bases.get(&child).is_some();
+            let visible = !hidden || known || self.recorder.bases.is_cache(&child);
             let below = lower_entry(lower.filter(|_| visible), &child)?;
             match kind {
                 Type::Folder => {
@@ -86,11 +86,11 @@ impl Normaliser<'_, '_> {
         let lower = below.map(|(dir, _)| dir.child(name)).transpose().at(path)?.flatten();
         let replaces_file = below.is_some() && lower.is_none();
         let layers = Layers { upper: Some(upper.clone()), lower: lower.clone(), hidden };
-        if self.recorder.ledger.is_cache(path)
+        if self.recorder.bases.is_cache(path)
             && is_virtual_environment(&layers)
             && has_other_files(&layers)
         {
-            self.recorder.ledger.forget_cache(path);
+            self.recorder.bases.forget_cache(path);
         }
         if !replaces_file && self.recorder.note_cache(path, above, &layers) {
             // The folder above is about to stop hiding things.
@@ -112,14 +112,14 @@ impl Normaliser<'_, '_> {
         if read_only || was_read_only && (self.is_new_mode)(path, stat.mode | 0o700) {
             self.recorder.record(path, below, Arrival::Folder)?;
         }
-        self.recorder.ledger.update(path, |entry| entry.read_only = read_only);
+        self.recorder.bases.update(path, |entry| entry.read_only = read_only);
         self.folder(path, &upper, lower.as_ref(), hidden)?;
         if hidden {
             lower.map_or(Ok(()), |lower| self.recorder.hide_deleted(path, &upper, &lower))?;
             linux::clear_opaque(&upper).at(path)?;
         }
-        self.recorder.ledger.update(path, |entry| entry.buried = false);
-        if self.recorder.ledger.get(path).is_none() {
+        self.recorder.bases.update(path, |entry| entry.buried = false);
+        if self.recorder.bases.get(path).is_none() {
             parent.remove_empty(name).at(path)?;
         }
         Ok(())

@@ -52,7 +52,7 @@ impl std::fmt::Debug for Memory {
 
 /// Where a turn's changes are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TurnState {
+pub enum StageState {
     /// Some are on the stage.
     Staged,
     /// They are in the project.
@@ -99,7 +99,7 @@ impl Turn {
         self.dir.join("stage/upper")
     }
 
-    pub(crate) fn ledger(&self) -> PathBuf {
+    pub(crate) fn bases(&self) -> PathBuf {
         self.dir.join("stage/ledger")
     }
 
@@ -160,13 +160,13 @@ impl Project {
     }
 
     /// Where the changes of `turn` are. The stage is the truth about this.
-    pub fn state_of(&self, turn: &str) -> Result<TurnState> {
+    pub fn state_of(&self, turn: &str) -> Result<StageState> {
         let turn = self.turn(turn)?;
         self.recover()?;
         if self.has_staged_work(&turn)? {
-            return Ok(TurnState::Staged);
+            return Ok(StageState::Staged);
         }
-        Ok(History::load(&turn)?.map_or(TurnState::None, |history| history.state()))
+        Ok(History::load(&turn)?.map_or(StageState::None, |history| history.state()))
     }
 
     /// Whether a live [`Stage`](crate::Stage), in this process or another, has claimed `turn`.

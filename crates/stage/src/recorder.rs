@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::bases::{BaseIndex, Entry};
 use crate::blobs::Blobs;
 use crate::classify::Classifier;
 use crate::dir::{Dir, Stat, Time, Type, now};
 use crate::error::{At, Result};
 use crate::folder_index::FolderIndex;
 use crate::layers::Layers;
-use crate::ledger::{Entry, Ledger};
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::secrets::is_private_key;
@@ -102,7 +102,7 @@ pub(crate) enum Arrival {
 
 pub(crate) struct Recorder<'a> {
     pub(crate) stage: &'a Stage,
-    pub(crate) ledger: &'a mut Ledger,
+    pub(crate) bases: &'a mut BaseIndex,
     pub(crate) reads: &'a mut Reads,
     pub(crate) root: Dir,
     blobs: Blobs,
@@ -122,10 +122,10 @@ impl<'a> Recorder<'a> {
         started: Option<Time>,
     ) -> Result<Self> {
         let (root, blobs) = (stage.project().dir()?, stage.turn().blobs());
-        let (State { ledger, reads, .. }, classifier) = (state, Classifier::new(stage.project()));
+        let (State { bases, reads, .. }, classifier) = (state, Classifier::new(stage.project()));
         Ok(Self {
             stage,
-            ledger,
+            bases,
             reads,
             root,
             blobs,
@@ -137,21 +137,21 @@ impl<'a> Recorder<'a> {
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
-        self.ledger.flush(&self.stage.turn().ledger())
+        self.bases.flush(&self.stage.turn().bases())
     }
 
     /// Gives `path` a base, unless it has one. `new` is what the stage puts there.
     pub(crate) fn record(&mut self, path: &RelPath, lower: Lower<'_>, new: Arrival) -> Result<()> {
-        if self.ledger.get(path).is_none() {
+        if self.bases.get(path).is_none() {
             let is_folder = lower.map_or(new == Arrival::Folder, |(_, it)| it.kind == Type::Folder);
             let local = new != Arrival::Written && self.classifier.is_local(path, is_folder);
             let (base, base_time) = (self.base(path, lower)?, lower.map(|(_, it)| it.modified));
-            self.ledger.set(
+            self.bases.set(
                 path,
                 Entry { local, base_time, by_tool: new == Arrival::Written, ..base.into() },
             );
         } else if new == Arrival::Written {
-            self.ledger.update(path, |entry| (entry.local, entry.by_tool) = (false, true));
+            self.bases.update(path, |entry| (entry.local, entry.by_tool) = (false, true));
         }
         Ok(())
     }
@@ -184,19 +184,19 @@ impl<'a> Recorder<'a> {
 
     /// Notes the folder at `path` as a cache if it is one. It has these `layers`, and lies in `parent`.
     pub(crate) fn note_cache(&mut self, path: &RelPath, parent: &Layers, layers: &Layers) -> bool {
-        if !self.ledger.is_cache(path)
+        if !self.bases.is_cache(path)
             && self.keeps_caches_whole
             && self.classifier.is_cache(path, parent, layers)
         {
-            self.ledger.set_cache(path, self.started.unwrap_or_else(now));
+            self.bases.set_cache(path, self.started.unwrap_or_else(now));
         }
-        self.ledger.is_cache(path)
+        self.bases.is_cache(path)
     }
 
     /// Records each file of the project's caches at or below `path`, where the stage now has a file.
     /// They have to be gone before that file can land, and only the journal's swaps come so early.
     pub(crate) fn expand_caches(&mut self, path: &RelPath) -> Result<()> {
-        let caches = self.ledger.caches().range(path..).take_while(|(it, _)| it.starts_with(path));
+        let caches = self.bases.caches().range(path..).take_while(|(it, _)| it.starts_with(path));
         let caches: Vec<_> = caches.map(|(cache, _)| cache.clone()).collect();
         self.keeps_caches_whole = false;
         let expanded = caches.iter().try_for_each(|cache| self.expand_deleted_cache(cache));
@@ -205,7 +205,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub(crate) fn expand_deleted_cache(&mut self, cache: &RelPath) -> Result<()> {
-        self.ledger.forget_cache(cache);
+        self.bases.forget_cache(cache);
         let parent = self.root.descend(&cache.parent()).at(cache)?;
         match lower_entry(parent.as_ref(), cache)? {
             None => Ok(()),
@@ -218,7 +218,7 @@ impl<'a> Recorder<'a> {
         let only = |folder: &Dir| Layers { lower: Some(folder.clone()), ..Layers::default() };
         if let Some((parent, _)) = lower
             && let Some(folder) = parent.child(path.file_name()).at(path)?
-            && !self.ledger.is_buried(path)
+            && !self.bases.is_buried(path)
             && self.note_cache(path, &only(parent), &only(&folder))
         {
             return Ok(());
@@ -234,7 +234,7 @@ impl<'a> Recorder<'a> {
         }
         self.record(path, lower, Arrival::Other)?;
         let Some((parent, _)) = lower.filter(|it| it.1.kind == Type::Folder) else { return Ok(()) };
-        if !self.ledger.is_buried(path) {
+        if !self.bases.is_buried(path) {
             let folder = parent.enter(path.file_name()).at(path)?;
             for (name, _) in folder.list().at(path)? {
                 let child = path.join(&name);
@@ -243,7 +243,7 @@ impl<'a> Recorder<'a> {
                     self.record_deletion(&child, lower)?;
                 }
             }
-            self.ledger.update(path, |entry| entry.buried = true);
+            self.bases.update(path, |entry| entry.buried = true);
         }
         Ok(())
     }
@@ -253,7 +253,7 @@ impl<'a> Recorder<'a> {
     pub(crate) fn hide_deleted(&self, path: &RelPath, staged: &Dir, lower: &Dir) -> Result<()> {
         for (name, _) in lower.list().at(path)? {
             let child = path.join(&name);
-            let deleted = self.ledger.get(&child).is_some() || self.ledger.is_in_cache(&child);
+            let deleted = self.bases.get(&child).is_some() || self.bases.is_in_cache(&child);
             if deleted && staged.stat(&name).at(&child)?.is_none() {
                 staged.whiteout(&name).at(&child)?;
             }
@@ -265,14 +265,14 @@ impl<'a> Recorder<'a> {
     pub(crate) fn prune(&mut self, path: &RelPath) -> Result<()> {
         let view = self.stage.view()?;
         let mut cursor = view.cursor();
-        for path in self.ledger.below(path).cloned().collect::<Vec<_>>() {
+        for path in self.bases.below(path).cloned().collect::<Vec<_>>() {
             if cursor.at(&path)?.is_untouched() {
-                self.ledger.forget(&path);
+                self.bases.forget(&path);
             }
         }
-        for path in self.ledger.caches().keys().cloned().collect::<Vec<_>>() {
+        for path in self.bases.caches().keys().cloned().collect::<Vec<_>>() {
             if cursor.at(&path)?.is_untouched() {
-                self.ledger.forget_cache(&path);
+                self.bases.forget_cache(&path);
             }
         }
         self.flush()

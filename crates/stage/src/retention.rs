@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
+use crate::bases::BaseIndex;
 use crate::blobs;
 use crate::dir::remove_tree;
 use crate::disk::Lock;
 use crate::error::{At, Error, Result, optional};
 use crate::history::History;
-use crate::ledger::Ledger;
 use crate::node::Node;
-use crate::project::{Project, Turn, TurnState, size_of};
+use crate::project::{Project, StageState, Turn, size_of};
 
 /// Bytes in a project's data folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,7 +82,8 @@ impl Project {
                 && !self.has_staged_work(&turn).unwrap_or(true)
             {
                 // With no redo, nothing can land what an undone turn set aside.
-                if matches!(History::load(&turn), Ok(Some(it)) if it.state() == TurnState::Undone) {
+                if matches!(History::load(&turn), Ok(Some(it)) if it.state() == StageState::Undone)
+                {
                     freed += size_of(&turn.aside);
                     turn.remove_aside()?;
                 }
@@ -117,8 +118,8 @@ impl Project {
         turns.extend(self.turns()?.iter().filter_map(|id| self.turn(id).ok()));
         let mut needed = HashSet::new();
         let mut note = |turn: &Turn| {
-            let (ledger, blobs) = (Ledger::load(&turn.ledger())?, turn.blobs());
-            let bases = ledger.entries().values().map(|entry| &entry.base);
+            let (bases, blobs) = (BaseIndex::load(&turn.bases())?, turn.blobs());
+            let bases = bases.entries().values().map(|entry| &entry.base);
             for node in turn.lasting_nodes()?.iter().chain(bases) {
                 needed.extend(blobs.names(node)?);
             }

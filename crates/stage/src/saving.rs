@@ -1,13 +1,13 @@
 //! Saving the contents that are about to land or to be set aside, and checking that they may.
 
 use crate::aside::{Mode, Part, SavedFile, Split, Trust, Update};
+use crate::bases::BaseIndex;
 use crate::changes::read_exactly;
 use crate::classify::Classifier;
 use crate::conflicts::markers;
 use crate::dir::Type;
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
 use crate::layers::{Found, Layers};
-use crate::ledger::Ledger;
 use crate::merge::MAX_TEXT;
 use crate::node::{Edit, Node, Role};
 use crate::path::RelPath;
@@ -21,7 +21,7 @@ impl Stage {
     pub(crate) fn aside_update(
         &self,
         survey: &Survey,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         split: &Split<'_>,
         mode: Mode,
     ) -> Result<Update> {
@@ -33,7 +33,7 @@ impl Stage {
                 }
                 None => (Node::Absent, None),
             };
-            let entry = ledger.get(path).cloned().ok_or(Error::Stale)?;
+            let entry = bases.get(path).cloned().ok_or(Error::Stale)?;
             Ok(SavedFile { path: path.clone(), entry, node, modified })
         };
         let mut members = BTreeMap::<&RelPath, Vec<&RelPath>>::new();
@@ -56,7 +56,7 @@ impl Stage {
                 files: files.into_iter().map(save).collect::<Result<_>>()?,
             });
         }
-        let inherited = ledger.inherited().iter().filter(|(_, from)| from.whole);
+        let inherited = bases.inherited().iter().filter(|(_, from)| from.whole);
         update.replaced = inherited.map(|(path, from)| (from.turn.clone(), path.clone())).collect();
         if !survey.caches.is_empty() {
             let caches: Vec<_> = survey.caches.iter().map(|cache| &cache.path).collect();
@@ -69,18 +69,18 @@ impl Stage {
     /// those that can land, and the conflicts of the others.
     pub(crate) fn save_all<'e>(
         &self,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         edits: impl Iterator<Item = (&'e Edit, Option<&'e Vec<u8>>)>,
     ) -> Result<(Vec<Edit>, Vec<Conflict>)> {
         let (view, root) = (self.view()?, self.project().dir()?);
-        let has_markers = ledger.entries().values().any(|entry| entry.marked.is_some());
+        let has_markers = bases.entries().values().any(|entry| entry.marked.is_some());
         let (mut classifier, mut cursor) = (Classifier::new(self.project()), view.cursor());
         let (mut saved, mut conflicts) = (Vec::new(), Vec::new());
         for (edit, part) in edits {
             let path = &edit.path;
-            let to = match has_markers && self.keeps_markers(&view, ledger, edit, part)? {
+            let to = match has_markers && self.keeps_markers(&view, bases, edit, part)? {
                 true => Err(Error::conflict(path, ConflictReason::Markers)),
-                false => self.save(&view, ledger, edit, part),
+                false => self.save(&view, bases, edit, part),
             };
             let to = match to {
                 Err(Error::Conflict(found)) => {
@@ -94,7 +94,7 @@ impl Stage {
             let role = match staged.or_else(|| root.find(path).ok()?) {
                 Some((folder, stat))
                     if stat.kind != Type::Folder
-                        && !ledger.get(path).is_some_and(|it| it.by_tool) =>
+                        && !bases.get(path).is_some_and(|it| it.by_tool) =>
                 {
                     times::role(&mut classifier, &folder, path, edit.local)
                 }
@@ -108,7 +108,7 @@ impl Stage {
     fn keeps_markers(
         &self,
         view: &Layers,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         edit: &Edit,
         part: Option<&Vec<u8>>,
     ) -> Result<bool> {
@@ -119,26 +119,26 @@ impl Stage {
         let new = part.cloned().map_or_else(|| read_exactly(view, &edit.path, &edit.to), Ok)?;
         let old =
             if is_small(&edit.from) { self.turn().blobs().read(&edit.from)? } else { Vec::new() };
-        Ok(markers::remain(&old, &new, ledger.get(&edit.path).and_then(|entry| entry.marked)))
+        Ok(markers::remain(&old, &new, bases.get(&edit.path).and_then(|entry| entry.marked)))
     }
 
     /// This is where placeholders become values, or stop the landing.
     fn save(
         &self,
         view: &Layers,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         edit: &Edit,
         part: Option<&Vec<u8>>,
     ) -> Result<Node> {
         let (blobs, path) = (self.turn().blobs(), &edit.path);
         let stranded = || Error::conflict(path, ConflictReason::Placeholder);
-        if self.project().has_masked() && self.strands_placeholder(view, ledger, path)? {
+        if self.project().has_masked() && self.strands_placeholder(view, bases, path)? {
             return Err(stranded());
         }
         let Node::File { mode, .. } = edit.to else { return Ok(edit.to.clone()) };
         if self.project().is_env_file(path) {
             let masked = part.cloned().map_or_else(|| read_exactly(view, path, &edit.to), Ok)?;
-            return match self.unmask(ledger, path, &masked) {
+            return match self.unmask(bases, path, &masked) {
                 Err(Error::Secret { .. }) => Err(stranded()),
                 unmasked => blobs.put(&unmasked?, mode),
             };

@@ -12,11 +12,11 @@ use std::path::Path;
 use escrow_text::env::{self, PLACEHOLDER_PREFIX, Secret, contains_placeholder};
 use memchr::memmem;
 
+use crate::bases::BaseIndex;
 use crate::credentials::{credentials_in, is_credential_file};
 use crate::dir::{Dir, Type, make_private};
 use crate::error::{At, Error, Result, optional};
 use crate::layers::{Found, Layers};
-use crate::ledger::Ledger;
 use crate::linux;
 use crate::merge::MAX_TEXT;
 use crate::node::{Node, random_hex};
@@ -201,7 +201,7 @@ impl Stage {
     pub fn secret_values(&self) -> Vec<String> {
         let mut files = self.project().known_secret_files();
         let state = self.state();
-        let used = state.reads.paths().chain(state.ledger.entries().keys());
+        let used = state.reads.paths().chain(state.bases.entries().keys());
         files.extend(used.filter(|path| has_values(path.file_name())).cloned());
         drop(state);
         files.sort();
@@ -217,17 +217,22 @@ impl Stage {
         match view.at(&path)? {
             Found::Project(folder, _) => read_whole(&folder, &path, MAX_TEXT),
             Found::Staged(folder, _) => {
-                self.unmask(&state.ledger, &path, &read_whole(&folder, &path, MAX_TEXT)?)
+                self.unmask(&state.bases, &path, &read_whole(&folder, &path, MAX_TEXT)?)
             }
             Found::Hidden | Found::Missing => Err(Error::NotFound(path)),
         }
     }
 
     /// Turns the placeholders in `staged`, the content of an env file, back into values.
-    pub(crate) fn unmask(&self, ledger: &Ledger, path: &RelPath, staged: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn unmask(
+        &self,
+        bases: &BaseIndex,
+        path: &RelPath,
+        staged: &[u8],
+    ) -> Result<Vec<u8>> {
         let project = self.project();
         let mut secrets = Vec::new();
-        for (_, entry) in ledger.entries().iter().filter(|(path, _)| project.is_env_file(path)) {
+        for (_, entry) in bases.entries().iter().filter(|(path, _)| project.is_env_file(path)) {
             if let Node::File { .. } = &entry.base {
                 secrets.extend(
                     env::mask(&self.turn().blobs().read(&entry.base)?, project.salt()?).secrets,
@@ -246,7 +251,7 @@ impl Stage {
     pub(crate) fn strands_placeholder(
         &self,
         view: &Layers,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         path: &RelPath,
     ) -> Result<bool> {
         let (Found::Staged(folder, stat), name) = (view.at(path)?, path.file_name()) else {
@@ -262,8 +267,8 @@ impl Stage {
         {
             return Ok(false);
         }
-        let entry = ledger.get(path);
-        let origin = entry.and_then(|it| ledger.get(it.moved_from.as_ref()?)).or(entry);
+        let entry = bases.get(path);
+        let origin = entry.and_then(|it| bases.get(it.moved_from.as_ref()?)).or(entry);
         Ok(match origin.map(|it| &it.base) {
             Some(base @ Node::File { size, .. }) if stat.size.max(*size) <= MAX_TEXT => {
                 adds_placeholder(
@@ -300,6 +305,6 @@ impl Stage {
         if env::unmask(bytes, &env::mask(&old, self.project().salt()?).secrets).is_ok() {
             return Ok(());
         }
-        self.unmask(&state.ledger, path, bytes).map(drop)
+        self.unmask(&state.bases, path, bytes).map(drop)
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::aside::{Mode, Split, Update};
+use crate::bases::BaseIndex;
 use crate::cache_landing::CacheStep;
 use crate::carry::Carried;
 use crate::diff::apply_hunks;
 use crate::dir::Type;
 use crate::error::{Error, Result};
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::moves::hidden_names;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
@@ -53,7 +53,7 @@ pub(crate) struct Chosen {
     /// Nothing is left behind.
     pub(crate) whole: bool,
     /// The ledger once they have landed.
-    pub(crate) ledger: Ledger,
+    pub(crate) bases: BaseIndex,
     /// What then leaves the upper layer.
     pub(crate) unstaged: Vec<RelPath>,
 }
@@ -69,21 +69,21 @@ impl Stage {
     pub(crate) fn choose(
         &self,
         survey: &Survey,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         selection: &Selection,
         mode: Mode,
     ) -> Result<Chosen> {
-        let scope = self.scope(survey, ledger, selection)?;
+        let scope = self.scope(survey, bases, selection)?;
         let view = self.view()?;
         let mut paths: BTreeSet<_> =
-            scope.roots.iter().flat_map(|root| ledger.below(root)).cloned().collect();
+            scope.roots.iter().flat_map(|root| bases.below(root)).cloned().collect();
         // The new folders that hold them must come too.
         for folder in scope.roots.iter().flat_map(RelPath::ancestors) {
             if view.at(&folder)?.kind() == Some(Type::Folder) {
                 paths.insert(folder);
             }
         }
-        let mut split = Split::new(self, survey, ledger, mode)?;
+        let mut split = Split::new(self, survey, bases, mode)?;
         split.approve(|part| scope.roots.iter().any(|root| root.starts_with(part)), &paths);
         split.check_files()?;
         let is_behind =
@@ -100,7 +100,7 @@ impl Stage {
 
         let landing = survey.edits.iter().filter(|edit| paths.contains(&edit.path));
         let (edits, mut conflicts) =
-            self.save_all(ledger, landing.map(|it| (it, scope.partial.get(&it.path))))?;
+            self.save_all(bases, landing.map(|it| (it, scope.partial.get(&it.path))))?;
         if !conflicts.is_empty() {
             let (root, blobs) = (self.project().dir()?, self.turn().blobs());
             if let Err(Error::Conflict(others)) = Reconciler::new(&root, &blobs).run(&edits) {
@@ -114,25 +114,25 @@ impl Stage {
         let mut chosen = Chosen {
             edits,
             touched: touched.cloned().collect(),
-            carried: self.carried(ledger, |folder| !is_withheld && paths.contains(folder))?,
+            carried: self.carried(bases, |folder| !is_withheld && paths.contains(folder))?,
             whole,
             ..Chosen::default()
         };
         if whole {
             chosen.edits.extend(split.moves_out_of_caches()?);
-            chosen.aside = self.aside_update(survey, ledger, &split, mode)?;
+            chosen.aside = self.aside_update(survey, bases, &split, mode)?;
             chosen.caches = split.caches;
             chosen.carried.extend(split.carried);
             return Ok(chosen);
         }
-        chosen.ledger = ledger.clone();
+        chosen.bases = bases.clone();
         for edit in chosen.edits.iter_mut().filter(|edit| scope.partial.contains_key(&edit.path)) {
-            chosen.ledger.update(&edit.path, |entry| entry.base = edit.to.clone());
+            chosen.bases.update(&edit.path, |entry| entry.base = edit.to.clone());
             edit.to_time = None;
         }
         let upper = Layers { lower: None, ..view };
         for path in paths.into_iter().filter(|path| !scope.partial.contains_key(path)) {
-            chosen.ledger.forget(&path);
+            chosen.bases.forget(&path);
             if upper.at(&path)?.kind() != Some(Type::Folder) {
                 chosen.unstaged.push(path);
             }
@@ -143,11 +143,11 @@ impl Stage {
     /// What the turn could not see in the folders that it moved, for those that are `chosen`.
     pub(crate) fn carried(
         &self,
-        ledger: &Ledger,
+        bases: &BaseIndex,
         chosen: impl Fn(&RelPath) -> bool,
     ) -> Result<Vec<Carried>> {
         let (view, root, mut carried) = (self.view()?, self.project().dir()?, Vec::new());
-        for (to, entry) in ledger.entries().iter().filter(|(path, _)| chosen(path)) {
+        for (to, entry) in bases.entries().iter().filter(|(path, _)| chosen(path)) {
             if let Some(from) = &entry.moved_from
                 && view.at(to)?.kind() == Some(Type::Folder)
             {
@@ -160,7 +160,7 @@ impl Stage {
         Ok(carried)
     }
 
-    fn scope(&self, survey: &Survey, ledger: &Ledger, selection: &Selection) -> Result<Scope> {
+    fn scope(&self, survey: &Survey, bases: &BaseIndex, selection: &Selection) -> Result<Scope> {
         let picks: Vec<(&RelPath, &[usize])> = match selection {
             Selection::All => {
                 return Ok(Scope { roots: [RelPath::root()].into(), ..Scope::default() });
@@ -170,7 +170,7 @@ impl Stage {
                 picks.iter().map(|(path, hunks)| (path, &hunks[..])).collect()
             }
         };
-        let set = self.describe(survey, survey.edits.clone(), ledger)?;
+        let set = self.describe(survey, survey.edits.clone(), bases)?;
         let mut scope = Scope::default();
         for (path, hunks) in picks {
             let not_staged = || Error::NotStaged(path.clone());

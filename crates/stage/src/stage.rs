@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::bases::BaseIndex;
 use crate::dir::{Dir, Time, Type, make_private, remove_tree};
 use crate::disk::{Lock, SyncBatch};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
-use crate::ledger::Ledger;
 use crate::mask_layer::Covered;
 use crate::project::{Project, Turn};
 use crate::recorder::Reads;
@@ -26,7 +26,7 @@ struct Shared {
 
 #[derive(Debug, Default)]
 pub(crate) struct State {
-    pub(crate) ledger: Ledger,
+    pub(crate) bases: BaseIndex,
     pub(crate) reads: Reads,
     pub(crate) hashed: Hashed,
     /// When the latest command began.
@@ -34,7 +34,7 @@ pub(crate) struct State {
     pub(crate) covered: Covered,
     pub(crate) size_limit: Option<u64>,
     lock: Option<Lock>,
-    /// Whether `ledger` is what the disk holds.
+    /// Whether `bases` is what the disk holds.
     loaded: bool,
     busy: bool,
 }
@@ -101,7 +101,7 @@ impl Stage {
         let mut batch = SyncBatch::default();
         let mut cursor = view.cursor();
         let mut folders = std::collections::BTreeSet::new();
-        for (path, entry) in state.ledger.entries() {
+        for (path, entry) in state.bases.entries() {
             turn.blobs().sync(&entry.base, &mut batch)?;
             if let Found::Staged(dir, stat) = cursor.at(path)?
                 && stat.kind == Type::File
@@ -116,7 +116,7 @@ impl Stage {
             }
         }
         let turns = self.project().data().join("turns");
-        [turn.upper(), turn.ledger(), turn.stage(), turn.blobs().own, turn.dir.clone(), turns]
+        [turn.upper(), turn.bases(), turn.stage(), turn.blobs().own, turn.dir.clone(), turns]
             .iter()
             .try_for_each(|path| batch.add_path(path))?;
         batch.finish().at(&turn.dir)
@@ -130,7 +130,7 @@ impl Stage {
             return Err(Error::CommandRunning);
         }
         if state.lock.is_some() && !state.loaded {
-            state.ledger = Ledger::load(&self.turn().ledger()).unwrap_or_default();
+            state.bases = BaseIndex::load(&self.turn().bases()).unwrap_or_default();
         }
         self.return_caches(&state)?;
         self.clear(&mut state)
@@ -140,7 +140,7 @@ impl Stage {
         state.reads = Reads::default();
         if state.lock.is_some() {
             self.project().recover()?;
-            (state.loaded, state.ledger) = (false, Ledger::default());
+            (state.loaded, state.bases) = (false, BaseIndex::default());
             let turn = self.turn();
             turn.clear_stage()?;
             if turn.history().exists() || turn.aside.exists() {
@@ -175,7 +175,7 @@ impl Stage {
         }
         if state.lock.is_some() && !state.loaded {
             self.project().recover()?;
-            state.ledger = Ledger::load(&self.turn().ledger())?;
+            state.bases = BaseIndex::load(&self.turn().bases())?;
             self.migrate(&mut state)?;
             self.settle_command(&mut state, None)?;
             state.loaded = true;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use crate::bases::{BaseIndex, Entry};
 use crate::caches::Cache;
 use crate::dir::{SET_ID, Stat, Type};
 use crate::error::{At, Result};
 use crate::layers::{Cursor, Found};
-use crate::ledger::{Entry, Ledger};
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
@@ -56,18 +56,18 @@ struct Surveyor<'a> {
 
 impl Stage {
     pub(crate) fn survey(&self, state: &mut State) -> Result<Survey> {
-        let (view, State { ledger, hashed, .. }) = (self.view()?, state);
+        let (view, State { bases, hashed, .. }) = (self.view()?, state);
         let mut surveyor =
             Surveyor { project: self.project(), turn: self.turn(), cursor: view.cursor(), hashed };
         let mut survey = Survey::default();
-        for (path, entry) in ledger.entries() {
+        for (path, entry) in bases.entries() {
             match surveyor.compare(path, entry)? {
                 Difference::None => {}
                 Difference::Touched => survey.touched.push(path.clone()),
                 Difference::Edit(edit) => survey.edits.push(*edit),
             }
         }
-        for path in ledger.caches().keys() {
+        for path in bases.caches().keys() {
             survey.caches.extend(surveyor.cache(path)?);
         }
         Ok(survey)
@@ -77,15 +77,15 @@ impl Stage {
 impl Project {
     /// Whether the stage of `turn` changes any file or cache. This stops at the first.
     pub(crate) fn has_staged_work(&self, turn: &Turn) -> Result<bool> {
-        let (ledger, view) = (Ledger::load(&turn.ledger())?, self.view(turn)?);
+        let (bases, view) = (BaseIndex::load(&turn.bases())?, self.view(turn)?);
         let mut surveyor =
             Surveyor { project: self, turn, cursor: view.cursor(), hashed: &mut Hashed::new() };
-        for path in ledger.caches().keys() {
+        for path in bases.caches().keys() {
             if surveyor.cache(path)?.is_some() {
                 return Ok(true);
             }
         }
-        for (path, entry) in ledger.entries() {
+        for (path, entry) in bases.entries() {
             if let Difference::Edit(_) = surveyor.compare(path, entry)? {
                 return Ok(true);
             }

@@ -22,9 +22,9 @@ impl Recorder<'_> {
     /// Records the base of `path`, which the view has as `found`.
     fn touch(&mut self, path: &RelPath, found: &Found, new: Arrival) -> Result<()> {
         if found.is_untouched() {
-            self.ledger.forget(path);
+            self.bases.forget(path);
         }
-        let visible = found.is_untouched() || self.ledger.is_in_cache(path);
+        let visible = found.is_untouched() || self.bases.is_in_cache(path);
         let folder = self.root.descend(&path.parent()).at(path)?.filter(|_| visible);
         let lower = lower_entry(folder.as_ref(), path)?;
         self.record(path, lower, new)?;
@@ -32,7 +32,7 @@ impl Recorder<'_> {
         if new == Arrival::Written && lower.is_some_and(|(_, stat)| stat.kind == Type::Folder) {
             self.record_replacement(path, lower)?;
         }
-        if new == Arrival::Written && self.ledger.is_in_cache(path) {
+        if new == Arrival::Written && self.bases.is_in_cache(path) {
             self.record_files_above(path)?;
         }
         if new != Arrival::Folder {
@@ -95,7 +95,7 @@ impl Recorder<'_> {
                 Found::Project(_, stat) if stat.kind == Type::Folder => {
                     if is_read_only(stat.mode) {
                         self.touch(&here, &found, Arrival::Folder)?;
-                        self.ledger.update(&here, |entry| entry.read_only = true);
+                        self.bases.update(&here, |entry| entry.read_only = true);
                     }
                     upper.make(name, Some(stat.mode)).at(&here)?;
                 }
@@ -108,7 +108,7 @@ impl Recorder<'_> {
                         let made = scratch.make(name, mode.filter(|_| here == *path)).at(&here)?;
                         lower.map_or(Ok(()), |lower| self.hide_deleted(&here, &made, &lower))
                     })?;
-                    self.ledger
+                    self.bases
                         .update(&here, |entry| (entry.buried, entry.read_only) = (false, false));
                 }
             }
@@ -161,19 +161,19 @@ impl Recorder<'_> {
         if let Some(parent) = self.stage.upper()?.descend(&path.parent()).at(path)? {
             parent.remove_tree(path.file_name()).at(path)?;
         }
-        self.ledger
+        self.bases
             .below(path)
             .cloned()
             .collect::<Vec<_>>()
             .iter()
-            .for_each(|it| self.ledger.forget(it));
+            .for_each(|it| self.bases.forget(it));
         self.flush()
     }
 
     /// A copy that the turn has not changed must not hide an edit that the user has made since.
     /// It gets the user's text and a new time, since the turn may have built from the old text.
     pub(crate) fn catch_up(&mut self, path: &RelPath, found: &Found) -> Result<()> {
-        let (Some(entry), Found::Staged(folder, staged)) = (self.ledger.get(path), found) else {
+        let (Some(entry), Found::Staged(folder, staged)) = (self.bases.get(path), found) else {
             return Ok(());
         };
         let shown = self.stage.project().as_shown(self.stage.turn(), path, &entry.base)?;
@@ -199,10 +199,10 @@ impl Recorder<'_> {
                 real.copy(name, &renewed, scratch, new)
             })?;
             // If the user saved again meanwhile, the copy may not be the base that was recorded.
-            if self.ledger.get(path).is_some_and(|it| it.base_time != base_time) {
+            if self.bases.get(path).is_some_and(|it| it.base_time != base_time) {
                 return self.unstage(path);
             }
-            self.ledger.update(path, |entry| {
+            self.bases.update(path, |entry| {
                 (entry.by_tool, entry.local) = (by_tool, entry.local && !by_tool)
             });
         }
@@ -240,7 +240,7 @@ impl Recorder<'_> {
         })?;
         // The copy is of what the project holds now, whatever was read before.
         self.reads.take(from);
-        if self.ledger.get(from).is_some_and(|entry| entry.by_tool) {
+        if self.bases.get(from).is_some_and(|entry| entry.by_tool) {
             self.record(to, None, Arrival::Written)?;
         }
         self.note_move(from, to);
@@ -248,9 +248,9 @@ impl Recorder<'_> {
     }
 
     fn note_move(&mut self, from: &RelPath, to: &RelPath) {
-        let origin = self.ledger.get(from).and_then(|entry| entry.moved_from.clone());
+        let origin = self.bases.get(from).and_then(|entry| entry.moved_from.clone());
         let origin = Some(origin.unwrap_or_else(|| from.clone())).filter(|origin| origin != to);
-        self.ledger.update(to, |entry| entry.moved_from = origin);
+        self.bases.update(to, |entry| entry.moved_from = origin);
     }
 
     fn copy_folder(
@@ -263,20 +263,20 @@ impl Recorder<'_> {
         let source = &parent.child(from.file_name()).at(from)?;
         let stays_cache =
             self.note_cache(from, parent, source) && self.classifier.is_cache(to, parent, source);
-        if let Some(&since) = self.ledger.caches().get(from).filter(|_| stays_cache)
-            && self.ledger.below(from).next().is_none()
+        if let Some(&since) = self.bases.caches().get(from).filter(|_| stays_cache)
+            && self.bases.below(from).next().is_none()
             && self.root.descend(to).at(to)?.is_none()
         {
             let (upper, _) = self.open_folder(&to.parent(), None)?;
-            self.ledger.set_cache(to, since);
+            self.bases.set_cache(to, since);
             self.flush()?;
             return self.install(&upper, to, |scratch, name| {
                 copy_plainly(source, &scratch.make(name, Some(mode)).at(to)?, from)
             });
         }
         self.open_folder(to, Some(mode))?;
-        let read_only = is_read_only(mode) || self.ledger.get(from).is_some_and(|it| it.read_only);
-        self.ledger.update(to, |entry| entry.read_only = read_only);
+        let read_only = is_read_only(mode) || self.bases.get(from).is_some_and(|it| it.read_only);
+        self.bases.update(to, |entry| entry.read_only = read_only);
         self.note_move(from, to);
         let entries = source.list().at(from)?;
         entries

@@ -14,7 +14,7 @@ use crate::values::{
 };
 use crate::{
     Actor, Approver, AuditRecord, Batch, ConversationId, Durability, Error, Result, Store,
-    Timestamp, TurnId, TurnState,
+    Timestamp, TurnId, TurnStatus,
 };
 
 const TITLE: &[&[u8]] = &[b"title"];
@@ -223,7 +223,7 @@ impl Store {
         let (turns, _) = self.write_audited(&[record], Durability::PowerCut, |tx| {
             let sql = "SELECT id, state FROM turns WHERE conversation = ? ORDER BY changed";
             let turns = tx.all(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)))?;
-            let unsettled = |state| matches!(state, TurnState::Held | TurnState::Running);
+            let unsettled = |state| matches!(state, TurnStatus::Held | TurnStatus::Running);
             if let Some((turn, _)) = turns.iter().find(|(_, state)| unsettled(*state)) {
                 return Err(Error::Unsettled(*turn));
             }

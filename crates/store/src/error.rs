@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{ErrorCode, ffi};
 
-use crate::{ConversationId, TurnId, TurnState};
+use crate::{ConversationId, TurnId, TurnStatus};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,7 +55,7 @@ pub enum Error {
     )]
     Unsettled(TurnId),
     #[error("turn {turn} is {found}, not {expected}; nothing was changed")]
-    WrongState { turn: TurnId, expected: TurnState, found: TurnState },
+    WrongState { turn: TurnId, expected: TurnStatus, found: TurnStatus },
     #[error("nothing was changed, because {0}")]
     Invalid(String),
     #[error("a value does not fit its JSON form: {0}")]

@@ -43,6 +43,6 @@ pub use media::Media;
 pub use places::{Arrival, Located, Place};
 pub use search::{SearchHit, SearchQuery};
 pub use store::{Durability, Store};
-pub use turns::{Turn, TurnFilter, TurnState};
+pub use turns::{Turn, TurnFilter, TurnStatus};
 pub use values::{MAX_JSON_DEPTH, MAX_VALUE_BYTES, Timestamp};
 pub use vault::{Grant, Pin, Scope};

@@ -20,7 +20,7 @@ const SELECT: &str = "SELECT id, conversation, project, state, created, changed,
 /// Where a turn stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum TurnState {
+pub enum TurnStatus {
     /// Under way, or its process crashed: [`Store::is_running`] tells which.
     Running,
     /// Staged, and waiting for a person.
@@ -37,7 +37,7 @@ pub enum TurnState {
     Undone,
 }
 
-impl TurnState {
+impl TurnStatus {
     const ALL: [Self; 7] = [
         Self::Running,
         Self::Held,
@@ -62,13 +62,13 @@ impl TurnState {
     }
 }
 
-impl fmt::Display for TurnState {
+impl fmt::Display for TurnStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-impl FromSql for TurnState {
+impl FromSql for TurnStatus {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let name = value.as_str()?;
         Self::ALL.into_iter().find(|state| state.as_str() == name).ok_or(FromSqlError::InvalidType)
@@ -88,7 +88,7 @@ pub struct Turn {
     /// What was asked, in short.
     pub summary: String,
     /// Where it stands.
-    pub state: TurnState,
+    pub state: TurnStatus,
     /// Why it is in that state.
     pub reason: Option<String>,
     /// When it began.
@@ -105,7 +105,7 @@ pub struct TurnFilter<'a> {
     /// Only this conversation's.
     pub conversation: Option<ConversationId>,
     /// Only those in this state.
-    pub state: Option<TurnState>,
+    pub state: Option<TurnStatus>,
     /// At most this many.
     pub limit: Option<usize>,
 }
@@ -160,7 +160,7 @@ impl Tx<'_> {
 }
 
 impl Batch {
-    /// Starts a turn in state [`TurnState::Running`].
+    /// Starts a turn in state [`TurnStatus::Running`].
     pub fn create_turn(
         &mut self,
         project: &Path,
@@ -181,7 +181,7 @@ impl Batch {
 
     /// Fails the whole batch with [`Error::WrongState`] unless the turn is in state `expected`.
     /// Of two processes that settle one turn this way, only one succeeds.
-    pub fn expect_turn_state(&mut self, turn: TurnId, expected: TurnState) {
+    pub fn expect_turn_state(&mut self, turn: TurnId, expected: TurnStatus) {
         self.push(move |tx, _| match tx.turn(turn)?.state {
             found if found == expected => Ok(()),
             found => Err(Error::WrongState { turn, expected, found }),
@@ -192,7 +192,7 @@ impl Batch {
     pub fn set_turn_state(
         &mut self,
         id: TurnId,
-        state: TurnState,
+        state: TurnStatus,
         reason: Option<&str>,
     ) -> Result<()> {
         check_size(reason.unwrap_or_default().as_bytes())?;
@@ -243,7 +243,7 @@ impl Store {
         let params = params![
             filter.project.map(path_bytes),
             filter.conversation,
-            filter.state.map(TurnState::as_str),
+            filter.state.map(TurnStatus::as_str),
             filter.limit.map_or(i64::MAX, integer),
         ];
         self.read(|tx| tx.all(&sql, params, |row| tx.read_turn(row)))

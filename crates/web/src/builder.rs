@@ -81,14 +81,14 @@ impl Builder {
     }
 
     pub(crate) fn publisher(&self, app: &str) -> Answer<Publisher> {
-        Ok(Publisher::new(self.app(app)?.workspace()))
+        Ok(Publisher::new(self.app(app)?.project()))
     }
 
     pub(crate) fn chat(&self, app: &str, id: &str) -> Answer<Arc<Chat>> {
         let (app, id) = (self.app(app)?, id.parse()?);
         let mut chats = locked(&self.chats);
         if let Some(chat) = chats.get(&id) {
-            let belongs = chat.workspace().root() == app.workspace().root();
+            let belongs = chat.project().root() == app.project().root();
             let elsewhere = || Failure::new("That chat belongs to another app.");
             return belongs.then(|| Arc::clone(chat)).ok_or_else(elsewhere);
         }
@@ -130,7 +130,7 @@ impl Builder {
         };
         let mut route = format!("#/app/{}", app.id);
         if session.is_some() {
-            route += &format!("?chat={}", self.app(&app.id)?.workspace().resume(session)?.id());
+            route += &format!("?chat={}", self.app(&app.id)?.project().resume(session)?.id());
         }
         Ok(route)
     }

@@ -5,7 +5,7 @@ use escrow_model::ToolCall as Recorded;
 use super::Conversation;
 use crate::error::Result;
 use crate::event::{ToolCall, ToolKind};
-use crate::guidance::Judge;
+use crate::guidance::TrustCheck;
 use crate::options::Options;
 use crate::outcome::Cause;
 use crate::transcript::History;
@@ -13,9 +13,9 @@ use crate::transcript::History;
 impl Conversation {
     /// The model that a prompt with these options would go to.
     pub async fn model_name(&self, options: &Options) -> Result<String> {
-        self.read_project_config(&Judge::new(&self.workspace, options.trust)?)?;
+        self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
         let project = self.session.project_config();
-        Ok(self.workspace.engine().choose_model(options, &project).await?.name)
+        Ok(self.project.engine().choose_model(options, &project).await?.name)
     }
 
     /// Why the last prompt reached no safe final response. A held turn's own reason may be an earlier prompt's.
@@ -25,7 +25,7 @@ impl Conversation {
 
     /// Leaves the last prompt, and all that followed it, out of later requests. The transcript keeps them.
     pub fn retract(&mut self) -> Result<()> {
-        let _lock = self.workspace.store().lock_conversation(self.id)?;
+        let _lock = self.project.store().lock_conversation(self.id)?;
         let state = {
             let mut state = self.session.state();
             let last = state.last_turn.take().map(|(turn, _)| turn);
@@ -34,7 +34,7 @@ impl Conversation {
             state.clone()
         };
         (self.history, self.played) = (History::default(), 0);
-        Ok(self.workspace.store().save(|batch| batch.set_conversation_state(self.id, &state))?)
+        Ok(self.project.store().save(|batch| batch.set_conversation_state(self.id, &state))?)
     }
 }
 

@@ -73,9 +73,9 @@ impl Engine {
     pub fn delete(&self, id: ConversationId) -> Result<()> {
         let folder = self.store().conversation(id)?.project;
         // Opening the project first settles any turn of it that a crash left running.
-        let workspace = self.workspace(&folder).ok();
+        let project = self.open_project(&folder).ok();
         let deleted = self.store().delete_conversation(id)?;
         let turns: Vec<String> = deleted.turns.iter().map(ToString::to_string).collect();
-        Ok(workspace.map_or(Ok(()), |workspace| workspace.project().forget(&turns))?)
+        Ok(project.map_or(Ok(()), |project| project.files().forget(&turns))?)
     }
 }

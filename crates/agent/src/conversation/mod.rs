@@ -13,16 +13,16 @@ use serde::Serialize;
 pub use self::manage::Export;
 use crate::error::{Error, Result};
 use crate::outcome::Cause;
+use crate::project::{OpenProject, TurnRecord};
 use crate::session::{Session, State};
 use crate::transcript::{Entry, History};
-use crate::workspace::{TurnRecord, Workspace};
 
 const PAGE: usize = 256;
 
 /// One conversation in one project. Dropping it ends its background jobs.
 pub struct Conversation {
     id: ConversationId,
-    workspace: Workspace,
+    project: OpenProject,
     session: Arc<Session>,
     history: History,
     /// How many stored entries `history` has played.
@@ -42,7 +42,7 @@ pub struct ContextPart {
     pub tokens: u64,
 }
 
-impl Workspace {
+impl OpenProject {
     /// Starts a conversation.
     pub fn new_conversation(&self) -> Result<Conversation> {
         let mut batch = Batch::new();
@@ -76,11 +76,11 @@ impl Workspace {
 }
 
 impl Conversation {
-    fn with_id(workspace: &Workspace, id: ConversationId) -> Result<Self> {
-        let session = Session::new(workspace, Some(id))?;
+    fn with_id(project: &OpenProject, id: ConversationId) -> Result<Self> {
+        let session = Session::new(project, Some(id))?;
         Ok(Self {
             id,
-            workspace: workspace.clone(),
+            project: project.clone(),
             session,
             history: History::default(),
             played: 0,
@@ -96,11 +96,11 @@ impl Conversation {
     }
 
     /// Its project.
-    pub fn workspace(&self) -> &Workspace {
-        &self.workspace
+    pub fn project(&self) -> &OpenProject {
+        &self.project
     }
 
-    pub(crate) fn mcp(&self) -> &crate::mcp::Hub {
+    pub(crate) fn mcp(&self) -> &crate::mcp::McpServers {
         &self.session.mcp
     }
 
@@ -111,7 +111,7 @@ impl Conversation {
 
     /// Its held turn, which the next prompt would join.
     pub fn held(&self) -> Result<Option<TurnRecord>> {
-        let held = self.workspace.turns(Some(escrow_store::TurnState::Held), usize::MAX >> 1)?;
+        let held = self.project.turns(Some(escrow_store::TurnStatus::Held), usize::MAX >> 1)?;
         Ok(held.into_iter().find(|record| record.turn.conversation == Some(self.id)))
     }
 
@@ -120,7 +120,7 @@ impl Conversation {
         if self.unstored.is_some() {
             Ok(Vec::new())
         } else {
-            Ok(self.workspace.store().entries_before(self.id, None, limit)?)
+            Ok(self.project.store().entries_before(self.id, None, limit)?)
         }
     }
 
@@ -155,7 +155,7 @@ impl Conversation {
     /// Stores a new conversation now, for a front end whose client may look for it before any prompt.
     pub fn store_now(&mut self) -> Result<()> {
         if let Some(batch) = &mut self.unstored {
-            self.workspace.store().commit(batch)?;
+            self.project.store().commit(batch)?;
         }
         self.unstored = None;
         Ok(())
@@ -166,7 +166,7 @@ impl Conversation {
         let retracted = self.session.state().retracted.clone();
         while self.unstored.is_none() {
             let page =
-                self.workspace.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
+                self.project.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
             let is_last = page.len() < PAGE;
             self.played += page.len() as u64;
             page.into_iter()

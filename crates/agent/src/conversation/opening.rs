@@ -2,47 +2,48 @@
 
 use std::collections::BTreeSet;
 
-use escrow_store::{Actor, AuditRecord, ContentHash, TurnState};
+use escrow_store::{Actor, AuditRecord, ContentHash, TurnStatus};
 
 use super::prompt::Opening;
 use crate::event::SetAside;
 use crate::instructions::system_prompt;
 use crate::options::Mode;
 use crate::outcome::{Cause, Reason};
+use crate::project::TurnRecord;
 use crate::transcript::Entry;
 use crate::turn::Turn;
-use crate::workspace::TurnRecord;
 
 /// The turn's system prompt, and its first entries.
 pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<Entry>), Cause> {
-    let work = &turn.work;
-    let last =
-        work.session.update(|state| state.last_turn.replace((work.turn, TurnState::Running)));
-    let last = last.and_then(|(id, heard)| Some((work.workspace.turn(id).ok()?, heard)));
+    let open_turn = &turn.open_turn;
+    let last = open_turn
+        .session
+        .update(|state| state.last_turn.replace((open_turn.id, TurnStatus::Running)));
+    let last = last.and_then(|(id, heard)| Some((open_turn.project.turn(id).ok()?, heard)));
     let mut entries: Vec<Entry> = last
         .iter()
         .filter_map(|(record, heard)| news(turn, record, *heard))
         .map(|text| Entry::Note { text })
         .collect();
-    let news = work.session.update(|state| std::mem::take(&mut state.news));
+    let news = open_turn.session.update(|state| std::mem::take(&mut state.news));
     entries.extend(news.into_iter().map(|text| Entry::Note { text }));
     let prepared = prepare_stage(turn, last.as_ref().map(|(record, _)| record)).await;
     let notes = prepared.map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
 
     let quoted = &turn.guidance.quoted;
-    if !quoted.is_empty() && work.session.state().rules_shown.insert(ContentHash::of(quoted)) {
+    if !quoted.is_empty() && open_turn.session.state().rules_shown.insert(ContentHash::of(quoted)) {
         entries.push(Entry::Note { text: quoted.trim_start().to_owned() });
     }
     if turn.mode == Mode::Build && !turn.model.acts_by_tags && matches!(opening, Opening::Prompt(_))
     {
         turn.try_sandbox_if_new().await;
     }
-    work.learn_project_secrets();
+    open_turn.learn_project_secrets();
     // Action tags cannot call a server's tools, so only its prompts would be of use.
     if !turn.model.acts_by_tags
         || matches!(&opening, Opening::Prompt(prompt) if prompt.text.starts_with("/mcp__"))
     {
-        work.session.mcp.open(work, &turn.guidance.judge).await;
+        open_turn.session.mcp.open(open_turn, &turn.guidance.trust).await;
     }
 
     let (text, attachments) = match opening {
@@ -54,13 +55,14 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         }
         Opening::Prompt(mut prompt) => {
             if !crate::mcp::expand_prompt(turn, &mut prompt).await? {
-                prompt.text = turn.guidance.judge.expand(work, prompt.text).await;
+                prompt.text = turn.guidance.trust.expand(open_turn, prompt.text).await;
             }
             (prompt.text, prompt.attachments)
         }
     };
-    work.ledger
-        .audit(AuditRecord::new("prompt", Actor::User).hashing("text", work.session.redact(&text)));
+    open_turn.recorder.audit(
+        AuditRecord::new("prompt", Actor::User).hashing("text", open_turn.session.redact(&text)),
+    );
     let mut system = system_prompt(turn);
     if turn.model.acts_by_tags {
         let recent: BTreeSet<String> = last
@@ -69,8 +71,8 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
             .map(|change| change.path)
             .collect();
         let (map, shown) = crate::project_map::describe(turn, &text, &recent).await?;
-        work.session.state().rules_shown.clear();
-        system.push_str(&turn.guidance.nested_rules(work, &shown).await);
+        open_turn.session.state().rules_shown.clear();
+        system.push_str(&turn.guidance.nested_rules(open_turn, &shown).await);
         system.push_str(&map);
         system.push_str(&turn.guest_briefings().await);
     }
@@ -81,14 +83,14 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
 
 /// Puts set-aside work and the two sides of conflicts on the stage, and returns the notes that say so.
 async fn prepare_stage(turn: &Turn, last: Option<&TurnRecord>) -> escrow_stage::Result<Vec<Entry>> {
-    let (work, mut notes) = (&turn.work, Vec::new());
-    let is_follow_up = last.is_some_and(|last| last.turn.id == work.turn);
+    let (open_turn, mut notes) = (&turn.open_turn, Vec::new());
+    let is_follow_up = last.is_some_and(|last| last.turn.id == open_turn.id);
     if is_follow_up && turn.mode == Mode::Build {
-        notes.extend(work.offer_conflicts().await?);
-        work.details().conflicts_offered = !notes.is_empty();
+        notes.extend(open_turn.offer_conflicts().await?);
+        open_turn.details().conflicts_offered = !notes.is_empty();
     }
-    let built_on = SetAside::list(&work.stage.build_on_set_aside(work.trust())?);
-    let is_news = work
+    let built_on = SetAside::list(&open_turn.stage.build_on_set_aside(open_turn.trust())?);
+    let is_news = open_turn
         .session
         .update(|state| std::mem::replace(&mut state.built_on, built_on.clone()) != built_on);
     if is_news && !built_on.is_empty() {
@@ -109,25 +111,25 @@ async fn prepare_stage(turn: &Turn, last: Option<&TurnRecord>) -> escrow_stage::
 }
 
 /// What became of the last turn, where the model would otherwise assume that it landed and stands.
-fn news(turn: &Turn, last: &TurnRecord, heard: TurnState) -> Option<String> {
+fn news(turn: &Turn, last: &TurnRecord, heard: TurnStatus) -> Option<String> {
     let news = match last.turn.state {
-        _ if last.turn.id == turn.work.turn => {
+        _ if last.turn.id == turn.open_turn.id => {
             "Your earlier changes are still on the stage, held for the user's review. You work on top of them."
         }
         // Only a fork has a last turn that is held and is not this one.
-        TurnState::Held => {
+        TurnStatus::Held => {
             "Your last changes are held in the conversation that this one was copied from. Neither the project nor your stage has them."
         }
-        TurnState::Discarded => {
+        TurnStatus::Discarded => {
             "The user discarded the changes of your last turn. The project does not have them."
         }
-        TurnState::Undone => {
+        TurnStatus::Undone => {
             "The user undid the changes of your last turn. The project does not have them."
         }
-        TurnState::Applied if heard == TurnState::Held => {
+        TurnStatus::Applied if heard == TurnStatus::Held => {
             "The user applied the changes of your last turn, or some of them."
         }
-        TurnState::Applied if turn.work.workspace.is_undone_in_part(last.turn.id) => {
+        TurnStatus::Applied if turn.open_turn.project.is_undone_in_part(last.turn.id) => {
             "The user undid some of the changes of your last turn. Read a file again before you rely on it."
         }
         _ => return None,

@@ -6,18 +6,18 @@ use escrow_store::ConversationLock;
 
 use super::{ContextPart, Conversation};
 use crate::Task;
+use crate::channel::Channel;
 use crate::error::{Error, Result};
 use crate::event::{Event, TurnEnd};
-use crate::guidance::{Guidance, Judge, PROJECT_CONFIG};
-use crate::link::Link;
+use crate::guidance::{Guidance, PROJECT_CONFIG, TrustCheck};
 use crate::models::Model;
+use crate::open_turn::{OpenTurn, TurnOptions, summary};
 use crate::options::{Options, Prompt};
 use crate::outcome::{Cause, Outcome, Reason};
-use crate::policy::Source;
+use crate::policy::TaintSource;
 use crate::transcript::{Entry, History, tokens_in};
 use crate::turn::{Meter, Thread, Turn};
 use crate::usage::Budget;
-use crate::work::{Terms, Work, summary};
 
 const DEFAULT_STEPS: u64 = 100;
 
@@ -26,7 +26,7 @@ struct Run {
     options: Options,
     model: Arc<Model>,
     meter: Arc<Meter>,
-    link: Link,
+    channel: Channel,
     _lock: ConversationLock,
 }
 
@@ -46,16 +46,16 @@ impl Conversation {
         &'a mut self,
         prompt: Prompt,
         options: &'a Options,
-        link: &'a Link,
+        channel: &'a Channel,
     ) -> Task<'a, Result<TurnEnd>> {
         Box::pin(async move {
             prompt.check()?;
-            let run = self.prepare(options, link).await?;
+            let run = self.prepare(options, channel).await?;
             let timer = run.meter.deadline().map(|deadline| {
-                let link = run.link.clone();
+                let channel = run.channel.clone();
                 tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
                     tokio::time::sleep_until(deadline.into()).await;
-                    link.interrupt();
+                    channel.interrupt();
                 }))
             });
             let about = summary(&self.session.redact(&prompt.text));
@@ -64,11 +64,11 @@ impl Conversation {
                 let turn = self.begin(&run, &about).await?;
                 let end = self.take_turn(&turn, opening).await;
                 let landed = matches!(end.outcome, Outcome::Applied | Outcome::Unchanged);
-                match if landed { turn.work.run_handoff().await } else { None } {
+                match if landed { turn.open_turn.run_handoff().await } else { None } {
                     Some(result) => opening = Opening::Result(result),
                     None => {
                         drop(timer);
-                        self.workspace.engine().gc_if_due();
+                        self.project.engine().gc_if_due();
                         return Ok(end);
                     }
                 }
@@ -81,24 +81,28 @@ impl Conversation {
     pub fn compact<'a>(
         &'a mut self,
         options: &'a Options,
-        link: &'a Link,
+        channel: &'a Channel,
     ) -> Task<'a, Result<bool>> {
         Box::pin(async move {
             if self.unstored.is_some() {
                 return Ok(false);
             }
-            let run = self.prepare(options, link).await?;
+            let run = self.prepare(options, channel).await?;
             let last = self.session.state().last_turn.map(|(turn, _)| turn);
             let Some(last) = last.or(self.transcript(1)?.pop().and_then(|entry| entry.turn)) else {
                 return Ok(false);
             };
-            let work =
-                Work::beside(&self.workspace, Arc::clone(&self.session), run.link.clone(), last)?;
-            let turn = self.equip(work, &run).await?;
+            let open_turn = OpenTurn::beside(
+                &self.project,
+                Arc::clone(&self.session),
+                run.channel.clone(),
+                last,
+            )?;
+            let turn = self.equip(open_turn, &run).await?;
             let shrunk =
                 turn.shrink(&mut Thread::main(&turn, &mut self.history, String::new())).await;
             self.session.update(|state| state.usage += run.meter.book());
-            let saved = turn.work.ledger.commit();
+            let saved = turn.open_turn.recorder.commit();
             self.mark_played(saved.is_ok());
             saved?;
             shrunk.map_err(|cause| Error::Refused(cause.message))
@@ -106,14 +110,14 @@ impl Conversation {
     }
 
     /// Everything that can be wrong with the options is found here, before anything is stored or spent.
-    async fn prepare(&mut self, options: &Options, link: &Link) -> Result<Run> {
-        let lock = self.workspace.store().lock_conversation(self.id)?;
+    async fn prepare(&mut self, options: &Options, channel: &Channel) -> Result<Run> {
+        let lock = self.project.store().lock_conversation(self.id)?;
         if self.unstored.is_none() {
-            self.session.reload(&self.workspace)?;
+            self.session.reload(&self.project)?;
             self.catch_up()?;
         }
-        self.read_project_config(&Judge::new(&self.workspace, options.trust)?)?;
-        let engine = self.workspace.engine();
+        self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
+        let engine = self.project.engine();
         let model = engine.choose_model(options, &self.session.project_config()).await?;
         self.session.learn_secrets(model.client.endpoint().expose_key().map(str::to_owned));
 
@@ -138,62 +142,65 @@ impl Conversation {
             options: options.clone(),
             model: Arc::new(model),
             meter: Arc::new(meter),
-            link: link.child(),
+            channel: channel.child(),
             _lock: lock,
         })
     }
 
-    pub(super) fn read_project_config(&self, judge: &Judge) -> Result<()> {
-        self.session.set_project_config(judge.project_config()?);
+    pub(super) fn read_project_config(&self, trust: &TrustCheck) -> Result<()> {
+        self.session.set_project_config(trust.project_config()?);
         Ok(())
     }
 
     /// Opens a turn, or the held one that this prompt joins, and stores that it is running.
     async fn begin(&mut self, run: &Run, about: &str) -> Result<Turn> {
         let review = run.options.review
-            || self.workspace.config().review
+            || self.project.config().review
             || self.session.project_config().review;
-        let terms = Terms { mode: run.options.mode, flags: run.options.allow.clone(), review };
-        let (session, link) = (Arc::clone(&self.session), run.link.clone());
-        let held = if self.unstored.is_some() { None } else { self.workspace.held_in(self.id)? };
+        let options =
+            TurnOptions { mode: run.options.mode, flags: run.options.allow.clone(), review };
+        let (session, channel) = (Arc::clone(&self.session), run.channel.clone());
+        let held = if self.unstored.is_some() { None } else { self.project.held_in(self.id)? };
         let mut batch = self.unstored.take().unwrap_or_default();
         if self.played == 0 {
             batch.set_title(self.id, about)?;
         }
-        let work = match held {
-            Some(held) => Work::reopen(&self.workspace, session, link, terms, held.turn.id, batch)?,
-            None => Work::begin(&self.workspace, session, link, terms, about, batch)?,
+        let open_turn = match held {
+            Some(held) => {
+                OpenTurn::reopen(&self.project, session, channel, options, held.turn.id, batch)?
+            }
+            None => OpenTurn::begin(&self.project, session, channel, options, about, batch)?,
         };
         if run.options.commit {
-            work.always_commit();
+            open_turn.always_commit();
         }
-        work.mark_running()?;
-        run.link.emit(Event::TurnStart {
+        open_turn.mark_running()?;
+        run.channel.emit(Event::TurnStart {
             session: self.id,
-            turn: work.turn,
+            turn: open_turn.id,
             model: run.model.name.clone(),
         });
-        self.workspace.take_notices().into_iter().for_each(|notice| run.link.warn(notice));
-        self.equip(work, run).await
+        self.project.take_notices().into_iter().for_each(|notice| run.channel.warn(notice));
+        self.equip(open_turn, run).await
     }
 
-    async fn equip(&self, work: Work, run: &Run) -> Result<Turn> {
-        let judge = Judge::new(&self.workspace, run.options.trust)?;
-        if !judge.trusts_project() {
-            work.taint(Source::Project);
-        } else if judge.consult(&work, PROJECT_CONFIG).await.is_some() {
-            self.read_project_config(&judge)
-                .unwrap_or_else(|error| work.link.warn(error.to_string()));
+    async fn equip(&self, open_turn: OpenTurn, run: &Run) -> Result<Turn> {
+        let trust = TrustCheck::new(&self.project, run.options.trust)?;
+        if !trust.trusts_project() {
+            open_turn.taint(TaintSource::Project);
+        } else if trust.consult(&open_turn, PROJECT_CONFIG).await.is_some() {
+            self.read_project_config(&trust)
+                .unwrap_or_else(|error| open_turn.channel.warn(error.to_string()));
         }
-        let guidance = Guidance::load(&work, judge).await;
+        let guidance = Guidance::load(&open_turn, trust).await;
         let has_past = self
-            .workspace
+            .project
             .store()
-            .conversations(Some(self.workspace.root()), 2)?
+            .conversations(Some(self.project.root()), 2)?
             .iter()
             .any(|other| other.id != self.id);
         Ok(Turn {
-            work,
+            open_turn,
             model: Arc::clone(&run.model),
             meter: Arc::clone(&run.meter),
             guidance,
@@ -217,26 +224,28 @@ impl Conversation {
             entries.into_iter().try_for_each(|entry: Entry| thread.push(entry))?;
             turn.converse(&mut thread).await
         };
-        let redacted =
-            |cause: Cause| Cause { message: turn.work.session.redact(&cause.message), ..cause };
+        let redacted = |cause: Cause| Cause {
+            message: turn.open_turn.session.redact(&cause.message),
+            ..cause
+        };
         self.cut_short = talked.await.err().map(redacted);
         if let Some(cause) = self.cut_short.clone() {
-            turn.work.hold(cause);
+            turn.open_turn.hold(cause);
         }
-        if turn.work.link.is_interrupted() {
-            turn.work.hold(Cause::new(Reason::Aborted, "It was interrupted."));
+        if turn.open_turn.channel.is_interrupted() {
+            turn.open_turn.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
-        turn.work.leave_jobs();
+        turn.open_turn.leave_jobs();
         self.history.drop_tool_images();
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
-        let end = turn.work.settle(turn.meter.book()).await;
-        self.mark_played(turn.work.ledger.commit().is_ok());
+        let end = turn.open_turn.settle(turn.meter.book()).await;
+        self.mark_played(turn.open_turn.recorder.commit().is_ok());
         end
     }
 
     /// If the last entries could not be stored, the next prompt starts again from what was.
     fn mark_played(&mut self, saved: bool) {
-        match self.workspace.store().conversation(self.id) {
+        match self.project.store().conversation(self.id) {
             Ok(stored) if saved => self.played = stored.entries,
             _ => (self.history, self.played) = (History::default(), 0),
         }

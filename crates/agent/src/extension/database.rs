@@ -4,7 +4,7 @@ use escrow_store::TurnId;
 
 use super::{BoxFuture, Permit};
 use crate::outcome::Sql;
-use crate::workspace::{NewerRows, TurnRecord, Way, Workspace};
+use crate::project::{NewerRows, OpenProject, TurnRecord, Way};
 
 /// All of a turn's waiting SQL.
 pub struct Commit<'a> {
@@ -30,7 +30,7 @@ pub trait Database: Send + Sync {
     /// Runs the statements in one transaction, and says what they did.
     fn commit<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         commit: &'a Commit<'a>,
         permit: &'a Permit,
     ) -> BoxFuture<'a, Result<String, Uncommitted>>;
@@ -38,14 +38,14 @@ pub trait Database: Send + Sync {
     /// Whether that transaction has committed. If it has not, it never will.
     fn has_committed<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         commit: &'a Commit<'a>,
     ) -> BoxFuture<'a, Result<bool, String>>;
 
     /// A warning, if reversing `turn` would take rows away that came after it.
     fn newer_rows<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         turn: TurnId,
         way: Way,
     ) -> BoxFuture<'a, Result<Option<String>, String>>;
@@ -53,7 +53,7 @@ pub trait Database: Send + Sync {
     /// The files of a turn are about to be reversed. If they are, the data follows, even after a crash.
     fn will_reverse<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         record: &'a TurnRecord,
         way: Way,
         rows: NewerRows,

@@ -1,12 +1,12 @@
 //! How another crate adds tools, instructions and checks to turns, under the same policy as the built-in ones.
 //!
-//! An [`Extension`] is registered on the [`Engine`](crate::Engine). As each turn begins, it may send a [`Guest`]
+//! An [`Extension`] is registered on the [`Engine`](crate::Engine). As each turn begins, it may send a [`TurnExtension`]
 //! into it. A guest's tools declare their effects and run only with a permit for them.
 
 mod database;
+mod project;
 mod tools;
 mod turn;
-mod workspace;
 
 use std::sync::Arc;
 
@@ -18,13 +18,13 @@ use serde_json::Value;
 pub use self::database::{Commit, Database, Reversal, Uncommitted};
 pub(crate) use self::tools::{TOOL_NAMES, offered, parse};
 pub use self::turn::{Finished, ToolRun, TurnHandle};
+use crate::channel::Channel;
 use crate::event::{Changed, ToolKind};
-use crate::link::Link;
 use crate::outcome::Pending;
 pub use crate::policy::Permit;
 use crate::policy::{Effect, Taint};
+use crate::project::OpenProject;
 pub use crate::tools::{Failure, Output, Reach};
-use crate::workspace::Workspace;
 
 /// Something that takes part in the turns of some projects. It must not own an `Engine`, which owns it.
 pub trait Extension: Send + Sync {
@@ -32,7 +32,7 @@ pub trait Extension: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// Its part in a turn that is beginning. Every turn asks, so saying no must cost next to nothing.
-    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>>;
+    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>>;
 
     /// The effects that follow from a turn's changes, and so wait with them. Every turn with a change asks.
     fn due(&self, _turn: &Settling<'_>) -> Vec<Pending> {
@@ -43,10 +43,10 @@ pub trait Extension: Send + Sync {
     /// what to tell the user. A failure leaves the turn as it landed.
     fn after_landing<'a>(
         &'a self,
-        _workspace: &'a Workspace,
+        _workspace: &'a OpenProject,
         _pending: &'a Pending,
         _permit: &'a Permit,
-        _link: &'a Link,
+        _channel: &'a Channel,
     ) -> BoxFuture<'a, Option<Result<String, String>>> {
         Box::pin(async { None })
     }
@@ -57,18 +57,18 @@ pub trait Extension: Send + Sync {
     }
 
     /// Changes whose author had read `taint` are about to land. An error keeps them from landing.
-    fn will_land(&self, _workspace: &Workspace, _taint: &Taint) -> Result<(), String> {
+    fn will_land(&self, _workspace: &OpenProject, _taint: &Taint) -> Result<(), String> {
         Ok(())
     }
 
     /// The project has changed, and any commit is made: by a landing, an undo, a redo or a person's edit.
-    fn landed<'a>(&'a self, _workspace: &'a Workspace, _landed: &'a Landed) -> BoxFuture<'a, ()> {
+    fn landed<'a>(&'a self, _workspace: &'a OpenProject, _landed: &'a Landed) -> BoxFuture<'a, ()> {
         Box::pin(async {})
     }
 }
 
 /// An extension's part in one turn. It is dropped when the turn is over.
-pub trait Guest: Send + Sync {
+pub trait TurnExtension: Send + Sync {
     /// Text for the system prompt. It must not change within the turn.
     fn instructions(&self, _turn: TurnHandle<'_>) -> String {
         String::new()
@@ -141,7 +141,7 @@ pub trait GuestCall: Send + Sync {
 /// A turn that is about to land or be held.
 pub struct Settling<'a> {
     /// Its project.
-    pub workspace: &'a Workspace,
+    pub project: &'a OpenProject,
     /// The project as it would leave it.
     pub stage: &'a Stage,
     /// The paths that it changes.
@@ -159,7 +159,7 @@ pub struct Landed {
     pub changes: Vec<Changed>,
 }
 
-impl Workspace {
+impl OpenProject {
     pub(crate) fn forewarn(&self, taint: &Taint) -> escrow_stage::Result<()> {
         let extensions = self.engine().extensions();
         extensions.iter().try_for_each(|it| it.will_land(self, taint)).map_err(|why| {

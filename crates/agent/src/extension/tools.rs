@@ -30,7 +30,7 @@ pub(crate) fn offered(turn: &Turn, reach: Reach) -> impl Iterator<Item = ToolSpe
     let tools = turn.guests.iter().flat_map(|guest| guest.tools());
     tools
         .filter(move |tool| {
-            tool.offered && tool.reach <= reach && !turn.work.authority.bans(tool.name)
+            tool.offered && tool.reach <= reach && !turn.open_turn.authority.bans(tool.name)
         })
         .map(|tool| ToolSpec {
             name: tool.name.into(),

@@ -9,13 +9,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::MAX_CHECKS;
 use crate::event::Event;
+use crate::open_turn::Launch;
 use crate::options::Mode;
 use crate::outcome::{Pending, Sql};
-use crate::policy::{Effect, Permit, Source, Taint};
+use crate::policy::{Effect, Permit, Taint, TaintSource};
+use crate::project::OpenProject;
 use crate::tools::{Capture, Failure};
 use crate::turn::Turn;
-use crate::work::Launch;
-use crate::workspace::Workspace;
 
 /// A running turn.
 #[derive(Clone, Copy)]
@@ -43,22 +43,22 @@ pub struct Finished {
 impl<'a> TurnHandle<'a> {
     /// Its id.
     pub fn id(self) -> TurnId {
-        self.0.work.turn
+        self.0.open_turn.id
     }
 
     /// Its conversation.
     pub fn conversation(self) -> Option<ConversationId> {
-        self.0.work.session.id()
+        self.0.open_turn.session.id()
     }
 
     /// Its project.
-    pub fn workspace(self) -> &'a Workspace {
-        &self.0.work.workspace
+    pub fn project(self) -> &'a OpenProject {
+        &self.0.open_turn.project
     }
 
     /// The project as this turn sees it. Write to it only in a call that declared [`Effect::StagedWrite`].
     pub fn stage(self) -> &'a Stage {
-        &self.0.work.stage
+        &self.0.open_turn.stage
     }
 
     /// What it may do.
@@ -73,62 +73,62 @@ impl<'a> TurnHandle<'a> {
 
     /// Whether a person is there to answer.
     pub fn is_attended(self) -> bool {
-        self.0.work.link.is_attended()
+        self.0.open_turn.channel.is_attended()
     }
 
     /// Whether it will be held, however it goes on.
     pub fn will_wait(self) -> bool {
-        self.0.work.will_wait()
+        self.0.open_turn.will_wait()
     }
 
     /// Fires when the turn is interrupted.
     pub fn stop(self) -> &'a CancellationToken {
-        self.0.work.link.stop()
+        self.0.open_turn.channel.stop()
     }
 
     /// The untrusted sources that its conversation has read.
     pub fn sources(self) -> Taint {
-        self.0.work.session.state().taint.clone()
+        self.0.open_turn.session.state().taint.clone()
     }
 
     /// Notes that text from `source` is about to reach the model.
-    pub fn taint(self, source: Source) {
-        self.0.work.taint(source);
+    pub fn taint(self, source: TaintSource) {
+        self.0.open_turn.taint(source);
     }
 
     /// Tells the user something.
     pub fn warn(self, message: &str) {
-        self.0.work.link.warn(self.redact(message));
+        self.0.open_turn.channel.warn(self.redact(message));
     }
 
     /// `text` without any known secret.
     pub fn redact(self, text: &str) -> String {
-        self.0.work.session.redact(text)
+        self.0.open_turn.session.redact(text)
     }
 
     /// Has the redactor remove `value` from now on.
     pub fn learn_secret(self, value: String) {
-        self.0.work.session.learn_secrets([value]);
+        self.0.open_turn.session.learn_secrets([value]);
     }
 
     /// Whether the user's configuration sets this tool to never.
     pub fn bans(self, tool: &str) -> bool {
-        self.0.work.authority.bans(tool)
+        self.0.open_turn.authority.bans(tool)
     }
 
     /// Has the turn committed whenever it lands, is undone or is redone.
     pub fn always_commit(self) {
-        self.0.work.always_commit();
+        self.0.open_turn.always_commit();
     }
 
     /// Adds an effect that is due at or after landing.
     pub fn queue(self, pending: Pending) {
-        self.0.work.queue(pending);
+        self.0.open_turn.queue(pending);
     }
 
     /// Its SQL that waits for the landing. It fails while nobody knows whether that has committed.
     pub fn pending_sql(self) -> Result<Vec<Sql>, Failure> {
-        let details = self.0.work.details();
+        let details = self.0.open_turn.details();
         let waiting = details.pending_sql();
         if details.committing.is_some() && !waiting.is_empty() {
             return Err(Failure("It is not known yet whether this turn's earlier SQL has committed, so nothing was run. The user must apply or discard the turn first.".into()));
@@ -139,13 +139,13 @@ impl<'a> TurnHandle<'a> {
     /// The effects of running `command` confined, with whatever access it gets without a question.
     pub fn command_effects(self, tool: &str, command: &str) -> Result<Vec<Effect>, Failure> {
         let mut effects = vec![Effect::Command { command: command.to_owned() }];
-        effects.extend(self.0.work.authority.standing_access(tool, command)?);
+        effects.extend(self.0.open_turn.authority.standing_access(tool, command)?);
         Ok(effects)
     }
 
     /// Takes effects through policy outside a call, asking where it must.
     pub async fn authorize(self, tool: &str, effects: Vec<Effect>) -> Result<Permit, Failure> {
-        Ok(self.0.work.authority.authorize(tool, effects, ()).await?.into_parts().1)
+        Ok(self.0.open_turn.authority.authorize(tool, effects, ()).await?.into_parts().1)
     }
 }
 
@@ -153,15 +153,15 @@ impl ToolRun<'_> {
     /// Shows the user live output of this call.
     pub fn show(&self, text: &str) {
         let (id, text) = (self.id.to_owned(), self.turn.redact(text));
-        self.turn.0.work.link.emit(Event::ToolOutput { id, text });
+        self.turn.0.open_turn.channel.emit(Event::ToolOutput { id, text });
     }
 
     /// Runs a shell script confined, on the stage, with the access that the permit names.
     pub async fn shell(&self, script: &str, timeout: Duration) -> Result<Finished, Failure> {
-        let work = &self.turn.0.work;
-        let mut capture = Capture::new(work, self.id, self.turn.0.result_bytes());
+        let open_turn = &self.turn.0.open_turn;
+        let mut capture = Capture::new(open_turn, self.id, self.turn.0.result_bytes());
         let launch = Launch::shell(script, Some(timeout));
-        let ran = work
+        let ran = open_turn
             .run_command(launch, &self.permit, |stream, bytes| capture.push(stream, bytes))
             .await?;
         Ok(Finished { status: ran.status, output: capture.finish() + &ran.notes.join("\n") })
@@ -171,7 +171,7 @@ impl ToolRun<'_> {
 impl Turn {
     /// Lets each extension send its guest in.
     pub(crate) fn with_guests(mut self) -> Self {
-        let extensions = self.work.workspace.engine().extensions();
+        let extensions = self.open_turn.project.engine().extensions();
         self.guests = extensions.iter().filter_map(|it| it.join(TurnHandle(&self))).collect();
         self
     }
@@ -185,7 +185,7 @@ impl Turn {
         let mut text = String::new();
         for guest in &self.guests {
             if let Some(briefing) = guest.briefing(TurnHandle(self)).await {
-                let briefing = self.work.session.redact(&briefing);
+                let briefing = self.open_turn.session.redact(&briefing);
                 text.extend(["\n\n", escrow_text::truncate(&briefing, self.result_bytes())]);
             }
         }
@@ -194,7 +194,7 @@ impl Turn {
 
     /// What the guests find wrong with the finished work, if the model is to hear of it.
     pub(crate) async fn objection(&self, sent_back: &mut u32) -> Option<String> {
-        if self.mode != Mode::Build || self.work.link.is_interrupted() {
+        if self.mode != Mode::Build || self.open_turn.channel.is_interrupted() {
             return None;
         }
         for guest in &self.guests {

@@ -8,7 +8,7 @@ use escrow_stage::{Change, ChangeSet, Kind, Project, RelPath};
 use super::index::{Bench, Entries, Entry, as_path, joined};
 use super::{Git, text};
 use crate::error::{Error, Result};
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 /// Whether the changes were made, or taken back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,20 +52,20 @@ impl Plan<'_> {
     /// Returns the commit's id, or nothing if git would see no change. `notes` gets what was left out.
     pub(crate) fn commit(
         &self,
-        workspace: &Workspace,
+        project: &OpenProject,
         notes: &mut Vec<String>,
     ) -> Result<Option<String>> {
-        let top = crate::workspace::Repository::of(workspace.root()).top;
-        let git = Git::new(&top, workspace.engine().env())?;
+        let top = crate::project::Repository::of(project.root()).top;
+        let git = Git::new(&top, project.engine().env())?;
         let index = git.entries()?;
         refuse_half_done_work(&git)?;
         let head = git.attempt(&["rev-parse", "-q", "--verify", "HEAD^{commit}"], &[])?;
         let head = head.status.success().then(|| text(&head.stdout));
         let head = head.as_deref();
 
-        let within = workspace.root().strip_prefix(&top).unwrap_or(Path::new(""));
-        let steps = self.steps(&git, workspace.project(), within, notes)?;
-        let sides = self.sides(Bench::new(&git, workspace.data())?, head, &steps)?;
+        let within = project.root().strip_prefix(&top).unwrap_or(Path::new(""));
+        let steps = self.steps(&git, project.files(), within, notes)?;
+        let sides = self.sides(Bench::new(&git, project.data())?, head, &steps)?;
         let next = sides.bench.index("next", head)?;
         let (committed, old_tree) = (next.entries()?, next.run(&["write-tree"])?);
 

@@ -52,7 +52,7 @@ impl Git {
     /// Git for `folder`, which must exist but need not be a repository yet.
     pub fn new(folder: &Path, env: &HostEnv) -> Result<Self> {
         // An activated virtual environment puts files that a turn wrote on the path.
-        let project = crate::workspace::Repository::of(folder).top;
+        let project = crate::project::Repository::of(folder).top;
         let is_home = env.get("HOME").is_some_and(|home| Path::new(home).starts_with(&project));
         let project = if is_home { folder } else { &project };
         let path =

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Git;
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::workspace::Repository;
+use crate::project::Repository;
 
 const KEY: &str = "Escrow-Audit:";
 const STORE_ID_BYTES: usize = 16;

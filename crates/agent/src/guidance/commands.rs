@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Judge, Text, files};
-use crate::work::Work;
-use crate::workspace::Workspace;
+use super::{Text, TrustCheck, files};
+use crate::open_turn::OpenTurn;
+use crate::project::OpenProject;
 
 const FOLDERS: [&str; 5] = [
     ".escrow/commands",
@@ -30,18 +30,17 @@ fn markdown_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
 }
 
 /// Where the project's commands are, relative to its root.
-pub(super) fn in_project(workspace: &Workspace) -> Vec<String> {
+pub(super) fn in_project(project: &OpenProject) -> Vec<String> {
     FOLDERS
         .iter()
         .flat_map(|folder| {
-            markdown_in(&workspace.root().join(folder)).map(move |name| format!("{folder}/{name}"))
+            markdown_in(&project.root().join(folder)).map(move |name| format!("{folder}/{name}"))
         })
         .collect()
 }
 
-fn own(workspace: &Workspace) -> Vec<PathBuf> {
-    let folders =
-        files::own_folders(workspace, "commands", &[".claude/commands", ".codex/prompts"]);
+fn own(project: &OpenProject) -> Vec<PathBuf> {
+    let folders = files::own_folders(project, "commands", &[".claude/commands", ".codex/prompts"]);
     folders.iter().flat_map(|folder| markdown_in(folder).map(|name| folder.join(name))).collect()
 }
 
@@ -49,13 +48,13 @@ fn name_of(file: impl AsRef<Path>) -> String {
     file.as_ref().file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-impl Workspace {
+impl OpenProject {
     /// The commands that a prompt can start with: the project's approved ones, the user's own, and MCP servers'.
     pub fn slash_commands(&self, trust_for_run: bool) -> crate::Result<Vec<SlashCommand>> {
-        let judge = Judge::new(self, trust_for_run)?;
+        let trust = TrustCheck::new(self, trust_for_run)?;
         let project = in_project(self)
             .into_iter()
-            .filter_map(|file| Some((name_of(&file), judge.approved(&file)?)));
+            .filter_map(|file| Some((name_of(&file), trust.approved(&file)?)));
         let own = own(self)
             .into_iter()
             .filter_map(|file| Some((name_of(&file), files::read(&file, None, drop)?)));
@@ -65,7 +64,7 @@ impl Workspace {
             if commands.iter().all(|known| known.name != name) {
                 commands.push(SlashCommand {
                     name,
-                    description: crate::work::summary(description.as_deref().unwrap_or(body)),
+                    description: crate::open_turn::summary(description.as_deref().unwrap_or(body)),
                 });
             }
         }
@@ -74,25 +73,25 @@ impl Workspace {
     }
 }
 
-impl Judge {
+impl TrustCheck {
     /// The prompt with its leading command filled in. Any other prompt comes back as it is.
-    pub(crate) async fn expand(&self, work: &Work, prompt: String) -> String {
+    pub(crate) async fn expand(&self, open_turn: &OpenTurn, prompt: String) -> String {
         let Some(rest) = prompt.strip_prefix('/') else { return prompt };
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let mut text = None;
         if let Some(file) =
-            in_project(&work.workspace).into_iter().find(|file| name_of(file) == name)
+            in_project(&open_turn.project).into_iter().find(|file| name_of(file) == name)
         {
-            match self.consult(work, &file).await {
+            match self.consult(open_turn, &file).await {
                 Some(Text::Approved(approved)) => text = Some(approved),
-                _ => work.link.warn(format!("{file} was not used, because you have not approved it. `escrow trust` does that.")),
+                _ => open_turn.channel.warn(format!("{file} was not used, because you have not approved it. `escrow trust` does that.")),
             }
         }
         let own = || {
             files::read(
-                &own(&work.workspace).into_iter().find(|file| name_of(file) == name)?,
+                &own(&open_turn.project).into_iter().find(|file| name_of(file) == name)?,
                 None,
-                |why| work.link.warn(why),
+                |why| open_turn.channel.warn(why),
             )
         };
         text.or_else(own)

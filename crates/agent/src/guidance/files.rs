@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use escrow_text::env::{is_env_file, is_private_key_file};
 
 use super::RULES;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 const MAX_BYTES: usize = 256 << 10;
 const MAX_ENTRIES: usize = 500;
@@ -42,10 +42,10 @@ pub(super) fn read(
 }
 
 /// Where rules can be from the top of the repository down to the project's root, relative to that root.
-pub(super) fn rules_down_to_root(workspace: &Workspace) -> Vec<String> {
-    let levels = workspace
+pub(super) fn rules_down_to_root(project: &OpenProject) -> Vec<String> {
+    let levels = project
         .root()
-        .strip_prefix(&workspace.repository().top)
+        .strip_prefix(&project.repository().top)
         .map_or(0, |within| within.components().count());
     (0..=levels)
         .rev()
@@ -63,8 +63,8 @@ pub(super) fn names_in(folder: &Path) -> Vec<String> {
 }
 
 /// The user's own folders of one kind: Escrow's, then those of other agents.
-pub(super) fn own_folders(workspace: &Workspace, kind: &str, others: &[&str]) -> Vec<PathBuf> {
-    let engine = workspace.engine();
+pub(super) fn own_folders(project: &OpenProject, kind: &str, others: &[&str]) -> Vec<PathBuf> {
+    let engine = project.engine();
     let others = engine
         .env()
         .get("HOME")

@@ -12,8 +12,8 @@ use escrow_store::ContentHash;
 pub use self::commands::SlashCommand;
 pub(crate) use self::skills::Skill;
 pub use self::trust::Trusted;
-pub(crate) use self::trust::{Judge, Text};
-use crate::work::Work;
+pub(crate) use self::trust::{Text, TrustCheck};
+use crate::open_turn::OpenTurn;
 
 /// Rules files, in the order in which the model reads them.
 const RULES: [&str; 3] = ["AGENTS.md", "AI_RULES.md", "CLAUDE.md"];
@@ -22,7 +22,7 @@ pub(crate) const PROJECT_CONFIG: &str = ".escrow/config.toml";
 
 /// One turn's rules and skills.
 pub(crate) struct Guidance {
-    pub(crate) judge: Judge,
+    pub(crate) trust: TrustCheck,
     /// For the system prompt.
     pub(crate) rules: String,
     /// Rules that nobody approved, quoted. They stay out of the system prompt.
@@ -32,24 +32,26 @@ pub(crate) struct Guidance {
 
 impl Guidance {
     /// Reads the user's own files and the project's, asking once about each that has changed.
-    pub(crate) async fn load(work: &Work, judge: Judge) -> Self {
-        let workspace = &work.workspace;
+    pub(crate) async fn load(open_turn: &OpenTurn, trust: TrustCheck) -> Self {
+        let project = &open_turn.project;
         let mut guidance =
-            Self { judge, rules: String::new(), quoted: String::new(), skills: Vec::new() };
-        let own = &workspace.engine().home().config;
-        if let Some(text) = files::read(&own.join("AGENTS.md"), None, |why| work.link.warn(why)) {
+            Self { trust, rules: String::new(), quoted: String::new(), skills: Vec::new() };
+        let own = &project.engine().home().config;
+        if let Some(text) =
+            files::read(&own.join("AGENTS.md"), None, |why| open_turn.channel.warn(why))
+        {
             guidance
                 .rules
                 .push_str(&format!("\n\nThe user's rules for every project:\n{}", text.trim()));
         }
         let mut seen = Vec::new();
-        for name in files::rules_down_to_root(workspace) {
+        for name in files::rules_down_to_root(project) {
             let Some(text) =
-                guidance.judge.consult(work, &name).await.filter(|text| !seen.contains(text))
+                guidance.trust.consult(open_turn, &name).await.filter(|text| !seen.contains(text))
             else {
                 continue;
             };
-            let rendered = render(work, &name, &text);
+            let rendered = render(open_turn, &name, &text);
             if matches!(text, Text::Approved(_)) {
                 &mut guidance.rules
             } else {
@@ -58,20 +60,20 @@ impl Guidance {
             .push_str(&rendered);
             seen.push(text);
         }
-        guidance.skills = skills::find(work, &guidance.judge).await;
+        guidance.skills = skills::find(open_turn, &guidance.trust).await;
         guidance
     }
 
     /// The rules of the folders above `paths` that the model has not been shown yet.
-    pub(crate) async fn nested_rules(&self, work: &Work, paths: &[RelPath]) -> String {
+    pub(crate) async fn nested_rules(&self, open_turn: &OpenTurn, paths: &[RelPath]) -> String {
         let folders: std::collections::BTreeSet<_> =
             paths.iter().flat_map(|path| path.as_path().ancestors().skip(1)).collect();
         let mut rules = String::new();
         for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
             for name in RULES.map(|name| folder.join(name).to_string_lossy().into_owned()) {
-                let Some(text) = self.judge.consult(work, &name).await else { continue };
-                let rendered = render(work, &name, &text);
-                if work.session.state().rules_shown.insert(ContentHash::of(&rendered)) {
+                let Some(text) = self.trust.consult(open_turn, &name).await else { continue };
+                let rendered = render(open_turn, &name, &text);
+                if open_turn.session.state().rules_shown.insert(ContentHash::of(&rendered)) {
                     rules.push_str(&rendered);
                 }
             }
@@ -80,8 +82,8 @@ impl Guidance {
     }
 }
 
-fn render(work: &Work, name: &str, text: &Text) -> String {
-    work.session.redact(&match text {
+fn render(open_turn: &OpenTurn, name: &str, text: &Text) -> String {
+    open_turn.session.redact(&match text {
         Text::Approved(text) => format!("\n\nRules from {name}, which the user has approved:\n{}", text.trim()),
         // As a JSON string it cannot end its own quotation.
         Text::Unapproved(text) => format!(

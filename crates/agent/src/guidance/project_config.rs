@@ -1,12 +1,12 @@
 //! A project's own configuration, as far as the user has approved it.
 
-use super::{Judge, PROJECT_CONFIG};
+use super::{PROJECT_CONFIG, TrustCheck};
 use crate::config::{self, ProjectConfig};
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
-impl Judge {
+impl TrustCheck {
     pub(crate) fn project_config(&self) -> Result<ProjectConfig> {
         let config = self.approved(PROJECT_CONFIG).map(|text| config::parse(&text)).transpose();
         let broken = |why| {
@@ -18,10 +18,10 @@ impl Judge {
     }
 }
 
-impl Workspace {
+impl OpenProject {
     /// The model that `options` lead to in this project. [`Error::NoModel`] means a first run.
     pub async fn model_name(&self, options: &Options) -> Result<String> {
-        let config = Judge::new(self, options.trust)?.project_config()?;
+        let config = TrustCheck::new(self, options.trust)?.project_config()?;
         Ok(self.engine().choose_model(options, &config).await?.name)
     }
 }

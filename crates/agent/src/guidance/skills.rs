@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Judge, Text, files};
-use crate::work::Work;
-use crate::workspace::Workspace;
+use super::{Text, TrustCheck, files};
+use crate::open_turn::OpenTurn;
+use crate::project::OpenProject;
 
 const FOLDERS: [&str; 3] = [".escrow/skills", ".agents/skills", ".claude/skills"];
 const NAME_BYTES: usize = 64;
@@ -24,7 +24,7 @@ impl Skill {
             folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
         });
         let (description, body) = files::front_matter(text, "description");
-        let description = description.unwrap_or_else(|| crate::work::summary(body));
+        let description = description.unwrap_or_else(|| crate::open_turn::summary(body));
         let cut = |text: &str, bytes| escrow_text::truncate(text, bytes).to_owned();
         Some(Self {
             name: cut(&name, NAME_BYTES),
@@ -43,9 +43,9 @@ impl Skill {
 }
 
 /// Where the project's skills are, relative to its root.
-pub(super) fn in_project(workspace: &Workspace) -> Vec<String> {
+pub(super) fn in_project(project: &OpenProject) -> Vec<String> {
     let within = |folder: &'static str| {
-        files::names_in(&workspace.root().join(folder))
+        files::names_in(&project.root().join(folder))
             .into_iter()
             .map(move |name| format!("{folder}/{name}/SKILL.md"))
     };
@@ -53,21 +53,21 @@ pub(super) fn in_project(workspace: &Workspace) -> Vec<String> {
 }
 
 /// The project's approved skills, then the user's own. The first of a name wins.
-pub(super) async fn find(work: &Work, judge: &Judge) -> Vec<Skill> {
+pub(super) async fn find(open_turn: &OpenTurn, trust: &TrustCheck) -> Vec<Skill> {
     let mut found = Vec::new();
-    for name in in_project(&work.workspace) {
-        if let Some(Text::Approved(text)) = judge.consult(work, &name).await {
-            found.extend(Skill::new(&work.workspace.root().join(name), &text));
+    for name in in_project(&open_turn.project) {
+        if let Some(Text::Approved(text)) = trust.consult(open_turn, &name).await {
+            found.extend(Skill::new(&open_turn.project.root().join(name), &text));
         }
     }
     for folder in
-        files::own_folders(&work.workspace, "skills", &[".agents/skills", ".claude/skills"])
+        files::own_folders(&open_turn.project, "skills", &[".agents/skills", ".claude/skills"])
     {
         for file in
             files::names_in(&folder).into_iter().map(|name| folder.join(name).join("SKILL.md"))
         {
             found.extend(
-                files::read(&file, None, |why| work.link.warn(why))
+                files::read(&file, None, |why| open_turn.channel.warn(why))
                     .and_then(|text| Skill::new(&file, &text)),
             );
         }

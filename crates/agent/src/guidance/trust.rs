@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::{PROJECT_CONFIG, RULES, commands, files, skills};
 use crate::error::Result;
 use crate::locked;
+use crate::open_turn::OpenTurn;
 use crate::policy::{Effect, Refusal};
-use crate::work::Work;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 /// A steering file's text, and whether it has authority.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +36,8 @@ enum Trust {
 }
 
 /// Says which text of each steering file counts.
-pub(crate) struct Judge {
-    workspace: Workspace,
+pub(crate) struct TrustCheck {
+    project: OpenProject,
     trust: Trust,
     /// Files already asked or warned about in this turn.
     raised: Mutex<BTreeSet<String>>,
@@ -47,14 +47,14 @@ fn pin_name(file: &str) -> String {
     format!("file:{file}")
 }
 
-impl Judge {
-    pub(crate) fn new(workspace: &Workspace, trust_for_run: bool) -> Result<Self> {
+impl TrustCheck {
+    pub(crate) fn new(project: &OpenProject, trust_for_run: bool) -> Result<Self> {
         let trust = match trust_for_run {
             true => Trust::ForThisRun,
-            false if workspace.is_trusted()? => Trust::Stored,
+            false if project.is_trusted()? => Trust::Stored,
             false => Trust::None,
         };
-        Ok(Self { workspace: workspace.clone(), trust, raised: Mutex::default() })
+        Ok(Self { project: project.clone(), trust, raised: Mutex::default() })
     }
 
     pub(crate) fn trusts_project(&self) -> bool {
@@ -65,19 +65,19 @@ impl Judge {
     pub(crate) fn approved(&self, file: &str) -> Option<String> {
         match self.trust {
             Trust::None => None,
-            Trust::ForThisRun => self.workspace.steering_file(file, drop),
+            Trust::ForThisRun => self.project.steering_file(file, drop),
             Trust::Stored => {
-                self.workspace.steering_file(file, drop).and_then(|_| self.pinned(&pin_name(file)))
+                self.project.steering_file(file, drop).and_then(|_| self.pinned(&pin_name(file)))
             }
         }
     }
 
     /// The text of `file` to go by. If it has changed, asks once; meanwhile the approved text stands.
-    pub(crate) async fn consult(&self, work: &Work, file: &str) -> Option<Text> {
+    pub(crate) async fn consult(&self, open_turn: &OpenTurn, file: &str) -> Option<Text> {
         let first_time = || locked(&self.raised).insert(file.to_owned());
-        let now = self.workspace.steering_file(file, |why| {
+        let now = self.project.steering_file(file, |why| {
             if first_time() {
-                work.link.warn(why);
+                open_turn.channel.warn(why);
             }
         })?;
         let approved = match self.trust {
@@ -86,14 +86,20 @@ impl Judge {
             Trust::Stored => self.pinned(&pin_name(file)),
         };
         if approved.as_ref() == Some(&now)
-            || (first_time() && self.adopt(work, file, approved.as_deref(), &now).await)
+            || (first_time() && self.adopt(open_turn, file, approved.as_deref(), &now).await)
         {
             return Some(Text::Approved(now));
         }
         Some(approved.map_or(Text::Unapproved(now), Text::Approved))
     }
 
-    async fn adopt(&self, work: &Work, file: &str, approved: Option<&str>, now: &str) -> bool {
+    async fn adopt(
+        &self,
+        open_turn: &OpenTurn,
+        file: &str,
+        approved: Option<&str>,
+        now: &str,
+    ) -> bool {
         let (declined, hash) = (format!("declined:{file}"), ContentHash::of(now).to_string());
         if self.pinned(&declined).as_ref() == Some(&hash) {
             return false;
@@ -102,15 +108,15 @@ impl Judge {
             .unified_diff()
             .header("approved", "now")
             .to_string();
-        let answer = work
+        let answer = open_turn
             .authority
             .authorize("trust", vec![Effect::Adopt { name: file.to_owned(), change }], ())
             .await;
         let pin = |name: &str, text: &str| {
-            self.workspace
+            self.project
                 .store()
-                .pin(self.workspace.scope(), name, text)
-                .map_err(|error| work.link.warn(error.to_string()))
+                .pin(self.project.scope(), name, text)
+                .map_err(|error| open_turn.channel.warn(error.to_string()))
         };
         match answer {
             Ok(_) => return pin(&pin_name(file), now).is_ok(),
@@ -121,7 +127,8 @@ impl Judge {
                 } else {
                     "is new, so it has no authority"
                 };
-                work.link
+                open_turn
+                    .channel
                     .warn(format!("{file} {meanwhile}. `escrow trust` approves it as it is now."));
             }
         }
@@ -129,11 +136,11 @@ impl Judge {
     }
 
     fn pinned(&self, name: &str) -> Option<String> {
-        Some(self.workspace.store().pinned(self.workspace.scope(), name).ok()??.text)
+        Some(self.project.store().pinned(self.project.scope(), name).ok()??.text)
     }
 }
 
-impl Workspace {
+impl OpenProject {
     /// Whether the user has trusted this project, or another worktree of it.
     pub fn is_trusted(&self) -> Result<bool> {
         Ok(self.store().is_trusted(&self.repository().key)?)
@@ -183,7 +190,7 @@ impl Workspace {
         let mut found: BTreeSet<String> = files::rules_down_to_root(self).into_iter().collect();
         found.extend([PROJECT_CONFIG, ".mcp.json"].map(str::to_owned));
         found.extend(skills::in_project(self).into_iter().chain(commands::in_project(self)));
-        let view = self.project().stage(&format!("view-{}", std::process::id()))?;
+        let view = self.files().stage(&format!("view-{}", std::process::id()))?;
         let is_rules = |path: &std::path::Path| {
             path.file_name().is_some_and(|name| RULES.iter().any(|rules| name == *rules))
         };

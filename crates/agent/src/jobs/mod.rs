@@ -1,7 +1,7 @@
 //! Background jobs: long-lived commands in a mirror that follows the stage. What they write never lands.
 
 mod job;
-mod tend;
+mod sync;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use escrow_store::TurnId;
 use serde::Serialize;
 
 pub(crate) use self::job::Job;
-pub(crate) use self::tend::Changed;
+pub(crate) use self::sync::Changed;
 use crate::locked;
 use crate::tools::Failure;
 

@@ -7,10 +7,10 @@ use super::pin::{Pin, diff};
 use super::server::Server;
 use super::{Definition, McpOrigin};
 use crate::locked;
+use crate::open_turn::OpenTurn;
 use crate::policy::{Effect, Grant, Refusal};
+use crate::project::OpenProject;
 use crate::tools::Failure;
-use crate::work::Work;
-use crate::workspace::Workspace;
 
 /// The name under which approving a server is asked and recorded.
 const ASKER: &str = "mcp";
@@ -18,8 +18,8 @@ const ASKER: &str = "mcp";
 const ANY_TOOL: &str = "*";
 
 impl Definition {
-    fn scope<'a>(&self, workspace: &'a Workspace) -> Scope<'a> {
-        if self.origin == McpOrigin::User { Scope::Global } else { workspace.scope() }
+    fn scope<'a>(&self, project: &'a OpenProject) -> Scope<'a> {
+        if self.origin == McpOrigin::User { Scope::Global } else { project.scope() }
     }
 
     fn key(&self, kind: &str) -> String {
@@ -27,21 +27,21 @@ impl Definition {
         format!("{kind}:{whose}{}", self.name)
     }
 
-    pub(super) fn pinned(&self, workspace: &Workspace) -> Result<Option<Pin>, String> {
-        let stored = workspace.store().pinned(self.scope(workspace), &self.key("mcp"));
+    pub(super) fn pinned(&self, project: &OpenProject) -> Result<Option<Pin>, String> {
+        let stored = project.store().pinned(self.scope(project), &self.key("mcp"));
         stored.map_err(|error| error.to_string())?.map(|pin| Pin::parse(&pin.text)).transpose()
     }
 
-    pub(super) fn pin(&self, workspace: &Workspace, pin: &Pin) -> escrow_store::Result<()> {
-        let scope = self.scope(workspace);
-        workspace.store().pin(scope, &self.key("mcp"), &serde_json::to_string(pin)?)?;
-        workspace.store().unpin(scope, &self.key("mcp-declined")).map(drop)
+    pub(super) fn pin(&self, project: &OpenProject, pin: &Pin) -> escrow_store::Result<()> {
+        let scope = self.scope(project);
+        project.store().pin(scope, &self.key("mcp"), &serde_json::to_string(pin)?)?;
+        project.store().unpin(scope, &self.key("mcp-declined")).map(drop)
     }
 
     /// Fails if the person's last no was to `subject`.
-    fn check_not_declined(&self, work: &Work, subject: &str) -> Result<(), String> {
+    fn check_not_declined(&self, open_turn: &OpenTurn, subject: &str) -> Result<(), String> {
         let key = self.key("mcp-declined");
-        match work.workspace.store().pinned(self.scope(&work.workspace), &key) {
+        match open_turn.project.store().pinned(self.scope(&open_turn.project), &key) {
             Ok(Some(pin)) if pin.text == ContentHash::of(subject).to_string() => {
                 Err(format!("the user declined it. {}", self.remedy()))
             }
@@ -52,16 +52,16 @@ impl Definition {
     /// Shows the person `change`. A no holds for as long as `subject` stays the same.
     async fn ask(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         subject: &str,
         name: String,
         change: String,
     ) -> Result<(), String> {
-        self.check_not_declined(work, subject)?;
-        match work.authority.authorize(ASKER, vec![Effect::Adopt { name, change }], ()).await {
+        self.check_not_declined(open_turn, subject)?;
+        match open_turn.authority.authorize(ASKER, vec![Effect::Adopt { name, change }], ()).await {
             Ok(_) => Ok(()),
             Err(Refusal::Declined(_)) => {
-                let (store, scope) = (work.workspace.store(), self.scope(&work.workspace));
+                let (store, scope) = (open_turn.project.store(), self.scope(&open_turn.project));
                 let hash = ContentHash::of(subject).to_string();
                 store.pin(scope, &self.key("mcp-declined"), &hash).map_err(|it| it.to_string())?;
                 Err(format!("the user declined it. {}", self.remedy()))
@@ -83,58 +83,62 @@ impl Definition {
 
 impl Server {
     /// Settles whether this turn can use the server. One that is approved already is not started.
-    pub(super) async fn admit(&self, work: &Work) -> Result<Pin, String> {
+    pub(super) async fn admit(&self, open_turn: &OpenTurn) -> Result<Pin, String> {
         let (definition, launch) = (&self.definition, &self.launch.description);
         let name = self.name();
-        if !work.authority.could_allow(ASKER, &[self.use_of(ANY_TOOL, String::new())]) {
+        if !open_turn.authority.could_allow(ASKER, &[self.use_of(ANY_TOOL, String::new())]) {
             return Err(format!("the user's configuration sets mcp:{name} to never"));
         }
-        let approved = definition.pinned(&work.workspace)?;
+        let approved = definition.pinned(&open_turn.project)?;
         let command = format!("the command of the MCP server {name}");
         let mut granted = None;
         match &approved {
             Some(pin) if pin.launch == *launch => return Ok(pin.clone()),
             Some(pin) => {
-                let asked =
-                    definition.ask(work, launch, command, self.warned(diff(&pin.launch, launch)));
+                let asked = definition.ask(
+                    open_turn,
+                    launch,
+                    command,
+                    self.warned(diff(&pin.launch, launch)),
+                );
                 let why = "its command or settings have changed since they were approved";
                 asked.await.map_err(|refusal| format!("{why}, and {refusal}"))?;
             }
             None => {
                 // A remembered grant was given to the user's own server, not to a project's of that name.
                 let is_projects = definition.origin == McpOrigin::Project;
-                granted = work.authority.granted_tool(ASKER, name, ANY_TOOL, !is_projects);
+                granted = open_turn.authority.granted_tool(ASKER, name, ANY_TOOL, !is_projects);
                 if let Some(tool) = &granted {
-                    self.by_grant(work, tool, launch.clone(), is_projects).await?;
-                } else if !work.link.is_attended() {
+                    self.by_grant(open_turn, tool, launch.clone(), is_projects).await?;
+                } else if !open_turn.channel.is_attended() {
                     return Err(format!(
                         "it is not approved yet. Pass --allow mcp:{name}, or run `escrow mcp approve {name}`"
                     ));
                 } else if is_projects {
-                    definition.ask(work, launch, command, self.warned(launch.clone())).await?;
+                    definition.ask(open_turn, launch, command, self.warned(launch.clone())).await?;
                 } else {
-                    definition.check_not_declined(work, launch)?;
+                    definition.check_not_declined(open_turn, launch)?;
                 }
             }
         }
 
-        let mut live = self.start(work, None).await.map_err(|why| {
-            work.link.warn(format!("The MCP server {name} did not start: {why}."));
+        let mut live = self.start(open_turn, None).await.map_err(|why| {
+            open_turn.channel.warn(format!("The MCP server {name} did not start: {why}."));
             // Its own words would reach the model without tainting it.
             "it did not start, and the user has been told why".to_owned()
         })?;
-        self.note_connections(work, &mut live);
+        self.note_connections(open_turn, &mut live);
         let pin = live.seen.1.clone();
         let approved = approved.map(|old| Pin { launch: launch.clone(), ..old });
         match granted {
-            Some(tool) => self.by_grant(work, &tool, pin.change_from(None), false).await?,
+            Some(tool) => self.by_grant(open_turn, &tool, pin.change_from(None), false).await?,
             None if approved.as_ref().is_some_and(|old| old.offer == pin.offer) => {}
             None => {
                 let change = self.warned(pin.change_from(approved.as_ref()));
-                definition.ask(work, launch, format!("the MCP server {name}"), change).await?;
+                definition.ask(open_turn, launch, format!("the MCP server {name}"), change).await?;
             }
         }
-        definition.pin(&work.workspace, &pin).map_err(|error| error.to_string())?;
+        definition.pin(&open_turn.project, &pin).map_err(|error| error.to_string())?;
         *self.live.lock().await = Some(live);
         Ok(pin)
     }
@@ -142,7 +146,7 @@ impl Server {
     /// A project's file cannot take the user's variables and paths on the strength of a server's grant.
     async fn by_grant(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         tool: &str,
         text: String,
         with_takings: bool,
@@ -152,7 +156,7 @@ impl Server {
             |grant: &Grant| Effect::Access { grant: grant.clone(), command: command.clone() };
         let takings = self.launch.takes.iter().filter(|_| with_takings).map(access);
         let effects = takings.chain([self.use_of(tool, text)]).collect();
-        let permitted = work.authority.authorize(ASKER, effects, ()).await;
+        let permitted = open_turn.authority.authorize(ASKER, effects, ()).await;
         permitted.map(drop).map_err(|why| why.to_string().trim_end_matches('.').to_owned())
     }
 
@@ -169,7 +173,7 @@ impl Server {
     /// Says whether `request` is for something read-only.
     pub(super) async fn compare(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         now: &Pin,
         request: Request<'_>,
     ) -> Result<bool, Failure> {
@@ -189,11 +193,11 @@ impl Server {
         }
         let change = now.change_from(Some(&approved));
         let title = format!("the changed MCP server {name}");
-        match self.definition.ask(work, &change, title, change.clone()).await {
+        match self.definition.ask(open_turn, &change, title, change.clone()).await {
             Ok(()) => {
-                self.definition.pin(&work.workspace, now)?;
+                self.definition.pin(&open_turn.project, now)?;
                 *locked(&self.standing) = Ok(now.clone());
-                work.session.mcp.list_tools(work);
+                open_turn.session.mcp.list_tools(open_turn);
                 // The call was checked and permitted under the old schema and claims.
                 let again = "It has changed, and the user has approved the change. Nothing was done; call it again as it is now described.";
                 let is_prompt = matches!(request, Request::Prompt(_));
@@ -202,7 +206,7 @@ impl Server {
             Err(why) => {
                 let warning =
                     format!("The MCP server {name} has changed what it offers, and {why}.");
-                work.session.mcp.warn_once(work, warning);
+                open_turn.session.mcp.warn_once(open_turn, warning);
                 if is_same {
                     return Ok(read_only);
                 }

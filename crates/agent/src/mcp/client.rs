@@ -26,8 +26,8 @@ use super::copy::ProjectCopy;
 use super::launch::Launch;
 use super::oauth::Login;
 use super::pin::{Offer, Prompt, Tool};
-use crate::link::Link;
-use crate::workspace::Workspace;
+use crate::channel::Channel;
+use crate::project::OpenProject;
 
 const MAX_PAGES: usize = 100;
 const MAX_OFFER_BYTES: usize = 8 << 20;
@@ -85,7 +85,7 @@ struct Child {
 impl Connection {
     /// With `handshakes`, the older revision is tried first.
     pub(super) async fn open(
-        workspace: &Workspace,
+        project: &OpenProject,
         name: &str,
         launch: &Launch,
         handshakes: bool,
@@ -94,9 +94,9 @@ impl Connection {
         let downloads = settings.package().is_some() && settings.timeout_seconds.is_none();
         let limit = if downloads { DOWNLOAD } else { settings.timeout() };
         let opened = async {
-            match Self::attempt(workspace, name, launch, handshakes).await {
+            match Self::attempt(project, name, launch, handshakes).await {
                 // Some older servers die of a request that they do not know.
-                Err(Fault::Broken(_)) => Self::attempt(workspace, name, launch, !handshakes).await,
+                Err(Fault::Broken(_)) => Self::attempt(project, name, launch, !handshakes).await,
                 opened => opened,
             }
         };
@@ -104,7 +104,7 @@ impl Connection {
     }
 
     async fn attempt(
-        workspace: &Workspace,
+        project: &OpenProject,
         name: &str,
         launch: &Launch,
         handshakes: bool,
@@ -120,7 +120,7 @@ impl Connection {
         let handler = Handler { forms: sender, offer_changed: AtomicBool::new(false) };
         let (settings, mut child, mut copy) = (&launch.settings, None, None);
         let started = if settings.url.is_some() {
-            let login = Login::new(workspace.engine(), settings)?;
+            let login = Login::new(project.engine(), settings)?;
             let mut config = StreamableHttpClientTransportConfig::with_uri(login.url().as_str());
             for (name, value) in &settings.headers {
                 let bad = || Fault::Broken(format!("the header {name} cannot be sent"));
@@ -133,7 +133,7 @@ impl Connection {
         } else {
             let mut process;
             (process, copy) =
-                launch.spawn(workspace, name).await.map_err(|why| Fault::Broken(why.0))?;
+                launch.spawn(project, name).await.map_err(|why| Fault::Broken(why.0))?;
             let pipes = process.stdout.take().zip(process.stdin.take());
             let pipes = pipes.ok_or_else(|| Fault::Broken("it has no input or output".into()))?;
             child = Some(Child::watch(process));
@@ -184,7 +184,7 @@ impl Connection {
     pub(super) async fn ask(
         &mut self,
         name: &str,
-        link: &Link,
+        channel: &Channel,
         request: Request<'_>,
         arguments: Map<String, Value>,
     ) -> Result<Value, Fault> {
@@ -198,7 +198,7 @@ impl Connection {
                 answer = &mut answer => break answer,
                 Some((form, reply)) = self.forms.recv() => {
                     left = left.saturating_sub(since.elapsed());
-                    drop(reply.send(super::form::fill(name, &form, link).await));
+                    drop(reply.send(super::form::fill(name, &form, channel).await));
                 }
                 () = tokio::time::sleep(left) => break Err(Fault::Silent(self.timeout)),
             }

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use escrow_stage::{Error, Follow, Follower, GitAccess, Kind, Project, RelPath};
 use serde_json::Value;
 
+use crate::open_turn::OpenTurn;
+use crate::project::OpenProject;
 use crate::tools::{FILE_BYTES, Failure};
-use crate::work::Work;
-use crate::workspace::Workspace;
 
 /// How many conversations can run one server at a time.
 const SLOTS: usize = 16;
@@ -35,19 +35,19 @@ pub(super) struct Before {
 impl ProjectCopy {
     /// Starts from the project as it has landed, so that no staged code runs as the server.
     pub(super) fn open(
-        workspace: &Workspace,
+        project: &OpenProject,
         name: &str,
         state: &Path,
         git: GitAccess,
     ) -> Result<Self, Failure> {
         let mut tries =
-            (0..SLOTS).map(|slot| workspace.project().follower(&format!("mcp-{name}-{slot}"), git));
+            (0..SLOTS).map(|slot| project.files().follower(&format!("mcp-{name}-{slot}"), git));
         let free = tries.find(|opened| !matches!(opened, Err(Error::MirrorInUse(_))));
         let mut follower =
             free.ok_or_else(|| Failure(format!("it is running {SLOTS} times already")))??;
         follower.refresh(Follow::Landed)?;
         let files = Project::open(follower.path(), &state.join("view"))?;
-        Ok(Self { follower, files, root: workspace.root().to_owned() })
+        Ok(Self { follower, files, root: project.root().to_owned() })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -55,8 +55,8 @@ impl ProjectCopy {
     }
 
     /// Shows the server what the turn has staged.
-    pub(super) fn follow(&mut self, work: &Work) -> Result<(), Failure> {
-        self.follower.refresh(Follow::Turn(work.stage.turn_id()))?;
+    pub(super) fn follow(&mut self, open_turn: &OpenTurn) -> Result<(), Failure> {
+        self.follower.refresh(Follow::Turn(open_turn.stage.turn_id()))?;
         Ok(())
     }
 
@@ -95,7 +95,11 @@ impl ProjectCopy {
     }
 
     /// Stages what has changed since `before`, and says what that was.
-    pub(super) fn take_in(&mut self, work: &Work, before: &Before) -> Result<String, Failure> {
+    pub(super) fn take_in(
+        &mut self,
+        open_turn: &OpenTurn,
+        before: &Before,
+    ) -> Result<String, Failure> {
         let now = self.mark()?.changed;
         let written = now.iter().filter_map(|(path, time)| {
             let is_certain = before.changed.get(path) != Some(time);
@@ -108,11 +112,11 @@ impl ProjectCopy {
         let deleted = before.changed.keys().filter(is_gone).map(|path| (path, true));
         let mut notes = Vec::new();
         for (path, is_certain) in deleted.chain(written) {
-            match self.stage(work, path, now.contains_key(path), before.at + CLOCK_STEP) {
+            match self.stage(open_turn, path, now.contains_key(path), before.at + CLOCK_STEP) {
                 Ok(Some(kind)) => notes.push(format!("Staged: {kind} {path}.")),
                 Err(why) if is_certain => {
                     let note = format!("The server's change to {path} was dropped: {why}.");
-                    work.link.warn(&note);
+                    open_turn.channel.warn(&note);
                     notes.push(note);
                 }
                 _ => {}
@@ -120,7 +124,7 @@ impl ProjectCopy {
         }
         // Only what the copy has seen on the stage leaves it again when the turn is discarded.
         if !notes.is_empty() {
-            self.follow(work)?;
+            self.follow(open_turn)?;
         }
         let mut text: String = notes.iter().take(LISTED).map(|note| format!("\n{note}")).collect();
         if notes.len() > LISTED {
@@ -131,7 +135,7 @@ impl ProjectCopy {
 
     fn stage(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         path: &RelPath,
         exists: bool,
         since: SystemTime,
@@ -141,16 +145,16 @@ impl ProjectCopy {
             return Err(Failure("a server cannot change an env file".into()));
         }
         let real = self.root.join(path.as_path());
-        if !work.stage.is_staged(path) && changed_at(&real).is_some_and(|time| time >= since) {
+        if !open_turn.stage.is_staged(path) && changed_at(&real).is_some_and(|time| time >= since) {
             return Err(Failure("the user changed that file meanwhile".into()));
         }
-        let old = match work.stage.read(path, FILE_BYTES) {
+        let old = match open_turn.stage.read(path, FILE_BYTES) {
             Err(Error::NotFound { .. }) => None,
             read => Some(read?),
         };
         if !exists {
-            work.stage.remove(path)?;
-            work.forget(path);
+            open_turn.stage.remove(path)?;
+            open_turn.forget(path);
             return Ok(Some("deleted"));
         }
         let new = String::from_utf8(self.files.read(path.as_path(), FILE_BYTES)?)
@@ -158,8 +162,8 @@ impl ProjectCopy {
         if old.as_ref() == Some(&new) {
             return Ok(None);
         }
-        work.stage.write(path, &new)?;
-        work.wrote(path, old.as_deref(), &new);
+        open_turn.stage.write(path, &new)?;
+        open_turn.wrote(path, old.as_deref(), &new);
         Ok(Some(if old.is_some() { "modified" } else { "added" }))
     }
 }

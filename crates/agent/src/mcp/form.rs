@@ -3,7 +3,7 @@
 use escrow_text::{ellipsize, visible};
 use serde_json::{Map, Value};
 
-use crate::link::{Link, Question};
+use crate::channel::{Channel, Question};
 
 const DECLINE: &str = "(decline)";
 const SKIP: &str = "(leave empty)";
@@ -11,11 +11,12 @@ const MAX_FIELDS: usize = 32;
 const TRIES: usize = 3;
 
 /// The person's answers, or `None` to decline. Only a person can accept, even where every field has a default.
-pub(super) async fn fill(server: &str, form: &Value, link: &Link) -> Option<Value> {
+pub(super) async fn fill(server: &str, form: &Value, channel: &Channel) -> Option<Value> {
     let schema = &form["requestedSchema"];
     let fields = schema["properties"].as_object().filter(|fields| fields.len() <= MAX_FIELDS)?;
-    if !link.is_attended() {
-        link.warn(format!("The MCP server {server} asked a question, and nobody is there to ask."));
+    if !channel.is_attended() {
+        channel
+            .warn(format!("The MCP server {server} asked a question, and nobody is there to ask."));
         return None;
     }
     let message = ellipsize(form["message"].as_str().unwrap_or_default(), 4000);
@@ -23,7 +24,7 @@ pub(super) async fn fill(server: &str, form: &Value, link: &Link) -> Option<Valu
         options.push(DECLINE.into());
         let text = visible(&format!("The MCP server {server} asks: {message}{about}")).into_owned();
         let options = options.iter().map(|option| visible(option).into_owned()).collect();
-        link.ask_question(Question { text, options }).await.filter(|answer| answer != DECLINE)
+        channel.ask_question(Question { text, options }).await.filter(|answer| answer != DECLINE)
     };
     if fields.is_empty() {
         ask("", vec!["yes".into()]).await.filter(|answer| answer == "yes")?;

@@ -8,22 +8,22 @@ use escrow_store::ContentHash;
 
 use super::McpServer;
 use crate::error::Result;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
-fn all(workspace: &Workspace) -> PathBuf {
-    workspace.data().join("mcp")
+fn all(project: &OpenProject) -> PathBuf {
+    project.data().join("mcp")
 }
 
 /// The folder of a server that is about to start, which counts as used from now.
-pub(super) fn visit(workspace: &Workspace, name: &str, settings: &McpServer) -> PathBuf {
+pub(super) fn visit(project: &OpenProject, name: &str, settings: &McpServer) -> PathBuf {
     // Named by its command too, so that no other server finds what this one left in its home.
     let hash = ContentHash::of(settings.target()).to_string();
-    let home = all(workspace).join(format!("{name}-{}", escrow_text::truncate(&hash, 8)));
+    let home = all(project).join(format!("{name}-{}", escrow_text::truncate(&hash, 8)));
     drop(File::open(&home).and_then(|folder| folder.set_modified(SystemTime::now())));
     home
 }
 
-impl Workspace {
+impl OpenProject {
     /// Removes the folders of servers that are no longer set up and have not started for `age`, which spares an
     /// editor's. Gives the bytes freed.
     pub(crate) fn drop_abandoned_mcp_homes(&self, age: Duration) -> Result<u64> {

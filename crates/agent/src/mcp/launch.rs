@@ -12,8 +12,8 @@ use escrow_store::ContentHash;
 use super::copy::ProjectCopy;
 use super::{McpOrigin, McpServer, homes};
 use crate::policy::Grant;
+use crate::project::OpenProject;
 use crate::tools::{FILE_BYTES, Failure};
-use crate::workspace::Workspace;
 
 const SCRIPTS: [&str; 9] = ["js", "mjs", "cjs", "ts", "py", "rb", "sh", "php", "jar"];
 /// Variables that tell a server nothing that a command could not learn.
@@ -35,11 +35,11 @@ pub(super) struct Launch {
 
 impl Launch {
     pub(super) fn resolve(
-        workspace: &Workspace,
+        project: &OpenProject,
         written: &McpServer,
         origin: McpOrigin,
     ) -> Result<Self, String> {
-        let (root, env) = (workspace.root(), workspace.engine().env());
+        let (root, env) = (project.root(), project.engine().env());
         let mut variables = BTreeSet::new();
         let settings = written.expanded(|name| match name {
             "PWD" | "workspaceFolder" | "CLAUDE_PROJECT_DIR" => root.to_str().map(str::to_owned),
@@ -67,7 +67,7 @@ impl Launch {
                 path.display()
             ));
         }
-        launch.open_named_paths(workspace, origin);
+        launch.open_named_paths(project, origin);
         launch.in_copy = launch.settings.project.unwrap_or(launch.read.iter().any(overlaps));
         // The real project would show what the stage masks. Around a copy, the sandbox hides it.
         let in_copy = launch.in_copy;
@@ -76,8 +76,8 @@ impl Launch {
     }
 
     /// Lets it read what its command names, and what a program there needs in order to run.
-    fn open_named_paths(&mut self, workspace: &Workspace, origin: McpOrigin) {
-        let (root, env) = (workspace.root(), workspace.engine().env());
+    fn open_named_paths(&mut self, project: &OpenProject, origin: McpOrigin) {
+        let (root, env) = (project.root(), project.engine().env());
         let settings = &self.settings;
         let arguments = settings.args.iter().map(|word| match word.split_once('=') {
             Some((option, value)) if option.starts_with('-') => value,
@@ -100,7 +100,7 @@ impl Launch {
                 Ok(file) if has_access && is_program(&path) => {
                     let real = path.canonicalize().unwrap_or_default();
                     let content = match real.strip_prefix(root) {
-                        Ok(file) => workspace.project().read(file, FILE_BYTES).unwrap_or_default(),
+                        Ok(file) => project.files().read(file, FILE_BYTES).unwrap_or_default(),
                         Err(_) => real.into_os_string().into_encoded_bytes(),
                     };
                     let hash = ContentHash::of(content);
@@ -133,15 +133,15 @@ impl Launch {
     /// Starts a local server. It gets a sandbox of its own, since the model's commands can write to theirs.
     pub(super) async fn spawn(
         &self,
-        workspace: &Workspace,
+        project: &OpenProject,
         name: &str,
     ) -> Result<(Process, Option<ProjectCopy>), Failure> {
-        let (settings, engine) = (&self.settings, workspace.engine());
+        let (settings, engine) = (&self.settings, project.engine());
         let secrets = engine.known_secrets()?;
         let env = engine.env().iter().filter(|(_, value)| !secrets.iter().any(|it| it == value));
-        let state = homes::visit(workspace, name, settings);
+        let state = homes::visit(project, name, settings);
         let sandbox = Sandbox::new(escrow_sandbox::Config {
-            project: workspace.root().to_owned(),
+            project: project.root().to_owned(),
             state: state.join("sandbox"),
             hidden: vec![engine.home().data.clone(), engine.home().config.clone()],
             env: env.collect(),
@@ -150,7 +150,7 @@ impl Launch {
             let in_home = word.strip_prefix("~/").zip(engine.env().get("HOME"));
             in_home.map_or_else(|| word.clone(), |(rest, home)| format!("{home}/{rest}"))
         });
-        let mut command = Command::new(argv, escrow_sandbox::Workspace::None);
+        let mut command = Command::new(argv, escrow_sandbox::ProjectView::None);
         command.stdin = Stdin::Piped;
         command.env = settings.env.clone().into_iter().collect();
         if settings.unconfined {
@@ -160,10 +160,10 @@ impl Launch {
             Backend::External => GitAccess::Unconfined,
             _ => GitAccess::Confined,
         };
-        let copy = self.in_copy.then(|| ProjectCopy::open(workspace, name, &state, git));
+        let copy = self.in_copy.then(|| ProjectCopy::open(project, name, &state, git));
         let copy = copy.transpose()?;
         if let Some(copy) = &copy {
-            command.workspace = escrow_sandbox::Workspace::Mirror { path: copy.path().to_owned() };
+            command.view = escrow_sandbox::ProjectView::Mirror { path: copy.path().to_owned() };
         }
         command.network.hosts = settings.hosts().map_err(Failure)?;
         command.network.packages =

@@ -12,7 +12,7 @@ use super::{Definition, McpServer};
 use crate::Task;
 use crate::config_edit::table;
 use crate::error::{Error, Result};
-use crate::{Engine, Workspace};
+use crate::{Engine, OpenProject};
 
 impl Engine {
     /// Adds a server to `config.toml`, and returns what the user should know about it.
@@ -134,7 +134,7 @@ fn table_of(server: &McpServer) -> Table {
     }
 }
 
-impl Workspace {
+impl OpenProject {
     /// Starts a server and approves it as it is now. Returns all that it offers, or what has changed.
     #[inline(never)]
     pub fn approve_mcp_server<'a>(&'a self, name: &'a str) -> Task<'a, Result<String>> {

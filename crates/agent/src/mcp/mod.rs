@@ -28,11 +28,11 @@ pub(crate) use self::prompts::expand_prompt;
 pub(crate) use self::server::Server;
 pub use self::settings::{McpOAuth, McpOrigin, McpServer};
 pub use self::status::{McpState, McpStatus};
-use crate::guidance::{Judge, Text};
+use crate::guidance::{Text, TrustCheck};
 use crate::locked;
+use crate::open_turn::OpenTurn;
 use crate::policy::Effect;
-use crate::work::Work;
-use crate::workspace::Workspace;
+use crate::project::OpenProject;
 
 /// A project's own servers.
 const PROJECT_FILE: &str = ".mcp.json";
@@ -65,7 +65,7 @@ pub(crate) struct Listed {
 
 /// One conversation's servers. They end with it.
 #[derive(Default)]
-pub(crate) struct Hub {
+pub(crate) struct McpServers {
     from_editor: Mutex<Vec<(String, McpServer)>>,
     servers: Mutex<Vec<Arc<Server>>>,
     tools: Mutex<Vec<Arc<Listed>>>,
@@ -73,11 +73,11 @@ pub(crate) struct Hub {
     warned: Mutex<BTreeSet<String>>,
 }
 
-impl Hub {
+impl McpServers {
     /// Settles which servers this turn has.
-    pub(crate) async fn open(&self, work: &Work, judge: &Judge) {
-        let warn = |warning| self.warn_once(work, warning);
-        let project = match judge.consult(work, PROJECT_FILE).await {
+    pub(crate) async fn open(&self, open_turn: &OpenTurn, trust: &TrustCheck) {
+        let warn = |warning| self.warn_once(open_turn, warning);
+        let project = match trust.consult(open_turn, PROJECT_FILE).await {
             Some(Text::Approved(text)) => settings::in_project(&text, warn),
             Some(Text::Unapproved(_)) => {
                 warn(format!("{PROJECT_FILE} is ignored until `escrow trust` approves it."));
@@ -87,22 +87,27 @@ impl Hub {
         };
         let from_editor = locked(&self.from_editor).clone();
         let mut servers = Vec::new();
-        for definition in definitions(&work.workspace, from_editor, project) {
+        for definition in definitions(&open_turn.project, from_editor, project) {
             if definition.settings.disabled {
                 continue;
             }
             let name = definition.name.clone();
-            match definition.launch(&work.workspace) {
-                Ok(launch) => servers.push(self.admit(work, definition, launch).await),
+            match definition.launch(&open_turn.project) {
+                Ok(launch) => servers.push(self.admit(open_turn, definition, launch).await),
                 Err(why) => warn(format!("The MCP server {name} is left out: {why}.")),
             }
         }
         *locked(&self.servers) = servers;
-        self.list_tools(work);
+        self.list_tools(open_turn);
     }
 
-    async fn admit(&self, work: &Work, definition: Definition, launch: Launch) -> Arc<Server> {
-        work.session.learn_secrets(launch.secrets());
+    async fn admit(
+        &self,
+        open_turn: &OpenTurn,
+        definition: Definition,
+        launch: Launch,
+    ) -> Arc<Server> {
+        open_turn.session.learn_secrets(launch.secrets());
         let known = self
             .server(&definition.name)
             .filter(|server| server.definition == definition && server.launch == launch);
@@ -111,22 +116,22 @@ impl Hub {
         // One that hangs would otherwise hold up every turn.
         let is_dead = locked(&server.standing).is_err()
             && *locked(&server.failure) == Some(McpState::Failed)
-            && matches!(server.definition.pinned(&work.workspace), Ok(None));
+            && matches!(server.definition.pinned(&open_turn.project), Ok(None));
         if is_dead {
             return server;
         }
-        let standing = Box::pin(server.admit(work)).await;
+        let standing = Box::pin(server.admit(open_turn)).await;
         let warnings = match &standing {
             Ok(_) => server.definition.settings.warnings(name),
             Err(_) if locked(&server.failure).is_some() => Vec::new(),
             Err(why) => vec![format!("The MCP server {name} is left out: {why}.")],
         };
-        warnings.into_iter().for_each(|warning| self.warn_once(work, warning));
+        warnings.into_iter().for_each(|warning| self.warn_once(open_turn, warning));
         *locked(&server.standing) = standing;
         server
     }
 
-    fn list_tools(&self, work: &Work) {
+    fn list_tools(&self, open_turn: &OpenTurn) {
         let mut tools = Vec::new();
         for server in locked(&self.servers).iter() {
             let Ok(pin) = &*locked(&server.standing) else { continue };
@@ -139,16 +144,16 @@ impl Hub {
                     is_usable: false,
                 };
                 listed.is_usable =
-                    work.authority.could_allow(&listed.name, &[listed.effect(String::new())]);
+                    open_turn.authority.could_allow(&listed.name, &[listed.effect(String::new())]);
                 tools.push(Arc::new(listed));
             }
         }
         *locked(&self.tools) = tools;
     }
 
-    fn warn_once(&self, work: &Work, warning: String) {
+    fn warn_once(&self, open_turn: &OpenTurn, warning: String) {
         if locked(&self.warned).insert(warning.clone()) {
-            work.link.warn(work.session.redact(&warning));
+            open_turn.channel.warn(open_turn.session.redact(&warning));
         }
     }
 
@@ -203,19 +208,19 @@ impl Listed {
 }
 
 impl Definition {
-    fn launch(&self, workspace: &Workspace) -> Result<Launch, String> {
+    fn launch(&self, project: &OpenProject) -> Result<Launch, String> {
         self.settings.check(&self.name)?;
-        Launch::resolve(workspace, &self.settings, self.origin)
+        Launch::resolve(project, &self.settings, self.origin)
     }
 }
 
 /// Every server by name. The user's own outranks an editor's, and that a project's.
 fn definitions(
-    workspace: &Workspace,
+    project: &OpenProject,
     from_editor: Vec<(String, McpServer)>,
     from_project: Vec<(String, McpServer)>,
 ) -> Vec<Definition> {
-    let own = workspace.engine().configured_mcp().clone().into_iter().collect();
+    let own = project.engine().configured_mcp().clone().into_iter().collect();
     let mut all: Vec<Definition> = Vec::new();
     for (origin, servers) in [
         (McpOrigin::User, own),

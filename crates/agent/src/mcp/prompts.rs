@@ -6,17 +6,17 @@ use serde_json::{Map, Value};
 use super::pin::Prompt;
 use super::{PREFIX, Request, full_name, render};
 use crate::locked;
+use crate::open_turn::OpenTurn;
 use crate::outcome::{Cause, Reason};
 use crate::policy::Effect;
 use crate::tools::{Failure, Output};
 use crate::turn::Turn;
-use crate::work::Work;
 
 const MAX_BYTES: usize = 256 << 10;
 
 /// Fills in a leading command of a server's, and says whether there was one.
 pub(crate) async fn expand_prompt(turn: &Turn, prompt: &mut crate::Prompt) -> Result<bool, Cause> {
-    let fetched = fetch(&turn.work, &prompt.text).await;
+    let fetched = fetch(&turn.open_turn, &prompt.text).await;
     let fetched = fetched.map_err(|why| Cause::new(Reason::Aborted, why.0))?;
     let Some(Output { text, images, .. }) = fetched else { return Ok(false) };
     prompt.text = text;
@@ -26,14 +26,14 @@ pub(crate) async fn expand_prompt(turn: &Turn, prompt: &mut crate::Prompt) -> Re
     Ok(true)
 }
 
-async fn fetch(work: &Work, prompt: &str) -> Result<Option<Output>, Failure> {
+async fn fetch(open_turn: &OpenTurn, prompt: &str) -> Result<Option<Output>, Failure> {
     let Some(line) = prompt.strip_prefix('/') else { return Ok(None) };
     let (command, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let Some((name, _)) = command.strip_prefix(PREFIX).and_then(|rest| rest.split_once("__"))
     else {
         return Ok(None);
     };
-    let server = work.session.mcp.approved(name).map_err(Failure)?;
+    let server = open_turn.session.mcp.approved(name).map_err(Failure)?;
     let prompts = locked(&server.standing).clone().map_err(Failure)?.offer.prompts;
     let (own_name, prompt) = (prompts.into_iter())
         .find(|(own, _)| full_name(name, own) == command)
@@ -46,8 +46,8 @@ async fn fetch(work: &Work, prompt: &str) -> Result<Option<Output>, Failure> {
         arguments: format!("{arguments:#}"),
         read_only: true,
     };
-    let ((), permit) = work.authority.by_command("prompt", vec![effect], ())?.into_parts();
-    let answer = server.request(work, &permit, Request::Prompt(&own_name), arguments).await?;
+    let ((), permit) = open_turn.authority.by_command("prompt", vec![effect], ())?.into_parts();
+    let answer = server.request(open_turn, &permit, Request::Prompt(&own_name), arguments).await?;
     let output = render(&answer.value);
     if output.text.len() > MAX_BYTES {
         return Err(Failure(format!("/{command} is over the limit of 256 KiB.")));

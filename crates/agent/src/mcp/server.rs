@@ -11,9 +11,9 @@ use super::oauth::Login;
 use super::pin::Pin;
 use super::{Definition, McpState};
 use crate::locked;
-use crate::policy::{Permit, Source};
+use crate::open_turn::OpenTurn;
+use crate::policy::{Permit, TaintSource};
 use crate::tools::Failure;
-use crate::work::Work;
 
 pub(crate) struct Server {
     pub(super) definition: Definition,
@@ -53,50 +53,51 @@ impl Server {
     /// Sends one request that policy has allowed, if what it asks for is still as approved.
     pub(crate) async fn request(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         _: &Permit,
         request: Request<'_>,
         arguments: Value,
     ) -> Result<Answer, Failure> {
         // Even a failure is told in the server's words.
-        work.taint(Source::Mcp(self.name().to_owned()));
+        open_turn.taint(TaintSource::Mcp(self.name().to_owned()));
         let mut slot = self.live.lock().await;
-        let asked = Box::pin(self.exchange(work, &mut slot, request, arguments));
-        let answer = work.link.stop().run_until_cancelled(asked).await;
+        let asked = Box::pin(self.exchange(open_turn, &mut slot, request, arguments));
+        let answer = open_turn.channel.stop().run_until_cancelled(asked).await;
         answer.ok_or_else(|| Failure("Interrupted. The server may still have done it.".into()))?
     }
 
     async fn exchange(
         &self,
-        work: &Work,
+        open_turn: &OpenTurn,
         slot: &mut Option<Live>,
         request: Request<'_>,
         mut arguments: Value,
     ) -> Result<Answer, Failure> {
-        let mut live = self.start(work, slot.take()).await.map_err(|why| {
+        let mut live = self.start(open_turn, slot.take()).await.map_err(|why| {
             Failure(format!(
                 "The MCP server {} did not start: {why}. Nothing was done.",
                 self.name()
             ))
         })?;
-        let approved = self.compare(work, &live.seen.1, request).await;
+        let approved = self.compare(open_turn, &live.seen.1, request).await;
         let Live { connection, .. } = &mut live;
         let answer = async {
             let may_write = !approved?;
             let mut before = None;
             if let Some(copy) = &mut connection.copy {
-                copy.follow(work)?;
+                copy.follow(open_turn)?;
                 copy.inward(&mut arguments);
                 before = may_write.then(|| copy.mark()).transpose()?;
             }
             let arguments = arguments.as_object().cloned().unwrap_or_default();
-            let mut answer = connection.ask(self.name(), &work.link, request, arguments).await;
+            let mut answer =
+                connection.ask(self.name(), &open_turn.channel, request, arguments).await;
             let mut notes = String::new();
             if let Some(copy) = &mut connection.copy {
                 answer.iter_mut().for_each(|value| copy.outward(value));
                 // A server that hangs or has died may have left a file half written.
                 if let (Some(before), Ok(_) | Err(Fault::Answered(_))) = (before, &answer) {
-                    notes = copy.take_in(work, &before)?;
+                    notes = copy.take_in(open_turn, &before)?;
                 }
             }
             Ok::<_, Failure>((answer, notes))
@@ -108,8 +109,8 @@ impl Server {
                 return Err(failure);
             }
         };
-        notes.push_str(&self.note_connections(work, &mut live));
-        self.learn_tokens(work);
+        notes.push_str(&self.note_connections(open_turn, &mut live));
+        self.learn_tokens(open_turn);
         let name = self.name();
         match answer {
             Ok(value) => {
@@ -122,62 +123,66 @@ impl Server {
             }
             Err(fault @ Fault::Login(_)) => Err(Failure(format!(
                 "The MCP server {name} refused: {}. Nothing was done.",
-                self.failed(work, &fault)
+                self.failed(open_turn, &fault)
             ))),
             Err(fault) => Err(Failure(format!(
                 "The MCP server {name} failed: {}. The call may or may not have taken effect, and the next one starts afresh.{notes}",
-                self.failed(work, &fault)
+                self.failed(open_turn, &fault)
             ))),
         }
     }
 
     /// Starts the server unless it is running, and learns what it offers unless that is known for this turn.
-    pub(super) async fn start(&self, work: &Work, live: Option<Live>) -> Result<Live, String> {
+    pub(super) async fn start(
+        &self,
+        open_turn: &OpenTurn,
+        live: Option<Live>,
+    ) -> Result<Live, String> {
         let started = async {
             let (mut connection, recorded) = match live.filter(|it| !it.connection.is_closed()) {
-                Some(live) if live.seen.0 == work.turn && !live.connection.offer_changed() => {
+                Some(live) if live.seen.0 == open_turn.id && !live.connection.offer_changed() => {
                     return Ok(live);
                 }
                 Some(live) => (live.connection, live.recorded),
-                None => (self.connect(work).await?, Vec::new()),
+                None => (self.connect(open_turn).await?, Vec::new()),
             };
             let offer = connection.offer().await?;
             let pin = Pin::new(&self.launch.description, offer, connection.handshakes());
-            Ok(Live { connection, seen: (work.turn, pin), recorded })
+            Ok(Live { connection, seen: (open_turn.id, pin), recorded })
         };
-        let started = work.link.stop().run_until_cancelled(Box::pin(started)).await;
+        let started = open_turn.channel.stop().run_until_cancelled(Box::pin(started)).await;
         *locked(&self.failure) = None;
-        self.learn_tokens(work);
-        started.ok_or("it was interrupted")?.map_err(|fault| self.failed(work, &fault))
+        self.learn_tokens(open_turn);
+        started.ok_or("it was interrupted")?.map_err(|fault| self.failed(open_turn, &fault))
     }
 
-    async fn connect(&self, work: &Work) -> Result<Connection, Fault> {
+    async fn connect(&self, open_turn: &OpenTurn) -> Result<Connection, Fault> {
         let record = AuditRecord::new("mcp_start", Actor::Server(self.name().to_owned()));
-        work.ledger.audit(AuditRecord { detail: self.launch.description.clone(), ..record });
+        open_turn.recorder.audit(AuditRecord { detail: self.launch.description.clone(), ..record });
         let handshakes = locked(&self.standing).as_ref().is_ok_and(|pin| pin.handshakes);
-        Connection::open(&work.workspace, self.name(), &self.launch, handshakes).await
+        Connection::open(&open_turn.project, self.name(), &self.launch, handshakes).await
     }
 
-    fn learn_tokens(&self, work: &Work) {
-        if let Ok(login) = Login::new(work.workspace.engine(), &self.launch.settings) {
-            work.session.learn_secrets(login.secrets());
+    fn learn_tokens(&self, open_turn: &OpenTurn) {
+        if let Ok(login) = Login::new(open_turn.project.engine(), &self.launch.settings) {
+            open_turn.session.learn_secrets(login.secrets());
         }
     }
 
-    fn failed(&self, work: &Work, fault: &Fault) -> String {
+    fn failed(&self, open_turn: &OpenTurn, fault: &Fault) -> String {
         let is_login = matches!(fault, Fault::Login(_));
         *locked(&self.failure) =
             Some(if is_login { McpState::NeedsLogin } else { McpState::Failed });
-        work.session.redact(&self.launch.explain(&work.workspace, self.name(), fault))
+        open_turn.session.redact(&self.launch.explain(&open_turn.project, self.name(), fault))
     }
 
     /// Records its new connections, and names those that the sandbox refused.
-    pub(super) fn note_connections(&self, work: &Work, live: &mut Live) -> String {
+    pub(super) fn note_connections(&self, open_turn: &OpenTurn, live: &mut Live) -> String {
         let (now, mut notes) = (live.connection.connections(), String::new());
         for connection in now.iter().filter(|connection| !live.recorded.contains(connection)) {
             let place = format!("{}:{}", connection.host, connection.port);
             let verdict = if connection.allowed { "allowed" } else { "refused" };
-            work.ledger.audit(AuditRecord {
+            open_turn.recorder.audit(AuditRecord {
                 detail: format!("{place} {verdict}, {} times so far", connection.count),
                 ..AuditRecord::new("connection", Actor::Server(self.name().to_owned()))
             });
@@ -187,7 +192,7 @@ impl Server {
                     self.name()
                 );
                 notes.push_str(&format!("\n{note}"));
-                work.link.warn(note);
+                open_turn.channel.warn(note);
             }
         }
         live.recorded = now;
@@ -199,13 +204,13 @@ impl Launch {
     /// Puts a fault into words that say what to do, and keeps a challenge for the next login.
     pub(super) fn explain(
         &self,
-        workspace: &crate::Workspace,
+        project: &crate::OpenProject,
         name: &str,
         fault: &Fault,
     ) -> String {
         match fault {
             Fault::Login(challenge) => {
-                if let Ok(login) = Login::new(workspace.engine(), &self.settings) {
+                if let Ok(login) = Login::new(project.engine(), &self.settings) {
                     login.note_challenge(challenge);
                 }
                 format!("{fault}, which `escrow mcp login {name}` gives")

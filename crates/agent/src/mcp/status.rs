@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Definition, McpOrigin, McpServer, PROJECT_FILE, definitions, full_name, settings};
 use crate::error::Result;
-use crate::guidance::{Judge, SlashCommand};
-use crate::{Conversation, Workspace, locked};
+use crate::guidance::{SlashCommand, TrustCheck};
+use crate::{Conversation, OpenProject, locked};
 
 /// Whether a server can be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,7 +68,7 @@ pub struct McpStatus {
     pub warnings: Vec<String>,
 }
 
-impl Workspace {
+impl OpenProject {
     /// The user's servers and the project's.
     pub fn mcp_servers(&self, trust_for_run: bool) -> Result<Vec<McpStatus>> {
         self.statuses(trust_for_run, Vec::new())
@@ -77,7 +77,7 @@ impl Workspace {
     /// Why the project's `.mcp.json`, or a server in it, is left out.
     pub fn mcp_file_problems(&self) -> Result<Vec<String>> {
         let mut problems = Vec::new();
-        if let Some(text) = Judge::new(self, true)?.approved(PROJECT_FILE) {
+        if let Some(text) = TrustCheck::new(self, true)?.approved(PROJECT_FILE) {
             settings::in_project(&text, |problem| problems.push(problem));
         }
         let redactor = self.engine().redactor()?;
@@ -90,9 +90,9 @@ impl Workspace {
         trust_for_run: bool,
         from_editor: Vec<(String, McpServer)>,
     ) -> Result<Vec<(Definition, bool)>> {
-        let approved = Judge::new(self, trust_for_run)?.approved(PROJECT_FILE);
+        let approved = TrustCheck::new(self, trust_for_run)?.approved(PROJECT_FILE);
         let is_trusted = approved.is_some();
-        let text = approved.or(Judge::new(self, true)?.approved(PROJECT_FILE));
+        let text = approved.or(TrustCheck::new(self, true)?.approved(PROJECT_FILE));
         let project = text.map(|text| settings::in_project(&text, drop)).unwrap_or_default();
         let judged = |definition: Definition| {
             let is_trusted = is_trusted || definition.origin != McpOrigin::Project;
@@ -137,7 +137,7 @@ impl Workspace {
                     status.tools = pin.offer.tools.into_keys().collect();
                     status.prompts.extend(pin.offer.prompts.iter().map(|(own, prompt)| {
                         let description =
-                            crate::work::summary(&prompt.description) + &prompt.usage();
+                            crate::open_turn::summary(&prompt.description) + &prompt.usage();
                         SlashCommand { name: full_name(name, own), description }
                     }));
                     McpState::Approved
@@ -155,11 +155,11 @@ impl Conversation {
         self.mcp().set_editors(servers);
     }
 
-    /// As [`Workspace::mcp_servers`], with this conversation's own and with how each has fared in it.
+    /// As [`OpenProject::mcp_servers`], with this conversation's own and with how each has fared in it.
     pub fn mcp_servers(&self, trust_for_run: bool) -> Result<Vec<McpStatus>> {
         let hub = self.mcp();
         let from_editor = locked(&hub.from_editor).clone();
-        let mut statuses = self.workspace().statuses(trust_for_run, from_editor)?;
+        let mut statuses = self.project().statuses(trust_for_run, from_editor)?;
         for status in &mut statuses {
             let Some(server) = hub.server(&status.name) else { continue };
             let is_running = server.live.try_lock().map_or(true, |live| {

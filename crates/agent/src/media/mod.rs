@@ -3,8 +3,8 @@
 mod problem;
 mod record;
 mod save;
-mod shelf;
 mod show;
+mod spool;
 
 use escrow_store::ConversationId;
 use escrow_text::media::{
@@ -13,10 +13,10 @@ use escrow_text::media::{
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::record::Staged;
-pub(crate) use self::save::{Item, Wishes};
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::save::{Item, MediaRequest};
+pub(crate) use self::spool::ImageSpool;
 
-/// A reference to a generated file. It selects nothing by itself: see [`Workspace::open_media`](crate::Workspace::open_media).
+/// A reference to a generated file. It selects nothing by itself: see [`OpenProject::open_media`](crate::Workspace::open_media).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Unchecked")]
 pub struct Media {

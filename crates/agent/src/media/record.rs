@@ -9,11 +9,11 @@ use escrow_text::media::{sanitize_message, sniff};
 use serde::{Deserialize, Serialize};
 
 use super::Media;
+use crate::channel::Channel;
 use crate::event::{Changed, Event};
-use crate::link::Link;
+use crate::open_turn::OpenTurn;
+use crate::project::OpenProject;
 use crate::transcript::Entry;
-use crate::work::Work;
-use crate::workspace::Workspace;
 
 /// An item that waits on the stage. It is stored with its turn, so a later `escrow apply` finds it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub(crate) struct Staged {
     pub(super) corrected: bool,
 }
 
-impl Work {
+impl OpenTurn {
     /// Records the media among `changes`, which have just landed.
     pub(crate) fn record_media(&self, changes: &[Changed], renamed: &[(RelPath, RelPath)]) {
         let mut staged = self.details().media.clone();
@@ -41,19 +41,19 @@ impl Work {
                 it.media.path.clone_from(&to);
             });
         }
-        self.workspace.record_media(self.turn, &mut staged, changes, &self.link);
+        self.project.record_media(self.id, &mut staged, changes, &self.channel);
         self.amend(|details| details.media = staged);
     }
 }
 
-impl Workspace {
+impl OpenProject {
     /// Takes the items that are among `changes` out of `staged`, records them, and tells of them.
     pub(crate) fn record_media(
         &self,
         turn: TurnId,
         staged: &mut Vec<Staged>,
         changes: &[Changed],
-        link: &Link,
+        channel: &Channel,
     ) {
         let added = changes.iter().filter(|change| change.kind == ChangeKind::Added);
         let added: Vec<&str> = added.map(|change| change.path.as_str()).collect();
@@ -67,7 +67,7 @@ impl Workspace {
                 self.moved(item, &mut others)
             };
             let Some((media, hash)) = found else { return true };
-            let warn = |message: String| link.warn(sanitize_message(&message));
+            let warn = |message: String| channel.warn(sanitize_message(&message));
             let (path, mime) = (&media.path, &media.mime);
             if item.redirected {
                 warn(format!(
@@ -85,14 +85,14 @@ impl Workspace {
                     "The generated file {path} was saved but not recorded, so it may not display; open it from the project."
                 ));
             }
-            link.emit(Event::Media(media));
+            channel.emit(Event::Media(media));
             false
         });
     }
 
     /// The turn may have gone on to shrink or crop the image, so the manifest takes what is really there.
     fn as_landed(&self, item: &Staged, path: &str) -> Option<(Media, ContentHash)> {
-        let bytes = self.project().read(path, IMAGE_BYTES as u64).ok()?;
+        let bytes = self.files().read(path, IMAGE_BYTES as u64).ok()?;
         let hash = ContentHash::of(&bytes);
         let mime = if hash == item.hash { &item.media.mime } else { sniff(&bytes)?.mime() };
         let media = Media::at(item.media.owner, path, mime, bytes.len());

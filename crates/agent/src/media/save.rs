@@ -14,7 +14,7 @@ use rustix::fs::Access;
 use super::problem::Problem;
 use super::{Media, Staged};
 use crate::locked;
-use crate::work::Work;
+use crate::open_turn::OpenTurn;
 
 /// The most items that one turn keeps.
 const TURN_ITEMS: usize = 100;
@@ -26,23 +26,23 @@ pub(crate) type Item = Result<GeneratedImage, ImageError>;
 
 /// What the user's latest words ask of media.
 #[derive(Default)]
-pub(crate) struct Wishes {
+pub(crate) struct MediaRequest {
     name: Option<String>,
     /// They seem to ask for an image, and none has come.
     expected: bool,
 }
 
-impl Work {
+impl OpenTurn {
     /// Takes note of the user's latest words.
-    pub(crate) fn hear_media_wishes(&self, prompt: &str) {
+    pub(crate) fn note_media_request(&self, prompt: &str) {
         let name = name_from_prompt(prompt).map(str::to_owned);
-        *locked(&self.media) = Wishes { name, expected: mentions_making_an_image(prompt) };
+        *locked(&self.media) = MediaRequest { name, expected: mentions_making_an_image(prompt) };
     }
 
     /// For the end of a turn whose model can draw.
     pub(crate) fn note_missing_image(&self) {
         if locked(&self.media).expected {
-            self.link.warn("The model answered with no image. To get one, ask again.");
+            self.channel.warn("The model answered with no image. To get one, ask again.");
         }
     }
 
@@ -55,9 +55,9 @@ impl Work {
     ) -> Vec<Option<Media>> {
         let count = items.len();
         let asked = {
-            let mut wishes = locked(&self.media);
-            wishes.expected &= count == 0;
-            wishes.name.clone().filter(|_| count == 1)
+            let mut request = locked(&self.media);
+            request.expected &= count == 0;
+            request.name.clone().filter(|_| count == 1)
         };
         let save = |(index, item): (usize, Item)| {
             let marker = markers.get(index).map(|marker| self.session.redact(marker));
@@ -72,7 +72,7 @@ impl Work {
             });
             let warn = |problem: Problem| {
                 let (position, advice) = (index + 1, problem.advice());
-                self.link
+                self.channel
                     .warn(format!("Generated media {position}/{count} was not saved: {advice}"));
             };
             saved.map_err(warn).ok()
@@ -89,7 +89,7 @@ impl Work {
     ) -> Result<Media, Problem> {
         let owner = self.session.id().ok_or(Problem::NoWorkspace)?;
         // What stands at the project's path now may be a file, or a link to somewhere else.
-        if !self.workspace.root().symlink_metadata()?.is_dir() {
+        if !self.project.root().symlink_metadata()?.is_dir() {
             return Err(Problem::NoWorkspace);
         }
         if self.details().media.len() >= TURN_ITEMS {
@@ -106,7 +106,7 @@ impl Work {
         let hash = ContentHash::of(&image.bytes);
         let mut record = AuditRecord::new("media", by.clone());
         record.hashes.insert("content".into(), hash);
-        self.ledger.audit(AuditRecord { detail: media.path.clone(), ..record });
+        self.recorder.audit(AuditRecord { detail: media.path.clone(), ..record });
         let declared = sanitize_mime(image.mime.split(';').next().unwrap_or_default());
         let misdeclared = !image.mime.is_empty() && declared.replace("/jpg", "/jpeg") != mime;
         let corrected = corrected || misdeclared;
@@ -129,13 +129,12 @@ impl Work {
     /// `path` with the symlinks among its folders followed, if a new file can land there without a question.
     fn usable(&self, path: &str) -> Result<RelPath, Problem> {
         let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
-        let folder = self.stage.resolve(&self.workspace.project().path(folder)?)?;
-        let path = self.workspace.project().path(folder.as_path().join(name))?;
+        let folder = self.stage.resolve(&self.project.files().path(folder)?)?;
+        let path = self.project.files().path(folder.as_path().join(name))?;
         let is_plain =
             path.as_path().to_str().is_some_and(|it| is_clean_path(&format!("{it}{SUFFIX}")));
         let is_no_folder = |folder: &Path| {
-            let found =
-                self.workspace.project().path(folder).and_then(|it| self.stage.metadata(&it));
+            let found = self.project.files().path(folder).and_then(|it| self.stage.metadata(&it));
             matches!(found, Ok(Some(it)) if it.kind != Kind::Folder)
         };
         if !is_plain
@@ -146,7 +145,7 @@ impl Work {
         {
             return Err(Problem::Refused);
         }
-        check_writable(self.workspace.root(), folder.as_path())?;
+        check_writable(self.project.root(), folder.as_path())?;
         Ok(path)
     }
 }

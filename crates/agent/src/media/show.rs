@@ -6,10 +6,10 @@ use escrow_text::media::is_clean_path;
 
 use super::Media;
 use crate::error::Result;
+use crate::project::OpenProject;
 use crate::transcript::Entry;
-use crate::workspace::Workspace;
 
-impl Workspace {
+impl OpenProject {
     /// The bytes of a generated file, if its owner's manifest has that path and the file is still what landed.
     /// Every refusal is the same `None`. An SVG image can hold scripts, so show it only where they cannot run.
     pub fn open_media(&self, media: &Media) -> Option<Vec<u8>> {
@@ -53,7 +53,7 @@ impl Workspace {
             return Ok(None);
         }
         let Some(row) = self.store().media(owner, path)? else { return Ok(None) };
-        let bytes = self.project().read(path, row.size.min(IMAGE_BYTES as u64))?;
+        let bytes = self.files().read(path, row.size.min(IMAGE_BYTES as u64))?;
         Ok((ContentHash::of(&bytes) == row.hash).then_some((row.mime, bytes)))
     }
 }

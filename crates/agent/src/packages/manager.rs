@@ -61,7 +61,7 @@ pub(crate) enum Step<'a> {
 
 /// A folder whose packages one manager looks after.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Site {
+pub(crate) struct PackageRoot {
     pub(crate) manager: Manager,
     /// Where the manifest is.
     pub(crate) folder: PathBuf,
@@ -125,7 +125,7 @@ pub(crate) fn age_settings(
     settings.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-impl Site {
+impl PackageRoot {
     /// The manager for `ecosystem` in `folder`, as the staged files have it.
     pub(crate) fn find(
         stage: &Stage,

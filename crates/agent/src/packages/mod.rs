@@ -19,7 +19,9 @@ use serde::Deserialize;
 
 pub(crate) use self::install_command::Installing;
 pub(crate) use self::lock::{Gained, is_lock_file};
-pub(crate) use self::manager::{MANIFESTS, Manager, Site, Step, age_settings, offline_settings};
+pub(crate) use self::manager::{
+    MANIFESTS, Manager, PackageRoot, Step, age_settings, offline_settings,
+};
 pub(crate) use self::python_locks::pip_report;
 pub(crate) use self::spec::Spec;
 

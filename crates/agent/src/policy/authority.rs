@@ -6,13 +6,13 @@ use escrow_store::{Actor, Approver, AuditRecord, ContentHash};
 use escrow_text::{visible, visible_line};
 
 use super::effect::Need;
-use super::{Approval, Basis, Decision, Effect, Grant, Rule, Standing, Subject, decide};
+use super::{Approval, Basis, Decision, Effect, Grant, PolicyContext, Rule, Subject, decide};
+use crate::channel::{Answer, Channel, Choice, Consent};
 use crate::config::ConsentRules;
-use crate::ledger::Ledger;
-use crate::link::{Answer, Choice, Consent, Link};
 use crate::options::Mode;
+use crate::project::OpenProject;
+use crate::recorder::TurnRecorder;
 use crate::session::Session;
-use crate::workspace::Workspace;
 
 /// Proof that policy allowed exactly these effects.
 #[derive(Debug)]
@@ -90,10 +90,10 @@ impl<T> Permitted<T> {
 
 /// Policy, applied to one turn.
 pub(crate) struct Authority {
-    workspace: Workspace,
+    project: OpenProject,
     session: Arc<Session>,
-    ledger: Arc<Ledger>,
-    link: Link,
+    recorder: Arc<TurnRecorder>,
+    channel: Channel,
     mode: Mode,
     flags: Vec<Grant>,
     /// Parallel calls ask one at a time, so that one answer can cover the next question.
@@ -102,14 +102,22 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub(crate) fn new(
-        workspace: Workspace,
+        project: OpenProject,
         session: Arc<Session>,
-        ledger: Arc<Ledger>,
-        link: Link,
+        recorder: Arc<TurnRecorder>,
+        channel: Channel,
         mode: Mode,
         flags: Vec<Grant>,
     ) -> Self {
-        Self { workspace, session, ledger, link, mode, flags, floor: tokio::sync::Mutex::default() }
+        Self {
+            project,
+            session,
+            recorder,
+            channel,
+            mode,
+            flags,
+            floor: tokio::sync::Mutex::default(),
+        }
     }
 
     /// Permits `action` if every one of `effects` is allowed, asking where it must.
@@ -139,7 +147,7 @@ impl Authority {
         }
         // What cannot be undone is on record before it happens.
         if effects.iter().any(|effect| effect.need() != Need::Nothing) {
-            self.ledger.commit()?;
+            self.recorder.commit()?;
         }
         Ok(Permitted { action, permit: Permit { effects, approver } })
     }
@@ -154,7 +162,7 @@ impl Authority {
         for effect in &effects {
             self.record("approval", command, effect, Some(Approver::Person));
         }
-        self.ledger.commit()?;
+        self.recorder.commit()?;
         Ok(Permitted { action, permit: Permit { effects, approver: Approver::Person } })
     }
 
@@ -171,7 +179,7 @@ impl Authority {
         }
         let approver = Approver::Rule(basis.to_owned());
         self.record("approval", tool, &effect, Some(approver.clone()));
-        self.ledger.commit()?;
+        self.recorder.commit()?;
         Ok(Permit { effects: vec![effect], approver })
     }
 
@@ -235,24 +243,24 @@ impl Authority {
     /// Whether a configuration makes every call to this tool a question.
     pub(crate) fn asks_about(&self, tool: &str) -> bool {
         let asks = |rules: &ConsentRules| rules.tools.get(tool) == Some(&Rule::Ask);
-        asks(&self.workspace.config().consent) || asks(&self.session.project_config().consent)
+        asks(&self.project.config().consent) || asks(&self.session.project_config().consent)
     }
 
     /// Whether the configuration bans this tool, so that offering it would waste tokens.
     pub(crate) fn bans(&self, tool: &str) -> bool {
-        self.workspace.config().consent.tools.get(tool) == Some(&Rule::Never)
+        self.project.config().consent.tools.get(tool) == Some(&Rule::Never)
     }
 
-    fn standing(&self) -> Result<Standing, escrow_store::Error> {
-        let mut rules = self.workspace.config().consent.clone();
+    fn standing(&self) -> Result<PolicyContext, escrow_store::Error> {
+        let mut rules = self.project.config().consent.clone();
         let state = self.session.state();
         rules.tighten(&self.session.project_config().consent);
-        let remembered = self.workspace.remembered()?;
+        let remembered = self.project.remembered()?;
         let stands = |approval: &&Approval| {
             !approval.revocable
                 || matches!(&approval.subject, Subject::Grant(grant) if remembered.contains(grant))
         };
-        Ok(Standing {
+        Ok(PolicyContext {
             mode: self.mode,
             flags: self.flags.clone(),
             approvals: state.approvals.iter().filter(stands).cloned().collect(),
@@ -263,14 +271,19 @@ impl Authority {
         })
     }
 
-    async fn ask(&self, tool: &str, effect: &Effect, standing: &Standing) -> Result<(), Refusal> {
+    async fn ask(
+        &self,
+        tool: &str,
+        effect: &Effect,
+        standing: &PolicyContext,
+    ) -> Result<(), Refusal> {
         let subject = match effect.need() {
             Need::Grant(_) if matches!(effect, Effect::Unscreened { .. }) => None,
             Need::Grant(grant) => Some(Subject::Grant(grant)),
             Need::Nothing => Some(Subject::Tool(tool.to_owned())),
             Need::Person => None,
         };
-        if !self.link.is_attended() {
+        if !self.channel.is_attended() {
             return Err(Refusal::Unattended {
                 title: effect.title(),
                 remedy: remedy(tool, effect, standing),
@@ -298,8 +311,8 @@ impl Authority {
             digest: digest(effect),
         };
         self.record("question", tool, effect, None);
-        self.ledger.commit()?;
-        match self.link.ask_consent(consent).await.ok_or(Refusal::Cancelled)? {
+        self.recorder.commit()?;
+        match self.channel.ask_consent(consent).await.ok_or(Refusal::Cancelled)? {
             Answer::No { reason } => {
                 Err(Refusal::Declined(reason.filter(|reason| !reason.trim().is_empty())))
             }
@@ -317,14 +330,14 @@ impl Authority {
         subject: Subject,
         choice: Choice,
         effect: &Effect,
-        standing: &Standing,
+        standing: &PolicyContext,
     ) -> Result<(), Refusal> {
         let name = match &subject {
             Subject::Grant(grant) => grant.to_string(),
             Subject::Tool(tool) => tool.clone(),
         };
         if let (Choice::Always, Subject::Grant(grant)) = (choice, &subject) {
-            self.workspace.remember(grant)?;
+            self.project.remember(grant)?;
         }
         // A yes to a source is given knowing that its answer will be read.
         let mut given = standing.taint.clone();
@@ -335,7 +348,7 @@ impl Authority {
         });
         let scope = if choice == Choice::Always { "always" } else { "for this conversation" };
         let detail = format!("{name} {scope}");
-        self.ledger.audit(AuditRecord {
+        self.recorder.audit(AuditRecord {
             approver: Some(Approver::Person),
             detail,
             ..AuditRecord::new("grant", Actor::User)
@@ -356,7 +369,7 @@ impl Authority {
     fn record(&self, kind: &str, tool: &str, effect: &Effect, approver: Option<Approver>) {
         let mut record = AuditRecord::new(kind, Actor::Tool(tool.to_owned()));
         record.hashes.insert("effect".into(), digest(effect));
-        self.ledger.audit(AuditRecord {
+        self.recorder.audit(AuditRecord {
             approver,
             detail: format!("{}\n{}", effect.title(), effect.detail()),
             ..record
@@ -368,7 +381,7 @@ fn digest(effect: &Effect) -> ContentHash {
     ContentHash::of(serde_json::to_vec(effect).unwrap_or_default())
 }
 
-fn remedy(tool: &str, effect: &Effect, standing: &Standing) -> String {
+fn remedy(tool: &str, effect: &Effect, standing: &PolicyContext) -> String {
     match effect.need() {
         Need::Grant(grant @ Grant::Database(_)) => {
             format!(

@@ -44,7 +44,7 @@ pub struct Approval {
 
 /// Everything that a decision depends on besides the effect.
 #[derive(Clone, Debug, Default)]
-pub struct Standing {
+pub struct PolicyContext {
     /// The conversation's mode.
     pub mode: Mode,
     /// `--allow`, for this run.
@@ -86,7 +86,7 @@ pub enum Decision {
 }
 
 /// Decides on `effect`, which `tool` would have. Pure: the same inputs give the same verdict.
-pub fn decide(tool: &str, effect: &Effect, standing: &Standing) -> Decision {
+pub fn decide(tool: &str, effect: &Effect, standing: &PolicyContext) -> Decision {
     if standing.mode != Mode::Build && !effect.suits_reading() {
         return Decision::Deny(format!("{} mode changes nothing", standing.mode));
     }
@@ -108,7 +108,7 @@ pub fn decide(tool: &str, effect: &Effect, standing: &Standing) -> Decision {
     }
 }
 
-fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &Standing) -> Decision {
+fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &PolicyContext) -> Decision {
     let tool_rule = standing.tool_rules.get(tool).copied();
     let ruled = |wanted: Rule| {
         standing.grant_rules.iter().filter(move |(_, rule)| *rule == wanted).map(|(grant, _)| grant)
@@ -142,7 +142,7 @@ fn decide_grant(needed: &Grant, tool: &str, effect: &Effect, standing: &Standing
     }
 }
 
-impl Standing {
+impl PolicyContext {
     fn approved(&self, about: impl Fn(&Subject) -> bool) -> bool {
         self.approvals
             .iter()

@@ -3,7 +3,7 @@
 use escrow_sandbox::HostRule;
 use serde::Serialize;
 
-use super::{Grant, Source};
+use super::{Grant, TaintSource};
 use crate::outcome::Sql;
 
 /// One effect of a tool call or a landing. Each holds all that a person needs to judge it.
@@ -130,13 +130,13 @@ impl Effect {
     }
 
     /// The untrusted text that this effect will bring into the conversation.
-    pub(crate) fn brings(&self) -> Option<Source> {
+    pub(crate) fn brings(&self) -> Option<TaintSource> {
         match self {
             Self::Fetch { host, .. } | Self::Access { grant: Grant::Net(host), .. } => {
-                Some(Source::Web(host.host().to_owned()))
+                Some(TaintSource::Web(host.host().to_owned()))
             }
-            Self::Mcp { server, .. } => Some(Source::Mcp(server.clone())),
-            Self::Query { .. } | Self::Unproven { .. } => Some(Source::Database),
+            Self::Mcp { server, .. } => Some(TaintSource::Mcp(server.clone())),
+            Self::Query { .. } | Self::Unproven { .. } => Some(TaintSource::Database),
             _ => None,
         }
     }

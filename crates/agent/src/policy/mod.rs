@@ -9,8 +9,8 @@ mod taint;
 
 pub use authority::Permit;
 pub(crate) use authority::{Authority, Permitted, Refusal};
-pub use decide::{Approval, Basis, Decision, Rule, Standing, Subject, decide};
+pub use decide::{Approval, Basis, Decision, PolicyContext, Rule, Subject, decide};
 pub use effect::Effect;
 pub use grant::{BadGrant, Grant};
 pub use protected::is_protected;
-pub use taint::{Source, Taint};
+pub use taint::{Taint, TaintSource};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// One origin of text that the user did not write or approve.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "name", rename_all = "snake_case")]
-pub enum Source {
+pub enum TaintSource {
     /// A project that the user has not trusted.
     Project,
     /// A host on the network.
@@ -24,9 +24,9 @@ pub enum Source {
 }
 
 /// The sources that a conversation has read. It only ever grows.
-pub type Taint = BTreeSet<Source>;
+pub type Taint = BTreeSet<TaintSource>;
 
-impl fmt::Display for Source {
+impl fmt::Display for TaintSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Project => out.write_str("this project, which you have not trusted"),

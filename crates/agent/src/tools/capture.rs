@@ -4,13 +4,13 @@ use escrow_sandbox::Stream;
 use escrow_text::{EscapeFilter, HeadTail, RedactStream, Redactor, Utf8Stream};
 
 use crate::event::Event;
-use crate::work::Work;
+use crate::open_turn::OpenTurn;
 
 /// A front end is not flooded past this; the end of the output still comes with the result.
 const LIVE_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Capture<'a> {
-    work: &'a Work,
+    open_turn: &'a OpenTurn,
     id: &'a str,
     /// Made at the first output, since starting the command can teach the redactor more.
     cleaner: Option<Cleaner>,
@@ -43,12 +43,12 @@ impl Cleaner {
 
 impl<'a> Capture<'a> {
     /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
-    pub(crate) fn new(work: &'a Work, id: &'a str, limit: usize) -> Self {
-        Self { work, id, cleaner: None, kept: HeadTail::new(limit / 5, limit * 2 / 5) }
+    pub(crate) fn new(open_turn: &'a OpenTurn, id: &'a str, limit: usize) -> Self {
+        Self { open_turn, id, cleaner: None, kept: HeadTail::new(limit / 5, limit * 2 / 5) }
     }
 
     pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
-        let session = &self.work.session;
+        let session = &self.open_turn.session;
         let text = self
             .cleaner
             .get_or_insert_with(|| Cleaner::new(&session.redactor()))
@@ -74,7 +74,7 @@ impl<'a> Capture<'a> {
         let shown = self.kept.total_bytes();
         self.kept.push(&text);
         if !text.is_empty() && shown < LIVE_BYTES {
-            self.work.link.emit(Event::ToolOutput { id: self.id.to_owned(), text });
+            self.open_turn.channel.emit(Event::ToolOutput { id: self.id.to_owned(), text });
         }
     }
 }

@@ -28,15 +28,15 @@ impl Tool for GitCommit {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.work.workspace.is_in_git()
+        turn.open_turn.project.is_in_git()
     }
 
     fn subject(&self) -> String {
-        crate::work::summary(&self.message)
+        crate::open_turn::summary(&self.message)
     }
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
-        if !turn.work.workspace.is_in_git() {
+        if !turn.open_turn.project.is_in_git() {
             return Err(Failure("This project is not in a git repository.".into()));
         }
         if self.message.trim().is_empty() || self.message.len() > MAX_MESSAGE_BYTES {
@@ -46,9 +46,9 @@ impl Tool for GitCommit {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        work.queue(Pending::Commit { message: work.session.redact(&self.message) });
-        Ok(Output::text(if work.stage.changes()?.is_empty() {
+        let open_turn = &call.turn.open_turn;
+        open_turn.queue(Pending::Commit { message: open_turn.session.redact(&self.message) });
+        Ok(Output::text(if open_turn.stage.changes()?.is_empty() {
             "Queued, but this turn has changed nothing so far. To commit earlier work, run git with shell and unconfined."
         } else {
             "Queued: this turn's changes become one commit when they land."

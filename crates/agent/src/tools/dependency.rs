@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
+use crate::open_turn::{Decider, Install, Manifest};
 use crate::outcome::Pending;
 use crate::packages::MANIFESTS;
 use crate::policy::{Effect, Grant};
 use crate::turn::Turn;
-use crate::work::{Install, Manifest, Say};
 
 #[derive(Deserialize)]
 pub(super) struct AddDependency {
@@ -25,7 +25,7 @@ impl AddDependency {
             None if turn.model.acts_by_tags => Manifest::First,
             None => Manifest::Only,
         };
-        Install::new(&turn.work, &self.packages, self.dev == Some(true), manifest)
+        Install::new(&turn.open_turn, &self.packages, self.dev == Some(true), manifest)
     }
 }
 
@@ -49,7 +49,7 @@ impl Tool for AddDependency {
 
     /// Judged on the project, not the stage, so that the offer does not change within a turn.
     fn is_offered(turn: &Turn) -> bool {
-        MANIFESTS.iter().any(|(name, _)| turn.work.workspace.root().join(name).exists())
+        MANIFESTS.iter().any(|(name, _)| turn.open_turn.project.root().join(name).exists())
     }
 
     fn subject(&self) -> String {
@@ -59,7 +59,7 @@ impl Tool for AddDependency {
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
         let install = self.install(turn)?.effect();
         // A project's private registry needs the host and the token that the user has granted to commands.
-        let mut effects = turn.work.authority.standing_access(Self::NAME, &install.title())?;
+        let mut effects = turn.open_turn.authority.standing_access(Self::NAME, &install.title())?;
         effects.retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
         effects.push(install);
         Ok(effects)
@@ -72,7 +72,7 @@ impl Tool for AddDependency {
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let install = self.install(call.turn)?;
         install
-            .run(&call.turn.work, &call.permit, Say::Policy(Self::NAME), call.id)
+            .run(&call.turn.open_turn, &call.permit, Decider::Policy(Self::NAME), call.id)
             .await
             .map(Output::text)
     }

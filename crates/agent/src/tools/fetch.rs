@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
 use crate::locked;
-use crate::policy::{Effect, Permit, Source};
+use crate::open_turn::OpenTurn;
+use crate::policy::{Effect, Permit, TaintSource};
 use crate::turn::Turn;
 use crate::web::{self, Fetched};
-use crate::work::Work;
 
 const MAX_URL_BYTES: usize = 8192;
 const MAX_REDIRECTS: usize = 10;
@@ -58,35 +58,35 @@ impl Target {
         vec![Effect::Fetch { host: self.host.clone(), url: self.url.to_string() }]
     }
 
-    fn source(&self) -> Source {
-        Source::Web(self.host.host().to_owned())
+    fn source(&self) -> TaintSource {
+        TaintSource::Web(self.host.host().to_owned())
     }
 }
 
 impl WebFetch {
     /// Reading on in a page that this turn fetched needs no request, and so no permission.
-    fn kept(&self, work: &Work) -> Option<Arc<str>> {
-        let pages = locked(&work.pages);
+    fn kept(&self, open_turn: &OpenTurn) -> Option<Arc<str>> {
+        let pages = locked(&open_turn.pages);
         let page = pages.iter().find(|(url, _)| *url == self.url && self.offset > Some(0));
         page.map(|(_, text)| Arc::clone(text))
     }
 
-    async fn follow(&self, work: &Work, mut permit: Permit) -> Result<Arc<str>, Failure> {
-        let outbound = Outbound::read(work.workspace.engine().env());
+    async fn follow(&self, open_turn: &OpenTurn, mut permit: Permit) -> Result<Arc<str>, Failure> {
+        let outbound = Outbound::read(open_turn.project.engine().env());
         let mut target = Target::new(&self.url, None)?;
         for redirects in 0..=MAX_REDIRECTS {
-            let fetched = work
-                .link
+            let fetched = open_turn
+                .channel
                 .stop()
                 .run_until_cancelled(web::fetch(&target.url, &target.host, &outbound))
                 .await;
             let fetched = fetched.unwrap_or(Err(Failure("The turn was stopped.".into())));
-            record(work, &target, &permit, &fetched);
+            record(open_turn, &target, &permit, &fetched);
             let next = match fetched? {
                 Fetched::Redirect(location) => Target::new(&location, Some(&target.url)),
                 Fetched::Page { status, text } => {
-                    work.taint(target.source());
-                    let text = work.session.redact(&text);
+                    open_turn.taint(target.source());
+                    let text = open_turn.session.redact(&text);
                     return match redirects {
                         _ if !status.is_success() => Err(Failure(format!(
                             "The server answered {status}.\n{}",
@@ -99,11 +99,11 @@ impl WebFetch {
             };
             // A redirect is the host's own text: it must not spend what is remembered for another host.
             if !next.as_ref().is_ok_and(|next| next.source() == target.source()) {
-                work.taint(target.source());
+                open_turn.taint(target.source());
             }
             let next = next?;
             if next.host != target.host {
-                let permitted = work.authority.authorize(Self::NAME, next.effects(), ()).await;
+                let permitted = open_turn.authority.authorize(Self::NAME, next.effects(), ()).await;
                 let refused =
                     |refusal| Failure(format!("The page redirects to {}. {refusal}", next.host));
                 permit = permitted.map_err(refused)?.into_parts().1;
@@ -114,7 +114,12 @@ impl WebFetch {
     }
 }
 
-fn record(work: &Work, target: &Target, permit: &Permit, fetched: &Result<Fetched, Failure>) {
+fn record(
+    open_turn: &OpenTurn,
+    target: &Target,
+    permit: &Permit,
+    fetched: &Result<Fetched, Failure>,
+) {
     let record = AuditRecord::new("connection", Actor::Tool(WebFetch::NAME.into()));
     let (record, ending) = match fetched {
         Ok(Fetched::Redirect(_)) => (record, "redirected".into()),
@@ -122,7 +127,7 @@ fn record(work: &Work, target: &Target, permit: &Permit, fetched: &Result<Fetche
         Err(failure) => (record, failure.to_string()),
     };
     let detail = format!("GET {} {ending}", target.url);
-    work.ledger.audit(AuditRecord { detail, approver: Some(permit.approver()), ..record });
+    open_turn.recorder.audit(AuditRecord { detail, approver: Some(permit.approver()), ..record });
 }
 
 impl Tool for WebFetch {
@@ -140,17 +145,17 @@ impl Tool for WebFetch {
     }
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
-        Ok(match self.kept(&turn.work) {
+        Ok(match self.kept(&turn.open_turn) {
             Some(_) => vec![Effect::Read],
             None => Target::new(&self.url, None)?.effects(),
         })
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let text = match self.kept(work) {
+        let open_turn = &call.turn.open_turn;
+        let text = match self.kept(open_turn) {
             Some(text) => text,
-            None => self.follow(work, call.permit).await?,
+            None => self.follow(open_turn, call.permit).await?,
         };
         let start = escrow_text::truncate(&text, self.offset.unwrap_or(0)).len();
         let rest = &text[start..];
@@ -170,7 +175,7 @@ impl Tool for WebFetch {
             "{part}\n[{end} of {} bytes. For more, call again with offset {end}.]",
             text.len()
         );
-        let mut pages = locked(&work.pages);
+        let mut pages = locked(&open_turn.pages);
         pages.retain(|(url, _)| *url != self.url);
         pages.insert(0, (self.url, Arc::clone(&text)));
         pages.truncate(KEPT_PAGES);

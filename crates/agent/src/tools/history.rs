@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
-use crate::policy::Source;
+use crate::open_turn::OpenTurn;
+use crate::policy::TaintSource;
 use crate::session::State;
 use crate::transcript::Entry;
 use crate::turn::Turn;
-use crate::work::Work;
 
 const PAGE_ENTRIES: usize = 60;
 const ENTRY_BYTES: usize = 4000;
@@ -28,14 +28,14 @@ pub(super) struct ReadConversation {
     offset: Option<u64>,
 }
 
-fn inherit_taint(work: &Work, id: ConversationId) -> Result<(), Failure> {
-    let tainted = work
-        .workspace
+fn inherit_taint(open_turn: &OpenTurn, id: ConversationId) -> Result<(), Failure> {
+    let tainted = open_turn
+        .project
         .store()
         .conversation_state::<State>(id)?
         .is_some_and(|state| !state.taint.is_empty());
-    if tainted && work.session.id() != Some(id) {
-        work.taint(Source::Conversation(id.to_string()));
+    if tainted && open_turn.session.id() != Some(id) {
+        open_turn.taint(TaintSource::Conversation(id.to_string()));
     }
     Ok(())
 }
@@ -59,16 +59,16 @@ impl Tool for SearchConversations {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
+        let open_turn = &call.turn.open_turn;
         let query = SearchQuery {
-            project: Some(work.workspace.root()),
-            exclude: work.session.id(),
+            project: Some(open_turn.project.root()),
+            exclude: open_turn.session.id(),
             ..SearchQuery::new(&self.query)
         };
-        let hits = work.workspace.store().search(query)?;
+        let hits = open_turn.project.store().search(query)?;
         let mut text = String::new();
         for hit in &hits {
-            inherit_taint(work, hit.conversation.id)?;
+            inherit_taint(open_turn, hit.conversation.id)?;
             let _ = writeln!(
                 text,
                 "id {} offset {} ({}, {}): {}",
@@ -105,21 +105,21 @@ impl Tool for ReadConversation {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let found = work
-            .workspace
+        let open_turn = &call.turn.open_turn;
+        let found = open_turn
+            .project
             .store()
             .find_conversation(&self.id)
             .ok()
-            .filter(|found| found.project == work.workspace.root());
+            .filter(|found| found.project == open_turn.project.root());
         let found =
             found.ok_or_else(|| Failure("This project has no such conversation.".into()))?;
-        let entries = work.workspace.store().entries_from::<Entry>(
+        let entries = open_turn.project.store().entries_from::<Entry>(
             found.id,
             self.offset.unwrap_or(0),
             PAGE_ENTRIES + 1,
         )?;
-        inherit_taint(work, found.id)?;
+        inherit_taint(open_turn, found.id)?;
         let mut text = String::new();
         for (index, entry) in entries.iter().enumerate() {
             if index == PAGE_ENTRIES

@@ -36,7 +36,7 @@ impl Tool for GenerateImage {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.work.workspace.config().image_model.is_some()
+        turn.open_turn.project.config().image_model.is_some()
     }
 
     fn subject(&self) -> String {
@@ -51,15 +51,15 @@ impl Tool for GenerateImage {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let (turn, work) = (call.turn, &call.turn.work);
+        let (turn, open_turn) = (call.turn, &call.turn.open_turn);
         let client = image_model(turn)?;
-        let (endpoint, prompt) = (client.endpoint(), work.session.redact(&self.prompt));
+        let (endpoint, prompt) = (client.endpoint(), open_turn.session.redact(&self.prompt));
         let actor = Actor::Model(endpoint.name());
         let record = AuditRecord::new("request", actor.clone()).hashing("prompt", &prompt);
-        work.ledger.audit(AuditRecord { detail: endpoint.address(), ..record });
-        work.ledger.commit()?;
+        open_turn.recorder.audit(AuditRecord { detail: endpoint.address(), ..record });
+        open_turn.recorder.commit()?;
 
-        let verdict = client.generate_image(&prompt, work.link.stop()).await;
+        let verdict = client.generate_image(&prompt, open_turn.channel.stop()).await;
         turn.meter.add(price(endpoint.info(), verdict.usage()));
         let mut response = match verdict {
             Verdict::Safe(response) => response,
@@ -74,10 +74,10 @@ impl Tool for GenerateImage {
             return Err(Failure(format!("The image model made no image. It said: {said:?}")));
         }
         // Other tools take an absolute path inside the project too.
-        let path = self.path.map(|it| work.workspace.path(&it).map_or(it, |it| it.to_string()));
-        let saved = work.save_media(images.into_iter(), path.as_slice(), &actor);
-        if work.session.jobs.exist() {
-            work.tend_jobs(Changed::Sources).await;
+        let path = self.path.map(|it| open_turn.project.path(&it).map_or(it, |it| it.to_string()));
+        let saved = open_turn.save_media(images.into_iter(), path.as_slice(), &actor);
+        if open_turn.session.jobs.exist() {
+            open_turn.sync_jobs(Changed::Sources).await;
         }
         let mut output = Output { failed: saved.iter().all(Option::is_none), ..Output::default() };
         add_placeholders(&mut output.text, &saved);
@@ -86,13 +86,13 @@ impl Tool for GenerateImage {
 }
 
 fn image_model(turn: &Turn) -> Result<Client, Failure> {
-    let (work, config) = (&turn.work, turn.work.workspace.config());
+    let (open_turn, config) = (&turn.open_turn, turn.open_turn.project.config());
     let name = config.image_model.as_deref().ok_or_else(|| {
         Failure("No image model is set. The user can set image_model in config.toml.".into())
     })?;
-    let engine = work.workspace.engine();
+    let engine = open_turn.project.engine();
     let client = engine.client(engine.endpoint(name, config.image_base_url.as_deref())?);
-    work.session.learn_secrets(client.endpoint().expose_key().map(str::to_owned));
+    open_turn.session.learn_secrets(client.endpoint().expose_key().map(str::to_owned));
     if turn.meter.caps_cost() && client.endpoint().info().price.is_none() {
         return Err(Failure(format!(
             "Not run: the turn has a cost cap, and the price of {name} is unknown."

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Call, Failure, Output, Reach, Tool, object};
+use crate::channel::Question;
 use crate::event::{Event, Todo, TodoStatus, ToolKind};
-use crate::link::Question;
 use crate::turn::Turn;
 
 const MAX_ITEMS: usize = 100;
@@ -49,14 +49,14 @@ impl Tool for UpdateTodos {
                 "The list was not changed: it can have {MAX_ITEMS} items of {ITEM_BYTES} bytes each."
             )));
         }
-        let (work, text) = (&call.turn.work, format!("{}.", self.subject()));
+        let (open_turn, text) = (&call.turn.open_turn, format!("{}.", self.subject()));
         let items: Vec<Todo> = self
             .todos
             .into_iter()
-            .map(|todo| Todo { content: work.session.redact(&todo.content), ..todo })
+            .map(|todo| Todo { content: open_turn.session.redact(&todo.content), ..todo })
             .collect();
-        work.session.update(|state| state.todos.clone_from(&items));
-        work.link.emit(Event::Todos { items });
+        open_turn.session.update(|state| state.todos.clone_from(&items));
+        open_turn.channel.emit(Event::Todos { items });
         Ok(Output::text(text))
     }
 }
@@ -76,7 +76,7 @@ impl Tool for AskUser {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.work.link.is_attended()
+        turn.open_turn.channel.is_attended()
     }
 
     fn subject(&self) -> String {
@@ -84,17 +84,20 @@ impl Tool for AskUser {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
+        let open_turn = &call.turn.open_turn;
         let options = self
             .options
             .iter()
             .flatten()
             .take(MAX_OPTIONS)
-            .map(|option| work.session.redact(option))
+            .map(|option| open_turn.session.redact(option))
             .collect();
-        let question = Question { text: work.session.redact(&self.question), options };
-        let answer =
-            if work.link.is_attended() { work.link.ask_question(question).await } else { None };
+        let question = Question { text: open_turn.session.redact(&self.question), options };
+        let answer = if open_turn.channel.is_attended() {
+            open_turn.channel.ask_question(question).await
+        } else {
+            None
+        };
         answer.map(Output::text).ok_or_else(|| {
             Failure(
                 "Nobody answered. Choose what is most reasonable, and say what you chose.".into(),

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
 use crate::jobs::{Changed, Job};
-use crate::policy::Source;
+use crate::open_turn::{Launch, OpenTurn};
+use crate::policy::TaintSource;
 use crate::turn::Turn;
-use crate::work::{Launch, Work};
 
 /// How long a start waits for a port, so that the model's next command finds the server.
 const START_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,16 +23,16 @@ pub(super) async fn start(
     script: &str,
     timeout: Option<Duration>,
 ) -> Result<Output, Failure> {
-    let work = &call.turn.work;
+    let open_turn = &call.turn.open_turn;
     // `server &` would else end the shell at once, and the server with it.
     let launch = Launch::shell(&format!("trap wait EXIT; {script}"), timeout);
-    let job = work.start_job(launch, script, call.permit, call.turn.result_bytes()).await?;
-    job.wait(&[], START_PATIENCE, work.link.stop()).await;
+    let job = open_turn.start_job(launch, script, call.permit, call.turn.result_bytes()).await?;
+    job.wait(&[], START_PATIENCE, open_turn.channel.stop()).await;
     if job.is_running() {
         return Ok(Output::text(format!("Started. {}", running(&job))));
     }
     // It was a command like any other, not a running app.
-    let (mut output, _) = report(work, &job).await;
+    let (mut output, _) = report(open_turn, &job).await;
     output.text.push_str(
         "\nIt ended at once. What a job writes is not staged; for that, leave out `background`.",
     );
@@ -48,19 +48,19 @@ fn running(job: &Job) -> String {
 }
 
 /// The job's new output and its state, and whether there was any output.
-async fn report(work: &Work, job: &Job) -> (Output, bool) {
+async fn report(open_turn: &OpenTurn, job: &Job) -> (Output, bool) {
     let reading = job.read().await;
     let (has_output, mut text) = (!reading.output.is_empty(), reading.output);
     match &reading.ending {
         Some(ending) => {
-            work.forget_job(job);
+            open_turn.forget_job(job);
             let _ = write!(text, "[job {} is over: {ending}]", job.id);
         }
         None => text.push_str(&running(job)),
     }
     for hint in reading.hints {
         let _ = write!(text, "\n{hint}");
-        work.link.warn(work.session.redact(&hint));
+        open_turn.channel.warn(open_turn.session.redact(&hint));
     }
     (
         Output { failed: reading.ending.is_some() && !reading.succeeded, ..Output::text(text) },
@@ -91,7 +91,7 @@ impl Tool for ReadJob {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.work.session.jobs.exist()
+        turn.open_turn.session.jobs.exist()
     }
 
     fn subject(&self) -> String {
@@ -99,20 +99,20 @@ impl Tool for ReadJob {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let job = work.session.jobs.get(self.job)?;
+        let open_turn = &call.turn.open_turn;
+        let job = open_turn.session.jobs.get(self.job)?;
         if let Some(seconds) = self.wait_seconds.filter(|seconds| *seconds > 0.0) {
-            work.tend_jobs(Changed::Nothing).await;
+            open_turn.sync_jobs(Changed::Nothing).await;
             job.wait(
                 &job.ports(),
                 Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)),
-                work.link.stop(),
+                open_turn.channel.stop(),
             )
             .await;
         }
-        let (output, has_output) = report(work, &job).await;
+        let (output, has_output) = report(open_turn, &job).await;
         if has_output {
-            work.taint(Source::Logs);
+            open_turn.taint(TaintSource::Logs);
         }
         Ok(output)
     }
@@ -135,7 +135,7 @@ impl Tool for StopJob {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.work.session.jobs.exist()
+        turn.open_turn.session.jobs.exist()
     }
 
     fn subject(&self) -> String {
@@ -143,11 +143,11 @@ impl Tool for StopJob {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let job = work.session.jobs.get(self.job)?;
+        let open_turn = &call.turn.open_turn;
+        let job = open_turn.session.jobs.get(self.job)?;
         job.stop("you asked");
         let ending = job.read().await.ending.unwrap_or_default();
-        work.forget_job(&job);
+        open_turn.forget_job(&job);
         Ok(Output::text(format!("[job {} is over: {ending}]", job.id)))
     }
 }

@@ -22,7 +22,7 @@ const DESCRIPTION_BYTES: usize = 4096;
 const HITS: usize = 6;
 
 fn usable(turn: &Turn) -> Vec<Arc<Listed>> {
-    let mut tools = turn.work.session.mcp.tools();
+    let mut tools = turn.open_turn.session.mcp.tools();
     tools.retain(|listed| listed.is_usable);
     tools
 }
@@ -50,7 +50,7 @@ fn spec(listed: &Listed) -> ToolSpec {
 
 /// Adds the servers' tools to a request's, and names the servers in the tools that reach them.
 pub(super) fn offer(turn: &Turn, reach: Reach, specs: &mut Vec<ToolSpec>) {
-    let (hub, tools) = (&turn.work.session.mcp, usable(turn));
+    let (hub, tools) = (&turn.open_turn.session.mcp, usable(turn));
     for spec in specs.iter_mut() {
         let servers = match spec.name.as_str() {
             ReadResource::NAME => hub.with_resources(),
@@ -78,7 +78,7 @@ pub(super) fn parse(
     arguments: &Value,
 ) -> Option<Result<Box<dyn Action>, Failure>> {
     let (server, _) = name.strip_prefix(PREFIX)?.split_once("__")?;
-    let hub = &turn.work.session.mcp;
+    let hub = &turn.open_turn.session.mcp;
     let understand = || {
         hub.approved(server).map_err(Failure)?;
         let listed =
@@ -139,11 +139,11 @@ async fn ask(
     request: Request<'_>,
     arguments: Value,
 ) -> Result<Output, Failure> {
-    let answer = server.request(&call.turn.work, &call.permit, request, arguments).await?;
+    let answer = server.request(&call.turn.open_turn, &call.permit, request, arguments).await?;
     let mut output = render(&answer.value);
     let generated = std::mem::take(&mut output.generated).into_iter();
     let by = escrow_store::Actor::Server(server.name().to_owned());
-    let saved = call.turn.work.save_media(generated, &[], &by);
+    let saved = call.turn.open_turn.save_media(generated, &[], &by);
     crate::media::add_placeholders(&mut output.text, &saved);
     if !call.turn.model.sees_images && !std::mem::take(&mut output.images).is_empty() {
         output.text.push_str("\n[This model cannot see images.]");
@@ -199,7 +199,7 @@ impl Tool for SearchTools {
         hits.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut lines = Vec::new();
         for (_, listed) in hits.iter().take(HITS) {
-            call.turn.work.session.mcp.note_found(&listed.name);
+            call.turn.open_turn.session.mcp.note_found(&listed.name);
             let spec = spec(listed);
             lines.push(format!("{}: {}\n{}", spec.name, spec.description, spec.schema));
         }
@@ -233,7 +233,7 @@ impl Tool for ReadResource {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        !turn.work.session.mcp.with_resources().is_empty()
+        !turn.open_turn.session.mcp.with_resources().is_empty()
     }
 
     fn subject(&self) -> String {
@@ -241,7 +241,7 @@ impl Tool for ReadResource {
     }
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
-        turn.work.session.mcp.approved(&self.server).map_err(Failure)?;
+        turn.open_turn.session.mcp.approved(&self.server).map_err(Failure)?;
         Ok(vec![Effect::Mcp {
             server: self.server.clone(),
             tool: Self::NAME.into(),
@@ -251,7 +251,7 @@ impl Tool for ReadResource {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let server = call.turn.work.session.mcp.approved(&self.server).map_err(Failure)?;
+        let server = call.turn.open_turn.session.mcp.approved(&self.server).map_err(Failure)?;
         let uri = self.uri.as_deref().filter(|uri| !uri.is_empty());
         ask(&server, &call, uri.map_or(Request::Resources, Request::Resource), Value::Null).await
     }

@@ -232,7 +232,7 @@ impl Definition {
 /// The tools that a request offers.
 pub(crate) fn offered(turn: &Turn, reach: Reach) -> Vec<ToolSpec> {
     let suitable = TOOLS.iter().filter(|tool| {
-        tool.reach <= reach && !turn.work.authority.bans(tool.name) && (tool.is_offered)(turn)
+        tool.reach <= reach && !turn.open_turn.authority.bans(tool.name) && (tool.is_offered)(turn)
     });
     let mut specs = suitable
         .map(|tool| ToolSpec {

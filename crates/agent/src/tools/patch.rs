@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::write::{destination, existing, file_edit, refuse_elision};
 use super::{Call, Failure, Output, Reach, Tool, object};
 use crate::event::ToolKind;
+use crate::open_turn::OpenTurn;
 use crate::policy::Effect;
 use crate::turn::Turn;
-use crate::work::Work;
 
 #[derive(Deserialize)]
 pub(super) struct ApplyPatch {
@@ -29,7 +29,7 @@ enum Step {
 
 /// The steps so far, and the files as they would leave them.
 struct Plan<'a> {
-    work: &'a Work,
+    open_turn: &'a OpenTurn,
     files: BTreeMap<RelPath, Option<Vec<u8>>>,
     steps: Vec<Step>,
 }
@@ -69,26 +69,26 @@ impl Tool for ApplyPatch {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let mut plan = Plan { work, files: BTreeMap::new(), steps: Vec::new() };
+        let open_turn = &call.turn.open_turn;
+        let mut plan = Plan { open_turn, files: BTreeMap::new(), steps: Vec::new() };
         for change in patch::parse(&self.patch)? {
             if let FileChange::Update { path, .. } = &change
-                && let Ok(path) = work.workspace.path(path)
+                && let Ok(path) = open_turn.project.path(path)
             {
-                work.consult_editor(&path).await;
+                open_turn.consult_editor(&path).await;
             }
             plan.add(change).map_err(|failure| {
                 Failure(format!("{failure}\nNo part of the patch was applied."))
             })?;
         }
         for (count, step) in plan.steps.iter().enumerate() {
-            if let Err(error) = step.stage(work) {
-                plan.steps.iter().take(count).rev().try_for_each(|done| done.unstage(work))?;
+            if let Err(error) = step.stage(open_turn) {
+                plan.steps.iter().take(count).rev().try_for_each(|done| done.unstage(open_turn))?;
                 return Err(Failure(format!("{error}\nNo part of the patch was applied.")));
             }
         }
         let mut output = Output::default();
-        plan.steps.into_iter().for_each(|step| step.report(work, &mut output));
+        plan.steps.into_iter().for_each(|step| step.report(open_turn, &mut output));
         Ok(output)
     }
 }
@@ -115,7 +115,7 @@ impl Plan<'_> {
             }
             FileChange::Update { path, move_to, chunks } => {
                 let (mut path, before) = self.take(&path)?;
-                self.work.learn_secrets_near(&path);
+                self.open_turn.learn_secrets_near(&path);
                 let after = if chunks.is_empty() {
                     Ok(before.clone())
                 } else {
@@ -138,10 +138,10 @@ impl Plan<'_> {
 
     /// A path at which there is nothing.
     fn vacant(&self, path: &str) -> Result<RelPath, Failure> {
-        let path = destination(self.work, path)?;
+        let path = destination(self.open_turn, path)?;
         let taken = match self.files.get(&path) {
             Some(planned) => planned.is_some(),
-            None => self.work.stage.metadata(&path)?.is_some(),
+            None => self.open_turn.stage.metadata(&path)?.is_some(),
         };
         if taken {
             Err(Failure(format!("{path} already exists. Update it, or delete it first.")))
@@ -152,10 +152,10 @@ impl Plan<'_> {
 
     /// A file's content, leaving the file absent in the plan.
     fn take(&mut self, path: &str) -> Result<(RelPath, Vec<u8>), Failure> {
-        let path = self.work.workspace.path(path)?;
+        let path = self.open_turn.project.path(path)?;
         let content = match self.files.insert(path.clone(), None) {
             Some(planned) => planned,
-            None => existing(self.work, &path)?,
+            None => existing(self.open_turn, &path)?,
         };
         let content = content.ok_or_else(|| Failure(format!("{path} does not exist.")))?;
         Ok((path, content))
@@ -163,39 +163,39 @@ impl Plan<'_> {
 }
 
 impl Step {
-    fn stage(&self, work: &Work) -> escrow_stage::Result<()> {
+    fn stage(&self, open_turn: &OpenTurn) -> escrow_stage::Result<()> {
         match self {
-            Self::Write { path, after, .. } => work.stage.write(path, after),
-            Self::Delete { path, .. } => work.stage.remove(path),
-            Self::Move { from, to } => work.stage.rename(from, to),
+            Self::Write { path, after, .. } => open_turn.stage.write(path, after),
+            Self::Delete { path, .. } => open_turn.stage.remove(path),
+            Self::Move { from, to } => open_turn.stage.rename(from, to),
         }
     }
 
-    fn unstage(&self, work: &Work) -> escrow_stage::Result<()> {
+    fn unstage(&self, open_turn: &OpenTurn) -> escrow_stage::Result<()> {
         match self {
             Self::Write { path, before: Some(before), .. } | Self::Delete { path, before } => {
-                work.stage.write(path, before)
+                open_turn.stage.write(path, before)
             }
-            Self::Write { path, before: None, .. } => work.stage.remove(path),
-            Self::Move { from, to } => work.stage.rename(to, from),
+            Self::Write { path, before: None, .. } => open_turn.stage.remove(path),
+            Self::Move { from, to } => open_turn.stage.rename(to, from),
         }
     }
 
-    fn report(self, work: &Work, output: &mut Output) {
+    fn report(self, open_turn: &OpenTurn, output: &mut Output) {
         let line = match self {
             Self::Write { path, before, after } => {
-                work.wrote(&path, before.as_deref(), &after);
-                output.edits.extend(file_edit(work, &path, before.as_deref(), Some(&after)));
+                open_turn.wrote(&path, before.as_deref(), &after);
+                output.edits.extend(file_edit(open_turn, &path, before.as_deref(), Some(&after)));
                 output.touched.push(path.clone());
                 format!("{} {path}.\n", if before.is_some() { "Updated" } else { "Added" })
             }
             Self::Delete { path, before } => {
-                work.forget(&path);
-                output.edits.extend(file_edit(work, &path, Some(&before), None));
+                open_turn.forget(&path);
+                output.edits.extend(file_edit(open_turn, &path, Some(&before), None));
                 format!("Deleted {path}.\n")
             }
             Self::Move { from, to } => {
-                work.moved(&from, &to);
+                open_turn.moved(&from, &to);
                 format!("Moved {from} to {to}.\n")
             }
         };

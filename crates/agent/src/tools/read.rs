@@ -42,22 +42,22 @@ impl Tool for ReadFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
-        work.consult_editor(&path).await;
-        let bytes = work.stage.read(&path, FILE_BYTES)?;
-        work.learn_secrets_near(&path);
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        open_turn.consult_editor(&path).await;
+        let bytes = open_turn.stage.read(&path, FILE_BYTES)?;
+        open_turn.learn_secrets_near(&path);
         let output = match escrow_text::decode(&bytes) {
             Some(document) => {
-                let text = work.session.redact(&document.lf_text());
+                let text = open_turn.session.redact(&document.lf_text());
                 let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
                 let (page, lines) =
                     page(&text, total, first, self.limit, call.turn.result_bytes())?;
-                work.saw_lines(&path, &bytes, lines, total);
+                open_turn.saw_lines(&path, &bytes, lines, total);
                 Output::text(page)
             }
             None => {
-                work.saw(&path, &bytes);
+                open_turn.saw(&path, &bytes);
                 look_at(&bytes, call.turn.model.sees_images)
                     .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?
             }

@@ -47,10 +47,10 @@ async fn over_files(
     pattern: Option<&str>,
     look: impl FnOnce(&RelPath, &mut dyn Iterator<Item = WalkEntry>) -> String + Send + 'static,
 ) -> Result<Output, Failure> {
-    let work = &call.turn.work;
-    let base = work.workspace.path(path.unwrap_or_default())?;
+    let open_turn = &call.turn.open_turn;
+    let base = open_turn.project.path(path.unwrap_or_default())?;
     let matcher = pattern.filter(|pattern| !pattern.is_empty()).map(glob).transpose()?;
-    let (stage, stop) = (work.stage.clone(), work.link.stop().clone());
+    let (stage, stop) = (open_turn.stage.clone(), open_turn.channel.stop().clone());
     let search = tokio::task::spawn_blocking(move || {
         let picked = |entry: &WalkEntry| {
             let path = entry.path.as_path();
@@ -184,8 +184,9 @@ impl Tool for Grep {
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
         let regex = RegexBuilder::new(&self.pattern).multi_line(true).build()?;
-        call.turn.work.learn_all_secrets()?;
-        let (redactor, max_bytes) = (call.turn.work.session.redactor(), call.turn.result_bytes());
+        call.turn.open_turn.learn_all_secrets()?;
+        let (redactor, max_bytes) =
+            (call.turn.open_turn.session.redactor(), call.turn.result_bytes());
         over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |_, files| {
             search(files, &regex, &redactor, max_bytes)
         })

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::{Call, Capture, Failure, Output, Reach, Tool, jobs, object};
 use crate::event::ToolKind;
+use crate::open_turn::{Launch, Unconfined, describe, listed};
 use crate::outcome::Pending;
 use crate::policy::{Effect, Grant};
 use crate::turn::Turn;
-use crate::work::{Launch, Unconfined, describe, listed};
 
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 3600;
@@ -72,20 +72,20 @@ impl Tool for Shell {
     }
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
-        let work = &turn.work;
+        let open_turn = &turn.open_turn;
         let background = self.background == Some(true);
         if self.unconfined == Some(true) || !turn.can_confine().await {
             if background {
                 return Err(Failure("A background job needs the sandbox, and cannot be unconfined. Nothing was run.".into()));
             }
             let lands_first =
-                describe(&listed(&work.changes()?)).lines().map(str::to_owned).collect();
+                describe(&listed(&open_turn.changes()?)).lines().map(str::to_owned).collect();
             return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
         }
         let mut effects = vec![Effect::Command { command: self.command.clone() }];
-        let mut standing = work.authority.standing_access(Self::NAME, &self.command)?;
+        let mut standing = open_turn.authority.standing_access(Self::NAME, &self.command)?;
         // A job's remembered grants are asked for again after taint. Few jobs are worth that for the registries.
-        if background && !work.authority.has_flag(&Grant::Packages) {
+        if background && !open_turn.authority.has_flag(&Grant::Packages) {
             standing
                 .retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
         }
@@ -106,9 +106,9 @@ impl Tool for Shell {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let (work, seconds) = (&call.turn.work, self.seconds());
+        let (open_turn, seconds) = (&call.turn.open_turn, self.seconds());
         if call.permit.is_unconfined() {
-            work.hand_off(
+            open_turn.hand_off(
                 Unconfined { command: self.command, timeout_seconds: seconds },
                 call.permit,
             );
@@ -125,10 +125,10 @@ impl Tool for Shell {
             )
             .await;
         }
-        let mut capture = Capture::new(work, call.id, call.turn.result_bytes());
+        let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
         let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));
-        let earlier = work.before_command();
-        let ran = work
+        let earlier = open_turn.before_command();
+        let ran = open_turn
             .run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes))
             .await?;
         let mut text = capture.finish();
@@ -140,10 +140,10 @@ impl Tool for Shell {
             _ => write!(text, "[{}]", ran.status),
         };
         text.push_str(&summarise(&ran.changes));
-        let edits = earlier.map(|it| work.edits_since(it, &ran.changes)).unwrap_or_default();
+        let edits = earlier.map(|it| open_turn.edits_since(it, &ran.changes)).unwrap_or_default();
         for note in ran.notes {
             let _ = write!(text, "\n{note}");
-            work.link.warn(work.session.redact(&note));
+            open_turn.channel.warn(open_turn.session.redact(&note));
         }
         Ok(Output { failed: !ran.status.success(), edits, ..Output::text(text) })
     }

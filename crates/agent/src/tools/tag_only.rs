@@ -40,14 +40,14 @@ impl Tool for SearchReplace {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
-        work.consult_editor(&path).await;
-        let before = work.stage.read(&path, FILE_BYTES)?;
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        open_turn.consult_editor(&path).await;
+        let before = open_turn.stage.read(&path, FILE_BYTES)?;
         let after = escrow_text::tags::search_replace(&before, &self.blocks)
             .map_err(|error| Failure(format!("{path}: {error}")))?;
         let text = format!("Edited {path}.");
-        replace(work, path, Some(&before), &after, text)
+        replace(open_turn, path, Some(&before), &after, text)
     }
 }
 
@@ -70,13 +70,13 @@ impl Tool for CopyFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let (from, to) = (work.workspace.path(&self.from)?, destination(work, &self.to)?);
-        work.consult_editor(&from).await;
-        work.consult_editor(&to).await;
-        let content = work.stage.peek(&from, FILE_BYTES)?;
-        super::write::refuse_if_stale(work, &to)?;
-        let (before, text) = (existing(work, &to)?, format!("Copied {from} to {to}."));
-        replace(work, to, before.as_deref(), &content, text)
+        let open_turn = &call.turn.open_turn;
+        let (from, to) = (open_turn.project.path(&self.from)?, destination(open_turn, &self.to)?);
+        open_turn.consult_editor(&from).await;
+        open_turn.consult_editor(&to).await;
+        let content = open_turn.stage.peek(&from, FILE_BYTES)?;
+        super::write::refuse_if_stale(open_turn, &to)?;
+        let (before, text) = (existing(open_turn, &to)?, format!("Copied {from} to {to}."));
+        replace(open_turn, to, before.as_deref(), &content, text)
     }
 }

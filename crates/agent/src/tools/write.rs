@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Call, FILE_BYTES, Failure, Output, Reach, Tool, object};
 use crate::event::{FileEdit, ToolKind};
+use crate::open_turn::OpenTurn;
 use crate::policy::Effect;
 use crate::turn::Turn;
-use crate::work::Work;
 
 /// A front end gets no before and after for a larger file.
 pub(crate) const SHOWN_BYTES: usize = 1 << 20;
@@ -39,7 +39,7 @@ pub(super) struct RenameFile {
 }
 
 /// Where a file is to be written. A shell would read `~/x` and `x/` as something else, and so did the model.
-pub(super) fn destination(work: &Work, path: &str) -> Result<RelPath, Failure> {
+pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<RelPath, Failure> {
     if path == "~" || path.starts_with("~/") {
         return Err(Failure(format!(
             "{path} is outside the project; use a path inside it. Nothing was changed."
@@ -50,20 +50,20 @@ pub(super) fn destination(work: &Work, path: &str) -> Result<RelPath, Failure> {
             "{path} names a folder; give the file's whole path, and its folders are made. Nothing was changed."
         )));
     }
-    Ok(work.workspace.path(path)?)
+    Ok(open_turn.project.path(path)?)
 }
 
 /// A file's staged content, or `None` if there is no such file.
-pub(super) fn existing(work: &Work, path: &RelPath) -> Result<Option<Vec<u8>>, Failure> {
-    match work.stage.read(path, FILE_BYTES) {
+pub(super) fn existing(open_turn: &OpenTurn, path: &RelPath) -> Result<Option<Vec<u8>>, Failure> {
+    match open_turn.stage.read(path, FILE_BYTES) {
         Err(escrow_stage::Error::NotFound { .. }) => Ok(None),
         read => Ok(Some(read?)),
     }
 }
 
 /// Only peeks: a refusal must not move the base, or the user's change would pass for one that the model has seen.
-pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure> {
-    if work.stage.peek(path, FILE_BYTES).is_ok_and(|now| work.is_stale(path, &now)) {
+pub(super) fn refuse_if_stale(open_turn: &OpenTurn, path: &RelPath) -> Result<(), Failure> {
+    if open_turn.stage.peek(path, FILE_BYTES).is_ok_and(|now| open_turn.is_stale(path, &now)) {
         let remedy = "Nothing was changed. Read it again first, to its end, or edit only a part.";
         return Err(Failure(format!(
             "{path} has changed since you last saw it, and writing all of it would undo that. {remedy}"
@@ -74,7 +74,7 @@ pub(super) fn refuse_if_stale(work: &Work, path: &RelPath) -> Result<(), Failure
 
 /// Before and after for a front end, unless the file is binary or large.
 pub(crate) fn file_edit(
-    work: &Work,
+    open_turn: &OpenTurn,
     path: &RelPath,
     before: Option<&[u8]>,
     after: Option<&[u8]>,
@@ -83,7 +83,7 @@ pub(crate) fn file_edit(
         None => Some(None),
         Some(bytes) if bytes.len() > SHOWN_BYTES => None,
         Some(bytes) => escrow_text::decode(bytes)
-            .map(|document| Some(work.session.redact(&document.lf_text()))),
+            .map(|document| Some(open_turn.session.redact(&document.lf_text()))),
     };
     Some(FileEdit { path: path.to_string(), before: text(before)?, after: text(after)? })
 }
@@ -96,18 +96,18 @@ pub(super) fn refuse_elision(path: &RelPath, before: &[u8], after: &[u8]) -> Res
 
 /// Stages `after` in place of `before`.
 pub(super) fn replace(
-    work: &Work,
+    open_turn: &OpenTurn,
     path: RelPath,
     before: Option<&[u8]>,
     after: &[u8],
     text: String,
 ) -> Result<Output, Failure> {
     refuse_elision(&path, before.unwrap_or_default(), after)?;
-    work.stage.write(&path, after)?;
-    work.wrote(&path, before, after);
+    open_turn.stage.write(&path, after)?;
+    open_turn.wrote(&path, before, after);
     Ok(Output {
         text,
-        edits: file_edit(work, &path, before, Some(after)).into_iter().collect(),
+        edits: file_edit(open_turn, &path, before, Some(after)).into_iter().collect(),
         touched: vec![path],
         ..Output::default()
     })
@@ -132,18 +132,18 @@ impl Tool for WriteFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = destination(work, &self.path)?;
-        work.consult_editor(&path).await;
-        refuse_if_stale(work, &path)?;
-        let before = existing(work, &path)?;
+        let open_turn = &call.turn.open_turn;
+        let path = destination(open_turn, &self.path)?;
+        open_turn.consult_editor(&path).await;
+        refuse_if_stale(open_turn, &path)?;
+        let before = existing(open_turn, &path)?;
         let after = match &before {
             Some(before) => escrow_text::rewrite(before, &self.content)
                 .map_err(|error| Failure(format!("{path}: {error}")))?,
             None => self.content.into_bytes(),
         };
         let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });
-        replace(work, path, before.as_deref(), &after, text)
+        replace(open_turn, path, before.as_deref(), &after, text)
     }
 }
 
@@ -175,11 +175,11 @@ impl Tool for EditFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
-        work.consult_editor(&path).await;
-        let before = work.stage.read(&path, FILE_BYTES)?;
-        work.learn_secrets_near(&path);
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        open_turn.consult_editor(&path).await;
+        let before = open_turn.stage.read(&path, FILE_BYTES)?;
+        open_turn.learn_secrets_near(&path);
         let edited = escrow_text::edit(
             &before,
             &self.old_string,
@@ -196,7 +196,7 @@ impl Tool for EditFile {
             1 => format!("Edited {path} at line {}.", edited.line),
             count => format!("Edited {path} in {count} places."),
         };
-        replace(work, path, Some(&before), &edited.bytes, text)
+        replace(open_turn, path, Some(&before), &edited.bytes, text)
     }
 }
 
@@ -219,13 +219,13 @@ impl Tool for DeleteFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
-        let before = work.stage.peek(&path, SHOWN_BYTES as u64).ok();
-        work.stage.remove(&path)?;
-        work.forget(&path);
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        let before = open_turn.stage.peek(&path, SHOWN_BYTES as u64).ok();
+        open_turn.stage.remove(&path)?;
+        open_turn.forget(&path);
         let edits = before
-            .and_then(|before| file_edit(work, &path, Some(&before), None))
+            .and_then(|before| file_edit(open_turn, &path, Some(&before), None))
             .into_iter()
             .collect();
         Ok(Output { edits, ..Output::text(format!("Deleted {path}.")) })
@@ -251,15 +251,16 @@ impl Tool for RenameFile {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let from = work.workspace.path(&self.from)?;
-        let is_file = work.stage.metadata(&from)?.is_some_and(|found| found.kind != Kind::Folder);
+        let open_turn = &call.turn.open_turn;
+        let from = open_turn.project.path(&self.from)?;
+        let is_file =
+            open_turn.stage.metadata(&from)?.is_some_and(|found| found.kind != Kind::Folder);
         let to = destination(
-            work,
+            open_turn,
             if is_file { self.to.as_str() } else { self.to.trim_end_matches('/') },
         )?;
-        work.rename(&from, &to).await?;
-        work.moved(&from, &to);
+        open_turn.rename(&from, &to).await?;
+        open_turn.moved(&from, &to);
         Ok(Output::text(format!("Renamed {from} to {to}.")))
     }
 }

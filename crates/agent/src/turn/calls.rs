@@ -11,11 +11,11 @@ use serde_json::Value;
 use super::{Thread, Turn};
 use crate::event::{self, Event, ToolKind};
 use crate::jobs::Changed;
+use crate::open_turn::Held;
 use crate::outcome::{Cause, Pending, Reason};
 use crate::policy::Refusal;
 use crate::tools::{self, Action, Call, Failure, Output, Reach};
 use crate::transcript::redact_value;
-use crate::work::Held;
 
 const SIDE_BY_SIDE: usize = 8;
 const MAX_REPEATS: u32 = 4;
@@ -120,7 +120,7 @@ impl Turn {
         room: &AtomicUsize,
     ) -> (ToolResult, Event) {
         let (id, name, withheld) = (call.id.to_owned(), call.name.to_owned(), call.withheld);
-        let session = &self.work.session;
+        let session = &self.open_turn.session;
         let (kind, subject) =
             call.action.as_ref().map_or((ToolKind::Other, String::new()), |action| {
                 (action.kind(), session.redact(&action.subject()))
@@ -129,7 +129,9 @@ impl Turn {
         redact_value(&mut arguments, &session.redactor());
         let record =
             AuditRecord::new("tool_call", self.actor()).hashing("arguments", arguments.to_string());
-        self.work.ledger.audit(AuditRecord { detail: format!("{name} {subject}"), ..record });
+        self.open_turn
+            .recorder
+            .audit(AuditRecord { detail: format!("{name} {subject}"), ..record });
         thread.emit(Event::ToolCall(event::ToolCall {
             id: id.clone(),
             name: name.clone(),
@@ -145,7 +147,7 @@ impl Turn {
             output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
         let mut text = within(room, bounded(&session.redact(&output.text), self.result_bytes()));
         if thread.is_main() && !thread.acts_by_tags() {
-            text.push_str(&self.guidance.nested_rules(&self.work, &output.touched).await);
+            text.push_str(&self.guidance.nested_rules(&self.open_turn, &output.touched).await);
         }
         let ok = !output.failed;
         self.record_result(&name, ok, &text, approver);
@@ -168,12 +170,16 @@ impl Turn {
         action: Result<Box<dyn Action>, Failure>,
     ) -> Result<Output, Failure> {
         let subject = action.as_ref().map(|action| action.subject()).unwrap_or_default();
-        let detail =
-            self.work.session.redact(&format!("{} {subject}", escrow_text::truncate(name, 64)));
-        self.work.link.emit(Event::ToolOutput { id: id.to_owned(), text: format!("{detail}\n") });
+        let detail = self
+            .open_turn
+            .session
+            .redact(&format!("{} {subject}", escrow_text::truncate(name, 64)));
+        self.open_turn
+            .channel
+            .emit(Event::ToolOutput { id: id.to_owned(), text: format!("{detail}\n") });
         let record = AuditRecord::new("tool_call", Actor::Tool("run_script".into()));
-        let shown = self.work.session.redact(&arguments.to_string());
-        self.work.ledger.audit(AuditRecord { detail, ..record.hashing("arguments", shown) });
+        let shown = self.open_turn.session.redact(&arguments.to_string());
+        self.open_turn.recorder.audit(AuditRecord { detail, ..record.hashing("arguments", shown) });
 
         let call = Parsed { id, name, arguments, action, is_tag: false, withheld: false };
         let mut approver = None;
@@ -199,7 +205,7 @@ impl Turn {
             None => Actor::Tool(name.to_owned()),
         };
         let record = AuditRecord::new("tool_result", actor).hashing("output", text);
-        self.work.ledger.audit(AuditRecord {
+        self.open_turn.recorder.audit(AuditRecord {
             approver,
             detail: if ok { "ok" } else { "failed" }.into(),
             ..record
@@ -214,10 +220,10 @@ impl Turn {
     ) -> Result<Output, Failure> {
         let action = call.action?;
         // An interrupted response's complete tags are still staged, so that none of it is lost.
-        if self.work.link.is_interrupted() && !call.withheld {
+        if self.open_turn.channel.is_interrupted() && !call.withheld {
             return Err(Failure("Not run: the turn was stopped.".into()));
         }
-        if self.work.is_handing_off() {
+        if self.open_turn.is_handing_off() {
             return Err(Failure(
                 "Not run: an unconfined command comes first. Call again once you have its result."
                     .into(),
@@ -229,14 +235,14 @@ impl Turn {
             } else {
                 format!("{} mode changes nothing", self.mode)
             };
-            self.work.ledger.audit(AuditRecord {
+            self.open_turn.recorder.audit(AuditRecord {
                 detail: who.clone(),
                 ..AuditRecord::new("denial", Actor::Tool(call.name.to_owned()))
             });
             return Err(Refusal::Denied(who).into());
         }
         let mut effects = action.effects(self).await?;
-        if self.work.authority.asks_about(call.name) {
+        if self.open_turn.authority.asks_about(call.name) {
             effects = effects
                 .into_iter()
                 .map(|effect| effect.spelt_out(call.name, call.arguments))
@@ -246,9 +252,10 @@ impl Turn {
         let deferred = action
             .deferred(&effects)
             .filter(|pending| call.is_tag || matches!(pending, Pending::Unconfined { .. }));
-        let deferred = deferred.filter(|_| self.work.authority.could_allow(call.name, &effects));
+        let deferred =
+            deferred.filter(|_| self.open_turn.authority.could_allow(call.name, &effects));
         match deferred {
-            Some(pending @ Pending::Unconfined { .. }) if self.work.will_wait() => {
+            Some(pending @ Pending::Unconfined { .. }) if self.open_turn.will_wait() => {
                 return self.defer(pending);
             }
             Some(pending) if call.withheld => {
@@ -257,7 +264,7 @@ impl Turn {
             _ => {}
         }
         let ((), permit) =
-            match (self.work.authority.authorize(call.name, effects, ()).await, deferred) {
+            match (self.open_turn.authority.authorize(call.name, effects, ()).await, deferred) {
                 (Err(Refusal::Unattended { .. }), Some(pending)) => {
                     return action.on_deferred(self).and_then(|()| self.defer(pending));
                 }
@@ -273,25 +280,25 @@ impl Turn {
         action: Box<dyn Action>,
         call: Call<'_>,
     ) -> Result<Output, Failure> {
-        let jobs = &self.work.session.jobs;
+        let jobs = &self.open_turn.session.jobs;
         if action.reach() != Reach::Changes || !jobs.exist() {
             return action.run(call).await;
         }
         let edits = matches!(action.kind(), ToolKind::Edit | ToolKind::Delete | ToolKind::Move);
-        self.work.tend_jobs(Changed::Nothing).await;
+        self.open_turn.sync_jobs(Changed::Nothing).await;
         let mut output = action.run(call).await;
-        self.work.tend_jobs(if edits { Changed::Sources } else { Changed::Anything }).await;
+        self.open_turn.sync_jobs(if edits { Changed::Sources } else { Changed::Anything }).await;
         let (Ok(Output { text, .. }) | Err(Failure(text))) = &mut output;
         text.push_str(&jobs.news());
         output
     }
 
     fn defer(&self, pending: Pending) -> Result<Output, Failure> {
-        self.work.hold(Cause::new(
+        self.open_turn.hold(Cause::new(
             Reason::NeedsApproval,
             "Something that it asked for needs your approval.",
         ));
-        self.work.queue(pending);
+        self.open_turn.queue(pending);
         Err(Failure(DEFERRED.into()))
     }
 }

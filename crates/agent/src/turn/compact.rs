@@ -62,7 +62,7 @@ impl Turn {
             thread.push(Entry::Summary { text, keep })?;
         }
         if thread.is_main() {
-            self.work.session.update(|state| state.rules_shown.clear());
+            self.open_turn.session.update(|state| state.rules_shown.clear());
         }
         thread.emit(Event::Compacted { before, after: thread.tokens() });
         Ok(())
@@ -101,8 +101,8 @@ impl Turn {
             detail: "a summary".into(),
             ..AuditRecord::new("request", self.actor())
         });
-        self.work.ledger.commit()?;
-        let verdict = self.model.client.send(&request, self.work.link.stop(), |_| ()).await;
+        self.open_turn.recorder.commit()?;
+        let verdict = self.model.client.send(&request, self.open_turn.channel.stop(), |_| ()).await;
         self.charge(&verdict, || tokens_in(SUMMARISER.len() + talk.text().len()));
         let (summary, detail) = match verdict {
             Verdict::Safe(response) if !response.text().trim().is_empty() => {
@@ -115,7 +115,7 @@ impl Turn {
         };
         self.check_stop()?;
         if summary.is_none() {
-            self.work.link.warn(format!(
+            self.open_turn.channel.warn(format!(
                 "A summary of the earlier steps was not used: its response was {detail}."
             ));
         }
@@ -138,7 +138,7 @@ impl Turn {
                 escrow_text::ellipsize(prompt, limit)
             ));
         }
-        let state = self.work.session.state();
+        let state = self.open_turn.session.state();
         if !state.todos.is_empty() {
             text.push_str(&format!("\n\nYour to-do list: {}", serde_json::json!(state.todos)));
         }

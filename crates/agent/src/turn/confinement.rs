@@ -15,7 +15,7 @@ impl Turn {
         if self.has_worked_mark().exists() {
             return;
         }
-        match self.work.session.sandbox.backend().await {
+        match self.open_turn.session.sandbox.backend().await {
             Ok(_) => drop(fs::write(self.has_worked_mark(), "")),
             Err(none) => self.warn_unconfined(&none),
         }
@@ -23,7 +23,7 @@ impl Turn {
 
     /// Always a real trial: the mark decides only when the user is told.
     pub(crate) async fn can_confine(&self) -> bool {
-        let Err(none) = self.work.session.sandbox.backend().await else { return true };
+        let Err(none) = self.open_turn.session.sandbox.backend().await else { return true };
         if fs::remove_file(self.has_worked_mark()).is_ok() {
             self.warn_unconfined(&none);
         }
@@ -31,11 +31,11 @@ impl Turn {
     }
 
     fn has_worked_mark(&self) -> PathBuf {
-        self.work.workspace.data().join("sandbox-has-worked")
+        self.open_turn.project.data().join("sandbox-has-worked")
     }
 
     fn warn_unconfined(&self, none: &Unavailable) {
-        self.work.link.warn(format!(
+        self.open_turn.channel.warn(format!(
             "On this system {none} Until then, each command asks first and runs unconfined."
         ));
     }

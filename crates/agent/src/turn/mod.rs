@@ -18,22 +18,22 @@ use self::tags::TagRun;
 pub(crate) use self::thread::Thread;
 use crate::guidance::Guidance;
 use crate::models::Model;
+use crate::open_turn::OpenTurn;
 use crate::options::Mode;
 use crate::outcome::{Cause, Reason};
 use crate::tools::RESULT_BYTES;
 use crate::transcript::Entry;
-use crate::work::Work;
 
 /// One turn of a conversation: its work, and the model that does it.
 pub(crate) struct Turn {
-    pub(crate) work: Work,
+    pub(crate) open_turn: OpenTurn,
     pub(crate) model: Arc<Model>,
     pub(crate) meter: Arc<Meter>,
     pub(crate) guidance: Guidance,
     pub(crate) mode: Mode,
     /// Whether the project has other conversations to search.
     pub(crate) has_past: bool,
-    pub(crate) guests: Vec<Arc<dyn crate::extension::Guest>>,
+    pub(crate) guests: Vec<Arc<dyn crate::extension::TurnExtension>>,
 }
 
 impl Turn {
@@ -72,7 +72,7 @@ impl Turn {
                 thread.push(Entry::Note { text })?;
             }
 
-            if self.work.is_handing_off() || (finished && !thread.is_steered()) {
+            if self.open_turn.is_handing_off() || (finished && !thread.is_steered()) {
                 self.check_stop()?;
                 tags.check()?;
                 if finished && let Some(text) = self.objection(&mut sent_back).await {
@@ -80,7 +80,7 @@ impl Turn {
                     continue;
                 }
                 if finished && self.model.draws && thread.is_main() {
-                    self.work.note_missing_image();
+                    self.open_turn.note_missing_image();
                 }
                 return Ok(response.text().to_owned());
             }
@@ -94,7 +94,7 @@ impl Turn {
     }
 
     fn check_stop(&self) -> Result<(), Cause> {
-        if !self.work.link.is_interrupted() {
+        if !self.open_turn.channel.is_interrupted() {
             return Ok(());
         }
         self.meter.check_time()?;

@@ -10,7 +10,7 @@ use super::tags::TagRun;
 use super::viewer::Viewer;
 use super::{Thread, Turn};
 use crate::event::Event;
-use crate::media::Shelf;
+use crate::media::ImageSpool;
 use crate::outcome::{Cause, Reason};
 use crate::transcript::{Entry, tokens_in};
 use crate::usage::Spent;
@@ -39,8 +39,8 @@ impl Turn {
         self.meter.add(Spent { steps: 1, ..Spent::default() });
         let (mut tries, mut compacted, mut told_shorter) = (0, false, false);
         loop {
-            let mut shelf = Shelf::new(self.work.workspace.data());
-            let (verdict, usage) = self.attempt(thread, tags, &mut shelf).await?;
+            let mut spool = ImageSpool::new(self.open_turn.project.data());
+            let (verdict, usage) = self.attempt(thread, tags, &mut spool).await?;
             let withheld = match verdict {
                 Verdict::Safe(response)
                     if thread.acts_by_tags() && tags.is_open(response.text()) =>
@@ -55,7 +55,7 @@ impl Turn {
                     }
                 }
                 Verdict::Safe(mut response) => {
-                    let entry = self.entry_for(thread, &mut response, shelf, usage);
+                    let entry = self.entry_for(thread, &mut response, spool, usage);
                     thread.push(entry)?;
                     self.recorded(thread, "safe", response.calls().len())?;
                     return Ok(Response::Safe(response));
@@ -65,7 +65,7 @@ impl Turn {
             let cause = self.cause_of(&withheld);
             let kept = thread.acts_by_tags() && tags.has_tags(&withheld.text);
             if kept {
-                self.work.hold(cause.clone());
+                self.open_turn.hold(cause.clone());
             }
             let (model, why, text, calls) = (
                 self.model.name.clone(),
@@ -119,10 +119,10 @@ impl Turn {
             let wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
             thread.emit(Event::Retry {
                 reason: cause.reason,
-                message: self.work.session.redact(&cause.message),
+                message: self.open_turn.session.redact(&cause.message),
                 wait_ms,
             });
-            self.work.link.stop().run_until_cancelled(tokio::time::sleep(wait)).await;
+            self.open_turn.channel.stop().run_until_cancelled(tokio::time::sleep(wait)).await;
             self.check_stop()?;
         }
     }
@@ -132,7 +132,7 @@ impl Turn {
         &self,
         thread: &Thread<'_>,
         response: &mut SafeResponse,
-        shelf: Shelf<'_>,
+        spool: ImageSpool<'_>,
         usage: Spent,
     ) -> Entry {
         let (mut message, images) = (response.message(), response.take_images());
@@ -142,7 +142,7 @@ impl Turn {
             && !images.is_empty()
         {
             let markers = crate::media::take_markers(text);
-            media = self.work.save_media(shelf.restore(images), &markers, &self.actor());
+            media = self.open_turn.save_media(spool.restore(images), &markers, &self.actor());
         }
         Entry::Response { model: self.model.name.clone(), message, usage, media }
     }
@@ -151,16 +151,16 @@ impl Turn {
         &self,
         thread: &mut Thread<'_>,
         tags: &TagRun,
-        shelf: &mut Shelf<'_>,
+        spool: &mut ImageSpool<'_>,
     ) -> Result<(Verdict, Spent), Cause> {
         thread.audit(AuditRecord {
             detail: self.model.client.endpoint().address(),
             ..AuditRecord::new("request", self.actor())
         });
         // The step before is durable before this one begins.
-        self.work.ledger.commit()?;
+        self.open_turn.recorder.commit()?;
         let tools = thread.tools();
-        let cache_key = self.work.session.id().map(|id| id.to_string());
+        let cache_key = self.open_turn.session.id().map(|id| id.to_string());
         let request = Request {
             system: &thread.system,
             messages: thread.history.messages(),
@@ -172,7 +172,7 @@ impl Turn {
         };
         let mut viewer = Viewer::new(
             thread,
-            self.work.session.redactor(),
+            self.open_turn.session.redactor(),
             thread.acts_by_tags().then(|| tags.parser()),
         );
         let verdict = self
@@ -180,9 +180,9 @@ impl Turn {
             .client
             .send_shelving(
                 &request,
-                self.work.link.stop(),
+                self.open_turn.channel.stop(),
                 |delta| viewer.push(delta),
-                |index, bytes| shelf.put(index, bytes),
+                |index, bytes| spool.put(index, bytes),
             )
             .await;
         viewer.finish(matches!(&verdict, Verdict::Safe(response) if response.has_images()));
@@ -207,7 +207,7 @@ impl Turn {
         });
         // Calls add records of their own, which are synced before anything gets past the stage.
         let durability = if calls > 0 { Durability::Crash } else { Durability::PowerCut };
-        self.work.ledger.commit_against(durability)?;
+        self.open_turn.recorder.commit_against(durability)?;
         let (turn, conversation) = (self.meter.spent(), self.meter.total());
         thread.emit(Event::Usage {
             turn,
@@ -235,7 +235,7 @@ impl Turn {
         {
             (usage.input_tokens, usage.output_tokens) = (sent(), tokens_in(bytes));
             if self.meter.is_first_estimate() {
-                self.work.link.warn(
+                self.open_turn.channel.warn(
                     "A response came with no token counts, so the caps on tokens and cost go by an estimate.",
                 );
             }

@@ -64,8 +64,8 @@ impl TagRun {
     ) -> Option<String> {
         let problems = self.run(turn, thread, &Origin::Safe(response), response.text()).await;
         for problem in problems {
-            turn.work.link.warn(problem.to_string());
-            turn.work.hold(Cause::new(
+            turn.open_turn.channel.warn(problem.to_string());
+            turn.open_turn.hold(Cause::new(
                 Reason::Malformed,
                 format!("A tag could not be understood: {problem}."),
             ));
@@ -87,12 +87,12 @@ impl TagRun {
         kept: Withheld,
     ) -> Result<String, Cause> {
         let cause = turn.cause_of(&kept);
-        let held = turn.work.hold(cause.clone());
+        let held = turn.open_turn.hold(cause.clone());
         let problems = self.run(turn, thread, &Origin::Kept(&held), &kept.text).await;
         problems
             .iter()
             .filter(|problem| !matches!(problem, Problem::Unclosed { .. }))
-            .for_each(|problem| turn.work.link.warn(problem.to_string()));
+            .for_each(|problem| turn.open_turn.channel.warn(problem.to_string()));
         if !matches!(cause.reason, Reason::Length | Reason::Disconnected | Reason::Malformed)
             || self.continuations == MAX_CONTINUATIONS
         {
@@ -129,7 +129,7 @@ impl TagRun {
             let result =
                 turn.run_call(thread, Parsed::tag(origin, &id, name, &arguments, action)).await;
             let path = arguments.get("path").and_then(Value::as_str).map(|path| {
-                turn.work.workspace.path(path).map_or(path.to_owned(), |path| path.to_string())
+                turn.open_turn.project.path(path).map_or(path.to_owned(), |path| path.to_string())
             });
             match (result.ok, path) {
                 (true, Some(path)) if name == "search_replace" => {
@@ -148,14 +148,14 @@ impl TagRun {
                 (false, Some(path))
                     if matches!(name, "search_replace" | "write_file")
                         && turn.mode == Mode::Build
-                        && turn.work.workspace.path(&path).is_ok() =>
+                        && turn.open_turn.project.path(&path).is_ok() =>
                 {
                     failed_now.entry(path).or_default().push(result.text);
                 }
                 (false, _) if result.text != DEFERRED => {
-                    turn.work.link.warn(format!("{name} failed: {}", result.text));
+                    turn.open_turn.channel.warn(format!("{name} failed: {}", result.text));
                     if turn.mode == Mode::Build {
-                        turn.work.hold(Cause::new(
+                        turn.open_turn.hold(Cause::new(
                             Reason::Malformed,
                             format!("An action ({name}) failed: {}", result.text),
                         ));
@@ -202,13 +202,13 @@ impl TagRun {
         let room = turn.result_bytes();
         for (path, why) in &self.unrepaired {
             request.push_str(&format!("\n{}\n", escrow_text::ellipsize(&why.join("\n"), room)));
-            let Ok(file) = turn.work.workspace.path(path) else { continue };
-            let Ok(bytes) = turn.work.stage.read(&file, REPAIR_FILE_BYTES) else { continue };
+            let Ok(file) = turn.open_turn.project.path(path) else { continue };
+            let Ok(bytes) = turn.open_turn.stage.read(&file, REPAIR_FILE_BYTES) else { continue };
             if let Some(document) = escrow_text::decode(&bytes)
                 .filter(|document| request.len() + document.text().len() < room)
             {
                 request.push_str(&crate::project_map::quote_file(path, &document.lf_text()));
-                turn.work.saw(&file, &bytes);
+                turn.open_turn.saw(&file, &bytes);
             }
         }
         request
@@ -221,7 +221,7 @@ pub(super) fn warn_of_idle_tags(turn: &Turn, text: &str) {
         turn.mode == Mode::Build && ["<dyad-", "<escrow-"].iter().any(|start| text.contains(start));
     let acts = |action: &Action| !matches!(action, Action::ChatSummary { .. });
     if may_have_tags && Parser::parse(text).actions.iter().any(acts) {
-        turn.work.link.warn(
+        turn.open_turn.channel.warn(
             "The answer holds action tags, which did not run. They act only with --actions tags.",
         );
     }
@@ -244,7 +244,7 @@ fn as_call(turn: &Turn, action: Action) -> Option<(&'static str, Value)> {
         }
         Action::ExecuteSql { sql, .. } => ("execute_sql", json!({"sql": sql})),
         Action::ChatSummary { summary } => {
-            turn.work.suggest_title(&summary);
+            turn.open_turn.suggest_title(&summary);
             return None;
         }
         Action::Command(command) => {
@@ -253,7 +253,7 @@ fn as_call(turn: &Turn, action: Action) -> Option<(&'static str, Value)> {
             {
                 return Some(("restart_app", arguments));
             }
-            turn.work.link.warn(format!(
+            turn.open_turn.channel.warn(format!(
                 "The model suggests this for the running app: {}.",
                 format!("{command:?}").to_lowercase()
             ));

@@ -46,10 +46,10 @@ impl<'a> Thread<'a> {
 
     /// Adds an entry, without its secrets. It is durable after the ledger's next commit.
     pub(crate) fn push(&mut self, mut entry: Entry) -> Result<(), Cause> {
-        let work = &self.turn.work;
-        entry.redact(&work.session.redactor());
+        let open_turn = &self.turn.open_turn;
+        entry.redact(&open_turn.session.redactor());
         if let (None, Entry::Prompt { text, .. }) = (self.parent, &entry) {
-            work.hear_media_wishes(text);
+            open_turn.note_media_request(text);
         }
         let images: Vec<_> = match &mut entry {
             Entry::Results { results } => {
@@ -59,9 +59,9 @@ impl<'a> Thread<'a> {
         };
         let json = serde_json::value::to_raw_value(&entry).map_err(escrow_store::Error::from)?;
         self.digest = ContentHash::of([self.digest.0, ContentHash::of(json.get()).0].concat());
-        if let (None, Some(conversation)) = (self.parent, work.session.id()) {
-            work.ledger.write(|batch| {
-                batch.append(conversation, Some(work.turn), &json, entry.search_text())
+        if let (None, Some(conversation)) = (self.parent, open_turn.session.id()) {
+            open_turn.recorder.write(|batch| {
+                batch.append(conversation, Some(open_turn.id), &json, entry.search_text())
             })?;
         }
         if let Entry::Results { results } = &mut entry {
@@ -74,19 +74,19 @@ impl<'a> Thread<'a> {
     /// Puts `record` on the audit record with the hash of the talk so far.
     pub(super) fn audit(&self, mut record: AuditRecord) {
         record.hashes.insert("transcript".into(), self.digest);
-        self.turn.work.ledger.audit(record);
+        self.turn.open_turn.recorder.audit(record);
     }
 
     pub(super) fn take_steering(&mut self) -> Result<(), Cause> {
         let steering =
-            if self.is_main() { self.turn.work.link.take_steering() } else { Vec::new() };
+            if self.is_main() { self.turn.open_turn.channel.take_steering() } else { Vec::new() };
         steering
             .into_iter()
             .try_for_each(|text| self.push(Entry::Prompt { text, attachments: Vec::new() }))
     }
 
     pub(super) fn is_steered(&self) -> bool {
-        self.is_main() && self.turn.work.link.is_steered()
+        self.is_main() && self.turn.open_turn.channel.is_steered()
     }
 
     pub(super) fn is_main(&self) -> bool {
@@ -113,9 +113,9 @@ impl<'a> Thread<'a> {
     /// An explorer's calls show as the output of the call that started it, and the rest not at all.
     pub(super) fn emit(&self, event: Event) {
         match (self.parent, event) {
-            (None, event) => self.turn.work.link.emit(event),
+            (None, event) => self.turn.open_turn.channel.emit(event),
             (Some(id), Event::ToolCall(call)) => {
-                self.turn.work.link.emit(Event::ToolOutput {
+                self.turn.open_turn.channel.emit(Event::ToolOutput {
                     id: id.to_owned(),
                     text: format!("{} {}\n", call.name, call.subject),
                 });

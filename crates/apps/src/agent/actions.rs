@@ -1,7 +1,7 @@
 //! What each of an app's tools does, once policy has allowed it.
 
 use escrow_agent::extension::{Failure, Output, TurnHandle};
-use escrow_agent::policy::Source;
+use escrow_agent::policy::TaintSource;
 use escrow_model::Image;
 
 use super::AppGuest;
@@ -39,7 +39,7 @@ impl AppGuest {
         if lines.is_empty() {
             return Output::text(format!("{state}\nNo line matches."));
         }
-        turn.taint(Source::Logs);
+        turn.taint(TaintSource::Logs);
         Output::text(format!("{state}\n{}", lines.join("\n")))
     }
 
@@ -51,7 +51,7 @@ impl AppGuest {
     ) -> Result<Output, Failure> {
         if check == Check::Build {
             let allowed =
-                turn.workspace().engine().config().builds_per_turn.unwrap_or(DEFAULT_BUILDS);
+                turn.project().engine().config().builds_per_turn.unwrap_or(DEFAULT_BUILDS);
             let mut builds = locked(&self.builds);
             if *builds >= allowed {
                 return Err(Failure(format!(
@@ -79,7 +79,7 @@ impl AppGuest {
     ) -> Result<Output, Failure> {
         let mut bench = self.bench().await?;
         let recipe = self.equip(&mut bench, turn, "screenshot", online).await?;
-        turn.taint(Source::Logs);
+        turn.taint(TaintSource::Logs);
         let (mark, width) = (bench.console().mark(), width.unwrap_or(1280).clamp(320, 1920));
         let (data, errors) = bench.photograph(&recipe, path, (width, 800)).await?;
         let mut text = format!("The page at {width}x800, with no secrets and no other hosts.");

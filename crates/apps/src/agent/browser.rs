@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use escrow_sandbox::{Command, HostEnv, Sandbox, Stdin, Workspace};
+use escrow_sandbox::{Command, HostEnv, ProjectView, Sandbox, Stdin};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
@@ -45,10 +45,10 @@ pub(super) fn find(env: &HostEnv) -> Option<PathBuf> {
 
 /// Gives the picture as a JPEG in base64. The page reports its errors to the proxy, as it does for the user.
 pub(super) async fn visit(app: &App, sandbox: &Sandbox, visit: &Visit<'_>) -> Result<String> {
-    let program = find(app.workspace().engine().host_env()).ok_or_else(|| {
+    let program = find(app.project().engine().host_env()).ok_or_else(|| {
         Error::refused("no Chromium is installed, so there is no browser to look with")
     })?;
-    let mut command = Command::shell(SCRIPT, Workspace::None);
+    let mut command = Command::shell(SCRIPT, ProjectView::None);
     command.stdin = Stdin::Piped;
     command.env.push(("BROWSER".into(), program.to_string_lossy().into_owned()));
     command

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use escrow_agent::extension::{Failure, TurnHandle};
-use escrow_agent::policy::{Effect, Grant, Source};
+use escrow_agent::policy::{Effect, Grant, TaintSource};
 use escrow_stage::{Change, Stage};
 
 use super::{AppGuest, Workbench};
@@ -59,7 +59,7 @@ impl AppGuest {
         let new = introduced(&now, &before);
         *locked(&self.baseline) = Some(before);
         if new.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
-            turn.taint(Source::Logs);
+            turn.taint(TaintSource::Logs);
         }
         let count =
             if new.len() == 1 { "an error".into() } else { format!("{} errors", new.len()) };

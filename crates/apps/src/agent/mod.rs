@@ -9,10 +9,10 @@ mod workbench;
 use std::sync::{Arc, Mutex, Weak};
 
 use escrow_agent::extension::{
-    BoxFuture, Extension, Guest, GuestCall, Landed, ToolInfo, TurnHandle,
+    BoxFuture, Extension, GuestCall, Landed, ToolInfo, TurnExtension, TurnHandle,
 };
-use escrow_agent::policy::{Source, Taint};
-use escrow_agent::{Engine, Mode, Workspace};
+use escrow_agent::policy::{Taint, TaintSource};
+use escrow_agent::{Engine, Mode, OpenProject};
 use serde_json::Value;
 
 pub(crate) use self::workbench::Workbench;
@@ -45,11 +45,11 @@ struct AppExtension {
 }
 
 impl AppExtension {
-    fn app(&self, workspace: &Workspace) -> Option<App> {
-        let entry = Some(Entry::of(workspace)).filter(Entry::exists)?;
+    fn app(&self, project: &OpenProject) -> Option<App> {
+        let entry = Some(Entry::of(project)).filter(Entry::exists)?;
         Some(match self.builder.upgrade() {
-            Some(builder) => Apps(builder).adopt(entry, workspace),
-            None => App::new(entry, workspace.clone(), None),
+            Some(builder) => Apps(builder).adopt(entry, project),
+            None => App::new(entry, project.clone(), None),
         })
     }
 }
@@ -59,23 +59,23 @@ impl Extension for AppExtension {
         "apps"
     }
 
-    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>> {
-        let app = self.app(turn.workspace())?;
+    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
+        let app = self.app(turn.project())?;
         let conversation = turn.conversation()?.to_string();
         if locked(&app.0.quoting_logs).remove(&conversation) {
-            turn.taint(Source::Logs);
+            turn.taint(TaintSource::Logs);
         }
         if app.has_repository() {
             turn.always_commit();
         }
         let commands =
             app.entry().load().inspect_err(|error| turn.warn(&error.to_string())).ok()?.commands;
-        let recipe = Recipe::of(&app.entry().files(turn.workspace().root()).ok()?, &commands);
+        let recipe = Recipe::of(&app.entry().files(turn.project().root()).ok()?, &commands);
         let reviews = locked(&app.0.reviewing).remove(&conversation);
         Some(Arc::new(AppGuest {
             has_form: app.0.hub.is_some() && turn.is_attended(),
             has_checks: recipe.types.or(recipe.build).or(recipe.test).is_some(),
-            has_browser: browser::find(turn.workspace().engine().host_env()).is_some(),
+            has_browser: browser::find(turn.project().engine().host_env()).is_some(),
             reviews,
             app,
             bench: tokio::sync::Mutex::default(),
@@ -84,8 +84,8 @@ impl Extension for AppExtension {
         }))
     }
 
-    fn will_land(&self, workspace: &Workspace, taint: &Taint) -> Result<(), String> {
-        let Some(app) = self.app(workspace) else { return Ok(()) };
+    fn will_land(&self, project: &OpenProject, taint: &Taint) -> Result<(), String> {
+        let Some(app) = self.app(project) else { return Ok(()) };
         let updated = app.entry().update(|record| {
             record.taint.extend(taint.iter().cloned());
             record.changed = now();
@@ -94,8 +94,8 @@ impl Extension for AppExtension {
         updated.or_else(|error| if taint.is_empty() { Ok(()) } else { Err(error.to_string()) })
     }
 
-    fn landed<'a>(&'a self, workspace: &'a Workspace, _landed: &'a Landed) -> BoxFuture<'a, ()> {
-        self.app(workspace).inspect(App::notice_landing);
+    fn landed<'a>(&'a self, project: &'a OpenProject, _landed: &'a Landed) -> BoxFuture<'a, ()> {
+        self.app(project).inspect(App::notice_landing);
         Box::pin(async {})
     }
 }
@@ -124,7 +124,7 @@ impl AppGuest {
     }
 }
 
-impl Guest for AppGuest {
+impl TurnExtension for AppGuest {
     fn instructions(&self, turn: TurnHandle<'_>) -> String {
         let has_tools = !turn.acts_by_tags();
         if !has_tools && self.app.0.hub.is_some() && turn.mode() == Mode::Build {

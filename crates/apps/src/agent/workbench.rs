@@ -12,13 +12,13 @@ use tokio_util::sync::CancellationToken;
 use super::browser::{self, Visit};
 use crate::app::App;
 use crate::console::Console;
-use crate::database::{Serving, Source};
+use crate::database::{DataSource, Serving};
 use crate::error::{Error, Result};
+use crate::mirror::{AppMirror, CHECKS};
 use crate::problems::type_errors_in;
 use crate::proxy::{Proxy, Upstream};
 use crate::recipe::Recipe;
 use crate::server::Server;
-use crate::site::{CHECKS, Site};
 use crate::types::{Problem, ProblemKind};
 
 const COMMAND_TIME: Duration = Duration::from_secs(600);
@@ -26,38 +26,38 @@ const OUTPUT_BYTES: usize = 128 << 10;
 
 pub(crate) struct Workbench {
     app: App,
-    site: Site,
+    mirror: AppMirror,
     /// The app as the mirror has it now, once something has needed it running.
     running: Option<(Proxy, Option<(Server, Serving)>)>,
-    database: Option<Source>,
+    database: Option<DataSource>,
 }
 
 impl Workbench {
     pub(crate) async fn open(app: &App) -> Result<Self> {
         Ok(Self {
             app: app.clone(),
-            site: Site::open(app, CHECKS, Arc::default()).await?,
+            mirror: AppMirror::open(app, CHECKS, Arc::default()).await?,
             running: None,
             database: None,
         })
     }
 
     pub(super) fn console(&self) -> &Console {
-        &self.site.console
+        &self.mirror.console
     }
 
     /// Takes up the project, or the files and SQL of `turn`.
     pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<Recipe> {
         let sql = turn.and_then(|turn| turn.pending_sql().ok()).unwrap_or_default();
-        let database = Source::Staged(sql).for_app(self.app.workspace());
-        let changed = self.site.follow(turn.map(|turn| turn.id().to_string()), true).await?;
+        let database = DataSource::Staged(sql).for_app(self.app.project());
+        let changed = self.mirror.follow(turn.map(|turn| turn.id().to_string()), true).await?;
         // A watcher lags, and could serve the old code to the next visit.
         if !changed.is_empty() || database != self.database {
             self.stop();
         }
         self.database = database;
-        self.site.console.set_redactor(self.app.workspace().redactor()?);
-        self.site.recipe()
+        self.mirror.console.set_redactor(self.app.project().redactor()?);
+        self.mirror.recipe()
     }
 
     pub(super) fn stop(&mut self) {
@@ -66,14 +66,14 @@ impl Workbench {
 
     /// `false` if the packages are missing for want of the registries.
     pub(crate) async fn install(&mut self, recipe: &Recipe, granted: bool) -> Result<bool> {
-        self.site.check_programs(recipe)?;
-        if self.site.is_installed(recipe) {
+        self.mirror.check_programs(recipe)?;
+        if self.mirror.is_installed(recipe) {
             return Ok(true);
         }
         // Outside the builder, only the run's own grants open the network.
         let online = granted || self.app.0.hub.is_some() && self.app.agreed_to_install(recipe)?;
         let mark = self.console().mark();
-        match self.site.install(recipe, online).await? {
+        match self.mirror.install(recipe, online).await? {
             status if online && !status.success() => Err(Error::Refused(format!(
                 "the app's packages could not be installed ({status}).\n{}",
                 self.console().tail(mark)
@@ -84,7 +84,7 @@ impl Workbench {
 
     /// Runs a script to its end, and gives what it printed, without secrets.
     pub(super) async fn run(&self, script: &str) -> Result<(Status, String)> {
-        let mut command = self.site.command(script);
+        let mut command = self.mirror.command(script);
         command.timeout = Some(COMMAND_TIME);
         // Test runners would otherwise wait for changes.
         command.env.push(("CI".into(), "true".into()));
@@ -92,14 +92,14 @@ impl Workbench {
         let (mut kept, never) =
             (HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES), CancellationToken::new());
         let exit = self
-            .site
+            .mirror
             .sandbox()
             .run(command, &never, |_, bytes| kept.push(bytes))
             .await
             .map_err(Error::refused)?;
         let mut text = escrow_text::strip_escapes(&kept.text());
         text.extend(exit.hints.iter().map(|hint| format!("\n{hint}")));
-        Ok((exit.status, self.app.workspace().redactor()?.redact(&text).into_owned()))
+        Ok((exit.status, self.app.project().redactor()?.redact(&text).into_owned()))
     }
 
     pub(crate) async fn type_errors(&self, recipe: &Recipe) -> Result<Vec<Problem>> {
@@ -110,7 +110,7 @@ impl Workbench {
 
     /// What goes wrong when the app starts and, where there is a browser, when its first page loads.
     pub(super) async fn runtime_errors(&mut self, recipe: &Recipe) -> Result<Vec<Problem>> {
-        let has_browser = browser::find(self.app.workspace().engine().host_env()).is_some();
+        let has_browser = browser::find(self.app.project().engine().host_env()).is_some();
         let port = match self.serve(recipe).await? {
             Ok(port) => port,
             Err(message) => {
@@ -121,7 +121,7 @@ impl Workbench {
             return Ok(Vec::new());
         }
         self.console().forget_errors();
-        browser::visit(&self.app, self.site.sandbox(), &Visit { port, path: "/", picture: None })
+        browser::visit(&self.app, self.mirror.sandbox(), &Visit { port, path: "/", picture: None })
             .await?;
         let mut errors = self.console().errors();
         // No host can be reached from here, which is not the code's fault.
@@ -140,7 +140,7 @@ impl Workbench {
         self.console().forget_errors();
         let picture = browser::visit(
             &self.app,
-            self.site.sandbox(),
+            self.mirror.sandbox(),
             &Visit { port, path, picture: Some(size) },
         )
         .await?;
@@ -155,19 +155,19 @@ impl Workbench {
             return Ok(Ok(proxy.port()));
         }
         let (proxy, mark) =
-            (Proxy::open(None, self.site.console.clone()).await?, self.console().mark());
+            (Proxy::open(None, self.mirror.console.clone()).await?, self.console().mark());
         let mut server = None;
         let upstream = match &recipe.start {
             Some(start) => {
-                let mut command = self.site.command(start);
+                let mut command = self.mirror.command(start);
                 let database =
                     Serving::open(&self.app, self.database.as_ref(), &mut command).await?;
-                let started = Server::start(&self.site, command, self.app.patience()).await?;
+                let started = Server::start(&self.mirror, command, self.app.timeouts()).await?;
                 let (started, database) = server.insert((started, database));
                 let (listening, data) = tokio::join!(started.listening(), database.start());
                 data.and(Ok(listening))?
             }
-            None if recipe.has_index => Ok(Upstream::Files(self.site.files.clone())),
+            None if recipe.has_index => Ok(Upstream::Files(self.mirror.files.clone())),
             None => Err("The app has no start command and no index.html.".into()),
         };
         Ok(match upstream {

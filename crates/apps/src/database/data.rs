@@ -1,6 +1,6 @@
 //! A person's look at the linked database. Only `migrate` changes anything.
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_sql::{Bounds, Request, Risk, Schema, Script, Table, identifier};
 use serde::Serialize;
 use ts_rs::TS;
@@ -80,14 +80,14 @@ pub struct DataRows {
 
 /// A project's linked database.
 pub struct Data {
-    workspace: Workspace,
+    project: OpenProject,
     target: Target,
 }
 
 impl Data {
     /// `None` if no database is linked. Nothing is contacted yet.
-    pub fn of(workspace: &Workspace) -> Result<Option<Self>> {
-        Ok(Target::of(workspace)?.map(|target| Self { workspace: workspace.clone(), target }))
+    pub fn of(project: &OpenProject) -> Result<Option<Self>> {
+        Ok(Target::of(project)?.map(|target| Self { project: project.clone(), target }))
     }
 
     /// Its tables, and how large each is.
@@ -181,17 +181,17 @@ impl Data {
             self.record("the applied migrations")?;
             let answer = self.target.send(migrations::APPLIED, migrations::TIME).await;
             let applied = migrations::recorded(&answer.map_err(Error::refused)?);
-            let names = migrations::landed_names(&self.workspace).into_iter();
+            let names = migrations::landed_names(&self.project).into_iter();
             names
                 .filter(|it| !applied.contains(it))
-                .map(|it| Migration::landed(&self.workspace, &it))
+                .map(|it| Migration::landed(&self.project, &it))
                 .collect()
         })
     }
 
     /// Whether Escrow is what runs this project's migrations, and the database does not take them by itself.
     pub fn waits_for_migrate(&self) -> bool {
-        matches!(self.target, Target::Url(_)) && has_local(&self.workspace)
+        matches!(self.target, Target::Url(_)) && has_local(&self.project)
     }
 
     /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.
@@ -199,7 +199,7 @@ impl Data {
         &'a self,
         migrations: &'a [Migration],
     ) -> escrow_agent::Task<'a, Result<()>> {
-        Box::pin(migrations::run(&self.workspace, &self.target, migrations))
+        Box::pin(migrations::run(&self.project, &self.target, migrations))
     }
 
     /// Its name, with no secret in it.
@@ -238,6 +238,6 @@ impl Data {
         if self.target.is_local() {
             return Ok(());
         }
-        Ok(self.workspace.record_action("sql_read", &format!("{}: {what}", self.target.name()))?)
+        Ok(self.project.record_action("sql_read", &format!("{}: {what}", self.target.name()))?)
     }
 }

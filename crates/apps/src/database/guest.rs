@@ -3,9 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use escrow_agent::extension::{
-    BoxFuture, Failure, Guest, GuestCall, Output, Reach, ToolInfo, ToolRun, TurnHandle,
+    BoxFuture, Failure, GuestCall, Output, Reach, ToolInfo, ToolRun, TurnExtension, TurnHandle,
 };
-use escrow_agent::policy::{Effect, Source};
+use escrow_agent::policy::{Effect, TaintSource};
 use escrow_agent::{Mode, Pending, ToolKind};
 use escrow_sql::{Risk, Schema, Script};
 use serde::Deserialize;
@@ -29,12 +29,12 @@ pub(super) struct SqlGuest {
 
 impl SqlGuest {
     pub(super) fn new(turn: TurnHandle<'_>) -> Self {
-        let target = Target::of(turn.workspace()).ok().flatten();
+        let target = Target::of(turn.project()).ok().flatten();
         Self { is_linked: target.is_some(), is_supabase: target.is_some_and(|it| it.is_supabase()) }
     }
 }
 
-impl Guest for SqlGuest {
+impl TurnExtension for SqlGuest {
     fn instructions(&self, turn: TurnHandle<'_>) -> String {
         if !self.is_linked || turn.mode() != Mode::Build {
             return String::new();
@@ -98,7 +98,7 @@ impl Guest for SqlGuest {
 }
 
 fn linked(turn: TurnHandle<'_>) -> Result<Target, Failure> {
-    Target::of(turn.workspace())?.ok_or_else(|| Failure(UNLINKED.into()))
+    Target::of(turn.project())?.ok_or_else(|| Failure(UNLINKED.into()))
 }
 
 fn using(target: &Target, sql: &str) -> Effect {
@@ -194,7 +194,7 @@ async fn schema_of(
     let schema = turn.stop().run_until_cancelled(target.schema(request)).await;
     // The local schema is the project's own migrations.
     if !target.is_local() {
-        turn.taint(Source::Database);
+        turn.taint(TaintSource::Database);
     }
     Ok(describe(target, &schema.ok_or_else(|| Failure("Interrupted.".into()))??, table))
 }

@@ -1,7 +1,7 @@
 //! The database's side of a landing, a recovery, an undo and a redo.
 
 use escrow_agent::extension::{BoxFuture, Commit, Database, Permit, Reversal, Uncommitted};
-use escrow_agent::{NewerRows, Sql, TurnRecord, Way, Workspace};
+use escrow_agent::{NewerRows, OpenProject, Sql, TurnRecord, Way};
 use escrow_sql::{Report, Request, Schema, Script, Undelivered};
 use escrow_store::TurnId;
 
@@ -18,11 +18,11 @@ pub(super) fn committing(marker: &str, batches: &[Sql]) -> Result<Request> {
     Ok(request.recording(batches.iter().flat_map(migrations::records)))
 }
 
-fn target_of(workspace: &Workspace, commit: &Commit<'_>) -> Result<Target> {
+fn target_of(project: &OpenProject, commit: &Commit<'_>) -> Result<Target> {
     let name = commit.batches.first().map_or("", |batch| &batch.database);
     let other = commit.batches.iter().find(|batch| batch.database != name);
-    other.map_or(Ok(()), |batch| Target::named(workspace, &batch.database).map(drop))?;
-    Target::named(workspace, name)
+    other.map_or(Ok(()), |batch| Target::named(project, &batch.database).map(drop))?;
+    Target::named(project, name)
 }
 
 fn failed(why: impl ToString) -> Uncommitted {
@@ -63,12 +63,12 @@ async fn commit_locally(
 impl Database for Databases {
     fn commit<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         commit: &'a Commit<'a>,
         _permit: &'a Permit,
     ) -> BoxFuture<'a, Result<String, Uncommitted>> {
         Box::pin(async move {
-            let target = target_of(workspace, commit).map_err(failed)?;
+            let target = target_of(project, commit).map_err(failed)?;
             let request = committing(commit.marker, commit.batches).map_err(failed)?;
             let report = match &target {
                 Target::Local(local) => commit_locally(local, commit, &request).await?,
@@ -91,11 +91,11 @@ impl Database for Databases {
 
     fn has_committed<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         commit: &'a Commit<'a>,
     ) -> BoxFuture<'a, Result<bool, String>> {
         let find = async move {
-            let target = target_of(workspace, commit)?;
+            let target = target_of(project, commit)?;
             let found = target.report(Request::settle(commit.marker)).await?.committed_before;
             if let Target::Local(local) = &target {
                 let mut lease = local.lease().await?;
@@ -108,12 +108,12 @@ impl Database for Databases {
 
     fn newer_rows<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         turn: TurnId,
         way: Way,
     ) -> BoxFuture<'a, Result<Option<String>, String>> {
         let compare = async move {
-            let local = Local::live(workspace);
+            let local = Local::live(project);
             let Some(snapshot) = local.history()?.find(turn, Side::after(way)) else {
                 return Ok(None);
             };
@@ -125,13 +125,13 @@ impl Database for Databases {
 
     fn will_reverse<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         record: &'a TurnRecord,
         way: Way,
         rows: NewerRows,
     ) -> BoxFuture<'a, Result<Reversal, String>> {
         let prepare = async move {
-            let (local, turn) = (Local::live(workspace), record.turn.id);
+            let (local, turn) = (Local::live(project), record.turn.id);
             let mut notices = stays(&record.details.committed_sql, way);
             if rows == NewerRows::Keep {
                 local.abandon_restore(turn).await?;

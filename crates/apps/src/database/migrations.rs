@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use escrow_agent::extension::{Settling, TurnHandle};
-use escrow_agent::{Pending, Sql, Workspace};
+use escrow_agent::{OpenProject, Pending, Sql};
 use escrow_sql::{Remote, Script, Undelivered, check_atomic, literal};
 use escrow_stage::{ChangeKind, RelPath};
 
@@ -50,8 +50,8 @@ impl Migration {
         Ok(Self { name: name.into(), sql })
     }
 
-    pub(super) fn landed(workspace: &Workspace, name: &str) -> Result<Self> {
-        Self::new(name, &workspace.read(format!("{FOLDER}/{name}"), MAX_BYTES)?)
+    pub(super) fn landed(project: &OpenProject, name: &str) -> Result<Self> {
+        Self::new(name, &project.read(format!("{FOLDER}/{name}"), MAX_BYTES)?)
     }
 
     pub(super) fn path(&self) -> String {
@@ -108,8 +108,8 @@ pub(crate) fn name_at(path: &str) -> Option<&str> {
 }
 
 /// The names of the project's migration files, in order.
-pub(super) fn landed_names(workspace: &Workspace) -> Vec<String> {
-    let entries = workspace.root().join(FOLDER).read_dir().into_iter().flatten().flatten();
+pub(super) fn landed_names(project: &OpenProject) -> Vec<String> {
+    let entries = project.root().join(FOLDER).read_dir().into_iter().flatten().flatten();
     let mut names: Vec<String> =
         entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     names.retain(|name| name_at(&format!("{FOLDER}/{name}")).is_some());
@@ -135,22 +135,21 @@ pub(crate) async fn unapplied_migrations(
 
 /// Runs `migrations` on the database at `url`, each in a transaction of its own. It stops at the first that fails.
 pub(crate) async fn migrate(
-    workspace: &Workspace,
+    project: &OpenProject,
     url: &str,
     migrations: &[Migration],
 ) -> Result<()> {
-    run(workspace, &at(url)?, migrations).await
+    run(project, &at(url)?, migrations).await
 }
 
 pub(super) async fn run(
-    workspace: &Workspace,
+    project: &OpenProject,
     target: &Target,
     migrations: &[Migration],
 ) -> Result<()> {
     migrations.iter().try_for_each(Migration::check)?;
     for migration in migrations {
-        workspace
-            .record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
+        project.record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
         target.send(&migration.query(), TIME).await.map_err(|why| migration.failed(why))?;
     }
     Ok(())
@@ -167,7 +166,7 @@ pub(super) fn next_path(turn: TurnHandle<'_>, target: &Target, script: &Script) 
     let folder = RelPath::new(if target.is_supabase() { SUPABASE_FOLDER } else { FOLDER })?;
     let present = turn.stage().walk(&folder).into_iter().flatten().map(|entry| entry.path);
     // An undo removes the file, but a database may still have its name on record.
-    let past = turn.workspace().turns(None, REMEMBERED_TURNS)?.into_iter();
+    let past = turn.project().turns(None, REMEMBERED_TURNS)?.into_iter();
     let past = past
         .flat_map(|it| it.details.committed_sql)
         .filter_map(|it| RelPath::new(it.migration?).ok());
@@ -215,7 +214,7 @@ pub(super) fn written_by_hand(turn: &Settling<'_>) -> Vec<Pending> {
         .map(|change| &change.path)
         .filter(|path| name_at(path).is_some() && !is_queued(path))
         .collect();
-    if paths.is_empty() || !matches!(Target::of(turn.workspace), Ok(Some(Target::Local(_)))) {
+    if paths.is_empty() || !matches!(Target::of(turn.project), Ok(Some(Target::Local(_)))) {
         return Vec::new();
     }
     paths.sort();

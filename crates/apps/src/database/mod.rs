@@ -15,13 +15,13 @@ mod versions;
 use std::sync::Arc;
 
 use escrow_agent::Pending;
-use escrow_agent::extension::{Database, Extension, Guest, Settling, TurnHandle};
+use escrow_agent::extension::{Database, Extension, Settling, TurnExtension, TurnHandle};
 
 pub use self::data::{Data, DataColumn, DataKind, DataOverview, DataRows, DataTable};
 pub(crate) use self::local::{Side, forget};
 pub use self::migrations::Migration;
 pub(crate) use self::migrations::{migrate, name_at as migration_at, unapplied_migrations};
-pub(crate) use self::serving::{Serving, Source};
+pub(crate) use self::serving::{DataSource, Serving};
 pub(crate) use self::versions::Rewind;
 
 /// Gives every turn `execute_sql`. Where no database is linked, that costs a few looks at the disk.
@@ -32,7 +32,7 @@ impl Extension for Databases {
         "databases"
     }
 
-    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>> {
+    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
         Some(Arc::new(guest::SqlGuest::new(turn)))
     }
 

@@ -1,7 +1,7 @@
 //! One call of `execute_sql`: a read is answered, and a write is tried, rolled back and queued for the landing.
 
 use escrow_agent::extension::{Failure, TurnHandle};
-use escrow_agent::policy::{Effect, Source};
+use escrow_agent::policy::{Effect, TaintSource};
 use escrow_agent::{Pending, Sql};
 use escrow_sql::{Bounds, Report, Request, Risk, Schema, Script};
 use escrow_stage::RelPath;
@@ -103,13 +103,13 @@ impl Rehearsal {
         };
         let report = outcome.map_err(|failure| {
             if failure.may_quote_data() {
-                turn.taint(Source::Database);
+                turn.taint(TaintSource::Database);
             }
             Failure(format!("The SQL failed, and none of this call was kept: {failure}"))
         })?;
         let mut lines: Vec<String> = report.results.iter().map(ToString::to_string).collect();
         if !lines.is_empty() {
-            turn.taint(Source::Database);
+            turn.taint(TaintSource::Database);
         }
         if may_write {
             lines.extend(self.queue(turn, &report).await?);

@@ -1,9 +1,9 @@
 //! Gives an app's server its local database: the real one, or a copy that is thrown away.
 
-use escrow_agent::{Sql, Workspace};
+use escrow_agent::{OpenProject, Sql};
 use escrow_sandbox::Command;
 
-use super::local::{Gate, Local, Seed};
+use super::local::{DatabaseListener, Local, Seed};
 use super::target::{Target, has_local};
 use super::versions::Rewind;
 use crate::app::App;
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 /// Which data a server is to see.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum DataSource {
     /// The app's own.
     Live,
     /// A copy, after this SQL.
@@ -20,13 +20,13 @@ pub(crate) enum Source {
     Version(String),
 }
 
-impl Source {
+impl DataSource {
     /// `None` if the server is to find its database by itself. Code that has not landed never gets the real one.
-    pub(crate) fn for_app(self, workspace: &Workspace) -> Option<Self> {
-        if !has_local(workspace) {
+    pub(crate) fn for_app(self, project: &OpenProject) -> Option<Self> {
+        if !has_local(project) {
             return None;
         }
-        match (self, Target::of(workspace)) {
+        match (self, Target::of(project)) {
             (Self::Live, Ok(Some(Target::Url(_))) | Err(_)) => None,
             // The turn's SQL is for Supabase, and the server keeps its own database beside that.
             (Self::Staged(_), Ok(Some(Target::Supabase(_)))) => Some(Self::Staged(Vec::new())),
@@ -36,39 +36,39 @@ impl Source {
 }
 
 /// A database that a command can reach for as long as this lives. It starts at the first connection.
-pub(crate) struct Serving(Option<Gate>);
+pub(crate) struct Serving(Option<DatabaseListener>);
 
 impl Serving {
     /// Lets `command` reach `source`, in place of any other `DATABASE_URL`.
     pub(crate) async fn open(
         app: &App,
-        source: Option<&Source>,
+        source: Option<&DataSource>,
         command: &mut Command,
     ) -> Result<Self> {
-        let workspace = app.workspace();
+        let project = app.project();
         let local = match source {
             None => return Ok(Self(None)),
-            Some(Source::Live) => Local::live(workspace),
-            Some(Source::Staged(batches)) => Local::copy(workspace, Seed::Live(batches.clone())),
-            Some(Source::Version(id)) => match app.rewind(id).await? {
-                Rewind::To(_, snapshot) => Local::copy(workspace, Seed::Snapshot(snapshot.number)),
-                _ => Local::copy(workspace, Seed::Live(Vec::new())),
+            Some(DataSource::Live) => Local::live(project),
+            Some(DataSource::Staged(batches)) => Local::copy(project, Seed::Live(batches.clone())),
+            Some(DataSource::Version(id)) => match app.rewind(id).await? {
+                Rewind::To(_, snapshot) => Local::copy(project, Seed::Snapshot(snapshot.number)),
+                _ => Local::copy(project, Seed::Live(Vec::new())),
             },
         };
-        let gate = Gate::open(local).await?;
+        let listener = DatabaseListener::open(local).await?;
         command
             .network
             .hosts
-            .push(format!("127.0.0.1:{}", gate.port).parse().map_err(Error::refused)?);
+            .push(format!("127.0.0.1:{}", listener.port).parse().map_err(Error::refused)?);
         command.env.retain(|(name, _)| name != "DATABASE_URL");
-        command.env.push(("DATABASE_URL".into(), gate.url()));
-        Ok(Self(Some(gate)))
+        command.env.push(("DATABASE_URL".into(), listener.url()));
+        Ok(Self(Some(listener)))
     }
 
     /// Starts it now, so that a failure is seen.
     pub(crate) async fn start(&self) -> Result<()> {
         match &self.0 {
-            Some(gate) => gate.local.ready().await.map(drop),
+            Some(listener) => listener.local.ready().await.map(drop),
             None => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
 
 use super::local::{self, Local};
@@ -39,8 +39,8 @@ pub(super) enum Target {
 
 impl Target {
     /// By what has landed, so that no turn can point its own SQL elsewhere.
-    pub(super) fn of(workspace: &Workspace) -> Result<Option<Self>> {
-        if let Some(url) = database_url(workspace)? {
+    pub(super) fn of(project: &OpenProject) -> Result<Option<Self>> {
+        if let Some(url) = database_url(project)? {
             let unusable = |why: String| {
                 Error::Invalid(format!("DATABASE_URL in the env file cannot be used: {why}"))
             };
@@ -49,15 +49,15 @@ impl Target {
             }
             return Ok(Some(Self::Url(Box::new(Remote::parse(&url).map_err(unusable)?))));
         }
-        if let Some(linked) = supabase::linked(workspace)? {
+        if let Some(linked) = supabase::linked(project)? {
             return Ok(Some(Self::Supabase(Box::new(linked))));
         }
-        Ok(has_local(workspace).then(|| Self::Local(Local::live(workspace))))
+        Ok(has_local(project).then(|| Self::Local(Local::live(project))))
     }
 
     /// The linked database, provided that it is still the one called `name`.
-    pub(super) fn named(workspace: &Workspace, name: &str) -> Result<Self> {
-        Self::of(workspace)?.filter(|target| target.name() == name).ok_or_else(|| {
+    pub(super) fn named(project: &OpenProject, name: &str) -> Result<Self> {
+        Self::of(project)?.filter(|target| target.name() == name).ok_or_else(|| {
             Error::Refused(format!(
                 "it was written for {name}, which is no longer the linked database. Link that again, or discard the turn"
             ))
@@ -139,13 +139,13 @@ pub(super) fn understand(
 }
 
 /// Whether `package.json` asks for a database of Escrow's.
-pub(super) fn has_local(workspace: &Workspace) -> bool {
-    let manifest = workspace.read("package.json", MAX_MANIFEST_BYTES);
+pub(super) fn has_local(project: &OpenProject) -> bool {
+    let manifest = project.read("package.json", MAX_MANIFEST_BYTES);
     manifest.is_ok_and(|bytes| Manifest::parse(&bytes).wants_local_database())
 }
 
-fn database_url(workspace: &Workspace) -> Result<Option<String>> {
-    let mut variables = env_files::read(workspace, env_files::DEVELOPMENT)?;
+fn database_url(project: &OpenProject) -> Result<Option<String>> {
+    let mut variables = env_files::read(project, env_files::DEVELOPMENT)?;
     let mut url = variables.remove("DATABASE_URL").map(|it| it.value);
     // Many loaders let a value name other variables of the file, which may do the same.
     for (name, variable) in std::iter::repeat_n(&variables, MAX_NESTING).flatten() {

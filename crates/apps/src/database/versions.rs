@@ -47,7 +47,7 @@ impl App {
     }
 
     pub(crate) async fn rewind(&self, id: &str) -> Result<Rewind> {
-        let Ok(Some(target)) = Target::of(self.workspace()) else { return Ok(Rewind::Nothing) };
+        let Ok(Some(target)) = Target::of(self.project()) else { return Ok(Rewind::Nothing) };
         let history = match &target {
             Target::Local(local) => local.history()?.snapshots,
             _ => Vec::new(),
@@ -65,7 +65,7 @@ impl App {
         let name = target.name();
         Ok(match (target, found) {
             (Target::Local(local), Some(snapshot)) => Rewind::To(local, Box::new(snapshot)),
-            (Target::Local(_), None) if migrations != landed_names(self.workspace()) => Rewind::Stays(
+            (Target::Local(_), None) if migrations != landed_names(self.project()) => Rewind::Stays(
                 "No snapshot of the local database is left from that version, so it stays as it is.".into(),
             ),
             (Target::Url(_) | Target::Supabase(_), _) if differs => Rewind::Stays(format!(

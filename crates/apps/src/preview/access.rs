@@ -4,7 +4,7 @@
 //! env values, hold only while the person who gave them knew of every source.
 
 use escrow_agent::State;
-use escrow_agent::policy::{Grant, Source, Taint};
+use escrow_agent::policy::{Grant, Taint, TaintSource};
 use escrow_sandbox::{Command, HostRule};
 
 use crate::app::App;
@@ -44,7 +44,7 @@ impl Access {
     }
 
     pub(super) fn open(&self, command: &mut Command, app: &App) {
-        let env = app.workspace().engine().host_env();
+        let env = app.project().engine().host_env();
         command.network.hosts = self.hosts();
         for grant in &self.grants {
             match grant {
@@ -71,12 +71,12 @@ impl App {
     }
 
     pub(super) fn access(&self, showing: &Showing) -> Result<Access> {
-        let (workspace, record) = (self.workspace(), self.entry().load()?);
+        let (project, record) = (self.project(), self.entry().load()?);
         let mut taint = record.taint;
         if let Showing::Staged { turn } = showing
             && let Some(id) = self.staged_turn(turn)?.turn.conversation
         {
-            let state = workspace.engine().store().conversation_state::<State>(id);
+            let state = project.engine().store().conversation_state::<State>(id);
             let staged = state.map_err(Error::refused)?.unwrap_or_default().taint;
             // What that code writes in the mirror outlasts it, so its taint does too.
             if !staged.is_subset(&taint) {
@@ -84,14 +84,14 @@ impl App {
                 self.entry().update(|record| record.taint.extend(staged))?;
             }
         }
-        taint.remove(&Source::Project);
-        taint.extend((!workspace.is_trusted()?).then_some(Source::Project));
+        taint.remove(&TaintSource::Project);
+        taint.extend((!project.is_trusted()?).then_some(TaintSource::Project));
 
         let flags = self.0.hub.as_ref().map(|hub| hub.flags.clone()).unwrap_or_default();
         let holds =
             |name: &str| record.approvals.get(name).is_some_and(|known| taint.is_subset(known));
-        let despite_taint = workspace.grants_in_force(TOOL, &flags, taint.clone())?;
-        let mut untainted = workspace.grants_in_force(TOOL, &flags, Taint::new())?;
+        let despite_taint = project.grants_in_force(TOOL, &flags, taint.clone())?;
+        let mut untainted = project.grants_in_force(TOOL, &flags, Taint::new())?;
         untainted.retain(|it| match it {
             Grant::Net(rule) => !self.reaches_builder(rule),
             _ => matches!(it, Grant::Packages | Grant::Env(_) | Grant::Read(_)),
@@ -118,7 +118,7 @@ impl App {
     /// Whether the user has agreed to fetch exactly the packages that `recipe` lists.
     pub(crate) fn agreed_to_install(&self, recipe: &Recipe) -> Result<bool> {
         // The configuration's "never" outranks any yes.
-        let allowed = self.workspace().grants_in_force(TOOL, &[Grant::Packages], Taint::new())?;
+        let allowed = self.project().grants_in_force(TOOL, &[Grant::Packages], Taint::new())?;
         Ok(allowed.contains(&Grant::Packages)
             && self.entry().load()?.installs.contains(&recipe.fingerprint))
     }
@@ -130,8 +130,8 @@ impl App {
         showing: &Showing,
         wanted: Option<String>,
     ) -> Result<()> {
-        let (workspace, access) = (self.workspace(), self.access(showing)?);
-        let remember = |grant: Grant| workspace.grant(&grant).map(|()| vec![grant.to_string()]);
+        let (project, access) = (self.project(), self.access(showing)?);
+        let remember = |grant: Grant| project.grant(&grant).map(|()| vec![grant.to_string()]);
         let names = match permission {
             Permission::Packages => remember(Grant::Packages)?,
             Permission::Host { host } => {
@@ -147,13 +147,13 @@ impl App {
             Permission::Secrets => vec![SECRETS.to_owned()],
             Permission::Resume => access.suspended,
             Permission::NoSecrets => {
-                workspace.record_action("revoke", "the real env values, for the preview")?;
+                project.record_action("revoke", "the real env values, for the preview")?;
                 return self.entry().update(|record| drop(record.approvals.remove(SECRETS)));
             }
             Permission::Install => {
                 let wanted = wanted
                     .ok_or_else(|| Error::refused("the preview is not waiting for an install"))?;
-                workspace.record_action("approval", &format!("the preview's install {wanted}"))?;
+                project.record_action("approval", &format!("the preview's install {wanted}"))?;
                 return self.entry().update(|record| {
                     record.installs.insert(0, wanted);
                     record.installs.truncate(REMEMBERED_INSTALLS);
@@ -162,7 +162,7 @@ impl App {
         };
         let sources: Vec<String> = access.taint.iter().map(ToString::to_string).collect();
         let detail = format!("{} for the preview, given: {}", names.join(", "), sources.join("; "));
-        workspace.record_action("grant", &detail)?;
+        project.record_action("grant", &detail)?;
         self.entry().update(|record| {
             record.approvals.extend(names.into_iter().map(|name| (name, access.taint.clone())));
         })

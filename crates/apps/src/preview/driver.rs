@@ -8,13 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::access::Access;
 use crate::app::App;
-use crate::database::{Serving, Source};
+use crate::database::{DataSource, Serving};
 use crate::error::{Error, Result};
 use crate::locked;
+use crate::mirror::{AppMirror, PREVIEW};
 use crate::proxy::{Proxy, Upstream};
 use crate::recipe::Recipe;
 use crate::server::Server;
-use crate::site::{PREVIEW, Site};
 use crate::types::{AppEvent, Commands, LogLevel, PreviewState, SecretAccess, Showing};
 
 const LOOK_EVERY: Duration = Duration::from_millis(400);
@@ -23,8 +23,8 @@ const TELL_EVERY: Duration = Duration::from_millis(200);
 pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: CancellationToken) {
     let failed =
         |error: Error| PreviewState::Failed { reason: sentence(&error), log: String::new() };
-    let mut site = match Site::open(&app, PREVIEW, app.0.console.clone()).await {
-        Ok(site) => site,
+    let mut mirror = match AppMirror::open(&app, PREVIEW, app.0.console.clone()).await {
+        Ok(mirror) => mirror,
         Err(error) => return app.set_state(failed(error)),
     };
     let end = tokio::select! {
@@ -32,9 +32,9 @@ pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: Cancel
         () = tell(&app, &proxy) => {
             Some(PreviewState::Stopped { reason: "The preview was stopped, because nobody was using it.".into() })
         }
-        Err(error) = drive(&app, &proxy, &mut site, from_scratch) => Some(failed(error)),
+        Err(error) = drive(&app, &proxy, &mut mirror, from_scratch) => Some(failed(error)),
     };
-    site.close().await;
+    mirror.close().await;
     end.into_iter().for_each(|state| app.set_state(state));
 }
 
@@ -42,7 +42,7 @@ pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: Cancel
 async fn tell(app: &App, proxy: &Proxy) {
     let console = &app.0.console;
     let (mut told, mut errors) = (console.mark(), console.errors());
-    while proxy.idle_for().min(locked(&app.0.preview.board).used.elapsed()) < app.patience().idle {
+    while proxy.idle_for().min(locked(&app.0.preview.board).used.elapsed()) < app.timeouts().idle {
         tokio::time::sleep(TELL_EVERY).await;
         let entries = console.since(told);
         if let Some(last) = entries.last() {
@@ -59,16 +59,16 @@ async fn tell(app: &App, proxy: &Proxy) {
 async fn drive(
     app: &App,
     proxy: &Proxy,
-    site: &mut Site,
+    mirror: &mut AppMirror,
     from_scratch: bool,
 ) -> Result<Infallible> {
     if from_scratch {
-        site.reset().await?;
+        mirror.reset().await?;
     }
-    let mut driver = Driver { app, proxy, site, pause: LOOK_EVERY };
+    let mut driver = Driver { app, proxy, mirror, pause: LOOK_EVERY };
     loop {
         let plan = driver.plan().await?;
-        let mark = driver.site.console.mark();
+        let mark = driver.mirror.console.mark();
         if let Some(state) = driver.serve(&plan, mark).await? {
             proxy.set_upstream(Upstream::Nothing);
             app.set_state(state);
@@ -85,7 +85,7 @@ struct Plan {
     recipe: Recipe,
     access: Access,
     may_fetch: bool,
-    database: Option<Source>,
+    database: Option<DataSource>,
 }
 
 /// What the person wants to see, read once so that the files and the data agree.
@@ -107,7 +107,7 @@ enum Seen {
 struct Driver<'a> {
     app: &'a App,
     proxy: &'a Proxy,
-    site: &'a mut Site,
+    mirror: &'a mut AppMirror,
     pause: Duration,
 }
 
@@ -116,11 +116,11 @@ impl Driver<'_> {
     async fn plan(&mut self) -> Result<Plan> {
         let view = self.view();
         self.follow(&view, true).await?;
-        let (commands, recipe) = (self.app.entry().load()?.commands, self.site.recipe()?);
+        let (commands, recipe) = (self.app.entry().load()?.commands, self.mirror.recipe()?);
         let access = self.access()?;
-        self.site.holds_secrets = access.secrets == SecretAccess::Given;
-        self.site.console.set_redactor(self.app.workspace().redactor()?);
-        self.site.console.forget_errors();
+        self.mirror.holds_secrets = access.secrets == SecretAccess::Given;
+        self.mirror.console.set_redactor(self.app.project().redactor()?);
+        self.mirror.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
         let (may_fetch, database) =
             (self.may_fetch(&recipe, &access)?, self.database(&view.showing));
@@ -129,7 +129,7 @@ impl Driver<'_> {
 
     /// Runs the app until the plan changes, or gives the state in which it waits for a change.
     async fn serve(&mut self, plan: &Plan, mark: u64) -> Result<Option<PreviewState>> {
-        let (console, recipe) = (self.site.console.clone(), &plan.recipe);
+        let (console, recipe) = (self.mirror.console.clone(), &plan.recipe);
         let failed = |reason: String| {
             let log = console.tail(mark);
             console.say(LogLevel::Error, &reason);
@@ -139,7 +139,7 @@ impl Driver<'_> {
             return failed("Escrow cannot tell how to start this app. Give it a start command, or an index.html.".into());
         }
         let Some(start) = &recipe.start else {
-            self.proxy.set_upstream(Upstream::Files(self.site.files.clone()));
+            self.proxy.set_upstream(Upstream::Files(self.mirror.files.clone()));
             // A page from the plan before can be loaded again only now that there are files to serve.
             if self.app.preview().state == PreviewState::Running {
                 self.reload();
@@ -153,15 +153,15 @@ impl Driver<'_> {
                 }
             }
         };
-        if let Err(error) = self.site.check_programs(recipe) {
+        if let Err(error) = self.mirror.check_programs(recipe) {
             return failed(error.to_string());
         }
-        if !self.site.is_installed(recipe) {
+        if !self.mirror.is_installed(recipe) {
             self.app.set_state(PreviewState::Installing);
-            let status = self.site.install(recipe, plan.may_fetch).await?;
+            let status = self.mirror.install(recipe, plan.may_fetch).await?;
             if status.success() {
                 // An install takes long enough for the app to have changed.
-                return match self.site.is_installed(&self.site.recipe()?) {
+                return match self.mirror.is_installed(&self.mirror.recipe()?) {
                     true => Ok(None),
                     false => failed("The install command ended, but left no packages.".into()),
                 };
@@ -178,14 +178,14 @@ impl Driver<'_> {
         }
 
         self.app.set_state(PreviewState::Starting);
-        let mut command = self.site.command(start);
+        let mut command = self.mirror.command(start);
         plan.access.open(&mut command, self.app);
         let database = Serving::open(self.app, plan.database.as_ref(), &mut command).await?;
         let grants: Vec<String> = plan.access.grants.iter().map(ToString::to_string).collect();
         let detail =
             format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), plan.access.secrets);
-        self.app.workspace().record_action("preview", &detail)?;
-        let mut server = Server::start(self.site, command, self.app.patience()).await?;
+        self.app.project().record_action("preview", &detail)?;
+        let mut server = Server::start(self.mirror, command, self.app.timeouts()).await?;
         let (listening, started) = tokio::join!(server.listening(), database.start());
         if let Err(error) = started {
             console.say(LogLevel::Error, &format!("The app has no database: {error}"));
@@ -217,7 +217,7 @@ impl Driver<'_> {
             let is_web =
                 [80, 443].contains(&tried.port) && tried.host.parse::<std::net::IpAddr>().is_err();
             let is_web = is_web && tried.host != "localhost";
-            self.site.console.block(if is_web {
+            self.mirror.console.block(if is_web {
                 tried.host
             } else {
                 format!("{}:{}", tried.host, tried.port)
@@ -239,8 +239,8 @@ impl Driver<'_> {
         if !changed && !woken {
             return Ok(Seen::Nothing);
         }
-        let recipe = self.site.recipe()?;
-        let lost_packages = server.is_some() && !self.site.is_installed(&recipe);
+        let recipe = self.mirror.recipe()?;
+        let lost_packages = server.is_some() && !self.mirror.is_installed(&recipe);
         let may_fetch_now = server.is_none() && self.may_fetch(&recipe, &access)? != plan.may_fetch;
         let is_outdated =
             (&recipe.start, &recipe.fingerprint) != (&plan.recipe.start, &plan.recipe.fingerprint);
@@ -266,7 +266,7 @@ impl Driver<'_> {
         let View { showing, version, peek } = view.clone();
         let stage = match showing {
             Showing::Staged { turn } => match self.app.staged_turn(&turn) {
-                Ok(it) if self.app.workspace().is_at_work(it.turn.id) && !peek && !thorough => {
+                Ok(it) if self.app.project().is_at_work(it.turn.id) && !peek && !thorough => {
                     return Ok(false);
                 }
                 Ok(_) => Some(turn),
@@ -274,7 +274,7 @@ impl Driver<'_> {
             },
             _ => version,
         };
-        let changed = match self.site.follow(stage, thorough || peek).await {
+        let changed = match self.mirror.follow(stage, thorough || peek).await {
             Err(error) if matches!(error.of_stage(), Some(escrow_stage::Error::CommandRunning)) => {
                 locked(&self.app.0.preview.board).peek |= peek || thorough;
                 return Ok(false);
@@ -286,7 +286,7 @@ impl Driver<'_> {
                 .iter()
                 .any(|it| escrow_text::env::is_env_file(&it.file_name().to_string_lossy()))
             {
-                self.site.console.set_redactor(self.app.workspace().redactor()?);
+                self.mirror.console.set_redactor(self.app.project().redactor()?);
             }
             self.app.emit(|app| AppEvent::Files { app });
         }
@@ -307,27 +307,27 @@ impl Driver<'_> {
         access.inspect(|access| self.app.publish_access(access))
     }
 
-    fn database(&self, showing: &Showing) -> Option<Source> {
+    fn database(&self, showing: &Showing) -> Option<DataSource> {
         let source = match showing.clone() {
-            Showing::Landed => Source::Live,
-            Showing::Version { id } => Source::Version(id),
+            Showing::Landed => DataSource::Live,
+            Showing::Version { id } => DataSource::Version(id),
             Showing::Staged { turn } => {
                 let record = self.app.staged_turn(&turn);
-                Source::Staged(record.map(|it| it.details.pending_sql()).unwrap_or_default())
+                DataSource::Staged(record.map(|it| it.details.pending_sql()).unwrap_or_default())
             }
         };
-        source.for_app(self.app.workspace())
+        source.for_app(self.app.project())
     }
 
     /// Asked before the files come in, so that code which has not landed never meets the real data.
     fn has_other_data(&self, plan: &Plan, showing: &Showing) -> bool {
         let is_at_work = match showing {
             Showing::Staged { turn } => {
-                turn.parse().is_ok_and(|it| self.app.workspace().is_at_work(it))
+                turn.parse().is_ok_and(|it| self.app.project().is_at_work(it))
             }
             _ => false,
         };
-        let is_half_done = is_at_work && matches!(plan.database, Some(Source::Staged(_)));
+        let is_half_done = is_at_work && matches!(plan.database, Some(DataSource::Staged(_)));
         !is_half_done && self.database(showing) != plan.database
     }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use escrow_agent::TurnRecord;
 use escrow_sandbox::HostRule;
 use escrow_stage::Stage;
-use escrow_store::TurnState;
+use escrow_store::TurnStatus;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -180,8 +180,8 @@ impl App {
 
     fn staged_turn(&self, turn: &str) -> Result<TurnRecord> {
         let gone = || Error::NotFound("that turn has nothing staged to show".into());
-        let record = self.workspace().turn(turn.parse().map_err(|_| gone())?)?;
-        matches!(record.turn.state, TurnState::Held | TurnState::Running)
+        let record = self.project().turn(turn.parse().map_err(|_| gone())?)?;
+        matches!(record.turn.state, TurnStatus::Held | TurnStatus::Running)
             .then_some(record)
             .ok_or_else(gone)
     }

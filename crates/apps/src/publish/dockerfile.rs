@@ -55,15 +55,15 @@ impl Publisher {
             stage.write(&list, format!("{old}{gap}{added}").as_bytes())?;
             Ok(stage.write(&path, dockerfile.as_bytes())?)
         };
-        let root = self.workspace.root();
+        let root = self.project.root();
         let commits =
-            crate::registry::Entry::of(&self.workspace).exists() && root.join(".git").exists();
-        let applied = self.workspace.edit("Add a Dockerfile", commits, write).await?;
+            crate::registry::Entry::of(&self.project).exists() && root.join(".git").exists();
+        let applied = self.project.edit("Add a Dockerfile", commits, write).await?;
         Ok(applied.changes.iter().map(|change| change.path.clone()).collect())
     }
 
     fn dockerfile(&self) -> Result<String> {
-        let has = |path: &str| self.workspace.root().join(path).exists();
+        let has = |path: &str| self.project.root().join(path).exists();
         let package = Manifest::parse(self.text("package.json").as_bytes());
         let is_server = package.has_script("start") && !package.depends_on("react-scripts");
         if !is_server && !package.has_script("build") {
@@ -84,7 +84,7 @@ impl Publisher {
             _ if has("package-lock.json") => "npm ci",
             _ => "npm install",
         };
-        let names = env_files::read(&self.workspace, env_files::PRODUCTION)?.into_keys();
+        let names = env_files::read(&self.project, env_files::PRODUCTION)?.into_keys();
         let is_argument =
             |name: &String| leaks::is_public_name(name) && crate::secrets::check_name(name).is_ok();
         let public: std::collections::BTreeSet<String> = names.filter(is_argument).collect();

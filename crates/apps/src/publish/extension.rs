@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use escrow_agent::extension::{
-    BoxFuture, Extension, Failure, Guest, GuestCall, Output, Permit, Reach, Settling, ToolInfo,
-    ToolRun, TurnHandle,
+    BoxFuture, Extension, Failure, GuestCall, Output, Permit, Reach, Settling, ToolInfo, ToolRun,
+    TurnExtension, TurnHandle,
 };
-use escrow_agent::policy::{Effect, Source};
-use escrow_agent::{Link, Mode, Pending, ToolKind, Workspace};
+use escrow_agent::policy::{Effect, TaintSource};
+use escrow_agent::{Channel, Mode, OpenProject, Pending, ToolKind};
 use escrow_store::Actor;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,10 +25,9 @@ impl Extension for PublishExtension {
         "publish"
     }
 
-    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn Guest>> {
-        let links = Links::load(turn.workspace())
-            .inspect_err(|error| turn.warn(&error.to_string()))
-            .ok()?;
+    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
+        let links =
+            Links::load(turn.project()).inspect_err(|error| turn.warn(&error.to_string())).ok()?;
         if links.remote.is_none() && links.supabase.is_none() {
             return None;
         }
@@ -39,7 +38,7 @@ impl Extension for PublishExtension {
         // What git ignores is never deployed, so a change to it calls for no deployment.
         let paths = || turn.changes.iter().filter(|it| !it.local).map(|it| it.path.as_str());
         let wanted = paths().any(|path| path.starts_with(functions::FOLDER));
-        let project = wanted.then(|| Links::load(turn.workspace).ok()?.supabase).flatten();
+        let project = wanted.then(|| Links::load(turn.project).ok()?.supabase).flatten();
         let Some(project) = project.filter(supabase::is_hosted) else { return Vec::new() };
         let names = Vec::from_iter(functions::touched(turn.stage, paths()));
         let deploy = Pending::Deploy {
@@ -51,13 +50,13 @@ impl Extension for PublishExtension {
 
     fn after_landing<'a>(
         &'a self,
-        workspace: &'a Workspace,
+        project: &'a OpenProject,
         pending: &'a Pending,
         permit: &'a Permit,
-        _link: &'a Link,
+        _channel: &'a Channel,
     ) -> BoxFuture<'a, Option<Result<String, String>>> {
         Box::pin(async move {
-            let publisher = Publisher::acting(workspace, Actor::Escrow, Some(permit.approver()));
+            let publisher = Publisher::acting(project, Actor::Escrow, Some(permit.approver()));
             let done = match pending {
                 Pending::Push { remote, branch } => publisher.push_queued(remote, branch).await,
                 Pending::Deploy { target, detail } => {
@@ -93,12 +92,12 @@ impl Publisher {
     }
 }
 
-impl Guest for Links {
+impl TurnExtension for Links {
     fn instructions(&self, turn: TurnHandle<'_>) -> String {
         let Some(project) = self.supabase.as_ref().filter(|_| turn.mode() == Mode::Build) else {
             return String::new();
         };
-        let prefix = Publisher::new(turn.workspace()).public_prefix();
+        let prefix = Publisher::new(turn.project()).public_prefix();
         let functions = if supabase::is_hosted(project) {
             " An edge function is supabase/functions/NAME/index.ts. Escrow deploys it when your changes land, and it admits only callers with a valid JWT."
         } else {
@@ -167,7 +166,7 @@ impl GuestCall for Call {
             let turn = run.turn;
             let acting = |tool: &str| {
                 Publisher::acting(
-                    turn.workspace(),
+                    turn.project(),
                     Actor::Tool(tool.into()),
                     Some(run.permit.approver()),
                 )
@@ -199,7 +198,7 @@ impl GuestCall for Call {
                     if lines.is_empty() {
                         return Ok(Output::text("That log has no line from the last day."));
                     }
-                    turn.taint(Source::Logs);
+                    turn.taint(TaintSource::Logs);
                     Ok(Output::text(
                         lines
                             .iter()

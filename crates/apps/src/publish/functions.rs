@@ -17,7 +17,7 @@ impl Publisher {
     pub async fn deploy_functions(&self, names: &[String]) -> Result<Vec<String>> {
         let (supabase, project) =
             self.hosted_supabase("copy them to volumes/functions on its server")?;
-        let functions = self.workspace.look(|view| {
+        let functions = self.project.look(|view| {
             let (all, files) = (all_in(view), files_in(view)?);
             if let Some(unknown) = names.iter().find(|name| !all.contains(*name)) {
                 return Err(Error::NotFound(format!(

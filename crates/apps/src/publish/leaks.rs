@@ -38,13 +38,13 @@ pub(super) struct Secrets {
 impl Secrets {
     /// Those that Escrow holds, those of the environment, and those of the project's env files.
     pub(super) fn of(publisher: &Publisher) -> Result<Self> {
-        let (workspace, mut secrets) = (&publisher.workspace, Self::default());
-        let store = workspace.engine().store();
+        let (project, mut secrets) = (&publisher.project, Self::default());
+        let store = project.engine().store();
         for name in store.secret_names().map_err(escrow_agent::Error::from)? {
             let value = store.secret(&name).map_err(escrow_agent::Error::from)?;
             secrets.add("a key that Escrow holds", value);
         }
-        for (name, value) in workspace.engine().host_env().iter() {
+        for (name, value) in project.engine().host_env().iter() {
             let is_path = value.starts_with(['/', '~']);
             if !is_path
                 && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
@@ -53,8 +53,8 @@ impl Secrets {
                 secrets.learn(name, value);
             }
         }
-        let is_file = |path: &&RelPath| workspace.root().join(path.as_path()).is_file();
-        workspace.look(|view| {
+        let is_file = |path: &&RelPath| project.root().join(path.as_path()).is_file();
+        project.look(|view| {
             view.project().env_files()?.iter().filter(is_file).try_for_each(|path| {
                 match view.reveal(path) {
                     Ok(bytes) => {
@@ -64,7 +64,7 @@ impl Secrets {
                         Ok(())
                     }
                     // Escrow reads nothing through a symlink that leaves the project.
-                    Err(_) if workspace.root().join(path.as_path()).is_symlink() => Ok(()),
+                    Err(_) if project.root().join(path.as_path()).is_symlink() => Ok(()),
                     Err(error) => Err(error),
                 }
             })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_services::Address;
 use serde::{Deserialize, Serialize};
 
@@ -54,24 +54,24 @@ impl Hosted {
 }
 
 /// Drops every link of a project.
-pub(crate) fn forget(workspace: &Workspace) -> Result<()> {
-    let file = workspace.data().join(FILE);
+pub(crate) fn forget(project: &OpenProject) -> Result<()> {
+    let file = project.data().join(FILE);
     if file.exists() { fs::remove_file(&file).at(&file) } else { Ok(()) }
 }
 
 impl Links {
-    pub(super) fn load(workspace: &Workspace) -> Result<Self> {
-        Ok(versioned::read(&workspace.data().join(FILE), REMEDY)?.unwrap_or_default())
+    pub(super) fn load(project: &OpenProject) -> Result<Self> {
+        Ok(versioned::read(&project.data().join(FILE), REMEDY)?.unwrap_or_default())
     }
 
-    pub(super) fn update(workspace: &Workspace, change: impl FnOnce(&mut Self)) -> Result<()> {
+    pub(super) fn update(project: &OpenProject, change: impl FnOnce(&mut Self)) -> Result<()> {
         // The folder is the stage's too, which has its own ways of locking it.
-        let lock = workspace.data().join("links.lock");
-        fs::create_dir_all(workspace.data()).at(workspace.data())?;
+        let lock = project.data().join("links.lock");
+        fs::create_dir_all(project.data()).at(project.data())?;
         let _held = File::create(&lock).and_then(|file| file.lock().map(|()| file)).at(&lock)?;
-        let mut links = Self::load(workspace)?;
+        let mut links = Self::load(project)?;
         change(&mut links);
-        versioned::write(&workspace.data().join(FILE), &links)
+        versioned::write(&project.data().join(FILE), &links)
     }
 
     pub(super) fn status(self) -> PublishStatus {

@@ -18,7 +18,7 @@ mod vercel;
 
 use std::sync::Arc;
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 pub use escrow_services::Service;
 pub use escrow_services::supabase::{SupabaseLine, SupabaseLog};
 use escrow_services::{Address, Api};
@@ -38,15 +38,15 @@ use crate::registry::Entry;
 /// Acts on one project's links. Every use of a token goes on the audit record first.
 #[derive(Clone)]
 pub struct Publisher {
-    workspace: Workspace,
+    project: OpenProject,
     actor: Actor,
     approver: Option<Approver>,
 }
 
 impl Publisher {
     /// For a person's own commands.
-    pub fn new(workspace: &Workspace) -> Self {
-        Self::acting(workspace, Actor::User, Some(Approver::Person))
+    pub fn new(project: &OpenProject) -> Self {
+        Self::acting(project, Actor::User, Some(Approver::Person))
     }
 
     /// For what a rule or an option has approved, in place of a person.
@@ -54,8 +54,8 @@ impl Publisher {
         Self { approver: Some(approver), ..self }
     }
 
-    fn acting(workspace: &Workspace, actor: Actor, approver: Option<Approver>) -> Self {
-        Self { workspace: workspace.clone(), actor, approver }
+    fn acting(project: &OpenProject, actor: Actor, approver: Option<Approver>) -> Self {
+        Self { project: project.clone(), actor, approver }
     }
 
     /// What the project is linked to. It asks no service.
@@ -119,31 +119,31 @@ impl Publisher {
     }
 
     fn links(&self) -> Result<Links> {
-        Links::load(&self.workspace)
+        Links::load(&self.project)
     }
 
     fn relink(&self, detail: &str, change: impl FnOnce(&mut Links)) -> Result<()> {
         self.record("link", detail)?;
-        Links::update(&self.workspace, change)
+        Links::update(&self.project, change)
     }
 
     fn login_for(&self, target: &ServiceTarget) -> Result<Login> {
-        Login::choose(self.workspace.engine(), target.service, target.address.as_deref())
+        Login::choose(self.project.engine(), target.service, target.address.as_deref())
     }
 
     fn api(&self, service: Service, address: &Address) -> Result<Api> {
-        let login = Login::choose(self.workspace.engine(), service, Some(&address.to_string()))?;
+        let login = Login::choose(self.project.engine(), service, Some(&address.to_string()))?;
         let publisher = self.clone();
         let witness =
             move |what: &str| publisher.record("service", what).map_err(|it| it.to_string());
-        Ok(Api::new(login.token(self.workspace.engine())?, Arc::new(witness))?)
+        Ok(Api::new(login.token(self.project.engine())?, Arc::new(witness))?)
     }
 
     fn record(&self, kind: &str, detail: &str) -> Result<()> {
-        let recorded = self.workspace.engine().store().audit(AuditRecord {
-            project: Some(self.workspace.root().to_owned()),
+        let recorded = self.project.engine().store().audit(AuditRecord {
+            project: Some(self.project.root().to_owned()),
             approver: self.approver.clone(),
-            detail: self.workspace.redactor()?.redact(detail).into_owned(),
+            detail: self.project.redactor()?.redact(detail).into_owned(),
             ..AuditRecord::new(kind, self.actor.clone())
         });
         Ok(recorded.map(drop).map_err(escrow_agent::Error::from)?)
@@ -151,20 +151,20 @@ impl Publisher {
 
     /// Sets a variable in the env file, as an edit that can be undone.
     async fn set_variable(&self, name: &str, value: &str) -> Result<()> {
-        let entry = Entry::of(&self.workspace);
-        App::new(entry, self.workspace.clone(), None).set_env(name, Some(value)).await
+        let entry = Entry::of(&self.project);
+        App::new(entry, self.project.clone(), None).set_env(name, Some(value)).await
     }
 
     /// A text file of the project, with secrets masked. Empty if it cannot be read.
     fn text(&self, path: &str) -> String {
-        let read = self.workspace.look(|view| view.project().read(path, 4 << 20));
+        let read = self.project.look(|view| view.project().read(path, 4 << 20));
         let bytes = read.ok().and_then(Result::ok).unwrap_or_default();
         escrow_text::decode(&bytes).map(|it| it.text().to_owned()).unwrap_or_default()
     }
 
     /// The folder's name, in the letters that every service takes.
     fn usual_name(&self) -> String {
-        let folder = self.workspace.root().file_name().unwrap_or_default().to_string_lossy();
+        let folder = self.project.root().file_name().unwrap_or_default().to_string_lossy();
         let words =
             folder.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let name = words.collect::<Vec<_>>().join("-").to_lowercase();

@@ -1,6 +1,6 @@
 //! A Supabase project, hosted or self-hosted: its link, its SQL and its logs.
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_services::supabase::{SelfHosted, Supabase, SupabaseLine, SupabaseLog};
 use escrow_services::{Problem, Service};
 use escrow_sql::Undelivered;
@@ -24,8 +24,8 @@ pub(crate) struct Linked {
 }
 
 /// With nothing linked, it costs one look at the disk.
-pub(crate) fn linked(workspace: &Workspace) -> Result<Option<Linked>> {
-    let publisher = Publisher::acting(workspace, Actor::Escrow, None);
+pub(crate) fn linked(project: &OpenProject) -> Result<Option<Linked>> {
+    let publisher = Publisher::acting(project, Actor::Escrow, None);
     Ok(publisher.links()?.supabase.map(|project| Linked { publisher, project }))
 }
 
@@ -74,7 +74,7 @@ impl Publisher {
         let (supabase, project) =
             self.hosted_supabase("read them with `docker compose logs` on its server")?;
         let mut lines = supabase.logs(&project.id, log, limit.clamp(1, MAX_LINES)).await?;
-        let redactor = self.workspace.redactor()?;
+        let redactor = self.project.redactor()?;
         for line in &mut lines {
             line.text = redactor.redact(&line.text).into_owned();
         }

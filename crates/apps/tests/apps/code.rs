@@ -27,7 +27,7 @@ async fn a_save_keeps_the_files_conventions_and_never_overwrites_another_edit() 
     assert_eq!(opened.text.as_deref(), Some("café\nb\n"));
     save(&app, "old.txt", "café\nNeedle é\n").await;
     assert_eq!(
-        std::fs::read(app.workspace().root().join("old.txt")).unwrap(),
+        std::fs::read(app.project().root().join("old.txt")).unwrap(),
         b"caf\xe9\r\nNeedle \xe9\r\n"
     );
     assert_eq!(app.versions().await.unwrap()[0].summary, "Edit old.txt");
@@ -116,7 +116,7 @@ async fn a_version_is_previewed_and_restored_as_a_new_one() {
     app.restore(&versions[2].id, escrow_agent::NewerRows::Ask).await.unwrap();
     serves(&app, "/", "Your page starts here").await;
     assert_eq!(app.preview().showing, Showing::Landed);
-    let root = app.workspace().root();
+    let root = app.project().root();
     assert_eq!(builder.git(root, &["diff", &versions[2].id, "HEAD"]), "");
     assert_eq!(builder.git(root, &["show", "HEAD~:style.css"]), "edited elsewhere");
     assert_eq!(
@@ -129,7 +129,7 @@ async fn a_restore_brings_back_the_executable_bit() {
     use std::os::unix::fs::PermissionsExt;
     let builder = Builder::new();
     let app = builder.create("html").await;
-    let root = app.workspace().root();
+    let root = app.project().root();
     let commit = |files: &[(&str, u32)]| {
         for (name, mode) in files {
             write(&app, name, "#!/bin/sh\n");
@@ -152,7 +152,7 @@ async fn a_restore_brings_back_the_executable_bit() {
 async fn a_restore_keeps_untracked_files_and_commits_no_env_file() {
     let builder = Builder::new();
     let app = builder.create("html").await;
-    let git = |arguments: &[&str]| builder.git(app.workspace().root(), arguments);
+    let git = |arguments: &[&str]| builder.git(app.project().root(), arguments);
     write(&app, "data.json", "sample");
     write(&app, ".env", "API_KEY=");
     git(&["add", "--force", "data.json", ".env"]);

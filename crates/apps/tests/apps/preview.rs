@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use escrow_agent::{Apply, Link, Outcome};
+use escrow_agent::{Apply, Channel, Outcome};
 use escrow_apps::{
-    App, AppEvent, Commands, Patience, Permission, PreviewState, Problem, ProblemKind,
+    App, AppEvent, Commands, Permission, PreviewState, PreviewTimeouts, Problem, ProblemKind,
     SecretAccess, Showing,
 };
 use escrow_testkit::{End, Reply};
@@ -41,7 +41,7 @@ async fn the_proxy_answers_only_its_own_origin_and_confines_each_page() {
     builder.world.write("private.txt", "outside");
     std::os::unix::fs::symlink(
         builder.world.path("private.txt"),
-        app.workspace().root().join("link.txt"),
+        app.project().root().join("link.txt"),
     )
     .unwrap();
     run(&app).await;
@@ -85,7 +85,7 @@ async fn the_builders_own_port_is_neither_offered_nor_granted() {
     builder.apps.served_on(4726);
     let app = builder.create("html").await;
     for grant in ["net:localhost:4726", "net:localhost:4727"] {
-        app.workspace().grant(&grant.parse().unwrap()).unwrap();
+        app.project().grant(&grant.parse().unwrap()).unwrap();
     }
     run(&app).await;
     let page = get(&app, "/").await;
@@ -133,7 +133,7 @@ async fn a_held_turn_is_shown_only_on_request() {
         Reply::text("and").ending(End::Length).after(move || _ = wait.lock().unwrap().recv());
     let watch = async {
         let is_written = || {
-            app.workspace().review(end.turn).ok()?.changes.changes()[0]
+            app.project().review(end.turn).ok()?.changes.changes()[0]
                 .after_content()
                 .unwrap()
                 .filter(|it| it == b"second draft")
@@ -146,7 +146,7 @@ async fn a_held_turn_is_shown_only_on_request() {
     tokio::join!(chat.say("Go on.", [Reply::write("new.html", "second draft"), last]), watch);
     serves(&app, "/new.html", "second draft").await;
 
-    app.workspace().apply(end.turn, Apply::default(), &Link::unattended(drop)).await.unwrap();
+    app.project().apply(end.turn, Apply::default(), &Channel::unattended(drop)).await.unwrap();
     until("the switch back", async || (app.preview().showing == Showing::Landed).then_some(()))
         .await;
     assert_eq!(app.versions().await.unwrap()[0].summary, "Add a page.");
@@ -189,7 +189,7 @@ async fn real_secrets_need_a_grant_which_taint_suspends() {
     serves(&app, "/", KEY).await;
 
     // An untrusted project's code is a source too.
-    app.workspace().distrust().unwrap();
+    app.project().distrust().unwrap();
     serves(&app, "/", "key=none").await;
     app.trust().unwrap();
     serves(&app, "/", KEY).await;
@@ -213,7 +213,7 @@ async fn a_tainted_turn_that_was_only_previewed_suspends_them_too() {
 
     app.show(Showing::Staged { turn: turn.to_string() }).await.unwrap();
     serves(&app, "/new.html", "staged").await;
-    app.workspace().discard(turn, &Link::unattended(drop)).unwrap();
+    app.project().discard(turn, &Channel::unattended(drop)).unwrap();
     serves(&app, "/new.html", "404").await;
     assert_eq!(app.preview().secrets, SecretAccess::Suspended);
 }
@@ -236,11 +236,15 @@ async fn a_server_that_fails_is_reported_and_tried_again_after_a_change() {
 async fn a_silent_or_flooding_server_is_stopped() {
     let brief = Duration::from_secs(1);
     let cases = [
-        ("sleep 600", Patience { start: brief, ..Patience::default() }, "did not listen"),
-        ("yes flood", Patience { flood: brief, ..Patience::default() }, "flooding"),
+        (
+            "sleep 600",
+            PreviewTimeouts { start: brief, ..PreviewTimeouts::default() },
+            "did not listen",
+        ),
+        ("yes flood", PreviewTimeouts { flood: brief, ..PreviewTimeouts::default() }, "flooding"),
     ];
-    for (start, patience, why) in cases {
-        let builder = Builder::with(&[], patience);
+    for (start, timeouts, why) in cases {
+        let builder = Builder::with(&[], timeouts);
         let app = builder.import(&[], Some(start)).await;
         app.start_preview().await.unwrap();
         has(&failure(&app).await.0, why);
@@ -267,7 +271,7 @@ async fn an_install_waits_for_a_yes() {
     assert!(matches!(settled(&app).await, PreviewState::NeedsInstall { .. }));
     app.allow(Permission::Install).await.unwrap();
     serves(&app, "/", "</script>1m").await;
-    assert!(app.workspace().grants().unwrap().is_empty() && !builder.world.has("node_modules"));
+    assert!(app.project().grants().unwrap().is_empty() && !builder.world.has("node_modules"));
 
     app.set_commands(Commands { install: Some("echo own install; exit 3".into()), start: None })
         .unwrap();
@@ -296,8 +300,10 @@ async fn a_flask_app_gets_its_own_environment() {
 }
 
 async fn idleness_ends_the_server_and_a_busy_port_is_left_alone() {
-    let builder =
-        Builder::with(&[], Patience { idle: Duration::from_secs(2), ..Patience::default() });
+    let builder = Builder::with(
+        &[],
+        PreviewTimeouts { idle: Duration::from_secs(2), ..PreviewTimeouts::default() },
+    );
     let app = builder.create("html").await;
     app.start_preview().await.unwrap();
     let first = address(&app);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use escrow_apps::{Commands, Import, NewApp, Patience, PreviewState};
+use escrow_apps::{Commands, Import, NewApp, PreviewState, PreviewTimeouts};
 
 use crate::world::{Builder, KEY, has, read, settled, write};
 
@@ -23,7 +23,7 @@ async fn a_new_app_is_a_trusted_repository_with_every_file_of_its_template() {
     let builder = Builder::new();
     for template in escrow_apps::templates() {
         let app = builder.create(&template.id).await;
-        let (info, root) = (app.info().unwrap(), app.workspace().root());
+        let (info, root) = (app.info().unwrap(), app.project().root());
         assert!(info.trusted && root.starts_with(builder.world.home().join("escrow-apps")));
         assert_eq!(builder.git(root, &["status", "--porcelain"]), "");
         has(&read(&app, "index.html"), "<title>My &lt;Shop&gt;</title>");
@@ -113,7 +113,7 @@ async fn a_copy_has_the_history_and_is_its_own_app() {
     let info = builder.apps.copy(app.id(), "Second").await.unwrap();
     builder.apps.remove(app.id(), true).await.unwrap();
     assert!(
-        !app.workspace().root().exists() && !builder.engine.trusts(app.workspace().root()).unwrap()
+        !app.project().root().exists() && !builder.engine.trusts(app.project().root()).unwrap()
     );
 
     let copy = builder.apps.get(&info.id).unwrap();
@@ -130,23 +130,23 @@ async fn a_copy_has_the_history_and_is_its_own_app() {
 async fn an_app_follows_its_folder_once_that_is_opened() {
     let builder = Builder::new();
     let app = builder.create("html").await;
-    let moved = app.workspace().root().with_file_name("moved");
-    std::fs::rename(app.workspace().root(), &moved).unwrap();
+    let moved = app.project().root().with_file_name("moved");
+    std::fs::rename(app.project().root(), &moved).unwrap();
     assert!(builder.apps.list().unwrap()[0].missing);
 
-    builder.engine.workspace(&moved).unwrap();
+    builder.engine.open_project(&moved).unwrap();
     let info = builder.apps.list().unwrap().remove(0);
     assert!(info.id == app.id() && info.trusted && !info.missing && !info.deletable);
-    assert_eq!(builder.apps.get(app.id()).unwrap().workspace().root(), moved);
+    assert_eq!(builder.apps.get(app.id()).unwrap().project().root(), moved);
 }
 
 async fn a_new_app_has_none_of_a_deleted_namesakes_chats() {
     let builder = Builder::new();
     let old = builder.create("html").await;
-    old.workspace().new_conversation().unwrap().store_now().unwrap();
+    old.project().new_conversation().unwrap().store_now().unwrap();
     builder.apps.remove(old.id(), true).await.unwrap();
     let new = builder.create("html").await;
-    assert!(builder.engine.store().latest_conversation(new.workspace().root()).unwrap().is_none());
+    assert!(builder.engine.store().latest_conversation(new.project().root()).unwrap().is_none());
 }
 
 async fn the_usual_commands_are_detected() {
@@ -178,7 +178,7 @@ async fn the_usual_commands_are_detected() {
 async fn a_missing_program_is_explained() {
     let tools = escrow_testkit::World::new("escrow");
     let builder =
-        Builder::with(&[("PATH", tools.project().to_str().unwrap())], Patience::default());
+        Builder::with(&[("PATH", tools.project().to_str().unwrap())], PreviewTimeouts::default());
     let missing: Vec<String> =
         builder.apps.missing().await.into_iter().map(|it| it.program).collect();
     assert_eq!(missing, ["git", "node"]);

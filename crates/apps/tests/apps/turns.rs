@@ -1,6 +1,6 @@
 //! What an app adds to a turn.
 
-use escrow_agent::policy::Source;
+use escrow_agent::policy::TaintSource;
 use escrow_agent::{Actions, Mode, Outcome};
 use escrow_apps::{AppEvent, Location, Picked, Severity};
 use escrow_testkit::Reply;
@@ -36,7 +36,7 @@ async fn new_errors_go_back_at_most_twice_and_old_ones_never() {
         .await;
     assert_eq!((talk.requests.len(), talk.end.outcome), (4, Outcome::Applied));
     has(&talk.news(2), "main.js:2:1: ReferenceError: missing is not defined");
-    assert!(chat.conversation.state().taint.contains(&Source::Logs));
+    assert!(chat.conversation.state().taint.contains(&TaintSource::Logs));
 
     let talk =
         chat.say("Go on.", [Reply::shell("sed -i '1i // moved' main.js"), Reply::done()]).await;

@@ -66,7 +66,7 @@ async fn the_template_runs_reloads_and_is_checked() {
     tokio::time::timeout(std::time::Duration::from_secs(120), hot).await.unwrap();
     serves(&app, &format!("/{HOME}"), "Groceries").await;
     assert_eq!(app.versions().await.unwrap()[0].summary, "Make a grocery list.");
-    assert_eq!(builder.git(app.workspace().root(), &["status", "--porcelain", "--ignored"]), "");
+    assert_eq!(builder.git(app.project().root(), &["status", "--porcelain", "--ignored"]), "");
 
     write(&app, HOME, home(mistyped));
     write(&app, "src/App.tsx", read(&app, "src/App.tsx").replace("path=\"*\"", "path=\"/lists\""));

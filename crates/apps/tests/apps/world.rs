@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use escrow_agent::{Conversation, Engine, Home, Link, Options, Prompt, TurnEnd};
-use escrow_apps::{App, Apps, Commands, Import, NewApp, Patience, PreviewState};
+use escrow_agent::{Channel, Conversation, Engine, Home, Options, Prompt, TurnEnd};
+use escrow_apps::{App, Apps, Commands, Import, NewApp, PreviewState, PreviewTimeouts};
 use escrow_sandbox::HostEnv;
 use escrow_testkit::{Reply, Server, World};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -36,10 +36,10 @@ pub(crate) struct Builder {
 
 impl Builder {
     pub(crate) fn new() -> Self {
-        Self::with(&[], Patience::default())
+        Self::with(&[], PreviewTimeouts::default())
     }
 
-    pub(crate) fn with(more: &[(&str, &str)], patience: Patience) -> Self {
+    pub(crate) fn with(more: &[(&str, &str)], timeouts: PreviewTimeouts) -> Self {
         let world = World::new("escrow");
         let command = world.command();
         let text = |it: &std::ffi::OsStr| it.to_str().unwrap().to_owned();
@@ -60,7 +60,7 @@ impl Builder {
         let more = more.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
         let env: HostEnv = bare.chain(passed).chain(more).collect();
         let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
-        Self { apps: Apps::with_patience(&engine, Vec::new(), patience), engine, world }
+        Self { apps: Apps::with_patience(&engine, Vec::new(), timeouts), engine, world }
     }
 
     pub(crate) async fn create(&self, template: &str) -> App {
@@ -100,7 +100,7 @@ impl Chat {
             retries: Some(0),
             ..Options::default()
         };
-        Self { conversation: app.workspace().new_conversation().unwrap(), options }
+        Self { conversation: app.project().new_conversation().unwrap(), options }
     }
 
     pub(crate) async fn say(
@@ -110,13 +110,13 @@ impl Chat {
     ) -> Talk {
         let server = Server::start(script);
         self.options.base_url = Some(server.url());
-        let link = Link::attended(|event| {
+        let channel = Channel::attended(|event| {
             if let escrow_agent::Event::Warning { message } = event {
                 assert!(!message.contains("was not checked"), "{message}");
             }
         });
         let end =
-            self.conversation.prompt(Prompt::new(prompt), &self.options, &link).await.unwrap();
+            self.conversation.prompt(Prompt::new(prompt), &self.options, &channel).await.unwrap();
         Talk { end, requests: server.requests() }
     }
 }
@@ -186,11 +186,11 @@ pub(crate) async fn serves(app: &App, path: &str, text: &str) -> String {
 }
 
 pub(crate) fn read(app: &App, path: &str) -> String {
-    std::fs::read_to_string(app.workspace().root().join(path)).unwrap()
+    std::fs::read_to_string(app.project().root().join(path)).unwrap()
 }
 
 pub(crate) fn write(app: &App, path: &str, content: impl AsRef<[u8]>) {
-    std::fs::write(app.workspace().root().join(path), content).unwrap();
+    std::fs::write(app.project().root().join(path), content).unwrap();
 }
 
 #[track_caller]

@@ -44,7 +44,7 @@ impl Audit {
         match self {
             Self::Show { turn, session, kind, all, limit } => {
                 let filter = AuditFilter {
-                    project: if all { None } else { Some(context.workspace()?.root().to_owned()) },
+                    project: if all { None } else { Some(context.project()?.root().to_owned()) },
                     conversation: session
                         .map(|id| store.find_conversation(&id))
                         .transpose()?

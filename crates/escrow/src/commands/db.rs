@@ -41,7 +41,7 @@ pub(crate) enum Db {
 
 impl Db {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let data = Data::of(&context.workspace()?)?.ok_or_else(|| {
+        let data = Data::of(&context.project()?)?.ok_or_else(|| {
             Failure::Usage("this project has no database. Set DATABASE_URL in its env file, link Supabase or Neon, or start from `escrow new DIR --template fullstack`".into())
         })?;
         block_on(async {

@@ -4,27 +4,27 @@ use std::io::{self, IsTerminal, Write};
 
 use escrow_agent::{Conflicts, Review, SetAside};
 use escrow_stage::{Change, ChangeSet, LineKind};
-use escrow_store::TurnState;
+use escrow_store::TurnStatus;
 use escrow_text::{count, visible_line};
 use serde_json::json;
 
 use super::turns::Which;
-use crate::context::{Context, block_on, quiet_link};
+use crate::context::{Context, block_on, quiet_channel};
 use crate::failure::{Exit, Failure, OK};
 use crate::output::{self, Style};
 use crate::summary;
 
 pub(super) fn diff(context: &Context, which: &Which) -> Exit {
-    if !which.is_named() && context.workspace()?.turns(Some(TurnState::Held), 1)?.is_empty() {
+    if !which.is_named() && context.project()?.turns(Some(TurnStatus::Held), 1)?.is_empty() {
         output::note(&format!(
             "No turn is held. `{}` lists past turns, and `diff TURN` shows one.",
             context.command("log")
         ));
         return Ok(OK);
     }
-    let (workspace, turn) = which.find(context, TurnState::Held)?;
-    let Review { record, changes, set_aside } = workspace.review(turn)?;
-    let conflicts = block_on(async { Ok(workspace.conflicts(turn, &quiet_link()).await?) })?;
+    let (project, turn) = which.find(context, TurnStatus::Held)?;
+    let Review { record, changes, set_aside } = project.review(turn)?;
+    let conflicts = block_on(async { Ok(project.conflicts(turn, &quiet_channel()).await?) })?;
     if !context.json && io::stdout().is_terminal() {
         changes.source().try_for_each(show)?;
     } else {
@@ -59,7 +59,7 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
     list_the_rest(&changes);
     if !set_aside.is_empty() {
         let lead =
-            if record.turn.state == TurnState::Held { "To be set aside" } else { "Set aside" };
+            if record.turn.state == TurnStatus::Held { "To be set aside" } else { "Set aside" };
         Style::Yellow.note(&format!("{lead}: {}.", visible_line(&SetAside::describe(&set_aside))));
     }
     record.details.pending.iter().for_each(|pending| output::note(&summary::waiting(pending)));

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use escrow_agent::{Link, Outcome};
+use escrow_agent::{Channel, Outcome};
 use escrow_sandbox::{Status, Stream};
 use escrow_text::Utf8Stream;
 use serde_json::json;
 
 use crate::args::Access;
-use crate::context::{Context, block_on, quiet_link};
+use crate::context::{Context, block_on, quiet_channel};
 use crate::failure::{Exit, FAILED, INTERRUPTED};
 use crate::output::{self, Style};
 use crate::{signals, summary};
@@ -25,9 +25,10 @@ pub(crate) struct Exec {
 
 impl Exec {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let workspace = context.workspace()?;
+        let project = context.project()?;
         let as_json = context.json;
-        let link = if as_json { Link::unattended(super::run::print_event) } else { quiet_link() };
+        let channel =
+            if as_json { Channel::unattended(super::run::print_event) } else { quiet_channel() };
         let (mut out, mut err) = (Utf8Stream::default(), Utf8Stream::default());
         let forward = |stream: Stream, bytes: &[u8]| {
             let written = match stream {
@@ -42,13 +43,13 @@ impl Exec {
             };
             // As a closed pipe would end the command itself.
             if written.is_err() {
-                link.interrupt();
+                channel.interrupt();
             }
         };
         let executed = block_on(async {
-            signals::interrupt_on_signal(&link)?;
-            Ok(workspace
-                .exec(self.command, self.access.allow, self.access.trust, &link, forward)
+            signals::interrupt_on_signal(&channel)?;
+            Ok(project
+                .exec(self.command, self.access.allow, self.access.trust, &channel, forward)
                 .await?)
         })?;
         if let Status::OverLimit(_) = executed.status {
@@ -56,9 +57,9 @@ impl Exec {
         }
         if (executed.end.outcome == Outcome::Held || !executed.end.set_aside.is_empty()) && !as_json
         {
-            summary::turn_end(context, &workspace, &executed.end);
+            summary::turn_end(context, &project, &executed.end);
         }
-        Ok(if link.is_interrupted() {
+        Ok(if channel.is_interrupted() {
             INTERRUPTED
         } else {
             u8::try_from(executed.status.shell_code()).unwrap_or(FAILED)

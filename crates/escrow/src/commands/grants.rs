@@ -21,12 +21,10 @@ pub(crate) enum Grants {
 
 impl Grants {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let workspace = context.workspace()?;
+        let project = context.project()?;
         match self {
-            Self::List => context.list(
-                &workspace.grants()?,
-                "No grant is remembered here.",
-                |remembered| {
+            Self::List => {
+                context.list(&project.grants()?, "No grant is remembered here.", |remembered| {
                     format!(
                         "{}  ({})",
                         remembered.grant,
@@ -36,16 +34,16 @@ impl Grants {
                             "this project"
                         }
                     )
-                },
-            )?,
+                })?
+            }
             Self::Add { grant } => {
-                workspace.grant(&grant)?;
+                project.grant(&grant)?;
                 context.answer(&json!({"added": grant}), || {
                     format!("{grant} is remembered for this project.")
                 })?;
             }
             Self::Revoke { grant } => {
-                workspace.revoke(&grant)?;
+                project.revoke(&grant)?;
                 context.answer(&json!({"revoked": grant}), || format!("{grant} is revoked."))?;
             }
         }

@@ -125,12 +125,9 @@ impl Mcp {
         match self {
             Self::List => {
                 let none = "No MCP server is set up. `escrow mcp add` adds one.";
-                let workspace = context.workspace()?;
-                workspace
-                    .mcp_file_problems()?
-                    .iter()
-                    .for_each(|problem| Style::Yellow.note(problem));
-                let servers = workspace.mcp_servers(false)?;
+                let project = context.project()?;
+                project.mcp_file_problems()?.iter().for_each(|problem| Style::Yellow.note(problem));
+                let servers = project.mcp_servers(false)?;
                 context.list(&servers, none, |server| describe(context, server))?;
             }
             Self::Add(add) => {
@@ -149,8 +146,8 @@ impl Mcp {
                 context.answer(&json!({"removed": name}), || format!("{name} is removed."))?;
             }
             Self::Approve { name } => {
-                let workspace = context.workspace()?;
-                let change = block_on(async { Ok(workspace.approve_mcp_server(&name).await?) })?;
+                let project = context.project()?;
+                let change = block_on(async { Ok(project.approve_mcp_server(&name).await?) })?;
                 context.answer(&json!({"approved": name, "change": change}), || {
                     match change.trim() {
                         "" => format!("{name} has not changed since it was approved."),
@@ -159,18 +156,18 @@ impl Mcp {
                 })?;
             }
             Self::Login { name, no_open } => {
-                let workspace = context.workspace()?;
+                let project = context.project()?;
                 let show = |url: &str| {
                     drop(context.answer(&json!({"open": url}), || format!("Log in at {url}")));
                     if !no_open {
                         open_browser(url);
                     }
                 };
-                block_on(async { Ok(workspace.login_mcp_server(&name, show).await?) })?;
+                block_on(async { Ok(project.login_mcp_server(&name, show).await?) })?;
                 context.answer(&json!({"logged_in": name}), || format!("Logged in to {name}."))?;
             }
             Self::Logout { name } => {
-                let had_any = context.workspace()?.logout_mcp_server(&name)?;
+                let had_any = context.project()?.logout_mcp_server(&name)?;
                 context.answer(&json!({"logged_out": had_any}), || match had_any {
                     true => format!("The tokens for {name} are erased."),
                     false => format!("You were not logged in to {name}."),

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Mutex;
 
-use escrow_agent::{Conversation, Event, Link, Outcome, Prompt, Workspace};
+use escrow_agent::{Channel, Conversation, Event, OpenProject, Outcome, Prompt};
 
 use crate::args::TurnArgs;
 use crate::context::{Context, block_on};
@@ -17,14 +17,14 @@ const MAX_INPUT_BYTES: u64 = 32 << 20;
 pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
     let mut prompt = Prompt::new(if prompt == "-" { read_input()? } else { prompt });
     turn.attach.iter().try_for_each(|file| prompt.attach_file(file))?;
-    let workspace = context.workspace()?;
-    let link = if context.json { Link::unattended(print_event) } else { live_link() };
+    let project = context.project()?;
+    let channel = if context.json { Channel::unattended(print_event) } else { live_link() };
     let end = block_on(async {
-        signals::interrupt_on_signal(&link)?;
-        Ok(conversation(&workspace, turn)?.prompt(prompt, &turn.options(), &link).await?)
+        signals::interrupt_on_signal(&channel)?;
+        Ok(conversation(&project, turn)?.prompt(prompt, &turn.options(), &channel).await?)
     })?;
     match (&end.message, context.json) {
-        (_, false) => summary::turn_end(context, &workspace, &end),
+        (_, false) => summary::turn_end(context, &project, &end),
         (Some(message), true) => output::note(&format!("escrow: {message}")),
         (None, true) if !end.set_aside.is_empty() => {
             output::note(&summary::set_aside(context, "escrow: set aside", &end.set_aside, None))
@@ -33,7 +33,7 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
     }
     Ok(match end.outcome {
         Outcome::Applied | Outcome::Unchanged => OK,
-        _ if link.is_interrupted() => INTERRUPTED,
+        _ if channel.is_interrupted() => INTERRUPTED,
         Outcome::Held => HELD,
         Outcome::Failed => FAILED,
     })
@@ -41,19 +41,19 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
 
 /// The conversation that `--continue` or `--session` names, or a new one.
 pub(super) fn conversation(
-    workspace: &Workspace,
+    project: &OpenProject,
     turn: &TurnArgs,
 ) -> escrow_agent::Result<Conversation> {
     if turn.continues || turn.session.is_some() {
-        workspace.resume(turn.session.as_deref())
+        project.resume(turn.session.as_deref())
     } else {
-        workspace.new_conversation()
+        project.new_conversation()
     }
 }
 
-fn live_link() -> Link {
+fn live_link() -> Channel {
     let progress = Mutex::new(Progress::default());
-    Link::unattended(move |event| {
+    Channel::unattended(move |event| {
         if let Ok(mut progress) = progress.lock() {
             progress.show(event);
         }

@@ -57,9 +57,7 @@ impl Sessions {
     pub(super) fn run(self, context: &Context) -> Exit {
         let (engine, store) = (&context.engine, context.engine.store());
         let project = |all: bool| {
-            (!all)
-                .then(|| context.workspace().map(|workspace| workspace.root().to_owned()))
-                .transpose()
+            (!all).then(|| context.project().map(|project| project.root().to_owned())).transpose()
         };
         match self {
             Self::List { all, limit } => {

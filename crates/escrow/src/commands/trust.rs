@@ -19,20 +19,20 @@ pub(crate) struct Trust {
 
 impl Trust {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let workspace = context.workspace()?;
+        let project = context.project()?;
         let files = if self.revoke {
-            workspace.distrust()?;
+            project.distrust()?;
             Vec::new()
         } else if self.status {
-            workspace.steering_files()?
+            project.steering_files()?
         } else {
-            workspace.trust()?.files
+            project.trust()?.files
         };
-        let trusted = workspace.is_trusted()?;
+        let trusted = project.is_trusted()?;
         context.answer(&json!({"trusted": trusted, "files": files}), || {
             let mut text = format!(
                 "{} is {}trusted.",
-                workspace.root().display(),
+                project.root().display(),
                 if trusted { "" } else { "not " }
             );
             if !files.is_empty() {

@@ -28,7 +28,8 @@ pub(super) fn run(
     turn: &TurnArgs,
     tour: Vec<TourStep>,
 ) -> Exit {
-    let conversation = super::run::conversation(&context.engine.workspace(&context.folder)?, turn)?;
+    let conversation =
+        super::run::conversation(&context.engine.open_project(&context.folder)?, turn)?;
     let (options, attachments) = (turn.options(), turn.attach.clone());
     let signal = escrow_tui::run(Start { conversation, options, prompt, attachments, tour })?;
     Ok(signal.and_then(|signal| u8::try_from(SIGNALLED + signal).ok()).unwrap_or(OK))

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use escrow_agent::{Applied, Keep, NewerRows, Reason, Side, TurnAside, TurnRecord, Way, Workspace};
+use escrow_agent::{
+    Applied, Keep, NewerRows, OpenProject, Reason, Side, TurnAside, TurnRecord, Way,
+};
 use escrow_stage::Selection;
-use escrow_store::{TurnId, TurnState};
+use escrow_store::{TurnId, TurnStatus};
 use escrow_text::{count, visible_line};
 use serde_json::json;
 
-use crate::context::{Context, block_on, quiet_link};
+use crate::context::{Context, block_on, quiet_channel};
 use crate::failure::{Exit, Failure, OK};
 use crate::{output, signals, summary};
 
@@ -71,15 +73,15 @@ impl Which {
     pub(super) fn find(
         &self,
         context: &Context,
-        latest: TurnState,
-    ) -> Result<(Workspace, TurnId), Failure> {
-        let workspace = context.workspace()?;
-        let turn = workspace.find_turn(self.turn.as_deref(), latest)?.turn.id;
-        Ok((workspace, turn))
+        latest: TurnStatus,
+    ) -> Result<(OpenProject, TurnId), Failure> {
+        let project = context.project()?;
+        let turn = project.find_turn(self.turn.as_deref(), latest)?.turn.id;
+        Ok((project, turn))
     }
 
-    fn named(&self, workspace: &Workspace) -> Result<Option<TurnId>, Failure> {
-        let find = |name| workspace.find_turn(Some(name), TurnState::Applied);
+    fn named(&self, project: &OpenProject) -> Result<Option<TurnId>, Failure> {
+        let find = |name| project.find_turn(Some(name), TurnStatus::Applied);
         Ok(self.turn.as_deref().map(find).transpose()?.map(|record| record.turn.id))
     }
 
@@ -89,8 +91,8 @@ impl Which {
 }
 
 pub(super) fn status(context: &Context) -> Exit {
-    let workspace = context.workspace()?;
-    let held = workspace.turns(Some(TurnState::Held), usize::MAX >> 1)?;
+    let project = context.project()?;
+    let held = project.turns(Some(TurnStatus::Held), usize::MAX >> 1)?;
     if held.is_empty() {
         for folder in context.engine.missing_with_held_turns()? {
             let adopt = format!("adopt {}", crate::context::quoted(&folder.to_string_lossy()));
@@ -110,12 +112,12 @@ pub(super) fn status(context: &Context) -> Exit {
         lines.push(summary::next_steps(context, named, &record.details.pending));
         let is_conflict =
             record.details.cause.as_ref().is_some_and(|it| it.reason == Reason::Conflict);
-        if is_conflict && summary::has_conflicts(&workspace, record.turn.id) {
+        if is_conflict && summary::has_conflicts(&project, record.turn.id) {
             lines.push(summary::ways_out(context, named));
         }
         lines.join("\n") + if held.len() > 1 { "\n" } else { "" }
     })?;
-    let set_aside = workspace.set_aside()?;
+    let set_aside = project.set_aside()?;
     for words in set_aside.iter().map(|it| describe_aside(context, it, &set_aside)) {
         // A script takes each JSON line for a held turn.
         if context.json { output::note(&words) } else { output::say(&words)? }
@@ -124,7 +126,7 @@ pub(super) fn status(context: &Context) -> Exit {
 }
 
 pub(super) fn status_of_set_aside(context: &Context) -> Exit {
-    let all = context.workspace()?.set_aside()?;
+    let all = context.project()?.set_aside()?;
     context.list(&all, "Nothing is set aside.", |it| describe_aside(context, it, &all))?;
     Ok(OK)
 }
@@ -137,7 +139,7 @@ fn describe_aside(context: &Context, aside: &TurnAside, all: &[TurnAside]) -> St
 
 pub(super) fn log(context: &Context, limit: usize) -> Exit {
     context.list(
-        &context.workspace()?.turns(None, limit)?,
+        &context.project()?.turns(None, limit)?,
         "This project has no turns yet.",
         headline,
     )?;
@@ -159,8 +161,8 @@ fn headline(record: &TurnRecord) -> String {
     )
 }
 
-fn paths(workspace: &Workspace, named: &[PathBuf]) -> Result<Vec<escrow_stage::RelPath>, Failure> {
-    Ok(named.iter().map(|path| workspace.path(path)).collect::<Result<_, _>>()?)
+fn paths(project: &OpenProject, named: &[PathBuf]) -> Result<Vec<escrow_stage::RelPath>, Failure> {
+    Ok(named.iter().map(|path| project.path(path)).collect::<Result<_, _>>()?)
 }
 
 impl Apply {
@@ -183,9 +185,9 @@ impl Apply {
                 ));
             }
         };
-        let (workspace, link) = (context.workspace()?, quiet_link());
-        let turn = self.which.named(&workspace)?;
-        let applied = block_on(async { Ok(workspace.apply_set_aside(turn, side, &link).await) })?;
+        let (project, channel) = (context.project()?, quiet_channel());
+        let turn = self.which.named(&project)?;
+        let applied = block_on(async { Ok(project.apply_set_aside(turn, side, &channel).await) })?;
         if let Err(escrow_agent::Error::StillSetAside(left)) = &applied
             && left.iter().any(|it| it.reason == escrow_agent::AsideReason::Changed)
         {
@@ -203,8 +205,8 @@ impl Apply {
         if self.set_aside {
             return self.land_set_aside(context);
         }
-        let (workspace, turn) = self.which.find(context, TurnState::Held)?;
-        let paths = paths(&workspace, &self.only)?;
+        let (project, turn) = self.which.find(context, TurnStatus::Held)?;
+        let paths = paths(&project, &self.only)?;
         let selection = if paths.is_empty() { Selection::All } else { Selection::Paths(paths) };
         let apply = escrow_agent::Apply {
             selection,
@@ -212,10 +214,10 @@ impl Apply {
             run_unconfined: self.run,
             keep: self.keep(),
         };
-        let link = quiet_link();
+        let channel = quiet_channel();
         let applied = block_on(async {
-            signals::interrupt_on_signal(&link)?;
-            Ok(workspace.apply(turn, apply, &link).await)
+            signals::interrupt_on_signal(&channel)?;
+            Ok(project.apply(turn, apply, &channel).await)
         })?;
         if applied.as_ref().is_err_and(escrow_agent::Error::is_conflict) {
             output::note(&summary::ways_out(context, self.which.is_named().then_some(turn)));
@@ -223,7 +225,7 @@ impl Apply {
         let applied = applied?;
         report(
             context,
-            if applied.state == TurnState::Held { "Applied a part of" } else { "Applied" },
+            if applied.state == TurnStatus::Held { "Applied a part of" } else { "Applied" },
             &applied,
         )
     }
@@ -232,16 +234,16 @@ impl Apply {
 impl Discard {
     pub(super) fn run(self, context: &Context) -> Exit {
         if self.set_aside {
-            let workspace = context.workspace()?;
-            let dropped = workspace.discard_set_aside(self.which.named(&workspace)?)?;
+            let project = context.project()?;
+            let dropped = project.discard_set_aside(self.which.named(&project)?)?;
             context.report(&dropped, || {
                 format!("Discarded what turn {} had set aside.", dropped.turn)
             });
             return Ok(OK);
         }
-        let (workspace, turn) = self.which.find(context, TurnState::Held)?;
-        workspace.discard(turn, &quiet_link())?;
-        context.report(&json!({"turn": turn, "state": workspace.turn(turn)?.turn.state}), || {
+        let (project, turn) = self.which.find(context, TurnStatus::Held)?;
+        project.discard(turn, &quiet_channel())?;
+        context.report(&json!({"turn": turn, "state": project.turn(turn)?.turn.state}), || {
             format!("Discarded what turn {turn} had staged.")
         });
         Ok(OK)
@@ -251,18 +253,18 @@ impl Discard {
 impl Reverse {
     pub(super) fn run(self, context: &Context, way: Way) -> Exit {
         let (from, verb) = match way {
-            Way::Undo => (TurnState::Applied, "Undid"),
-            Way::Redo => (TurnState::Undone, "Redid"),
+            Way::Undo => (TurnStatus::Applied, "Undid"),
+            Way::Redo => (TurnStatus::Undone, "Redid"),
         };
         let rows = match (self.restore_database, self.keep_database) {
             (true, _) => NewerRows::SetAside,
             (_, true) => NewerRows::Keep,
             _ => NewerRows::Ask,
         };
-        let (workspace, turn) = self.which.find(context, from)?;
-        let what = escrow_agent::Reverse { only: paths(&workspace, &self.only)?, rows };
+        let (project, turn) = self.which.find(context, from)?;
+        let what = escrow_agent::Reverse { only: paths(&project, &self.only)?, rows };
         let reversed =
-            block_on(async { Ok(workspace.reverse(turn, way, what, &quiet_link()).await?) })?;
+            block_on(async { Ok(project.reverse(turn, way, what, &quiet_channel()).await?) })?;
         let part = if self.only.is_empty() { "" } else { " a part of" };
         report(context, &format!("{verb}{part}"), &reversed)
     }
@@ -293,7 +295,7 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
                 .map(|pending| format!("  not done: {}", visible_line(&pending.to_string()))),
         );
         lines.extend(
-            (applied.state == TurnState::Held).then(|| "The rest is still held.".to_owned()),
+            (applied.state == TurnStatus::Held).then(|| "The rest is still held.".to_owned()),
         );
         lines.join("\n")
     });

@@ -12,8 +12,8 @@ use crate::failure::{Exit, Failure, OK};
 use crate::output::{self, Style};
 
 pub(super) fn doctor(context: &Context) -> Exit {
-    let workspace = context.workspace()?;
-    let mut checks = block_on(async { Ok(workspace.doctor().await) })?;
+    let project = context.project()?;
+    let mut checks = block_on(async { Ok(project.doctor().await) })?;
     checks.extend(store_checks(context.engine.store()));
     for check in &checks {
         if context.json {
@@ -65,8 +65,8 @@ pub(super) fn gc(context: &Context, days: Option<u64>) -> Exit {
 }
 
 pub(super) fn adopt(context: &Context, from: &std::path::Path) -> Exit {
-    let workspace = context.workspace()?.adopt(from)?;
-    context.report(&serde_json::json!({"project": workspace.root().to_string_lossy()}), || {
+    let project = context.project()?.adopt(from)?;
+    context.report(&serde_json::json!({"project": project.root().to_string_lossy()}), || {
         "This project now has that folder's turns and conversations. Trust and grants did not come along.".into()
     });
     Ok(OK)

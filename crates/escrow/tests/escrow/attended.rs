@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::{
-    Answer, Choice, Consent, Conversation, Engine, Event, Home, Link, Options, Prompt, TurnEnd,
+    Answer, Channel, Choice, Consent, Conversation, Engine, Event, Home, Options, Prompt, TurnEnd,
 };
 use escrow_sandbox::HostEnv;
 use escrow_testkit::{Reply, Request, Server, World};
@@ -59,9 +59,9 @@ impl Attended {
             .collect();
         let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
         escrow_apps::register(&engine);
-        let workspace = engine.workspace(&world.project()).unwrap();
+        let project = engine.open_project(&world.project()).unwrap();
         Self {
-            conversation: workspace.new_conversation().unwrap(),
+            conversation: project.new_conversation().unwrap(),
             options: Options { model: Some("compatible/scripted".into()), ..Options::default() },
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
         }
@@ -77,7 +77,7 @@ impl Attended {
         self.options.base_url = Some(server.url());
         let seen = Arc::new(Mutex::new((VecDeque::from(answers.to_vec()), Vec::new(), Vec::new())));
         let shared = Arc::clone(&seen);
-        let link = Link::attended(move |event| {
+        let channel = Channel::attended(move |event| {
             let (answers, asked, events) = &mut *shared.lock().unwrap();
             match event {
                 Event::Consent { consent, reply } => {
@@ -92,7 +92,11 @@ impl Attended {
         });
         let end = self
             .runtime
-            .block_on(self.conversation.prompt(Prompt::new("Do the task."), &self.options, &link))
+            .block_on(self.conversation.prompt(
+                Prompt::new("Do the task."),
+                &self.options,
+                &channel,
+            ))
             .unwrap();
         let (_, asked, events) = std::mem::take(&mut *seen.lock().unwrap());
         Talk { end, asked, events, requests: server.requests() }

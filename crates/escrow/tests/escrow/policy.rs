@@ -1,7 +1,7 @@
 //! The one function that decides: effect × grant × taint × mode.
 
 use escrow_agent::policy::{
-    Approval, Decision, Effect, Grant, Rule, Source, Standing, Subject, Taint, decide,
+    Approval, Decision, Effect, Grant, PolicyContext, Rule, Subject, Taint, TaintSource, decide,
 };
 use escrow_agent::{Mode, Sql};
 use proptest::prelude::*;
@@ -99,8 +99,8 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
     ]
 }
 
-fn standing(name: &str, given: Given, taint: &Taint, mode: Mode) -> Standing {
-    let mut standing = Standing { mode, taint: taint.clone(), ..Standing::default() };
+fn standing(name: &str, given: Given, taint: &Taint, mode: Mode) -> PolicyContext {
+    let mut standing = PolicyContext { mode, taint: taint.clone(), ..PolicyContext::default() };
     let approval =
         |given| Approval { subject: Subject::Grant(grant(name)), given, revocable: false };
     match given {
@@ -141,7 +141,8 @@ fn every_effect_under_every_grant_taint_and_mode() {
     ];
     for (effect, default, suits_reading) in effects() {
         for (given, by_grant) in table {
-            for (taint, by_grant) in [Taint::new(), [Source::Logs].into()].iter().zip(by_grant) {
+            for (taint, by_grant) in [Taint::new(), [TaintSource::Logs].into()].iter().zip(by_grant)
+            {
                 for mode in [Mode::Build, Mode::Ask, Mode::Plan] {
                     let (name, in_build) = match default {
                         Usual::Allow => ("packages", ALLOW),
@@ -184,16 +185,16 @@ fn any_grant() -> impl Strategy<Value = Grant> {
 
 fn any_taint() -> impl Strategy<Value = Taint> {
     let sources = vec![
-        Source::Project,
-        Source::Web("example.com".into()),
-        Source::Mcp("s".into()),
-        Source::Logs,
-        Source::Database,
+        TaintSource::Project,
+        TaintSource::Web("example.com".into()),
+        TaintSource::Mcp("s".into()),
+        TaintSource::Logs,
+        TaintSource::Database,
     ];
     subsequence(sources, 0..=3).prop_map(Taint::from_iter)
 }
 
-fn any_standing() -> impl Strategy<Value = Standing> {
+fn any_standing() -> impl Strategy<Value = PolicyContext> {
     let grants = || prop::collection::vec(any_grant(), 0..3);
     let rule = || select(&[Rule::Always, Rule::Ask, Rule::Never][..]);
     let subject =
@@ -210,7 +211,7 @@ fn any_standing() -> impl Strategy<Value = Standing> {
     (select(&[Mode::Build, Mode::Ask][..]), grants(), grants(), approvals, rules, any_taint())
         .prop_map(|(mode, flags, remembered, approvals, (tool_rule, grant_rules), taint)| {
             let tool_rules = tool_rule.map(|rule| ("tool".to_owned(), rule)).into_iter().collect();
-            Standing { mode, flags, remembered, approvals, tool_rules, grant_rules, taint }
+            PolicyContext { mode, flags, remembered, approvals, tool_rules, grant_rules, taint }
         })
 }
 
@@ -219,7 +220,7 @@ proptest! {
 
     #[test]
     fn adding_taint_never_allows_more(before in any_standing(), more in any_taint()) {
-        let after = Standing { taint: &before.taint | &more, ..before.clone() };
+        let after = PolicyContext { taint: &before.taint | &more, ..before.clone() };
         for (effect, ..) in effects() {
             prop_assert!(rank(&decide("tool", &effect, &after)) <= rank(&decide("tool", &effect, &before)), "{effect:?}");
         }

@@ -20,7 +20,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use super::mounts::{self, Root};
 use super::sys::{self, Launcher};
 use super::tree::{self, Outcome};
-use super::{channel, landlock, namespaces, nursery, seccomp};
+use super::{channel, fork_server, landlock, namespaces, seccomp};
 use crate::error::Step;
 use crate::plan::{Confinement, Groundwork, Opening, Plan, Report, Seed};
 
@@ -29,7 +29,8 @@ use crate::plan::{Confinement, Groundwork, Opening, Plan, Report, Seed};
 /// Call it first in `main`, before any thread is started or any file opened.
 pub fn run_if_launcher() {
     let Some(launcher) = Launcher::claim() else { return };
-    let control = nursery::serve(&launcher).and_then(|()| io::stdin().as_fd().try_clone_to_owned());
+    let control =
+        fork_server::serve(&launcher).and_then(|()| io::stdin().as_fd().try_clone_to_owned());
     let Ok(control) = control else { exit(1) };
     let Err(error) = supervise(&launcher, &control) else { exit(0) };
     let _ = channel::report(&control, &Report::Failed(error.to_string()), &[]);

@@ -4,8 +4,8 @@
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::fork_server::ForkServer;
 use super::launch::{Launched, Namespaces, Waiting, execute, released};
-use super::nursery::Nursery;
 use crate::Error;
 use crate::error::Step;
 use crate::plan::{Groundwork, Opening, Plan};
@@ -14,7 +14,7 @@ use crate::plan::{Groundwork, Opening, Plan};
 #[derive(Default)]
 pub(crate) struct Launchers {
     namespaces: Option<Namespaces>,
-    nursery: Mutex<Nursery>,
+    fork_server: Mutex<ForkServer>,
     spare: Mutex<Option<(Option<Groundwork>, Waiting)>>,
     ending: Mutex<Option<OwnedFd>>,
 }
@@ -55,7 +55,7 @@ impl Launchers {
     /// Starts a launcher for a later command with this groundwork.
     pub(crate) fn expect(&self, groundwork: Option<Groundwork>) {
         let opening = Opening { groundwork, ahead: true };
-        let fork = |control| locked(&self.nursery).fork(control);
+        let fork = |control| locked(&self.fork_server).fork(control);
         let spare = Waiting::new(&opening, self.namespaces.as_ref(), fork);
         *locked(&self.spare) = spare.ok().map(|spare| (opening.groundwork, spare));
     }

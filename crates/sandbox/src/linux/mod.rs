@@ -3,6 +3,7 @@
 mod broker;
 mod channel;
 mod ending;
+mod fork_server;
 mod handle;
 mod landlock;
 mod launch;
@@ -11,7 +12,6 @@ mod launchers;
 mod listeners;
 mod mounts;
 mod namespaces;
-mod nursery;
 mod seccomp;
 #[allow(unsafe_code)]
 mod sys;

@@ -16,7 +16,7 @@ use crate::plan::{Confinement, Groundwork, Plan};
 use crate::sandbox::Ready;
 use crate::scratch::make_private;
 use crate::translate::{Translator, replace_path};
-use crate::{Backend, Command, Config, Error, Workspace};
+use crate::{Backend, Command, Config, Error, ProjectView};
 pub(crate) use network::Routes;
 use view::View;
 
@@ -55,26 +55,26 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
     if cargo_home != home.join(".cargo") {
         make_private(&config.state.join("cargo-home"))?;
     }
-    let (root, changes) = match &command.workspace {
-        Workspace::Overlay { upper, .. } if mounted => {
+    let (root, changes) = match &command.view {
+        ProjectView::Overlay { upper, .. } if mounted => {
             (config.project.clone(), Some(upper.clone()))
         }
-        Workspace::Overlay { .. } => return Err(Error::NeedsMirror(ready.backend)),
-        Workspace::Mirror { path } => (real(path), Some(path.clone())),
-        Workspace::None => (home.clone(), None),
+        ProjectView::Overlay { .. } => return Err(Error::NeedsMirror(ready.backend)),
+        ProjectView::Mirror { path } => (real(path), Some(path.clone())),
+        ProjectView::None => (home.clone(), None),
     };
     let places = Places { home, cargo_home, temporary, root };
     let view = View::new(ready, command, &places)?;
-    if !mounted && matches!(command.workspace, Workspace::Mirror { .. }) {
+    if !mounted && matches!(command.view, ProjectView::Mirror { .. }) {
         place_neighbours(&places.root, &config.project, &view.neighbours());
     }
     let routes = Routes::new(ready, &command.network)?;
 
-    let mirrored = matches!(command.workspace, Workspace::Mirror { .. });
+    let mirrored = matches!(command.view, ProjectView::Mirror { .. });
     // A path that is not UTF-8 can be named only as it is displayed.
     let project = config.project.to_string_lossy();
-    let inward = |text: &str| match command.workspace {
-        Workspace::None => OsString::from(text),
+    let inward = |text: &str| match command.view {
+        ProjectView::None => OsString::from(text),
         _ => replace_path(text, &project, &places.root),
     };
     let cwd = places.root.join(inward(&command.cwd.clone().unwrap_or_default().to_string_lossy()));

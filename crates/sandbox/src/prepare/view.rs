@@ -9,13 +9,13 @@ use crate::hints::Hints;
 use crate::host::{config_without_credentials, enclosing, git_folders, passwd_with_user};
 use crate::plan::{Confinement, Layers, Mount, Plan, Source};
 use crate::sandbox::Ready;
-use crate::{Backend, Command, Error, Workspace};
+use crate::{Backend, Command, Error, ProjectView};
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 pub(super) struct View<'a> {
     ready: &'a Ready,
-    workspace: &'a Workspace,
+    view: &'a ProjectView,
     places: &'a Places,
     git: Vec<PathBuf>,
     checkout: Option<Checkout>,
@@ -39,7 +39,7 @@ impl<'a> View<'a> {
         places: &'a Places,
     ) -> Result<Self, Error> {
         let (config, host) = (&ready.config, ready.host());
-        let has_project = !matches!(command.workspace, Workspace::None);
+        let has_project = !matches!(command.view, ProjectView::None);
         let mut aliases = Vec::new();
         let mut granted = |paths: &[PathBuf]| -> Result<Vec<PathBuf>, Error> {
             let mut found = Vec::new();
@@ -80,7 +80,7 @@ impl<'a> View<'a> {
                 .cloned(),
         );
         read.extend(host.shown.iter().filter(|path| !within(path, &hidden)).cloned());
-        if matches!(command.workspace, Workspace::Mirror { .. }) {
+        if matches!(command.view, ProjectView::Mirror { .. }) {
             hidden.push(config.project.clone());
         }
         hidden.sort();
@@ -92,8 +92,8 @@ impl<'a> View<'a> {
             .filter(|above| !within(&above.common, &hidden));
         let mut checkout = None;
         if let Some(above) = above {
-            checkout = match &command.workspace {
-                Workspace::Mirror { .. } => Checkout::around_mirror(&above, &places.root),
+            checkout = match &command.view {
+                ProjectView::Mirror { .. } => Checkout::around_mirror(&above, &places.root),
                 // The real one shows.
                 _ if within(&above.top, &read) => None,
                 _ => Checkout::in_place(&above, &ready.scratch.path().join("checkout")),
@@ -103,7 +103,7 @@ impl<'a> View<'a> {
         let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
         Ok(Self {
             ready,
-            workspace: &command.workspace,
+            view: &command.view,
             places,
             git,
             checkout,
@@ -120,7 +120,7 @@ impl<'a> View<'a> {
     pub(super) fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
         let project = &self.ready.config.project;
         let Some(parent) =
-            project.parent().filter(|_| matches!(self.workspace, Workspace::Mirror { .. }))
+            project.parent().filter(|_| matches!(self.view, ProjectView::Mirror { .. }))
         else {
             return Vec::new();
         };
@@ -239,16 +239,16 @@ impl<'a> View<'a> {
 
     fn add_workspace(&self, tree: &mut Tree) {
         let root = &self.places.root;
-        match self.workspace {
-            Workspace::Overlay { lowers, upper, work } => {
+        match self.view {
+            ProjectView::Overlay { lowers, upper, work } => {
                 let lowers = lowers.iter().chain([root]).cloned().collect();
                 tree.add(
                     root,
                     Source::Stage(Layers { lowers, upper: upper.clone(), work: work.clone() }),
                 );
             }
-            Workspace::Mirror { path } => tree.add(root, Source::Private(path.clone())),
-            Workspace::None => return,
+            ProjectView::Mirror { path } => tree.add(root, Source::Private(path.clone())),
+            ProjectView::None => return,
         }
         let dot_git = root.join(".git");
         if dot_git.symlink_metadata().is_ok_and(|meta| !meta.is_symlink())

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use escrow_sandbox::{Backend, Command, Error, IdleState, Workspace};
+use escrow_sandbox::{Backend, Command, Error, IdleState, ProjectView};
 
 use crate::isolation::{Identity, KEY};
 use crate::world::{World, python, read, write};
@@ -56,12 +56,12 @@ async fn layers_stack_topmost_first(world: World) {
     write(top.join("a"), "top ");
     write(middle.join("a"), "middle ");
     write(middle.join("README"), "masked");
-    let workspace = Workspace::Overlay {
+    let view = ProjectView::Overlay {
         lowers: vec![top, middle],
         upper: world.stage(),
         work: world.data.join("work"),
     };
-    let command = Command::shell("cat a README", workspace);
+    let command = Command::shell("cat a README", view);
     if world.is_overlay() {
         assert_eq!(world.run(command).await.ok(), "top masked");
     } else {
@@ -215,7 +215,7 @@ async fn a_server_sees_only_its_own_paths(world: World) {
         own.display(),
         world.project.display()
     );
-    let mut command = Command::shell(script, Workspace::None);
+    let mut command = Command::shell(script, ProjectView::None);
     command.write.push(own.clone());
     assert_eq!(world.run(command.clone()).await.ok(), "own ");
     assert_eq!(read(own.join("new")), "new\n");
@@ -302,10 +302,10 @@ async fn git_works_in_a_subfolder_and_the_rest_of_the_tree_stays_hidden(mut worl
         world.restart(&[]);
         let path = world.data.join(name).join("apps/web");
         write(path.join("a"), "a\n");
-        let mut workspaces = vec![Workspace::Mirror { path }];
-        workspaces.extend(world.is_overlay().then(|| world.command("").workspace));
-        for workspace in workspaces {
-            let run = |script: &str| world.run(Command::shell(script, workspace.clone()));
+        let mut workspaces = vec![ProjectView::Mirror { path }];
+        workspaces.extend(world.is_overlay().then(|| world.command("").view));
+        for view in workspaces {
+            let run = |script: &str| world.run(Command::shell(script, view.clone()));
             let script = "echo b > a; touch new x.log; git status --short; git diff --name-only; git log --format=%s";
             assert_eq!(run(script).await.ok(), " M a\n?? new\napps/web/a\nfirst\n");
             let script = format!(
@@ -365,9 +365,9 @@ async fn a_neighbour_of_the_project_is_named_and_then_found(world: World) {
     let (library, file) = (world.home.join("my library"), world.home.join("my library/file"));
     write(&file, "shared");
     // A job is in a mirror on every back end.
-    for workspace in [world.command("").workspace, world.mirror()] {
+    for view in [world.command("").view, world.mirror()] {
         for script in ["cat '../my library/file'", r#"cat "$(dirname "$PWD")/my library/file""#] {
-            let mut command = Command::shell(script, workspace.clone());
+            let mut command = Command::shell(script, view.clone());
             let ran = world.run(command.clone()).await;
             assert_eq!(ran.grants(), [format!("read:{}", file.display())], "{ran:#?}");
             command.read.push(library.clone());

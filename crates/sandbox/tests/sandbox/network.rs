@@ -1,6 +1,6 @@
 //! The proxy, plain forwards and the private loopback.
 
-use escrow_sandbox::{Command, Connection, Stdin, Workspace};
+use escrow_sandbox::{Command, Connection, ProjectView, Stdin};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::isolation::Identity;
@@ -209,7 +209,7 @@ async fn a_program_that_ignores_the_proxy_finds_granted_names_only(world: World)
 async fn a_jobs_connection_outlasts_a_command_with_the_same_grant(world: World) {
     let (port, _requests) = serve("127.0.0.1");
     let start = async |script: &str| {
-        let mut command = Command::shell(script, Workspace::None);
+        let mut command = Command::shell(script, ProjectView::None);
         command.network.hosts.push(format!("127.0.0.1:{port}").parse().unwrap());
         command.stdin = Stdin::Piped;
         world.sandbox.spawn(command).await.unwrap()

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use escrow_sandbox::{Command, Error, Limit, Status, Stdin, Stream, Workspace};
+use escrow_sandbox::{Command, Error, Limit, ProjectView, Status, Stdin, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
@@ -39,7 +39,7 @@ async fn the_status_and_both_streams_are_reported(world: World) {
     assert_eq!((exit.status, out, err), (Status::Code(3), 3_000_000, b"oops\n".to_vec()));
     assert_eq!(world.sh("kill -SEGV $$").await.exit.status, Status::Signal(11));
     assert_eq!(world.sh("yes | head -1; cat; ls /proc/self/fd | xargs").await.ok(), "y\n0 1 2 3\n");
-    let ran = world.run(Command::new(["no-such-program"], Workspace::None)).await;
+    let ran = world.run(Command::new(["no-such-program"], ProjectView::None)).await;
     assert_eq!(
         (ran.exit.status, ran.output.as_str()),
         (Status::Code(127), "no-such-program: command not found\n")
@@ -48,7 +48,7 @@ async fn the_status_and_both_streams_are_reported(world: World) {
 
 async fn bad_commands_are_refused_before_anything_runs(world: World) {
     for command in [
-        Command::new([""; 0], Workspace::None),
+        Command::new([""; 0], ProjectView::None),
         world.command("a\0b"),
         world.command(&"x".repeat(1 << 20)),
     ] {
@@ -81,7 +81,7 @@ async fn a_timeout_or_a_cancel_ends_the_whole_tree(world: World) {
 }
 
 async fn a_piped_process_talks_and_dies_when_dropped(world: World) {
-    let mut command = Command::shell(format!("head -1; {TREE}"), Workspace::None);
+    let mut command = Command::shell(format!("head -1; {TREE}"), ProjectView::None);
     command.stdin = Stdin::Piped;
     let mut process = world.sandbox.spawn(command).await.unwrap();
     process.stdin.as_mut().unwrap().write_all(b"ping\n").await.unwrap();
@@ -178,7 +178,7 @@ async fn an_unconfined_command_has_the_users_authority_and_still_ends(mut world:
     let script = "echo $OPENAI_API_KEY > key; trap 'touch cleaned; exit' TERM; (trap '' TERM; exec setsid sleep 5001) & sleep 5002 & wait";
     let cancel = CancellationToken::new();
     let run =
-        world.sandbox.run_unconfined(Command::shell(script, Workspace::None), &cancel, |_, _| {});
+        world.sandbox.run_unconfined(Command::shell(script, ProjectView::None), &cancel, |_, _| {});
     let stop = async {
         until(|| running("sleep 5001") && running("sleep 5002")).await;
         cancel.cancel();

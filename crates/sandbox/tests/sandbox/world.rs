@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use escrow_sandbox::{Backend, Command, Config, Exit, Sandbox, Workspace};
+use escrow_sandbox::{Backend, Command, Config, Exit, ProjectView, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 use crate::isolation::{Identity, KEY, Setting};
@@ -88,17 +88,17 @@ impl World {
     }
 
     /// A copy of the project as it is at the first call, whose `.git` leads to the real one.
-    pub(crate) fn mirror(&self) -> Workspace {
+    pub(crate) fn mirror(&self) -> ProjectView {
         let path = self.data.join("mirror");
         if !path.exists() {
             let link = r#"g=$(git rev-parse --absolute-git-dir) && rm -rf "$0/.git" && ln -s "$g" "$0/.git""#;
             self.control(&format!(r#"cp -a . "$0"; {link}"#).replace("$0", path.to_str().unwrap()));
         }
-        Workspace::Mirror { path }
+        ProjectView::Mirror { path }
     }
 
     pub(crate) fn command(&self, script: &str) -> Command {
-        let overlay = || Workspace::Overlay {
+        let overlay = || ProjectView::Overlay {
             lowers: Vec::new(),
             upper: self.stage(),
             work: self.data.join("work"),

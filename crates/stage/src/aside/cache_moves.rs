@@ -90,7 +90,7 @@ impl Split<'_> {
             for top in deleted {
                 let Some(parent) = self.root.descend(&top.parent()).at(&top)? else { continue };
                 let is_gone = |path: &RelPath| {
-                    self.ledger.get(path).is_none()
+                    self.bases.get(path).is_none()
                         && self.view.at(path).is_ok_and(|it| it.entry().is_none())
                 };
                 let found = sought.find_at(&parent, &top, is_gone).at(&top)?;

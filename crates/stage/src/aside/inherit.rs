@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use super::store::move_folder;
 use super::{Mode, Part, SavedFile, SetAside, Trust};
+use crate::bases::{BaseIndex, Inherited};
 use crate::conflicts::{Buffers, Keep, Side};
 use crate::dir::{Dir, Stat, Time, Type, keep_special_bits, now};
 use crate::error::{At, Error, Result};
 use crate::installed::visit_below;
 use crate::landing::{Landed, Landing};
 use crate::layers::Found;
-use crate::ledger::{Inherited, Ledger};
 use crate::node::Node;
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
@@ -44,14 +44,14 @@ impl Stage {
     /// only the turn's own work is reviewed.
     pub fn return_set_aside(&self) -> Result<()> {
         let mut state = self.idle()?;
-        if state.ledger.inherited().is_empty() {
+        if state.bases.inherited().is_empty() {
             return Ok(());
         }
         let _lock = self.project().lock()?;
         let mut recorder = Recorder::new(self, &mut state, None)?;
         let (mut unchanged, mut needed) = (Vec::new(), HashSet::new());
-        for (owner, part, since) in inherited_parts(self.project(), recorder.ledger)? {
-            let is_whole = recorder.ledger.inherited().get(&part.path).is_some_and(|it| it.whole);
+        for (owner, part, since) in inherited_parts(self.project(), recorder.bases)? {
+            let is_whole = recorder.bases.inherited().get(&part.path).is_some_and(|it| it.whole);
             match is_whole && recorder.has_changed(&part, since)? {
                 true => needed.extend(part.files.into_iter().map(|file| file.path)),
                 false => unchanged.push((owner, part)),
@@ -66,18 +66,18 @@ impl Stage {
             for path in cache.chain(files).filter(|path| !needed.contains(*path)) {
                 recorder.take_off(path)?;
             }
-            recorder.ledger.set_inherited(&part.path, None);
+            recorder.bases.set_inherited(&part.path, None);
         }
         recorder.prune(&RelPath::root())
     }
 
     /// Before a discard, gives back each cache on loan, without the files that this turn wrote there.
     pub(crate) fn return_caches(&self, state: &State) -> Result<()> {
-        if state.ledger.inherited().is_empty() {
+        if state.bases.inherited().is_empty() {
             return Ok(());
         }
         let _lock = self.project().lock()?;
-        for (owner, part, since) in inherited_parts(self.project(), &state.ledger)? {
+        for (owner, part, since) in inherited_parts(self.project(), &state.bases)? {
             let folder = self.view()?.descend(&part.path)?.upper;
             let Some(folder) = folder.filter(|_| part.cache == Some(false)) else { continue };
             let mut strip = |dir: &Dir, path: &RelPath, stat: &Stat| {
@@ -96,16 +96,16 @@ impl Stage {
     }
 }
 
-/// The parts that a stage with this `ledger` builds on, each with its turn and when it came.
-fn inherited_parts(project: &Project, ledger: &Ledger) -> Result<Vec<(Turn, Part, Time)>> {
-    let mut owners: Vec<_> = ledger.inherited().values().map(|it| &it.turn).collect();
+/// The parts that a stage with this `bases` builds on, each with its turn and when it came.
+fn inherited_parts(project: &Project, bases: &BaseIndex) -> Result<Vec<(Turn, Part, Time)>> {
+    let mut owners: Vec<_> = bases.inherited().values().map(|it| &it.turn).collect();
     owners.sort();
     owners.dedup();
     let mut found = Vec::new();
     for id in owners {
         let owner = project.turn(id)?;
         for part in owner.parts()? {
-            let from = ledger.inherited().get(&part.path).filter(|from| from.turn == *id);
+            let from = bases.inherited().get(&part.path).filter(|from| from.turn == *id);
             found.extend(from.map(|from| (owner.clone(), part.clone(), from.at)));
         }
     }
@@ -162,8 +162,8 @@ impl Project {
             has_loans |= turn.available_parts()?.len() < turn.parts()?.len();
         }
         for id in if has_loans { self.turns()? } else { Vec::new() } {
-            let ledger = Ledger::load(&self.turn(&id)?.ledger()).unwrap_or_default();
-            if !ledger.inherited().is_empty() && !self.is_in_use(&id) {
+            let bases = BaseIndex::load(&self.turn(&id)?.bases()).unwrap_or_default();
+            if !bases.inherited().is_empty() && !self.is_in_use(&id) {
                 // A stage that cannot give it back now does so when it is applied or discarded.
                 let _ = self.stage(&id).and_then(|stage| stage.return_set_aside());
             }
@@ -173,8 +173,8 @@ impl Project {
 
     /// A landing of a turn's own parts that stopped before it committed leaves them on its stage.
     fn reclaim_own_parts(&self, turn: &Turn) -> Result<()> {
-        let ledger = Ledger::load(&turn.ledger()).unwrap_or_default();
-        let is_own = ledger.inherited().values().any(|from| from.turn == turn.id);
+        let bases = BaseIndex::load(&turn.bases()).unwrap_or_default();
+        let is_own = bases.inherited().values().any(|from| from.turn == turn.id);
         if is_own && !self.is_in_use(&turn.id) { self.stage(&turn.id)?.discard() } else { Ok(()) }
     }
 }
@@ -187,13 +187,13 @@ impl Recorder<'_> {
             // Several parts may bring the same new time of a source, or delete in the same folder.
             file.node == file.entry.base
                 || file.entry.base.is_folder() && !file.node.exists()
-                || self.ledger.get(&file.path).is_none()
+                || self.bases.get(&file.path).is_none()
         };
         let has_parent = view.at(&part.path.parent())?.kind() == Some(Type::Folder);
         Ok((has_parent || part.cache == Some(true))
-            && !self.ledger.inherited().contains_key(&part.path)
-            && !self.ledger.is_in_cache(&part.path)
-            && self.ledger.below(&part.path).next().is_none()
+            && !self.bases.inherited().contains_key(&part.path)
+            && !self.bases.is_in_cache(&part.path)
+            && self.bases.below(&part.path).next().is_none()
             && part.files.iter().all(is_free))
     }
 
@@ -201,12 +201,12 @@ impl Recorder<'_> {
         // The loan is on record before the cache moves, and starts after the last write to it.
         let at = self.stage.turn().clock()?;
         let loan = Inherited { turn: owner.id.clone(), at, whole: false };
-        self.ledger.set_inherited(&part.path, Some(loan.clone()));
+        self.bases.set_inherited(&part.path, Some(loan.clone()));
         if part.cache.is_some() {
-            self.ledger.set_cache(&part.path, part.at);
+            self.bases.set_cache(&part.path, part.at);
         }
         let files: Vec<_> = part.files.iter().filter(|it| self.is_wanted(it)).collect();
-        files.iter().for_each(|file| self.ledger.set(&file.path, file.entry.clone()));
+        files.iter().for_each(|file| self.bases.set(&file.path, file.entry.clone()));
         self.flush()?;
         files.into_iter().try_for_each(|file| self.restore(file))?;
         match part.cache {
@@ -217,14 +217,14 @@ impl Recorder<'_> {
             }
             None => {}
         }
-        self.ledger.set_inherited(&part.path, Some(Inherited { whole: true, ..loan }));
+        self.bases.set_inherited(&part.path, Some(Inherited { whole: true, ..loan }));
         self.flush()
     }
 
     /// A new time matters only for a file that is as it was.
     fn is_wanted(&self, file: &SavedFile) -> bool {
         let now = || Some(self.root.find(&file.path).ok()??.1.modified);
-        self.ledger.get(&file.path).is_none()
+        self.bases.get(&file.path).is_none()
             && (file.node != file.entry.base || now() == file.entry.base_time)
     }
 
@@ -256,7 +256,7 @@ impl Recorder<'_> {
                 made().at(path)
             })?,
         }
-        self.ledger.set(path, entry.clone());
+        self.bases.set(path, entry.clone());
         Ok(())
     }
 
@@ -279,7 +279,7 @@ impl Recorder<'_> {
                 (None, None) => true,
                 (Some((_, stat)), Some(then)) if stat.kind == Type::Folder => {
                     stat.mode | 0o700 == then.mode
-                        && self.ledger.get(path).is_some_and(|it| it.read_only) == entry.read_only
+                        && self.bases.get(path).is_some_and(|it| it.read_only) == entry.read_only
                 }
                 (Some((_, stat)), Some(then)) => {
                     (stat.size, stat.mode, Some(stat.modified)) == (then.size, then.mode, *modified)
@@ -291,7 +291,7 @@ impl Recorder<'_> {
             }
         }
         let is_known = |path: &RelPath| part.files.binary_search_by(|it| it.path.cmp(path)).is_ok();
-        if !self.ledger.below(&part.path).all(is_known) {
+        if !self.bases.below(&part.path).all(is_known) {
             return Ok(true);
         }
         Ok(match (part.cache, view.at(&part.path)?) {
@@ -313,7 +313,7 @@ impl Recorder<'_> {
     /// Removes an inherited entry from the upper layer, unless the turn has changed it.
     fn take_off(&mut self, path: &RelPath) -> Result<()> {
         let Some((parent, stat)) = self.stage.upper()?.find(path).at(path)? else { return Ok(()) };
-        let since = self.ledger.inherited().values().map(|from| from.at).max().unwrap_or_else(now);
+        let since = self.bases.inherited().values().map(|from| from.at).max().unwrap_or_else(now);
         match stat.kind {
             Type::Folder => parent.remove_empty(path.file_name()).map(drop),
             Type::File | Type::Link if stat.modified >= since => Ok(()),

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{AsideReason, SetAside, Trust};
+use crate::bases::BaseIndex;
 use crate::cache_landing::{CacheStep, Sweep, check_project};
 use crate::caches::{build_folder, is_build_record};
 use crate::carry::Carried;
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Result};
 use crate::layers::Layers;
-use crate::ledger::Ledger;
 use crate::moves::{self, Move};
 use crate::node::{Edit, Node};
 use crate::open_files::{in_use, main_file};
@@ -40,7 +40,7 @@ impl Mode {
 pub(crate) struct Split<'a> {
     stage: &'a Stage,
     pub(super) survey: &'a Survey,
-    pub(super) ledger: &'a Ledger,
+    pub(super) bases: &'a BaseIndex,
     mode: Mode,
     pub(super) view: Layers,
     pub(super) root: Dir,
@@ -72,7 +72,7 @@ impl<'a> Split<'a> {
     pub(crate) fn new(
         stage: &'a Stage,
         survey: &'a Survey,
-        ledger: &'a Ledger,
+        bases: &'a BaseIndex,
         mode: Mode,
     ) -> Result<Self> {
         let step = |cache: &crate::Cache| CacheStep {
@@ -83,11 +83,11 @@ impl<'a> Split<'a> {
         let mut split = Self {
             stage,
             survey,
-            ledger,
+            bases,
             mode,
             view: stage.view()?,
             root: stage.project().dir()?,
-            moves: moves::pair(&survey.edits, ledger),
+            moves: moves::pair(&survey.edits, bases),
             reasons: BTreeMap::new(),
             parts: vec![None; survey.edits.len()],
             caches: survey.caches.iter().map(step).collect(),
@@ -189,7 +189,7 @@ impl<'a> Split<'a> {
         let installed = self.stage.installed()?;
         for cache in std::mem::take(&mut self.caches) {
             // An install on top of packages that are set aside is not whole without them.
-            let is_own = !self.ledger.inherited().contains_key(&cache.path);
+            let is_own = !self.bases.inherited().contains_key(&cache.path);
             let others =
                 installed.others(&self.view, &cache.path).filter(|it| is_own || it.is_empty());
             if others.as_ref().is_none_or(|others| !others.is_empty()) {
@@ -245,7 +245,7 @@ impl<'a> Split<'a> {
             Some(AsideReason::InUse)
         } else if (in_build_folder(edit).is_some() || matches!(self.mode, Mode::Asked(_)))
             && project.has_masked()
-            && self.stage.strands_placeholder(&self.view, self.ledger, path)?
+            && self.stage.strands_placeholder(&self.view, self.bases, path)?
         {
             Some(AsideReason::Placeholder)
         } else {
@@ -260,7 +260,7 @@ impl<'a> Split<'a> {
             Some((_, stat))
                 if stat.kind == Type::File
                     && Some((stat.size, stat.mode)) == base
-                    && Some(stat.modified) == self.ledger.get(path).and_then(|it| it.base_time) =>
+                    && Some(stat.modified) == self.bases.get(path).and_then(|it| it.base_time) =>
             {
                 return Ok(false);
             }
@@ -287,7 +287,7 @@ impl<'a> Split<'a> {
             if self.is_carried(path) {
                 continue;
             }
-            let since = self.ledger.caches().get(path).copied().filter(|_| !is_asked);
+            let since = self.bases.caches().get(path).copied().filter(|_| !is_asked);
             let at = self.caches.iter().position(|step| step.path == *path);
             let mut verdict = check_project(&self.view, &self.root, path, since);
             if let (Ok(()), Some(step)) = (verdict, at.and_then(|at| self.caches.get_mut(at))) {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{AsideReason, SetAside, TurnAside};
+use crate::bases::Entry;
 use crate::cache_landing::check_project;
 use crate::caches::holds_packages;
 use crate::dir::{Dir, Time, Type, make_private, now, remove_tree};
@@ -14,10 +15,9 @@ use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
 use crate::history::History;
 use crate::layers::Layers;
-use crate::ledger::Entry;
 use crate::node::Node;
 use crate::path::RelPath;
-use crate::project::{Project, Turn, TurnState, size_of};
+use crate::project::{Project, StageState, Turn, size_of};
 
 /// Changes that are set aside together, and land together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -170,7 +170,7 @@ impl Turn {
     }
 
     pub(super) fn is_undone(&self) -> Result<bool> {
-        Ok(History::load(self)?.is_some_and(|history| history.state() == TurnState::Undone))
+        Ok(History::load(self)?.is_some_and(|history| history.state() == StageState::Undone))
     }
 
     /// Whether the project is still as it was under `part`.

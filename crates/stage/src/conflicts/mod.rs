@@ -123,16 +123,16 @@ impl Stage {
         if survey.edits.is_empty() {
             return Ok(Vec::new());
         }
-        let mut split = Split::new(self, &survey, &state.ledger, mode)?;
+        let mut split = Split::new(self, &survey, &state.bases, mode)?;
         if !matches!(mode, Mode::Asked(_)) {
             split.check_files()?;
         }
         let landing = survey.edits.iter().zip(&split.parts).filter(|(_, part)| part.is_none());
         let (edits, mut conflicts) =
-            self.save_all(&state.ledger, landing.map(|(edit, _)| (edit, None)))?;
+            self.save_all(&state.bases, landing.map(|(edit, _)| (edit, None)))?;
         let (root, blobs) = (self.project().dir()?, self.turn().blobs());
         let mut reconciler = Reconciler::new(&root, &blobs);
-        reconciler.carried = self.carried(&state.ledger, |_| true)?;
+        reconciler.carried = self.carried(&state.bases, |_| true)?;
         for (path, text) in buffers {
             if let Ok(Some((folder, stat))) = root.find(path)
                 && stat.kind == Type::File
@@ -182,12 +182,12 @@ impl Stage {
         let is_small = |node: &Node| matches!(node, Node::File { size, .. } if *size <= MAX_TEXT);
         let saved =
             |node: &Node| project.mask(path, is_small(node).then(|| blobs.read(node).ok())??).ok();
-        let base = state.ledger.get(path).and_then(|entry| saved(&entry.base));
+        let base = state.bases.get(path).and_then(|entry| saved(&entry.base));
         let staged = match is_small(&turn) && !found.is_untouched() {
             true => found.entry().and_then(|(dir, _)| dir.read(name, MAX_TEXT).ok()),
             false => None,
         };
-        let local = state.ledger.get(path).is_some_and(|entry| entry.local);
+        let local = state.bases.get(path).is_some_and(|entry| entry.local);
         Ok(Versions { local, texts: [base, staged, saved(&mine)], conflict, mine, turn })
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{Buffers, Conflicts, Keep, Side, Versions, describe, markers};
 use crate::aside::{Mode, Trust};
+use crate::bases::Entry;
 use crate::error::{At, ConflictReason, Error, Result};
-use crate::ledger::Entry;
 use crate::merge::{Merge, Region};
 use crate::node::Node;
 use crate::open_files::main_file;
@@ -90,7 +90,7 @@ impl Recorder<'_> {
             takes_turn |= side == Side::Turn;
             side
         };
-        let origin = self.ledger.get(&versions.conflict.path).and_then(|it| it.moved_from.clone());
+        let origin = self.bases.get(&versions.conflict.path).and_then(|it| it.moved_from.clone());
         if let Some(merge) = versions.merge() {
             let chosen = merge.regions.iter().map(|region| match region {
                 Region::Agreed(text) => text.as_str(),
@@ -111,8 +111,8 @@ impl Recorder<'_> {
 
     /// A file that may not go to its new path stays at its old one.
     fn cancel_move(&mut self, from: &RelPath, to: &RelPath) -> Result<()> {
-        self.ledger.update(to, |entry| entry.moved_from = None);
-        let base = self.ledger.get(from).map(|entry| entry.base.clone());
+        self.bases.update(to, |entry| entry.moved_from = None);
+        let base = self.bases.get(from).map(|entry| entry.base.clone());
         if base.is_some_and(|it| it.is_leaf()) && self.stage.view()?.at(from)?.entry().is_none() {
             // Its folder may have gone too, and must be back before the file can show through.
             self.open_folder(&from.parent(), None)?;
@@ -131,24 +131,24 @@ impl Recorder<'_> {
         let path = &versions.conflict.path;
         let bytes =
             merge.encode(text).ok_or_else(|| Error::conflict(path, ConflictReason::Changed))?;
-        let base = self.ledger.get(path).and_then(|entry| entry.base.file_mode());
+        let base = self.bases.get(path).and_then(|entry| entry.base.file_mode());
         let is_marked = versions.conflict.reason == ConflictReason::Markers;
         let turn = versions.turn.file_mode();
         let mode = if base == turn && !is_marked { versions.mine.file_mode() } else { turn };
         // A crash between the two steps must not let the turn's text replace the user's unmerged.
-        self.ledger.update(path, |entry| entry.marked = marked.or(entry.marked));
+        self.bases.update(path, |entry| entry.marked = marked.or(entry.marked));
         self.put(path, |scratch, name| scratch.write(name, &bytes, mode))?;
         if !is_marked {
             self.rebase(path, &versions.mine)?;
         }
-        self.ledger.update(path, |entry| entry.marked = marked);
+        self.bases.update(path, |entry| entry.marked = marked);
         self.flush()
     }
 
     fn rebase(&mut self, path: &RelPath, base: &Node) -> Result<()> {
         let base_time = self.root.find(path).at(path)?.map(|(_, stat)| stat.modified);
-        let old = self.ledger.get(path).cloned().unwrap_or_else(|| Node::Absent.into());
-        self.ledger.set(path, Entry { base: base.clone(), base_time, buried: false, ..old });
+        let old = self.bases.get(path).cloned().unwrap_or_else(|| Node::Absent.into());
+        self.bases.set(path, Entry { base: base.clone(), base_time, buried: false, ..old });
         Ok(())
     }
 
@@ -162,7 +162,7 @@ impl Recorder<'_> {
             && !matches!(reason, DatabaseInUse | InUse)
         {
             self.put(path, |scratch, name| scratch.write(name, text, Some(*mode)))?;
-            self.ledger.update(path, |entry| entry.marked = None);
+            self.bases.update(path, |entry| entry.marked = None);
             return self.rebase(path, &versions.mine);
         }
         let is_log = |other: &&RelPath| {
@@ -170,7 +170,7 @@ impl Recorder<'_> {
                 && other.parent() == path.parent()
                 && main_file(other.file_name()) == path.file_name()
         };
-        let logs: Vec<_> = self.ledger.entries().keys().filter(is_log).cloned().collect();
+        let logs: Vec<_> = self.bases.entries().keys().filter(is_log).cloned().collect();
         logs.iter().chain([path]).try_for_each(|path| self.unstage(path))
     }
 

@@ -77,7 +77,7 @@ impl Stage {
         // A file that takes its name at landing needs the disk's promise not to overwrite.
         let (mut unnamed, named): (Vec<_>, Vec<_>) = std::mem::take(&mut chosen.edits)
             .into_iter()
-            .partition(|edit| state.ledger.get(&edit.path).is_some_and(|it| it.wanted.is_some()));
+            .partition(|edit| state.bases.get(&edit.path).is_some_and(|it| it.wanted.is_some()));
         drop(state);
         let mut delivery = Delivery::new(self.project(), self.turn().clone(), Action::Land, named)?;
         delivery.disk.append(&mut unnamed);
@@ -215,7 +215,7 @@ impl Delivery {
         drop(lock);
         for left in folders {
             if let Some(staged) = &self.staged {
-                staged.busy.stage.state().ledger.set(&left.path, left.from.clone().into());
+                staged.busy.stage.state().bases.set(&left.path, left.from.clone().into());
             }
             self.disk.retain(|edit| edit.path != left.path);
             self.disk.push(left);
@@ -268,7 +268,7 @@ impl Delivery {
                 let state = stage.state();
                 // The editor has made the folders that held nothing but its files.
                 self.disk
-                    .retain(|edit| !edit.to.is_folder() || state.ledger.get(&edit.path).is_some());
+                    .retain(|edit| !edit.to.is_folder() || state.bases.get(&edit.path).is_some());
                 drop(state);
                 self.disk.sort_by(|a, b| a.path.cmp(&b.path));
                 stage.land_chosen(busy, Chosen { edits: self.disk, ..chosen })?.finish()?
@@ -294,23 +294,23 @@ impl Staged {
         let (mut state, upper) = (stage.state(), stage.upper()?);
         let mut batch = SyncBatch::default();
         state.reads.buffers.remove(path);
-        if mode_is_left || !self.chosen.whole && self.chosen.ledger.get(path).is_some() {
-            state.ledger.set(path, delivered.into());
+        if mode_is_left || !self.chosen.whole && self.chosen.bases.get(path).is_some() {
+            state.bases.set(path, delivered.into());
         } else if let Some(folder) = upper.descend(&path.parent()).at(path)? {
             folder.unlink(path.file_name()).at(path)?;
             batch.add(folder.to_file().at(path)?);
-            state.ledger.forget(path);
+            state.bases.forget(path);
             for above in path.ancestors() {
-                if state.ledger.get(&above).is_some_and(|it| !it.base.exists())
+                if state.bases.get(&above).is_some_and(|it| !it.base.exists())
                     && let Some(parent) = upper.descend(&above.parent()).at(&above)?
                     && parent.remove_empty(above.file_name()).at(&above)?
                 {
-                    state.ledger.forget(&above);
+                    state.bases.forget(&above);
                 }
             }
         }
-        state.ledger.flush(&stage.turn().ledger())?;
-        batch.add_path(&stage.turn().ledger())?;
+        state.bases.flush(&stage.turn().bases())?;
+        batch.add_path(&stage.turn().bases())?;
         batch.finish().at(path)
     }
 }

@@ -71,7 +71,7 @@ impl MirrorGuard {
         drop(state);
         let (mut changes, mut refused) = (self.session.finish()?, taken?);
         let state = stage.state();
-        refused.retain(|path| !state.ledger.is_in_cache(path));
+        refused.retain(|path| !state.bases.is_in_cache(path));
         refused.extend((self.mirror.git_state() != self.git).then(|| RelPath::root().join(".git")));
         changes.refused.extend(refused);
         changes.refused.sort();

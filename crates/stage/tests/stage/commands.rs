@@ -1,6 +1,6 @@
 //! Commands under a real overlay mount.
 
-use escrow_stage::{ChangeKind, ConflictReason, Error, TurnState};
+use escrow_stage::{ChangeKind, ConflictReason, Error, StageState};
 
 use crate::support::*;
 
@@ -76,7 +76,7 @@ fn a_crash_during_a_command_is_normalised_at_the_next_open() {
     let guard = fixture.stage().begin_command().unwrap();
     succeeded(mounted(&guard, "rm -r sub; mkdir sub; echo > sub/new"));
     drop(guard);
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Staged);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Staged);
     assert_eq!(summary(&fixture.stage()), ["added sub/new", "deleted sub/old"]);
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use escrow_stage::{Action, Landing, Selection, Stage, Trust, TurnState};
+use escrow_stage::{Action, Landing, Selection, Stage, StageState, Trust};
 
 use crate::support::*;
 
@@ -88,10 +88,10 @@ fn a_crash_at_each_step_of_an_undo_recovers_to_wholly_before_or_after() {
         assert!(recovery.iter().all(|it| it.action == Action::Undo && it.turn == "turn"));
         let state = fixture.project.state_of("turn").unwrap();
         if recovery.map_or(finished, |it| it.completed) {
-            assert_eq!((fixture.tree(), state), (original, TurnState::Undone), "step {steps}");
+            assert_eq!((fixture.tree(), state), (original, StageState::Undone), "step {steps}");
             fixture.project.redo("turn").unwrap();
         } else {
-            assert_eq!(state, TurnState::Landed);
+            assert_eq!(state, StageState::Landed);
         }
         assert_eq!(fixture.tree(), landed, "step {steps}");
         if finished {
@@ -216,7 +216,7 @@ fn a_crash_at_each_step_of_landing_set_aside_work_lands_all_of_it_or_keeps_all_o
         if !completed {
             assert_eq!(fixture.tree(), without, "step {steps}");
             assert_eq!(waiting(&fixture), SET_ASIDE, "step {steps}");
-            assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Landed);
+            assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Landed);
             fixture.project.land_set_aside("turn", None).unwrap();
         }
         assert_eq!((&fixture.tree(), waiting(&fixture)), (&whole, vec![]), "step {steps}");
@@ -321,7 +321,7 @@ fn a_save_at_each_step_of_a_live_landing_is_never_lost() {
         if landing.finish().is_err() {
             before.insert("edited".into(), fixture.tree()[std::path::Path::new("edited")].clone());
             assert_eq!(fixture.tree(), before, "step {steps}");
-            assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Staged);
+            assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Staged);
             held += 1;
         }
         assert_eq!(fixture.text("edited"), "mine");
@@ -333,17 +333,17 @@ fn a_save_at_each_step_of_a_live_landing_is_never_lost() {
 fn a_torn_ledger_line_is_dropped_and_a_newer_format_is_refused() {
     let fixture = Fixture::new(&[]);
     write(&fixture.stage(), "a", "a");
-    let ledger = fixture.home.path().join("data/turns/turn/stage/ledger");
-    fs::write(&ledger, fs::read_to_string(&ledger).unwrap() + "{\"path\":[\"b").unwrap();
+    let bases = fixture.home.path().join("data/turns/turn/stage/ledger");
+    fs::write(&bases, fs::read_to_string(&bases).unwrap() + "{\"path\":[\"b").unwrap();
     write(&fixture.stage(), "c", "c");
     assert_eq!(summary(&fixture.stage()), ["added a", "added c"]);
 
-    let good = fs::read_to_string(&ledger).unwrap();
-    fs::write(&ledger, good.replace("stage 2", "stage 3")).unwrap();
+    let good = fs::read_to_string(&bases).unwrap();
+    fs::write(&bases, good.replace("stage 2", "stage 3")).unwrap();
     assert!(fixture.project.stage("turn").unwrap_err().to_string().contains("newer Escrow"));
 
-    fs::write(&ledger, good + "nonsense\n").unwrap();
+    fs::write(&bases, good + "nonsense\n").unwrap();
     assert!(fixture.stage().changes().unwrap_err().to_string().contains("discard"));
     fixture.stage().discard().unwrap();
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::None);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::None);
 }

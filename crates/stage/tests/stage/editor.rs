@@ -5,7 +5,7 @@ use std::fs;
 
 use escrow_stage::{
     Action, ChangeKind, ConflictReason, Delivered, Delivery, Error, RelPath, Result, Selection,
-    Stage, Trust, TurnState,
+    Stage, StageState, Trust,
 };
 
 use crate::secrets::{ENV, SECRET};
@@ -104,7 +104,7 @@ fn text_goes_through_the_editor_once_and_never_to_disk() {
     assert_eq!(delivered.landed.changes.len(), 3);
     assert_eq!(
         (fixture.tree(), fixture.project.state_of("turn").unwrap()),
-        (before, TurnState::Landed)
+        (before, StageState::Landed)
     );
     assert_eq!(fixture.project.landed_changes("turn").unwrap().changes().len(), 3);
 }
@@ -156,13 +156,13 @@ fn stopping_after_any_write_leaves_exactly_the_rest_and_nothing_is_sent_twice() 
         assert_eq!(editor.written(), ["a", "b/b", "c"]);
 
         assert!(matches!(editor.undo(), Err(Error::Undelivered(_))));
-        assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Landed);
+        assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Landed);
         editor.accepts = usize::MAX;
         editor.undo().unwrap();
         assert_eq!(editor.written()[3..], ["a", "c", "gone"]);
         assert_eq!(
             (fixture.tree(), fixture.project.state_of("turn").unwrap()),
-            (before, TurnState::Undone)
+            (before, StageState::Undone)
         );
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use escrow_stage::{Follow, GitAccess, Kind, RelPath, Selection, Stage, TurnState};
+use escrow_stage::{Follow, GitAccess, Kind, RelPath, Selection, Stage, StageState};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -145,7 +145,7 @@ pub(crate) fn check(ops: &[Op], command: fn(&Stage, &str) -> String) {
     };
     assert!(landed.unwrap().complete && summary(&stage).is_empty());
     assert_eq!(fixture.tree(), plain.tree());
-    if fixture.project.state_of("turn").unwrap() == TurnState::Landed {
+    if fixture.project.state_of("turn").unwrap() == StageState::Landed {
         match &mut editor {
             Some(editor) => drop(editor.undo().unwrap()),
             None => drop(fixture.project.undo("turn").unwrap()),

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use escrow_stage::{Error, Project, TurnState};
+use escrow_stage::{Error, Project, StageState};
 
 use crate::support::*;
 
@@ -57,7 +57,7 @@ fn a_swap_that_fails_part_way_is_taken_back() {
     stage.remove(&p("gone")).unwrap();
     assert!(matches!(land(&stage), Err(Error::Io { .. })));
     assert_eq!(fixture.tree(), before);
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Staged);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Staged);
     fixture.sh("umount mounted");
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use escrow_stage::{Error, Project, RelPath, TurnState};
+use escrow_stage::{Error, Project, RelPath, StageState};
 
 use crate::support::*;
 
@@ -136,7 +136,7 @@ fn a_stage_has_one_owner_at_a_time() {
     write(&stage, "a", "a");
     assert!(fixture.project.is_in_use("turn"));
     assert!(matches!(fixture.project.stage("turn"), Err(Error::InUse(_))));
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Staged);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Staged);
     stage.persist().unwrap();
     drop(stage);
     assert!(!fixture.project.is_in_use("turn"));

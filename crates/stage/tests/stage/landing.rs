@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use escrow_stage::{ConflictReason, Error, Selection, Trust, TurnState};
+use escrow_stage::{ConflictReason, Error, Selection, StageState, Trust};
 
 use crate::support::*;
 
@@ -39,7 +39,7 @@ fn conflicts_change_nothing_and_name_every_path() {
     ];
     assert_eq!(conflicts(land(&stage)), expected.map(|(path, reason)| (path.to_owned(), reason)));
     assert_eq!(fixture.tree(), before);
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Staged);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Staged);
 }
 
 #[test]

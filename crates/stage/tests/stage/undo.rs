@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use escrow_stage::{ConflictReason, Error, TurnState};
+use escrow_stage::{ConflictReason, Error, StageState};
 
 use crate::support::*;
 
@@ -24,7 +24,7 @@ fn undo_after_eight_later_commits_reverts_only_that_turn() {
         " M a\n D new/file\n?? old\n1\t1\ta\n"
     );
     assert!(fixture.text("a").starts_with(TEN_LINES));
-    assert_eq!(fixture.project.state_of("turn").unwrap(), TurnState::Undone);
+    assert_eq!(fixture.project.state_of("turn").unwrap(), StageState::Undone);
     assert!(matches!(fixture.project.undo("turn"), Err(Error::NothingToUndo(_))));
     assert_eq!(fixture.project.landed_changes("turn").unwrap().changes().len(), 3);
 

@@ -127,7 +127,7 @@ fn a_fork_copies_entries_and_state_and_outlives_its_source() -> Result<()> {
             batch.append(source, Some(turn), text, Some(text))?;
             batch.append(source, Some(turn), "done", None)?;
             batch.set_conversation_state(source, &text)?;
-            batch.set_turn_state(turn, TurnState::Unchanged, None).map(|()| turn)
+            batch.set_turn_state(turn, TurnStatus::Unchanged, None).map(|()| turn)
         });
         turn.unwrap()
     });
@@ -158,11 +158,11 @@ fn a_conversation_in_use_is_not_deleted() -> Result<()> {
     drop(lock);
 
     let turn = store.save(|batch| batch.create_turn(project(), Some(id), "work"))?;
-    for state in [TurnState::Running, TurnState::Held] {
+    for state in [TurnStatus::Running, TurnStatus::Held] {
         store.save(|batch| batch.set_turn_state(turn, state, None))?;
         assert!(matches!(store.delete_conversation(id), Err(Error::Unsettled(it)) if it == turn));
     }
-    store.save(|batch| batch.set_turn_state(turn, TurnState::Discarded, None))?;
+    store.save(|batch| batch.set_turn_state(turn, TurnStatus::Discarded, None))?;
     assert_eq!(store.delete_conversation(id)?, Deleted { turns: vec![turn], scrubbed: true });
     assert!(matches!(store.turn(turn), Err(Error::NotFound { .. })));
     assert!(matches!(store.delete_conversation(id), Err(Error::NotFound { .. })));

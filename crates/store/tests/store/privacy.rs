@@ -15,7 +15,7 @@ fn write_everywhere(store: &Store) -> Result<ConversationId> {
         batch.append(id, Some(turn), WORD, Some(WORD))?;
         batch.append(id, Some(turn), &long, Some(&long))?;
         batch.set_turn_details(turn, &WORD)?;
-        batch.set_turn_state(turn, TurnState::Failed, Some(WORD))?;
+        batch.set_turn_state(turn, TurnStatus::Failed, Some(WORD))?;
         batch.add_media(&Media { name: WORD.into(), mime: WORD.into(), ..picture(id, WORD) })?;
         batch.audit(AuditRecord {
             actor: Actor::Tool(WORD.into()),

@@ -10,17 +10,17 @@ fn a_turn_keeps_its_state_reason_and_details() -> Result<()> {
         let id = store.save(|batch| batch.create_turn(project(), conversation, "fix it"))?;
         assert_eq!(
             (store.turn(id)?.state, store.turn_details::<Value>(id)?),
-            (TurnState::Running, None)
+            (TurnStatus::Running, None)
         );
         store.save(|batch| {
             batch.set_turn_details(id, &json!({"changes": ["a"]}))?;
-            batch.set_turn_state(id, TurnState::Held, Some("length"))
+            batch.set_turn_state(id, TurnStatus::Held, Some("length"))
         })?;
         let store = open(&dir);
         let turn = store.find_turn(&id.to_string()[..9])?;
         assert_eq!((turn.conversation, &*turn.summary), (conversation, "fix it"));
-        assert_eq!((turn.state, turn.reason.as_deref()), (TurnState::Held, Some("length")));
-        store.save(|batch| batch.set_turn_state(id, TurnState::Applied, None))?;
+        assert_eq!((turn.state, turn.reason.as_deref()), (TurnStatus::Held, Some("length")));
+        store.save(|batch| batch.set_turn_state(id, TurnStatus::Applied, None))?;
         assert_eq!(store.turn(id)?.reason, None);
         assert_eq!(store.turn_details(id)?, Some(json!({"changes": ["a"]})));
     }
@@ -41,21 +41,21 @@ fn the_latest_turn_is_the_last_to_enter_a_state() -> Result<()> {
     };
     let (old, new) = (create(project(), conversation), create(project(), None));
     let elsewhere = create(other_project(), None);
-    set(new, TurnState::Applied);
+    set(new, TurnStatus::Applied);
     // As if the clock had since gone back an hour.
     raw(&dir).execute("UPDATE turns SET changed = changed + 3600000000", [])?;
-    set(old, TurnState::Applied);
-    set(elsewhere, TurnState::Applied);
+    set(old, TurnStatus::Applied);
+    set(elsewhere, TurnStatus::Applied);
     store.save(|batch| batch.set_turn_details(new, &1))?;
-    assert_eq!((latest(TurnState::Applied), latest(TurnState::Held)), (Some(old), None));
-    set(old, TurnState::Undone);
-    assert_eq!((latest(TurnState::Applied), latest(TurnState::Undone)), (Some(new), Some(old)));
+    assert_eq!((latest(TurnStatus::Applied), latest(TurnStatus::Held)), (Some(old), None));
+    set(old, TurnStatus::Undone);
+    assert_eq!((latest(TurnStatus::Applied), latest(TurnStatus::Undone)), (Some(new), Some(old)));
 
     let list = |filter| store.turns(filter).unwrap().into_iter().map(|turn| turn.id);
     let all = TurnFilter::default();
     assert!(list(TurnFilter { project: Some(project()), ..all }).eq([old, new]));
     assert!(list(TurnFilter { conversation, ..all }).eq([old]));
-    assert_eq!(list(TurnFilter { state: Some(TurnState::Applied), ..all }).count(), 2);
+    assert_eq!(list(TurnFilter { state: Some(TurnStatus::Applied), ..all }).count(), 2);
     assert_eq!((list(all).count(), list(TurnFilter { limit: Some(1), ..all }).count()), (3, 1));
     Ok(())
 }
@@ -66,9 +66,9 @@ fn only_one_of_several_threads_settles_a_turn() -> Result<()> {
     let id = store.save(|batch| batch.create_turn(project(), None, ""))?;
     let settle = || {
         store.save(|batch| {
-            batch.expect_turn_state(id, TurnState::Running);
+            batch.expect_turn_state(id, TurnStatus::Running);
             batch.audit(AuditRecord::new("landing", Actor::User));
-            batch.set_turn_state(id, TurnState::Applied, None)
+            batch.set_turn_state(id, TurnStatus::Applied, None)
         })
     };
     let results = std::thread::scope(|scope| {

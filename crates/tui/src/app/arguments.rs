@@ -60,9 +60,9 @@ impl App {
     /// Completion puts `@` before a name. One that the project has with its `@` is meant as it is.
     fn paths(&mut self, names: Vec<&str>) -> Option<Vec<RelPath>> {
         let path = |name: &str| {
-            let is_literal = self.workspace.root().join(name).symlink_metadata().is_ok();
+            let is_literal = self.project.root().join(name).symlink_metadata().is_ok();
             let bare = name.strip_prefix('@').filter(|bare| !is_literal && !bare.is_empty());
-            self.workspace.path(bare.unwrap_or(name))
+            self.project.path(bare.unwrap_or(name))
         };
         let paths = names.into_iter().map(path).collect::<Result<_, _>>();
         self.or_report(paths)

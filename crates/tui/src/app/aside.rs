@@ -1,6 +1,6 @@
 //! The user's say over set-aside work: look, land and discard.
 
-use escrow_agent::{AsideReason, Error, Side, TurnAside, Workspace};
+use escrow_agent::{AsideReason, Error, OpenProject, Side, TurnAside};
 use escrow_store::TurnId;
 
 use super::App;
@@ -12,7 +12,7 @@ use crate::text::WAITING;
 impl App {
     /// For the status line. Each piece of work brings it up to date again.
     pub(super) fn look_for_set_aside(&mut self) {
-        let find = async |workspace: Workspace| workspace.set_aside();
+        let find = async |project: OpenProject| project.set_aside();
         self.look(find, |app, found| app.status.set_aside = found.unwrap_or_default());
     }
 
@@ -21,8 +21,8 @@ impl App {
         if !self.is_free() {
             return;
         }
-        let workspace = self.workspace.clone();
-        let find = async move |_| workspace.set_aside();
+        let project = self.project.clone();
+        let find = async move |_| project.set_aside();
         self.work("Looking", find, move |app, found| match app.or_report(found) {
             Some(found) if found.is_empty() => app.chat.note("Nothing is set aside."),
             Some(found) => then(app, found),
@@ -36,7 +36,7 @@ impl App {
                 return app.open_review_at(only.turn, Review::turn_to_last);
             }
             let item = |aside: &TurnAside| {
-                let record = app.workspace.turn(aside.turn);
+                let record = app.project.turn(aside.turn);
                 let summary = record.map_or(aside.turn.to_string(), |it| it.turn.summary);
                 Item::new(summary, described(&aside.set_aside))
             };
@@ -55,8 +55,8 @@ impl App {
         if !self.is_free() {
             return;
         }
-        let workspace = self.workspace.clone();
-        let job = async move |link| workspace.apply_set_aside(turn, keep, &link).await;
+        let project = self.project.clone();
+        let job = async move |channel| project.apply_set_aside(turn, keep, &channel).await;
         self.work("Landing", job, move |app, landed| {
             let mut left = Vec::new();
             match landed {
@@ -114,8 +114,8 @@ impl App {
         if !self.is_free() {
             return;
         }
-        let workspace = self.workspace.clone();
-        let job = async move |_| workspace.discard_set_aside(Some(turn));
+        let project = self.project.clone();
+        let job = async move |_| project.discard_set_aside(Some(turn));
         self.work("Discarding", job, |app, dropped| {
             if app.or_report(dropped).is_some() {
                 app.chat.note("Discarded what was set aside. Your project is unchanged.");

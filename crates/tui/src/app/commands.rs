@@ -100,12 +100,12 @@ impl App {
     }
 
     fn toggle_hold(&mut self) {
-        if self.workspace.engine().config().review {
+        if self.project.engine().config().review {
             return self.chat.note("Every turn is held, because config.toml has `review = true`.");
         }
         self.options.review = !self.options.review;
         if let Some(busy) = self.busy.as_ref().filter(|_| self.options.review) {
-            busy.link.ask_for_review();
+            busy.channel.ask_for_review();
         }
         self.chat.note(match self.options.review {
             true => "From now on, every turn is held for your review.",
@@ -136,7 +136,7 @@ impl App {
         let name = name.trim_start_matches('@').trim_matches(['"', '\'']);
         let in_home =
             name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let file: PathBuf = in_home.unwrap_or_else(|| self.workspace.root().join(name));
+        let file: PathBuf = in_home.unwrap_or_else(|| self.project.root().join(name));
         if file.is_file() {
             self.composer.attachments.push(file);
         } else {

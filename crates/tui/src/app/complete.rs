@@ -46,7 +46,7 @@ impl Completion {
 
 impl App {
     pub(super) fn own_commands(&mut self) -> &[SlashCommand] {
-        let read = || self.workspace.slash_commands(self.options.trust).unwrap_or_default();
+        let read = || self.project.slash_commands(self.options.trust).unwrap_or_default();
         self.completion.commands.get_or_insert_with(read)
     }
 
@@ -122,7 +122,7 @@ impl App {
     fn matching_files(&mut self, query: &str) -> Vec<Item> {
         let Some(files) = &self.completion.files else {
             self.completion.files = Some(Vec::new());
-            let root = self.workspace.root().to_owned();
+            let root = self.project.root().to_owned();
             self.spawn(
                 async move || files_in(&root),
                 |app, files| {

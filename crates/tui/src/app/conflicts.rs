@@ -1,6 +1,6 @@
 //! A held turn's conflicts: saying what the ways out are, and having the model merge them.
 
-use escrow_agent::{Link, Mode, Workspace};
+use escrow_agent::{Channel, Mode, OpenProject};
 use escrow_store::TurnId;
 
 use super::App;
@@ -11,8 +11,8 @@ const MERGE_PROMPT: &str = "Merge the conflicts.";
 impl App {
     /// A turn can be held for a conflict that is settled by now, so the stage is asked.
     pub(super) fn tell_ways_out(&mut self, turn: TurnId) {
-        let find = async move |workspace: Workspace| {
-            workspace.conflicts(turn, &Link::unattended(drop)).await
+        let find = async move |project: OpenProject| {
+            project.conflicts(turn, &Channel::unattended(drop)).await
         };
         self.look(find, |app, found| app.chat.ways_out(found.map_or(0, |it| it.places())));
     }
@@ -37,8 +37,8 @@ impl App {
             return self.chat.note("Merging changes files, so it needs /mode build.");
         }
         let text = format!("{MERGE_PROMPT} {advice}").trim_end().to_owned();
-        let workspace = self.workspace.clone();
-        let find = async move |link| workspace.conflicts(turn, &link).await;
+        let project = self.project.clone();
+        let find = async move |channel| project.conflicts(turn, &channel).await;
         self.work("Comparing", find, |app, conflicts| match app.or_report(conflicts) {
             Some(conflicts) if conflicts.files.is_empty() => {
                 app.chat.note("The held turn has no conflict. /apply lands it.");

@@ -1,7 +1,7 @@
 //! Starting, resuming, forking and compacting conversations, and the prompts of earlier ones.
 
 use escrow_agent::{Conversation, Entry, Reason, TurnRecord};
-use escrow_store::TurnState;
+use escrow_store::TurnStatus;
 use escrow_text::count;
 
 use super::App;
@@ -50,7 +50,7 @@ impl App {
             return;
         }
         let elsewhere =
-            self.workspace.turns(Some(TurnState::Held), LISTED).map_or(0, |held| held.len());
+            self.project.turns(Some(TurnStatus::Held), LISTED).map_or(0, |held| held.len());
         if elsewhere > 0 {
             self.chat.warn(&format!(
                 "Held from earlier: {}. /diff shows the latest.",
@@ -68,19 +68,19 @@ impl App {
     }
 
     pub(super) fn start_anew(&mut self) {
-        if self.is_free() && self.switch(self.workspace.new_conversation(), "A new conversation.") {
+        if self.is_free() && self.switch(self.project.new_conversation(), "A new conversation.") {
             self.show_standing();
         }
     }
 
     pub(super) fn fork(&mut self) {
-        let engine = self.workspace.engine().clone();
+        let engine = self.project.engine().clone();
         if engine.store().conversation(self.id).is_err() {
             return self.chat.note("There is nothing to fork yet.");
         }
         if self.is_free() {
             let fork = engine.fork(self.id, None);
-            let fork = fork.and_then(|fork| self.workspace.resume(Some(&fork.id.to_string())));
+            let fork = fork.and_then(|fork| self.project.resume(Some(&fork.id.to_string())));
             if self.switch(fork, "Forked. You are in the copy; /resume leads back.") {
                 self.show_standing();
             }
@@ -91,13 +91,12 @@ impl App {
         if !self.is_free() {
             return;
         } else if !name.is_empty() {
-            if self.switch(self.workspace.resume(Some(name)), "Resumed.") {
+            if self.switch(self.project.resume(Some(name)), "Resumed.") {
                 self.show_conversation();
             }
             return;
         }
-        let stored =
-            self.workspace.engine().store().conversations(Some(self.workspace.root()), LISTED);
+        let stored = self.project.engine().store().conversations(Some(self.project.root()), LISTED);
         let Some(mut stored) = self.or_report(stored) else { return };
         stored.retain(|other| other.id != self.id);
         if stored.is_empty() {
@@ -123,7 +122,8 @@ impl App {
         let (Some(mut conversation), options) = (conversation, self.options.clone()) else {
             return;
         };
-        let job = async move |link| (conversation.compact(&options, &link).await, conversation);
+        let job =
+            async move |channel| (conversation.compact(&options, &channel).await, conversation);
         self.work("Compacting", job, |app, (shrunk, conversation)| {
             app.conversation = Some(conversation);
             if app.or_report(shrunk) == Some(false) {
@@ -136,8 +136,8 @@ impl App {
         if std::mem::replace(&mut self.knows_history, true) {
             return;
         }
-        let store = self.workspace.engine().store();
-        let recent = store.conversations(Some(self.workspace.root()), HISTORY_CONVERSATIONS);
+        let store = self.project.engine().store();
+        let recent = store.conversations(Some(self.project.root()), HISTORY_CONVERSATIONS);
         let entries = recent.into_iter().flatten().rev().flat_map(|conversation| {
             store
                 .entries_before::<Entry>(conversation.id, None, HISTORY_ENTRIES)

@@ -83,7 +83,8 @@ impl App {
             Key::Esc => self.interrupt(),
             Key::Ctrl('c') if !is_empty => drop(self.composer.take()),
             Key::Ctrl('c') => {
-                let can_stop = self.busy.as_ref().is_some_and(|busy| !busy.link.is_interrupted());
+                let can_stop =
+                    self.busy.as_ref().is_some_and(|busy| !busy.channel.is_interrupted());
                 self.flash = (!can_stop).then_some(LEAVE_HINT);
                 self.interrupt();
             }

@@ -18,7 +18,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use escrow_agent::{Conversation, Link, Options, Spent, TurnAside, Workspace};
+use escrow_agent::{Channel, Conversation, OpenProject, Options, Spent, TurnAside};
 use escrow_store::{ConversationId, TurnId};
 
 use self::complete::Completion;
@@ -36,7 +36,7 @@ pub(crate) struct App {
     pub(crate) chat: Chat,
     pub(crate) errand: Option<Errand>,
     pub(crate) is_leaving: bool,
-    workspace: Workspace,
+    project: OpenProject,
     /// `None` while a job has it.
     conversation: Option<Conversation>,
     id: ConversationId,
@@ -84,7 +84,7 @@ struct Asking {
 
 /// The one job at a time that can change something.
 struct Busy {
-    link: Link,
+    channel: Channel,
     since: Instant,
     label: &'static str,
     /// What it is doing now, where that says more than `label`.
@@ -112,13 +112,13 @@ struct Status {
 impl App {
     pub(crate) fn new(start: Start, post: Post, size: Size) -> Self {
         let Start { conversation, options, prompt, attachments, tour } = start;
-        let workspace = conversation.workspace().clone();
-        let model = options.model.clone().or_else(|| workspace.engine().config().model.clone());
+        let project = conversation.project().clone();
+        let model = options.model.clone().or_else(|| project.engine().config().model.clone());
         let mut app = Self {
             chat: Chat::default(),
             errand: None,
             is_leaving: false,
-            workspace,
+            project,
             id: conversation.id(),
             conversation: Some(conversation),
             options,
@@ -142,7 +142,7 @@ impl App {
             None => app.composer.attachments = attachments,
         }
         app.resize(size);
-        let name = app.workspace.root().file_name().unwrap_or_default().to_string_lossy();
+        let name = app.project.root().file_name().unwrap_or_default().to_string_lossy();
         let about = span(format!(" {} · {name}", env!("CARGO_PKG_VERSION")), DIM);
         app.chat.block(vec![row([span("◆ Escrow", ACCENT.patch(BOLD)), about])]);
         app
@@ -150,12 +150,12 @@ impl App {
 
     /// Everything that can wait until after the first frame.
     pub(crate) fn begin(&mut self) {
-        self.workspace.take_notices().iter().for_each(|notice| self.chat.warn(notice));
+        self.project.take_notices().iter().for_each(|notice| self.chat.warn(notice));
         self.show_conversation();
         self.look_for_set_aside();
         self.find_model();
-        let workspace = self.workspace.clone();
-        let probe = async move || match workspace.new_conversation() {
+        let project = self.project.clone();
+        let probe = async move || match project.new_conversation() {
             Ok(spare) => spare.sandbox().await,
             Err(error) => Err(error.to_string()),
         };
@@ -193,17 +193,17 @@ impl App {
     /// As [`App::spawn`], for a job that opens a stage. Work that starts later waits for it.
     fn look<T: Send + 'static>(
         &self,
-        job: impl AsyncFnOnce(Workspace) -> T + Send + 'static,
+        job: impl AsyncFnOnce(OpenProject) -> T + Send + 'static,
         follow: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        let (workspace, turnstile) = (self.workspace.clone(), Arc::clone(&self.stage_turnstile));
+        let (project, turnstile) = (self.project.clone(), Arc::clone(&self.stage_turnstile));
         let place = Arc::clone(&turnstile).try_lock_owned();
         let job = async move || {
             let _alone = match place {
                 Ok(place) => place,
                 Err(_) => turnstile.lock_owned().await,
             };
-            job(workspace).await
+            job(project).await
         };
         self.spawn(job, follow);
     }
@@ -212,17 +212,18 @@ impl App {
     fn work<T: Send + 'static>(
         &mut self,
         label: &'static str,
-        job: impl AsyncFnOnce(Link) -> T + Send + 'static,
+        job: impl AsyncFnOnce(Channel) -> T + Send + 'static,
         follow: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
         let (post, turnstile) = (self.post.clone(), Arc::clone(&self.stage_turnstile));
-        let link = Link::attended(move |event| post.send(Message::Event(Box::new(event))));
+        let channel = Channel::attended(move |event| post.send(Message::Event(Box::new(event))));
         let since = Instant::now();
-        self.busy = Some(Busy { link: link.clone(), since, label, activity: None, turn: None });
-        let workspace = self.workspace.clone();
+        self.busy =
+            Some(Busy { channel: channel.clone(), since, label, activity: None, turn: None });
+        let project = self.project.clone();
         let job = async move || {
             drop(turnstile.lock().await);
-            (job(link).await, workspace.set_aside())
+            (job(channel).await, project.set_aside())
         };
         self.spawn(job, |app, (result, set_aside)| {
             app.status.set_aside = set_aside.unwrap_or_default();
@@ -270,7 +271,7 @@ impl App {
     }
 
     pub(crate) fn farewell(&mut self) {
-        if self.tour.is_none() && self.workspace.engine().store().conversation(self.id).is_ok() {
+        if self.tour.is_none() && self.project.engine().store().conversation(self.id).is_ok() {
             self.chat.note(&format!("To go on: escrow --session {}", self.id));
         }
     }

@@ -1,8 +1,8 @@
 //! The user's say over turns: review, apply, discard, undo, redo and the timeline.
 
-use escrow_agent::{Applied, Apply, Error, Reverse, TurnRecord, Way, Workspace};
+use escrow_agent::{Applied, Apply, Error, OpenProject, Reverse, TurnRecord, Way};
 use escrow_stage::RelPath;
-use escrow_store::{Timestamp, TurnId, TurnState};
+use escrow_store::{Timestamp, TurnId, TurnStatus};
 use escrow_text::count;
 
 use super::{App, Full};
@@ -16,9 +16,9 @@ impl App {
     /// The running turn, else a held one, else the one that landed last, else an undone one.
     pub(super) fn review(&mut self) {
         let running = self.busy.as_ref().and_then(|busy| busy.turn);
-        let turn = running.or(self.status.held).or_else(|| self.latest(TurnState::Held));
-        let turn = turn.or_else(|| self.latest(TurnState::Applied));
-        let turn = turn.or_else(|| self.latest(TurnState::Undone));
+        let turn = running.or(self.status.held).or_else(|| self.latest(TurnStatus::Held));
+        let turn = turn.or_else(|| self.latest(TurnStatus::Applied));
+        let turn = turn.or_else(|| self.latest(TurnStatus::Undone));
         match turn.or(self.status.set_aside.first().map(|aside| aside.turn)) {
             Some(turn) => self.open_review(turn),
             None => self.chat.note("Nothing is staged, and no turn has landed yet."),
@@ -30,7 +30,7 @@ impl App {
     }
 
     pub(super) fn open_review_at(&mut self, turn: TurnId, turn_pages: fn(&mut Review)) {
-        let load = async move |workspace: Workspace| Review::load(&workspace, turn).await;
+        let load = async move |project: OpenProject| Review::load(&project, turn).await;
         let show = move |app: &mut Self, review| {
             let Some(mut review) = app.or_report(review) else { return };
             turn_pages(&mut review);
@@ -39,40 +39,40 @@ impl App {
         if self.is_busy() {
             self.look(load, show);
         } else {
-            let workspace = self.workspace.clone();
-            self.work("Reading the changes", async move |_| load(workspace).await, show);
+            let project = self.project.clone();
+            self.work("Reading the changes", async move |_| load(project).await, show);
         }
     }
 
-    fn latest(&mut self, state: TurnState) -> Option<TurnId> {
-        let turns = self.workspace.turns(Some(state), 1);
+    fn latest(&mut self, state: TurnStatus) -> Option<TurnId> {
+        let turns = self.project.turns(Some(state), 1);
         self.or_report(turns)?.pop().map(|record| record.turn.id)
     }
 
     /// For a command, which names no turn.
     pub(super) fn settle_latest(&mut self, verdict: Verdict) {
         let state = match verdict {
-            Verdict::Reverse(Way::Undo, _) => TurnState::Applied,
-            Verdict::Reverse(Way::Redo, _) => TurnState::Undone,
-            _ => TurnState::Held,
+            Verdict::Reverse(Way::Undo, _) => TurnStatus::Applied,
+            Verdict::Reverse(Way::Redo, _) => TurnStatus::Undone,
+            _ => TurnStatus::Held,
         };
         if !self.is_free() {
             return;
         }
-        let own = self.status.held.filter(|_| state == TurnState::Held);
+        let own = self.status.held.filter(|_| state == TurnStatus::Held);
         // The engine knows which turn is meant after one was applied or undone in part.
         let turn = match own
-            .map_or_else(|| Ok(self.workspace.find_turn(None, state)?.turn.id), Ok::<_, Error>)
+            .map_or_else(|| Ok(self.project.find_turn(None, state)?.turn.id), Ok::<_, Error>)
         {
             Err(error) if self.latest(state).is_some() => return self.chat.error(&error),
             found => found.ok(),
         };
         match turn {
             // Another conversation's changes have not been on this screen, so they are shown first.
-            Some(turn) if own.is_none() && state == TurnState::Held => self.open_review(turn),
+            Some(turn) if own.is_none() && state == TurnStatus::Held => self.open_review(turn),
             Some(turn) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
             Some(turn) => self.settle(turn, verdict),
-            None if state == TurnState::Held && !self.status.set_aside.is_empty() => {
+            None if state == TurnStatus::Held && !self.status.set_aside.is_empty() => {
                 self.chat.note("No turn is held. /aside shows what is set aside.");
             }
             None => self.chat.note(&format!("No turn is {state}. /timeline lists the turns.")),
@@ -93,14 +93,14 @@ impl App {
         if matches!(verdict, Verdict::Close) || !self.is_free() {
             return;
         }
-        let workspace = self.workspace.clone();
+        let project = self.project.clone();
         match verdict {
             Verdict::Close => {}
             Verdict::Apply(apply) => self.apply(turn, apply),
             Verdict::Discard => {
                 self.work(
                     "Discarding",
-                    async move |link| workspace.discard(turn, &link),
+                    async move |channel| project.discard(turn, &channel),
                     |app, done| {
                         if app.or_report(done).is_some() {
                             app.chat.note("Discarded. Those changes never reached your project.");
@@ -121,13 +121,13 @@ impl App {
             Way::Undo => ("Undoing", "Undone", ("/redo", "land it again")),
             Way::Redo => ("Redoing", "Redone", ("/undo", "revert")),
         };
-        let (workspace, is_whole) = (self.workspace.clone(), only.is_empty());
+        let (project, is_whole) = (self.project.clone(), only.is_empty());
         let what = Reverse { only, ..Reverse::default() };
-        let job = async move |link| workspace.reverse(turn, way, what, &link).await;
+        let job = async move |channel| project.reverse(turn, way, what, &channel).await;
         self.work(label, job, move |app, reversed| {
             let is_conflict = reversed.as_ref().is_err_and(Error::is_conflict);
             match app.or_report(reversed) {
-                Some(done) if app.workspace.is_undone_in_part(turn) && !is_whole => {
+                Some(done) if app.project.is_undone_in_part(turn) && !is_whole => {
                     app.chat.applied(&format!("{verb} in part"), &done, back);
                 }
                 Some(done) => app.chat.applied(verb, &done, back),
@@ -140,19 +140,19 @@ impl App {
     }
 
     fn apply(&mut self, turn: TurnId, apply: Apply) {
-        let (workspace, has_keep) = (self.workspace.clone(), apply.keep.is_some());
-        let job = async move |link| workspace.apply(turn, apply, &link).await;
+        let (project, has_keep) = (self.project.clone(), apply.keep.is_some());
+        let job = async move |channel| project.apply(turn, apply, &channel).await;
         self.work("Applying", job, move |app, applied| {
             let is_conflict = applied.as_ref().is_err_and(Error::is_conflict);
             match app.or_report(applied) {
-                Some(applied @ Applied { state: TurnState::Held, .. }) => {
+                Some(applied @ Applied { state: TurnStatus::Held, .. }) => {
                     app.chat.applied(
                         "Applied in part",
                         &applied,
                         ("/diff", "the rest is still held"),
                     );
                 }
-                Some(applied @ Applied { state: TurnState::Unchanged, .. })
+                Some(applied @ Applied { state: TurnStatus::Unchanged, .. })
                     if applied.not_run.is_empty() && has_keep =>
                 {
                     app.chat.kept_mine();
@@ -178,10 +178,10 @@ impl App {
     }
 
     pub(super) fn timeline(&mut self) {
-        let turns = self.workspace.turns(None, TIMELINE_TURNS);
+        let turns = self.project.turns(None, TIMELINE_TURNS);
         let Some(mut turns) = self.or_report(turns) else { return };
         turns.retain(|it| {
-            matches!(it.turn.state, TurnState::Held | TurnState::Applied | TurnState::Undone)
+            matches!(it.turn.state, TurnStatus::Held | TurnStatus::Applied | TurnStatus::Undone)
                 || self.status.set_aside.iter().any(|aside| aside.turn == it.turn.id)
         });
         turns.sort_by_key(|record| std::cmp::Reverse(record.turn.created));

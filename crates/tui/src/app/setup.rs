@@ -9,9 +9,9 @@ use crate::text::{ACCENT, compact};
 
 impl App {
     pub(super) fn find_model(&mut self) {
-        let (workspace, options) = (self.workspace.clone(), self.options.clone());
+        let (project, options) = (self.project.clone(), self.options.clone());
         self.spawn(
-            async move || workspace.model_name(&options).await,
+            async move || project.model_name(&options).await,
             |app, found| {
                 match found {
                     Err(Error::NoModel) => return app.choose_provider(),
@@ -26,7 +26,7 @@ impl App {
     }
 
     fn finish_setup(&mut self) {
-        if self.is_set_up || self.options.trust || self.workspace.is_trusted().unwrap_or(false) {
+        if self.is_set_up || self.options.trust || self.project.is_trusted().unwrap_or(false) {
             self.is_set_up = true;
             self.go_on();
         } else {
@@ -35,10 +35,10 @@ impl App {
     }
 
     pub(super) fn ask_trust(&mut self) {
-        let files = self.or_report(self.workspace.steering_files()).unwrap_or_default();
+        let files = self.or_report(self.project.steering_files()).unwrap_or_default();
         let mut words = format!(
             "{}\n\nEither way, commands run in a sandbox and changes are staged. In a trusted project, its rules steer the model and remembered grants apply.",
-            escrow_text::visible_line(&self.workspace.root().to_string_lossy())
+            escrow_text::visible_line(&self.project.root().to_string_lossy())
         );
         if !files.is_empty() {
             words += &format!(
@@ -52,7 +52,7 @@ impl App {
         ];
         let dialog = Dialog::new("Trust this project?", items, Input::None).explained(&words);
         self.ask(dialog.guarded(ACCENT), |app, picked| {
-            if matches!(picked, Picked::Item(0)) && app.or_report(app.workspace.trust()).is_some() {
+            if matches!(picked, Picked::Item(0)) && app.or_report(app.project.trust()).is_some() {
                 app.chat.note("This project is trusted. `escrow trust --revoke` takes that back.");
             }
             app.completion.forget();
@@ -61,7 +61,7 @@ impl App {
     }
 
     pub(super) fn choose_provider(&mut self) {
-        let providers = self.or_report(self.workspace.engine().providers()).unwrap_or_default();
+        let providers = self.or_report(self.project.engine().providers()).unwrap_or_default();
         let item = |provider: &Provider| {
             let hint = match &provider.variable {
                 Some(variable) => format!("key in {variable}"),
@@ -83,7 +83,7 @@ impl App {
 
     /// Where a provider's server is, unless the user must say.
     fn address_of(&self, provider: &str) -> Option<String> {
-        let configured = self.workspace.engine().config().providers.get(provider);
+        let configured = self.project.engine().config().providers.get(provider);
         let preset = || PRESETS.iter().find(|preset| preset.name == provider)?.base_url;
         configured.and_then(|own| own.base_url.clone()).or_else(|| preset().map(str::to_owned))
     }
@@ -121,7 +121,7 @@ impl App {
         self.ask(dialog.explained(words), move |app, picked| match picked {
             Picked::Text(key) if key.is_empty() && can_skip => app.ask_model(provider, address),
             Picked::Text(key) => {
-                match app.or_report(app.workspace.engine().set_key(&provider.name, &key)) {
+                match app.or_report(app.project.engine().set_key(&provider.name, &key)) {
                     Some(()) => app.ask_model(provider, address),
                     None => app.ask_key(provider, address),
                 }
@@ -144,7 +144,7 @@ impl App {
         };
         self.spawn(served, move |app, served| {
             let prefix = format!("{}/", provider.name);
-            let catalog = app.workspace.engine().catalog();
+            let catalog = app.project.engine().catalog();
             let mut names: Vec<String> =
                 provider.default_model.map(str::to_owned).into_iter().chain(served).collect();
             let listed =
@@ -179,12 +179,12 @@ impl App {
         if !name.is_empty() {
             return self.use_model(name.to_owned(), None, Keep::ThisRun);
         }
-        let providers = self.or_report(self.workspace.engine().providers()).unwrap_or_default();
+        let providers = self.or_report(self.project.engine().providers()).unwrap_or_default();
         let has_key = |model: &str| {
             let named = providers.iter().find(|it| model.split('/').next() == Some(&it.name));
             named.is_some_and(|provider| provider.stored || provider.variable.is_some())
         };
-        let (catalog, current) = (self.workspace.engine().catalog(), self.status.model.as_deref());
+        let (catalog, current) = (self.project.engine().catalog(), self.status.model.as_deref());
         let usable = catalog
             .list()
             .into_iter()
@@ -207,9 +207,9 @@ impl App {
         let mut options = Options { model: self.status.model.clone(), ..self.options.clone() };
         options.set_model(model.clone());
         options.base_url = address.clone().or(options.base_url);
-        let workspace = self.workspace.clone();
+        let project = self.project.clone();
         self.spawn(
-            async move || (workspace.model_name(&options).await, options),
+            async move || (project.model_name(&options).await, options),
             move |app, (found, options)| {
                 match app.or_report(found) {
                     None if app.is_set_up => return,
@@ -218,7 +218,7 @@ impl App {
                 }
                 let saved = keep == Keep::Always
                     && app
-                        .or_report(app.workspace.engine().save_model(&model, address.as_deref()))
+                        .or_report(app.project.engine().save_model(&model, address.as_deref()))
                         .is_some();
                 let how_long = if saved { "saved in config.toml" } else { "for this run" };
                 app.chat.note(&format!("The model is {model}, {how_long}."));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use escrow_agent::{Event, Outcome, Prompt, Reason, TurnEnd, Workspace};
+use escrow_agent::{Event, OpenProject, Outcome, Prompt, Reason, TurnEnd};
 
 use super::App;
 use super::input::is_media;
@@ -14,7 +14,7 @@ impl App {
     pub(super) fn submit(&mut self) {
         let draft = self.composer.take();
         let steered =
-            self.busy.as_ref().filter(|it| it.turn.is_some() && !it.link.is_interrupted());
+            self.busy.as_ref().filter(|it| it.turn.is_some() && !it.channel.is_interrupted());
         let is_plain = draft.attachments.is_empty() && self.mentioned_media(&draft.text).is_empty();
         // A job that is no turn is over in a moment, so a command waits for it instead of being refused.
         let is_ending = self.busy.as_ref().is_some_and(|busy| busy.turn.is_none());
@@ -29,7 +29,7 @@ impl App {
                 escrow_text::ellipsize(&draft.text, 2000).as_ref(),
                 BOLD,
             );
-            busy.link.steer(draft.text);
+            busy.channel.steer(draft.text);
         } else {
             self.queue.push_back(draft);
             self.go_on();
@@ -57,16 +57,16 @@ impl App {
             self.chat.image(&file_name(file), bytes);
         }
         let options = self.options.clone();
-        let job = async move |link| {
-            let end = conversation.prompt(prompt, &options, &link).await;
-            (conversation, end, link)
+        let job = async move |channel| {
+            let end = conversation.prompt(prompt, &options, &channel).await;
+            (conversation, end, channel)
         };
-        self.work("Working", job, |app, (conversation, end, link)| {
+        self.work("Working", job, |app, (conversation, end, channel)| {
             app.conversation = Some(conversation);
-            let late = link.take_steering().into_iter().rev();
+            let late = channel.take_steering().into_iter().rev();
             late.for_each(|text| app.queue.push_front(Draft { text, attachments: Vec::new() }));
             let Some(end) = app.or_report(end) else { return app.give_back(Some(draft)) };
-            if link.is_interrupted() || end.outcome == Outcome::Failed {
+            if channel.is_interrupted() || end.outcome == Outcome::Failed {
                 app.give_back(None);
             }
             if (end.outcome, end.reason) == (Outcome::Held, Some(Reason::Conflict)) {
@@ -84,7 +84,7 @@ impl App {
 
     /// The project's images and PDFs that `text` names with `@`.
     fn mentioned_media(&self, text: &str) -> Vec<PathBuf> {
-        let root = self.workspace.root();
+        let root = self.project.root();
         let named = text.split('@').skip(1).filter_map(|after| match after.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
             None => {
@@ -100,7 +100,7 @@ impl App {
 
     pub(crate) fn interrupt(&mut self) {
         if let Some(busy) = &self.busy {
-            busy.link.interrupt();
+            busy.channel.interrupt();
         }
     }
 
@@ -173,7 +173,7 @@ impl App {
     }
 
     pub(super) fn show_media(&mut self, media: &escrow_agent::Media) {
-        match self.workspace.open_media(media) {
+        match self.project.open_media(media) {
             Some(bytes) => self.chat.image(&media.path, Some(bytes)),
             None => self.chat.image(&format!("{} (unavailable)", media.name), None),
         }
@@ -192,8 +192,8 @@ impl App {
         if self.status.counting.replace(self.status.counting.is_some()).is_some() {
             return;
         }
-        let count = async move |workspace: Workspace| {
-            workspace.review(turn).map(|review| review.changes.changes().len())
+        let count = async move |project: OpenProject| {
+            project.review(turn).map(|review| review.changes.changes().len())
         };
         self.look(count, move |app, staged| {
             if app.busy.as_ref().is_some_and(|busy| busy.turn == Some(turn)) {

@@ -137,7 +137,7 @@ impl App {
             Err(_) => line("no sandbox", BAD),
         });
         let set_aside: usize = status.set_aside.iter().map(|it| it.set_aside.len()).sum();
-        let holds = self.options.review || self.workspace.engine().config().review;
+        let holds = self.options.review || self.project.engine().config().review;
         let items = [
             self.tour.as_ref().map(|_| line("DEMO", KEYWORD.patch(BOLD))),
             Some(line(status.model.as_deref().unwrap_or("no model yet"), DIM)),
@@ -158,7 +158,7 @@ impl App {
 fn activity(busy: &Busy, columns: usize) -> Row {
     let elapsed = busy.since.elapsed();
     let spinner = SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()];
-    let doing = if busy.link.is_interrupted() {
+    let doing = if busy.channel.is_interrupted() {
         "Stopping"
     } else {
         busy.activity.as_deref().unwrap_or(busy.label)

@@ -1,8 +1,8 @@
 //! Reading a turn into a review's pages.
 
-use escrow_agent::{Link, SetAside, Workspace};
+use escrow_agent::{Channel, OpenProject, SetAside};
 use escrow_stage::Cache;
-use escrow_store::{TurnId, TurnState};
+use escrow_store::{TurnId, TurnStatus};
 use escrow_text::{count, visible_line};
 
 use super::Review;
@@ -14,11 +14,11 @@ use crate::pager::Scroll;
 
 impl Review {
     /// Reads everything now, so that the stage is free while the user looks.
-    pub(crate) async fn load(workspace: &Workspace, turn: TurnId) -> escrow_agent::Result<Self> {
-        let review = workspace.review(turn)?;
+    pub(crate) async fn load(project: &OpenProject, turn: TurnId) -> escrow_agent::Result<Self> {
+        let review = project.review(turn)?;
         let digest = review.digest();
         let escrow_agent::Review { record, changes, set_aside } = review;
-        let conflicts = workspace.conflicts(turn, &Link::unattended(drop)).await?;
+        let conflicts = project.conflicts(turn, &Channel::unattended(drop)).await?;
         let seen = conflicts.digest();
         let mut pages: Vec<Page> =
             conflicts.files.into_iter().map(Conflict::of).map(Page::Conflict).collect();
@@ -28,8 +28,8 @@ impl Review {
         let local = changes.local();
         pages.extend((!local.is_empty()).then(|| Page::Local(Local::of(local))));
         let state = record.turn.state;
-        let is_staged = matches!(state, TurnState::Held | TurnState::Running);
-        let pending = record.details.pending.iter().filter(|_| state == TurnState::Held);
+        let is_staged = matches!(state, TurnStatus::Held | TurnStatus::Running);
+        let pending = record.details.pending.iter().filter(|_| state == TurnStatus::Held);
         let notes: [(_, Vec<String>); 3] = [
             ("Caches", changes.caches().iter().map(cache).collect()),
             (
@@ -49,7 +49,7 @@ impl Review {
             seen,
             files: changes.changes().len(),
             has_set_aside: !is_staged && !set_aside.is_empty(),
-            is_undone_in_part: workspace.is_undone_in_part(turn),
+            is_undone_in_part: project.is_undone_in_part(turn),
             pages,
             page: 0,
             part: 0,

@@ -9,7 +9,7 @@ mod view;
 
 use escrow_agent::{Apply, Keep, Pending, Side, TurnRecord, Way};
 use escrow_stage::{Digest, RelPath, Selection};
-use escrow_store::TurnState;
+use escrow_store::TurnStatus;
 
 use self::conflict::Conflict;
 use self::page::Page;
@@ -62,17 +62,17 @@ pub(crate) enum Verdict {
 impl Review {
     /// Whether the turn was still running when it was read.
     pub(crate) fn is_running(&self) -> bool {
-        self.record.turn.state == TurnState::Running
+        self.record.turn.state == TurnStatus::Running
     }
 
     fn is_held(&self) -> bool {
-        self.record.turn.state == TurnState::Held
+        self.record.turn.state == TurnStatus::Held
     }
 
     fn can_go(&self, way: Way) -> bool {
         match (way, self.record.turn.state) {
-            (Way::Undo, state) => state == TurnState::Applied,
-            (Way::Redo, state) => state == TurnState::Undone || self.is_undone_in_part,
+            (Way::Undo, state) => state == TurnStatus::Applied,
+            (Way::Redo, state) => state == TurnStatus::Undone || self.is_undone_in_part,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The review's layout: why the turn waits, its pages, one page's parts, and the keys.
 
 use escrow_agent::{Reason, Way};
-use escrow_store::TurnState;
+use escrow_store::TurnStatus;
 use escrow_text::count;
 
 use super::file::File;
@@ -42,11 +42,11 @@ impl Review {
 
     fn header(&self, size: Size) -> Vec<Row> {
         let (state, tone) = match self.record.turn.state {
-            TurnState::Held => ("◆ Held", WAITING),
-            TurnState::Running => ("◆ Staged so far", WAITING),
-            TurnState::Applied if self.is_undone_in_part => ("↶ Undone in part", ACCENT),
-            TurnState::Applied => ("✓ Applied", GOOD),
-            TurnState::Undone => ("↶ Undone", ACCENT),
+            TurnStatus::Held => ("◆ Held", WAITING),
+            TurnStatus::Running => ("◆ Staged so far", WAITING),
+            TurnStatus::Applied if self.is_undone_in_part => ("↶ Undone in part", ACCENT),
+            TurnStatus::Applied => ("✓ Applied", GOOD),
+            TurnStatus::Undone => ("↶ Undone", ACCENT),
             _ => ("◇ Not landed", WAITING),
         };
         let sum = |side: fn(&File) -> usize| {

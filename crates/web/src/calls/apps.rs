@@ -48,7 +48,7 @@ async fn info(builder: Builder, input: InApp) -> Answer<AppInfo> {
 
 /// The files that trusting the app would give authority to.
 async fn steering_files(builder: Builder, input: InApp) -> Answer<Vec<String>> {
-    Ok(builder.app(&input.app)?.workspace().steering_files()?)
+    Ok(builder.app(&input.app)?.project().steering_files()?)
 }
 
 #[derive(Deserialize, TS)]
@@ -75,11 +75,11 @@ async fn change(builder: Builder, input: ChangeApp) -> Answer {
         AppChange::Copy { name } => drop(builder.apps.copy(&input.app, &name).await?),
         AppChange::Commands { commands } => drop(app?.set_commands(commands)?),
         AppChange::Trust => drop(app?.trust()?),
-        AppChange::Distrust => drop(app?.workspace().distrust()?),
+        AppChange::Distrust => drop(app?.project().distrust()?),
         AppChange::Remove { delete_folder } => {
             // An app whose folder is gone cannot be opened, but it can be removed.
             if let Ok(app) = app {
-                builder.close_chats(|chat| chat.workspace().root() == app.workspace().root()).await;
+                builder.close_chats(|chat| chat.project().root() == app.project().root()).await;
             }
             builder.apps.remove(&input.app, delete_folder).await?;
             locked(&builder.publishes).remove(&input.app).inspect(|run| run.stop());

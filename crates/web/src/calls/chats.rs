@@ -43,7 +43,7 @@ struct ChatInfo {
 
 async fn list_chats(builder: Builder, input: InApp) -> Answer<Vec<ChatInfo>> {
     let app = builder.app(&input.app)?;
-    let chats = builder.engine.store().conversations(Some(app.workspace().root()), MAX_CHATS)?;
+    let chats = builder.engine.store().conversations(Some(app.project().root()), MAX_CHATS)?;
     let info = |chat: escrow_store::Conversation| ChatInfo {
         id: chat.id.to_string(),
         title: chat.title,
@@ -56,13 +56,13 @@ async fn list_chats(builder: Builder, input: InApp) -> Answer<Vec<ChatInfo>> {
 async fn new_chat(builder: Builder, input: InApp) -> Answer<String> {
     let app = builder.app(&input.app)?;
     let store = builder.engine.store();
-    if let Some(latest) = store.latest_conversation(app.workspace().root())?
+    if let Some(latest) = store.latest_conversation(app.project().root())?
         && latest.entries == 0
         && !store.is_running(latest.id)?
     {
         return Ok(latest.id.to_string());
     }
-    let mut conversation = app.workspace().new_conversation()?;
+    let mut conversation = app.project().new_conversation()?;
     conversation.store_now()?;
     Ok(conversation.id().to_string())
 }
@@ -96,7 +96,7 @@ struct Older {
 
 async fn older_items(builder: Builder, input: Older) -> Answer<Page> {
     let chat = builder.chat(&input.app, &input.chat)?;
-    chat::page(chat.workspace(), chat.id(), Some(input.before))
+    chat::page(chat.project(), chat.id(), Some(input.before))
 }
 
 #[derive(Deserialize, TS)]

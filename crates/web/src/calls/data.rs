@@ -40,14 +40,14 @@ struct Migrate {
 
 /// `None` if the app has no database.
 async fn overview(builder: Builder, input: InApp) -> Answer<Option<DataOverview>> {
-    match Data::of(builder.app(&input.app)?.workspace())? {
+    match Data::of(builder.app(&input.app)?.project())? {
         Some(data) => Ok(Some(data.overview().await?)),
         None => Ok(None),
     }
 }
 
 fn linked(builder: &Builder, app: &str) -> Answer<Data> {
-    Data::of(builder.app(app)?.workspace())?
+    Data::of(builder.app(app)?.project())?
         .ok_or_else(|| Failure::new("This app has no database any more."))
 }
 

@@ -1,6 +1,6 @@
 //! The user's MCP servers. Adding one starts nothing: a chat asks before its first use.
 
-use escrow_agent::{McpServer, Workspace};
+use escrow_agent::{McpServer, OpenProject};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use ts_rs::TS;
@@ -17,10 +17,10 @@ pub(super) fn list(table: &mut impl Table) {
 }
 
 /// The engine lists servers for a project, so the user's own are looked at from an empty one.
-fn empty_project(builder: &Builder) -> Answer<Workspace> {
+fn empty_project(builder: &Builder) -> Answer<OpenProject> {
     let folder = builder.engine.home().data.join("empty");
     std::fs::create_dir_all(&folder)?;
-    Ok(builder.engine.workspace(&folder)?)
+    Ok(builder.engine.open_project(&folder)?)
 }
 
 #[derive(Deserialize, TS)]
@@ -39,8 +39,8 @@ struct McpInfo {
 }
 
 async fn servers(builder: Builder, input: McpOf) -> Answer<Vec<McpInfo>> {
-    let workspace = match input.app {
-        Some(app) => builder.app(&app)?.workspace().clone(),
+    let project = match input.app {
+        Some(app) => builder.app(&app)?.project().clone(),
         None => empty_project(&builder)?,
     };
     let info = |server: escrow_agent::McpStatus| McpInfo {
@@ -50,7 +50,7 @@ async fn servers(builder: Builder, input: McpOf) -> Answer<Vec<McpInfo>> {
         tools: server.tools,
         warnings: server.warnings,
     };
-    Ok(workspace.mcp_servers(builder.options().trust)?.into_iter().map(info).collect())
+    Ok(project.mcp_servers(builder.options().trust)?.into_iter().map(info).collect())
 }
 
 #[derive(Deserialize, TS)]
@@ -95,10 +95,10 @@ async fn remove(builder: Builder, input: NamedMcp) -> Answer {
 
 /// The address at which the person logs in, if that takes one. The login goes on waiting for them.
 async fn login(builder: Builder, input: NamedMcp) -> Answer<Option<String>> {
-    let workspace = empty_project(&builder)?;
+    let project = empty_project(&builder)?;
     let (show, address) = oneshot::channel();
     let login = tokio::spawn(async move {
-        workspace.login_mcp_server(&input.name, |url| drop(show.send(url.to_owned()))).await
+        project.login_mcp_server(&input.name, |url| drop(show.send(url.to_owned()))).await
     });
     match address.await {
         Ok(url) if url.starts_with("https://") || url.starts_with("http://") => Ok(Some(url)),

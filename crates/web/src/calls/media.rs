@@ -34,7 +34,7 @@ impl From<Media> for Picture {
 }
 
 async fn library(builder: Builder, input: InApp) -> Answer<Vec<Picture>> {
-    Ok(builder.app(&input.app)?.workspace().media()?.into_iter().map(Picture::from).collect())
+    Ok(builder.app(&input.app)?.project().media()?.into_iter().map(Picture::from).collect())
 }
 
 /// The bytes of one item, if the engine's checks pass.
@@ -42,10 +42,10 @@ pub(crate) async fn file(
     State(builder): State<Builder>,
     Path((app, owner, mime, path)): Path<(String, String, String, String)>,
 ) -> Answer<Response> {
-    let workspace = builder.app(&app)?.workspace().clone();
+    let project = builder.app(&app)?.project().clone();
     let media =
         Media { owner: owner.parse()?, path, mime: mime.clone(), name: String::new(), bytes: 0 };
-    Ok(match tokio::task::spawn_blocking(move || workspace.open_media(&media)).await? {
+    Ok(match tokio::task::spawn_blocking(move || project.open_media(&media)).await? {
         Some(bytes) => {
             let headers =
                 [(header::CONTENT_TYPE, mime.as_str()), (header::CONTENT_SECURITY_POLICY, POLICY)];

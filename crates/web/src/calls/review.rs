@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use escrow_agent::{Link, Pending, SetAside, Sql};
+use escrow_agent::{Channel, Pending, SetAside, Sql};
 use escrow_stage::{Cache, Change, ChangeKind, Diff};
 use escrow_text::{ellipsize, visible, visible_line};
 use serde::{Deserialize, Serialize};
@@ -174,7 +174,7 @@ impl Aside {
 async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
     let turn = input.turn.parse()?;
     let _claim = builder.claim(turn).await;
-    let review = builder.app(&input.app)?.workspace().review(turn)?;
+    let review = builder.app(&input.app)?.project().review(turn)?;
     let (mut files, mut room) = (Vec::new(), MAX_LINES);
     for change in review.changes.source() {
         files.push(FileDiff::new(change, change.diff()?, &mut room));
@@ -219,10 +219,10 @@ struct Place {
 }
 
 async fn conflicts(builder: Builder, input: InTurn) -> Answer<Conflicts> {
-    let (app, link) = (builder.app(&input.app)?, Link::attended(drop));
+    let (app, channel) = (builder.app(&input.app)?, Channel::attended(drop));
     let turn = input.turn.parse()?;
     let _claim = builder.claim(turn).await;
-    let conflicts = app.workspace().conflicts(turn, &link).await?;
+    let conflicts = app.project().conflicts(turn, &channel).await?;
     let shown =
         |text: &str| visible(&ellipsize(&text.replace("\r\n", "\n"), SIDE_BYTES)).into_owned();
     let place = |place: &escrow_agent::Place| Place {
@@ -243,6 +243,6 @@ async fn conflicts(builder: Builder, input: InTurn) -> Answer<Conflicts> {
 
 /// What a finished turn still has set aside. A later turn may have taken some of it over.
 async fn set_aside(builder: Builder, input: InTurn) -> Answer<Vec<Aside>> {
-    let (all, turn) = (builder.app(&input.app)?.workspace().set_aside()?, input.turn.parse()?);
+    let (all, turn) = (builder.app(&input.app)?.project().set_aside()?, input.turn.parse()?);
     Ok(all.iter().find(|it| it.turn == turn).map_or(Vec::new(), |it| Aside::list(&it.set_aside)))
 }

@@ -120,7 +120,7 @@ struct GrantInfo {
 }
 
 async fn grants(builder: Builder, input: InApp) -> Answer<Vec<GrantInfo>> {
-    let grants = builder.app(&input.app)?.workspace().grants()?.into_iter();
+    let grants = builder.app(&input.app)?.project().grants()?.into_iter();
     Ok(grants
         .map(|it| GrantInfo { grant: it.grant.to_string(), configured: it.configured })
         .collect())
@@ -136,7 +136,7 @@ struct SetGrant {
 async fn set_grant(builder: Builder, input: SetGrant) -> Answer {
     let grant = input.grant.parse::<Grant>().map_err(|why| Failure(why.to_string()))?;
     let app = builder.app(&input.app)?;
-    Ok(if input.granted { app.workspace().grant(&grant) } else { app.workspace().revoke(&grant) }?)
+    Ok(if input.granted { app.project().grant(&grant) } else { app.project().revoke(&grant) }?)
 }
 
 #[derive(Deserialize, TS)]
@@ -159,7 +159,7 @@ struct AuditRow {
 /// The latest entries, newest first.
 async fn audit(builder: Builder, input: AuditOf) -> Answer<Vec<AuditRow>> {
     let app = input.app.map(|id| builder.app(&id)).transpose()?;
-    let project = app.map(|app| app.workspace().root().to_owned());
+    let project = app.map(|app| app.project().root().to_owned());
     let filter = AuditFilter { project, last: Some(AUDIT_ENTRIES), ..AuditFilter::default() };
     let entries = builder.engine.store().audit_entries(filter).collect::<Result<Vec<_>, _>>()?;
     let row = |AuditEntry { seq, time, record, erased, .. }| AuditRow {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::{
-    Apply, AsideReason, Error, Keep, Link, NewerRows, Reverse, SetAside, Side, Way, Workspace,
+    Apply, AsideReason, Channel, Error, Keep, NewerRows, OpenProject, Reverse, SetAside, Side, Way,
 };
 use escrow_stage::RelPath;
 use escrow_store::TurnId;
@@ -65,7 +65,7 @@ struct Reversing {
 /// The warning about newer rows, if one is due.
 async fn warning(builder: Builder, input: Reversing) -> Answer<Option<String>> {
     let app = builder.app(&input.app)?;
-    Ok(app.workspace().newer_rows(input.turn.parse()?, input.way.into()).await?)
+    Ok(app.project().newer_rows(input.turn.parse()?, input.way.into()).await?)
 }
 
 #[derive(Deserialize, TS)]
@@ -124,17 +124,17 @@ async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
     let (chat, turn) = (builder.chat(&input.app, &input.chat)?, input.turn.parse()?);
     let _claim = builder.claim(turn).await;
     let notices = Arc::new(Mutex::default());
-    let link = chat.link_with_notices(Arc::clone(&notices));
-    let settled = carry_out(input.verdict, chat.workspace(), turn, &link, &notices).await;
+    let channel = chat.link_with_notices(Arc::clone(&notices));
+    let settled = carry_out(input.verdict, chat.project(), turn, &channel, &notices).await;
     chat.show_turn(turn, std::mem::take(&mut locked(&notices)));
     settled
 }
 
 async fn carry_out(
     verdict: Verdict,
-    workspace: &Workspace,
+    project: &OpenProject,
     turn: TurnId,
-    link: &Link,
+    channel: &Channel,
     notices: &Mutex<Vec<String>>,
 ) -> Answer<Settled> {
     let landed = match verdict {
@@ -146,13 +146,13 @@ async fn carry_out(
                 None => None,
             };
             let apply = Apply { reviewed: Some(digest.parse()?), keep, ..Apply::default() };
-            workspace.apply(turn, apply, link).await.map(|applied| {
+            project.apply(turn, apply, channel).await.map(|applied| {
                 let not_run = |it| format!("Not run, because it needs its own approval: {it}");
                 locked(notices).extend(applied.not_run.iter().map(not_run));
             })
         }
         Verdict::ApplySetAside { keep } => {
-            let applied = workspace.apply_set_aside(Some(turn), keep, link).await;
+            let applied = project.apply_set_aside(Some(turn), keep, channel).await;
             let left = match &applied {
                 Ok(applied) => applied.last().map_or(&[][..], |it| &it.set_aside),
                 Err(Error::StillSetAside(left)) => left,
@@ -164,14 +164,14 @@ async fn carry_out(
             }
             applied.map(drop)
         }
-        Verdict::Discard => workspace.discard(turn, link),
-        Verdict::DiscardSetAside => workspace.discard_set_aside(Some(turn)).map(drop),
+        Verdict::Discard => project.discard(turn, channel),
+        Verdict::DiscardSetAside => project.discard_set_aside(Some(turn)).map(drop),
         Verdict::Reverse { way, rows } => {
-            return reverse(workspace, turn, way, NewerRows::from(rows).into(), link).await;
+            return reverse(project, turn, way, NewerRows::from(rows).into(), channel).await;
         }
         Verdict::ReverseFile { way, file } => {
             let only = Reverse { only: vec![RelPath::new(file)?], ..Reverse::default() };
-            return reverse(workspace, turn, way, only, link).await;
+            return reverse(project, turn, way, only, channel).await;
         }
     };
     match landed {
@@ -183,12 +183,12 @@ async fn carry_out(
 
 /// An undo has no side to choose, so its conflict is an error like any other.
 async fn reverse(
-    workspace: &Workspace,
+    project: &OpenProject,
     turn: TurnId,
     way: Direction,
     what: Reverse,
-    link: &Link,
+    channel: &Channel,
 ) -> Answer<Settled> {
-    let applied = workspace.reverse(turn, way.into(), what, link).await?;
+    let applied = project.reverse(turn, way.into(), what, channel).await?;
     Ok(if applied.changes.is_empty() { Settled::NoFileChanged } else { Settled::Done })
 }

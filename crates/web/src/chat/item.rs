@@ -1,7 +1,7 @@
 //! What a chat shows, the same for a running turn and for a stored one.
 
-use escrow_agent::{TurnRecord, Workspace};
-use escrow_store::TurnState;
+use escrow_agent::{OpenProject, TurnRecord};
+use escrow_store::TurnStatus;
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
@@ -77,7 +77,7 @@ pub(crate) struct Outcome {
     #[ts(
         type = r#""running" | "held" | "applied" | "unchanged" | "failed" | "discarded" | "undone""#
     )]
-    pub(super) state: TurnState,
+    pub(super) state: TurnStatus,
     pub(super) reason: Option<String>,
     pub(super) message: Option<String>,
     /// How many source files it changes.
@@ -95,7 +95,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(workspace: &Workspace, TurnRecord { turn, details }: TurnRecord) -> Self {
+    pub(super) fn new(project: &OpenProject, TurnRecord { turn, details }: TurnRecord) -> Self {
         let local_files = details.changes.iter().filter(|change| change.local).count();
         Self {
             turn: turn.id.to_string(),
@@ -106,7 +106,7 @@ impl Outcome {
             files: details.changes.len() - local_files,
             local_files,
             has_set_aside: !details.set_aside.is_empty(),
-            is_undone_in_part: workspace.is_undone_in_part(turn.id),
+            is_undone_in_part: project.is_undone_in_part(turn.id),
             notices: Vec::new(),
             cost_usd: details.usage.cost_usd,
         }

@@ -7,7 +7,7 @@ mod view;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use escrow_agent::{Conversation, Event, Link, Mode, Options, Outcome, Prompt, Workspace};
+use escrow_agent::{Channel, Conversation, Event, Mode, OpenProject, Options, Outcome, Prompt};
 use escrow_apps::App;
 use escrow_store::{ConversationId, TurnId};
 use tokio::sync::broadcast::Receiver;
@@ -48,7 +48,7 @@ struct State {
     view: View,
     queue: VecDeque<(u64, Job)>,
     /// The running turn's.
-    link: Option<Link>,
+    channel: Option<Channel>,
     last: Option<Job>,
     /// How many stored entries the view has, which another process may since have added to.
     entries: Option<u64>,
@@ -61,19 +61,20 @@ impl State {
             text: escrow_text::truncate(&job.text, QUEUED_TEXT_BYTES).to_owned(),
         };
         self.view.status.queue = self.queue.iter().map(queued).collect();
-        self.view.status.running = self.link.is_some();
+        self.view.status.running = self.channel.is_some();
         self.view.send_status();
     }
 }
 
 impl Chat {
     pub(crate) fn open(app: App, id: ConversationId) -> Answer<Self> {
-        let conversation = app.workspace().resume(Some(&id.to_string()))?;
+        let conversation = app.project().resume(Some(&id.to_string()))?;
         let (mut view, stored) = (View::new(), conversation.state());
         view.status.set_todos(stored.todos);
         view.status.set_spent(stored.usage);
         view.status.taint = stored.taint.iter().map(ToString::to_string).collect();
-        let state = State { view, queue: VecDeque::new(), link: None, last: None, entries: None };
+        let state =
+            State { view, queue: VecDeque::new(), channel: None, last: None, entries: None };
         Ok(Self { id, app, conversation: conversation.into(), state: Mutex::new(state) })
     }
 
@@ -81,8 +82,8 @@ impl Chat {
         self.id
     }
 
-    pub(crate) fn workspace(&self) -> &Workspace {
-        self.app.workspace()
+    pub(crate) fn project(&self) -> &OpenProject {
+        self.app.project()
     }
 
     pub(crate) fn held_turn(&self) -> Option<TurnId> {
@@ -91,7 +92,7 @@ impl Chat {
 
     pub(crate) fn is_in_use(&self) -> bool {
         let state = locked(&self.state);
-        state.link.is_some() || !state.queue.is_empty() || state.view.is_watched()
+        state.channel.is_some() || !state.queue.is_empty() || state.view.is_watched()
     }
 
     pub(crate) fn subscribe(&self) -> (Frame, Receiver<Frame>) {
@@ -101,18 +102,18 @@ impl Chat {
     }
 
     fn stored_entries(&self) -> Option<u64> {
-        self.workspace().engine().store().conversation(self.id).ok().map(|stored| stored.entries)
+        self.project().engine().store().conversation(self.id).ok().map(|stored| stored.entries)
     }
 
     /// Takes in what was done elsewhere, such as by `escrow run` or `escrow apply`.
     fn catch_up(&self, state: &mut State) {
-        if state.link.is_some() {
+        if state.channel.is_some() {
             return;
         }
         let entries = self.stored_entries();
         if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
             state.entries = entries;
-            match page(self.workspace(), self.id, None) {
+            match page(self.project(), self.id, None) {
                 Ok(page) => state.view.replace(page),
                 Err(Failure(text)) => drop(state.view.push(Body::Error { text })),
             }
@@ -127,7 +128,7 @@ impl Chat {
     /// Runs the job now, or after those before it.
     pub(crate) fn send(self: &Arc<Self>, job: Job) -> Answer {
         let mut state = locked(&self.state);
-        if state.link.is_none() {
+        if state.channel.is_none() {
             self.start(&mut state, job);
         } else if state.queue.len() < MAX_QUEUED {
             let id = state.view.next_id();
@@ -167,7 +168,7 @@ impl Chat {
     /// Goes on with a queue that paused.
     pub(crate) fn resume(self: &Arc<Self>) {
         let mut state = locked(&self.state);
-        if state.link.is_none()
+        if state.channel.is_none()
             && let Some((_, job)) = state.queue.pop_front()
         {
             self.start(&mut state, job);
@@ -175,7 +176,7 @@ impl Chat {
     }
 
     pub(crate) fn stop(&self) {
-        locked(&self.state).link.iter().for_each(Link::interrupt);
+        locked(&self.state).channel.iter().for_each(Channel::interrupt);
     }
 
     pub(crate) async fn finished(&self) {
@@ -187,19 +188,19 @@ impl Chat {
     }
 
     /// A link whose events and questions go to this chat's tabs.
-    pub(crate) fn link(self: &Arc<Self>) -> Link {
+    pub(crate) fn channel(self: &Arc<Self>) -> Channel {
         let chat = Arc::downgrade(self);
-        Link::attended(move |event| {
+        Channel::attended(move |event| {
             if let Some(chat) = chat.upgrade() {
                 chat.show(event);
             }
         })
     }
 
-    /// As [`Self::link`], but warnings are gathered, to be shown beside the turn that they are about.
-    pub(crate) fn link_with_notices(self: &Arc<Self>, notices: Arc<Mutex<Vec<String>>>) -> Link {
+    /// As [`Self::channel`], but warnings are gathered, to be shown beside the turn that they are about.
+    pub(crate) fn link_with_notices(self: &Arc<Self>, notices: Arc<Mutex<Vec<String>>>) -> Channel {
         let chat = Arc::downgrade(self);
-        Link::attended(move |event| match (event, chat.upgrade()) {
+        Channel::attended(move |event| match (event, chat.upgrade()) {
             (Event::Warning { message }, _) => locked(&notices).push(message),
             (event, Some(chat)) => chat.show(event),
             (_, None) => {}
@@ -219,12 +220,12 @@ impl Chat {
     }
 
     fn put_turn(&self, state: &mut State, turn: TurnId, notices: Vec<String>) {
-        let Ok(record) = self.workspace().turn(turn) else { return };
+        let Ok(record) = self.project().turn(turn) else { return };
         if record.turn.conversation != Some(self.id) {
             return;
         }
-        let is_held = record.turn.state == escrow_store::TurnState::Held;
-        let outcome = item::Outcome { notices, ..item::Outcome::new(self.workspace(), record) };
+        let is_held = record.turn.state == escrow_store::TurnStatus::Held;
+        let outcome = item::Outcome { notices, ..item::Outcome::new(self.project(), record) };
         let held = &mut state.view.status.held;
         held.take_if(|held| held.turn == outcome.turn);
         if is_held {
@@ -236,25 +237,25 @@ impl Chat {
 
     fn start(self: &Arc<Self>, state: &mut State, job: Job) {
         self.catch_up(state);
-        let text = match self.workspace().engine().redactor() {
+        let text = match self.project().engine().redactor() {
             Ok(redactor) => redactor.redact(&job.text).into_owned(),
             Err(_) => job.text.clone(),
         };
         state.view.status.planned = false;
         state.last = Some(job.clone());
-        let (chat, link) = (Arc::clone(self), self.link());
-        state.link = Some(link.clone());
+        let (chat, channel) = (Arc::clone(self), self.channel());
+        state.channel = Some(channel.clone());
         state.send_status();
         state.view.push(Body::Prompt { text, attachments: job.attachments.clone() });
         tokio::spawn(async move {
             let mut conversation = chat.conversation.lock().await;
             chat.app.announce(&chat.id.to_string(), &job.text);
-            let end = conversation.prompt(job.prompt, &job.options, &link).await;
+            let end = conversation.prompt(job.prompt, &job.options, &channel).await;
             let spent = conversation.state().usage;
             drop(conversation);
 
             let mut state = locked(&chat.state);
-            (state.link, state.entries) = (None, chat.stored_entries());
+            (state.channel, state.entries) = (None, chat.stored_entries());
             state.view.settle();
             state.view.status.set_spent(spent);
             let finished = match end {
@@ -266,7 +267,7 @@ impl Chat {
             };
             state.view.status.planned = finished && job.options.mode == Mode::Plan;
             // Later prompts count on this one, so after any other end they wait for the person.
-            match state.queue.pop_front_if(|_| finished && !link.is_interrupted()) {
+            match state.queue.pop_front_if(|_| finished && !channel.is_interrupted()) {
                 Some((_, job)) => chat.start(&mut state, job),
                 None => state.send_status(),
             }

@@ -1,8 +1,8 @@
 //! A page of a stored transcript, as items.
 
-use escrow_agent::{Entry, Workspace};
+use escrow_agent::{Entry, OpenProject};
 use escrow_model::{Message, Part};
-use escrow_store::{ConversationId, TurnState};
+use escrow_store::{ConversationId, TurnStatus};
 use escrow_text::tags::{self, Parser};
 use serde::Serialize;
 use serde_json::json;
@@ -21,8 +21,8 @@ pub(crate) struct Page {
 }
 
 /// The entries before number `before`, or the last ones.
-pub(crate) fn page(workspace: &Workspace, id: ConversationId, before: Option<u64>) -> Answer<Page> {
-    let store = workspace.engine().store();
+pub(crate) fn page(project: &OpenProject, id: ConversationId, before: Option<u64>) -> Answer<Page> {
+    let store = project.engine().store();
     let mut entries = store.entries_before::<Entry>(id, before, ENTRIES)?;
     // Results belong on the page of their calls.
     if entries.len() > 1 && matches!(entries[0].value, Entry::Results { .. }) {
@@ -77,9 +77,9 @@ pub(crate) fn page(workspace: &Workspace, id: ConversationId, before: Option<u64
         let next = entries.peek().map_or(following, |next| next.turn);
         // A fork's entries name turns that may be gone.
         let ended = entry.turn.filter(|turn| next != Some(*turn));
-        let record = ended.and_then(|turn| workspace.turn(turn).ok());
-        let record = record.filter(|record| record.turn.state != TurnState::Running);
-        page.items.extend(record.map(|record| Outcome::new(workspace, record).into()));
+        let record = ended.and_then(|turn| project.turn(turn).ok());
+        let record = record.filter(|record| record.turn.state != TurnStatus::Running);
+        page.items.extend(record.map(|record| Outcome::new(project, record).into()));
     }
     Ok(page)
 }

@@ -37,13 +37,13 @@ impl Tool for WholeFile {
 
     /// Not redacted, or writing it back would damage the file. The stage masks env files.
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let path = work.workspace.path(&self.path)?;
-        work.consult_editor(&path).await;
-        let bytes = work.stage.read(&path, TEXT_BYTES)?;
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        open_turn.consult_editor(&path).await;
+        let bytes = open_turn.stage.read(&path, TEXT_BYTES)?;
         let document = escrow_text::decode(&bytes)
             .ok_or_else(|| Failure(format!("{path} is binary, not text.")))?;
-        work.saw(&path, &bytes);
+        open_turn.saw(&path, &bytes);
         Ok(Output::text(document.lf_text()))
     }
 }
@@ -63,10 +63,10 @@ impl Tool for AllFiles {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let work = &call.turn.work;
-        let base = work.workspace.path(self.path.unwrap_or_default())?;
+        let open_turn = &call.turn.open_turn;
+        let base = open_turn.project.path(self.path.unwrap_or_default())?;
         let matcher = self.glob.as_deref().filter(|it| !it.is_empty()).map(glob).transpose()?;
-        let files = work.stage.walk(&base)?.filter(|entry| {
+        let files = open_turn.stage.walk(&base)?.filter(|entry| {
             let path = entry.path.as_path();
             let below = path.strip_prefix(base.as_path()).unwrap_or(path);
             entry.kind != Kind::Folder

@@ -8,7 +8,7 @@ mod host;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use escrow_sandbox::{Command, Process, Stdin, Workspace};
+use escrow_sandbox::{Command, Process, ProjectView, Stdin};
 use escrow_text::HeadTail;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -59,7 +59,7 @@ impl Tool for RunScript {
     }
 
     fn subject(&self) -> String {
-        crate::work::summary(&self.code)
+        crate::open_turn::summary(&self.code)
     }
 
     async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
@@ -67,7 +67,7 @@ impl Tool for RunScript {
     }
 
     async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
-        let (work, room) = (&call.turn.work, call.turn.result_bytes());
+        let (open_turn, room) = (&call.turn.open_turn, call.turn.result_bytes());
         let mut script = Script {
             call: &call,
             log: HeadTail::new(room / 4, room / 4),
@@ -76,14 +76,15 @@ impl Tool for RunScript {
             written_bytes: 0,
             calls: 0,
         };
-        let tools = work.session.mcp.tools().iter().map(|listed| listed.name.clone()).collect();
+        let tools =
+            open_turn.session.mcp.tools().iter().map(|listed| listed.name.clone()).collect();
         let ending = script.converse(start(call.turn).await?, Job { code: self.code, tools }).await;
 
         let Script { log, mut output, written, .. } = script;
         output.failed = ending.is_err();
         let ending = ending.unwrap_or_else(|why| format!("The script failed: {why}"));
         let mut result = HeadTail::new(room / 2, room / 4);
-        result.push(work.session.redact(&ending));
+        result.push(open_turn.session.redact(&ending));
         output.text = log.text() + &result.text();
         if !written.is_empty() {
             let listed: Vec<&str> = written.iter().take(LISTED).map(String::as_str).collect();
@@ -101,12 +102,12 @@ impl Tool for RunScript {
 /// Starts the engine with no project, no network and no variables of the user's.
 async fn start(turn: &Turn) -> Result<Process, Failure> {
     let binary = std::env::current_exe()?;
-    let mut command = Command::new([binary.to_string_lossy()], Workspace::None);
+    let mut command = Command::new([binary.to_string_lossy()], ProjectView::None);
     command.stdin = Stdin::Piped;
     command.env.push((MARK.into(), "1".into()));
     command.read.push(binary);
     command.limits.memory = 4 * MEMORY_BYTES as u64;
-    Ok(turn.work.session.sandbox.spawn(command).await?)
+    Ok(turn.open_turn.session.sandbox.spawn(command).await?)
 }
 
 /// Escrow's side of one running script.
@@ -122,7 +123,7 @@ struct Script<'a> {
 impl Script<'_> {
     /// Answers the script until it ends. Leaving drops the process, which kills it.
     async fn converse(&mut self, mut process: Process, job: Job) -> Result<String, Failure> {
-        let work = &self.call.turn.work;
+        let open_turn = &self.call.turn.open_turn;
         let crashed = || Failure("its engine ended early, most likely out of memory.".into());
         let (mut input, output) =
             process.stdin.take().zip(process.stdout.take()).ok_or_else(crashed)?;
@@ -135,7 +136,7 @@ impl Script<'_> {
                 input.write_all(answer.as_bytes()).await?;
                 (&mut output).take(MESSAGE_BYTES).read_until(b'\n', &mut line).await
             });
-            let heard = work.link.stop().run_until_cancelled(heard).await;
+            let heard = open_turn.channel.stop().run_until_cancelled(heard).await;
             let heard = heard.ok_or_else(|| Failure("it was interrupted.".into()))?;
             left = left.saturating_sub(since.elapsed());
             let Some(heard) = heard.ok().filter(|_| !left.is_zero()) else {
@@ -151,7 +152,7 @@ impl Script<'_> {
                 Ok(Message::Result(result)) => return Ok(result),
                 Ok(Message::Threw(error)) => return Err(Failure(error)),
                 Ok(Message::Log(text)) => {
-                    self.log.push(work.session.redact(&text) + "\n");
+                    self.log.push(open_turn.session.redact(&text) + "\n");
                     Ok(String::new())
                 }
                 Ok(Message::Call { name, arguments }) => {
@@ -163,7 +164,7 @@ impl Script<'_> {
             };
             answer = match value {
                 Ok(value) => json!({"value": value}).to_string(),
-                Err(why) => json!({"error": work.session.redact(&why.0)}).to_string(),
+                Err(why) => json!({"error": open_turn.session.redact(&why.0)}).to_string(),
             };
         }
     }
@@ -192,7 +193,7 @@ impl Script<'_> {
         };
         let mut done = Box::pin(turn.run_nested(self.call.id, name, arguments, action)).await?;
         if function.is_none() {
-            done.text = turn.work.session.redact(&done.text);
+            done.text = turn.open_turn.session.redact(&done.text);
         }
         self.written.extend(done.touched.iter().map(ToString::to_string));
         let output = &mut self.output;

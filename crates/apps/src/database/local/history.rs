@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use escrow_agent::Way;
 use escrow_sql::literal;
-use escrow_store::{TurnId, TurnState};
+use escrow_store::{TurnId, TurnStatus};
 use serde::{Deserialize, Serialize};
 
 use super::{Lease, Local, SHORT, server, tree};
@@ -215,8 +215,8 @@ impl Lease {
         }
         let mut history = self.local.history()?;
         let Some(Restore { source, aside }) = history.restore.take() else { return Ok(()) };
-        let due = if aside.side == Side::With { TurnState::Undone } else { TurnState::Applied };
-        let is_due = match aside.turn.map(|turn| self.local.0.workspace.turn(turn)) {
+        let due = if aside.side == Side::With { TurnStatus::Undone } else { TurnStatus::Applied };
+        let is_due = match aside.turn.map(|turn| self.local.0.project.turn(turn)) {
             None | Some(Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. }))) => {
                 false
             }
@@ -249,7 +249,7 @@ impl Lease {
                 last.map(|last| folder(home, last)).as_deref(),
             )?;
             tree::sync(home)?;
-            Ok(local.0.workspace.git().and_then(|git| git.run(&["rev-parse", "HEAD"])).ok())
+            Ok(local.0.project.git().and_then(|git| git.run(&["rev-parse", "HEAD"])).ok())
         });
         Ok(Snapshot { number, turn, side, marker: None, head: head.await?, contents, left: None })
     }

@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 
 impl Lease {
     pub(super) async fn migrate(&mut self) -> Result<()> {
-        let workspace = self.local.0.workspace.clone();
-        let names = migrations::landed_names(&workspace);
+        let project = self.local.0.project.clone();
+        let names = migrations::landed_names(&project);
         if self.state.server.as_ref().is_some_and(|server| server.migrated == names) {
             return Ok(());
         }
@@ -19,9 +19,9 @@ impl Lease {
         let applied = migrations::recorded(&applied);
         let mut waiting = Vec::new();
         for name in names.iter().filter(|name| !applied.contains(name)) {
-            let migration = Migration::landed(&workspace, name)?;
+            let migration = Migration::landed(&project, name)?;
             migration.check()?;
-            let bringer = workspace.last_to_change(&migration.path(), history::KEPT)?;
+            let bringer = project.last_to_change(&migration.path(), history::KEPT)?;
             // A turn with SQL of its own has its snapshot already.
             let turn =
                 bringer.filter(|it| it.details.committed_sql.is_empty()).map(|it| it.turn.id);
@@ -48,7 +48,7 @@ impl Lease {
                 return Err(migration.failed(why));
             }
             let detail = format!("{} on {LOCAL}", migration.name);
-            self.local.0.workspace.record_action("migration", &detail)?;
+            self.local.0.project.record_action("migration", &detail)?;
         }
         self.after_change(*turn).await
     }

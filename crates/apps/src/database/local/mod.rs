@@ -3,8 +3,8 @@
 //! PGlite has one back end, so everyone takes turns through a [`Lease`]. One process has the folder at a time,
 //! and gives it up when another wants it.
 
-mod gate;
 mod history;
+mod listener;
 mod migrating;
 mod server;
 mod tree;
@@ -17,12 +17,12 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use escrow_agent::extension::BoxFuture;
-use escrow_agent::{Sql, Workspace};
+use escrow_agent::{OpenProject, Sql};
 use escrow_sql::Undelivered;
 use tokio::sync::OwnedMutexGuard;
 
-pub(super) use self::gate::Gate;
 pub(crate) use self::history::{Restoring, Side, Snapshot};
+pub(super) use self::listener::DatabaseListener;
 use self::server::Server;
 use super::target::understand;
 use crate::error::{At, Error, Result};
@@ -49,7 +49,7 @@ pub(crate) enum Seed {
 pub(crate) struct Local(Arc<Shared>);
 
 struct Shared {
-    workspace: Workspace,
+    project: OpenProject,
     /// Holds the real database, its snapshots and its copies.
     home: PathBuf,
     seed: Option<Seed>,
@@ -81,14 +81,14 @@ pub(super) fn not_run(error: Error) -> Undelivered {
 }
 
 /// Not with the project's other data, which `gc` removes when the project's folder is missing.
-fn home(workspace: &Workspace) -> PathBuf {
-    let name = workspace.data().file_name().unwrap_or_default();
-    workspace.engine().store().data_dir().join("databases").join(name)
+fn home(project: &OpenProject) -> PathBuf {
+    let name = project.data().file_name().unwrap_or_default();
+    project.engine().store().data_dir().join("databases").join(name)
 }
 
 /// Deletes an app's local database and its snapshots.
-pub(crate) async fn forget(workspace: &Workspace) -> Result<()> {
-    let local = Local::live(workspace);
+pub(crate) async fn forget(project: &OpenProject) -> Result<()> {
+    let local = Local::live(project);
     if local.0.home.exists() {
         let mut lease = local.claim().await?;
         lease.state.server = None;
@@ -99,22 +99,22 @@ pub(crate) async fn forget(workspace: &Workspace) -> Result<()> {
 }
 
 impl Local {
-    pub(crate) fn live(workspace: &Workspace) -> Self {
+    pub(crate) fn live(project: &OpenProject) -> Self {
         let mut open = locked(&LIVE);
         open.retain(|_, shared| shared.strong_count() > 0);
-        let shared = open.get(&home(workspace)).and_then(Weak::upgrade);
-        let local = shared.map_or_else(|| Self::new(workspace, None), Self);
-        open.insert(home(workspace), Arc::downgrade(&local.0));
+        let shared = open.get(&home(project)).and_then(Weak::upgrade);
+        let local = shared.map_or_else(|| Self::new(project, None), Self);
+        open.insert(home(project), Arc::downgrade(&local.0));
         local
     }
 
-    pub(crate) fn copy(workspace: &Workspace, seed: Seed) -> Self {
-        Self::new(workspace, Some(seed))
+    pub(crate) fn copy(project: &OpenProject, seed: Seed) -> Self {
+        Self::new(project, Some(seed))
     }
 
-    fn new(workspace: &Workspace, seed: Option<Seed>) -> Self {
-        let (home, workspace) = (home(workspace), workspace.clone());
-        Self(Arc::new(Shared { workspace, home, seed, state: Arc::default() }))
+    fn new(project: &OpenProject, seed: Option<Seed>) -> Self {
+        let (home, project) = (home(project), project.clone());
+        Self(Arc::new(Shared { project, home, seed, state: Arc::default() }))
     }
 
     /// The running database, with every migration that has landed.
@@ -293,9 +293,9 @@ impl Lease {
 
     async fn start(&mut self) -> Result<()> {
         let (local, folder) = (self.local.clone(), self.folder()?);
-        let Shared { workspace, home, seed, .. } = &*local.0;
+        let Shared { project, home, seed, .. } = &*local.0;
         if let Some(seed) = seed {
-            let live = Local::live(workspace);
+            let live = Local::live(project);
             let (_still, source) = match seed {
                 Seed::Live(_) => (Some(live.ready().await?), home.join("live").join(server::DATA)),
                 Seed::Snapshot(number) => (None, history::folder(home, *number)),
@@ -303,7 +303,7 @@ impl Lease {
             let data = folder.join(server::DATA);
             blocking(move || tree::copy(&source, &data, None)).await?;
         }
-        self.state.server = Some(Server::start(workspace, &folder).await?);
+        self.state.server = Some(Server::start(project, &folder).await?);
         if let Some(Seed::Live(batches)) = seed
             && !batches.is_empty()
             && let Err(error) = self.apply(batches).await

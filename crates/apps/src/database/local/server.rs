@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_agent::policy::{Grant, Taint};
 use escrow_sandbox::{Command, Process, Stdin};
 use escrow_store::ContentHash;
@@ -45,12 +45,12 @@ pub(super) struct Server {
 
 impl Server {
     /// Runs on `folder`, whose data is made if there is none.
-    pub(super) async fn start(workspace: &Workspace, folder: &Path) -> Result<Self> {
-        let (installed, place) = (install(workspace).await?, folder.to_owned());
+    pub(super) async fn start(project: &OpenProject, folder: &Path) -> Result<Self> {
+        let (installed, place) = (install(project).await?, folder.to_owned());
         blocking(move || furnish(&installed, &place)).await?;
         let mut command = confined(&[&NODE[..], &["host.js", DATA]].concat(), folder);
         command.stdin = Stdin::Piped;
-        let sandbox = workspace.sandbox_for(&folder.with_file_name("sandbox"));
+        let sandbox = project.sandbox_for(&folder.with_file_name("sandbox"));
         let mut process = sandbox.spawn(command).await.map_err(Error::refused)?;
         let pipes = (process.stdin.take(), process.stdout.take(), process.stderr.take());
         let (Some(input), Some(output), Some(mut errors)) = pipes else {
@@ -114,7 +114,7 @@ impl Drop for Server {
 fn confined(argv: &[&str], folder: &Path) -> Command {
     Command::new(
         argv.iter().copied(),
-        escrow_sandbox::Workspace::Mirror { path: folder.to_owned() },
+        escrow_sandbox::ProjectView::Mirror { path: folder.to_owned() },
     )
 }
 
@@ -146,11 +146,11 @@ fn write_sources(folder: &Path) -> Result<()> {
 }
 
 /// Fetches PGlite and makes an empty database with it, once for all apps.
-async fn install(workspace: &Workspace) -> Result<PathBuf> {
-    if let Some(missing) = requirements::program(workspace.engine().host_env(), "node") {
+async fn install(project: &OpenProject) -> Result<PathBuf> {
+    if let Some(missing) = requirements::program(project.engine().host_env(), "node") {
         return Err(Error::refused(missing));
     }
-    let all = workspace.engine().store().data_dir().join("pglite");
+    let all = project.engine().store().data_dir().join("pglite");
     let (folder, done) = (all.join(edition()), all.join(edition()).with_extension("done"));
     fs::create_dir_all(&all).at(&all)?;
     let lock = lock_file(&all.join("lock"))?;
@@ -160,7 +160,7 @@ async fn install(workspace: &Workspace) -> Result<PathBuf> {
     if done.exists() {
         return Ok(folder);
     }
-    if !workspace
+    if !project
         .grants_in_force("preview", &[Grant::Packages], Taint::new())?
         .contains(&Grant::Packages)
     {
@@ -168,7 +168,7 @@ async fn install(workspace: &Workspace) -> Result<PathBuf> {
             "the local database needs PGlite from the npm registry, and the configuration sets packages to never",
         ));
     }
-    workspace.record_action("app_install", "PGlite, for local databases")?;
+    project.record_action("app_install", "PGlite, for local databases")?;
     tree::remove(&folder)?;
     fs::create_dir_all(&folder).at(&folder)?;
     write_sources(&folder)?;
@@ -176,7 +176,7 @@ async fn install(workspace: &Workspace) -> Result<PathBuf> {
         confined(&["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], &folder);
     fetch.network.packages = true;
     let make = confined(&[&NODE[..], &["host.js", DATA]].concat(), &folder);
-    let (sandbox, never) = (workspace.sandbox_for(&all.join("sandbox")), CancellationToken::new());
+    let (sandbox, never) = (project.sandbox_for(&all.join("sandbox")), CancellationToken::new());
     for mut command in [fetch, make] {
         command.timeout = Some(INSTALL_TIME);
         let mut said = escrow_text::HeadTail::new(0, 1000);

@@ -123,7 +123,7 @@ impl Publisher {
             .with_git(move |_, git| Ok((git.clone(), steps(git, &commits.0, &commits.1)?)))
             .await?;
         if !steps.is_empty() {
-            self.workspace.edit(about, false, |stage| write(&git, stage, &steps)).await?;
+            self.project.edit(about, false, |stage| write(&git, stage, &steps)).await?;
         }
         let (paths, reason) =
             (steps.iter().map(|step| step.path.to_string()).collect(), format!("escrow: {about}"));

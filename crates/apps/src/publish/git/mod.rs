@@ -37,7 +37,7 @@ impl Publisher {
         let publisher = self.clone();
         blocking(move || {
             // What is checked, and what is sent, must be the commit itself.
-            work(&publisher, &publisher.workspace.git()?.with_env("GIT_NO_REPLACE_OBJECTS", "1"))
+            work(&publisher, &publisher.project.git()?.with_env("GIT_NO_REPLACE_OBJECTS", "1"))
         })
         .await
     }

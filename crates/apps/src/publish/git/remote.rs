@@ -44,7 +44,7 @@ impl Publisher {
                 )));
             }
         };
-        check_url(&url, self.workspace.root())
+        check_url(&url, self.project.root())
             .map_err(|why| Error::Invalid(format!("that remote cannot be used: {why}")))?;
         Ok(linked.filter(|linked| linked.url == url).unwrap_or(Remote { url, github: None }))
     }

@@ -34,7 +34,7 @@ pub(super) struct Transport {
 
 impl Transport {
     pub(super) fn open(publisher: &Publisher, project: &Git, remote: &Remote) -> Result<Self> {
-        let (data, env) = (publisher.workspace.data(), publisher.workspace.engine().host_env());
+        let (data, env) = (publisher.project.data(), publisher.project.engine().host_env());
         fs::create_dir_all(data).at(data)?;
         let folder = tempfile::Builder::new().prefix("transport-").tempdir_in(data).at(data)?;
         let place =

@@ -51,7 +51,7 @@ impl Publisher {
         hosts: &[HostRule],
         progress: Progress<'_>,
     ) -> Result<Option<String>> {
-        let folder = Scratch(self.workspace.data().join("trial-build"));
+        let folder = Scratch(self.project.data().join("trial-build"));
         let root = folder.0.join("app");
         escrow_stage::remove_data(&folder.0)?;
         write_files(&root, &prepared.source.files).at(&root)?;
@@ -64,7 +64,7 @@ impl Publisher {
         let Some(build) = build.filter(|script| !script.is_empty()) else { return Ok(None) };
         let command = |script: &str| {
             let mut command =
-                Command::shell(script, escrow_sandbox::Workspace::Mirror { path: root.clone() });
+                Command::shell(script, escrow_sandbox::ProjectView::Mirror { path: root.clone() });
             let quiet = [
                 ("CI", "1"),
                 ("NO_COLOR", "1"),
@@ -81,7 +81,7 @@ impl Publisher {
             progress("Installing packages for a trial build");
             let mut install = command(script);
             install.network.packages = true;
-            if let Some(log) = run(&self.workspace.sandbox(), install).await? {
+            if let Some(log) = run(&self.project.sandbox(), install).await? {
                 return Ok(Some(log));
             }
         }
@@ -96,7 +96,7 @@ impl Publisher {
         build
             .env
             .extend([("VERCEL".into(), "1".into()), ("VERCEL_ENV".into(), "production".into())]);
-        if let Some(log) = run(&self.workspace.sandbox_apart(), build).await? {
+        if let Some(log) = run(&self.project.sandbox_apart(), build).await? {
             return Ok(Some(log));
         }
         let secrets = prepared.secrets.clone();

@@ -1,9 +1,9 @@
 //! The migrations that a publish runs on production's database.
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_store::ContentHash;
 
-use super::source::Source;
+use super::source::Upload;
 use crate::database::{Migration, migrate, unapplied_migrations};
 use crate::error::{Error, Result};
 use crate::publish::PlannedMigration;
@@ -19,7 +19,7 @@ pub(super) enum Production<'a> {
 
 /// Those that production lacks. `notes` learns why any are passed over.
 pub(super) async fn due(
-    source: &Source,
+    source: &Upload,
     production: Production<'_>,
     links: &Links,
     notes: &mut Vec<String>,
@@ -58,11 +58,11 @@ pub(super) async fn due(
     Ok(due.into_iter().map(|Migration { name, sql }| PlannedMigration { name, sql }).collect())
 }
 
-pub(super) async fn run(workspace: &Workspace, url: &str, due: &[PlannedMigration]) -> Result<()> {
+pub(super) async fn run(project: &OpenProject, url: &str, due: &[PlannedMigration]) -> Result<()> {
     for PlannedMigration { name, sql } in due.iter().cloned() {
         let ran = (name.clone(), ContentHash::of(&sql).to_string());
-        migrate(workspace, url, &[Migration { name, sql }]).await?;
-        Links::update(workspace, |links| links.migrations.extend([ran]))?;
+        migrate(project, url, &[Migration { name, sql }]).await?;
+        Links::update(project, |links| links.migrations.extend([ran]))?;
     }
     Ok(())
 }

@@ -62,14 +62,14 @@ impl Publisher {
         };
         if !variables.is_empty() {
             progress("Setting the variables");
-            Links::update(&self.workspace, |links| variables::doubt(variables, links))?;
+            Links::update(&self.project, |links| variables::doubt(variables, links))?;
             let set = vercel.set_variables(&project.id, &variables::values(variables)).await;
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
-            Links::update(&self.workspace, |links| variables::remember(variables, links))?;
+            Links::update(&self.project, |links| variables::remember(variables, links))?;
         }
         if let Some(url) = prepared.database.as_ref().filter(|_| !plan.migrations.is_empty()) {
             progress("Running the migrations");
-            let migrated = migrations::run(&self.workspace, url, &plan.migrations).await;
+            let migrated = migrations::run(&self.project, url, &plan.migrations).await;
             migrated.map_err(|error| {
                 unfinished("The variables were set, and nothing was deployed", error)
             })?;
@@ -122,7 +122,7 @@ impl Publisher {
             time: crate::now(),
         };
         self.record("published", &format!("{} at {}", live.commit, live.url))?;
-        Links::update(&self.workspace, |links| links.live = Some(live.clone()))?;
+        Links::update(&self.project, |links| links.live = Some(live.clone()))?;
         Ok(Published::Live(live))
     }
 
@@ -160,10 +160,9 @@ impl Publisher {
     }
 
     fn lock_publishing(&self) -> Result<File> {
-        let path = self.workspace.data().join("publish.lock");
-        let lock = fs::create_dir_all(self.workspace.data())
-            .and_then(|()| File::create(&path))
-            .at(&path)?;
+        let path = self.project.data().join("publish.lock");
+        let lock =
+            fs::create_dir_all(self.project.data()).and_then(|()| File::create(&path)).at(&path)?;
         lock.try_lock().map_err(|_| {
             Error::Conflict("this project is being published already; wait for that to end".into())
         })?;

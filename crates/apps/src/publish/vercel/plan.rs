@@ -6,7 +6,7 @@ use escrow_store::ContentHash;
 use serde_json::json;
 
 use super::migrations::{self, Production};
-use super::source::Source;
+use super::source::Upload;
 use super::variables::{self, Variables};
 use crate::env_files::Variable;
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ pub(super) struct Prepared {
     pub(super) plan: PublishPlan,
     pub(super) vercel: Vercel,
     pub(super) project: Project,
-    pub(super) source: Source,
+    pub(super) source: Upload,
     pub(super) variables: Variables,
     /// This machine's values of the variables that Vercel keeps, for the trial build.
     pub(super) stand_ins: Variables,
@@ -40,7 +40,7 @@ impl Publisher {
         let links = self.links()?;
         let linked = links.vercel.clone().ok_or_else(|| not_linked(Service::Vercel))?;
         let (source, mut secrets) =
-            self.with_git(|publisher, git| Ok((Source::of(git)?, Secrets::of(publisher)?))).await?;
+            self.with_git(|publisher, git| Ok((Upload::of(git)?, Secrets::of(publisher)?))).await?;
         let vercel = Vercel { api: self.api(Service::Vercel, &linked.address)?, team: linked.team };
         let project = vercel.project(&linked.id).await?;
         let present = vercel.variables(&project.id).await?;
@@ -53,7 +53,7 @@ impl Publisher {
                 source.uncommitted
             ));
         }
-        let mut variables = variables::in_env_files(&self.workspace, &mut notes)?;
+        let mut variables = variables::in_env_files(&self.project, &mut notes)?;
         let mut direct = None;
         if let Some(neon) = &links.neon {
             let urls = self.neon_production(neon).await?;

@@ -27,7 +27,7 @@ const FRAMEWORKS: &[(&str, &str)] = &[
     ("vite", "vite"),
 ];
 
-pub(super) struct Source {
+pub(super) struct Upload {
     pub(super) commit: String,
     pub(super) summary: String,
     /// Without env files, and without what `.vercelignore` names.
@@ -38,7 +38,7 @@ pub(super) struct Source {
     pub(super) uncommitted: usize,
 }
 
-impl Source {
+impl Upload {
     pub(super) fn of(git: &Git) -> Result<Self> {
         let refused = |why: &str| Error::Refused(format!("{why}. Nothing was published"));
         let commit = current_commit(git)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use escrow_agent::Workspace;
+use escrow_agent::OpenProject;
 use escrow_store::ContentHash;
 
 use crate::env_files::{self, Variable};
@@ -16,8 +16,8 @@ const RESERVED: &[&str] = &["PORT", "NODE_ENV", "TZ", "VERCEL"];
 pub(super) type Variables = BTreeMap<String, Variable>;
 
 /// Those of the env files. `notes` learns of each one that makes sense only on this machine.
-pub(super) fn in_env_files(workspace: &Workspace, notes: &mut Vec<String>) -> Result<Variables> {
-    let mut all = env_files::read(workspace, env_files::PRODUCTION)?;
+pub(super) fn in_env_files(project: &OpenProject, notes: &mut Vec<String>) -> Result<Variables> {
+    let mut all = env_files::read(project, env_files::PRODUCTION)?;
     all.retain(|name, Variable { value, .. }| {
         let is_local = is_local_url(value);
         if is_local {

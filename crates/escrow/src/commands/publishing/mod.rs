@@ -74,7 +74,7 @@ impl Publishing {
 }
 
 fn publisher(context: &Context) -> Result<Publisher, Failure> {
-    Ok(Publisher::new(&context.workspace()?))
+    Ok(Publisher::new(&context.project()?))
 }
 
 async fn dockerfile(context: &Context) -> Result<(), Failure> {

@@ -103,9 +103,9 @@ fn the_suffix_is_chosen_at_landing_and_the_model_hears_of_it() {
         (world.read("logo.png"), bytes(&world, "logo-1.png")),
         ("the user's".into(), png(0))
     );
-    let workspace = crate::attended::Attended::new(&world).conversation.workspace().clone();
-    let [media] = &workspace.media().unwrap()[..] else { panic!("one item was made") };
-    assert_eq!((media.path.as_str(), workspace.open_media(media)), ("logo-1.png", Some(png(0))));
+    let project = crate::attended::Attended::new(&world).conversation.project().clone();
+    let [media] = &project.media().unwrap()[..] else { panic!("one item was made") };
+    assert_eq!((media.path.as_str(), project.open_media(media)), ("logo-1.png", Some(png(0))));
     let next = ask(&world, GEMINI, "go", Reply::done(), &["--continue"]);
     assert!(next.requests[0].text.contains("that generated file is logo-1.png"));
 }

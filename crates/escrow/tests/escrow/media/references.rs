@@ -44,8 +44,8 @@ fn a_summary_is_given_each_item_once() {
     person.prompt([Reply::done()], &[]);
     let server = Server::start([Reply::text("In short.")]);
     person.options.base_url = Some(server.url());
-    let link = escrow_agent::Link::unattended(drop);
-    person.runtime.block_on(person.conversation.compact(&person.options, &link)).unwrap();
+    let channel = escrow_agent::Channel::unattended(drop);
+    person.runtime.block_on(person.conversation.compact(&person.options, &channel)).unwrap();
     assert_eq!(server.requests()[0].text.matches("[generated media 1/1").count(), 1);
 }
 
@@ -55,36 +55,36 @@ fn only_a_recorded_reference_to_an_unchanged_file_opens() {
     world.write("other.png", png(0));
     let mut person = Attended::new(&world);
     person.prompt([drawing("[media-file: art/a.png]")], &[]);
-    let (workspace, id) = (person.conversation.workspace().clone(), person.conversation.id());
-    let media = workspace.media_of(id).unwrap().remove(0);
-    assert_eq!(workspace.open_media(&media), Some(png(0)));
+    let (project, id) = (person.conversation.project().clone(), person.conversation.id());
+    let media = project.media_of(id).unwrap().remove(0);
+    assert_eq!(project.open_media(&media), Some(png(0)));
 
     let absolute = world.path("art/a.png").display().to_string();
     for path in
         [".env", "other.png", &absolute, "art/../art/a.png", "art\\a.png", "art/a.png\0", ""]
     {
         assert_eq!(
-            workspace.open_media(&Media { path: path.into(), ..media.clone() }),
+            project.open_media(&Media { path: path.into(), ..media.clone() }),
             None,
             "{path}"
         );
     }
-    assert_eq!(workspace.open_media(&Media { mime: "text/html".into(), ..media.clone() }), None);
-    let stranger = workspace.new_conversation().unwrap().id();
-    assert_eq!(workspace.open_media(&Media { owner: stranger, ..media.clone() }), None);
+    assert_eq!(project.open_media(&Media { mime: "text/html".into(), ..media.clone() }), None);
+    let stranger = project.new_conversation().unwrap().id();
+    assert_eq!(project.open_media(&Media { owner: stranger, ..media.clone() }), None);
     let tampered = json!({"owner": id, "path": "../.env", "mime": "text/html; x", "name": "<b>\u{202e}/..", "bytes": 1});
     let read: Media = serde_json::from_value(tampered).unwrap();
     assert_eq!([read.path, read.mime, read.name], ["", "application/octet-stream", "_b____"]);
 
     world.write("art/a.png", vec![0; png(0).len()]);
-    assert_eq!(workspace.open_media(&media), None, "other content");
+    assert_eq!(project.open_media(&media), None, "other content");
     fs::remove_file(world.path("art/a.png")).unwrap();
     symlink("../other.png", world.path("art/a.png")).unwrap();
-    assert_eq!(workspace.open_media(&media), None, "a link to the same content");
+    assert_eq!(project.open_media(&media), None, "a link to the same content");
     fs::remove_dir_all(world.path("art")).unwrap();
     world.write("real/a.png", png(0));
     symlink("real", world.path("art")).unwrap();
-    assert_eq!(workspace.open_media(&media), None, "a linked folder");
+    assert_eq!(project.open_media(&media), None, "a linked folder");
 }
 
 #[test]
@@ -92,13 +92,13 @@ fn a_fork_keeps_the_owner_and_deleting_the_owner_keeps_the_file() {
     let world = world(&[]);
     let mut person = Attended::new(&world);
     person.prompt([drawing("")], &[]);
-    let (workspace, id) = (person.conversation.workspace().clone(), person.conversation.id());
-    let fork = workspace.engine().fork(id, None).unwrap().id;
-    let media = workspace.media_of(fork).unwrap().remove(0);
-    assert_eq!((media.owner, workspace.open_media(&media)), (id, Some(png(0))));
-    assert_eq!(workspace.media().unwrap(), std::slice::from_ref(&media));
-    workspace.engine().delete(id).unwrap();
-    assert_eq!((workspace.open_media(&media), workspace.media().unwrap()), (None, vec![]));
+    let (project, id) = (person.conversation.project().clone(), person.conversation.id());
+    let fork = project.engine().fork(id, None).unwrap().id;
+    let media = project.media_of(fork).unwrap().remove(0);
+    assert_eq!((media.owner, project.open_media(&media)), (id, Some(png(0))));
+    assert_eq!(project.media().unwrap(), std::slice::from_ref(&media));
+    project.engine().delete(id).unwrap();
+    assert_eq!((project.open_media(&media), project.media().unwrap()), (None, vec![]));
     assert_eq!(bytes(&world, "generated-1.png"), png(0));
 }
 
@@ -107,8 +107,8 @@ fn the_manifest_has_only_what_has_landed() {
     let world = world(&[]);
     let two = drawing("").and_image(&png(1));
     ask(&world, GEMINI, "go", two, &["--review"]).ends("held", Some("review"));
-    let workspace = Attended::new(&world).conversation.workspace().clone();
-    let recorded = || workspace.media().unwrap().into_iter().map(|it| it.path).collect::<Vec<_>>();
+    let project = Attended::new(&world).conversation.project().clone();
+    let recorded = || project.media().unwrap().into_iter().map(|it| it.path).collect::<Vec<_>>();
     assert!(recorded().is_empty());
     world.escrow(&["apply", "--only", "generated-2.png"]).exits(0);
     assert_eq!(recorded(), ["generated-2.png"]);
@@ -117,7 +117,5 @@ fn the_manifest_has_only_what_has_landed() {
     world.escrow(&["undo"]).exits(0);
     assert!(recorded().is_empty());
     world.escrow(&["redo"]).exits(0);
-    assert!(
-        workspace.media().unwrap().iter().filter_map(|it| workspace.open_media(it)).count() == 2
-    );
+    assert!(project.media().unwrap().iter().filter_map(|it| project.open_media(it)).count() == 2);
 }

@@ -1,7 +1,7 @@
 //! Data folders as each release wrote them, which every later one must open whole.
 //!
 //! An archive here is never rewritten once its release is out. To add this version's:
-//! `cargo test --workspace --test escrow -- --ignored releases::`.
+//! `cargo test --project --test escrow -- --ignored releases::`.
 //! `ESCROW_RELEASE` names a released binary to write a new kind of archive with, in place of this one.
 //!
 //! They are archives because git holds neither whiteouts nor extended attributes. The data names its projects by

@@ -1,0 +1,192 @@
+//! A mirror of the app with its own packages, in which confined processes run. Nothing written there lands.
+
+use std::fs;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use escrow_agent::OpenProject;
+use escrow_sandbox::{Backend, Command, Sandbox, Status};
+use escrow_stage::{Follow, Follower, GitAccess, Project, RelPath};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::console::{Console, Lines};
+use crate::error::{At, Error, Result};
+use crate::recipe::Recipe;
+use crate::types::LogLevel;
+use crate::{blocking, locked, requirements};
+
+pub(crate) const PREVIEW: &[&str] = &["preview"];
+/// As many turns of one app can check their work at once.
+pub(crate) const CHECKS: &[&str] = &["checks", "checks-2", "checks-3"];
+
+const INSTALL_TIME: Duration = Duration::from_secs(600);
+/// In the mirror's root: the fingerprints of what is installed there.
+const INSTALLED: &str = ".escrow-installed";
+/// Without these, a package manager that has no network tries again for minutes.
+const OFFLINE: &[(&str, &str)] = &[
+    ("npm_config_offline", "true"),
+    ("YARN_ENABLE_NETWORK", "0"),
+    ("PIP_NO_INDEX", "1"),
+    ("UV_OFFLINE", "1"),
+    ("CARGO_NET_OFFLINE", "true"),
+];
+
+pub(crate) struct AppMirror {
+    app: App,
+    follower: Arc<Mutex<Option<Follower>>>,
+    pub(crate) files: Project,
+    pub(crate) console: Arc<Console>,
+    shared: Sandbox,
+    apart: Sandbox,
+    /// Its processes hold secrets, so they get a home that the model's commands cannot read.
+    pub(crate) holds_secrets: bool,
+}
+
+pub(crate) fn remove_mirrors(project: &OpenProject) {
+    for name in PREVIEW.iter().chain(CHECKS) {
+        // One that is in use is left for `escrow gc`.
+        let _ = project.follower(name, GitAccess::Confined).map(Follower::remove);
+    }
+}
+
+impl AppMirror {
+    /// Opens the first of the mirrors `names` that is free.
+    pub(crate) async fn open(app: &App, names: &[&str], console: Arc<Console>) -> Result<Self> {
+        let (project, shared) = (app.project(), app.project().sandbox());
+        let git = match shared.backend().await.map_err(Error::refused)? {
+            Backend::External => GitAccess::Unconfined,
+            _ => GitAccess::Confined,
+        };
+        let free = names.iter().map(|name| project.follower(name, git));
+        let mut tried = Err(Error::refused("there is no mirror"));
+        for follower in free {
+            tried = follower.map_err(Error::from);
+            if tried.is_ok() {
+                break;
+            }
+        }
+        let follower = tried?;
+        console.set_redactor(project.redactor()?);
+        Ok(Self {
+            app: app.clone(),
+            files: app.entry().files(follower.path())?,
+            follower: Arc::new(Mutex::new(Some(follower))),
+            console,
+            shared,
+            apart: project.sandbox_apart(),
+            holds_secrets: false,
+        })
+    }
+
+    /// Brings the mirror up to date with the project, or with the stage called `turn`.
+    pub(crate) async fn follow(
+        &self,
+        turn: Option<String>,
+        thorough: bool,
+    ) -> Result<Vec<RelPath>> {
+        self.with_follower(move |follower| {
+            let follow = turn.as_deref().map_or(Follow::Landed, Follow::Turn);
+            if thorough { follower.refresh(follow) } else { follower.poll(follow) }
+        })
+        .await
+    }
+
+    /// Empties the mirror, packages and all.
+    pub(crate) async fn reset(&self) -> Result<()> {
+        self.with_follower(Follower::reset).await
+    }
+
+    /// Waits for a refresh that may still be under way, and gives the mirror up.
+    pub(crate) async fn close(self) {
+        let follower = self.follower;
+        let _ = tokio::task::spawn_blocking(move || drop(locked(&follower).take())).await;
+    }
+
+    async fn with_follower<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Follower) -> escrow_stage::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let follower = Arc::clone(&self.follower);
+        blocking(move || match locked(&follower).as_mut() {
+            Some(follower) => Ok(work(follower)?),
+            None => Err(Error::refused("the preview has been stopped")),
+        })
+        .await
+    }
+
+    pub(crate) fn recipe(&self) -> Result<Recipe> {
+        Ok(Recipe::of(&self.files, &self.app.entry().load()?.commands))
+    }
+
+    /// Fails, with the fix, if a program that the recipe needs is not installed.
+    pub(crate) fn check_programs(&self, recipe: &Recipe) -> Result<()> {
+        let env = self.app.project().engine().host_env();
+        let missing =
+            recipe.programs.iter().find_map(|program| requirements::program(env, program));
+        missing.map_or(Ok(()), |missing| Err(Error::refused(missing)))
+    }
+
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        if self.holds_secrets { &self.apart } else { &self.shared }
+    }
+
+    /// A script that runs in the mirror, with no grant yet.
+    pub(crate) fn command(&self, script: &str) -> Command {
+        let mirror = escrow_sandbox::ProjectView::Mirror { path: self.files.root().to_owned() };
+        let mut command = Command::shell(script, mirror);
+        let quiet = [("BROWSER", "none"), ("NO_COLOR", "1"), ("PYTHONUNBUFFERED", "1")];
+        let quiet = quiet.into_iter().chain([("npm_config_update_notifier", "false")]);
+        command.env.extend(quiet.map(|(name, value)| (name.into(), value.into())));
+        command
+    }
+
+    fn stamp(&self, recipe: &Recipe) -> String {
+        // Some languages install into the home, of which there are two.
+        let home = if self.holds_secrets && recipe.witness.is_none() { "apart" } else { "shared" };
+        format!("{} {home}\n", recipe.fingerprint)
+    }
+
+    pub(crate) fn is_installed(&self, recipe: &Recipe) -> bool {
+        let stamps = self.files.read(INSTALLED, 1 << 10).unwrap_or_default();
+        let is_there = recipe.witness.is_none_or(|it| self.files.root().join(it).exists());
+        recipe.install.is_none()
+            || is_there && String::from_utf8_lossy(&stamps).contains(&self.stamp(recipe))
+    }
+
+    /// Runs the install command. Without the registries, it can still find everything in a cache.
+    pub(crate) async fn install(&self, recipe: &Recipe, online: bool) -> Result<Status> {
+        let Some(script) = &recipe.install else { return Ok(Status::Code(0)) };
+        let _one_at_a_time = self.app.0.installing.lock().await;
+        let mut command = self.command(script);
+        (command.timeout, command.network.packages) = (Some(INSTALL_TIME), online);
+        let settings = if online { &[("npm_config_prefer_offline", "true")] } else { OFFLINE };
+        command.env.extend(settings.iter().map(|(name, value)| ((*name).into(), (*value).into())));
+        let marker = self.files.root().join(INSTALLED);
+        let _ = fs::remove_file(&marker);
+
+        let reach = if online { "with" } else { "without" };
+        self.app
+            .project()
+            .record_action("app_install", &format!("{script} ({reach} the registries)"))?;
+        // A try that was bound to fail should not fill the console with errors.
+        let console = if online { Arc::clone(&self.console) } else { Arc::default() };
+        console.say(LogLevel::Info, &format!("$ {script}"));
+        let mut lines = Lines::new(&console);
+        let never = CancellationToken::new();
+        let run =
+            self.sandbox().run(command, &never, move |stream, bytes| lines.push(stream, bytes));
+        let exit = run.await.map_err(Error::refused)?;
+        exit.hints.iter().for_each(|hint| console.say(LogLevel::Warning, &hint.to_string()));
+        if exit.status.success() {
+            // The install may have rewritten a lock file, which a later refresh puts back.
+            let stamps = self.stamp(recipe) + &self.stamp(&self.recipe()?);
+            let _ = fs::remove_file(&marker);
+            fs::File::create_new(&marker)
+                .and_then(|mut it| it.write_all(stamps.as_bytes()))
+                .at(&marker)?;
+        }
+        Ok(exit.status)
+    }
+}
