@@ -1,50 +1,40 @@
-//! `--debug`: Escrow's own trace on standard error, through the redactor.
+//! Implements `--debug`, which prints Escrow's own trace on standard error with secrets redacted.
 
-use std::fmt::{self, Write};
-use std::time::Instant;
+use std::io;
+use std::sync::Arc;
 
 use escrow_text::{Redactor, visible_line};
-use tracing::field::Field;
-use tracing::{Event, Metadata, Subscriber, span};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt;
+use tracing_subscriber::prelude::*;
 
 use crate::output::Style;
 
-struct Log {
-    redactor: Redactor,
-    started: Instant,
-}
-
+/// Starts the trace. A second call has no effect.
 pub(crate) fn start(redactor: Redactor) {
-    let _ = tracing::subscriber::set_global_default(Log { redactor, started: Instant::now() });
+    // Libraries log headers and bodies, so only the events of Escrow's own crates are printed.
+    let own_crates = Targets::new().with_target("escrow", Level::TRACE);
+    let lines = fmt::layer()
+        .with_timer(fmt::time::uptime())
+        .with_level(false)
+        // The redactor must see each value unchanged. `visible_line` escapes control characters after it.
+        .with_ansi_sanitization(false)
+        .with_writer(Arc::new(RedactedStderr(redactor)));
+    let _ = tracing_subscriber::registry().with(own_crates).with(lines).try_init();
 }
 
-impl Subscriber for Log {
-    /// Libraries log headers and bodies, so only Escrow's own events pass.
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && metadata.target().starts_with("escrow")
+/// Prints each write as one redacted line. The formatter writes a whole event at once, so no secret is split.
+struct RedactedStderr(Redactor);
+
+impl io::Write for &RedactedStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(event);
+        Style::Dim.note(&visible_line(self.0.redact(&text).trim()));
+        Ok(event.len())
     }
 
-    fn event(&self, event: &Event<'_>) {
-        let mut line = format!(
-            "[{:9.3} ms] {}",
-            self.started.elapsed().as_secs_f64() * 1000.0,
-            event.metadata().target()
-        );
-        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
-            let _ = write!(line, " {field}={value:?}");
-        });
-        Style::Dim.note(&visible_line(&self.redactor.redact(&line)));
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
-
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-
-    fn enter(&self, _: &span::Id) {}
-
-    fn exit(&self, _: &span::Id) {}
 }

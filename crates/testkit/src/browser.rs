@@ -3,24 +3,23 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Mutex;
 
 use serde_json::Value;
 
-use crate::{End, Reply, Run, Server, World};
+use crate::{End, Reply, Run, Server, World, tool_command};
 
-/// How Node and npm find their way to the registry on this machine.
+/// Node and npm need the variables whose names contain these words to reach a registry or a browser.
 const PASSED_ON: [&str; 6] = ["CERT", "CA_BUNDLE", "PROXY", "REGISTRY", "PYENV", "BROWSER_"];
 
 impl World {
-    /// What a process needs in its environment to install from the real registry.
+    /// Returns the variables that a process needs to install from the real registry.
     pub fn registry_variables() -> impl Iterator<Item = (String, String)> {
         let wanted = |name: &str| PASSED_ON.iter().any(|part| name.to_uppercase().contains(part));
         std::env::vars().filter(move |(name, _)| wanted(name))
     }
 
-    /// Runs `script` from the page's `browser` folder. `binary` is what it starts.
+    /// Runs `script` from the page's `browser` folder. The script starts `binary` as Escrow.
     pub fn browse(&self, binary: &str, script: &str) -> Run {
         let (page, model) = (installed_page(), model());
         let mut node = self.program("node");
@@ -30,20 +29,21 @@ impl World {
     }
 }
 
-/// The page's folder, with Playwright installed as the lock file says.
+/// Returns the page's folder, after installing its npm packages if Playwright is missing.
 fn installed_page() -> PathBuf {
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../web/page");
     let lock = File::open(page.join("package-lock.json")).unwrap();
     lock.lock().unwrap();
     if !page.join("node_modules/playwright-core").exists() {
-        let mut npm = Command::new("npm");
+        let mut npm = tool_command("npm");
         npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).current_dir(&page);
         Run::of(npm.output().expect("npm is installed")).exits(0);
     }
     page
 }
 
-/// `POST …/script` replaces the coming replies, and answers with the last request. With none left, a turn ends.
+/// Starts a model that the Node script controls. `POST …/script` replaces its coming replies, and returns the
+/// text of its last request. When it has no replies left, it ends the turn.
 fn model() -> Server {
     let state = Mutex::new((VecDeque::new(), String::new()));
     Server::answering(move |_, request| {
@@ -60,7 +60,7 @@ fn model() -> Server {
     })
 }
 
-/// From `{text?, calls?: [[name, arguments]], end?: "cut" | "hang"}`.
+/// Builds a reply from JSON of the form `{text?, calls?: [[name, arguments]], end?: "cut" or "hang"}`.
 fn reply(script: &Value) -> Reply {
     let end = match script["end"].as_str() {
         Some("cut") => End::Cut,

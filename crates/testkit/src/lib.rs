@@ -9,7 +9,9 @@
 
 mod browser;
 mod dice;
+pub mod measure;
 mod postgres;
+mod process;
 mod reply;
 mod server;
 pub mod services;
@@ -19,7 +21,8 @@ mod world;
 
 pub use dice::Dice;
 pub use postgres::Postgres;
+pub use process::{bare_command, require, require_user_namespaces, tool_command};
 pub use reply::{End, Reply, base64, png};
 pub use server::{Request, Server};
 pub use terminal::Terminal;
-pub use world::{Run, World, shared, wait_until};
+pub use world::{Run, World, wait_until};

@@ -10,11 +10,12 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::wait_until;
+use crate::process::{bare_command, reset_inherited_state};
+use crate::world::wait_until;
 
-/// A throwaway server on loopback. Its user `test` signs in by SCRAM.
+/// A throwaway server on loopback. Its user, `test`, signs in with SCRAM.
 pub struct Postgres {
-    /// Where it listens.
+    /// The port on which the server listens.
     pub port: u16,
     server: Option<Child>,
     folder: TempDir,
@@ -24,8 +25,10 @@ impl Postgres {
     /// The made-up password in [`Postgres::url`].
     pub const PASSWORD: &str = "made-up-db-password-7f3a";
 
-    /// Makes a cluster and starts it.
+    /// Creates a database cluster and starts a server for it.
     pub fn start() -> Self {
+        // The server may run as another user, who must be able to read the password file.
+        reset_inherited_state();
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(folder.path(), Permissions::from_mode(0o777)).unwrap();
         fs::write(folder.path().join("password"), Self::PASSWORD).unwrap();
@@ -33,28 +36,28 @@ impl Postgres {
         let mut postgres = Self { port, server: None, folder };
         let options = ["--no-sync", "--auth=scram-sha-256", "--username=test", "--pwfile=password"];
         let made = postgres.program("initdb").args(options).args(["-E", "UTF8"]).output();
-        let made = made.expect("PostgreSQL is not installed; `.ci/run` installs it");
+        let made = made.expect("PostgreSQL is not installed; `scripts/test` installs it");
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
         postgres.resume();
         postgres
     }
 
-    /// The connection string of its database.
+    /// Returns the connection string of the server's database.
     pub fn url(&self) -> String {
         format!("postgres://test:{}@127.0.0.1:{}/postgres", Self::PASSWORD, self.port)
     }
 
-    /// Its data folder.
+    /// Returns the server's data folder.
     pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
     }
 
-    /// Runs `sql` through psql, and gives its rows: one a line, with `|` between the columns.
+    /// Runs `sql` through psql and returns its rows, one on each line, with `|` between the columns.
     pub fn query(&self, sql: &str) -> String {
         self.try_query(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
     }
 
-    /// As [`Postgres::query`], with the server's error where it gives one.
+    /// Works like [`Postgres::query`], but returns the server's error instead of failing the test.
     pub fn try_query(&self, sql: &str) -> Result<String, String> {
         let mut psql = self.program("psql");
         psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", &self.url()]);
@@ -66,8 +69,8 @@ impl Postgres {
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
 
-    /// Sends `sql` as one simple query, as postgres-meta does, and gives the rows of the last statement that has any.
-    /// Each is a JSON object of text and nulls.
+    /// Sends `sql` as one simple query, as postgres-meta does, and returns the rows of the last statement
+    /// that has any. Each row is a JSON object whose values are text or null.
     pub fn last_rows(&self, sql: &str) -> Result<serde_json::Value, String> {
         let (result, row, field, null) = ("\x1d", "\x1e", "\x1f", "\x1c");
         let mut psql = self.program("psql");
@@ -105,7 +108,7 @@ impl Postgres {
             .into())
     }
 
-    /// Stops it, and keeps its data.
+    /// Stops the server and keeps its data.
     pub fn stop(&mut self) {
         if let Some(mut server) = self.server.take() {
             let pid = server.id().to_string();
@@ -114,7 +117,7 @@ impl Postgres {
         }
     }
 
-    /// Starts it again, on the same port.
+    /// Starts the server again, on the same port.
     pub fn resume(&mut self) {
         let mut server = self.program("postgres");
         server.args(["-h", "127.0.0.1", "-k", "", "-F"]).stderr(Stdio::null());
@@ -129,12 +132,11 @@ impl Postgres {
     fn program(&self, name: &str) -> Command {
         let debian = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
         let programs = debian.map(|version| version.path().join("bin")).max().unwrap_or_default();
-        let mut command = Command::new(programs.join(name));
-        // It refuses to run as root.
+        let mut command = bare_command(programs.join(name));
+        // PostgreSQL refuses to run as root, so root runs it as `nobody`.
         if self.folder.path().metadata().is_ok_and(|it| it.uid() == 0) {
             command.uid(65534).gid(65534);
         }
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("PGDATA", self.data()).env("PGPORT", self.port.to_string());
         command.current_dir(self.folder.path());
         command

@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 /// How a reply's stream ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum End {
-    /// The protocol's normal finish.
+    /// The stream ends with its protocol's normal finish value.
     #[default]
     Normal,
     /// The output cap was reached.
     Length,
-    /// A content filter stopped it.
+    /// A content filter stopped the response.
     Filter,
-    /// A finish value that no protocol defines.
+    /// The stream ends with a finish value that no protocol defines.
     Unknown,
-    /// An error event inside the 200 stream.
+    /// An error event arrives inside a stream whose status was 200.
     Error,
-    /// The body ends cleanly with no finish.
+    /// The body ends cleanly, but has no finish value.
     Eof,
     /// The socket closes in the middle of the body.
     Cut,
@@ -28,12 +28,14 @@ pub enum End {
     Hang,
 }
 
-/// One scripted answer, rendered in whichever protocol the request spoke.
+/// One scripted answer. The server renders it in whichever protocol the request used.
 #[derive(Clone, Default)]
 pub struct Reply {
     pub(crate) text: String,
     pub(crate) reasoning: String,
     pub(crate) calls: Vec<(String, String)>,
+    /// Whether each call carries plain text instead of JSON arguments.
+    pub(crate) freeform: bool,
     pub(crate) images: Vec<Picture>,
     pub(crate) end: End,
     pub(crate) usage: Option<(u64, u64)>,
@@ -57,42 +59,47 @@ pub(crate) struct Raw {
 }
 
 impl Reply {
-    /// A reply with text alone.
+    /// Returns a reply that has only text.
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 
-    /// The usual last reply of a turn.
+    /// Returns the reply that usually ends a turn.
     pub fn done() -> Self {
         Self::text("done")
     }
 
-    /// A reply with one tool call.
+    /// Returns a reply that makes one tool call.
     pub fn call(name: &str, arguments: Value) -> Self {
         Self::default().and_call(name, arguments)
     }
 
-    /// A `read_file` call.
+    /// Returns a reply that calls a tool whose input is plain text. Only the Responses protocol has such tools.
+    pub fn freeform_call(name: &str, input: &str) -> Self {
+        Self { freeform: true, ..Self::default() }.and_raw_call(name, input)
+    }
+
+    /// Returns a reply that calls `read_file`.
     pub fn read(path: &str) -> Self {
         Self::call("read_file", json!({"path": path}))
     }
 
-    /// A `write_file` call.
+    /// Returns a reply that calls `write_file`.
     pub fn write(path: &str, content: &str) -> Self {
         Self::call("write_file", json!({"path": path, "content": content}))
     }
 
-    /// An `edit_file` call.
+    /// Returns a reply that calls `edit_file`.
     pub fn edit(path: &str, old: &str, new: &str) -> Self {
         Self::call("edit_file", json!({"path": path, "old_string": old, "new_string": new}))
     }
 
-    /// A `shell` call.
+    /// Returns a reply that calls `shell`.
     pub fn shell(command: &str) -> Self {
         Self::call("shell", json!({"command": command}))
     }
 
-    /// An HTTP answer given byte for byte.
+    /// Returns a plain HTTP response, whose body is sent exactly as given.
     pub fn http(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         let headers = vec![("Content-Type".into(), content_type.into())];
         Self { raw: Some(Raw { status, headers, body: body.into() }), ..Self::default() }
@@ -119,7 +126,7 @@ impl Reply {
         self
     }
 
-    /// Adds a generated image that is declared a PNG.
+    /// Adds a generated image whose declared type is PNG.
     pub fn and_image(self, bytes: &[u8]) -> Self {
         self.and_raw_image("image/png", "", &base64(bytes))
     }
@@ -150,23 +157,23 @@ impl Reply {
         Self { usage: Some((input, output)), ..self }
     }
 
-    /// Waits this long after each event.
+    /// Makes the server wait for `pause` after each event.
     pub fn paced(self, pause: Duration) -> Self {
         Self { pause, ..self }
     }
 
-    /// Runs `action` when the request arrives, as a user would while the model thinks.
+    /// Runs `action` when the request arrives. This plays a user who does something while the model thinks.
     pub fn after(self, action: impl Fn() + Send + Sync + 'static) -> Self {
         Self { before: Some(Arc::new(action)), ..self }
     }
 }
 
-/// `bytes` as providers encode them.
+/// Encodes `bytes` in the standard base64 that providers use.
 pub fn base64(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(bytes)
 }
 
-/// A PNG image of one pixel, padded with `padding` bytes after its end.
+/// Returns a PNG image of one pixel, followed by `padding` extra bytes.
 pub fn png(padding: usize) -> Vec<u8> {
     let pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
     let mut bytes = BASE64_STANDARD.decode(pixel).unwrap();

@@ -15,32 +15,32 @@ use crate::wire;
 /// One request as the server received it.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// Such as `POST`.
+    /// The method, such as `POST`.
     pub method: String,
     /// The path, with its query.
     pub path: String,
-    /// Headers, with names in lower case.
+    /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
     /// The body.
     pub body: Vec<u8>,
     /// The body, as text.
     pub text: String,
-    /// When the whole request had arrived.
+    /// The moment at which the whole request had arrived.
     pub at: Instant,
 }
 
 impl Request {
-    /// The body as JSON.
+    /// Parses the body as JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.text).unwrap()
     }
 
-    /// A header's value.
+    /// Returns the value of the header `name`, which must be in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
-    /// The names of the tools that a Chat Completions request offers.
+    /// Returns the names of the tools that a Chat Completions request offers.
     pub fn tools(&self) -> Vec<String> {
         let body = self.json();
         let tools = body["tools"].as_array().into_iter().flatten();
@@ -91,22 +91,22 @@ impl Server {
         Self { address, shared }
     }
 
-    /// `127.0.0.1:PORT`.
+    /// Returns the loopback address on which the server listens.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// The value for `--base-url`.
+    /// Returns the value to pass as `--base-url`.
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
     }
 
-    /// Every request so far.
+    /// Returns every request that has arrived so far.
     pub fn requests(&self) -> Vec<Request> {
         self.shared.requests.lock().unwrap().clone()
     }
 
-    /// How many requests have arrived.
+    /// Returns how many requests have arrived.
     pub fn count(&self) -> usize {
         self.shared.requests.lock().unwrap().len()
     }

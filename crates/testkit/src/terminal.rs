@@ -1,4 +1,4 @@
-//! A program on a real pseudo-terminal, with an emulator for a screen.
+//! Runs a program on a real pseudo-terminal, and emulates the screen that a user would see.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -8,16 +8,16 @@ use std::process::{Child, Command};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-/// Only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// This limit only keeps a broken test from hanging.
+const TIMEOUT: Duration = Duration::from_secs(60);
 const SCROLLBACK: usize = 2000;
 const FRAME_START: &[u8] = b"\x1b[?2026h";
 const FRAME_END: &[u8] = b"\x1b[?2026l";
 
-struct Seen {
+struct ScreenState {
     emulator: vt100::Parser,
     bytes: Vec<u8>,
-    /// How many of `bytes` the emulator has had. Like a terminal, it shows only whole frames.
+    /// How many of `bytes` the emulator has processed. Like a real terminal, it shows only whole frames.
     shown: usize,
     closed: bool,
 }
@@ -26,7 +26,7 @@ struct Seen {
 pub struct Terminal {
     child: Child,
     keyboard: File,
-    seen: Arc<(Mutex<Seen>, Condvar)>,
+    state: Arc<(Mutex<ScreenState>, Condvar)>,
 }
 
 #[allow(unsafe_code, reason = "std has no pseudo-terminals or signals")]
@@ -54,15 +54,15 @@ impl Terminal {
             })
         };
         let emulator = vt100::Parser::new(rows, columns, SCROLLBACK);
-        let seen = Seen { emulator, bytes: Vec::new(), shown: 0, closed: false };
-        let seen = Arc::new((Mutex::new(seen), Condvar::new()));
-        let (screen, shared) = (keyboard.try_clone().unwrap(), Arc::clone(&seen));
+        let state = ScreenState { emulator, bytes: Vec::new(), shown: 0, closed: false };
+        let state = Arc::new((Mutex::new(state), Condvar::new()));
+        let (screen, shared) = (keyboard.try_clone().unwrap(), Arc::clone(&state));
         let child = command.spawn().unwrap();
         std::thread::spawn(move || watch(screen, &shared));
-        Self { child, keyboard, seen }
+        Self { child, keyboard, state }
     }
 
-    /// The program's process id.
+    /// Returns the program's process id.
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -73,7 +73,16 @@ impl Terminal {
         assert_eq!(unsafe { libc::kill(self.id().try_into().unwrap(), signal) }, 0);
     }
 
-    /// Whether the terminal is as a program should leave it.
+    /// Stops the program with `SIGSTOP`, and waits until it has stopped. `SIGCONT` resumes it.
+    pub fn freeze(&self) {
+        self.signal(libc::SIGSTOP);
+        crate::wait_until("the program to stop", || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.id()));
+            status.unwrap().contains("State:\tT")
+        });
+    }
+
+    /// Returns whether the terminal is back in the modes that a shell expects.
     pub fn is_restored(&self) -> bool {
         // SAFETY: all zeros is a valid `termios`, and the call only fills it in.
         let modes = unsafe {
@@ -81,8 +90,8 @@ impl Terminal {
             assert_eq!(libc::tcgetattr(self.keyboard.as_raw_fd(), &raw mut modes), 0);
             modes.c_lflag
         };
-        let seen = self.seen();
-        let screen = seen.emulator.screen();
+        let state = self.state();
+        let screen = state.emulator.screen();
         modes & (libc::ICANON | libc::ECHO) == libc::ICANON | libc::ECHO
             && !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
     }
@@ -102,7 +111,7 @@ impl Terminal {
 
     /// Changes the window's size.
     pub fn resize(&self, columns: u16, rows: u16) {
-        self.seen().emulator.screen_mut().set_size(rows, columns);
+        self.state().emulator.screen_mut().set_size(rows, columns);
         set_size(&self.keyboard, columns, rows);
     }
 
@@ -114,40 +123,40 @@ impl Terminal {
 
     /// Waits until the screen's text satisfies `ready`, and returns it.
     pub fn until(&self, what: &str, ready: impl Fn(&str) -> bool) -> String {
-        let (deadline, mut seen) = (Instant::now() + PATIENCE, self.seen());
+        let (deadline, mut state) = (Instant::now() + TIMEOUT, self.state());
         loop {
-            let screen = text_of(seen.emulator.screen());
+            let screen = text_of(state.emulator.screen());
             if ready(&screen) {
                 return screen;
             }
             let left = deadline.saturating_duration_since(Instant::now());
-            if left.is_zero() || seen.closed {
-                drop(seen);
+            if left.is_zero() || state.closed {
+                drop(state);
                 panic!("never saw {what:?} on:\n{screen}");
             }
-            seen = self.seen.1.wait_timeout(seen, left).unwrap().0;
+            state = self.state.1.wait_timeout(state, left).unwrap().0;
         }
     }
 
-    /// The screen, with its colours and its scrollback.
+    /// Returns the screen, with its colours and its scrollback.
     pub fn screen(&self) -> vt100::Screen {
-        self.seen().emulator.screen().clone()
+        self.state().emulator.screen().clone()
     }
 
-    /// All that the program has written.
+    /// Returns everything that the program has written.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&self.seen().bytes).into_owned()
+        String::from_utf8_lossy(&self.state().bytes).into_owned()
     }
 
     /// Waits for the program to end, and returns its status as a shell would.
     pub fn exit_status(&mut self) -> i32 {
-        crate::wait_until("the program's end", || self.seen().closed);
+        crate::wait_until("the program's end", || self.state().closed);
         let status = self.child.wait().unwrap();
         status.code().unwrap_or_else(|| 128 + status.signal().unwrap())
     }
 
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.0.lock().unwrap()
+    fn state(&self) -> MutexGuard<'_, ScreenState> {
+        self.state.0.lock().unwrap()
     }
 }
 
@@ -164,11 +173,11 @@ fn text_of(screen: &vt100::Screen) -> String {
     rows.join("\n").trim_end().to_owned()
 }
 
-fn watch(mut screen: File, (seen, changed): &(Mutex<Seen>, Condvar)) {
+fn watch(mut screen: File, (state, changed): &(Mutex<ScreenState>, Condvar)) {
     let mut buffer = [0; 1 << 16];
     loop {
         let read = screen.read(&mut buffer).unwrap_or(0);
-        let Seen { emulator, bytes, shown, closed } = &mut *seen.lock().unwrap();
+        let ScreenState { emulator, bytes, shown, closed } = &mut *state.lock().unwrap();
         bytes.extend(&buffer[..read]);
         let new = &bytes[*shown..];
         let last = |mark: &[u8]| new.windows(mark.len()).rposition(|window| window == mark);

@@ -6,7 +6,7 @@ use crate::reply::{End, Picture, Reply};
 
 const PIECE_CHARS: usize = 24;
 
-/// The server-sent events for `reply`, in the protocol that `path` belongs to.
+/// Returns the server-sent events for `reply`, in the protocol that `path` belongs to.
 pub(crate) fn events(path: &str, reply: &Reply, number: usize) -> Vec<String> {
     let render = match path {
         _ if path.ends_with("/responses") => responses,
@@ -95,11 +95,13 @@ fn responses(reply: &Reply, number: usize) -> (Vec<Value>, Vec<Value>) {
         let part = json!({"type": "output_text", "text": reply.text, "annotations": []});
         items.push(json!({"id": "msg", "type": "message", "role": "assistant", "status": "completed", "content": [part]}));
     }
+    let (kind, input_field) =
+        if reply.freeform { ("custom_tool_call", "input") } else { ("function_call", "arguments") };
     for (index, (name, arguments)) in reply.calls.iter().enumerate() {
         let id = format!("call_{number}_{index}");
         items.push(json!({
-            "id": format!("fc_{index}"), "type": "function_call", "status": "completed",
-            "call_id": id, "name": name, "arguments": arguments,
+            "id": format!("fc_{index}"), "type": kind, "status": "completed",
+            "call_id": id, "name": name, input_field: arguments,
         }));
     }
     let mut content = vec![json!({"type": "response.created", "response": {"id": "resp"}})];
@@ -127,7 +129,8 @@ fn responses(reply: &Reply, number: usize) -> (Vec<Value>, Vec<Value>) {
         ("incomplete", json!({"reason": reason}))
     };
     let (input, output) = tokens(reply);
-    let usage = json!({"input_tokens": input, "output_tokens": output});
+    let usage =
+        json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
     let response = json!({"id": "resp", "status": status, "output": items, "incomplete_details": details, "usage": usage});
     (content, vec![json!({"type": format!("response.{status}"), "response": response})])
 }

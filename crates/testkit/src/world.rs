@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::process::{bare_command, reset_inherited_state};
 use crate::reply::Reply;
 use crate::server::{Request, Server};
 
@@ -19,8 +20,9 @@ pub struct World {
 }
 
 impl World {
-    /// An empty project in which `binary` runs.
+    /// Creates an empty project in which `binary` will run.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
+        reset_inherited_state();
         let world = Self {
             binary: binary.into(),
             folder: tempfile::Builder::new().prefix("escrow-").tempdir().unwrap(),
@@ -39,27 +41,27 @@ impl World {
         self
     }
 
-    /// The folder that holds the other three.
+    /// Returns the folder that holds the project and both homes.
     pub fn root(&self) -> &Path {
         self.folder.path()
     }
 
-    /// The project's folder.
+    /// Returns the project's folder.
     pub fn project(&self) -> PathBuf {
         self.root().join("project")
     }
 
-    /// The user's home.
+    /// Returns the user's home.
     pub fn home(&self) -> PathBuf {
         self.root().join("home")
     }
 
-    /// The value of `ESCROW_HOME`.
+    /// Returns the folder that `ESCROW_HOME` names.
     pub fn escrow_home(&self) -> PathBuf {
         self.root().join("escrow")
     }
 
-    /// The place of a project file.
+    /// Returns the full path of a project file.
     pub fn path(&self, path: &str) -> PathBuf {
         self.project().join(path)
     }
@@ -71,18 +73,18 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
-    /// An action for [`Reply::after`] that writes a project file as the user.
+    /// Returns an action for [`Reply::after`] that writes a project file as the user.
     pub fn user_writes(&self, path: &str, content: &str) -> impl Fn() + Send + Sync + use<> {
         let (path, content) = (self.path(path), content.to_owned());
         move || fs::write(&path, &content).unwrap()
     }
 
-    /// A project file's text.
+    /// Returns a project file's text.
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
-    /// Whether the project has this entry.
+    /// Returns whether the project has an entry at `path`. A dangling symlink counts.
     pub fn has(&self, path: &str) -> bool {
         self.path(path).symlink_metadata().is_ok()
     }
@@ -92,7 +94,7 @@ impl World {
         fs::write(self.escrow_home().join("config.toml"), toml).unwrap();
     }
 
-    /// Every regular file under `folder`, with its bytes.
+    /// Returns every regular file under `folder`, with its bytes.
     pub fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         let mut files = BTreeMap::new();
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -107,23 +109,22 @@ impl World {
         files
     }
 
-    /// Every file of the project, with its bytes.
+    /// Returns every file of the project, with its bytes.
     pub fn snapshot(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         Self::files_under(&self.project())
     }
 
-    /// Any program, set to run in the project with a bare environment.
+    /// Returns a command that runs `program` in the project, with only the variables that Escrow needs.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
-        command.env_clear().current_dir(self.project()).stdin(Stdio::null());
-        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        let mut command = bare_command(program);
+        command.current_dir(self.project());
         command.env("HOME", self.home()).env("ESCROW_HOME", self.escrow_home());
-        // No test may tell the real OSV what it installs. A configured stand-in outranks this.
+        // No test may tell the real OSV what it installs. A stand-in that a test configures overrides this.
         command.env("ESCROW_OSV_URL", "off");
         command
     }
 
-    /// The binary, ready for arguments.
+    /// Returns a command for the binary, with no arguments yet.
     pub fn command(&self) -> Command {
         self.program(&self.binary)
     }
@@ -133,7 +134,7 @@ impl World {
         Run::of(self.command().args(arguments).output().unwrap())
     }
 
-    /// `escrow run` against `server`, ready for options and a prompt.
+    /// Returns an `escrow run` command whose model is `server`. The caller adds options and a prompt.
     pub fn turn(&self, server: &Server) -> Command {
         let mut command = self.command();
         command
@@ -143,12 +144,12 @@ impl World {
         command
     }
 
-    /// One `escrow run --json` turn with a model that plays `script`.
+    /// Runs one `escrow run --json` turn with a model that plays `script`.
     pub fn run(&self, script: impl IntoIterator<Item = Reply>, options: &[&str]) -> Run {
         self.prompt("Do the task.", script, options)
     }
 
-    /// As [`World::run`], with a chosen prompt.
+    /// Works like [`World::run`], with a prompt that the caller chooses.
     pub fn prompt(
         &self,
         prompt: &str,
@@ -192,7 +193,7 @@ pub struct Run {
     pub stdout: String,
     /// Standard error.
     pub stderr: String,
-    /// What the scripted model was sent.
+    /// The requests that the scripted model received.
     pub requests: Vec<Request>,
 }
 
@@ -246,7 +247,7 @@ impl Run {
         self
     }
 
-    /// Standard output as JSON lines.
+    /// Parses each line of standard output as JSON.
     #[track_caller]
     pub fn lines(&self) -> Vec<Value> {
         self.stdout
@@ -255,12 +256,12 @@ impl Run {
             .collect()
     }
 
-    /// The events of one type.
+    /// Returns the events of one type.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         self.lines().into_iter().filter(|event| event["type"] == kind).collect()
     }
 
-    /// The last event, which must be `turn_end`.
+    /// Returns the last event, which must be `turn_end`.
     #[track_caller]
     pub fn end(&self) -> Value {
         let last =
@@ -269,14 +270,14 @@ impl Run {
         last
     }
 
-    /// Each tool result: whether it worked, and its output.
+    /// Returns, for each tool call, whether it worked and what its output was.
     pub fn results(&self) -> Vec<(bool, String)> {
         let result =
             |event: &Value| (event["ok"] == true, event["output"].as_str().unwrap().to_owned());
         self.events("tool_result").iter().map(result).collect()
     }
 
-    /// The output of the `index`th tool call, which must have worked.
+    /// Returns the output of the tool call at `index`, which must have worked.
     #[track_caller]
     pub fn output(&self, index: usize) -> String {
         let (ok, output) = self.results().swap_remove(index);
@@ -284,7 +285,7 @@ impl Run {
         output
     }
 
-    /// The output of the `index`th tool call, which must have failed.
+    /// Returns the output of the tool call at `index`, which must have failed.
     #[track_caller]
     pub fn error(&self, index: usize) -> String {
         let (ok, output) = self.results().swap_remove(index);
@@ -293,7 +294,7 @@ impl Run {
     }
 }
 
-/// Polls until `ready`. The limit only keeps a broken test from hanging.
+/// Polls until `ready` returns true. The time limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -301,13 +302,4 @@ pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
-}
-
-/// A file of the optional `shared` folder beside the checkout. Says so when it is absent.
-pub fn shared(path: &str) -> Option<PathBuf> {
-    let full = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(path);
-    if !full.exists() {
-        eprintln!("SKIPPED: ../shared/{path} is absent");
-    }
-    full.exists().then_some(full)
 }

@@ -1,4 +1,4 @@
-//! The app builder, in Chromium. The measuring is in `crates/web/page/browser/figures.js`.
+//! Measures the app builder in Chromium, by running `crates/web/page/browser/figures.js`.
 
 use crate::{row, world};
 

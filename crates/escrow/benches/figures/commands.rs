@@ -1,31 +1,32 @@
-//! What confinement adds to a command, as a whole `shell` step: policy, the sandbox, the stage and the store.
+//! Measures what confinement adds to a command. The unit is a whole `shell` step, which includes policy,
+//! the sandbox, the stage and the store.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use escrow_testkit::measure::median;
 use escrow_testkit::{Reply, Run, Server, World};
 
-use crate::measure::median;
 use crate::{row, world};
 
 const INSTALL: &str = "for package in $(seq 500); do mkdir -p node_modules/$package; (cd node_modules/$package; touch $(seq -f %g.js 100)); done";
 const BUILD: &str = "cargo build --offline --quiet";
 
-const SETTLE: Duration = Duration::from_millis(20);
+const UNMOUNT_PAUSE: Duration = Duration::from_millis(20);
 const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub(crate) fn run() {
     for back_end in BACK_ENDS {
-        let twins = || [(); 2].map(|()| world(&[(".gitignore", "node_modules\n")]));
+        let projects = || [(); 2].map(|()| world(&[(".gitignore", "node_modules\n")]));
         let (bare, _) =
-            by_turns(&twins(), back_end, "true", (Reply::read(".gitignore"), "true"), 41);
+            interleave(&projects(), back_end, "true", (Reply::read(".gitignore"), "true"), 41);
         row(&format!("{back_end}: a step that runs no command"), format!("{bare:.1} ms"));
         for (what, first) in [("`true`", "true"), ("the same with 50,000 files staged", INSTALL)] {
             let (inside, outside) =
-                by_turns(&twins(), back_end, first, (Reply::shell("true"), "true"), 41);
+                interleave(&projects(), back_end, first, (Reply::shell("true"), "true"), 41);
             let added = inside - bare - outside;
             row(
                 &format!("{back_end}: {what}"),
@@ -44,15 +45,15 @@ pub(crate) fn run() {
     compare("`vite build` of the template", vite_app, "node_modules/.bin/vite build");
 }
 
-/// Times a warm script on each back end.
+/// Runs `script` once to warm its caches, and then times it on each back end and unconfined.
 fn compare(what: &str, project: fn() -> World, script: &str) {
-    let twins = [project(), project()];
-    for twin in &twins {
-        time(&mut bash(twin, script));
+    let projects = [project(), project()];
+    for project in &projects {
+        time(&mut bash(project, script));
     }
     for back_end in BACK_ENDS {
         let (inside, outside) =
-            by_turns(&twins, back_end, script, (Reply::shell(script), script), 21);
+            interleave(&projects, back_end, script, (Reply::shell(script), script), 21);
         let figure = format!("{inside:.0} against {outside:.0} ms ({:.2} times)", inside / outside);
         row(&format!("{back_end}: {what}"), figure);
     }
@@ -66,7 +67,7 @@ fn vite_app() -> World {
     app
 }
 
-/// A project with the files that git tracks in a folder of this repository.
+/// Creates a project from the files that git tracks in a folder of this repository.
 fn copy_of(folder: &str) -> World {
     let (world, folder) = (world(&[]), Path::new(REPOSITORY).join(folder));
     let listed = Command::new("git").args(["ls-files", "-z"]).current_dir(&folder).output();
@@ -77,7 +78,7 @@ fn copy_of(folder: &str) -> World {
     world
 }
 
-/// A binary over a chain of eight libraries of 200 functions each.
+/// Creates a workspace with a binary that depends on a chain of eight libraries, of 200 functions each.
 fn cargo_workspace() -> World {
     let manifest = |name: &str, needs: String| {
         format!("[package]\nname = '{name}'\nedition = '2021'\n[dependencies]\n{needs}")
@@ -116,7 +117,7 @@ fn with_toolchain(command: &mut Command) -> &mut Command {
     command
 }
 
-/// By its full path, or else Rust would start it by a slow `fork`.
+/// Names bash by its full path, because Rust would otherwise start it with a slow `fork`.
 fn bash(world: &World, script: &str) -> Command {
     let mut bash = world.program("/bin/bash");
     with_toolchain(&mut bash).args(["-c", script]);
@@ -131,20 +132,22 @@ fn time(command: &mut Command) -> f64 {
     elapsed.as_secs_f64() * 1000.0
 }
 
-/// The median milliseconds of a step that follows the command `first`, and of a script, unconfined in the twin project.
-/// The two take turns, since a shared machine's speed drifts by more than they differ.
-fn by_turns(
-    twins: &[World; 2],
+/// Returns the median milliseconds of a confined step in the first project, and of `script` run unconfined in
+/// the second. The turn begins with the command `first`, which is not timed.
+/// The two alternate, because a shared machine's speed drifts by more than they differ.
+fn interleave(
+    projects: &[World; 2],
     back_end: &str,
     first: &str,
     (reply, script): (Reply, &str),
     runs: usize,
 ) -> (f64, f64) {
-    let (alone, samples) = (Mutex::new(bash(&twins[1], script)), Arc::new(Mutex::new(Vec::new())));
+    let (alone, samples) =
+        (Mutex::new(bash(&projects[1], script)), Arc::new(Mutex::new(Vec::new())));
     let (taken, first) = (Arc::clone(&samples), Reply::shell(first));
     let server = Server::answering(move |step, _| {
-        // The last command's mounts are still being taken down, which must not slow the baseline.
-        std::thread::sleep(SETTLE);
+        // The last command's mounts are still being removed, and that must not slow the unconfined run.
+        std::thread::sleep(UNMOUNT_PAUSE);
         taken.lock().unwrap().push((time(&mut alone.lock().unwrap()), Instant::now()));
         match step {
             0 => first.clone(),
@@ -152,13 +155,13 @@ fn by_turns(
             _ => Reply::done(),
         }
     });
-    let mut turn = twins[0].turn(&server);
+    let mut turn = projects[0].turn(&server);
     with_toolchain(&mut turn);
     let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Do the task."]).output();
     let results = Run::of(output.unwrap()).results();
     assert!(results.len() == runs + 1 && results.iter().all(|(ok, _)| *ok), "{results:?}");
-    // The project is not trusted, so what was built is set aside. Without it, each turn starts alike.
-    twins[0].escrow(&["discard", "--set-aside"]);
+    // The project is not trusted, so the build output was set aside. Discard it, so that each turn starts alike.
+    projects[0].escrow(&["discard", "--set-aside"]);
     let (samples, requests) = (samples.lock().unwrap(), server.requests());
     let steps = samples.iter().zip(&requests[1..]).skip(1);
     let inside = steps.map(|((_, answered), next)| (next.at - *answered).as_secs_f64() * 1000.0);

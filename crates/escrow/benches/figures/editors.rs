@@ -1,13 +1,13 @@
-//! How soon `escrow acp` answers an editor.
+//! Measures how soon `escrow acp` answers an editor.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Instant;
 
 use escrow_testkit::World;
+use escrow_testkit::measure::median;
 use serde_json::{Value, json};
 
-use crate::measure::median;
 use crate::{row, world};
 
 const RUNS: usize = 41;
@@ -16,11 +16,11 @@ pub(crate) fn run() {
     let world = world(&[("a.txt", "a\n")]);
     let times: Vec<[f64; 2]> = (0..=RUNS).map(|_| start(&world)).skip(1).collect();
     let [initialize, session] = [0, 1].map(|step| median(times.iter().map(|it| it[step])));
-    row("process start to the answer to initialize (target: 20 ms)", format!("{initialize:.1} ms"));
+    row("process start to the answer to initialize", format!("{initialize:.1} ms"));
     row("process start to the answer to session/new", format!("{session:.1} ms"));
 }
 
-/// Milliseconds from before the process exists to each answer.
+/// Starts the process, and returns the milliseconds from just before that to each of its first two answers.
 fn start(world: &World) -> [f64; 2] {
     let mut command = world.command();
     command.args(["acp", "-m", "compatible/scripted", "--base-url", "http://127.0.0.1:9/v1"]);

@@ -1,9 +1,9 @@
-//! How a turn's cost grows at ten times the usual size.
+//! Measures how a turn's cost grows when one input is ten times its usual size.
 
 use escrow_testkit::Reply;
+use escrow_testkit::measure::{Measured, median_of};
 use serde_json::json;
 
-use crate::measure::{Measured, median_of};
 use crate::row;
 use crate::turns::{one_edit, repository, turn};
 

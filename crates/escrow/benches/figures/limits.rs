@@ -1,16 +1,16 @@
-//! The stated limits on input: just inside each, and past it, under a cap on memory and processor time.
+//! Tries each documented limit on input, just inside it and at twice it, under a cap on memory and processor time.
 
+use escrow_testkit::measure::{Measured, observe};
 use escrow_testkit::{Postgres, Reply, Run, Server, World, png};
 use serde_json::json;
 
-use crate::measure::{Measured, observe};
 use crate::{row, world};
 
 const MIB: usize = 1 << 20;
 const CAPPED: &str = r#"ulimit -d 1048576 && ulimit -t 30 && exec "$@" < ../prompt"#;
 const LINE: &str = "a line of 64 bytes, as a large file or a long paste might have.\n";
 
-/// Sets a turn up with input of some size, and gives the model's first reply.
+/// Prepares a turn whose input has the given size, and returns the model's first reply.
 type Case = fn(&World, usize) -> Reply;
 
 const LIMITS: &[(&str, usize, Case)] = &[
@@ -110,7 +110,8 @@ fn turn(case: &dyn Fn(&World, usize) -> Reply, size: usize) -> (Measured, &'stat
     (cost, if is_taken(&run) { "taken" } else { "refused" })
 }
 
-/// An image that is not saved only gets a warning.
+/// Returns whether Escrow accepted the input. A warning counts as a refusal, because an image that is not saved
+/// causes only a warning.
 fn is_taken(run: &Run) -> bool {
     let warns =
         run.events("warning").iter().any(|it| !it.to_string().contains("SQL has committed"));

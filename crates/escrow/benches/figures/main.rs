@@ -1,6 +1,6 @@
-//! The figures of `docs/performance.md`, from the real binary against an instant model on loopback.
+//! Measures the figures in `docs/performance.md`, with the real binary and an instant model on loopback.
 //!
-//! `cargo bench -p escrow -- TOPIC…` runs some topics only.
+//! `cargo bench -p escrow -- TOPIC…` runs only the named topics.
 
 #![allow(
     clippy::unwrap_used,
@@ -15,12 +15,11 @@ mod editors;
 mod growth;
 mod limits;
 mod mcp;
-mod measure;
 mod media;
 mod terminal;
 mod turns;
 
-use escrow_testkit::World;
+use escrow_testkit::{World, measure};
 
 const TOPICS: &[(&str, fn())] = &[
     ("turns", turns::run),
@@ -47,7 +46,7 @@ fn main() {
     }
 }
 
-/// A project with these files.
+/// Creates a project with these files.
 fn world(files: &[(&str, &str)]) -> World {
     World::new(env!("CARGO_BIN_EXE_escrow")).with(files)
 }

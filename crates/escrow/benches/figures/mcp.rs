@@ -1,9 +1,9 @@
-//! What an MCP server costs a turn that does not use it, and what a call and a script cost.
+//! Measures what an MCP server costs a turn that does not use it, and what a call and a script cost.
 
 use escrow_testkit::Reply;
+use escrow_testkit::measure::median;
 use serde_json::json;
 
-use crate::measure::median;
 use crate::row;
 use crate::turns::{one_edit, repository, steps};
 

@@ -1,9 +1,9 @@
-//! What twenty images of 5 MB cost in memory, in the database and in the next request.
+//! Measures what twenty images of 5 MB cost in memory, in the database and in the next request.
 
+use escrow_testkit::measure::measure;
 use escrow_testkit::{Reply, Server, World, base64, png};
 use serde_json::json;
 
-use crate::measure::measure;
 use crate::{row, world};
 
 const IMAGES: usize = 20;
@@ -31,7 +31,8 @@ pub(crate) fn run() {
     });
 }
 
-/// `make` adds the images to the project's conversation, and gives its peak memory.
+/// Prints the cost of one way to generate the images. `make` adds them to the project's conversation, and
+/// returns its peak memory.
 fn case(how: &str, make: impl FnOnce(&World) -> f64) {
     let world = world(&[]);
     world.run([Reply::done()], &[]).exits(0);
@@ -44,7 +45,7 @@ fn case(how: &str, make: impl FnOnce(&World) -> f64) {
     row(
         &format!("twenty 5 MB images, {how}"),
         format!(
-            "peak {most:.1} MiB, idle {idle:.1} MiB (+{images:.2} images, bound 3); next request +{:.1} kB; database +{:.0} kB",
+            "peak {most:.1} MiB, idle {idle:.1} MiB (+{images:.2} images); next request +{:.1} kB; database +{:.0} kB",
             after.0 - before.0,
             after.1 - before.1
         ),
@@ -60,7 +61,7 @@ fn next_request(world: &World) -> f64 {
     world.run([Reply::done()], &["--continue"]).requests[0].text.len() as f64 / 1000.0
 }
 
-/// Kilobytes in the database, once its log has been folded into it.
+/// Returns the size of the database in kilobytes, after `gc` has merged the write-ahead log into it.
 fn database(world: &World) -> f64 {
     fn under(folder: &std::path::Path) -> u64 {
         let size = |entry: std::fs::DirEntry| match entry.metadata().unwrap() {

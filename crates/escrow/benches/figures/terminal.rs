@@ -1,11 +1,11 @@
-//! The terminal UI on a pseudo-terminal: its first frame, its idle cost, and how fast it echoes keys.
+//! Measures the terminal UI on a pseudo-terminal: its first frame, its idle cost, and how fast it echoes keys.
 
 use std::time::{Duration, Instant};
 
+use escrow_testkit::measure::median;
 use escrow_testkit::{End, Reply, Server, Terminal, World};
 use serde_json::json;
 
-use crate::measure::median;
 use crate::{row, world};
 
 const MESSAGES: usize = 5000;
@@ -59,7 +59,7 @@ fn open(world: &World, server: &Server, arguments: &[&str]) -> Terminal {
     terminal
 }
 
-/// Each step is two messages: a call and its result.
+/// Creates a conversation of [`MESSAGES`] messages. Each step adds two: a call and its result.
 fn long_conversation() -> World {
     let world = world(&[]);
     world.configure("[models.\"compatible/scripted\"]\ncontext = 10000000\n");
@@ -72,7 +72,7 @@ fn long_conversation() -> World {
     world
 }
 
-/// Four lines every 5 ms, which is far faster than any model, for longer than the measurement.
+/// Returns a reply that streams far faster than any model, and for longer than the measurement takes.
 fn stream(text: &str) -> Reply {
     Reply::text(text.repeat(2000)).paced(Duration::from_millis(5)).ending(End::Hang)
 }

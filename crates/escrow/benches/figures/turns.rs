@@ -1,8 +1,8 @@
-//! What a turn and a step cost, and how large the first request and the binary are.
+//! Measures what a turn and a step cost, and how large the first request and the binary are.
 
+use escrow_testkit::measure::{Measured, measure, median, median_of};
 use escrow_testkit::{Reply, Server, World};
 
-use crate::measure::{Measured, measure, median, median_of};
 use crate::{row, world};
 
 pub(crate) fn run() {
@@ -48,7 +48,7 @@ pub(crate) fn run() {
     );
 }
 
-/// A git repository of `files` files.
+/// Creates a git repository of `files` files.
 pub(crate) fn repository(files: usize) -> World {
     let world = world(&[("a.txt", "version 0\n")]);
     (1..files).for_each(|number| {
@@ -58,7 +58,7 @@ pub(crate) fn repository(files: usize) -> World {
     world
 }
 
-/// One whole turn that plays `script`.
+/// Measures one whole turn in which the model plays `script`.
 pub(crate) fn turn(world: &World, script: impl IntoIterator<Item = Reply>) -> Measured {
     let server = Server::start(script);
     measure(world.turn(&server).args([
@@ -84,7 +84,8 @@ pub(crate) fn one_edit(world: &World) -> Measured {
     })
 }
 
-/// The milliseconds from each request to the next, in a turn of `count` steps. Requests for a summary count in their step.
+/// Runs a turn of `count` steps, and returns the milliseconds from each request to the next.
+/// A request for a summary counts as part of the step in which it happens.
 pub(crate) fn steps(world: &World, count: usize, step: fn(usize) -> Reply) -> Vec<f64> {
     let taken = std::sync::atomic::AtomicUsize::new(0);
     let server = Server::answering(move |_, request| {

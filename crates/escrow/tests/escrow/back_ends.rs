@@ -8,6 +8,7 @@ use escrow_testkit::{Reply, Run, Server, World};
 
 use crate::world;
 
+const BACK_ENDS: [&str; 3] = ["overlay", "mirror", "external"];
 const SECRET: &str = "made-up-9f8e7d6c5b4a";
 
 fn exec(world: &World, backend: &str, script: &str) -> Run {
@@ -16,21 +17,9 @@ fn exec(world: &World, backend: &str, script: &str) -> Run {
     Run::of(command.output().unwrap())
 }
 
-/// Those that this system has.
-fn back_ends() -> impl Iterator<Item = &'static str> {
-    ["overlay", "mirror", "external"].into_iter().filter(|backend| {
-        let run = exec(&world(&[]), backend, "true");
-        let missing = *backend != "external" && run.stderr.contains("cannot be confined");
-        if missing {
-            eprintln!("SKIPPED: {}", run.stderr);
-        }
-        !missing
-    })
-}
-
 #[test]
 fn exec_holds_applies_and_undoes_the_same_changes() {
-    for backend in back_ends() {
+    for backend in BACK_ENDS {
         let world = world(&[("a.txt", "a\n"), ("old/b.txt", "b\n"), ("run.sh", "")]);
         let (before, root) = (world.snapshot(), world.project().canonicalize().unwrap());
         let script = format!(
@@ -57,7 +46,7 @@ fn exec_holds_applies_and_undoes_the_same_changes() {
 
 #[test]
 fn the_shell_tool_and_the_file_tools_see_each_others_work_and_no_secret() {
-    for backend in back_ends() {
+    for backend in BACK_ENDS {
         let env = format!("PORT=3000\nAPI_KEY={SECRET}\n");
         let world = world(&[("web/.env", &env), ("pasted.txt", SECRET)]);
         let server = Server::start([
@@ -86,7 +75,7 @@ fn the_shell_tool_and_the_file_tools_see_each_others_work_and_no_secret() {
 
 #[test]
 fn git_sees_the_changes_and_the_repository_is_never_written() {
-    for backend in back_ends() {
+    for backend in BACK_ENDS {
         let world = world(&[("a.txt", "a\n")]);
         world.commit("first");
         let repository = World::files_under(&world.path(".git"));
@@ -100,7 +89,7 @@ fn git_sees_the_changes_and_the_repository_is_never_written() {
 
 #[test]
 fn git_works_in_a_subfolder_whose_path_is_not_utf8() {
-    for backend in back_ends().filter(|backend| *backend != "external") {
+    for backend in BACK_ENDS.into_iter().filter(|backend| *backend != "external") {
         let world = world(&[("other.txt", "")]);
         let project = world.path("apps").join(OsStr::from_bytes(b"caf\xe9"));
         std::fs::create_dir_all(&project).unwrap();

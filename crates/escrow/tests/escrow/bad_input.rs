@@ -1,6 +1,6 @@
 //! One clear message, the right exit status, and nothing lost.
 
-use escrow_testkit::{Reply, Run, Server, World};
+use escrow_testkit::{Reply, Run, Server, World, require_user_namespaces};
 
 use crate::world;
 
@@ -165,16 +165,8 @@ fn arguments_past_a_limit_void_the_response() {
 }
 
 /// Runs `script` in user and mount namespaces of its own, with `escrow` as a shell function that talks to `server`.
-fn in_namespace(world: &World, server: &Server, script: &str) -> Option<Run> {
-    if !world
-        .program("unshare")
-        .args(["-Urm", "true"])
-        .status()
-        .is_ok_and(|status| status.success())
-    {
-        eprintln!("SKIPPED: there are no user namespaces here");
-        return None;
-    }
+fn in_namespace(world: &World, server: &Server, script: &str) -> Run {
+    require_user_namespaces();
     let mut command = world.program("unshare");
     command.args([
         "-Urm",
@@ -183,24 +175,21 @@ fn in_namespace(world: &World, server: &Server, script: &str) -> Option<Run> {
         &format!("escrow() {{ \"$0\" \"$@\"; }}; {script}"),
         env!("CARGO_BIN_EXE_escrow"),
     ]);
-    Some(Run::of(
+    Run::of(
         command
             .env("ESCROW_MODEL", "compatible/scripted")
             .env("ESCROW_BASE_URL", server.url())
             .output()
             .unwrap(),
-    ))
+    )
 }
 
 #[test]
 fn a_read_only_project_holds_the_turn_for_later() {
     let world = world(&[("a.txt", "old")]);
     let server = Server::start([Reply::write("a.txt", "new"), Reply::done()]);
-    let Some(run) =
-        in_namespace(&world, &server, "mount --bind -o ro $PWD $PWD && cd $PWD && escrow run go")
-    else {
-        return;
-    };
+    let run =
+        in_namespace(&world, &server, "mount --bind -o ro $PWD $PWD && cd $PWD && escrow run go");
     run.exits(3).says("Read-only file system");
     world.escrow(&["apply"]).exits(0);
     assert_eq!(world.read("a.txt"), "new");
@@ -215,7 +204,7 @@ fn a_full_project_disk_lands_nothing_and_loses_nothing() {
         Reply::done(),
     ]);
     let script = "mount -t tmpfs -o size=64k none $PWD && cd $PWD; escrow run go; echo \"exit $? with [$(ls -A)]\"; mount -o remount,size=1m $PWD && escrow apply && wc -c big.txt";
-    let Some(run) = in_namespace(&world, &server, script) else { return };
+    let run = in_namespace(&world, &server, script);
     run.exits(0).says("No space left").says("exit 3 with []").says("200000 big.txt");
 }
 
@@ -228,7 +217,7 @@ fn a_full_data_disk_leaves_the_project_alone() {
         Reply::done(),
     ]);
     let script = "mount -t tmpfs -o size=2m none $ESCROW_HOME; escrow run go; echo \"exit $? with $(cat a.txt)\"; mount -o remount,size=64m $ESCROW_HOME && escrow apply && escrow audit verify";
-    let Some(run) = in_namespace(&world, &server, script) else { return };
+    let run = in_namespace(&world, &server, script);
     run.exits(0).says("is full").says("exit 3 with old");
     assert_eq!(world.read("a.txt"), "new");
 }

@@ -1,10 +1,11 @@
 //! `escrow acp`, driven by the protocol's official TypeScript client. The tests are in `tests/editors`.
 
 use std::path::Path;
-use std::process::Command;
+
+use escrow_testkit::tool_command;
 
 fn npm(folder: &Path, arguments: &[&str]) {
-    let mut npm = Command::new("npm");
+    let mut npm = tool_command("npm");
     npm.args(arguments).current_dir(folder).env("ESCROW_BINARY", env!("CARGO_BIN_EXE_escrow"));
     let output = npm.output().expect("these tests need Node.js 20 or later, with npm");
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

@@ -1,18 +1,13 @@
 //! A disk that a command has filled can be cleared through Escrow.
 
-use std::process::Command;
-
-use escrow_testkit::{Reply, Run, Server};
+use escrow_testkit::{Reply, Run, Server, require_user_namespaces};
 
 use crate::world;
 
 /// Runs `script` with Escrow's home on a small disk of its own. In it, `fill` takes the last byte,
 /// and `has_room` fails unless most of the disk is free.
-fn on_a_small_disk(backend: &str, model: Vec<Reply>, script: &str) -> Option<Run> {
-    if !Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|it| it.success()) {
-        eprintln!("SKIPPED: a small disk needs user namespaces");
-        return None;
-    }
+fn on_a_small_disk(backend: &str, model: Vec<Reply>, script: &str) -> Run {
+    require_user_namespaces();
     let (world, server) = (world(&[("a.txt", "a\n")]), Server::start(model));
     let prelude = r#"
         mount -t tmpfs -o size=32m,nr_inodes=2000 tmpfs "$ESCROW_HOME"
@@ -32,7 +27,7 @@ fn on_a_small_disk(backend: &str, model: Vec<Reply>, script: &str) -> Option<Run
     command.env("ESCROW_SANDBOX", backend).env("ESCROW_BASE_URL", server.url());
     let run = Run::of(command.env("ESCROW_MODEL", "compatible/scripted").output().unwrap());
     assert_eq!(world.snapshot().len(), 1, "{}", run.stderr);
-    Some(run.exits(0))
+    run.exits(0)
 }
 
 const CLEAR: &str = "fill; escrow status; fill; escrow gc; fill; escrow discard; escrow gc
@@ -57,7 +52,7 @@ fn a_turn_whose_end_could_not_be_recorded_can_be_discarded() {
     let fill = || Reply::shell("cat /dev/zero >> big");
     let model = vec![fill(), fill(), fill(), Reply::done()];
     let script = format!("escrow run --review Fill || true\n{CLEAR}");
-    on_a_small_disk("overlay", model, &script).map(|run| run.says("Discarded"));
+    on_a_small_disk("overlay", model, &script).says("Discarded");
 }
 
 #[test]
@@ -65,7 +60,7 @@ fn a_file_that_was_cut_short_by_the_full_disk_does_not_land() {
     for backend in ["overlay", "mirror"] {
         let model = vec![Reply::shell("head -c 40M /dev/zero > big"), Reply::done()];
         on_a_small_disk(backend, model, "escrow run --trust Fill || true; test ! -e big")
-            .map(|run| run.says("filled up while a command ran"));
+            .says("filled up while a command ran");
     }
 }
 

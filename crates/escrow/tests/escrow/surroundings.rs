@@ -2,22 +2,13 @@
 
 use std::process::Command;
 
-use escrow_testkit::{Reply, Run, Server, World};
+use escrow_testkit::{Reply, Run, Server, World, require_user_namespaces};
 use serde_json::json;
 
 use crate::world;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_escrow");
 const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
-
-fn has_namespaces() -> bool {
-    let probe = Command::new("unshare").args(["-Urmpf", "--mount-proc", "true"]).status();
-    let has = probe.is_ok_and(|it| it.success());
-    if !has {
-        eprintln!("SKIPPED: this needs user namespaces");
-    }
-    has
-}
 
 /// Reads the project, and writes where tools do.
 const SCRIPT: &str = r#"cat me/.cargo/bin/note me/.config/note > made.txt
@@ -43,7 +34,8 @@ fn lands_only(world: &World, made: &str, escrow: impl Fn(&[&str]) -> Command, sc
 
 #[test]
 fn a_project_that_holds_the_home_or_a_part_of_it_gets_only_the_commands_changes() {
-    for backend in BACK_ENDS.into_iter().filter(|_| has_namespaces()) {
+    require_user_namespaces();
+    for backend in BACK_ENDS {
         for (project, home, cargo_home) in [
             (".", "me", "me/.cargo"),
             (".", "../home", "me/.cargo"),
@@ -75,7 +67,8 @@ fn a_project_that_holds_the_home_or_a_part_of_it_gets_only_the_commands_changes(
 
 #[test]
 fn a_project_that_is_tmp_gets_only_the_commands_changes() {
-    for backend in BACK_ENDS.into_iter().filter(|_| has_namespaces()) {
+    require_user_namespaces();
+    for backend in BACK_ENDS {
         let world = with_a_home_inside();
         // The world and the binary may lie in the /tmp that is covered.
         let place = r#"mount --bind .. /srv; touch /srv/binary; mount --bind "$0" /srv/binary
@@ -101,7 +94,8 @@ sys.exit(status)";
 
 #[test]
 fn no_process_is_left_to_a_first_process_that_never_waits() {
-    for backend in BACK_ENDS.into_iter().filter(|_| has_namespaces()) {
+    require_user_namespaces();
+    for backend in BACK_ENDS {
         for arguments in
             [&["exec", "--", "sh", "-c", "sleep 600 & true"][..], &["run", "Go"], &["doctor"]]
         {

@@ -146,9 +146,7 @@ fn a_public_name_for_a_private_address_is_refused_and_the_users_proxy_is_used() 
             .arg(&hosts);
         command
     };
-    if !with_hosts().arg("true").output().is_ok_and(|probe| probe.status.success()) {
-        return eprintln!("SKIPPED: no user namespace in which to give names addresses");
-    }
+    escrow_testkit::require_user_namespaces();
     let port = proxy.address().port();
     for proxy_setting in [String::new(), format!("http://me:pw@{}", proxy.address())] {
         let names =

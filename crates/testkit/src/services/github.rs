@@ -1,43 +1,46 @@
-//! GitHub Enterprise Server's layout: the REST API under `/api/v3`, and the real `git http-backend` beside it.
+//! A stand-in for GitHub, laid out like GitHub Enterprise Server. It serves the REST API under `/api/v3`, and
+//! passes other requests to the real `git http-backend`.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{Service, StandIn, bears, json_reply};
-use crate::{Reply, Request, base64};
+use crate::{Reply, Request, bare_command, base64};
 
-/// An account called `octo`.
+/// The state of an account called `octo`.
 pub struct GitHub {
     /// Each repository's `OWNER/NAME`, and whether it is private.
     pub repositories: Vec<(String, bool)>,
-    /// What each pull request was opened with.
+    /// The request body with which each pull request was opened.
     pub pulls: Vec<Value>,
-    /// The token no longer works.
+    /// Whether the token has stopped working.
     pub expired: bool,
     folder: TempDir,
 }
 
 impl GitHub {
-    /// With no repository.
+    /// Starts an account that has no repository.
     pub fn start() -> StandIn<Self> {
         let folder = tempfile::tempdir().unwrap();
         StandIn::serve(Self { repositories: Vec::new(), pulls: Vec::new(), expired: false, folder })
     }
 
-    /// The bare repository of `OWNER/NAME`.
+    /// Returns the folder of the bare repository `OWNER/NAME`.
     pub fn folder(&self, name: &str) -> PathBuf {
         self.folder.path().join(format!("{name}.git"))
     }
 
-    /// Makes an empty repository.
+    /// Creates an empty repository.
     pub fn create(&mut self, name: &str, private: bool) {
-        let made =
-            git().args(["init", "-q", "--bare", "-b", "main"]).arg(self.folder(name)).status();
+        let made = bare_command("git")
+            .args(["init", "-q", "--bare", "-b", "main"])
+            .arg(self.folder(name))
+            .status();
         assert!(made.unwrap().success());
         self.repositories.push((name.into(), private));
     }
@@ -54,7 +57,7 @@ impl GitHub {
         }
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
         let header = |name| request.header(name).unwrap_or_default();
-        let mut backend = git();
+        let mut backend = bare_command("git");
         backend.arg("http-backend").env("GIT_PROJECT_ROOT", self.folder.path()).envs([
             ("GIT_HTTP_EXPORT_ALL", "1"),
             ("REMOTE_USER", "octo"),
@@ -139,10 +142,4 @@ impl Service for GitHub {
             _ => json_reply(404, json!({"message": "Not Found"})),
         }
     }
-}
-
-fn git() -> Command {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    git
 }

@@ -1,6 +1,7 @@
 //! Stand-ins for GitHub, Neon, Supabase and Vercel, written from their published specifications.
 //!
-//! Escrow is pointed at one as it is at any other address: `escrow vercel login --api-url URL`.
+//! A test points Escrow at one as a user would point it at any other address, for example with
+//! `escrow vercel login --api-url URL`.
 
 mod github;
 mod neon;
@@ -20,16 +21,16 @@ pub use self::supabase::Supabase;
 pub use self::vercel::Vercel;
 use crate::{Reply, Request, Run, Server, World};
 
-/// The state of a service, and its answers.
+/// A service that a stand-in imitates. It holds the service's state and answers its requests.
 pub trait Service: Send + 'static {
-    /// The command for it.
+    /// The name of Escrow's subcommand for this service.
     const NAME: &str;
-    /// The made-up token that it takes.
+    /// The made-up token that the service accepts.
     const TOKEN: &str;
-    /// The path of its API.
+    /// The path under which the service has its API.
     const BASE: &str = "";
 
-    /// `path` is split at its slashes, and `query` is decoded.
+    /// Answers one request. `path` has been split at its slashes, and `query` has been decoded.
     fn answer(
         &mut self,
         request: &Request,
@@ -38,7 +39,7 @@ pub trait Service: Send + 'static {
     ) -> Reply;
 }
 
-/// A service on loopback.
+/// A running service that listens on loopback.
 pub struct StandIn<S> {
     server: Server,
     state: Arc<Mutex<S>>,
@@ -68,37 +69,37 @@ impl<S: Service> StandIn<S> {
         Self { server, state, trouble }
     }
 
-    /// `http://127.0.0.1:PORT`.
+    /// Returns the service's address, in the form `http://127.0.0.1:PORT`.
     pub fn origin(&self) -> String {
         format!("http://{}", self.server.address())
     }
 
-    /// The value for `--api-url`.
+    /// Returns the value to pass as `--api-url`.
     pub fn url(&self) -> String {
         self.origin() + S::BASE
     }
 
-    /// Its state, to look at or change.
+    /// Returns the service's state, which a test may read or change.
     pub fn state(&self) -> MutexGuard<'_, S> {
         self.state.lock().unwrap()
     }
 
-    /// Every request so far.
+    /// Returns every request that has arrived so far.
     pub fn requests(&self) -> Vec<Request> {
         self.server.requests()
     }
 
-    /// Has the next `times` requests whose path holds `part` answered with `reply` instead.
+    /// Answers the next `times` requests whose path contains `part` with `reply`, instead of the usual answer.
     pub fn trouble(&self, part: &str, times: usize, reply: Reply) {
         self.trouble.lock().unwrap().extend(vec![(part.to_owned(), reply); times]);
     }
 
-    /// Logs `world` in to it.
+    /// Logs the user of `world` in to the service.
     pub fn login(&self, world: &World) {
         self.login_with(world, S::TOKEN, &[]).exits(0);
     }
 
-    /// Runs `escrow NAME login` for it, with `token` on standard input.
+    /// Runs `escrow NAME login` for the service, with `token` on standard input.
     pub fn login_with(&self, world: &World, token: &str, options: &[&str]) -> Run {
         let mut command = world.command();
         command.args([S::NAME, "login", "--api-url", &self.url()]).args(options);
@@ -109,7 +110,7 @@ impl<S: Service> StandIn<S> {
     }
 }
 
-/// An answer of JSON.
+/// Returns an HTTP response whose body is JSON.
 pub fn json_reply(status: u16, body: Value) -> Reply {
     Reply::http(status, "application/json", body.to_string())
 }

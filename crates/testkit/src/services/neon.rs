@@ -1,4 +1,4 @@
-//! Neon's API, version 2. Each branch is a database on a real Postgres.
+//! A stand-in for version 2 of Neon's API. Each branch is a database on a real Postgres.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::{Postgres, Reply, Request};
 
 const ORGANIZATION: &str = "org-made-up-1";
 
-/// A personal key's account, in one organization.
+/// The state of an account that has a personal key and belongs to one organization.
 pub struct Neon {
     /// Each project's name. Its id is `project-N`, counted from 0.
     pub projects: Vec<String>,
@@ -20,7 +20,7 @@ pub struct Neon {
 }
 
 impl Neon {
-    /// With no project.
+    /// Starts an account that has no project.
     pub fn start(postgres: &Arc<Postgres>) -> StandIn<Self> {
         StandIn::serve(Self {
             projects: Vec::new(),
@@ -29,7 +29,7 @@ impl Neon {
         })
     }
 
-    /// The URL of the first branch of this name.
+    /// Returns the connection string of the first branch with this name.
     pub fn url_of(&self, branch: &str) -> String {
         let number = self.branches.iter().position(|(_, name)| name == branch).unwrap();
         self.url(&format!("br_{number}"))

@@ -1,4 +1,5 @@
-//! Supabase's Management API, and the `/pg` route of a self-hosted gateway. SQL runs on a real Postgres.
+//! A stand-in for Supabase's Management API, and for the `/pg` route of a self-hosted gateway.
+//! SQL runs on a real Postgres.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Service, StandIn, bears, json_reply};
 use crate::{Postgres, Reply, Request};
 
-/// An account with one project, called `shop`.
+/// The state of an account with one project, called `shop`.
 #[derive(Default)]
 pub struct Supabase {
     /// Each deployed function's metadata and files.
@@ -21,17 +22,17 @@ pub struct Supabase {
 impl Supabase {
     /// The project's reference.
     pub const PROJECT: &str = "abcdefghijklmnopqrst";
-    /// The key for browsers.
+    /// The public key that an app uses in the browser.
     pub const PUBLIC_KEY: &str = "sb_publishable_made_up_0123456789";
     /// The key that a self-hosted gateway takes.
     pub const SERVICE_KEY: &str = "made-up-service-key-2b9e";
 
-    /// With `postgres` as the project's database.
+    /// Starts the service with `postgres` as the project's database.
     pub fn start(postgres: &Arc<Postgres>) -> StandIn<Self> {
         StandIn::serve(Self { postgres: Some(Arc::clone(postgres)), ..Self::default() })
     }
 
-    /// For a test that sends no SQL.
+    /// Starts the service with no database, for a test that sends no SQL.
     pub fn without_database() -> StandIn<Self> {
         StandIn::serve(Self::default())
     }

@@ -1,4 +1,5 @@
-//! Vercel's REST API. A deployment is queued, then building, then done, one step for each look at it.
+//! A stand-in for Vercel's REST API. A deployment is queued, then building, then done. It moves on by one
+//! state each time that it is polled.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +9,17 @@ use super::{Service, StandIn, bears, json_reply};
 use crate::{Reply, Request};
 
 const TEAM: &str = "team_made_up";
-/// Small, so that a test needs few projects to see a second page.
+/// The page size is small, so that a test needs few projects to see a second page.
 const PAGE: usize = 2;
 
-/// An account with one team.
+/// The state of an account with one team.
 #[derive(Default)]
 pub struct Vercel {
     /// Each project's name. Its id is `prj_N`, counted from 0.
     pub projects: Vec<String>,
-    /// The variables of production.
+    /// The environment variables of the production target.
     pub variables: BTreeMap<String, String>,
-    /// What each deployment was made with.
+    /// The request body with which each deployment was created.
     pub deployments: Vec<Value>,
     /// If set, builds fail with this log.
     pub failure: Option<String>,
@@ -27,12 +28,12 @@ pub struct Vercel {
 }
 
 impl Vercel {
-    /// With no project.
+    /// Starts an account that has no project.
     pub fn start() -> StandIn<Self> {
         StandIn::serve(Self::default())
     }
 
-    /// The files of the last deployment.
+    /// Returns the files of the last deployment.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
         let files = self.deployments.last().unwrap()["files"].as_array().unwrap().iter();
         files

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use escrow_testkit::Dice;
+use escrow_testkit::{Dice, bare_command};
 
 use super::tree::Tree;
 
@@ -45,7 +44,7 @@ pub(super) struct Sequence {
 }
 
 pub(super) fn sh(folder: &Path, script: &str) -> String {
-    let mut shell = Command::new("/bin/bash");
+    let mut shell = bare_command("/bin/bash");
     shell.args(["-c", script]).current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
     String::from_utf8(shell.output().unwrap().stdout).unwrap()
 }

@@ -10,18 +10,11 @@ use crate::attended::Attended;
 const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
 const KEY: &str = "made-up-provider-key-0123456789";
 
-/// `None` where this machine lacks that back end.
-fn turn_on(back_end: &str, world: &World, calls: Vec<Reply>, options: &[&str]) -> Option<Run> {
-    let probe =
-        world.command().env("ESCROW_SANDBOX", back_end).args(["exec", "--", "true"]).output();
-    if !probe.unwrap().status.success() {
-        eprintln!("skipped: there is no {back_end} back end here");
-        return None;
-    }
+fn turn_on(back_end: &str, world: &World, calls: Vec<Reply>, options: &[&str]) -> Run {
     let server = Server::start(calls.into_iter().chain([Reply::done()]));
     let mut command = world.turn(&server);
     command.env("ESCROW_SANDBOX", back_end).env("OPENAI_API_KEY", KEY).env("MINE", "my-own-value");
-    Some(Run::of(command.arg("--json").args(ALLOW).args(options).arg("Go.").output().unwrap()))
+    Run::of(command.arg("--json").args(ALLOW).args(options).arg("Go.").output().unwrap())
 }
 
 #[test]
@@ -53,7 +46,7 @@ fn a_server_has_only_its_own_variables_paths_and_hosts() {
             demo("connect", &other.to_string()),
             demo("write", world.path("b.txt").to_str().unwrap()),
         ];
-        let Some(run) = turn_on(back_end, &world, calls, &[]) else { continue };
+        let run = turn_on(back_end, &world, calls, &[]);
         has(run.output(0), "\"GIVEN\": \"yes\"");
         for hidden in ["MINE", "OPENAI_API_KEY", "made-up-server-token"] {
             assert!(!run.output(0).contains(hidden), "{back_end}: {hidden}");
@@ -79,7 +72,7 @@ fn a_server_sees_the_stage_and_its_changes_go_there() {
             demo("write", ".env"),
             Reply::read("new.txt"),
         ];
-        let Some(run) = turn_on(back_end, &world, calls, &["--review"]) else { continue };
+        let run = turn_on(back_end, &world, calls, &["--review"]);
         assert_eq!(run.output(1), "staged");
         has(run.output(2), "ESCROW_SECRET_");
         assert_eq!(run.output(3), format!("wrote {new}\nStaged: added new.txt."));
@@ -134,7 +127,7 @@ fn the_models_commands_share_no_folder_with_a_server() {
 #[test]
 fn an_unconfined_server_is_announced_and_gets_no_provider_key() {
     let world = with_demo(&[], "unconfined = true");
-    let Some(run) = turn_on("mirror", &world, vec![demo("env", "")], &[]) else { return };
+    let run = turn_on("mirror", &world, vec![demo("env", "")], &[]);
     has(run.output(0), "my-own-value");
     assert!(!run.output(0).contains("OPENAI_API_KEY"));
     run.says("UNCONFINED");

@@ -87,9 +87,9 @@ fn passes(suite: &std::path::Path, scenario: &str) -> bool {
     run.code == 0
 }
 
-fn failures(pick: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+fn failures(pick: impl Fn(&str) -> bool) -> Vec<String> {
     let other = std::env::var_os("MCP_CONFORMANCE_PROGRAM").map(PathBuf::from);
-    let suite = other.or_else(|| Some(installed()?.join("node_modules/.bin/conformance")))?;
+    let suite = other.unwrap_or_else(|| installed().join("node_modules/.bin/conformance"));
     let listing = crate::world(&[]).program(&suite).args(["list", "--client"]).output().unwrap();
     let listing = Run::of(listing).exits(0).stdout;
     let all = listing.lines().filter_map(|line| line.trim().strip_prefix("- ")?.split(' ').next());
@@ -98,19 +98,19 @@ fn failures(pick: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let failed: Vec<String> =
         picked.iter().filter(|it| !passes(&suite, it)).map(|it| (*it).to_owned()).collect();
     eprintln!("{} of {} scenarios pass", picked.len() - failed.len(), picked.len());
-    Some(failed)
+    failed
 }
 
 #[test]
 fn the_main_scenarios() {
     let main = ["tools_call", "auth/scope-step-up", "auth/client-credentials-basic"];
-    assert_eq!(failures(|scenario| main.contains(&scenario)).unwrap_or_default(), [""; 0]);
+    assert_eq!(failures(|scenario| main.contains(&scenario)), [""; 0]);
 }
 
 #[test]
 #[ignore = "slow, and one scenario times a reconnection, which a loaded machine fails"]
 fn every_scenario() {
-    assert_eq!(failures(|_| true).unwrap(), FAILING);
+    assert_eq!(failures(|_| true), FAILING);
 }
 
 /// A server that is its own authorization server, and takes only the token that it gave last.

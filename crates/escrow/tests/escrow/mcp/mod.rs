@@ -9,7 +9,7 @@ mod official;
 mod scripts;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use escrow_testkit::{Reply, Run, World};
 use serde_json::{Value, json};
@@ -56,18 +56,15 @@ fn starts(world: &World) -> usize {
     world.escrow(&["audit", "export"]).exits(0).stdout.matches("\"mcp_start\"").count()
 }
 
-/// Where the official servers are installed. Says so when they are not.
-fn installed() -> Option<PathBuf> {
-    let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR"))
-        .ancestors()
-        .nth(2)?
-        .join("target/tmp/mcp-servers");
-    if !folder.join("venv/bin/mcp-server-time").exists() {
-        let notice = "skipped: run crates/escrow/tests/mcp-servers/install first\n";
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-        return None;
-    }
-    Some(folder)
+/// Returns the folder in which the official servers are installed, and fails the test if they are not.
+fn installed() -> PathBuf {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+    let folder = repository.join("target/tmp/mcp-servers");
+    assert!(
+        folder.join("venv/bin/mcp-server-time").exists(),
+        "this test needs the official MCP servers, which `scripts/test` installs"
+    );
+    folder
 }
 
 #[track_caller]

@@ -6,18 +6,16 @@ fn call(name: &str, arguments: Value) -> Reply {
     Reply::call(&format!("mcp__demo__{name}"), arguments)
 }
 
-fn with_official(program: &str, arguments: &[&str], files: &[(&str, &str)]) -> Option<World> {
-    let (world, program) = (crate::world(files), installed()?.join(program));
+fn with_official(program: &str, arguments: &[&str], files: &[(&str, &str)]) -> World {
+    let (world, program) = (crate::world(files), installed().join(program));
     let add = [&["mcp", "add", "demo", "--", program.to_str().unwrap()], arguments].concat();
     world.escrow(&add).exits(0);
-    Some(world)
+    world
 }
 
 #[test]
 fn server_everything() {
-    let Some(world) = with_official("node_modules/.bin/mcp-server-everything", &[], &[]) else {
-        return;
-    };
+    let world = with_official("node_modules/.bin/mcp-server-everything", &[], &[]);
     let sees = "\n[models.\"compatible/scripted\"]\nimage_input = true\n";
     world.configure(fs::read_to_string(world.escrow_home().join("config.toml")).unwrap() + sees);
     let document = "demo://resource/static/document/architecture.md";
@@ -50,7 +48,7 @@ fn server_everything() {
 #[test]
 fn server_filesystem() {
     let program = "node_modules/.bin/mcp-server-filesystem";
-    let Some(world) = with_official(program, &["."], &[("a.txt", "one\n")]) else { return };
+    let world = with_official(program, &["."], &[("a.txt", "one\n")]);
     let edits = json!([{"oldText": "one", "newText": "two"}]);
     let calls = [
         call("list_allowed_directories", json!({})),
@@ -70,7 +68,7 @@ fn server_filesystem() {
 /// This one speaks the revision of 2026-07-28.
 #[test]
 fn server_time() {
-    let Some(world) = with_official("venv/bin/mcp-server-time", &[], &[]) else { return };
+    let world = with_official("venv/bin/mcp-server-time", &[], &[]);
     let times = json!({"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"});
     let calls =
         [call("convert_time", times), call("get_current_time", json!({"timezone": "Mars"}))];

@@ -1,6 +1,6 @@
 //! Streams, recordings and the `generate_image` tool.
 
-use escrow_testkit::{End, Reply, Server, base64, png, shared};
+use escrow_testkit::{End, Reply, Server, base64, png};
 use serde_json::json;
 
 use super::*;
@@ -30,10 +30,12 @@ fn each_protocol_is_asked_for_images_and_its_images_land_and_can_be_undone() {
 }
 
 #[test]
+#[ignore = "needs other people's recordings in ../shared/streams; `scripts/test` runs it if they are there"]
 fn the_recordings_save_whole_and_not_when_cut() {
+    let recordings = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/streams");
     for (file, model) in [("gemini/image.sse", GEMINI), ("responses/azure-image.sse", "openai/m")] {
-        let Some(file) = shared(&format!("streams/{file}")) else { return };
-        let (world, body) = (world(&[]), fs::read_to_string(file).unwrap());
+        let body = fs::read_to_string(format!("{recordings}/{file}"));
+        let (world, body) = (world(&[]), body.expect("the recording is in ../shared/streams"));
         let stream = |body: &str| Reply::http(200, "text/event-stream", body);
         let cut = &body[..body.trim_end().len() - 20];
         ask(&world, model, "go", stream(cut), &[]).ends("failed", Some("disconnected"));

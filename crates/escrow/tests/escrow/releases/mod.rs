@@ -1,7 +1,7 @@
 //! Data folders as each release wrote them, which every later one must open whole.
 //!
 //! An archive here is never rewritten once its release is out. To add this version's:
-//! `cargo test --project --test escrow -- --ignored releases::`.
+//! `cargo test --workspace --test escrow -- --ignored releases::`.
 //! `ESCROW_RELEASE` names a released binary to write a new kind of archive with, in place of this one.
 //!
 //! They are archives because git holds neither whiteouts nor extended attributes. The data names its projects by
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use escrow_testkit::services::GitHub;
-use escrow_testkit::{Postgres, Reply, Run, Server, World, png};
+use escrow_testkit::{Postgres, Reply, Run, Server, World, png, require_user_namespaces};
 use serde_json::{Value, json};
 
 const PLACE: &str = "/srv";
@@ -27,9 +27,7 @@ fn archives() -> PathBuf {
 
 #[test]
 fn the_data_folder_of_every_release_opens_whole() {
-    if !Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|it| it.success()) {
-        return eprintln!("SKIPPED: opening a release's data needs user namespaces");
-    }
+    require_user_namespaces();
     let files = std::fs::read_dir(archives()).unwrap().map(|entry| entry.unwrap().path());
     let kept: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "gz")).collect();
     assert!(!kept.is_empty());

@@ -7,7 +7,7 @@ mod plan;
 
 use std::process::Command;
 
-use escrow_testkit::{Dice, Run, Server, World};
+use escrow_testkit::{Dice, Run, Server, World, require, require_user_namespaces};
 
 use self::faults::{Fault, Faulted, Moment};
 use self::plan::{LOCAL, PATHS, Plan, Tree, is_cache, mixed, tree, user_lines, waits};
@@ -49,13 +49,8 @@ fn set_aside_work_outlives_a_fault_as_it_moves() {
 
 /// A disk can be filled only in a mount namespace of the test's own.
 fn again_in_a_namespace(test: &str) {
-    if !Command::new("unshare")
-        .args(["-Urm", "strace", "-o", "/dev/null", "true"])
-        .status()
-        .is_ok_and(|status| status.success())
-    {
-        return eprintln!("SKIPPED: the simulation needs strace and user namespaces");
-    }
+    require_user_namespaces();
+    require("strace, with permission to trace a child", &["strace", "-o", "/dev/null", "true"]);
     let mut command = Command::new("unshare");
     command
         .arg("-Urm")

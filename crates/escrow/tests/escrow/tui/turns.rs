@@ -1,8 +1,9 @@
 //! A turn's way through the UI: consent, hold, review, apply and undo.
 
 use std::sync::{Arc, Barrier};
+use std::time::{Duration, Instant};
 
-use escrow_testkit::{End, Reply, Server};
+use escrow_testkit::{End, Reply, Server, wait_until};
 use serde_json::json;
 
 use super::*;
@@ -98,24 +99,40 @@ fn what_changed_since_the_review_opened_does_not_land() {
     assert!(world.snapshot().is_empty());
 }
 
+/// How long a question ignores keys when the user has a draft.
+const KEYS_IGNORED_FOR: Duration = Duration::from_millis(1500);
+
+/// Returns a UI that has a draft, and is frozen while it shows a question that takes no answer yet.
+///
+/// A busy machine may freeze the UI too late. The set-up then starts again, so that the machine's speed
+/// decides only how long this takes, and never what the test checks.
+fn frozen_at_a_new_question() -> (World, Server, Terminal) {
+    let mut frozen = None;
+    wait_until("a UI that was frozen in time", || {
+        let world = world(&[]);
+        world.configure("[consent]\nshell = \"ask\"\n");
+        let (reply, gate) = gated(Reply::shell("touch ran"));
+        let server = Server::start([reply, Reply::done()]);
+        let terminal = open(&world, &server, &["Go"]);
+        terminal.shows("Type to steer").send("ma").shows("› ma");
+        wait_until("the first request", || server.count() == 1);
+        let before_the_question = Instant::now();
+        gate.wait();
+        // The call's own line comes before the question, so wait for the question's border too.
+        terminal.shows("touch ran").shows("┃").freeze();
+        let in_time = before_the_question.elapsed() < KEYS_IGNORED_FOR;
+        frozen = in_time.then_some((world, server, terminal));
+        in_time
+    });
+    frozen.unwrap()
+}
+
 #[test]
 fn keys_that_were_waiting_when_a_question_came_do_not_answer_it() {
-    let world = world(&[]);
-    world.configure("[consent]\nshell = \"ask\"\n");
-    let (reply, gate) = gated(Reply::shell("touch ran"));
-    let server = Server::start([reply, Reply::done()]);
-    let terminal = open(&world, &server, &["Go"]);
-    terminal.shows("Type to steer").send("ma").shows("› ma");
-    gate.wait();
-    // The call's own line comes before the question, so wait for the question's border too.
-    terminal.shows("touch ran").shows("┃");
-    // Stopped, the UI cannot tell when these were typed, however long it waits.
-    terminal.signal(libc::SIGSTOP);
-    if terminal.screen().contents().contains(ASKED) {
-        return eprintln!("skipped: the machine stalled for longer than the question waits");
-    }
+    let (world, _server, terminal) = frozen_at_a_new_question();
+    // The UI will read these keys only after the wait is over, and cannot tell when they were typed.
     terminal.send("y\ry");
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    std::thread::sleep(KEYS_IGNORED_FOR);
     terminal.signal(libc::SIGCONT);
     // With a draft, even a later Enter is a no.
     terminal.shows(ASKED).send(ENTER);
