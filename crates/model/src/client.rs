@@ -7,7 +7,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url};
 use tokio::time::timeout;
 
-use crate::failure::{Fault, Head, seconds};
+use crate::failure::{ErrorHead, Fault, seconds};
 use crate::limits::ERROR_BYTES;
 use crate::{
     CancellationToken, Decoder, Delta, Endpoint, Reason, Request, Retry, Verdict, http, wire,
@@ -59,11 +59,11 @@ impl Client {
         request: &Request<'_>,
         cancel: &CancellationToken,
         mut on_delta: impl FnMut(Delta) + Send,
-        mut shelve: impl FnMut(usize, &mut Vec<u8>) + Send,
+        mut on_image: impl FnMut(usize, &mut Vec<u8>) + Send,
     ) -> Verdict {
         let mut decoder = Decoder::for_endpoint(&self.endpoint, Some(request.max_output_tokens));
         let streamed = cancel
-            .run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta, &mut shelve))
+            .run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta, &mut on_image))
             .await;
         decoder.end(
             streamed.filter(|_| !cancel.is_cancelled()).map_or(Some(Fault::aborted()), Result::err),
@@ -75,7 +75,7 @@ impl Client {
         request: &Request<'_>,
         decoder: &mut Decoder,
         on_delta: &mut (dyn FnMut(Delta) + Send),
-        shelve: &mut (dyn FnMut(usize, &mut Vec<u8>) + Send),
+        on_image: &mut (dyn FnMut(usize, &mut Vec<u8>) + Send),
     ) -> Result<(), Fault> {
         let url = wire::url(&self.endpoint);
         let mut response =
@@ -85,7 +85,7 @@ impl Client {
                 timeout(self.idle_timeout, response.chunk()).await.map_err(|_| self.silent())?;
             match chunk.map_err(|error| self.broken(error))? {
                 Some(chunk) if decoder.push(&chunk, on_delta).is_continue() => {
-                    decoder.lend_images(shelve)
+                    decoder.offer_images(on_image)
                 }
                 _ => return Ok(()),
             }
@@ -127,7 +127,7 @@ impl Client {
             http::read_into(&mut body, response, ERROR_BYTES),
         )
         .await;
-        Err(self.endpoint.source().server_error(head, &String::from_utf8_lossy(&body)))
+        Err(self.endpoint.origin().server_error(head, &String::from_utf8_lossy(&body)))
     }
 
     fn http(&self, url: &Url) -> Result<&reqwest::Client, Fault> {
@@ -179,7 +179,7 @@ impl Client {
     }
 }
 
-fn read_head(status: u16, headers: &HeaderMap) -> Head {
+fn read_head(status: u16, headers: &HeaderMap) -> ErrorHead {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let until = |date: &str| {
         Some(
@@ -190,7 +190,7 @@ fn read_head(status: u16, headers: &HeaderMap) -> Head {
         )
     };
     let precise = header("retry-after-ms").and_then(seconds).map(|delay| delay / 1000);
-    Head {
+    ErrorHead {
         status: Some(status),
         delay: precise.or_else(|| {
             header("retry-after").and_then(|value| seconds(value).or_else(|| until(value)))

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::draft::{Draft, Progress};
-use crate::failure::{Fault, Head, Source};
+use crate::failure::{ErrorHead, Fault, ResponseOrigin};
 use crate::json::Object;
 use crate::limits::{EVENT_BYTES, RESPONSE_BYTES};
 use crate::sse::{Frame, Framer, Overflow};
@@ -19,13 +19,13 @@ pub struct Decoder {
     cap: Option<u32>,
     received: usize,
     /// How many images have been lent.
-    lent: usize,
+    offered: usize,
 }
 
 struct Events {
     reader: Box<dyn Reader>,
     draft: Draft,
-    source: Source,
+    origin: ResponseOrigin,
     /// `[DONE]` has come.
     done: bool,
 }
@@ -33,27 +33,27 @@ struct Events {
 impl Decoder {
     /// A decoder for a protocol. `max_output_tokens` is the cap that the request carried.
     pub fn new(protocol: Protocol, max_output_tokens: Option<u32>) -> Self {
-        let source = Source {
-            origin: "the provider".into(),
+        let origin = ResponseOrigin {
+            model: "the provider".into(),
             protocol,
             key_advice: "run `escrow auth`".into(),
             key: None,
         };
-        Self::with(wire::reader(protocol, Default::default()), source, max_output_tokens)
+        Self::with(wire::reader(protocol, Default::default()), origin, max_output_tokens)
     }
 
     /// A decoder that knows an endpoint's quirks and tags reasoning as coming from it.
     pub fn for_endpoint(endpoint: &Endpoint, max_output_tokens: Option<u32>) -> Self {
         Self::with(
             wire::reader(endpoint.protocol(), endpoint.dialect),
-            endpoint.source(),
+            endpoint.origin(),
             max_output_tokens,
         )
     }
 
-    fn with(reader: Box<dyn Reader>, source: Source, cap: Option<u32>) -> Self {
-        let events = Events { reader, draft: Draft::default(), source, done: false };
-        Self { framer: Framer::default(), events, cap, received: 0, lent: 0 }
+    fn with(reader: Box<dyn Reader>, origin: ResponseOrigin, cap: Option<u32>) -> Self {
+        let events = Events { reader, draft: Draft::default(), origin, done: false };
+        Self { framer: Framer::default(), events, cap, received: 0, offered: 0 }
     }
 
     /// Takes the next bytes of the body. Breaks once a limit is passed and more would be useless.
@@ -76,14 +76,14 @@ impl Decoder {
     }
 
     /// Lends the bytes of each image that has come since the last time.
-    pub(crate) fn lend_images(&mut self, borrower: &mut dyn FnMut(usize, &mut Vec<u8>)) {
+    pub(crate) fn offer_images(&mut self, on_image: &mut dyn FnMut(usize, &mut Vec<u8>)) {
         let images = &mut self.events.draft.images;
-        for (index, image) in images.iter_mut().enumerate().skip(self.lent) {
+        for (index, image) in images.iter_mut().enumerate().skip(self.offered) {
             if let Ok(image) = image {
-                borrower(index, &mut image.bytes);
+                on_image(index, &mut image.bytes);
             }
         }
-        self.lent = images.len();
+        self.offered = images.len();
     }
 
     /// Gives the verdict on a body that ended cleanly.
@@ -93,10 +93,10 @@ impl Decoder {
 
     /// Gives the verdict, where `ending` is what broke the body off, if anything did.
     pub(crate) fn end(self, mut ending: Option<Fault>) -> Verdict {
-        let Events { reader, mut draft, source, done } = self.events;
+        let Events { reader, mut draft, origin, done } = self.events;
         let leftover = self.framer.finish();
         if !leftover.stray.is_empty() {
-            draft.fail(source.stray(&leftover.stray));
+            draft.fail(origin.stray(&leftover.stray));
         }
         // Some gateways leave out the blank line after the end marker, which holds nothing.
         if leftover.unfinished.is_some_and(|data| data.trim_ascii() != DONE.as_bytes())
@@ -108,7 +108,7 @@ impl Decoder {
         if done && !draft.finished {
             ending.get_or_insert_with(Fault::no_finish);
         }
-        gate::decide(draft, ending, self.cap, &source)
+        gate::decide(draft, ending, self.cap, &origin)
     }
 }
 
@@ -127,10 +127,10 @@ impl Events {
         }
         let event = Object::parse(data);
         if named_error || event.as_ref().is_ok_and(is_error) {
-            draft.fail(self.source.server_error(Head::default(), data));
+            draft.fail(self.origin.server_error(ErrorHead::default(), data));
         }
         let before = (draft.text.len(), draft.calls.len(), draft.finished);
-        if event.and_then(|event| self.reader.read(&event, draft, &self.source, progress)).is_err()
+        if event.and_then(|event| self.reader.read(&event, draft, &self.origin, progress)).is_err()
         {
             draft.flaw("an event could not be read");
         }

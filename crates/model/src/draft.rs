@@ -4,7 +4,15 @@ use crate::failure::Fault;
 use crate::json::Object;
 use crate::limits::{ARGUMENT_BYTES, CONTENT_BYTES, IMAGES, ITEMS};
 use crate::message::{Fields, Slot};
-use crate::{Delta, GeneratedImage, ImageError, Reason, Retry, Usage, image};
+use crate::{GeneratedImage, ImageError, Reason, Retry, Usage, image};
+
+/// Progress to show while a response streams. It permits nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delta<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+    CallStarted { name: &'a str },
+}
 
 /// Receives progress while a response streams.
 pub(crate) type Progress<'a> = &'a mut dyn FnMut(Delta);
@@ -45,7 +53,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub(crate) fn fail(&mut self, fault: Fault) {
         // A bare "error" finish says less than the error object that may follow it.
-        if self.fault.as_ref().is_none_or(|first| first.vague) {
+        if self.fault.as_ref().is_none_or(|first| first.is_generic) {
             self.fault = Some(fault);
         }
     }

@@ -1,82 +1,16 @@
 //! Resolves `PROVIDER/MODEL` to an address, a protocol and a key.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use serde::{Deserialize, Serialize};
 
-use crate::failure::Source;
-use crate::{Catalog, ModelInfo, PRESETS, Request, presets, wire};
-
-/// A wire protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Protocol {
-    /// OpenAI Chat Completions, and its imitators.
-    Chat,
-    /// OpenAI Responses.
-    Responses,
-    /// Anthropic Messages.
-    #[serde(alias = "messages")]
-    Anthropic,
-    /// Gemini `streamGenerateContent`.
-    Gemini,
-}
-
-/// A server whose use of its protocol needs special handling.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    #[default]
-    Plain,
-    OpenAi,
-    Azure,
-    OpenRouter,
-    DeepSeek,
-    Xai,
-    Mistral,
-}
-
-/// A `[providers.NAME]` table of the configuration. With a preset's name, it overrides that preset.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ProviderConfig {
-    /// Chat Completions unless given.
-    pub protocol: Option<Protocol>,
-    /// Up to and including the version.
-    pub base_url: Option<String>,
-    /// The environment variable that holds the key.
-    pub key_env: Option<String>,
-    /// Sent with every request.
-    pub headers: BTreeMap<String, String>,
-}
-
-impl fmt::Debug for ProviderConfig {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        // Headers and addresses can hold credentials.
-        let mut fields = formatter.debug_struct("ProviderConfig");
-        fields
-            .field("protocol", &self.protocol)
-            .field("key_env", &self.key_env)
-            .finish_non_exhaustive()
-    }
-}
-
-/// User-defined providers by name.
-pub type Providers = BTreeMap<String, ProviderConfig>;
-
-/// The key that is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KeyName<'a> {
-    /// The name under which a stored key is kept.
-    pub provider: &'a str,
-    /// The environment variable that may hold it.
-    pub env: Option<&'a str>,
-}
-
-/// Finds a key, wherever the caller keeps them.
-pub type KeyLookup<'a> = &'a (dyn Fn(KeyName) -> Option<String> + Sync);
+use crate::failure::ResponseOrigin;
+use crate::key::Key;
+use crate::protocol::Dialect;
+use crate::{
+    Catalog, KeyLookup, KeyName, ModelInfo, PRESETS, Protocol, ProviderConfig, Providers, presets,
+};
 
 /// Why a model's name could not be resolved. These are mistakes of usage or configuration.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -103,22 +37,6 @@ pub enum EndpointError {
         "the header {0:?} cannot be sent as configured; correct its name or value in config.toml"
     )]
     BadHeader(String),
-}
-
-#[derive(Clone)]
-pub(crate) struct Key(String);
-
-impl Key {
-    pub(crate) fn strike_from(&self, text: &str) -> String {
-        // Local servers are often given a placeholder such as "x", which is in ordinary words too.
-        if self.0.len() < 6 { text.to_owned() } else { text.replace(&self.0, "[key]") }
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("[key]")
-    }
 }
 
 /// One model at one server.
@@ -250,11 +168,6 @@ impl Endpoint {
         self.key.as_ref().map(|key| key.0.as_str())
     }
 
-    /// The JSON that is sent for a request.
-    pub fn request_body(&self, request: &Request) -> Vec<u8> {
-        serde_json::to_vec(&wire::body(self, request)).unwrap_or_default()
-    }
-
     /// The base URL with more path segments; its query stays.
     pub(crate) fn url(&self, segments: &[impl AsRef<str>]) -> Url {
         let mut url = self.base.clone();
@@ -264,9 +177,9 @@ impl Endpoint {
         url
     }
 
-    pub(crate) fn source(&self) -> Source {
-        Source {
-            origin: self.name(),
+    pub(crate) fn origin(&self) -> ResponseOrigin {
+        ResponseOrigin {
+            model: self.name(),
             protocol: self.protocol,
             key_advice: self.key_advice.clone(),
             key: self.key.clone(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::endpoint::Key;
+use crate::key::Key;
 use crate::{Protocol, Reason, Retry, Usage, Withheld};
 
 /// A server that asks for a longer wait is not retried.
@@ -45,12 +45,12 @@ pub(crate) struct Fault {
     pub(crate) retry: Retry,
     pub(crate) message: String,
     /// A later fault may say more.
-    pub(crate) vague: bool,
+    pub(crate) is_generic: bool,
 }
 
 impl Fault {
     pub(crate) fn new(reason: Reason, retry: Retry, message: impl Into<String>) -> Self {
-        Self { reason, retry, message: message.into(), vague: false }
+        Self { reason, retry, message: message.into(), is_generic: false }
     }
 
     pub(crate) fn length() -> Self {
@@ -79,7 +79,7 @@ impl Fault {
 
     pub(crate) fn no_finish() -> Self {
         let message = "the stream closed without saying that the response had finished; try again";
-        Self { vague: true, ..Self::new(Reason::UnknownFinish, Retry::After(None), message) }
+        Self { is_generic: true, ..Self::new(Reason::UnknownFinish, Retry::After(None), message) }
     }
 
     pub(crate) fn aborted() -> Self {
@@ -97,7 +97,7 @@ impl Fault {
     /// A terminal value that names a failure of the server's.
     pub(crate) fn gave_up(value: &str) -> Self {
         let message = format!("the provider gave up on the response ({value}); try again");
-        Self { vague: true, ..Self::new(Reason::ProviderError, Retry::After(None), message) }
+        Self { is_generic: true, ..Self::new(Reason::ProviderError, Retry::After(None), message) }
     }
 
     pub(crate) fn unknown_finish(value: &str) -> Self {
@@ -109,7 +109,7 @@ impl Fault {
 
 /// What the head of an HTTP error said.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Head {
+pub(crate) struct ErrorHead {
     pub(crate) status: Option<u16>,
     pub(crate) delay: Option<Duration>,
     pub(crate) should_retry: Option<bool>,
@@ -117,9 +117,9 @@ pub(crate) struct Head {
 
 /// Who a response is from, as far as tagging it and wording its failures needs.
 #[derive(Clone, Debug)]
-pub(crate) struct Source {
+pub(crate) struct ResponseOrigin {
     /// `PROVIDER/MODEL`.
-    pub(crate) origin: String,
+    pub(crate) model: String,
     pub(crate) protocol: Protocol,
     /// How to supply the key, such as "set X or run `escrow auth`".
     pub(crate) key_advice: String,
@@ -127,7 +127,7 @@ pub(crate) struct Source {
     pub(crate) key: Option<Key>,
 }
 
-impl Source {
+impl ResponseOrigin {
     /// The record of a fault, with no content.
     pub(crate) fn withhold(&self, fault: Fault) -> Withheld {
         Withheld {
@@ -141,8 +141,8 @@ impl Source {
     }
 
     /// Classifies an error body, whether it came with an error status or inside a stream.
-    pub(crate) fn server_error(&self, head: Head, body: &str) -> Fault {
-        let report = Report::read(body);
+    pub(crate) fn server_error(&self, head: ErrorHead, body: &str) -> Fault {
+        let report = ErrorBody::read(body);
         let status = head.status.or(report.status);
         let has = |signs: &[&str]| signs.iter().any(|sign| report.searchable.contains(sign));
         let overflow =
@@ -190,25 +190,25 @@ impl Source {
             said if said.is_empty() => said,
             said => format!(": {}", said.trim_end_matches('.')),
         };
-        Fault::new(Reason::ProviderError, retry, format!("{} {what}{said}; {advice}", self.origin))
+        Fault::new(Reason::ProviderError, retry, format!("{} {what}{said}; {advice}", self.model))
     }
 
     /// Classifies lines that came outside any event.
     pub(crate) fn stray(&self, text: &str) -> Fault {
-        let report = Report::read(text);
+        let report = ErrorBody::read(text);
         if report.html || report.is_error {
-            return self.server_error(Head::default(), text);
+            return self.server_error(ErrorHead::default(), text);
         }
         let message = format!(
             "{} did not answer with an event stream; check the base URL and the provider",
-            self.origin
+            self.model
         );
         Fault::new(Reason::Malformed, Retry::No, message)
     }
 
     /// One bounded line, without the key or characters that steer a terminal.
     fn clean(&self, text: &str, chars: usize) -> String {
-        let text = self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.strike_from(text));
+        let text = self.key.as_ref().map_or_else(|| text.to_owned(), |key| key.redact(text));
         let steers = |c: char| {
             c.is_control()
                 || matches!(c, '\u{200e}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -224,7 +224,7 @@ impl Source {
 
 /// The parts of an error body, in any provider's shape.
 #[derive(Default)]
-struct Report {
+struct ErrorBody {
     message: String,
     /// The message with the error's type and code, in lower case.
     searchable: String,
@@ -234,7 +234,7 @@ struct Report {
     is_error: bool,
 }
 
-impl Report {
+impl ErrorBody {
     fn read(body: &str) -> Self {
         let body = body.trim_start_matches('\u{feff}').trim();
         let body =

@@ -8,12 +8,30 @@ use std::ops::Deref;
 use serde_json::{Map, Value};
 
 use crate::draft::{Draft, DraftCall};
-use crate::failure::{Fault, Source};
+use crate::failure::{Fault, ResponseOrigin};
 use crate::message::Slot;
-use crate::{
-    Echo, GeneratedImage, ImageError, Message, Reason, Retry, ToolCall, Usage, Verdict, Withheld,
-};
+use crate::{Echo, GeneratedImage, ImageError, Message, Reason, Retry, ToolCall, Usage, Withheld};
 use crate::{history, json};
+
+/// The gate's decision on a response.
+#[derive(Debug)]
+#[must_use]
+pub enum Verdict {
+    /// It provably finished.
+    Safe(SafeResponse),
+    /// Nothing in it may take effect.
+    Unsafe(Withheld),
+}
+
+impl Verdict {
+    /// What the attempt used, as far as the provider said.
+    pub fn usage(&self) -> Usage {
+        match self {
+            Self::Safe(response) => response.usage(),
+            Self::Unsafe(withheld) => withheld.usage,
+        }
+    }
+}
 
 /// A response that provably finished.
 #[derive(Debug)]
@@ -78,10 +96,10 @@ pub(crate) fn decide(
     mut draft: Draft,
     ending: Option<Fault>,
     cap: Option<u32>,
-    source: &Source,
+    origin: &ResponseOrigin,
 ) -> Verdict {
     let slots = std::mem::take(&mut draft.slots);
-    let mut echo = Echo { origin: source.origin.clone(), protocol: source.protocol, slots };
+    let mut echo = Echo { origin: origin.model.clone(), protocol: origin.protocol, slots };
     let checked = check_ending(&mut draft, ending, cap).and_then(|()| check_calls(&draft));
     let fault = match checked {
         Ok(calls) if !draft.paused => {
@@ -109,7 +127,7 @@ pub(crate) fn decide(
         text: draft.text,
         call_names: names.collect(),
         usage: draft.usage,
-        ..source.withhold(fault)
+        ..origin.withhold(fault)
     })
 }
 

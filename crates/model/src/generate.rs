@@ -4,10 +4,10 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::draft::Draft;
-use crate::endpoint::Dialect;
-use crate::failure::{Fault, Head};
+use crate::failure::{ErrorHead, Fault};
 use crate::json::{Object, Read};
 use crate::limits::EVENT_BYTES;
+use crate::protocol::Dialect;
 use crate::{
     CancellationToken, Client, Message, Protocol, Reason, Request, Retry, Verdict, gate, http,
 };
@@ -28,7 +28,7 @@ impl Client {
             Protocol::Anthropic => {
                 let message =
                     format!("{} cannot make images; choose an image model", endpoint.name());
-                return Verdict::Unsafe(endpoint.source().withhold(Fault::new(
+                return Verdict::Unsafe(endpoint.origin().withhold(Fault::new(
                     Reason::ProviderError,
                     Retry::No,
                     message,
@@ -49,7 +49,7 @@ impl Client {
             draft,
             fetched.map_or(Some(Fault::aborted()), Result::err),
             None,
-            &endpoint.source(),
+            &endpoint.origin(),
         )
     }
 
@@ -76,7 +76,7 @@ impl Client {
             Ok(answer) if answer.has("data") && !answer.has("error") => read_images(&answer, draft)
                 .map_err(|_| Fault::malformed("its images could not be read")),
             Err(_) if body.starts_with('{') => Err(Fault::cut_off()),
-            _ => Err(endpoint.source().server_error(Head::default(), &body)),
+            _ => Err(endpoint.origin().server_error(ErrorHead::default(), &body)),
         }
     }
 }

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::endpoint::Dialect;
 use crate::message::{Fields, Slot};
+use crate::protocol::Dialect;
 use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult};
 
 const NO_RESULT: &str = "This call was interrupted and has no result.";
@@ -25,7 +25,7 @@ pub(crate) enum Entry<'a> {
         pieces: Vec<Piece<'a>>,
         native: bool,
     },
-    Results(Vec<Answer<'a>>),
+    Results(Vec<CallResult<'a>>),
 }
 
 pub(crate) enum Piece<'a> {
@@ -34,7 +34,7 @@ pub(crate) enum Piece<'a> {
     Call { id: String, call: &'a ToolCall, fields: Option<&'a Fields> },
 }
 
-pub(crate) struct Answer<'a> {
+pub(crate) struct CallResult<'a> {
     pub(crate) id: String,
     pub(crate) name: &'a str,
     pub(crate) ok: bool,
@@ -152,14 +152,14 @@ fn lay_out<'a>(
 }
 
 /// Takes each call's result out of `results`, in the order of the calls.
-fn answer<'a>(pieces: &[Piece<'a>], results: &mut Vec<&'a ToolResult>) -> Vec<Answer<'a>> {
+fn answer<'a>(pieces: &[Piece<'a>], results: &mut Vec<&'a ToolResult>) -> Vec<CallResult<'a>> {
     let mut answers = Vec::new();
     for piece in pieces {
         let Piece::Call { id, call, .. } = piece else { continue };
         let result =
             results.iter().position(|result| result.id == call.id).map(|at| results.remove(at));
         let text = result.map_or(NO_RESULT, |result| &result.text);
-        answers.push(Answer {
+        answers.push(CallResult {
             id: id.clone(),
             name: &call.name,
             ok: result.is_some_and(|result| result.ok),

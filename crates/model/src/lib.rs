@@ -16,13 +16,17 @@ mod history;
 pub mod http;
 mod image;
 mod json;
+mod key;
 pub mod limits;
 mod message;
 mod presets;
+mod protocol;
+mod providers;
 mod request;
 mod sse;
-mod verdict;
+mod usage;
 mod wire;
+mod withheld;
 
 pub use catalog::{
     CATALOG_URL, Catalog, CatalogError, ModelInfo, ModelOverride, ModelOverrides, Price,
@@ -30,13 +34,16 @@ pub use catalog::{
 pub use client::{Client, DEFAULT_IDLE_TIMEOUT};
 pub use decoder::Decoder;
 pub use discover::{Discovered, LocalServer, discover};
-pub use endpoint::{
-    Endpoint, EndpointError, KeyLookup, KeyName, Protocol, ProviderConfig, Providers,
-};
-pub use gate::{SafeCall, SafeResponse};
+pub use draft::Delta;
+pub use endpoint::{Endpoint, EndpointError};
+pub use gate::{SafeCall, SafeResponse, Verdict};
 pub use image::{GeneratedImage, ImageError};
+pub use key::{KeyLookup, KeyName};
 pub use message::{Echo, Image, Message, Part, ToolCall, ToolResult};
 pub use presets::{PRESETS, Preset};
+pub use protocol::Protocol;
+pub use providers::{ProviderConfig, Providers};
 pub use request::{Effort, Request, ToolSpec};
 pub use tokio_util::sync::CancellationToken;
-pub use verdict::{Delta, Reason, Retry, Usage, Verdict, Withheld};
+pub use usage::Usage;
+pub use withheld::{Reason, Retry, Withheld};

@@ -1,7 +1,7 @@
 //! The providers that need no configuration.
 
 use crate::Protocol;
-use crate::endpoint::Dialect;
+use crate::protocol::Dialect;
 
 /// A built-in provider.
 #[derive(Debug)]

@@ -64,7 +64,7 @@ impl Backend {
     }
 
     /// What programs expect and this back end cannot safely give them.
-    pub(crate) fn absences(self) -> &'static [&'static str] {
+    pub(crate) fn missing_features(self) -> &'static [&'static str] {
         match self {
             Self::Overlay | Self::External => &[],
             Self::Mirror => &[

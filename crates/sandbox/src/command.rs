@@ -108,9 +108,3 @@ pub struct Limits {
     /// Bytes in its workspace, private home and temporary folder.
     pub disk: u64,
 }
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { memory: crate::linux::total_memory() / 4 * 3, processes: 2048, disk: 32 << 30 }
-    }
-}

@@ -93,7 +93,7 @@ impl Sandbox {
             }
             Err(error) => checks.push(failed("trials", error.to_string(), backend.fix().into())),
         }
-        let limits = backend.gaps().iter().chain(backend.absences());
+        let limits = backend.gaps().iter().chain(backend.missing_features());
         checks.extend(limits.map(|&gap| failed("limit", gap.into(), fix.into())));
         checks
     }
@@ -104,7 +104,7 @@ fn on<const N: usize>(backend: Backend, config: Config, more: [(&str, &str); N])
     Config { env: own.chain(more).chain([("ESCROW_SANDBOX", backend.name())]).collect(), ..config }
 }
 
-fn furnish(host: &Path) -> io::Result<()> {
+fn create_trial_files(host: &Path) -> io::Result<()> {
     for folder in ["home/.ssh", "data/mirror", "project/.git"] {
         fs::create_dir_all(host.join(folder))?;
     }
@@ -121,7 +121,7 @@ async fn trials(
 ) -> Result<Vec<(&'static str, &'static str, bool)>, Error> {
     let scratch = Scratch::new(&real.state)?;
     let host = scratch.path();
-    furnish(host)?;
+    create_trial_files(host)?;
     let config = Config {
         project: host.join("project"),
         state: host.join("data/state"),

@@ -5,8 +5,10 @@
 //! binary started under another name (see [`run_if_launcher`]). The launcher confines the command
 //! and ends its whole process tree; this side serves its proxy and reads its output.
 
+mod active_backend;
 mod backend;
 mod command;
+mod config;
 mod doctor;
 mod error;
 mod exit;
@@ -24,6 +26,7 @@ mod translate;
 
 pub use backend::{Backend, Unavailable};
 pub use command::{Command, Limits, Network, ProjectView, Stdin};
+pub use config::Config;
 pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
@@ -34,5 +37,5 @@ pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,
 };
 pub use process::Process;
-pub use sandbox::{Config, Sandbox};
+pub use sandbox::Sandbox;
 pub use scratch::IdleState;

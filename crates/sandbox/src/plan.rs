@@ -13,15 +13,15 @@ use crate::{Limits, Status, raw};
 
 /// The first message, with the socket for requests and any namespaces to join.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Opening {
-    pub groundwork: Option<Groundwork>,
+pub(crate) struct LauncherSetup {
+    pub base_mounts: Option<BaseMounts>,
     /// The plan may be long in coming, so the groundwork has to be checked when it does.
-    pub ahead: bool,
+    pub started_early: bool,
 }
 
 /// The part of a new root that can be built before its command is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Groundwork {
+pub(crate) struct BaseMounts {
     /// An empty folder on which to assemble the new root.
     #[serde(with = "raw")]
     pub staging: PathBuf,
@@ -34,7 +34,7 @@ pub(crate) struct Groundwork {
 pub(crate) struct Plan {
     /// Needed by [`Confinement::Namespaces`], and sent in the [`Opening`].
     #[serde(skip)]
-    pub groundwork: Option<Groundwork>,
+    pub base_mounts: Option<BaseMounts>,
     /// Empty in a probe, which sets up the confinement and runs nothing.
     #[serde(with = "raw")]
     pub argv: Vec<OsString>,
@@ -44,7 +44,7 @@ pub(crate) struct Plan {
     pub cwd: PathBuf,
     pub confinement: Confinement,
     /// Made once confined, because earlier commands may have left links in their way.
-    pub seeds: Vec<Seed>,
+    pub home_files: Vec<HomeFile>,
     pub timeout: Option<Duration>,
     pub limits: Option<Limits>,
     /// The folders that count against the disk limit.
@@ -55,12 +55,12 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn probe(confinement: Confinement) -> Self {
         Self {
-            groundwork: None,
+            base_mounts: None,
             argv: Vec::new(),
             env: BTreeMap::new(),
             cwd: "/".into(),
             confinement,
-            seeds: Vec::new(),
+            home_files: Vec::new(),
             timeout: Some(Duration::from_secs(30)),
             limits: None,
             measured: Vec::new(),
@@ -75,7 +75,7 @@ pub(crate) enum Confinement {
         mounts: Vec<Mount>,
         /// Where the stage's work folder goes, to be removed once the command has been reported.
         #[serde(with = "raw")]
-        spent: PathBuf,
+        old_work: PathBuf,
         /// Where to listen on the private loopback, on Escrow's behalf.
         listen: Vec<SocketAddr>,
     },
@@ -92,11 +92,11 @@ pub(crate) enum Confinement {
 pub(crate) struct Mount {
     #[serde(with = "raw")]
     pub at: PathBuf,
-    pub source: Source,
+    pub source: MountSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Source {
+pub(crate) enum MountSource {
     /// The host's own path, read-only.
     Read,
     /// The host's own path, writable.
@@ -116,7 +116,7 @@ pub(crate) enum Source {
     /// A read-only file with this content.
     Text(String),
     /// A symbolic link.
-    Link(#[serde(with = "raw")] PathBuf),
+    Symlink(#[serde(with = "raw")] PathBuf),
     /// A writable folder in memory.
     Memory,
     Proc,
@@ -135,7 +135,7 @@ pub(crate) struct Layers {
 
 /// A file to put in the private home.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Seed {
+pub(crate) enum HomeFile {
     Text {
         #[serde(with = "raw")]
         at: PathBuf,
@@ -149,7 +149,7 @@ pub(crate) enum Seed {
         from: PathBuf,
     },
     /// A symbolic link, if `to` exists.
-    Link {
+    Symlink {
         #[serde(with = "raw")]
         at: PathBuf,
         #[serde(with = "raw")]
@@ -159,7 +159,7 @@ pub(crate) enum Seed {
 
 /// From the launcher. Descriptors travel with the report that names them.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Report {
+pub(crate) enum LauncherReport {
     /// A new user namespace and network namespace, for later commands to join.
     Namespaces,
     /// One listening socket, in the plan's order.

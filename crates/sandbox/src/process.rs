@@ -10,12 +10,13 @@ use tokio::net::unix::pipe;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::active_backend::ActiveBackend;
 use crate::hints::{Explainer, Hints};
 use crate::linux::{Broker, Launched, Launchers};
-use crate::plan::Groundwork;
+use crate::plan::BaseMounts;
 use crate::prepare::Prepared;
 use crate::translate::Translator;
-use crate::{Connections, Error, Exit, Handle, Sandbox, Stdin, Stream};
+use crate::{Connections, Error, Exit, Handle, Stdin, Stream};
 
 /// How much of the end of the output is searched for hints.
 const TAIL: usize = 16 << 10;
@@ -36,17 +37,18 @@ pub struct Process {
     hints: Option<Arc<Hints>>,
     _listeners: JoinSet<()>,
     launchers: Arc<Launchers>,
-    groundwork: Option<Groundwork>,
-    _sandbox: Sandbox,
+    base_mounts: Option<BaseMounts>,
+    /// Keeps the sandbox's folders and namespaces alive while the command runs.
+    _backend: Option<Arc<ActiveBackend>>,
 }
 
 impl Process {
     pub(crate) async fn start(
-        sandbox: Sandbox,
+        backend: Option<Arc<ActiveBackend>>,
         prepared: Prepared,
         input: Stdin,
-        launchers: Arc<Launchers>,
     ) -> Result<Self, Error> {
+        let launchers = backend.as_ref().map_or_else(Arc::default, |it| Arc::clone(&it.launchers));
         let (their_input, stdin) = open_input(input)?;
         let ((stdout, their_output), (stderr, their_errors)) = (io::pipe()?, io::pipe()?);
         let mut launched = launchers
@@ -90,14 +92,14 @@ impl Process {
             hints: prepared.hints.map(Arc::new),
             _listeners: listeners,
             launchers,
-            groundwork: prepared.plan.groundwork,
-            _sandbox: sandbox,
+            base_mounts: prepared.plan.base_mounts,
+            _backend: backend,
         })
     }
 
     /// Gets ready for another command like this one.
     pub(crate) fn expect_another(&mut self) {
-        self.launchers.expect(self.groundwork.take());
+        self.launchers.expect(self.base_mounts.take());
     }
 
     /// A way to its servers, which stays usable while [`finish`](Self::finish) runs.

@@ -44,8 +44,7 @@ impl<'a> Merge<'a> {
     pub(crate) fn new(base: Option<&'a [u8]>, turn: &'a [u8], mine: &'a [u8]) -> Option<Self> {
         let bytes = [base.unwrap_or(turn), turn, mine];
         let documents = [decode(bytes[0])?, decode(turn)?, decode(mine)?];
-        let lossy = documents.iter().any(Document::has_undecodable_bytes);
-        if lossy && !documents.iter().any(is_utf16) {
+        if !escrow_text::can_merge_as_text(&documents) && !documents.iter().any(is_utf16) {
             // One character for each byte loses nothing, and leaves the line breaks where they are.
             let texts = bytes.map(|it| it.iter().copied().map(char::from).collect::<String>());
             let regions = merge_text(texts.each_ref().map(String::as_str), base.is_some());

@@ -86,14 +86,14 @@ impl EscapeFilter {
     pub fn push(&mut self, chunk: &str) -> String {
         let mut out = String::with_capacity(chunk.len());
         for character in chunk.chars() {
-            if !self.swallows(character) {
+            if !self.is_in_sequence(character) {
                 self.print(character, &mut out);
             }
         }
         out
     }
 
-    fn swallows(&mut self, character: char) -> bool {
+    fn is_in_sequence(&mut self, character: char) -> bool {
         use State::{ControlSequence, ControlString, Escape, Intermediate, Text};
         self.sequence_length = if self.state == Text { 0 } else { self.sequence_length + 1 };
         if self.sequence_length > MAX_SEQUENCE {

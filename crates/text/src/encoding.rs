@@ -1,34 +1,35 @@
-//! Character encodings: telling them apart, and converting single runs of text.
+//! Character encodings. `chardetng` guesses a file's encoding, and `encoding_rs` converts it.
 
 use std::borrow::Cow;
 use std::fmt;
 
-/// Stands, in decoded text, for bytes that mean nothing in the file's encoding.
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
+
+/// Decoded text has this character wherever the file's bytes are not valid in its encoding.
 pub(crate) const UNDECODABLE: char = char::REPLACEMENT_CHARACTER;
 
-/// How much of a file's start decides whether it is binary.
-const SAMPLE: usize = 8192;
+/// This many bytes at the start of a file decide whether it is binary.
+const BINARY_SAMPLE: usize = 8 << 10;
 
-/// What Windows puts at 0x80..=0x9F, where Latin-1 has control characters that no text uses.
-const WINDOWS_1252: [char; 32] = [
-    '€', '\u{81}', '‚', 'ƒ', '„', '…', '†', '‡', 'ˆ', '‰', 'Š', '‹', 'Œ', '\u{8d}', 'Ž', '\u{8f}',
-    '\u{90}', '‘', '’', '“', '”', '•', '–', '—', '˜', '™', 'š', '›', 'œ', '\u{9d}', 'ž', 'Ÿ',
-];
+/// The detector sees this many bytes after the first one that is not ASCII. It runs over twenty
+/// decoders on each byte, which is too slow for the whole of a large file.
+const DETECTOR_SAMPLE: usize = 64 << 10;
 
-/// How a file's bytes stand for characters.
+/// No supported encoding takes more bytes than this for one character.
+const MAX_SEQUENCE: usize = 4;
+
+/// The character encoding of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
-    /// UTF-8, perhaps with stray bytes.
     Utf8,
     Utf16Le,
     Utf16Be,
-    /// Latin-1, read as its superset Windows-1252.
-    Latin1,
-    /// Another extension of ASCII, such as Shift JIS. Only its ASCII can be read or written.
-    Unknown,
+    /// An encoding that extends ASCII and is not Unicode, such as windows-1250 or Shift JIS.
+    Legacy(&'static encoding_rs::Encoding),
 }
 
-/// Why text cannot be stored in a file's encoding.
+/// The reason why text cannot be stored in a file's encoding.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EncodeError {
     #[error(
@@ -43,167 +44,121 @@ pub enum EncodeError {
          text around those characters."
     )]
     UndecodableBytes { line: usize },
+    #[error(
+        "the edit would separate a letter from its accent on line {line}, and the file's encoding \
+         stores them as one. Nothing was changed. Include both in the text to replace."
+    )]
+    SplitCharacter { line: usize },
 }
 
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Utf8 => "UTF-8",
-            Self::Utf16Le => "UTF-16 LE",
-            Self::Utf16Be => "UTF-16 BE",
-            Self::Latin1 => "Latin-1",
-            Self::Unknown => "an unknown legacy encoding",
-        })
+        f.write_str(self.codec().name())
     }
+}
+
+/// Returns whether `bytes` are not text in any encoding. The first 8 KiB decide.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    let sample = bytes.get(..BINARY_SAMPLE).unwrap_or(bytes);
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((utf16, _)) if utf16 != UTF_8 => {
+            let text = utf16.decode_without_bom_handling(sample).0;
+            !bytes.len().is_multiple_of(2) || has_binary_controls(text.as_bytes())
+        }
+        _ => has_binary_controls(sample),
+    }
+}
+
+/// Text has no NUL, and few control characters other than white space and ESC.
+fn has_binary_controls(sample: &[u8]) -> bool {
+    let controls = sample.iter().filter(|byte| matches!(byte, 1..=6 | 0x0E..=0x1A | 0x1C..=0x1F));
+    sample.contains(&0) || controls.count() * 10 > sample.len() * 3
+}
+
+fn guess(bytes: &[u8]) -> &'static encoding_rs::Encoding {
+    // The detector gives the same answer for valid UTF-8, but a search decodes every file of a
+    // project and cannot wait for it.
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    let end = encoding_rs::Encoding::ascii_valid_up_to(bytes) + DETECTOR_SAMPLE;
+    // ISO-2022-JP is valid ASCII, and its bytes change meaning with what came before them.
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    // The input is never marked as complete, because a sample or a log may end inside a character.
+    detector.feed(bytes.get(..end).unwrap_or(bytes), false);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 impl Encoding {
-    /// The encoding of `bytes`, or `None` if they are binary.
-    pub(crate) fn detect(bytes: &[u8]) -> Option<Self> {
-        let sample = bytes.get(..SAMPLE).unwrap_or(bytes);
-        if bytes.len().is_multiple_of(2) {
-            let utf16 = [Self::Utf16Le, Self::Utf16Be].into_iter().find(|it| it.is_utf16(sample));
-            if utf16.is_some() {
-                return utf16;
-            }
-        }
-        if !is_text(sample.iter().map(|&byte| byte.into())) {
-            None
-        } else if bytes.starts_with(Self::Utf8.bom()) || is_mostly_utf8(bytes) {
-            Some(Self::Utf8)
-        } else if is_western(bytes) {
-            Some(Self::Latin1)
-        } else {
-            Some(Self::Unknown)
+    /// Returns the encoding that the byte order mark names, or else the detector's guess.
+    pub(crate) fn detect(bytes: &[u8]) -> Self {
+        match encoding_rs::Encoding::for_bom(bytes).map_or_else(|| guess(bytes), |(it, _)| it) {
+            codec if codec == UTF_8 => Self::Utf8,
+            codec if codec == UTF_16LE => Self::Utf16Le,
+            codec if codec == UTF_16BE => Self::Utf16Be,
+            codec => Self::Legacy(codec),
         }
     }
 
-    pub(crate) fn bom(self) -> &'static [u8] {
+    fn codec(self) -> &'static encoding_rs::Encoding {
         match self {
-            Self::Utf8 => b"\xEF\xBB\xBF",
-            Self::Utf16Le => b"\xFF\xFE",
-            Self::Utf16Be => b"\xFE\xFF",
-            Self::Latin1 | Self::Unknown => b"",
+            Self::Utf8 => UTF_8,
+            Self::Utf16Le => UTF_16LE,
+            Self::Utf16Be => UTF_16BE,
+            Self::Legacy(codec) => codec,
         }
     }
 
-    fn units(self, bytes: &[u8]) -> impl Iterator<Item = u16> + Clone {
-        let read = if self == Self::Utf16Be { u16::from_be_bytes } else { u16::from_le_bytes };
-        bytes.as_chunks().0.iter().map(move |&pair| read(pair))
+    /// Returns the length of this encoding's byte order mark, or 0 if `bytes` do not start with it.
+    pub(crate) fn bom_length(self, bytes: &[u8]) -> usize {
+        let bom = encoding_rs::Encoding::for_bom(bytes);
+        bom.filter(|&(codec, _)| codec == self.codec()).map_or(0, |(_, length)| length)
     }
 
-    /// Without a BOM, UTF-16 shows as mostly Latin-1 with a zero beside each byte.
-    fn is_utf16(self, sample: &[u8]) -> bool {
-        let units = self.units(sample);
-        let latin = units.clone().filter(|&unit| unit < 0x100).count();
-        let likely = sample.starts_with(self.bom()) || (latin >= 4 && latin * 3 >= sample.len());
-        likely && is_text(units)
+    /// Returns whether a character may decode from other bytes than those that it encodes to.
+    /// Shift JIS, for example, has two codes for `≒`, and Big5 has codes that can only be read.
+    pub(crate) fn has_irregular_codes(self) -> bool {
+        matches!(self, Self::Legacy(codec) if !codec.is_single_byte())
     }
 
-    /// Decodes `bytes`, and says whether any of them became [`UNDECODABLE`].
+    /// Decodes `bytes`, and also returns whether any of them became [`UNDECODABLE`].
     pub(crate) fn decode(self, bytes: &[u8]) -> (Cow<'_, str>, bool) {
-        let mut lossy = false;
-        let mut undecodable = || {
-            lossy = true;
-            UNDECODABLE
-        };
-        let text = match self {
-            Self::Utf8 => {
-                if let Ok(text) = str::from_utf8(bytes) {
-                    return (Cow::Borrowed(text), false);
-                }
-                let mut text = String::with_capacity(bytes.len());
-                for chunk in bytes.utf8_chunks() {
-                    text.push_str(chunk.valid());
-                    text.extend(chunk.invalid().iter().map(|_| undecodable()));
-                }
-                text
-            }
-            Self::Utf16Le | Self::Utf16Be => char::decode_utf16(self.units(bytes))
-                .map(|unit| unit.unwrap_or_else(|_| undecodable()))
-                .collect(),
-            Self::Latin1 => bytes.iter().map(|&byte| latin1_char(byte)).collect(),
-            Self::Unknown => bytes
-                .iter()
-                .map(|&byte| if byte.is_ascii() { byte.into() } else { undecodable() })
-                .collect(),
-        };
-        (Cow::Owned(text), lossy)
+        self.codec().decode_without_bom_handling(bytes)
     }
 
-    /// How many bytes at the start of `bytes` were decoded to `text`.
-    pub(crate) fn width(self, text: &str, bytes: &[u8]) -> usize {
-        match self {
-            Self::Utf8 => text.chars().fold(0, |at, character| {
-                let stray = character == UNDECODABLE
-                    && bytes.get(at..at + 3) != Some("\u{FFFD}".as_bytes());
-                at + if stray { 1 } else { character.len_utf8() }
-            }),
-            Self::Utf16Le | Self::Utf16Be => text.encode_utf16().count() * 2,
-            Self::Latin1 | Self::Unknown => text.chars().count(),
+    /// Returns the length of the first byte sequence in `bytes`, and the length of its text.
+    /// A sequence is one character, one malformed run, or in Big5 a letter with its accent.
+    pub(crate) fn first_sequence(self, bytes: &[u8]) -> (usize, usize) {
+        if bytes.first().is_some_and(u8::is_ascii) && self.codec().is_ascii_compatible() {
+            return (1, 1);
         }
-    }
-
-    /// Appends `text` to `out`, or gives the offset of a character that does not fit.
-    pub(crate) fn encode(self, text: &str, out: &mut Vec<u8>) -> Result<(), usize> {
-        match self {
-            Self::Utf8 => out.extend_from_slice(text.as_bytes()),
-            Self::Utf16Le => out.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
-            Self::Utf16Be => out.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
-            Self::Latin1 | Self::Unknown => {
-                for (at, character) in text.char_indices() {
-                    let fits = self == Self::Latin1 || character.is_ascii();
-                    out.push(latin1_byte(character).filter(|_| fits).ok_or(at)?);
+        let mut decoder = self.codec().new_decoder_without_bom_handling();
+        let mut text = [0; 4 * MAX_SEQUENCE];
+        for (byte, length) in bytes.chunks(1).take(MAX_SEQUENCE).zip(1..) {
+            let last = length == bytes.len();
+            match decoder.decode_to_utf8_without_replacement(byte, &mut text, last) {
+                (DecoderResult::Malformed(bad, _), ..) => {
+                    return (bad.into(), UNDECODABLE.len_utf8());
                 }
+                (_, _, 0) => {}
+                (_, _, written) => return (length, written),
             }
         }
-        Ok(())
+        (bytes.len(), UNDECODABLE.len_utf8())
     }
 
-    /// The refusal for the character at offset `at` of `text`.
-    pub(crate) fn refusal(self, text: &str, at: usize, line: usize) -> EncodeError {
-        let character = text.get(at..).and_then(|rest| rest.chars().next()).unwrap_or(UNDECODABLE);
-        EncodeError::Unencodable { character, line, encoding: self }
-    }
-}
-
-fn latin1_char(byte: u8) -> char {
-    WINDOWS_1252.get(usize::from(byte.wrapping_sub(0x80))).copied().unwrap_or(byte.into())
-}
-
-fn latin1_byte(character: char) -> Option<u8> {
-    let plain = u8::try_from(character).ok().filter(|&byte| latin1_char(byte) == character);
-    plain.or_else(|| (0x80..=0x9F).find(|&byte| latin1_char(byte) == character))
-}
-
-/// Text has no NUL, and few control characters beyond white space and ESC.
-fn is_text(units: impl Iterator<Item = u16>) -> bool {
-    let (mut total, mut controls) = (0usize, 0usize);
-    for unit in units {
-        if unit == 0 {
-            return false;
+    /// Returns the bytes for `text`, or `None` if they would not decode to the same text.
+    pub(crate) fn encode(self, text: &str) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Utf8 => Some(text.as_bytes().into()),
+            // `encoding_rs` has no encoder for UTF-16.
+            Self::Utf16Le => Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+            Self::Utf16Be => Some(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+            Self::Legacy(codec) => {
+                // Some encoders substitute without saying so: Shift JIS writes `¥` as a backslash.
+                let (bytes, ..) = codec.encode(text);
+                (self.decode(&bytes).0 == text).then_some(bytes)
+            }
         }
-        total += 1;
-        controls += usize::from(matches!(unit, 1..=6 | 0x0E..=0x1A | 0x1C..=0x1F));
     }
-    controls * 10 <= total * 3
-}
-
-/// Legacy encodings rarely form a valid multi-byte sequence by chance.
-fn is_mostly_utf8(bytes: &[u8]) -> bool {
-    if str::from_utf8(bytes).is_ok() {
-        return true;
-    }
-    let (mut sequences, mut strays) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        sequences += chunk.valid().bytes().filter(|&byte| byte >= 0xC0).count();
-        strays += chunk.invalid().len();
-    }
-    sequences * 2 >= strays
-}
-
-/// Western text has accents here and there; other scripts have whole words of high bytes.
-fn is_western(bytes: &[u8]) -> bool {
-    let runs = || bytes.split(u8::is_ascii).map(<[u8]>::len);
-    runs().filter(|&run| run >= 4).sum::<usize>() * 2 <= runs().sum()
 }

@@ -14,8 +14,8 @@ pub mod tags;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
 pub use display::{EscapeFilter, Utf8Stream, count, strip_escapes, visible, visible_line};
-pub use document::{Conventions, Document, decode, is_binary};
+pub use document::{Conventions, Document, can_merge_as_text, decode, decode_even_if_binary};
 pub use edit::{EditError, Edited, Nearest, edit, refuse_elision, rewrite};
-pub use encoding::{EncodeError, Encoding};
+pub use encoding::{EncodeError, Encoding, is_binary};
 pub use lines::{LineEnding, LineEndings};
 pub use redact::{REDACTED, RedactStream, Redactor};

@@ -138,6 +138,74 @@ fn an_edit_keeps_every_other_byte_and_the_mode() {
     }
 }
 
+/// Each row has an encoding's name, a sentence, and that sentence's bytes in the encoding.
+const LEGACY_SENTENCES: [(&str, &str, &[u8]); 5] = [
+    (
+        "windows-1250",
+        "Příliš žluťoučký kůň úpěl",
+        b"P\xf8\xedli\x9a \x9elu\x9dou\xe8k\xfd k\xf9\xf2 \xfap\xecl",
+    ),
+    (
+        "Shift_JIS",
+        "合計を表示するソース",
+        b"\x8d\x87\x8cv\x82\xf0\x95\x5c\x8e\xa6\x82\xb7\x82\xe9\x83\x5c\x81\x5b\x83X",
+    ),
+    (
+        "GBK",
+        "计算总数并显示结果",
+        b"\xbc\xc6\xcb\xe3\xd7\xdc\xca\xfd\xb2\xa2\xcf\xd4\xca\xbe\xbd\xe1\xb9\xfb",
+    ),
+    ("KOI8", "Вычисляет сумму", b"\xf7\xd9\xde\xc9\xd3\xcc\xd1\xc5\xd4 \xd3\xd5\xcd\xcd\xd5"),
+    (
+        "windows-1251",
+        "Вычисляет сумму",
+        b"\xc2\xfb\xf7\xe8\xf1\xeb\xff\xe5\xf2 \xf1\xf3\xec\xec\xf3",
+    ),
+];
+
+#[test]
+fn a_file_in_a_legacy_encoding_is_read_searched_and_edited_in_that_encoding() {
+    for (name, sentence, bytes) in LEGACY_SENTENCES {
+        let world = world(&[]);
+        world.write("a.c", [b"// ", bytes, b"\r\nputs(\"\");\r\nint n;"].concat());
+        let calls = Reply::read("a.c").and_call("grep", json!({"pattern": sentence})).and_call(
+            "edit_file",
+            json!({"path": "a.c", "old_string": "int n", "new_string": "🦀"}),
+        );
+        let edit =
+            Reply::edit("a.c", "puts(\"\");", &format!("puts(\"{sentence}\");\nputs(\"\");"));
+        let run = world.run([calls, edit, Reply::done()], &[]).ends("applied", None);
+
+        assert!(run.output(0).contains(&format!("// {sentence}\n")), "{}", run.output(0));
+        assert_eq!(run.output(1), format!("a.c:1:// {sentence}\n"));
+        let refusal = run.error(2);
+        assert!(refusal.contains(name) && refusal.contains("cannot hold '🦀'"), "{refusal}");
+        assert_eq!(
+            fs::read(world.path("a.c")).unwrap(),
+            [b"// ", bytes, b"\r\nputs(\"", bytes, b"\");\r\nputs(\"\");\r\nint n;"].concat(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn every_way_of_editing_keeps_a_shift_jis_code_that_an_encoder_would_not_write() {
+    let (_, sentence, bytes) = LEGACY_SENTENCES[1];
+    // The usual code for `≒` is 81 E0.
+    let file = |value: &[u8]| [b"// ", bytes, b"\n// \x87\x90\nn \x87\x90 ", value, b"\n"].concat();
+    let patch = "*** Begin Patch\n*** Update File: f\n@@\n-n ≒ 1\n+n ≒ 2\n*** End Patch";
+    for edit in [
+        Reply::edit("f", "n ≒ 1", "n ≒ 2"),
+        Reply::call("apply_patch", json!({"patch": patch})),
+        Reply::write("f", &format!("// {sentence}\n// ≒\nn ≒ 2\n")),
+    ] {
+        let world = world(&[]);
+        world.write("f", file(b"1"));
+        world.run([Reply::read("f"), edit, Reply::done()], &[]).ends("applied", None);
+        assert_eq!(fs::read(world.path("f")).unwrap(), file(b"2"));
+    }
+}
+
 #[test]
 fn an_edit_needs_exactly_one_match() {
     let world = world(&[("a.rs", "let total = 1;\nlet other = 1;\n")]);

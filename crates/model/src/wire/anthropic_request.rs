@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::object;
-use crate::history::{self, Answer, Entry, Piece};
+use crate::history::{self, CallResult, Entry, Piece};
 use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
 
 const LEAST_BUDGET: u32 = 1024;
@@ -112,7 +112,7 @@ fn block(piece: &Piece) -> Option<Value> {
     }
 }
 
-fn result(answer: &Answer) -> Value {
+fn result(answer: &CallResult) -> Value {
     let content = match answer.images {
         [] => Value::from(&*answer.text),
         images => std::iter::once(text(&answer.text)).chain(images.iter().map(image)).collect(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Reader;
 use crate::draft::{Draft, Progress};
-use crate::failure::{Fault, Source};
+use crate::failure::{Fault, ResponseOrigin};
 use crate::json::{self, Object, Read, Unreadable};
 use crate::message::{Fields, Slot};
 
@@ -41,7 +41,7 @@ impl Reader for AnthropicReader {
         &mut self,
         event: &Object,
         draft: &mut Draft,
-        _: &Source,
+        _: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()> {
         let index = || event.count("index").ok_or(Unreadable);

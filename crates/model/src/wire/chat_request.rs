@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{data_url, object, with_fields};
-use crate::endpoint::Dialect;
-use crate::history::{self, Answer, Entry, Piece};
+use crate::history::{self, CallResult, Entry, Piece};
+use crate::protocol::Dialect;
 use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
 
 pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
@@ -73,7 +73,7 @@ fn messages(endpoint: &Endpoint, request: &Request) -> Vec<Value> {
             }
             Entry::Assistant { pieces, .. } => messages.extend(assistant(&pieces, endpoint)),
             Entry::Results(answers) => {
-                let result = |answer: &Answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.text});
+                let result = |answer: &CallResult| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.text});
                 messages.extend(answers.iter().map(result));
                 push_user(&mut messages, result_images(&answers), endpoint);
             }
@@ -117,7 +117,7 @@ fn image(image: &Image) -> Value {
 }
 
 /// A tool message holds only text, so its images follow in a user message.
-fn result_images(answers: &[Answer]) -> Vec<Value> {
+fn result_images(answers: &[CallResult]) -> Vec<Value> {
     let mut parts = Vec::new();
     for answer in answers.iter().filter(|answer| !answer.images.is_empty()) {
         parts.push(json!({"type": "text", "text": format!("From the {} call {}:", answer.name, answer.id)}));

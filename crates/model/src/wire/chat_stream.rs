@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Reader;
 use crate::Usage;
 use crate::draft::{Draft, Progress};
-use crate::failure::{Fault, Head, Source};
+use crate::failure::{ErrorHead, Fault, ResponseOrigin};
 use crate::json::{self, Object, Read};
 use crate::message::{Fields, Slot};
 
@@ -28,7 +28,7 @@ impl Reader for ChatReader {
         &mut self,
         event: &Object,
         draft: &mut Draft,
-        source: &Source,
+        origin: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()> {
         for holder in [event, &event.object("x_groq")?] {
@@ -42,7 +42,7 @@ impl Reader for ChatReader {
                 continue;
             }
             if let Some(error) = choice.raw("error") {
-                draft.fail(source.server_error(Head::default(), error));
+                draft.fail(origin.server_error(ErrorHead::default(), error));
             }
             // Some gateways stream a whole answer as one `message`; others repeat the deltas there.
             let whole = !choice.has("delta") && draft.text.is_empty() && draft.calls.is_empty();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{object, with_fields};
-use crate::history::{self, Answer, Entry, Piece};
+use crate::history::{self, CallResult, Entry, Piece};
 use crate::{Effort, Endpoint, ModelInfo, Part, Request};
 
 /// Google's stand-in for the signature of a call that another model made.
@@ -114,7 +114,7 @@ fn model_part(piece: &Piece, native: bool, identified: &mut HashSet<String>) -> 
     }
 }
 
-fn result(answer: &Answer, identified: &HashSet<String>) -> Value {
+fn result(answer: &CallResult, identified: &HashSet<String>) -> Value {
     let key = if answer.ok { "output" } else { "error" };
     let mut response = json!({"name": answer.name, "response": {key: answer.text}});
     if identified.contains(&answer.id) {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::Reader;
 use crate::Usage;
 use crate::draft::{Draft, Progress};
-use crate::failure::{Fault, Source};
+use crate::failure::{Fault, ResponseOrigin};
 use crate::json::{Object, Read, Unreadable};
 use crate::limits::JSON_DEPTH;
 use crate::message::Slot;
@@ -30,7 +30,7 @@ impl Reader for GeminiReader {
         &mut self,
         event: &Object,
         draft: &mut Draft,
-        _: &Source,
+        _: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()> {
         read_usage(&event.object("usageMetadata")?, draft);

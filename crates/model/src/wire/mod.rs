@@ -12,10 +12,10 @@ mod responses_stream;
 use serde_json::Value;
 
 use crate::draft::{Draft, Progress};
-use crate::endpoint::Dialect;
-use crate::failure::Source;
+use crate::failure::ResponseOrigin;
 use crate::json::{Object, Read};
 use crate::message::Fields;
+use crate::protocol::Dialect;
 use crate::{Endpoint, Protocol, Request};
 
 /// Turns one protocol's events into evidence for the gate.
@@ -24,7 +24,7 @@ pub(crate) trait Reader: Send + Sync {
         &mut self,
         event: &Object,
         draft: &mut Draft,
-        source: &Source,
+        origin: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()>;
 
@@ -41,8 +41,15 @@ pub(crate) fn reader(protocol: Protocol, dialect: Dialect) -> Box<dyn Reader> {
     }
 }
 
+impl Endpoint {
+    /// The JSON that is sent for a request.
+    pub fn request_body(&self, request: &Request) -> Vec<u8> {
+        serde_json::to_vec(&body(self, request)).unwrap_or_default()
+    }
+}
+
 /// The request's JSON. The conversation is always its last field, so that a step only appends.
-pub(crate) fn body(endpoint: &Endpoint, request: &Request) -> Value {
+fn body(endpoint: &Endpoint, request: &Request) -> Value {
     match endpoint.protocol() {
         Protocol::Chat => chat_request::body(endpoint, request),
         Protocol::Responses => responses_request::body(endpoint, request),

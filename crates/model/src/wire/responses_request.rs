@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{data_url, with_fields};
-use crate::endpoint::Dialect;
-use crate::history::{self, Answer, Entry, Piece};
+use crate::history::{self, CallResult, Entry, Piece};
+use crate::protocol::Dialect;
 use crate::{Endpoint, Image, Part, Request};
 
 pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
@@ -76,10 +76,10 @@ fn item(piece: &Piece, dialect: Dialect) -> Option<Value> {
     match piece {
         Piece::Opaque(item) => {
             // OpenAI would look reasoning that has no content up by its id, and has stored nothing.
-            let hollow = item["type"] == "reasoning"
+            let is_empty_reasoning = item["type"] == "reasoning"
                 && item["encrypted_content"].is_null()
                 && item["content"].get(0).is_none();
-            (!(hollow && matches!(dialect, Dialect::OpenAi | Dialect::Azure)))
+            (!(is_empty_reasoning && matches!(dialect, Dialect::OpenAi | Dialect::Azure)))
                 .then(|| (*item).clone())
         }
         Piece::Text { text: "", .. } => None,
@@ -104,7 +104,7 @@ fn item(piece: &Piece, dialect: Dialect) -> Option<Value> {
     }
 }
 
-fn result(answer: &Answer) -> Value {
+fn result(answer: &CallResult) -> Value {
     let output = match answer.images {
         [] => Value::from(&*answer.text),
         images => std::iter::once(text(&answer.text)).chain(images.iter().map(image)).collect(),

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::Reader;
 use crate::draft::{Draft, Progress};
-use crate::endpoint::Dialect;
-use crate::failure::{Fault, Head, Source};
+use crate::failure::{ErrorHead, Fault, ResponseOrigin};
 use crate::json::{self, Object, Read, Unreadable};
 use crate::message::{Fields, Slot};
+use crate::protocol::Dialect;
 use crate::{Usage, image};
 
 pub(super) struct ResponsesReader {
@@ -57,7 +57,7 @@ impl Reader for ResponsesReader {
         &mut self,
         event: &Object,
         draft: &mut Draft,
-        source: &Source,
+        origin: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()> {
         let kind = event.text("type")?;
@@ -87,7 +87,7 @@ impl Reader for ResponsesReader {
             }
             "function_call_arguments.done" => {
                 let item = self.find(Kind::Call, event, &event.text("item_id")?, draft)?;
-                item.settle_arguments(&event.text_or_json("arguments")?, draft);
+                item.reconcile_arguments(&event.text_or_json("arguments")?, draft);
             }
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 draft.push_reasoning(&event.text("delta")?, progress)
@@ -95,7 +95,7 @@ impl Reader for ResponsesReader {
             "reasoning_summary_part.done" => progress(crate::Delta::Reasoning("\n\n")),
             "refusal.delta" | "refusal.done" => draft.fail(Fault::refused()),
             end @ ("completed" | "incomplete" | "failed" | "cancelled") => {
-                self.end(end, &event.object("response")?, draft, source, progress)?;
+                self.end(end, &event.object("response")?, draft, origin, progress)?;
             }
             _ => {}
         }
@@ -174,7 +174,7 @@ impl ResponsesReader {
         event: &str,
         response: &Object,
         draft: &mut Draft,
-        source: &Source,
+        origin: &ResponseOrigin,
         progress: Progress,
     ) -> Read<()> {
         if std::mem::replace(&mut self.ended, true) {
@@ -184,7 +184,7 @@ impl ResponsesReader {
         let status = response.text("status")?;
         let status = if event == "completed" && !status.is_empty() { &status } else { event };
         if let Some(error) = response.raw("error") {
-            draft.fail(source.server_error(Head::default(), error));
+            draft.fail(origin.server_error(ErrorHead::default(), error));
         } else if status == "incomplete" || response.has("incomplete_details") {
             draft.fail(match &*response.object("incomplete_details")?.text("reason")? {
                 "max_output_tokens" | "max_tokens" => Fault::length(),
@@ -197,13 +197,13 @@ impl ResponsesReader {
         } else if status != "completed" {
             draft.fail(Fault::unknown_finish(status));
         }
-        let settled = self.settle(&response.objects("output")?, draft, progress);
+        let reconciled = self.reconcile(&response.objects("output")?, draft, progress);
         draft.finished = true;
-        settled
+        reconciled
     }
 
     /// Holds the terminal event's items against those that were streamed.
-    fn settle(&mut self, output: &[Object], draft: &mut Draft, progress: Progress) -> Read<()> {
+    fn reconcile(&mut self, output: &[Object], draft: &mut Draft, progress: Progress) -> Read<()> {
         let streamed = self.items.len();
         let mut matched = vec![false; streamed];
         for stated in output.iter().take(crate::limits::ITEMS + 1) {
@@ -272,7 +272,7 @@ impl Item {
     fn complete(&mut self, stated: &Object, draft: &mut Draft, progress: Progress) -> Read<()> {
         if matches!(self.kind, Kind::Message | Kind::Call) {
             if stated.text("status")? == "incomplete" {
-                draft.fail(Fault { vague: true, ..Fault::length() });
+                draft.fail(Fault { is_generic: true, ..Fault::length() });
             }
             if self.echo.is_empty() {
                 self.echo = stated.pick(&["id", "phase"])?;
@@ -280,10 +280,10 @@ impl Item {
             }
         }
         match self.kind {
-            Kind::Message => self.settle_text(stated, draft, progress)?,
+            Kind::Message => self.reconcile_text(stated, draft, progress)?,
             Kind::Call => {
                 self.identify(stated, draft, progress)?;
-                self.settle_arguments(&stated.text_or_json("arguments")?, draft);
+                self.reconcile_arguments(&stated.text_or_json("arguments")?, draft);
             }
             _ if self.whole => {}
             Kind::Image => draft.push_image(
@@ -306,7 +306,12 @@ impl Item {
         draft.push_text(text, progress);
     }
 
-    fn settle_text(&mut self, stated: &Object, draft: &mut Draft, progress: Progress) -> Read<()> {
+    fn reconcile_text(
+        &mut self,
+        stated: &Object,
+        draft: &mut Draft,
+        progress: Progress,
+    ) -> Read<()> {
         let mut text = String::new();
         for part in stated.objects("content")? {
             match &*part.text("type")? {
@@ -323,7 +328,7 @@ impl Item {
         Ok(())
     }
 
-    fn settle_arguments(&mut self, stated: &str, draft: &mut Draft) {
+    fn reconcile_arguments(&mut self, stated: &str, draft: &mut Draft) {
         self.whole = true;
         let streamed = draft.arguments(self.position);
         let same_value = || {

@@ -3,12 +3,12 @@
 
 mod catalog;
 mod client;
+mod cuts;
 mod endpoints;
 mod gate;
 mod images;
 mod llama;
 mod properties;
-mod recordings;
 mod requests;
 mod server;
 mod streams;

@@ -1,9 +1,17 @@
-//! Real providers' streams. The corpus belongs to others and lies outside the repository, in
-//! `../shared/streams` or wherever `ESCROW_RECORDINGS` says.
+//! Tests on streams that were recorded from real providers.
+//!
+//! The recordings belong to other people, so they lie outside the repository, in
+//! `../shared/streams` or in the folder that `ESCROW_RECORDINGS` names. This is a test program of
+//! its own so that it can report its tests as ignored where that folder is absent.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "test helpers fail by panicking")]
+
+#[allow(dead_code, reason = "the main test program uses the rest")]
+mod streams;
 
 use std::path::PathBuf;
 
 use escrow_model::{Decoder, Message, Protocol, Reason, Request, Retry, ToolResult, Verdict};
+use libtest_mimic::{Arguments, Trial};
 use serde_json::{Value, json};
 
 use crate::streams::{body, calls, endpoint, feed, safe, withheld};
@@ -15,24 +23,42 @@ struct Recording {
     expected: Value,
 }
 
-fn corpus() -> Vec<Recording> {
+fn main() {
+    macro_rules! trials {
+        ($($test:ident),*) => {
+            [$(Trial::test(stringify!($test), || {
+                $test();
+                Ok(())
+            })),*]
+        };
+    }
+    let trials = trials![
+        every_recording_gets_its_verdict_text_and_calls_however_it_is_chunked,
+        every_recording_is_unsafe_when_cut_before_its_finish,
+        unsafe_recordings_get_the_right_reason_and_advice,
+        signed_reasoning_goes_back_as_its_provider_requires,
+        signed_reasoning_never_goes_to_another_model
+    ];
+    let trials = trials.map(|trial| trial.with_ignored_flag(!folder().exists()));
+    libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
+}
+
+fn folder() -> PathBuf {
     let beside = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../shared/streams");
-    let folder = std::env::var_os("ESCROW_RECORDINGS").map_or_else(beside, PathBuf::from);
-    let Ok(manifest) = std::fs::read(folder.join("manifest.json")) else {
-        // Unlike `eprintln!`, this is not captured by the test harness.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            b"SKIPPED: no recorded streams; set ESCROW_RECORDINGS\n",
-        )
-        .unwrap();
-        return Vec::new();
-    };
+    std::env::var_os("ESCROW_RECORDINGS").map_or_else(beside, PathBuf::from)
+}
+
+fn corpus() -> Vec<Recording> {
+    let folder = folder();
+    let manifest = std::fs::read(folder.join("manifest.json")).unwrap();
+    let manifest: Vec<Value> = serde_json::from_slice(&manifest).unwrap();
+    assert!(!manifest.is_empty(), "the manifest lists no recording");
     let read = |expected: Value| {
         let name = expected["file"].as_str().unwrap().to_owned();
         let protocol = serde_json::from_value(expected["protocol"].clone()).unwrap();
         Recording { bytes: std::fs::read(folder.join(&name)).unwrap(), name, protocol, expected }
     };
-    serde_json::from_slice::<Vec<Value>>(&manifest).unwrap().into_iter().map(read).collect()
+    manifest.into_iter().map(read).collect()
 }
 
 impl Recording {
@@ -101,7 +127,6 @@ impl Recording {
     }
 }
 
-#[test]
 fn every_recording_gets_its_verdict_text_and_calls_however_it_is_chunked() {
     for recording in corpus() {
         for size in [1, 2, 3, 7, 64, 1000, usize::MAX] {
@@ -113,7 +138,6 @@ fn every_recording_gets_its_verdict_text_and_calls_however_it_is_chunked() {
     }
 }
 
-#[test]
 fn every_recording_is_unsafe_when_cut_before_its_finish() {
     for recording in corpus() {
         for offset in recording.offsets(recording.first_finish()) {
@@ -124,7 +148,6 @@ fn every_recording_is_unsafe_when_cut_before_its_finish() {
     }
 }
 
-#[test]
 fn unsafe_recordings_get_the_right_reason_and_advice() {
     for recording in
         corpus().into_iter().filter(|recording| recording.expected["verdict"] == "unsafe")
@@ -143,8 +166,8 @@ fn unsafe_recordings_get_the_right_reason_and_advice() {
 }
 
 /// The request that follows a recording from `from`, sent to `to` after a trip through storage.
-fn second_request(file: &str, from: &str, to: &str) -> Option<Value> {
-    let recording = corpus().into_iter().find(|recording| recording.name == file)?;
+fn second_request(file: &str, from: &str, to: &str) -> Value {
+    let recording = corpus().into_iter().find(|recording| recording.name == file).unwrap();
     let verdict = feed(Decoder::for_endpoint(&endpoint(from), None), [&recording.bytes[..]]);
     let mut messages = vec![Message::user("Go.")];
     if let Verdict::Unsafe(escrow_model::Withheld { retry: Retry::Continue(message), .. }) = verdict
@@ -166,18 +189,15 @@ fn second_request(file: &str, from: &str, to: &str) -> Option<Value> {
     }
     let messages: Vec<Message> =
         serde_json::from_str(&serde_json::to_string(&messages).unwrap()).unwrap();
-    Some(body(&endpoint(to), &Request { messages: &messages, ..Request::default() }))
+    body(&endpoint(to), &Request { messages: &messages, ..Request::default() })
 }
 
-fn echo(file: &str, model: &str) -> Option<Value> {
+fn echo(file: &str, model: &str) -> Value {
     second_request(file, model, model)
 }
 
-#[test]
 fn signed_reasoning_goes_back_as_its_provider_requires() {
-    let Some(request) = echo("anthropic/thinking-tool.sse", "anthropic/claude-sonnet-4-6") else {
-        return;
-    };
+    let request = echo("anthropic/thinking-tool.sse", "anthropic/claude-sonnet-4-6");
     let blocks = &request["messages"][1]["content"];
     assert_eq!(blocks[0]["signature"], "signature_REDACTED_2");
     assert!(blocks[0]["thinking"].as_str().unwrap().starts_with("The user wants to know"));
@@ -187,15 +207,15 @@ fn signed_reasoning_goes_back_as_its_provider_requires() {
     );
     assert_eq!(request["messages"][2]["content"][0]["tool_use_id"], "toolu_REDACTED_1");
 
-    let request = echo("anthropic/redacted-thinking.sse", "anthropic/claude-sonnet-4-5").unwrap();
+    let request = echo("anthropic/redacted-thinking.sse", "anthropic/claude-sonnet-4-5");
     let block = &request["messages"][1]["content"][0];
     assert!(block["type"] == "redacted_thinking" && block["data"].as_str().unwrap().len() > 100);
 
-    let request = echo("anthropic/pause-turn.sse", "anthropic/claude-sonnet-4-5").unwrap();
+    let request = echo("anthropic/pause-turn.sse", "anthropic/claude-sonnet-4-5");
     let search = &request["messages"][1]["content"][2];
     assert!(search["type"] == "server_tool_use" && search["input"]["query"].is_string());
 
-    let request = echo("responses/openai-encrypted-reasoning-tool.sse", "openai/gpt-5.2").unwrap();
+    let request = echo("responses/openai-encrypted-reasoning-tool.sse", "openai/gpt-5.2");
     assert_eq!(request["input"][1]["encrypted_content"], "encrypted_content_REDACTED_2");
     assert_eq!(request["input"][2]["id"], "fc_REDACTED_1");
     assert_eq!(
@@ -203,7 +223,7 @@ fn signed_reasoning_goes_back_as_its_provider_requires() {
         json!({"type": "function_call_output", "call_id": "call_REDACTED_1", "output": "fine"})
     );
 
-    let request = echo("gemini/thought-signature-tool.sse", "google/gemini-2.5-flash").unwrap();
+    let request = echo("gemini/thought-signature-tool.sse", "google/gemini-2.5-flash");
     let call = json!({"name": "get_weather", "args": {"city": "Tokyo, Japan"}});
     assert_eq!(
         request["contents"][1]["parts"],
@@ -214,26 +234,24 @@ fn signed_reasoning_goes_back_as_its_provider_requires() {
         json!([{"functionResponse": {"name": "get_weather", "response": {"output": "fine"}}}])
     );
 
-    let request = echo("gemini/text.sse", "google/gemini-3.5-flash").unwrap();
+    let request = echo("gemini/text.sse", "google/gemini-3.5-flash");
     let last = request["contents"][1]["parts"].as_array().unwrap().last().unwrap();
     assert!(last["text"] == "" && last["thoughtSignature"].is_string());
 
     let request =
-        echo("chat/openrouter-signed-reasoning-tool.sse", "openrouter/anthropic/claude-haiku-4.5")
-            .unwrap();
+        echo("chat/openrouter-signed-reasoning-tool.sse", "openrouter/anthropic/claude-haiku-4.5");
     let [detail] = &request["messages"][1]["reasoning_details"].as_array().unwrap()[..] else {
         panic!("not joined")
     };
     assert_eq!(detail["signature"], "signature_REDACTED_1");
     assert!(detail["text"].as_str().unwrap().starts_with("The user wants me to:\n1. Think"));
 
-    let request = echo("chat/deepseek-reasoning-tool.sse", "deepseek/deepseek-v4-pro").unwrap();
+    let request = echo("chat/deepseek-reasoning-tool.sse", "deepseek/deepseek-v4-pro");
     assert!(
         request["messages"][1]["reasoning_content"].as_str().unwrap().contains("San Francisco")
     );
 }
 
-#[test]
 fn signed_reasoning_never_goes_to_another_model() {
     for (file, from) in [
         ("anthropic/thinking-tool.sse", "anthropic/a"),
@@ -242,8 +260,7 @@ fn signed_reasoning_never_goes_to_another_model() {
         ("chat/openrouter-signed-reasoning-tool.sse", "openrouter/a"),
     ] {
         for to in ["anthropic/b", "openai/b", "google/b", "openrouter/b"] {
-            let Some(request) = second_request(file, from, to) else { return };
-            let request = request.to_string();
+            let request = second_request(file, from, to).to_string();
             assert!(
                 !request.contains("signature_REDACTED") && !request.contains("content_REDACTED"),
                 "{file} to {to}"

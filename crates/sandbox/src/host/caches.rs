@@ -95,7 +95,7 @@ pub(crate) fn locked_tarballs(lock_file: &Path) -> Vec<PathBuf> {
     let lock = read_text(lock_file).unwrap_or_default();
     let file = |rest: &str| {
         let digest: [u8; 64] = STANDARD.decode(rest.get(..88)?).ok()?.try_into().ok()?;
-        let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex = hex::encode(digest);
         Some(format!("content-v2/sha512/{}/{}/{}", &hex[..2], &hex[2..4], &hex[4..]).into())
     };
     lock.split("\"sha512-").skip(1).filter_map(file).collect()

@@ -40,7 +40,7 @@ pub(crate) fn git_folders(project: &Path) -> Vec<PathBuf> {
 }
 
 /// The repository of which a project is a subfolder.
-pub(crate) struct Enclosing {
+pub(crate) struct EnclosingRepository {
     /// The top of its working tree.
     pub top: PathBuf,
     /// The project's place in that.
@@ -52,7 +52,7 @@ pub(crate) struct Enclosing {
 
 /// A repository at the home or above it keeps dotfiles, and one of another user's is not trusted by
 /// git either. Neither counts.
-pub(crate) fn enclosing(project: &Path, home: &Path) -> Option<Enclosing> {
+pub(crate) fn enclosing(project: &Path, home: &Path) -> Option<EnclosingRepository> {
     let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
     let is_own = top.metadata().ok()?.uid() == rustix::process::geteuid().as_raw();
     if top == project || home.starts_with(top) || !is_own {
@@ -63,7 +63,12 @@ pub(crate) fn enclosing(project: &Path, home: &Path) -> Option<Enclosing> {
         Some(pointer) => resolve(&top.join(pointer.strip_prefix("gitdir:")?.trim()))?,
         None => common.clone(),
     };
-    Some(Enclosing { top: top.into(), inside: project.strip_prefix(top).ok()?.into(), own, common })
+    Some(EnclosingRepository {
+        top: top.into(),
+        inside: project.strip_prefix(top).ok()?.into(),
+        own,
+        common,
+    })
 }
 
 /// Whether the repository names objects by SHA-256.

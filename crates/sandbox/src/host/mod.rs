@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
 pub(crate) use git::{
-    Enclosing, config_without_credentials, enclosing, git_folders, has_long_hashes,
+    EnclosingRepository, config_without_credentials, enclosing, git_folders, has_long_hashes,
 };
 pub use outbound::Outbound;
 pub(crate) use registries::Registries;
@@ -167,15 +167,7 @@ pub(crate) fn real(path: &Path) -> PathBuf {
 fn read_text(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 16 << 20)?;
     let bytes = std::fs::read(path).ok()?;
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned(),
-    };
-    Some(text.trim_start_matches('\u{feff}').to_owned())
+    Some(escrow_text::decode_even_if_binary(&bytes).text().to_owned())
 }
 
 /// The text with `user:password@` taken out of every URL in it.

@@ -108,10 +108,9 @@ impl Registries {
 
     fn npm(&mut self, env: &HostEnv, home: &Path, config: &Path) {
         let variable = |name: &str| env.path(name).or_else(|| env.path(&name.to_ascii_uppercase()));
-        let node = std::env::split_paths(env.get("PATH").unwrap_or_default())
-            .find(|bin| bin.join("node").exists());
+        let node = which::which_in_global("node", env.get("PATH")).into_iter().flatten().next();
         let global = variable("npm_config_globalconfig")
-            .or(node.map(|bin| bin.with_file_name("etc").join("npmrc")));
+            .or(node.and_then(|node| Some(node.parent()?.with_file_name("etc").join("npmrc"))));
         let user = variable("npm_config_userconfig").unwrap_or(home.join(".npmrc"));
         let files = ["/etc/npmrc".into(), global.unwrap_or_default(), config.join("pnpm/rc"), user];
         let mut settings: Vec<_> = files.iter().flat_map(|file| settings(file, &['='])).collect();

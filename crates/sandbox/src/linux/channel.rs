@@ -14,7 +14,7 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::plan::Report;
+use crate::plan::LauncherReport;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(8));
 
@@ -33,7 +33,11 @@ pub(super) fn send(socket: impl AsFd, bytes: &[u8], fds: &[BorrowedFd]) -> io::R
     Ok(())
 }
 
-pub(super) fn report(socket: impl AsFd, report: &Report, fds: &[BorrowedFd]) -> io::Result<()> {
+pub(super) fn report(
+    socket: impl AsFd,
+    report: &LauncherReport,
+    fds: &[BorrowedFd],
+) -> io::Result<()> {
     send(socket, &serde_json::to_vec(report)?, fds)
 }
 
@@ -62,9 +66,9 @@ pub(super) fn receive_value<T: DeserializeOwned>(
 /// Waits for a message, as long as a process that was started ahead should. Its copy of the host's
 /// mounts grows old, and keeps their disks busy.
 pub(super) fn is_readable_soon(socket: impl AsFd) -> io::Result<bool> {
-    const PATIENCE: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+    const IDLE_TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
     let mut fds = [PollFd::new(&socket, PollFlags::IN)];
-    Ok(rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, Some(&PATIENCE)))? > 0)
+    Ok(rustix::io::retry_on_intr(|| rustix::event::poll(&mut fds, Some(&IDLE_TIMEOUT)))? > 0)
 }
 
 /// The next message. It is empty once the other end has closed.

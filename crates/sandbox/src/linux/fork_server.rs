@@ -6,15 +6,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use rustix::process::WaitOptions;
 
-use super::ending::Line;
+use super::shutdown::RegisteredSocket;
 use super::sys::{self, Launcher};
 use super::{channel, launch};
 
-const ARGUMENT: &str = "--nursery";
+const ARGUMENT: &str = "--fork-server";
 
 /// Escrow's end. The process exits when this is dropped, and after a while with no work.
 #[derive(Default)]
-pub(super) struct ForkServer(Option<(OwnedFd, Line)>);
+pub(super) struct ForkServer(Option<(OwnedFd, RegisteredSocket)>);
 
 impl ForkServer {
     /// Asks for a launcher with this control socket. If none comes, the socket closes.
@@ -24,9 +24,9 @@ impl ForkServer {
             return Ok(());
         }
         let (ours, theirs) = channel::pair(SocketFlags::NONBLOCK)?;
-        let line = Line::of(&ours)?;
+        let registration = RegisteredSocket::of(&ours)?;
         launch::execute(&[ARGUMENT], theirs)?;
-        ask(&self.0.insert((ours, line)).0)
+        ask(&self.0.insert((ours, registration)).0)
     }
 }
 

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::net::{AddressFamily, RecvFlags, Shutdown};
 use tokio::io::Interest;
@@ -73,7 +74,7 @@ impl Handle {
     fn own(&self, wanted: impl Fn(&Listener) -> bool) -> Vec<Listener> {
         let mut found = listeners(&format!("/proc/{}", self.0.launcher));
         found.retain(wanted);
-        let mut sockets = self.0.sockets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sockets = self.0.sockets.lock();
         if found.iter().any(|listener| !sockets.contains(&listener.inode)) {
             let tree = tree::descendants(self.0.launcher);
             *sockets = tree.iter().flat_map(|process| sockets_of(process.pid)).collect();

@@ -8,10 +8,10 @@ use rustix::net::{RecvFlags, Shutdown, SocketFlags};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
-use super::ending::{self, Line};
+use super::shutdown::{self, RegisteredSocket};
 use super::{Handle, channel, sys};
 use crate::error::Step;
-use crate::plan::{Opening, Plan, Report};
+use crate::plan::{LauncherReport, LauncherSetup, Plan};
 use crate::{Error, Status};
 
 /// A user namespace and the network namespace that it owns. Holding them open keeps one private
@@ -23,7 +23,7 @@ pub(crate) struct Namespaces([OwnedFd; 2]);
 /// kills it; so does Escrow's death.
 pub(crate) struct Launched {
     control: UnixStream,
-    _line: Line,
+    _registration: RegisteredSocket,
     pub handle: Handle,
     pub namespaces: Option<Namespaces>,
     pub listeners: Vec<OwnedFd>,
@@ -32,10 +32,10 @@ pub(crate) struct Launched {
 }
 
 /// A launcher that has no command yet. It exits when this is dropped.
-pub(super) struct Waiting {
+pub(super) struct IdleLauncher {
     control: OwnedFd,
     requests: OwnedFd,
-    line: Line,
+    registration: RegisteredSocket,
 }
 
 /// Starts this binary as a launcher, with `control` as its input. The runtime collects it.
@@ -51,14 +51,14 @@ pub(super) fn execute(arguments: &[&str], control: OwnedFd) -> io::Result<()> {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    ending::note_child(launcher.id());
+    shutdown::note_child(launcher.id());
     Ok(())
 }
 
-impl Waiting {
+impl IdleLauncher {
     /// `start` makes a launcher of the other end of the control socket.
     pub(super) fn new(
-        opening: &Opening,
+        setup: &LauncherSetup,
         join: Option<&Namespaces>,
         start: impl FnOnce(OwnedFd) -> io::Result<()>,
     ) -> io::Result<Self> {
@@ -66,10 +66,10 @@ impl Waiting {
         let (requests, their_requests) = channel::pair(SocketFlags::NONBLOCK)?;
         let mut fds = vec![their_requests.as_fd()];
         fds.extend(join.into_iter().flat_map(|join| &join.0).map(AsFd::as_fd));
-        channel::send_value(&control, opening, &fds)?;
-        let line = Line::of(&control)?;
+        channel::send_value(&control, setup, &fds)?;
+        let registration = RegisteredSocket::of(&control)?;
         start(theirs)?;
-        Ok(Self { control, requests, line })
+        Ok(Self { control, requests, registration })
     }
 
     /// After an error, nothing has run and nothing is left mounted.
@@ -93,16 +93,23 @@ impl Waiting {
                 break "the sandbox's launcher ended without a word".into();
             };
             match report {
-                Report::Namespaces => namespaces = fds.try_into().ok().map(Namespaces),
-                Report::Listener => listeners.extend(fds),
-                Report::Broker => notifications = fds.pop(),
-                Report::Started(id) => {
+                LauncherReport::Namespaces => namespaces = fds.try_into().ok().map(Namespaces),
+                LauncherReport::Listener => listeners.extend(fds),
+                LauncherReport::Broker => notifications = fds.pop(),
+                LauncherReport::Started(id) => {
                     let (handle, broker) = (Handle::new(id, requests), notifications.zip(Some(id)));
-                    let _line = self.line;
-                    return Ok(Launched { control, _line, handle, namespaces, listeners, broker });
+                    let _registration = self.registration;
+                    return Ok(Launched {
+                        control,
+                        _registration,
+                        handle,
+                        namespaces,
+                        listeners,
+                        broker,
+                    });
                 }
-                Report::Failed(why) => break why,
-                Report::Ended(status) => {
+                LauncherReport::Failed(why) => break why,
+                LauncherReport::Ended(status) => {
                     break format!("setting up the sandbox ended early ({status})");
                 }
             }
@@ -121,7 +128,7 @@ pub(super) async fn released(control: OwnedFd) {
     }
 }
 
-async fn next_report(control: &UnixStream) -> Option<(Report, Vec<OwnedFd>)> {
+async fn next_report(control: &UnixStream) -> Option<(LauncherReport, Vec<OwnedFd>)> {
     let receive = || loop {
         match channel::receive(control, RecvFlags::DONTWAIT) {
             // The launcher left a plan unread. What it wrote is still there.
@@ -141,7 +148,7 @@ impl Launched {
     /// Waits until the command's last process is gone. Safe to cancel.
     pub(crate) async fn ended(&self) -> Result<Status, Error> {
         match next_report(&self.control).await {
-            Some((Report::Ended(status), _)) => Ok(status),
+            Some((LauncherReport::Ended(status), _)) => Ok(status),
             _ => Err(Error::LauncherLost),
         }
     }

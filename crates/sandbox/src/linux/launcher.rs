@@ -19,10 +19,10 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::mounts::{self, Root};
 use super::sys::{self, Launcher};
-use super::tree::{self, Outcome};
+use super::tree::{self, WatchEnd};
 use super::{channel, fork_server, landlock, namespaces, seccomp};
 use crate::error::Step;
-use crate::plan::{Confinement, Groundwork, Opening, Plan, Report, Seed};
+use crate::plan::{BaseMounts, Confinement, HomeFile, LauncherReport, LauncherSetup, Plan};
 
 /// Becomes the sandbox's launcher, and never returns, if this process was started as one.
 ///
@@ -33,15 +33,15 @@ pub fn run_if_launcher() {
         fork_server::serve(&launcher).and_then(|()| io::stdin().as_fd().try_clone_to_owned());
     let Ok(control) = control else { exit(1) };
     let Err(error) = supervise(&launcher, &control) else { exit(0) };
-    let _ = channel::report(&control, &Report::Failed(error.to_string()), &[]);
+    let _ = channel::report(&control, &LauncherReport::Failed(error.to_string()), &[]);
     exit(1)
 }
 
 fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<()> {
-    let (opening, fds) = channel::receive_value::<Opening>(control)?;
+    let (setup, fds) = channel::receive_value::<LauncherSetup>(control)?;
     let mut fds = fds.into_iter().skip(1);
     let requests = fds.next().ok_or(io::ErrorKind::InvalidInput)?;
-    if opening.groundwork.is_some() {
+    if setup.base_mounts.is_some() {
         namespaces::enter(control, fds.collect())?;
     }
     let me = rustix::process::getpid();
@@ -52,48 +52,50 @@ fn supervise(launcher: &Launcher, control: &OwnedFd) -> io::Result<()> {
     let (to_child, to_launcher) = channel::pair(SocketFlags::empty())?;
     let Some(child) = launcher.fork().step("start a process")? else {
         drop((requests, to_child));
-        match confine(&opening, control, &to_launcher, me) {
+        match confine(&setup, control, &to_launcher, me) {
             Ok(plan) => run(&plan, &to_launcher),
             Err(error) => {
-                let _ = channel::report(control, &Report::Failed(error.to_string()), &[]);
+                let _ = channel::report(control, &LauncherReport::Failed(error.to_string()), &[]);
                 exit(1)
             }
         }
     };
     drop(to_launcher);
-    let plan = pass_plan(&opening, control, &to_child).inspect_err(|_| {
+    let plan = pass_plan(&setup, control, &to_child).inspect_err(|_| {
         tree::kill(child);
         tree::collect(child);
     })?;
 
-    let Confinement::Namespaces { mounts, spent, .. } = &plan.confinement else {
+    let Confinement::Namespaces { mounts, old_work, .. } = &plan.confinement else {
         let outcome = tree::watch(&plan, control, &requests, child, None);
         tree::end(child, matches!(plan.confinement, Confinement::None));
-        return channel::report(control, &Report::Ended(outcome?.status()), &[]);
+        return channel::report(control, &LauncherReport::Ended(outcome?.status()), &[]);
     };
     let outcome = tree::watch(&plan, control, &requests, child, Some(&to_child));
     tree::kill(child);
-    let has_run = matches!(outcome, Ok(Outcome::Emptied(_)));
+    let has_run = matches!(outcome, Ok(WatchEnd::Emptied(_)));
     if !has_run {
         tree::collect(child);
     }
     drop(requests);
-    mounts::set_work_aside(mounts, spent);
-    let last = outcome
-        .map_or_else(|error| Report::Failed(error.to_string()), |it| Report::Ended(it.status()));
+    mounts::move_work_folder_away(mounts, old_work);
+    let last = outcome.map_or_else(
+        |error| LauncherReport::Failed(error.to_string()),
+        |it| LauncherReport::Ended(it.status()),
+    );
     let _ = channel::report(control, &last, &[]);
     tree::collect(child);
     // Otherwise another launcher may be given the same plan, and with it these folders.
     if has_run {
         let _ = rustix::net::shutdown(control, Shutdown::Both);
     }
-    mounts::clear_work_folders(mounts, spent);
+    mounts::clear_work_folders(mounts, old_work);
     Ok(())
 }
 
 /// Waits for the plan, and passes it to the child.
-fn pass_plan(opening: &Opening, control: &OwnedFd, child: &OwnedFd) -> io::Result<Plan> {
-    if opening.ahead && !channel::is_readable_soon(control)? {
+fn pass_plan(setup: &LauncherSetup, control: &OwnedFd, child: &OwnedFd) -> io::Result<Plan> {
+    if setup.started_early && !channel::is_readable_soon(control)? {
         return Err(io::ErrorKind::TimedOut.into());
     }
     let (plan, fds) = channel::receive_value::<Plan>(control)?;
@@ -105,16 +107,16 @@ fn pass_plan(opening: &Opening, control: &OwnedFd, child: &OwnedFd) -> io::Resul
     Ok(plan)
 }
 
-fn lay(groundwork: &Groundwork) -> io::Result<Root<'_>> {
+fn build_base(base_mounts: &BaseMounts) -> io::Result<Root<'_>> {
     sys::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
         .step("create namespaces")?;
     rustix::system::sethostname(b"escrow").step("name the sandbox")?;
-    Root::new(groundwork)
+    Root::new(base_mounts)
 }
 
 /// Lays the groundwork, waits for the plan, and confines this process as it says.
 fn confine(
-    opening: &Opening,
+    setup: &LauncherSetup,
     control: &OwnedFd,
     to_launcher: &OwnedFd,
     launcher: Pid,
@@ -122,7 +124,7 @@ fn confine(
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // A session of its own has no controlling terminal.
     rustix::process::setsid()?;
-    let root = opening.groundwork.as_ref().map(lay).transpose()?;
+    let root = setup.base_mounts.as_ref().map(build_base).transpose()?;
     if root.is_some() {
         empty_bounding_set();
     }
@@ -141,7 +143,7 @@ fn confine(
     match &plan.confinement {
         Confinement::Namespaces { mounts, .. } => {
             let root = root.ok_or(io::ErrorKind::InvalidInput)?;
-            if opening.ahead && !root.is_current() {
+            if setup.started_early && !root.is_current() {
                 return Err(io::Error::other("the host has changed since the mounts were made"));
             }
             let all = root.enter(mounts)?;
@@ -155,7 +157,7 @@ fn confine(
             drop_privileges()?;
             landlock::restrict(read, write)?;
             let notifications = seccomp::install_for_landlock()?;
-            channel::report(control, &Report::Broker, &[notifications.as_fd()])?;
+            channel::report(control, &LauncherReport::Broker, &[notifications.as_fd()])?;
         }
         Confinement::None => {}
     }
@@ -171,7 +173,7 @@ fn confine(
         lower_limit(Resource::Core, 0)?;
     }
     std::env::set_current_dir(&plan.cwd).step(format!("enter {}", plan.cwd.display()))?;
-    channel::report(control, &Report::Started(launcher.as_raw_pid()), &[])?;
+    channel::report(control, &LauncherReport::Started(launcher.as_raw_pid()), &[])?;
     Ok(plan)
 }
 
@@ -208,7 +210,7 @@ fn drop_capabilities() -> io::Result<()> {
 
 fn run(plan: &Plan, to_launcher: &OwnedFd) -> ! {
     // A seed only saves a download or sets a default, and the home is the command's to spoil.
-    plan.seeds.iter().for_each(|seed| drop(plant(seed)));
+    plan.home_files.iter().for_each(|file| drop(create_home_file(file)));
     let Some((program, arguments)) = plan.argv.split_first() else { exit(0) };
     let mut command = std::process::Command::new(program);
     command.args(arguments).env_clear().envs(&plan.env);
@@ -255,9 +257,9 @@ fn reap_until(command: Pid) -> i32 {
     status
 }
 
-fn plant(seed: &Seed) -> io::Result<()> {
-    let (at, content) = match seed {
-        Seed::Text { at, text } => {
+fn create_home_file(file: &HomeFile) -> io::Result<()> {
+    let (at, content) = match file {
+        HomeFile::Text { at, text } => {
             let same_size = at
                 .symlink_metadata()
                 .map_or(text.is_empty(), |meta| meta.is_file() && meta.len() == text.len() as u64);
@@ -266,13 +268,13 @@ fn plant(seed: &Seed) -> io::Result<()> {
             }
             (at, text.clone().into_bytes())
         }
-        Seed::Copy { at, .. } | Seed::Link { at, .. } if at.exists() => return Ok(()),
-        Seed::Link { at, to } => {
+        HomeFile::Copy { at, .. } | HomeFile::Symlink { at, .. } if at.exists() => return Ok(()),
+        HomeFile::Symlink { at, to } => {
             to.metadata()?;
             at.parent().map_or(Ok(()), fs::create_dir_all)?;
             return std::os::unix::fs::symlink(to, at);
         }
-        Seed::Copy { at, from } => (at, fs::read(from)?),
+        HomeFile::Copy { at, from } => (at, fs::read(from)?),
     };
     at.parent().map_or(Ok(()), fs::create_dir_all)?;
     let draft = at.with_added_extension(crate::scratch::random_hex::<4>()?);

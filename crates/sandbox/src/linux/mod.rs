@@ -2,7 +2,6 @@
 
 mod broker;
 mod channel;
-mod ending;
 mod fork_server;
 mod handle;
 mod landlock;
@@ -13,22 +12,17 @@ mod listeners;
 mod mounts;
 mod namespaces;
 mod seccomp;
+mod shutdown;
 #[allow(unsafe_code)]
 mod sys;
 mod tree;
 
 pub(crate) use broker::{Broker, OwnListeners};
-pub use ending::end_launchers;
 pub use handle::Handle;
 pub(crate) use launch::Launched;
 pub use launcher::run_if_launcher;
 pub(crate) use launchers::Launchers;
-
-/// The machine's memory, in bytes.
-pub(crate) fn total_memory() -> u64 {
-    let info = rustix::system::sysinfo();
-    info.totalram.saturating_mul(info.mem_unit.into())
-}
+pub use shutdown::end_launchers;
 
 /// The path by which this process can name one of its own descriptors.
 fn fd_path(fd: &impl std::os::fd::AsRawFd) -> String {

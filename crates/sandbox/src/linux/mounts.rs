@@ -17,7 +17,7 @@ use rustix::mount::{
 
 use super::{fd_path, sys};
 use crate::error::Step;
-use crate::plan::{Groundwork, Layers, Mount, Source};
+use crate::plan::{BaseMounts, Layers, Mount, MountSource};
 use crate::scratch::remove_tree;
 
 const PLAIN: Attr = Attr::MOUNT_ATTR_NOSUID.union(Attr::MOUNT_ATTR_NODEV);
@@ -26,28 +26,28 @@ const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 struct Attached<'a> {
     at: &'a Path,
-    source: &'a Source,
+    source: &'a MountSource,
     fd: OwnedFd,
 }
 
 /// A root that is being assembled.
 pub(super) struct Root<'a> {
-    groundwork: &'a Groundwork,
+    base_mounts: &'a BaseMounts,
     top: Attached<'a>,
     attached: Vec<Attached<'a>>,
 }
 
 impl<'a> Root<'a> {
-    pub(super) fn new(groundwork: &'a Groundwork) -> io::Result<Self> {
+    pub(super) fn new(base_mounts: &'a BaseMounts) -> io::Result<Self> {
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
         rustix::mount::mount_change("/", private).step("make mounts private")?;
         let fd = file_system("tmpfs", &[("mode", "755")], PLAIN).step("mount a tmpfs")?;
         let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
-        rustix::mount::move_mount(&fd, "", CWD, &groundwork.staging, flags)
+        rustix::mount::move_mount(&fd, "", CWD, &base_mounts.staging, flags)
             .step("mount the new root")?;
-        let top = Attached { at: Path::new("/"), source: &Source::Empty, fd };
-        let mut root = Self { groundwork, top, attached: Vec::new() };
-        root.add(&groundwork.mounts)?;
+        let top = Attached { at: Path::new("/"), source: &MountSource::Empty, fd };
+        let mut root = Self { base_mounts, top, attached: Vec::new() };
+        root.add(&base_mounts.mounts)?;
         Ok(root)
     }
 
@@ -56,9 +56,9 @@ impl<'a> Root<'a> {
             let holder = self.attached.iter().rfind(|holder| at.starts_with(holder.at));
             match attach(mount, holder.unwrap_or(&self.top), &self.top.fd) {
                 Ok(fd) => self.attached.extend(fd.map(|fd| Attached { at, source, fd })),
-                Err(_) if matches!(source, Source::Cache(_) | Source::Link(_)) => {}
+                Err(_) if matches!(source, MountSource::Cache(_) | MountSource::Symlink(_)) => {}
                 // A toolchain that has been removed since the host was surveyed.
-                Err(_) if matches!(source, Source::Read) && !at.exists() => {}
+                Err(_) if matches!(source, MountSource::Read) && !at.exists() => {}
                 Err(error) => return Err(error).step(format!("mount {}", at.display())),
             }
         }
@@ -69,7 +69,8 @@ impl<'a> Root<'a> {
     /// a file since, and a command may have moved a folder of the private home.
     pub(super) fn is_current(&self) -> bool {
         let identity = |stat: rustix::io::Result<Stat>| stat.ok().map(|it| (it.st_dev, it.st_ino));
-        let private = self.attached.iter().filter(|it| matches!(it.source, Source::Private(_)));
+        let private =
+            self.attached.iter().filter(|it| matches!(it.source, MountSource::Private(_)));
         let private: Vec<&Path> = private.map(|it| it.at).collect();
         let found_at = |at: &Path| {
             let (path, resolve) = (at.strip_prefix("/").unwrap_or(at), ResolveFlags::NO_SYMLINKS);
@@ -79,8 +80,10 @@ impl<'a> Root<'a> {
         self.attached.iter().all(|Attached { at, source, fd }| {
             let shown = identity(rustix::fs::fstat(fd));
             let wanted = match source {
-                Source::Read | Source::Write | Source::Device => identity(rustix::fs::stat(*at)),
-                Source::Private(folder) => identity(rustix::fs::stat(folder)),
+                MountSource::Read | MountSource::Write | MountSource::Device => {
+                    identity(rustix::fs::stat(*at))
+                }
+                MountSource::Private(folder) => identity(rustix::fs::stat(folder)),
                 _ => shown,
             };
             let movable = private.iter().any(|folder| at.starts_with(folder));
@@ -92,40 +95,42 @@ impl<'a> Root<'a> {
     pub(super) fn enter(mut self, last: &'a [Mount]) -> io::Result<Vec<&'a Mount>> {
         self.add(last)?;
         let all = self.attached.iter().chain([&self.top]);
-        for folder in all.filter(|folder| matches!(folder.source, Source::Empty)) {
+        for folder in all.filter(|folder| matches!(folder.source, MountSource::Empty)) {
             sys::set_mount_attributes(folder.fd.as_fd(), READ_ONLY.bits(), 0)
                 .step("make the root read-only")?;
         }
         rustix::process::fchdir(&self.top.fd)?;
         rustix::process::pivot_root(".", ".").step("change the root")?;
         rustix::mount::unmount(".", UnmountFlags::DETACH).step("leave the host's root")?;
-        Ok(self.groundwork.mounts.iter().chain(last).collect())
+        Ok(self.base_mounts.mounts.iter().chain(last).collect())
     }
 }
 
 fn attach(mount: &Mount, holder: &Attached, root: &OwnedFd) -> io::Result<Option<OwnedFd>> {
     const DRAFT: &str = ".draft";
     let fd = match &mount.source {
-        Source::Read => bind(CWD, &mount.at, READ_ONLY)?,
-        Source::Write => bind(CWD, &mount.at, PLAIN)?,
-        Source::Device => bind(CWD, &mount.at, Attr::MOUNT_ATTR_NOSUID | Attr::MOUNT_ATTR_RDONLY)?,
-        Source::Private(folder) => bind(CWD, folder, PLAIN)?,
-        Source::Shown(path) => bind(CWD, path, READ_ONLY)?,
-        Source::Stage(layers) | Source::Cache(layers) => overlay(layers)?,
-        Source::Empty => file_system("tmpfs", &[("mode", "755")], PLAIN)?,
-        Source::Memory => file_system("tmpfs", &[("mode", "1777"), ("size", "25%")], PLAIN)?,
+        MountSource::Read => bind(CWD, &mount.at, READ_ONLY)?,
+        MountSource::Write => bind(CWD, &mount.at, PLAIN)?,
+        MountSource::Device => {
+            bind(CWD, &mount.at, Attr::MOUNT_ATTR_NOSUID | Attr::MOUNT_ATTR_RDONLY)?
+        }
+        MountSource::Private(folder) => bind(CWD, folder, PLAIN)?,
+        MountSource::Shown(path) => bind(CWD, path, READ_ONLY)?,
+        MountSource::Stage(layers) | MountSource::Cache(layers) => overlay(layers)?,
+        MountSource::Empty => file_system("tmpfs", &[("mode", "755")], PLAIN)?,
+        MountSource::Memory => file_system("tmpfs", &[("mode", "1777"), ("size", "25%")], PLAIN)?,
         // Read-only, because root may write the kernel's settings even without capabilities.
-        Source::Proc => file_system("proc", &[], READ_ONLY | Attr::MOUNT_ATTR_NOEXEC)?,
-        Source::Terminals => {
+        MountSource::Proc => file_system("proc", &[], READ_ONLY | Attr::MOUNT_ATTR_NOEXEC)?,
+        MountSource::Terminals => {
             file_system("devpts", &[("ptmxmode", "666"), ("mode", "620")], Attr::MOUNT_ATTR_NOSUID)?
         }
-        Source::Text(text) => {
+        MountSource::Text(text) => {
             let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
             File::from(rustix::fs::openat(root, DRAFT, flags, Mode::from(0o644))?)
                 .write_all(text.as_bytes())?;
             bind(root, Path::new(DRAFT), READ_ONLY)?
         }
-        Source::Link(target) => {
+        MountSource::Symlink(target) => {
             if let (folder, Some(name)) = holder.parent_of(&mount.at)? {
                 let _ = rustix::fs::unlinkat(&folder, name, AtFlags::empty());
                 rustix::fs::symlinkat(target, &folder, name)?;
@@ -139,7 +144,7 @@ fn attach(mount: &Mount, holder: &Attached, root: &OwnedFd) -> io::Result<Option
     };
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     rustix::mount::move_mount(&fd, "", &point, "", flags)?;
-    if matches!(mount.source, Source::Text(_)) {
+    if matches!(mount.source, MountSource::Text(_)) {
         rustix::fs::unlinkat(root, DRAFT, AtFlags::empty())?;
     }
     Ok(Some(fd))
@@ -164,7 +169,7 @@ impl Attached<'_> {
             if kind != FileType::Symlink && (kind == FileType::Directory) == want_folder {
                 return Ok(found);
             }
-            if !matches!(self.source, Source::Private(_)) {
+            if !matches!(self.source, MountSource::Private(_)) {
                 return Err(io::Error::other(format!("{} is in the way", name.display())));
             }
             if rustix::fs::unlinkat(folder, name, AtFlags::empty()).is_err() {
@@ -230,20 +235,20 @@ fn overlay(layers: &Layers) -> io::Result<OwnedFd> {
 
 /// The kernel leaves a folder that nobody may enter, which would stop the owner from deleting a
 /// stage. Moving it is quicker than removing it.
-pub(super) fn set_work_aside(mounts: &[Mount], spent: &Path) {
+pub(super) fn move_work_folder_away(mounts: &[Mount], old_work: &Path) {
     for mount in mounts {
-        if let Source::Stage(layers) = &mount.source
-            && fs::rename(layers.work.join("work"), spent).is_err()
+        if let MountSource::Stage(layers) = &mount.source
+            && fs::rename(layers.work.join("work"), old_work).is_err()
         {
             remove_tree(&layers.work.join("work"));
         }
     }
 }
 
-pub(super) fn clear_work_folders(mounts: &[Mount], spent: &Path) {
-    remove_tree(spent);
+pub(super) fn clear_work_folders(mounts: &[Mount], old_work: &Path) {
+    remove_tree(old_work);
     for mount in mounts {
-        if let Source::Cache(layers) = &mount.source {
+        if let MountSource::Cache(layers) = &mount.source {
             remove_tree(&layers.work);
         }
     }

@@ -9,14 +9,14 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 
 use super::{channel, sys};
 use crate::error::Step;
-use crate::plan::Report;
+use crate::plan::LauncherReport;
 
 /// Joins the given namespaces, or makes them. The next child is the first of a new PID namespace.
 pub(super) fn enter(control: &OwnedFd, shared: Vec<OwnedFd>) -> io::Result<()> {
     if shared.is_empty() {
         create()?;
         let (user, network) = (File::open("/proc/self/ns/user")?, File::open("/proc/self/ns/net")?);
-        channel::report(control, &Report::Namespaces, &[user.as_fd(), network.as_fd()])?;
+        channel::report(control, &LauncherReport::Namespaces, &[user.as_fd(), network.as_fd()])?;
     }
     for namespace in shared {
         rustix::thread::move_into_link_name_space(namespace.as_fd(), None)
@@ -29,7 +29,9 @@ pub(super) fn enter(control: &OwnedFd, shared: Vec<OwnedFd>) -> io::Result<()> {
 pub(super) fn listen(control: &OwnedFd, addresses: &[SocketAddr]) -> io::Result<()> {
     for &address in addresses {
         match listener(address) {
-            Ok(listener) => channel::report(control, &Report::Listener, &[listener.as_fd()])?,
+            Ok(listener) => {
+                channel::report(control, &LauncherReport::Listener, &[listener.as_fd()])?
+            }
             // IPv6 may be switched off. These come last, so the order of the rest holds.
             Err(_) if address.is_ipv6() => break,
             Err(error) => {

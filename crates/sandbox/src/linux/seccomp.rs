@@ -52,22 +52,25 @@ const OLD_TIME_CALLS: &[c_long] = &[SYS_utime, SYS_utimes, SYS_futimesat];
 #[cfg(not(target_arch = "x86_64"))]
 const OLD_TIME_CALLS: &[c_long] = &[];
 
+/// The filter is assembled by hand because `seccompiler` cannot serve the broker. It has no action
+/// for user notification, cannot return the listener's descriptor, and allows only one action for
+/// all of a filter's rules.
 type Code = Vec<sock_filter>;
 
 fn instruction(code: u32, k: u32, jt: usize, jf: usize) -> sock_filter {
     sock_filter { code: code as u16, jt: jt as u8, jf: jf as u8, k }
 }
 
-fn verdict(action: u32) -> Code {
+fn return_action(action: u32) -> Code {
     vec![instruction(BPF_RET | BPF_K, action, 0, 0)]
 }
 
 fn allow() -> Code {
-    verdict(SECCOMP_RET_ALLOW)
+    return_action(SECCOMP_RET_ALLOW)
 }
 
 fn fail(errno: c_int) -> Code {
-    verdict(SECCOMP_RET_ERRNO | errno as u32)
+    return_action(SECCOMP_RET_ERRNO | errno as u32)
 }
 
 fn load(offset: u32) -> Code {
@@ -101,7 +104,7 @@ fn program(particular: Code, more_ioctls: &[u32]) -> Code {
     [
         load(4),
         vec![instruction(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0)],
-        verdict(SECCOMP_RET_KILL_PROCESS),
+        return_action(SECCOMP_RET_KILL_PROCESS),
         load(0),
         when(BPF_JGT, LAST_JUDGED, fail(ENOSYS)),
         particular,
@@ -152,7 +155,7 @@ pub(super) fn install_for_landlock() -> io::Result<OwnedFd> {
     // TCP Fast Open connects without `connect`.
     let no_fast_open =
         |flags| [argument(flags), when(BPF_JSET, MSG_FASTOPEN as u32, fail(EOPNOTSUPP)), allow()];
-    let ask = || verdict(SECCOMP_RET_USER_NOTIF);
+    let ask = || return_action(SECCOMP_RET_USER_NOTIF);
     // Each takes a kind of target first: only one process, not a group or a user, may be named.
     let one_process = |kind: i32| [argument(0), among(&[kind], &[ask()]), fail(EPERM)];
     let particular = [

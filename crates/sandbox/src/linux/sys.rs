@@ -130,39 +130,6 @@ pub(super) fn configure_interface(
     check(unsafe { libc::ioctl(socket.as_raw_fd(), request as _, ifreq.as_mut_ptr()) }).map(drop)
 }
 
-pub(super) fn landlock_version() -> io::Result<i64> {
-    // SAFETY: with the version flag, the attributes must be null.
-    check(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) })
-}
-
-/// Takes the handled file rights, network rights and scopes. Older kernels accept zeroes for what
-/// they do not know.
-pub(super) fn landlock_ruleset(handled: [u64; 3]) -> io::Result<OwnedFd> {
-    // SAFETY: the array has the layout of `struct landlock_ruleset_attr`.
-    new_fd(unsafe {
-        libc::syscall(libc::SYS_landlock_create_ruleset, &handled, size_of_val(&handled), 0)
-    })
-}
-
-pub(super) fn landlock_allow(
-    ruleset: BorrowedFd,
-    beneath: BorrowedFd,
-    rights: u64,
-) -> io::Result<()> {
-    #[repr(C, packed)]
-    struct PathBeneath(u64, i32);
-    let rule = PathBeneath(rights, beneath.as_raw_fd());
-    // SAFETY: rule type 1 takes a `struct landlock_path_beneath_attr`, which this is.
-    check(unsafe { libc::syscall(libc::SYS_landlock_add_rule, ruleset.as_raw_fd(), 1, &rule, 0) })
-        .map(drop)
-}
-
-pub(super) fn landlock_enforce(ruleset: BorrowedFd) -> io::Result<()> {
-    // SAFETY: takes no pointer.
-    check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
-        .map(drop)
-}
-
 /// Installs a filter. Returns the descriptor for its notifications, if `flags` ask for one.
 pub(super) fn install_filter(
     program: &[libc::sock_filter],

@@ -23,6 +23,14 @@ pub(super) const SIGNALS: &[i32] = &[libc::SIGCHLD, libc::SIGTERM, libc::SIGHUP,
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const GRACE: Duration = Duration::from_secs(2);
 
+impl Default for Limits {
+    fn default() -> Self {
+        let info = rustix::system::sysinfo();
+        let memory = info.totalram.saturating_mul(info.mem_unit.into());
+        Self { memory: memory / 4 * 3, processes: 2048, disk: 32 << 30 }
+    }
+}
+
 fn status_of(status: ExitStatus) -> Status {
     status
         .code()
@@ -30,14 +38,14 @@ fn status_of(status: ExitStatus) -> Status {
 }
 
 /// Why a watch is over.
-pub(super) enum Outcome {
+pub(super) enum WatchEnd {
     /// The first process of a PID namespace has seen every other one end.
     Emptied(Status),
     /// Processes may be left.
     Over(Status),
 }
 
-impl Outcome {
+impl WatchEnd {
     pub(super) fn status(self) -> Status {
         let (Self::Emptied(status) | Self::Over(status)) = self;
         status
@@ -45,9 +53,9 @@ impl Outcome {
 }
 
 /// The command's status, if the first process of its namespace has sent it.
-fn reported(first: Option<&OwnedFd>) -> Option<Outcome> {
+fn reported(first: Option<&OwnedFd>) -> Option<WatchEnd> {
     let raw = channel::receive(first?, RecvFlags::DONTWAIT).ok()?.0.try_into().ok()?;
-    Some(Outcome::Emptied(status_of(ExitStatus::from_raw(i32::from_ne_bytes(raw)))))
+    Some(WatchEnd::Emptied(status_of(ExitStatus::from_raw(i32::from_ne_bytes(raw)))))
 }
 
 /// Waits until the command ends or has to be stopped. `first` leads to the child, if that is the
@@ -58,7 +66,7 @@ pub(super) fn watch(
     requests: &OwnedFd,
     child: Pid,
     mut first: Option<&OwnedFd>,
-) -> io::Result<Outcome> {
+) -> io::Result<WatchEnd> {
     let signals = sys::signal_fd(SIGNALS)?;
     let deadline = plan.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_look = Instant::now() + LOOK_EVERY;
@@ -67,16 +75,16 @@ pub(super) fn watch(
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
             if pid == child {
                 let own = status_of(ExitStatus::from_raw(status.as_raw()));
-                return Ok(reported(first).unwrap_or(Outcome::Over(own)));
+                return Ok(reported(first).unwrap_or(WatchEnd::Over(own)));
             }
         }
         let now = Instant::now();
         if deadline.is_some_and(|deadline| now >= deadline) {
-            return Ok(Outcome::Over(Status::TimedOut));
+            return Ok(WatchEnd::Over(Status::TimedOut));
         }
         if now >= next_look {
             if let Some(limit) = plan.limits.and_then(|limits| exceeded(limits, &mut disk)) {
-                return Ok(Outcome::Over(Status::OverLimit(limit)));
+                return Ok(WatchEnd::Over(Status::OverLimit(limit)));
             }
             // On a machine with very many processes, look less often rather than burn a core.
             next_look =
@@ -97,16 +105,16 @@ pub(super) fn watch(
         }
         // Escrow sends nothing after the plan, so this is the end of the stream.
         if !fds[0].revents().is_empty() {
-            return Ok(Outcome::Over(Status::Cancelled));
+            return Ok(WatchEnd::Over(Status::Cancelled));
         }
         if !fds[1].revents().is_empty() && !handle::answer(requests) {
-            return Ok(Outcome::Over(Status::Cancelled));
+            return Ok(WatchEnd::Over(Status::Cancelled));
         }
         let mut info = [0; size_of::<libc::signalfd_siginfo>()];
         if rustix::io::read(&signals, &mut info).is_ok()
             && !info.starts_with(&libc::SIGCHLD.to_ne_bytes())
         {
-            return Ok(Outcome::Over(Status::Cancelled));
+            return Ok(WatchEnd::Over(Status::Cancelled));
         }
     }
 }
@@ -172,14 +180,14 @@ fn any_child_left() -> bool {
 }
 
 /// A line of `/proc/PID/stat`.
-pub(super) struct Process {
+pub(super) struct ProcessInfo {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
     resident_pages: u64,
 }
 
-impl Process {
+impl ProcessInfo {
     pub(super) fn read(pid: i32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         // The name comes in brackets and may hold anything.
@@ -210,9 +218,10 @@ impl Process {
     }
 }
 
-pub(super) fn descendants(root: i32) -> Vec<Process> {
-    let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-    Process::all().for_each(|process| children.entry(process.parent).or_default().push(process));
+pub(super) fn descendants(root: i32) -> Vec<ProcessInfo> {
+    let mut children: HashMap<i32, Vec<ProcessInfo>> = HashMap::new();
+    ProcessInfo::all()
+        .for_each(|process| children.entry(process.parent).or_default().push(process));
     let mut found = children.remove(&root).unwrap_or_default();
     let mut next = 0;
     while let Some(process) = found.get(next) {
@@ -224,7 +233,7 @@ pub(super) fn descendants(root: i32) -> Vec<Process> {
 
 fn exceeded(limits: Limits, disk: &mut Disk) -> Option<Limit> {
     let tree = descendants(rustix::process::getpid().as_raw_pid());
-    let resident = |process: &Process| {
+    let resident = |process: &ProcessInfo| {
         process.resident_pages.saturating_mul(rustix::param::page_size() as u64)
     };
     // Resident sizes count shared pages many times, so they only say when to look closer.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::BufReader;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -63,7 +64,7 @@ impl Egress {
         })?;
         let found = resolve(name, port).await.ok()?;
         let found: Vec<IpAddr> = found.iter().map(|address| address.ip().to_canonical()).collect();
-        let mut looked_up = self.looked_up.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut looked_up = self.looked_up.lock();
         looked_up.extend(found.iter().map(|&address| (address, name.to_ascii_lowercase())));
         Some(found)
     }
@@ -73,7 +74,7 @@ impl Egress {
         if self.allows(&address.to_string(), port) {
             return Some(address.to_string());
         }
-        let looked_up = self.looked_up.lock().unwrap_or_else(PoisonError::into_inner);
+        let looked_up = self.looked_up.lock();
         let told =
             looked_up.iter().filter(|(told, _)| *told == address).map(|(_, name)| name.clone());
         told.chain(names_in_hosts_file(address)).find(|name| {

@@ -1,6 +1,8 @@
 //! The record of where a command tried to connect.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 /// Attempts to reach one host and port.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,11 +27,11 @@ const MOST_LISTED: usize = 256;
 impl Connections {
     /// The connections, in the order of their first attempt.
     pub fn list(&self) -> Vec<Connection> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 
     pub(crate) fn record(&self, host: &str, port: u16, allowed: bool) {
-        let mut list = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut list = self.0.lock();
         if let Some(seen) =
             list.iter_mut().find(|c| c.port == port && c.allowed == allowed && c.host == host)
         {

@@ -14,7 +14,7 @@ use super::egress::{Egress, Failure};
 use super::upstream::Hop;
 
 const LONGEST_HEAD: u64 = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(60);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Peer = BufReader<TcpStream>;
 
@@ -23,7 +23,8 @@ struct Request {
     target: HostRule,
     /// Absent in a tunnel.
     url: Option<url::Url>,
-    headers: Vec<(String, String)>,
+    /// The names are in lower case.
+    headers: Vec<(String, Vec<u8>)>,
 }
 
 pub(super) async fn answer(egress: &Egress, client: TcpStream) -> io::Result<()> {
@@ -32,8 +33,9 @@ pub(super) async fn answer(egress: &Egress, client: TcpStream) -> io::Result<()>
         return refuse(client, "400 Bad Request", "this is not a request for an HTTP proxy").await;
     };
     let expected = STANDARD.encode(format!("escrow:{}", egress.password));
-    if request.header("proxy-authorization").and_then(|value| value.split(' ').next_back())
-        != Some(&expected)
+    let given = request.header("proxy-authorization");
+    if given.and_then(|value| value.rsplit(|&byte| byte == b' ').next())
+        != Some(expected.as_bytes())
     {
         let status =
             "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"escrow\"";
@@ -90,7 +92,10 @@ pub(super) async fn ask_for_tunnel(
     let head = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{}\r\n", hop.authorization);
     proxy.write_all(head.as_bytes()).await?;
     let head = read_head(proxy).await?;
-    Ok(head.split(' ').nth(1).and_then(|code| code.trim().parse().ok()).unwrap_or(0))
+    let mut headers = room_for_headers(&head);
+    let mut response = httparse::Response::new(&mut headers);
+    let is_whole = response.parse(&head).is_ok_and(|status| status.is_complete());
+    Ok(response.code.filter(|_| is_whole).unwrap_or(0))
 }
 
 async fn relay(
@@ -114,14 +119,16 @@ async fn relay(
         },
     };
     head.push_str(&format!("Host: {authority}\r\nConnection: close\r\n"));
+    let mut head = head.into_bytes();
     for (name, value) in &request.headers {
         if !matches!(name.as_str(), "host" | "connection" | "keep-alive")
             && !name.starts_with("proxy-")
         {
-            head.push_str(&format!("{name}: {value}\r\n"));
+            head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
         }
     }
-    server.write_all(format!("{head}\r\n").as_bytes()).await?;
+    head.extend(b"\r\n");
+    server.write_all(&head).await?;
     let (from_client, mut to_client) = tokio::io::split(&mut client);
     let (mut from_server, mut to_server) = tokio::io::split(&mut server);
     let send = async {
@@ -145,24 +152,27 @@ async fn refuse(mut client: Peer, status: &str, why: &str) -> io::Result<()> {
 }
 
 /// Reads up to the first empty line. A head that is cut short or too long comes back empty.
-async fn read_head(peer: &mut Peer) -> io::Result<String> {
+async fn read_head(peer: &mut Peer) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
     let mut peer = peer.take(LONGEST_HEAD);
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
-        if tokio::time::timeout(PATIENCE, peer.read_until(b'\n', &mut head)).await?? == 0 {
-            return Ok(String::new());
+        if tokio::time::timeout(HEAD_TIMEOUT, peer.read_until(b'\n', &mut head)).await?? == 0 {
+            return Ok(Vec::new());
         }
     }
-    Ok(String::from_utf8_lossy(&head).into_owned())
+    Ok(head)
+}
+
+fn room_for_headers(head: &[u8]) -> Vec<httparse::Header<'_>> {
+    vec![httparse::EMPTY_HEADER; memchr::memchr_iter(b'\n', head).count()]
 }
 
 impl Request {
-    fn parse(head: &str) -> Option<Self> {
-        let token =
-            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
-        let mut lines = head.lines().take_while(|line| !line.is_empty());
-        let mut words = lines.next()?.split(' ');
-        let (method, target) = (words.next().filter(|method| token(method))?, words.next()?);
+    fn parse(head: &[u8]) -> Option<Self> {
+        let mut headers = room_for_headers(head);
+        let mut request = httparse::Request::new(&mut headers);
+        request.parse(head).ok().filter(httparse::Status::is_complete)?;
+        let (method, target) = (request.method?, request.path?);
         let (target, url) = if method == "CONNECT" {
             let target: HostRule = target.parse().ok()?;
             (HostRule::exact(target.host(), target.port()?)?, None)
@@ -170,17 +180,13 @@ impl Request {
             let url = url::Url::parse(target).ok().filter(|url| url.scheme() == "http")?;
             (HostRule::exact(url.host_str()?, url.port().unwrap_or(80))?, Some(url))
         };
-        let headers = lines.map(|line| {
-            let (name, value) = line
-                .split_once(':')
-                .filter(|(name, value)| token(name) && !value.contains('\r'))?;
-            Some((name.to_ascii_lowercase(), value.trim().to_owned()))
-        });
-        Some(Self { method: method.into(), target, url, headers: headers.collect::<Option<_>>()? })
+        let headers =
+            request.headers.iter().map(|it| (it.name.to_ascii_lowercase(), it.value.into()));
+        Some(Self { method: method.into(), target, url, headers: headers.collect() })
     }
 
-    fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_slice())
     }
 
     /// The body's length, if there is only one way to read it.
@@ -188,8 +194,8 @@ impl Request {
         let mut lengths = self.headers.iter().filter(|(name, _)| name == "content-length");
         match (self.header("transfer-encoding"), lengths.next(), lengths.next()) {
             (None, None, _) => Some(0),
-            (None, Some((_, length)), None) if length.bytes().all(|byte| byte.is_ascii_digit()) => {
-                length.parse().ok()
+            (None, Some((_, length)), None) if length.iter().all(u8::is_ascii_digit) => {
+                str::from_utf8(length).ok()?.parse().ok()
             }
             _ => None,
         }

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::host::{Enclosing, has_long_hashes};
+use crate::host::{EnclosingRepository, has_long_hashes};
 use crate::scratch::{make_private, random_hex};
 
 /// What to show besides the repository's own data.
@@ -19,7 +19,7 @@ pub(super) struct Checkout {
 
 impl Checkout {
     /// For the project at its own path. The index is kept in `folder`.
-    pub(super) fn in_place(above: &Enclosing, folder: &Path) -> Option<Self> {
+    pub(super) fn in_place(above: &EnclosingRepository, folder: &Path) -> Option<Self> {
         // In a linked working tree, `.git` is a file.
         let rules = rule_files(above).chain([".git".into()]).map(|file| above.top.join(file));
         let mut shown: Vec<_> =
@@ -33,7 +33,7 @@ impl Checkout {
     }
 
     /// Makes a linked working tree of the folder in which `mirror` has the project's place.
-    pub(super) fn around_mirror(above: &Enclosing, mirror: &Path) -> Option<Self> {
+    pub(super) fn around_mirror(above: &EnclosingRepository, mirror: &Path) -> Option<Self> {
         let top = mirror.ancestors().nth(above.inside.components().count())?;
         let git = top.join(".git");
         (top.join(&above.inside) == mirror).then(|| link(above, &git))?.ok()?;
@@ -52,12 +52,12 @@ fn is_plain(file: &Path) -> bool {
 }
 
 /// The files above the project that tell git how to treat it, relative to the top.
-fn rule_files(above: &Enclosing) -> impl Iterator<Item = PathBuf> {
+fn rule_files(above: &EnclosingRepository) -> impl Iterator<Item = PathBuf> {
     let folders = above.inside.ancestors().skip(1);
     folders.flat_map(|folder| [".gitignore", ".gitattributes"].map(|name| folder.join(name)))
 }
 
-fn link(above: &Enclosing, git: &Path) -> io::Result<()> {
+fn link(above: &EnclosingRepository, git: &Path) -> io::Result<()> {
     make_private(git)?;
     let common = above.common.as_os_str().as_bytes();
     if fs::read(git.join("commondir")).ok().as_deref() != Some(common) {
@@ -72,12 +72,12 @@ fn link(above: &Enclosing, git: &Path) -> io::Result<()> {
     copy_index(above, &git.join("index"))
 }
 
-fn copy_index(above: &Enclosing, to: &Path) -> io::Result<()> {
+fn copy_index(above: &EnclosingRepository, to: &Path) -> io::Result<()> {
     mirror_file(&above.own.join("index"), to, |index| {
         let hash = if has_long_hashes(&above.common) { 32 } else { 20 };
         let inside = [above.inside.as_os_str().as_bytes(), b"/"].concat();
         // An index that cannot be read is git's to complain of.
-        let _ = vouch_for_others(index, hash, &inside);
+        let _ = mark_others_unchanged(index, hash, &inside);
     })
 }
 
@@ -104,7 +104,7 @@ fn mirror_file(from: &Path, to: &Path, edit: impl FnOnce(&mut [u8])) -> io::Resu
 
 /// Sets the assume-valid flag of each entry that is not under `inside`, so that git does not miss
 /// its file. The layout is that of gitformat-index(5), versions 2 to 4.
-fn vouch_for_others(index: &mut [u8], hash: usize, inside: &[u8]) -> Option<()> {
+fn mark_others_unchanged(index: &mut [u8], hash: usize, inside: &[u8]) -> Option<()> {
     const ASSUME_VALID: u8 = 0x80;
     const EXTENDED: u8 = 0x40;
     let number = |at: usize| Some(u32::from_be_bytes(index.get(at..at + 4)?.try_into().ok()?));

@@ -1,26 +1,25 @@
 //! A command's environment, and the configuration in its private home.
 
 use std::collections::BTreeMap;
-use std::sync::PoisonError;
 
 use super::Places;
+use crate::active_backend::ActiveBackend;
 use crate::host::{PNPM_STORE, locked_crates, locked_tarballs};
-use crate::plan::Seed;
-use crate::sandbox::Ready;
+use crate::plan::HomeFile;
 use crate::{Backend, Command};
 
 pub(super) fn environment(
-    ready: &Ready,
+    active: &ActiveBackend,
     command: &Command,
     places: &Places,
 ) -> BTreeMap<String, String> {
-    let host = ready.host();
+    let host = active.host();
     let mut env = host.env.clone();
     let mut set = |name: &str, value: &str| env.insert(name.into(), value.into());
     set("HOME", &places.home.to_string_lossy());
     set("CARGO_HOME", &places.cargo_home.to_string_lossy());
     set("TMPDIR", &places.temporary.to_string_lossy());
-    set("ESCROW_CONFINED", ready.backend.name());
+    set("ESCROW_CONFINED", active.backend.name());
     // Git's data is read-only, and nobody is there to answer a prompt.
     set("GIT_OPTIONAL_LOCKS", "0");
     set("GIT_TERMINAL_PROMPT", "0");
@@ -40,14 +39,14 @@ pub(super) fn environment(
     }
     // Yarn 1 stops at a global npmrc that it may not read, and the private home has its settings.
     // Other tools heed this variable too, so it is set only where it is needed.
-    if ready.backend == Backend::Mirror
+    if active.backend == Backend::Mirror
         && host.credentials.iter().any(|file| file.ends_with("etc/npmrc"))
         && (command.argv.iter().any(|word| word.contains("yarn"))
             || places.root.join("yarn.lock").exists())
     {
         set("PREFIX", &places.home.to_string_lossy());
     }
-    if ready.backend != Backend::Overlay {
+    if active.backend != Backend::Overlay {
         // Java takes the home from the user database, and has /tmp built in.
         let (home, temporary) = (places.home.display(), places.temporary.display());
         set(
@@ -58,14 +57,14 @@ pub(super) fn environment(
             set("MAVEN_OPTS", &format!("-Dmaven.repo.local.tail={}", cache.display()));
         }
     }
-    if ready.backend != Backend::Overlay
+    if active.backend != Backend::Overlay
         && let Some((_, modules)) = host.caches.iter().find(|(place, _)| *place == "go/pkg/mod")
     {
         let then =
             host.env.get("GOPROXY").map_or("https://proxy.golang.org,direct", String::as_str);
         set("GOPROXY", &format!("file://{}/cache/download,{then}", modules.display()));
     }
-    if let Some(config) = cargo_config_above(ready, places) {
+    if let Some(config) = cargo_config_above(active, places) {
         // These lead outside the sandbox, and only a variable outranks that file.
         let target = places.root.join("target").display().to_string();
         let overrides = [
@@ -82,70 +81,74 @@ pub(super) fn environment(
     env
 }
 
-pub(super) fn seeds(ready: &Ready, places: &Places) -> Vec<Seed> {
-    let host = ready.host();
-    let text = |place: &str, text: String| Seed::Text { at: places.in_home(place), text };
-    let mut seeds: Vec<Seed> = host
+pub(super) fn home_files(active: &ActiveBackend, places: &Places) -> Vec<HomeFile> {
+    let host = active.host();
+    let text = |place: &str, text: String| HomeFile::Text { at: places.in_home(place), text };
+    let mut home_files: Vec<HomeFile> = host
         .registries
         .configs
         .iter()
         .map(|(place, content)| text(place, content.clone()))
         .collect();
     // Left alone, pnpm sees that the home is on another mount and puts its store in the project.
-    let store = match ready.backend {
+    let store = match active.backend {
         Backend::Overlay if places.home == host.home => host.pnpm_store.clone(),
         _ => places.in_home(PNPM_STORE),
     };
     // So that a link to the store leads somewhere.
-    seeds.push(text(&format!("{PNPM_STORE}/.keep"), "\n".into()));
-    seeds.push(text(".config/pnpm/rc", format!("store-dir={}\n", store.display())));
-    seeds.push(text(
+    home_files.push(text(&format!("{PNPM_STORE}/.keep"), "\n".into()));
+    home_files.push(text(".config/pnpm/rc", format!("store-dir={}\n", store.display())));
+    home_files.push(text(
         ".config/pnpm/config.yaml",
         format!("storeDir: {:?}\n", store.display().to_string()),
     ));
-    if ready.backend != Backend::Overlay {
-        seeds.extend(from_caches(ready, places));
+    if active.backend != Backend::Overlay {
+        home_files.extend(from_caches(active, places));
     }
     // Cargo joins the lists of all the files that it finds, so it must not find one twice.
-    if cargo_config_above(ready, places).is_some() {
-        seeds.retain(
-            |seed| !matches!(seed, Seed::Text { at, .. } if at.starts_with(&places.cargo_home)),
+    if cargo_config_above(active, places).is_some() {
+        home_files.retain(
+            |file| !matches!(file, HomeFile::Text { at, .. } if at.starts_with(&places.cargo_home)),
         );
-        seeds.push(text(".cargo/config.toml", String::new()));
+        home_files.push(text(".cargo/config.toml", String::new()));
     }
-    seeds
+    home_files
 }
 
 /// Where no layer can be mounted over the user's caches, what the lock files name is taken from them.
-fn from_caches(ready: &Ready, places: &Places) -> Vec<Seed> {
-    let host = ready.host();
-    let locks = ["Cargo.lock", "package-lock.json"].map(|name| ready.config.project.join(name));
+fn from_caches(active: &ActiveBackend, places: &Places) -> Vec<HomeFile> {
+    let host = active.host();
+    let locks = ["Cargo.lock", "package-lock.json"].map(|name| active.config.project.join(name));
     let changed =
         locks.each_ref().map(|lock| lock.metadata().and_then(|meta| meta.modified()).ok());
-    let mut seeded = ready.seeded_locks.lock().unwrap_or_else(PoisonError::into_inner);
-    if std::mem::replace(&mut *seeded, changed) == changed {
+    let mut seen = active.lock_file_times.lock();
+    if std::mem::replace(&mut *seen, changed) == changed {
         return Vec::new();
     }
     let [cargo_lock, npm_lock] = locks;
     // Cargo rewrites its index in place, and npm never changes a file.
-    let copy =
-        |file| Seed::Copy { at: places.cargo_home.join(&file), from: host.cargo_home.join(&file) };
-    let mut seeds: Vec<Seed> =
+    let copy = |file| HomeFile::Copy {
+        at: places.cargo_home.join(&file),
+        from: host.cargo_home.join(&file),
+    };
+    let mut home_files: Vec<HomeFile> =
         locked_crates(&cargo_lock, &host.cargo_home).into_iter().map(copy).collect();
     // The real project is hidden from a mirror, so a link into it could not be read.
-    let mut caches = host.caches.iter().filter(|it| !it.1.starts_with(&ready.config.project));
+    let mut caches = host.caches.iter().filter(|it| !it.1.starts_with(&active.config.project));
     if let Some((place, cache)) = caches.find(|(place, _)| *place == ".npm/_cacache") {
-        let link =
-            |file| Seed::Link { at: places.in_home(place).join(&file), to: cache.join(&file) };
-        seeds.extend(locked_tarballs(&npm_lock).into_iter().map(link));
+        let link = |file| HomeFile::Symlink {
+            at: places.in_home(place).join(&file),
+            to: cache.join(&file),
+        };
+        home_files.extend(locked_tarballs(&npm_lock).into_iter().map(link));
     }
-    seeds
+    home_files
 }
 
 /// The user's own cargo configuration, if cargo will find it above the workspace.
-fn cargo_config_above(ready: &Ready, places: &Places) -> Option<toml::Table> {
-    let above = ready.backend != Backend::Overlay && places.root.starts_with(&ready.host().home);
-    above.then(|| ready.host().plain_cargo_config())?.map(|(_, table)| table)
+fn cargo_config_above(active: &ActiveBackend, places: &Places) -> Option<toml::Table> {
+    let above = active.backend != Backend::Overlay && places.root.starts_with(&active.host().home);
+    above.then(|| active.host().plain_cargo_config())?.map(|(_, table)| table)
 }
 
 impl Places {

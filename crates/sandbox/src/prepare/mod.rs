@@ -9,11 +9,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::active_backend::ActiveBackend;
 use crate::hints::Hints;
 use crate::host::{Host, PNPM_STORE, real};
 use crate::linux::OwnListeners;
-use crate::plan::{Confinement, Groundwork, Plan};
-use crate::sandbox::Ready;
+use crate::plan::{BaseMounts, Confinement, Plan};
 use crate::scratch::make_private;
 use crate::translate::{Translator, replace_path};
 use crate::{Backend, Command, Config, Error, ProjectView};
@@ -39,13 +39,13 @@ struct Places {
     root: PathBuf,
 }
 
-pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Error> {
+pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prepared, Error> {
     check(command)?;
-    let (config, host) = (&ready.config, ready.host());
-    let mounted = ready.backend == Backend::Overlay;
-    let private_home = ready.private_home();
+    let (config, host) = (&active.config, active.host());
+    let mounted = active.backend == Backend::Overlay;
+    let private_home = active.private_home();
     let private_temporary =
-        if mounted { ready.scratch.path().join("tmp") } else { ready.scratch.path().to_owned() };
+        if mounted { active.scratch.path().join("tmp") } else { active.scratch.path().to_owned() };
     make_private(&private_home)?;
     make_private(&private_temporary)?;
     let (home, cargo_home, temporary) = match mounted {
@@ -59,16 +59,16 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         ProjectView::Overlay { upper, .. } if mounted => {
             (config.project.clone(), Some(upper.clone()))
         }
-        ProjectView::Overlay { .. } => return Err(Error::NeedsMirror(ready.backend)),
+        ProjectView::Overlay { .. } => return Err(Error::NeedsMirror(active.backend)),
         ProjectView::Mirror { path } => (real(path), Some(path.clone())),
         ProjectView::None => (home.clone(), None),
     };
     let places = Places { home, cargo_home, temporary, root };
-    let view = View::new(ready, command, &places)?;
+    let view = View::new(active, command, &places)?;
     if !mounted && matches!(command.view, ProjectView::Mirror { .. }) {
         place_neighbours(&places.root, &config.project, &view.neighbours());
     }
-    let routes = Routes::new(ready, &command.network)?;
+    let routes = Routes::new(active, &command.network)?;
 
     let mirrored = matches!(command.view, ProjectView::Mirror { .. });
     // A path that is not UTF-8 can be named only as it is displayed.
@@ -78,21 +78,21 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         _ => replace_path(text, &project, &places.root),
     };
     let cwd = places.root.join(inward(&command.cwd.clone().unwrap_or_default().to_string_lossy()));
-    let mut env = home::environment(ready, command, &places);
+    let mut env = home::environment(active, command, &places);
     env.extend(routes.environment());
     env.extend(command.env.iter().cloned());
     let env = env.into_iter().map(|(name, value)| (name, inward(&value))).collect();
 
-    let mut groundwork = None;
-    let confinement = match ready.backend {
+    let mut base_mounts = None;
+    let confinement = match active.backend {
         Backend::Overlay => {
             let mounts = view.mounts(&private_home, &private_temporary, routes.hosts_file());
             let (early, late) = view::split(mounts);
-            groundwork =
-                Some(Groundwork { staging: ready.scratch.path().join("root"), mounts: early });
+            base_mounts =
+                Some(BaseMounts { staging: active.scratch.path().join("root"), mounts: early });
             Confinement::Namespaces {
                 mounts: late,
-                spent: ready.scratch.path().join(format!("spent-{}", ready.next_number())),
+                old_work: active.scratch.path().join(format!("old-work-{}", active.next_number())),
                 listen: routes.inside.iter().map(|(address, _)| *address).collect(),
             }
         }
@@ -100,9 +100,9 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         Backend::External => Confinement::None,
     };
     let plan = Plan {
-        groundwork,
+        base_mounts,
         argv: command.argv.iter().map(|argument| inward(argument)).collect(),
-        seeds: home::seeds(ready, &places),
+        home_files: home::home_files(active, &places),
         timeout: command.timeout,
         limits: Some(command.limits),
         measured: changes
@@ -117,7 +117,7 @@ pub(crate) fn confined(ready: &Ready, command: &Command) -> Result<Prepared, Err
         hints: Some(view.hints(&plan, command)),
         translator: mirrored.then(|| Translator::new(&places.root, &config.project)),
         writable: view.writable(),
-        listeners: Arc::clone(&ready.listeners),
+        listeners: Arc::clone(&active.listeners),
         routes: Some(routes),
         plan,
     })

@@ -4,9 +4,9 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
+use crate::active_backend::ActiveBackend;
 use crate::error::Step;
 use crate::net::{Egress, Service};
-use crate::sandbox::Ready;
 use crate::scratch::random_hex;
 use crate::{Backend, HostRule, Network};
 
@@ -22,8 +22,8 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub(super) fn new(ready: &Ready, network: &Network) -> io::Result<Self> {
-        let registries = &ready.host().registries;
+    pub(super) fn new(active: &ActiveBackend, network: &Network) -> io::Result<Self> {
+        let registries = &active.host().registries;
         let egress = Arc::new(Egress {
             hosts: network.hosts.clone(),
             registries: if network.packages { registries.hosts.clone() } else { Vec::new() },
@@ -31,9 +31,9 @@ impl Routes {
             password: random_hex::<12>()?,
             log: Default::default(),
             looked_up: Default::default(),
-            closed: ready.closed.token().clone(),
+            closed: active.closed.token().clone(),
         });
-        if ready.backend != Backend::Overlay {
+        if active.backend != Backend::Overlay {
             let mut outside = Vec::new();
             let mut listen = |service| -> io::Result<u16> {
                 let listener =
@@ -45,12 +45,12 @@ impl Routes {
             };
             let proxy_port = listen(Service::Proxy)?;
             let has_names =
-                ready.backend == Backend::Mirror && egress.rules().any(HostRule::is_name);
+                active.backend == Backend::Mirror && egress.rules().any(HostRule::is_name);
             let names_port = has_names.then(|| listen(Service::Names)).transpose()?;
             return Ok(Self { egress, proxy_port, names_port, inside: Vec::new(), outside });
         }
         // Above the ports that the kernel hands out.
-        let proxy_port = 61000 + (ready.next_number() % 4500) as u16;
+        let proxy_port = 61000 + (active.next_number() % 4500) as u16;
         let mut inside = vec![((Ipv4Addr::LOCALHOST, proxy_port).into(), Service::Proxy)];
         for rule in egress.rules() {
             // Every port cannot be listened on, so a name granted whole gets those of the web.
@@ -58,7 +58,7 @@ impl Routes {
             let ports = rule.port().map_or(web, |port| vec![port]);
             for (ip, port) in ports
                 .into_iter()
-                .flat_map(|port| stand_ins(rule).into_iter().map(move |ip| (ip, port)))
+                .flat_map(|port| forward_addresses(rule).into_iter().map(move |ip| (ip, port)))
             {
                 let address = SocketAddr::new(ip, port);
                 if inside.iter().all(|(taken, _)| *taken != address) {
@@ -109,7 +109,7 @@ impl Routes {
 }
 
 /// The addresses on the private loopback at which plain TCP to this rule's host is taken.
-fn stand_ins(rule: &HostRule) -> Vec<IpAddr> {
+fn forward_addresses(rule: &HostRule) -> Vec<IpAddr> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     match rule.host().parse() {
         _ if rule.is_localhost() => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::Places;
 use super::checkout::Checkout;
+use crate::active_backend::ActiveBackend;
 use crate::hints::Hints;
 use crate::host::{config_without_credentials, enclosing, git_folders, passwd_with_user};
-use crate::plan::{Confinement, Layers, Mount, Plan, Source};
-use crate::sandbox::Ready;
+use crate::plan::{Confinement, Layers, Mount, MountSource, Plan};
 use crate::{Backend, Command, Error, ProjectView};
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 pub(super) struct View<'a> {
-    ready: &'a Ready,
+    active: &'a ActiveBackend,
     view: &'a ProjectView,
     places: &'a Places,
     git: Vec<PathBuf>,
@@ -34,11 +34,11 @@ fn within(path: &Path, roots: &[PathBuf]) -> bool {
 
 impl<'a> View<'a> {
     pub(super) fn new(
-        ready: &'a Ready,
+        active: &'a ActiveBackend,
         command: &'a Command,
         places: &'a Places,
     ) -> Result<Self, Error> {
-        let (config, host) = (&ready.config, ready.host());
+        let (config, host) = (&active.config, active.host());
         let has_project = !matches!(command.view, ProjectView::None);
         let mut aliases = Vec::new();
         let mut granted = |paths: &[PathBuf]| -> Result<Vec<PathBuf>, Error> {
@@ -86,7 +86,7 @@ impl<'a> View<'a> {
         hidden.sort();
         let mut git = if has_project { git_folders(&config.project) } else { Vec::new() };
         // Nothing would keep a commit from reaching the real repository on `external`.
-        let above = (has_project && git.is_empty() && ready.backend != Backend::External)
+        let above = (has_project && git.is_empty() && active.backend != Backend::External)
             .then(|| enclosing(&config.project, &host.home))
             .flatten()
             .filter(|above| !within(&above.common, &hidden));
@@ -96,13 +96,13 @@ impl<'a> View<'a> {
                 ProjectView::Mirror { .. } => Checkout::around_mirror(&above, &places.root),
                 // The real one shows.
                 _ if within(&above.top, &read) => None,
-                _ => Checkout::in_place(&above, &ready.scratch.path().join("checkout")),
+                _ => Checkout::in_place(&above, &active.scratch.path().join("checkout")),
             };
             git.push(above.common);
         }
         let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
         Ok(Self {
-            ready,
+            active,
             view: &command.view,
             places,
             git,
@@ -118,7 +118,7 @@ impl<'a> View<'a> {
     /// Links that put the project's granted neighbours beside a mirror too, where a dependency on
     /// `../library` looks for them. A link opens nothing by itself.
     pub(super) fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
-        let project = &self.ready.config.project;
+        let project = &self.active.config.project;
         let Some(parent) =
             project.parent().filter(|_| matches!(self.view, ProjectView::Mirror { .. }))
         else {
@@ -139,9 +139,9 @@ impl<'a> View<'a> {
     }
 
     pub(super) fn hints(&self, plan: &Plan, command: &Command) -> Hints {
-        let config = &self.ready.config;
+        let config = &self.active.config;
         Hints {
-            backend: self.ready.backend,
+            backend: self.active.backend,
             visible: self
                 .read
                 .iter()
@@ -158,45 +158,51 @@ impl<'a> View<'a> {
                 .cloned()
                 .collect(),
             granted: command.network.hosts.clone(),
-            registries: self.ready.host().registries.hosts.clone(),
+            registries: self.active.host().registries.hosts.clone(),
             project: config.project.clone(),
             root: self.places.root.clone(),
-            homes: (self.places.home.clone(), self.ready.host().home.clone()),
+            homes: (self.places.home.clone(), self.active.host().home.clone()),
         }
     }
 
     pub(super) fn mounts(&self, home: &Path, temporary: &Path, hosts_file: String) -> Vec<Mount> {
-        let host = self.ready.host();
+        let host = self.active.host();
         let mut tree = Tree(Vec::new());
         // Of two mounts at one path, the later lies on top.
-        tree.add(&self.places.home, Source::Private(home.into()));
+        tree.add(&self.places.home, MountSource::Private(home.into()));
         if self.places.cargo_home != self.places.home.join(".cargo") {
-            tree.add(&self.places.cargo_home, Source::Private(home.with_file_name("cargo-home")));
+            tree.add(
+                &self.places.cargo_home,
+                MountSource::Private(home.with_file_name("cargo-home")),
+            );
         }
-        tree.add(&self.places.temporary, Source::Private(temporary.into()));
-        self.read.iter().for_each(|path| tree.add(path, Source::Read));
-        self.write.iter().for_each(|path| tree.add(path, Source::Write));
-        tree.add("/proc", Source::Proc);
-        tree.add("/etc/hosts", Source::Text(hosts_file));
+        tree.add(&self.places.temporary, MountSource::Private(temporary.into()));
+        self.read.iter().for_each(|path| tree.add(path, MountSource::Read));
+        self.write.iter().for_each(|path| tree.add(path, MountSource::Write));
+        tree.add("/proc", MountSource::Proc);
+        tree.add("/etc/hosts", MountSource::Text(hosts_file));
         // A link, as on NixOS, cannot be covered.
         if !Path::new("/etc/passwd").is_symlink()
             && let Some(text) =
-                passwd_with_user(self.ready.config.env.get("USER"), &self.places.home)
+                passwd_with_user(self.active.config.env.get("USER"), &self.places.home)
         {
-            tree.add("/etc/passwd", Source::Text(text));
+            tree.add("/etc/passwd", MountSource::Text(text));
         }
         tree.add_devices();
-        let number = self.ready.next_number();
+        let number = self.active.next_number();
         for (place, cache) in &host.caches {
             let name = place.trim_start_matches('.').replace('/', "-");
-            let upper = self.ready.config.state.join("caches").join(&name);
-            let work = self.ready.scratch.path().join(format!("{name}-{number}"));
+            let upper = self.active.config.state.join("caches").join(&name);
+            let work = self.active.scratch.path().join(format!("{name}-{number}"));
             let at = self.places.in_home(place);
-            if !at.starts_with(&self.ready.config.project) && !within(cache, &self.hidden) {
-                tree.add(at, Source::Cache(Layers { lowers: vec![cache.clone()], upper, work }));
+            if !at.starts_with(&self.active.config.project) && !within(cache, &self.hidden) {
+                tree.add(
+                    at,
+                    MountSource::Cache(Layers { lowers: vec![cache.clone()], upper, work }),
+                );
             }
         }
-        self.add_workspace(&mut tree);
+        self.add_project(&mut tree);
         let sockets = self.host_sockets();
         for path in self.hidden.iter().chain(&sockets) {
             // An overlay has inodes of its own, which no socket answers to.
@@ -206,19 +212,23 @@ impl<'a> View<'a> {
             if tree.shows_host_at(path) && path.exists() && !staged {
                 tree.add(
                     path,
-                    if path.is_dir() { Source::Empty } else { Source::Text(String::new()) },
+                    if path.is_dir() {
+                        MountSource::Empty
+                    } else {
+                        MountSource::Text(String::new())
+                    },
                 );
             }
         }
         for (link, target) in host.links.iter().chain(&self.aliases).chain(&self.neighbours()) {
             if !tree.shows_host_at(link) {
-                tree.add(link, Source::Link(target.clone()));
+                tree.add(link, MountSource::Symlink(target.clone()));
             }
         }
         tree.0.sort_by(|a, b| a.at.cmp(&b.at));
         // Nothing can be placed beneath a link; its target has it already.
         tree.0.dedup_by(|inner, outer| {
-            matches!(outer.source, Source::Link(_)) && inner.at.starts_with(&outer.at)
+            matches!(outer.source, MountSource::Symlink(_)) && inner.at.starts_with(&outer.at)
         });
         tree.0
     }
@@ -237,38 +247,38 @@ impl<'a> View<'a> {
         sockets
     }
 
-    fn add_workspace(&self, tree: &mut Tree) {
+    fn add_project(&self, tree: &mut Tree) {
         let root = &self.places.root;
         match self.view {
             ProjectView::Overlay { lowers, upper, work } => {
                 let lowers = lowers.iter().chain([root]).cloned().collect();
                 tree.add(
                     root,
-                    Source::Stage(Layers { lowers, upper: upper.clone(), work: work.clone() }),
+                    MountSource::Stage(Layers { lowers, upper: upper.clone(), work: work.clone() }),
                 );
             }
-            ProjectView::Mirror { path } => tree.add(root, Source::Private(path.clone())),
+            ProjectView::Mirror { path } => tree.add(root, MountSource::Private(path.clone())),
             ProjectView::None => return,
         }
         let dot_git = root.join(".git");
         if dot_git.symlink_metadata().is_ok_and(|meta| !meta.is_symlink())
             && !self.git.contains(&dot_git)
         {
-            tree.add(dot_git, Source::Read);
+            tree.add(dot_git, MountSource::Read);
         }
         for folder in &self.git {
-            tree.add(folder, Source::Read);
+            tree.add(folder, MountSource::Read);
             if let Some(clean) = config_without_credentials(&folder.join("config")) {
-                tree.add(folder.join("config"), Source::Text(clean));
+                tree.add(folder.join("config"), MountSource::Text(clean));
             }
         }
         for (at, from) in self.checkout.iter().flat_map(|checkout| &checkout.shown) {
-            tree.add(at, Source::Shown(from.clone()));
+            tree.add(at, MountSource::Shown(from.clone()));
         }
     }
 
     pub(super) fn landlock(&self) -> Confinement {
-        let host = self.ready.host();
+        let host = self.active.host();
         let mut read: Vec<PathBuf> =
             ["/proc", "/etc/hosts", "/etc/host.conf"].map(PathBuf::from).into();
         let caches =
@@ -303,9 +313,12 @@ pub(super) fn split(mounts: Vec<Mount>) -> (Vec<Mount>, Vec<Mount>) {
     let (mut early, mut late) = (Vec::new(), Vec::<Mount>::new());
     for mount in mounts {
         let fresh = match mount.source {
-            Source::Stage(_) | Source::Cache(_) | Source::Text(_) | Source::Link(_) => true,
-            Source::Shown(_) => true,
-            Source::Empty => mount.at != Path::new("/dev"),
+            MountSource::Stage(_)
+            | MountSource::Cache(_)
+            | MountSource::Text(_)
+            | MountSource::Symlink(_) => true,
+            MountSource::Shown(_) => true,
+            MountSource::Empty => mount.at != Path::new("/dev"),
             _ => late.iter().any(|outer| mount.at.starts_with(&outer.at)),
         };
         if fresh { late.push(mount) } else { early.push(mount) }
@@ -316,18 +329,24 @@ pub(super) fn split(mounts: Vec<Mount>) -> (Vec<Mount>, Vec<Mount>) {
 struct Tree(Vec<Mount>);
 
 impl Tree {
-    fn add(&mut self, at: impl Into<PathBuf>, source: Source) {
+    fn add(&mut self, at: impl Into<PathBuf>, source: MountSource) {
         self.0.push(Mount { at: at.into(), source });
     }
 
     fn add_devices(&mut self) {
-        self.add("/dev", Source::Empty);
-        DEVICES.iter().chain(&["/dev/tty"]).for_each(|device| self.add(device, Source::Device));
-        self.add("/dev/shm", Source::Memory);
-        self.add("/dev/pts", Source::Terminals);
-        self.add("/dev/ptmx", Source::Link("pts/ptmx".into()));
+        self.add("/dev", MountSource::Empty);
+        DEVICES
+            .iter()
+            .chain(&["/dev/tty"])
+            .for_each(|device| self.add(device, MountSource::Device));
+        self.add("/dev/shm", MountSource::Memory);
+        self.add("/dev/pts", MountSource::Terminals);
+        self.add("/dev/ptmx", MountSource::Symlink("pts/ptmx".into()));
         for (name, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
-            self.add(format!("/dev/{name}"), Source::Link(format!("/proc/self/fd{target}").into()));
+            self.add(
+                format!("/dev/{name}"),
+                MountSource::Symlink(format!("/proc/self/fd{target}").into()),
+            );
         }
     }
 
@@ -336,7 +355,7 @@ impl Tree {
         let holders = self.0.iter().filter(|mount| path.starts_with(&mount.at));
         let nearest = holders.max_by_key(|mount| mount.at.as_os_str().len());
         nearest.is_some_and(|mount| {
-            matches!(mount.source, Source::Read | Source::Write | Source::Stage(_))
+            matches!(mount.source, MountSource::Read | MountSource::Write | MountSource::Stage(_))
         })
     }
 }

@@ -1,14 +1,19 @@
 //! Puts a case in namespaces of its own, as root or as an ordinary user.
 
+use std::fs::Permissions;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::Command;
 
 use escrow_sandbox::Backend;
 use libtest_mimic::Failed;
+use tempfile::NamedTempFile;
 
 /// In every case's environment, as a provider's key is in Escrow's.
 pub(crate) const KEY: &str = "made-up-secret-key";
+/// This variable names the file that a case's mount namespace shows as `/etc/hosts`.
+pub(crate) const HOSTS_VARIABLE: &str = "ESCROW_TEST_HOSTS";
 const NOBODY: u32 = 65534;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +81,9 @@ impl Setting {
     pub(crate) fn enter(self, case: &str) {
         assert_eq!((std::process::id(), parent_id()), (1, 0), "not in a PID namespace of its own");
         bring_up_loopback();
+        let hosts = private_hosts_file();
         let mut command = Command::new("/proc/self/exe");
+        command.env(HOSTS_VARIABLE, hosts.path());
         match self.identity {
             Identity::User if rustix::process::geteuid().is_root() => {
                 command.uid(NOBODY).gid(NOBODY);
@@ -99,11 +106,21 @@ impl Setting {
             rustix::process::wait(rustix::process::WaitOptions::empty())
         {
             if pid.as_raw_pid().unsigned_abs() == case {
+                drop(hosts);
                 std::process::exit(status.exit_status().unwrap_or(1));
             }
         }
         panic!("lost the case's process");
     }
+}
+
+/// Covers `/etc/hosts` with a copy that the case can change, whichever user it runs as.
+fn private_hosts_file() -> NamedTempFile {
+    let hosts = NamedTempFile::new().unwrap();
+    std::fs::write(&hosts, std::fs::read("/etc/hosts").unwrap()).unwrap();
+    std::fs::set_permissions(&hosts, Permissions::from_mode(0o666)).unwrap();
+    rustix::mount::mount_bind(hosts.path(), "/etc/hosts").unwrap();
+    hosts
 }
 
 #[allow(unsafe_code)]

@@ -18,7 +18,7 @@ mod world;
 
 use std::pin::Pin;
 
-use isolation::{SETTINGS, Setting};
+use isolation::{Identity, SETTINGS, Setting};
 use libtest_mimic::{Arguments, Trial};
 use world::World;
 
@@ -72,17 +72,29 @@ fn run_case(setting: Setting, name: &str) {
 
 fn trials() -> Vec<Trial> {
     let isolated = isolation::available();
-    if !isolated {
-        eprintln!("skipping the sandbox's cases: `unshare` cannot make namespaces here");
-    }
     let mut trials = rules::trials();
     for (name, _) in all_cases() {
-        for &setting in SETTINGS {
+        let needs_root = name.ends_with(owners::NEEDS_ROOT);
+        let missing = if !isolated {
+            Some("`unshare` cannot make namespaces here")
+        } else if needs_root && !rustix::process::geteuid().is_root() {
+            Some("only root can give a folder to another group")
+        } else {
+            None
+        };
+        for &setting in SETTINGS.iter().filter(|it| !needs_root || it.identity == Identity::Root) {
             let name = name.clone();
-            let trial =
-                Trial::test(format!("{name}::{}", setting.name), move || setting.run(&name));
-            trials.push(trial.with_ignored_flag(!isolated));
+            let trial = Trial::test(format!("{name}::{}", setting.name), move || match missing {
+                Some(reason) => Err(reason.into()),
+                None => setting.run(&name),
+            });
+            trials.push(trial.with_ignored_flag(missing.is_some() && !all_are_required()));
         }
     }
     trials
+}
+
+/// CI sets this variable, so that a missing prerequisite fails its cases instead of ignoring them.
+fn all_are_required() -> bool {
+    std::env::var_os("ESCROW_TEST_REQUIRE_ALL").is_some_and(|value| value == "1")
 }

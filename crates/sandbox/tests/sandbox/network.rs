@@ -3,7 +3,7 @@
 use escrow_sandbox::{Command, Connection, ProjectView, Stdin};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::isolation::Identity;
+use crate::isolation::{HOSTS_VARIABLE, Identity};
 use crate::world::{World, python, running, serve, write};
 
 crate::cases![
@@ -78,33 +78,30 @@ async fn the_proxy_needs_its_password_and_a_proper_request(world: World) {
     assert!(requests.try_recv().is_err());
 }
 
-/// Gives the case's own mount namespace a hosts file. Only root can.
-pub(crate) fn name_loopback(world: &World, names: &str) -> bool {
-    let hosts = world.folder.join("hosts");
-    write(&hosts, format!("127.0.0.1 localhost {names}\n"));
-    let is_root = world.setting.identity != Identity::User;
-    is_root
-        && world.control(&format!("mount --bind {} /etc/hosts && echo done", hosts.display()))
-            == "done\n"
+/// Makes `names` resolve to loopback, in this case's mount namespace only.
+pub(crate) fn name_loopback(names: &str) {
+    let hosts = std::env::var(HOSTS_VARIABLE).unwrap();
+    let mut hosts = std::fs::File::options().write(true).truncate(true).open(hosts).unwrap();
+    std::io::Write::write_all(&mut hosts, format!("127.0.0.1 localhost {names}\n").as_bytes())
+        .unwrap();
 }
 
 async fn a_public_name_that_resolves_privately_is_refused(world: World) {
     let (port, requests) = serve("127.0.0.1");
-    if name_loopback(&world, "rebind.example.com db.internal") {
-        let fetch = format!("curl -s http://rebind.example.com:{port}");
-        let ran = world.granted(&["*.example.com"], &fetch).await;
-        assert!(ran.output.contains("not a public address") && ran.grants().is_empty(), "{ran:#?}");
-        assert_eq!(ran.exit.connections, [connection("rebind.example.com", port, false, 1)]);
-        assert!(requests.try_recv().is_err());
-        assert_eq!(world.control(&fetch), "served");
-        let direct = format!("curl -s --noproxy '*' http://db.internal:{port}");
-        let ran = world.granted(&[&format!("db.internal:{port}")], &direct).await;
-        assert_eq!(ran.exit.connections, [connection("db.internal", port, true, 1)]);
-        assert_eq!(ran.output, "served");
-        let direct = format!("curl -s --noproxy '*' http://rebind.example.com:{port}");
-        let ran = world.granted(&[&format!("rebind.example.com:{port}")], &direct).await;
-        assert_eq!(ran.output, "");
-    }
+    name_loopback("rebind.example.com db.internal");
+    let fetch = format!("curl -s http://rebind.example.com:{port}");
+    let ran = world.granted(&["*.example.com"], &fetch).await;
+    assert!(ran.output.contains("not a public address") && ran.grants().is_empty(), "{ran:#?}");
+    assert_eq!(ran.exit.connections, [connection("rebind.example.com", port, false, 1)]);
+    assert!(requests.try_recv().is_err());
+    assert_eq!(world.control(&fetch), "served");
+    let direct = format!("curl -s --noproxy '*' http://db.internal:{port}");
+    let ran = world.granted(&[&format!("db.internal:{port}")], &direct).await;
+    assert_eq!(ran.exit.connections, [connection("db.internal", port, true, 1)]);
+    assert_eq!(ran.output, "served");
+    let direct = format!("curl -s --noproxy '*' http://rebind.example.com:{port}");
+    let ran = world.granted(&[&format!("rebind.example.com:{port}")], &direct).await;
+    assert_eq!(ran.output, "");
 }
 
 async fn plain_tcp_is_forwarded(world: World) {

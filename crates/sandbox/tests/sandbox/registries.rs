@@ -8,12 +8,9 @@ crate::cases![packages_opens_the_users_registries_without_their_credentials];
 
 async fn packages_opens_the_users_registries_without_their_credentials(mut world: World) {
     // A mirror's name may be public and its address private.
-    let named = if name_loopback(&world, "mirror.example.com") {
-        "mirror.example.com"
-    } else {
-        "127.0.0.2"
-    };
-    let (mirror, _requests) = serve(if named == "127.0.0.2" { named } else { "127.0.0.1" });
+    let named = "mirror.example.com";
+    name_loopback(named);
+    let (mirror, _requests) = serve("127.0.0.1");
     let servers: Vec<_> = (0..8).map(|_| serve("127.0.0.1")).collect();
     let url = |index: usize| format!("http://user:{KEY}@127.0.0.1:{}/", servers[index].0);
     let (home, bundle) = (world.home.clone(), world.folder.join("bundle.pem"));

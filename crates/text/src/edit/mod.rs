@@ -10,7 +10,8 @@ pub use elision::refuse_elision;
 pub use error::EditError;
 pub use nearest::Nearest;
 
-use crate::document::{Document, Splicer, decode, is_binary};
+use crate::document::{Document, Splicer, decode};
+use crate::encoding::is_binary;
 use crate::lines::{LineEndings, line_number, lines, to_lf};
 use crate::redact::REDACTED;
 use find::{Found, Scope};
@@ -87,6 +88,7 @@ pub(crate) fn replace_found(
     let mut out = Splicer::new(document);
     let mut done = 0;
     for range in &found.ranges {
+        out.check_boundaries(range)?;
         out.keep(done..range.start);
         replacement.write(range.clone(), &mut out)?;
         done = range.end;

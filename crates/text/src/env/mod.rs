@@ -14,7 +14,7 @@ use ring::hmac;
 pub use edit::{set_variable, variables};
 pub use names::{is_env_file, is_private_key, is_private_key_file};
 
-use crate::document::{Document, Splicer, decode};
+use crate::document::{Splicer, decode_even_if_binary};
 use crate::encoding::{EncodeError, Encoding};
 use crate::lines::line_number;
 
@@ -94,7 +94,7 @@ pub enum UnmaskError {
 /// the value and `salt`, which must be random and kept from the model: with it, a weak value could
 /// be guessed.
 pub fn mask(bytes: &[u8], salt: &[u8]) -> Masked {
-    let document = read(bytes);
+    let document = decode_even_if_binary(bytes);
     let text = document.text();
     let key = hmac::Key::new(hmac::HMAC_SHA256, salt);
     let (mut out, mut secrets, mut done) = (Splicer::new(&document), Vec::new(), 0);
@@ -127,7 +127,7 @@ pub fn unmask<'a>(
     secrets: impl IntoIterator<Item = &'a Secret>,
 ) -> Result<Vec<u8>, UnmaskError> {
     let known: HashMap<_, _> = secrets.into_iter().map(|it| (it.placeholder(), it)).collect();
-    let document = read(staged);
+    let document = decode_even_if_binary(staged);
     let text = document.text();
     let (mut out, mut done) = (Splicer::new(&document), 0);
     for entry in parse::entries(text) {
@@ -175,11 +175,6 @@ pub fn contains_placeholder(bytes: &[u8]) -> bool {
     })
 }
 
-/// An env file that looks binary is still masked, byte by byte.
-fn read(bytes: &[u8]) -> Document<'_> {
-    decode(bytes).unwrap_or_else(|| Document::new(bytes, Encoding::Latin1))
-}
-
 fn is_digit(byte: &u8) -> bool {
     matches!(byte, b'0'..=b'9' | b'a'..=b'f')
 }
@@ -187,15 +182,14 @@ fn is_digit(byte: &u8) -> bool {
 fn placeholder(mut named: hmac::Context, value: &[u8]) -> String {
     named.update(value);
     let tag = named.sign();
-    let digits = tag.as_ref().iter().take(DIGITS / 2).map(|byte| format!("{byte:02x}"));
-    format!("{PLACEHOLDER_PREFIX}{}", digits.collect::<String>())
+    format!("{PLACEHOLDER_PREFIX}{}", hex::encode(&tag.as_ref()[..DIGITS / 2]))
 }
 
 fn encode_ascii(text: &str, encoding: Encoding) -> Vec<u8> {
     match encoding {
         Encoding::Utf16Le => text.bytes().flat_map(|byte| [byte, 0]).collect(),
         Encoding::Utf16Be => text.bytes().flat_map(|byte| [0, byte]).collect(),
-        Encoding::Utf8 | Encoding::Latin1 | Encoding::Unknown => text.into(),
+        Encoding::Utf8 | Encoding::Legacy(_) => text.into(),
     }
 }
 

@@ -56,7 +56,7 @@ pub fn apply(original: &[u8], chunks: &[Chunk]) -> Result<Vec<u8>, ApplyError> {
     }
     for index in 0..placed.len() {
         let next = placed.get(index + 1).map_or(file.lines.len(), |next| next.at);
-        placed[index].at = file.settle(&placed[index], next)?;
+        placed[index].at = file.disambiguate(&placed[index], next)?;
     }
     write(&document, &file.lines, &placed).map_err(|error| ApplyError::File(error.into()))
 }
@@ -174,7 +174,7 @@ impl<'a> File<'a> {
 
     /// Where `chunk` goes, given that the next one starts at `next`. Of several places, only a
     /// single exact one will do.
-    fn settle(&self, chunk: &Placed, next: usize) -> Result<usize, ApplyError> {
+    fn disambiguate(&self, chunk: &Placed, next: usize) -> Result<usize, ApplyError> {
         let end = self.lines.len().min(next + chunk.trailing_context());
         let later = (chunk.at + usize::from(!chunk.ids.is_empty()))..end;
         let has_context = !chunk.ids.is_empty() || !chunk.anchors.is_empty();
@@ -214,7 +214,7 @@ impl<'a> File<'a> {
 
 fn write(document: &Document, lines: &[Line], chunks: &[Placed]) -> Result<Vec<u8>, EncodeError> {
     let usual = LineEndings::of(document.text()).usual();
-    let mut out = Writer { out: Splicer::new(document), usual, owed: None, written: 0 };
+    let mut out = Writer { out: Splicer::new(document), usual, pending_ending: None, written: 0 };
     let mut done = 0;
     for chunk in chunks {
         let mut at = chunk.at;
@@ -240,7 +240,7 @@ fn write(document: &Document, lines: &[Line], chunks: &[Placed]) -> Result<Vec<u
 struct Writer<'a> {
     out: Splicer<'a>,
     usual: LineEnding,
-    owed: Option<LineEnding>,
+    pending_ending: Option<LineEnding>,
     written: usize,
 }
 
@@ -248,19 +248,19 @@ impl Writer<'_> {
     fn keep(&mut self, line: &Line) -> Result<(), EncodeError> {
         self.end_line()?;
         self.out.keep(line.start..line.content_end());
-        self.owed = Some(line.ending.unwrap_or(self.usual));
+        self.pending_ending = Some(line.ending.unwrap_or(self.usual));
         Ok(())
     }
 
     fn add(&mut self, text: &str, neighbour: Option<&Line>) -> Result<(), EncodeError> {
         self.end_line()?;
         let nearby = neighbour.and_then(|line| line.ending).filter(|&it| it != LineEnding::Cr);
-        self.owed = Some(nearby.unwrap_or(self.usual));
+        self.pending_ending = Some(nearby.unwrap_or(self.usual));
         self.out.insert(text, self.written)
     }
 
     fn end_line(&mut self) -> Result<(), EncodeError> {
         self.written += 1;
-        self.out.insert(self.owed.take().map_or("", LineEnding::as_str), self.written)
+        self.out.insert(self.pending_ending.take().map_or("", LineEnding::as_str), self.written)
     }
 }

@@ -140,8 +140,8 @@ impl RedactStream {
         self.buffer.push_str(chunk);
         let waiting = self.buffer.len() - self.released;
         // Rescanning a long candidate for every small chunk would take quadratic time.
-        let patience = if chunk.contains([' ', '\n']) { 8192 } else { 128 };
-        if self.held > patience && waiting < self.held * 2 {
+        let rescan_limit = if chunk.contains([' ', '\n']) { 8192 } else { 128 };
+        if self.held > rescan_limit && waiting < self.held * 2 {
             return String::new();
         }
         self.release(self.held > MAX_HELD)

@@ -71,13 +71,13 @@ pub(super) fn scan(text: &[u8], from: usize, ended: bool, findings: &mut Finding
             at += 1;
             continue;
         }
-        let mut reader = Reader { text: &text[at..], at: 0, starved: false };
+        let mut reader = Reader { text: &text[at..], at: 0, reached_end: false };
         let length = match byte {
             b'-' => reader.private_key(),
             b'e' => reader.web_token(),
             _ => reader.vendor_token(),
         };
-        if reader.starved && !ended {
+        if reader.reached_end && !ended {
             findings.undecided = at;
             return;
         }
@@ -88,7 +88,7 @@ pub(super) fn scan(text: &[u8], from: usize, ended: bool, findings: &mut Finding
 
 /// Whether `text` starts with a private key, header and key material both.
 pub(crate) fn starts_with_private_key(text: &[u8]) -> bool {
-    Reader { text, at: 0, starved: false }.private_key().is_some()
+    Reader { text, at: 0, reached_end: false }.private_key().is_some()
 }
 
 /// A word also starts after an escape such as `\n` or `%3D`.
@@ -101,7 +101,7 @@ fn starts_word(before: &[u8]) -> bool {
 struct Reader<'a> {
     text: &'a [u8],
     at: usize,
-    starved: bool,
+    reached_end: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -110,14 +110,14 @@ impl<'a> Reader<'a> {
         if rest.first().is_some_and(|byte| literal.as_bytes().first() != Some(byte)) {
             return None;
         }
-        self.starved |= rest.len() < literal.len() && literal.as_bytes().starts_with(rest);
+        self.reached_end |= rest.len() < literal.len() && literal.as_bytes().starts_with(rest);
         rest.starts_with(literal.as_bytes()).then(|| self.at += literal.len())
     }
 
     fn run(&mut self, class: fn(u8) -> bool, max: usize) -> &'a [u8] {
         let rest = &self.text[self.at..];
         let length = rest.iter().take(max).take_while(|&&byte| class(byte)).count();
-        self.starved |= length == rest.len();
+        self.reached_end |= length == rest.len();
         self.at += length;
         &rest[..length]
     }

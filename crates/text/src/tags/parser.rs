@@ -48,7 +48,7 @@ enum Place {
         body: String,
     },
     /// Inside a malformed tag: it is shown as text, and nothing in it acts.
-    Spoiled {
+    Malformed {
         name: String,
         depth: usize,
     },
@@ -129,11 +129,11 @@ impl Parser {
                 *holds_tag |= opened.is_some();
                 name.closing && name.text == *open
             }
-            Place::Spoiled { name: open, .. } => name.text == *open,
+            Place::Malformed { name: open, .. } => name.text == *open,
             Place::Body { name: open, kind: outer, .. } => {
                 let (same, outer) = (name.text == *open, *outer);
                 if let Some(inner) = opened {
-                    self.place = Place::Spoiled { name: mem::take(open), depth: 1 };
+                    self.place = Place::Malformed { name: mem::take(open), depth: 1 };
                     self.report(Problem::Nested { outer, inner });
                 }
                 same
@@ -153,12 +153,12 @@ impl Parser {
                 self.skip();
                 self.complete(kind, action, Some(&body));
             }
-            Place::Spoiled { name, depth } => {
+            Place::Malformed { name, depth } => {
                 let opens = !self.scanner.attributes().ends_with('/');
                 let depth = if closing { depth - 1 } else { depth + usize::from(opens) };
                 self.release();
                 if depth > 0 {
-                    self.place = Place::Spoiled { name, depth };
+                    self.place = Place::Malformed { name, depth };
                 }
             }
         }
@@ -198,7 +198,7 @@ impl Parser {
         self.report(problem);
         self.release();
         if has_body {
-            self.place = Place::Spoiled { name: name.text, depth: 1 };
+            self.place = Place::Malformed { name: name.text, depth: 1 };
         }
     }
 
@@ -225,7 +225,7 @@ impl Parser {
             let name = self.scanner.name.text.clone();
             self.saw_tag = true;
             self.report(Problem::Unclosed { name: name.clone() });
-            self.place = Place::Spoiled { name, depth: 1 };
+            self.place = Place::Malformed { name, depth: 1 };
         }
         self.release();
     }
@@ -266,10 +266,10 @@ impl Parser {
         }
         let events = &mut self.parsed.events;
         match (&self.place, events.last_mut()) {
-            (Place::Text | Place::Spoiled { .. }, Some(Event::Text(last)))
+            (Place::Text | Place::Malformed { .. }, Some(Event::Text(last)))
             | (Place::Reasoning { .. }, Some(Event::Reasoning(last)))
             | (Place::Body { .. }, Some(Event::Body(last))) => last.push_str(text),
-            (Place::Text | Place::Spoiled { .. }, _) => events.push(Event::Text(text.into())),
+            (Place::Text | Place::Malformed { .. }, _) => events.push(Event::Text(text.into())),
             (Place::Reasoning { .. }, _) => events.push(Event::Reasoning(text.into())),
             (Place::Body { .. }, _) => events.push(Event::Body(text.into())),
         }

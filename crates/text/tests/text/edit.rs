@@ -31,9 +31,9 @@ fn unchanged_lines_of_a_mixed_file_keep_their_endings() {
 
 #[test]
 fn stray_bytes_on_the_edited_line_survive() {
-    let original = b"\xC3\xA9\xC3\xA9 \xFF x = 1 \xFE\n";
+    let original = b"\xEF\xBB\xBF\xC3\xA9 \xFF x = 1 \xFE\n";
     let result = edit(original, "x = 1", "x = 2", false).unwrap();
-    assert_eq!(result.bytes, b"\xC3\xA9\xC3\xA9 \xFF x = 2 \xFE\n");
+    assert_eq!(result.bytes, b"\xEF\xBB\xBF\xC3\xA9 \xFF x = 2 \xFE\n");
     assert!(matches!(edit(original, "\u{FFFD} x", "\u{FFFD} y", false), Err(EditError::Encode(_))));
 }
 

@@ -36,7 +36,7 @@ pub(crate) const SAVES: [(&str, Save); 9] = [
     ("CR", |text| text.replace('\n', "\r").into()),
     ("BOM", |text| format!("\u{FEFF}{text}").into()),
     ("UTF-16 LE, CRLF", |text| utf16le(&format!("\u{FEFF}{}", text.replace('\n', "\r\n")))),
-    ("UTF-16 LE, no BOM", utf16le),
+    ("UTF-16 LE", |text| utf16le(&format!("\u{FEFF}{text}"))),
     ("UTF-16 BE", |text| {
         format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect()
     }),

@@ -5,7 +5,7 @@ use libc::c_long;
 use rustix::io::Errno;
 
 use super::{Answer, Broker, Call};
-use crate::linux::tree::Process;
+use crate::linux::tree::ProcessInfo;
 
 /// Each takes its target first, where 0 is the caller itself or an error.
 #[rustfmt::skip]
@@ -25,16 +25,18 @@ pub(super) fn check(broker: &Broker, call: &Call) -> Result<Answer, Errno> {
         -1 => false,
         // A group lies within one session, and the command's sessions hold only its own processes.
         ..0 => {
-            let member = Process::all().find(|process| Some(process.group) == target.checked_neg());
+            let member =
+                ProcessInfo::all().find(|process| Some(process.group) == target.checked_neg());
             descends(member.ok_or(Errno::SRCH)?, broker.root)
         }
-        _ => descends(Process::read(target).ok_or(Errno::SRCH)?, broker.root),
+        _ => descends(ProcessInfo::read(target).ok_or(Errno::SRCH)?, broker.root),
     };
     if allowed { Ok(Answer::Proceed) } else { Err(Errno::PERM) }
 }
 
-fn descends(process: Process, root: i32) -> bool {
+fn descends(process: ProcessInfo, root: i32) -> bool {
     let mut ancestry =
-        std::iter::successors(Some(process), |process| Process::read(process.parent)).take(1 << 16);
+        std::iter::successors(Some(process), |process| ProcessInfo::read(process.parent))
+            .take(1 << 16);
     ancestry.any(|process| process.parent == root)
 }

@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, sockopt};
@@ -101,7 +101,7 @@ fn target(broker: &Broker, call: &Call) -> Result<Target, Errno> {
         return Ok(Target::Ip(wanted));
     }
     let listeners = if ip.is_loopback() { listeners_on(port) } else { Vec::new() };
-    let own = broker.listeners.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let own = broker.listeners.0.lock();
     let is_own = |ip: IpAddr| {
         let mut there = listeners.iter().filter(|(address, _)| *address == ip).peekable();
         there.peek().is_some() && there.all(|(_, inode)| own.contains(inode))
@@ -169,12 +169,7 @@ pub(super) fn listen(broker: &Broker, call: &Call) -> Result<Answer, Errno> {
     if !is_private()? {
         return Err(Errno::ACCESS);
     }
-    broker
-        .listeners
-        .0
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .insert(rustix::fs::fstat(&socket)?.st_ino);
+    broker.listeners.0.lock().insert(rustix::fs::fstat(&socket)?.st_ino);
     rustix::net::listen(&socket, call.args[1] as i32)?;
     // A socket loses its address when a connection attempt ends, which may have just happened.
     if is_private() != Ok(true) {

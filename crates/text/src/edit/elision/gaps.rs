@@ -31,7 +31,7 @@ pub(super) fn gaps(old: &[Row], new: &[Row]) -> Vec<Gap> {
         let fresh: Vec<usize> = after.clone().filter(|&at| !in_old.take(&new[at])).collect();
         let code: Vec<&Row> =
             fresh.iter().map(|&at| &new[at]).filter(|row| row.kind == Kind::Code).collect();
-        let kept = retouched(&gone, &code);
+        let kept = lightly_changed(&gone, &code);
         let mut remarks: Vec<Range<usize>> = Vec::new();
         for at in fresh.into_iter().filter(|&at| new[at].has_remark()) {
             let joins = |run: &&mut Range<usize>| {
@@ -69,7 +69,7 @@ impl<'a> Tally<'a> {
 }
 
 /// How many lines at the two ends of a gap were only changed a little.
-fn retouched(gone: &[&Row], code: &[&Row]) -> usize {
+fn lightly_changed(gone: &[&Row], code: &[&Row]) -> usize {
     fn shared<T>(pairs: impl Iterator<Item = (T, T)>, same: impl Fn(&T, &T) -> bool) -> usize {
         pairs.take_while(|(a, b)| same(a, b)).count()
     }

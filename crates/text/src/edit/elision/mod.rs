@@ -47,12 +47,12 @@ pub fn refuse_elision(path: &str, before: &[u8], after: &[u8]) -> Result<(), Edi
             let little_else = gap.added * RATIO <= gap.lost;
             let alone = || little_else && stands_alone(gap, &new, remark);
             let elides = match Wording::of(rows.iter().map(|row| row.remark)) {
-                Wording::SaysSo => gap.lost > gap.added || gap.lost >= SOME || shrinks,
+                Wording::StatesOmission => gap.lost > gap.added || gap.lost >= SOME || shrinks,
                 _ if rows.iter().all(|row| row.kind == Kind::Code) => false,
-                Wording::Hints => {
+                Wording::HintsAtOmission => {
                     (gap.lost >= SOME && alone()) || (gap.lost >= VERY_MUCH && little_else)
                 }
-                Wording::Admits => false,
+                Wording::StatesDeletion => false,
                 Wording::Other if gap.lost >= 2 && !counted && alone() => {
                     // Several short bodies, each swapped for a remark, add up.
                     (counted, stood_for) = (true, stood_for + gap.lost);

@@ -5,7 +5,7 @@ const MAX_REMARK: usize = 160;
 
 /// Words that point at text which is not shown.
 const POINTERS: &str = "rest remainder remaining existing previous original other same everything";
-const VERDICTS: &str = "unchanged unmodified untouched omitted elided truncated snip snipped";
+const OMISSION_WORDS: &str = "unchanged unmodified untouched omitted elided truncated snip snipped";
 const CODE: &str = "code file content contents implementation function functions method methods \
     class classes component components module imports logic lines styles css html jsx markup tests \
     body script config configuration definitions routes handlers document sections everything";
@@ -13,7 +13,7 @@ const FILLER: &str = "the of your my this all else is are as it and here goes go
     stays stay keep kept left before above below no changes change continues exactly";
 const ENDINGS: [&str; 4] = ["the same", "as before", "as is", "as it was"];
 /// Parts of "unchanged", "omitted" and "the rest" in other languages.
-const ELSEWHERE: &str = "unverändert|restlich|wie zuvor|wie bisher|sin cambios|resto d|inchangé|\
+const FOREIGN_OMISSION_WORDS: &str = "unverändert|restlich|wie zuvor|wie bisher|sin cambios|resto d|inchangé|\
     reste d|invariat|inalterad|ongewijzigd|bez zmian|без изменений|остальн|不变|不變|其余|省略|\
     変更なし|残り|생략|나머지";
 /// Words that own up to a deletion.
@@ -25,11 +25,11 @@ const NOT_SHOWN: &str = "brevity space clarity readability short shorten concise
 
 pub(super) enum Wording {
     /// It says that code is left out.
-    SaysSo,
+    StatesOmission,
     /// It begins with dots, or has a word that often means so.
-    Hints,
+    HintsAtOmission,
     /// It says that the code is gone for good, which misleads nobody.
-    Admits,
+    StatesDeletion,
     Other,
 }
 
@@ -46,12 +46,12 @@ impl Wording {
         }
         let short = || sentences.iter().filter(|it| it.len() <= MAX_REMARK);
         let any = |list| sentences.iter().flat_map(|it| words(it)).any(|word| among(list, word));
-        if short().any(|it| says_so(it)) {
-            Self::SaysSo
+        if short().any(|it| states_omission(it)) {
+            Self::StatesOmission
         } else if short().any(|it| hints(it)) {
-            Self::Hints
-        } else if any(GONE) && !any(NOT_SHOWN) && !any(POINTERS) && !any(VERDICTS) {
-            Self::Admits
+            Self::HintsAtOmission
+        } else if any(GONE) && !any(NOT_SHOWN) && !any(POINTERS) && !any(OMISSION_WORDS) {
+            Self::StatesDeletion
         } else {
             Self::Other
         }
@@ -73,22 +73,24 @@ pub(super) fn starts_with_dots(text: &str) -> bool {
 
 fn hints(remark: &str) -> bool {
     let is_brief = words(remark).nth(6).is_none();
-    starts_with_dots(remark) || (is_brief && ELSEWHERE.split('|').any(|it| remark.contains(it)))
+    starts_with_dots(remark)
+        || (is_brief && FOREIGN_OMISSION_WORDS.split('|').any(|it| remark.contains(it)))
 }
 
-fn says_so(remark: &str) -> bool {
+fn states_omission(remark: &str) -> bool {
     let words: Vec<_> = words(remark).collect();
     let any = |list| words.iter().any(|word| among(list, word));
     let phrase = words.join(" ");
     let Some(last) = words.last() else { return false };
-    let concludes = among(VERDICTS, last) || ENDINGS.iter().any(|end| phrase.ends_with(end));
-    let stock = |word: &&str| [POINTERS, VERDICTS, CODE, FILLER].iter().any(|it| among(it, word));
+    let concludes = among(OMISSION_WORDS, last) || ENDINGS.iter().any(|end| phrase.ends_with(end));
+    let stock =
+        |word: &&str| [POINTERS, OMISSION_WORDS, CODE, FILLER].iter().any(|it| among(it, word));
     let opens = words.iter().take(2).any(|word| among(POINTERS, word));
     let names_rest = phrase.contains("rest of") || (any("existing remaining") && any("code"));
     let trails_off = remark.ends_with("...") && words.len() <= 4;
-    (starts_with_dots(remark) && (opens || concludes || any(VERDICTS)))
+    (starts_with_dots(remark) && (opens || concludes || any(OMISSION_WORDS)))
         || (words.iter().all(stock) && (concludes || names_rest || (opens && *last == "here")))
         || (opens && any(CODE) && (concludes || trails_off))
-        || (phrase.ends_with("for brevity") && (any(VERDICTS) || any(GONE)))
+        || (phrase.ends_with("for brevity") && (any(OMISSION_WORDS) || any(GONE)))
         || phrase.starts_with("keep existing code")
 }

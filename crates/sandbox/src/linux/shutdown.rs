@@ -3,39 +3,40 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::net::Shutdown;
 use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions};
 
 /// Longer than a launcher waits for an unconfined command to end by itself.
-const PATIENCE: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Started {
-    lines: Vec<Weak<OwnedFd>>,
+    sockets: Vec<Weak<OwnedFd>>,
     /// Descriptors, since the runtime may collect a child and its id may then be another's.
     children: Vec<OwnedFd>,
 }
 
-static STARTED: Mutex<Started> = Mutex::new(Started { lines: Vec::new(), children: Vec::new() });
+static STARTED: Mutex<Started> = Mutex::new(Started { sockets: Vec::new(), children: Vec::new() });
 
 fn started() -> MutexGuard<'static, Started> {
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
+    STARTED.lock()
 }
 
 /// Lets [`end_launchers`] hang up a launcher's socket. It keeps the socket open, so it is kept beside it.
-pub(super) struct Line {
+pub(super) struct RegisteredSocket {
     _socket: Arc<OwnedFd>,
 }
 
-impl Line {
+impl RegisteredSocket {
     pub(super) fn of(socket: &OwnedFd) -> io::Result<Self> {
         let socket = Arc::new(socket.try_clone()?);
-        let lines = &mut started().lines;
-        lines.retain(|line| line.strong_count() > 0);
-        lines.push(Arc::downgrade(&socket));
+        let sockets = &mut started().sockets;
+        sockets.retain(|socket| socket.strong_count() > 0);
+        sockets.push(Arc::downgrade(&socket));
         Ok(Self { _socket: socket })
     }
 }
@@ -60,14 +61,14 @@ fn is_uncollected(child: &OwnedFd) -> bool {
 
 /// Ends every command and launcher of this process, and waits for them. Call it last in `main`.
 pub fn end_launchers() {
-    let Started { lines, children } = &mut *started();
-    for socket in lines.drain(..).filter_map(|line| line.upgrade()) {
+    let Started { sockets, children } = &mut *started();
+    for socket in sockets.drain(..).filter_map(|socket| socket.upgrade()) {
         // If this fails, the launcher has already gone.
         let _ = rustix::net::shutdown(&socket, Shutdown::Write);
     }
     let start = Instant::now();
     for child in children.drain(..) {
-        if has_ended(&child, PATIENCE.saturating_sub(start.elapsed())) {
+        if has_ended(&child, EXIT_TIMEOUT.saturating_sub(start.elapsed())) {
             let _ = rustix::process::waitid(WaitId::PidFd(child.as_fd()), WaitIdOptions::EXITED);
         }
     }

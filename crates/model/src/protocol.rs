@@ -1,0 +1,31 @@
+//! The wire protocols, and the servers that deviate from them.
+
+use serde::{Deserialize, Serialize};
+
+/// A wire protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    /// OpenAI Chat Completions, and its imitators.
+    Chat,
+    /// OpenAI Responses.
+    Responses,
+    /// Anthropic Messages.
+    #[serde(alias = "messages")]
+    Anthropic,
+    /// Gemini `streamGenerateContent`.
+    Gemini,
+}
+
+/// A server whose use of its protocol needs special handling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    #[default]
+    Plain,
+    OpenAi,
+    Azure,
+    OpenRouter,
+    DeepSeek,
+    Xai,
+    Mistral,
+}

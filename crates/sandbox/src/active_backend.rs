@@ -1,0 +1,150 @@
+//! Chooses a back end by trying it, and holds the state that its commands share.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::error::Step;
+use crate::host::{Host, real};
+use crate::linux::{Broker, Launchers, OwnListeners};
+use crate::plan::{BaseMounts, Confinement, Layers, Mount, MountSource, Plan};
+use crate::scratch::{Scratch, make_private, mark_in_use};
+use crate::{Backend, Config, Error, Unavailable};
+
+/// A back end that has been seen to work, and what its commands share.
+pub(crate) struct ActiveBackend {
+    pub backend: Backend,
+    /// The configuration, with its paths free of symbolic links.
+    pub config: Config,
+    pub host: std::sync::OnceLock<Host>,
+    pub scratch: Scratch,
+    pub launchers: Arc<Launchers>,
+    pub listeners: Arc<OwnListeners>,
+    pub closed: DropGuard,
+    /// When the lock files had last changed, as of the last look at them.
+    pub lock_file_times: Mutex<[Option<SystemTime>; 2]>,
+    commands: AtomicU32,
+    _in_use: File,
+}
+
+/// Returns the first candidate back end that works for this project.
+pub(crate) async fn choose(config: &Config) -> Result<Arc<ActiveBackend>, Unavailable> {
+    let requested = Backend::requested(&config.env)?;
+    let config = resolved(config).map_err(|error| Unavailable {
+        reason: error.to_string(),
+        fix: "Check that the project exists and that Escrow's data folder can be written.".into(),
+    })?;
+    let candidates =
+        requested.map_or(vec![Backend::Overlay, Backend::Mirror], |backend| vec![backend]);
+    let mut reasons = Vec::new();
+    for &backend in &candidates {
+        match ActiveBackend::probe(backend, &config).await {
+            Ok(active) => return Ok(Arc::new(active)),
+            Err(Error::Setup(why)) => reasons.push(format!("{backend}: {why}")),
+            Err(error) => reasons.push(format!("{backend}: {error}")),
+        }
+    }
+    let fixes: Vec<_> = candidates.into_iter().map(|backend| backend.fix()).collect();
+    let external = "In a container that already confines everything, set ESCROW_SANDBOX=external.";
+    Err(Unavailable { reason: reasons.join("; "), fix: format!("{} {external}", fixes.join(" ")) })
+}
+
+fn resolved(config: &Config) -> io::Result<Config> {
+    make_private(&config.state)?;
+    Ok(Config {
+        project: config
+            .project
+            .canonicalize()
+            .step(format!("open {}", config.project.display()))?,
+        state: config.state.canonicalize()?,
+        hidden: config.hidden.iter().chain([&config.state]).map(|path| real(path)).collect(),
+        env: config.env.clone(),
+    })
+}
+
+impl ActiveBackend {
+    async fn probe(backend: Backend, config: &Config) -> Result<Self, Error> {
+        let in_use = mark_in_use(&config.state)?;
+        // Without a mount namespace, the temporary folder's own path must be short enough for sockets.
+        let scratch = match backend {
+            Backend::Overlay => Scratch::new(&config.state)?,
+            _ if Path::new("/tmp").starts_with(&config.project) => Scratch::new(&config.state)?,
+            _ => Scratch::new("/tmp".as_ref()).or_else(|_| Scratch::new(&config.state))?,
+        };
+        let plan = match backend {
+            Backend::Overlay => Some(overlay_probe(config, &scratch)?),
+            Backend::Mirror => {
+                Broker::probe().step("take a descriptor from another process")?;
+                Some(Plan::probe(Confinement::Landlock { read: Vec::new(), write: Vec::new() }))
+            }
+            Backend::External => None,
+        };
+        let mut namespaces = None;
+        if let Some(plan) = plan {
+            let null = || File::open("/dev/null").map(OwnedFd::from);
+            namespaces =
+                Launchers::default().launch(&plan, [null()?, null()?, null()?]).await?.namespaces;
+        }
+        let (host, listeners, lock_file_times, commands) = Default::default();
+        let closed = CancellationToken::new().drop_guard();
+        Ok(Self {
+            backend,
+            config: config.clone(),
+            host,
+            scratch,
+            launchers: Arc::new(Launchers::new(namespaces)),
+            listeners,
+            closed,
+            lock_file_times,
+            commands,
+            _in_use: in_use,
+        })
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        self.host.get_or_init(|| Host::survey(&self.config.env, &self.config.project))
+    }
+
+    /// One for each way of placing it, since tools record their home's path in it.
+    pub(crate) fn private_home(&self) -> PathBuf {
+        self.config.state.join(if self.backend == Backend::Overlay { "home" } else { "bare-home" })
+    }
+
+    /// A number that no other recent command of this sandbox has.
+    pub(crate) fn next_number(&self) -> u32 {
+        self.commands.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Plan> {
+    // Only one user and one group exist in the namespace, and others' files cannot be copied up.
+    let owner = config.project.metadata()?;
+    if (owner.uid(), owner.gid())
+        != (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+    {
+        return Err(io::Error::other("the project belongs to another user or group"));
+    }
+    let folder = |name| scratch.path().join(name);
+    make_private(&folder("root"))?;
+    let layers = Layers {
+        lowers: vec![config.project.clone()],
+        upper: folder("probe-upper"),
+        work: folder("probe-work"),
+    };
+    let mounts = vec![
+        Mount { at: "/proc".into(), source: MountSource::Proc },
+        Mount { at: config.project.clone(), source: MountSource::Stage(layers) },
+    ];
+    let confinement =
+        Confinement::Namespaces { mounts, old_work: folder("probe-old_work"), listen: Vec::new() };
+    let base_mounts = BaseMounts { staging: folder("root"), mounts: Vec::new() };
+    Ok(Plan { base_mounts: Some(base_mounts), ..Plan::probe(confinement) })
+}
