@@ -131,7 +131,7 @@ impl Engine {
         self.0.catalog.get_or_init(|| crate::models::load_catalog(self))
     }
 
-    /// The private folder of the project with this [`Place::id`](escrow_store::Place::id).
+    /// The private folder of the project with this [`KnownProject::id`](escrow_store::KnownProject::id).
     pub(crate) fn project_data(&self, id: &str) -> PathBuf {
         self.store().data_dir().join("projects").join(id)
     }

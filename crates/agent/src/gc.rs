@@ -100,7 +100,7 @@ impl Engine {
         let mut collected = Collected { days, ..Collected::default() };
         if self.store().is_short_of_space() {
             // First of all, since opening a project may need room.
-            for place in self.store().places()? {
+            for place in self.store().projects()? {
                 collected.freed += drop_all_caches(&place.root, &self.project_data(&place.id))?;
             }
         }

@@ -73,7 +73,7 @@ impl Entry {
     }
 
     pub(crate) fn all(engine: &Engine) -> Result<Vec<Self>> {
-        let places = engine.store().places().map_err(escrow_agent::Error::from)?;
+        let places = engine.store().projects().map_err(escrow_agent::Error::from)?;
         let found = fs::read_dir(registry(engine)).into_iter().flatten().flatten();
         let ids = found.filter_map(|item| item.file_name().into_string().ok());
         let entries = ids.filter(|id| id.len() == ID_LENGTH).map(|id| {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, Problem, Result};
-use crate::patience;
+use crate::retry;
 use crate::token::Token;
 
 const TIMEOUT: Duration = Duration::from_secs(150);
@@ -21,25 +21,25 @@ const MAX_MESSAGE_CHARS: usize = 2000;
 const MAX_PAGES: usize = 100;
 
 /// Is told of each use of a token beforehand, as in `GET https://…`. Its error keeps the token from being used.
-pub type Witness = Arc<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
+pub type AuditHook = Arc<dyn Fn(&str) -> Result<(), String> + Send + Sync>;
 
 /// Sends requests with a token to that token's address, and follows no redirect.
 #[derive(Clone)]
 pub struct Api {
     pub(crate) token: Token,
     client: Client,
-    witness: Witness,
+    audit_hook: AuditHook,
 }
 
 impl Api {
     /// Connects to nothing yet.
-    pub fn new(token: Token, witness: Witness) -> Result<Self> {
+    pub fn new(token: Token, audit_hook: AuditHook) -> Result<Self> {
         let client = http::builder(token.address.url()).redirect(redirect::Policy::none()).build();
         let client = client.map_err(|error| Error {
             service: token.service,
             problem: Problem::Unsent(http::cause(error)),
         })?;
-        Ok(Self { token, client, witness })
+        Ok(Self { token, client, audit_hook })
     }
 
     pub(crate) fn get(&self, path: &[&str]) -> Request<'_> {
@@ -68,7 +68,7 @@ impl Api {
 
     pub(crate) fn announce(&self, what: &str) -> Result<()> {
         let unrecorded = |why| Problem::Unsent(format!("it could not be put on record ({why})"));
-        (self.witness)(what).map_err(|why| self.fail(unrecorded(why)))
+        (self.audit_hook)(what).map_err(|why| self.fail(unrecorded(why)))
     }
 
     /// Every item of a list. `ask` makes the request for a cursor; `open` gives a page's items and the next cursor.
@@ -134,7 +134,7 @@ impl Request<'_> {
             tried += 1;
             match self.attempt(url).await {
                 Ok(body) => break body,
-                Err(problem) => match patience::wait(&problem, tried, self.repeatable) {
+                Err(problem) => match retry::wait(&problem, tried, self.repeatable) {
                     Some(wait) => tokio::time::sleep(wait).await,
                     None => return Err(api.fail(problem)),
                 },
@@ -189,7 +189,7 @@ fn problem(status: u16, headers: &HeaderMap, body: Value, path: &str) -> Problem
         401 => Problem::BadToken,
         403 if body["error"]["invalidToken"] == true => Problem::BadToken,
         403 if !is_limit => Problem::Forbidden(message),
-        403 | 429 => Problem::RateLimited(patience::limited_for(headers)),
+        403 | 429 => Problem::RateLimited(retry::limited_for(headers)),
         // Neon is still busy with an earlier request.
         423 => Problem::RateLimited(None),
         404 => Problem::NotFound(path.to_owned()),

@@ -7,11 +7,11 @@ mod api;
 mod error;
 pub mod github;
 pub mod neon;
-mod patience;
+mod retry;
 pub mod supabase;
 mod token;
 pub mod vercel;
 
-pub use api::{Api, Witness};
+pub use api::{Api, AuditHook};
 pub use error::{Error, Problem, Result};
 pub use token::{Address, Service, Token};

@@ -11,7 +11,7 @@ use sqlparser::ast::{
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 
-use crate::deed::{Deed, deeds};
+use crate::schema_change::{SchemaChange, schema_changes};
 use crate::split::Piece;
 
 /// Postgres's immutable and stable functions, the volatile ones that change nothing but a sequence, and a few pure
@@ -74,7 +74,7 @@ pub(crate) struct Statement {
     /// Its first words, for a file name.
     pub(crate) words: Vec<String>,
     /// What it does besides changing rows, such as "creates the table todos".
-    pub(crate) deeds: Vec<Deed>,
+    pub(crate) schema_changes: Vec<SchemaChange>,
     /// The built-in functions that it calls and its qualified columns, on the assumption that the database has no
     /// function of its own by any of these names.
     pub(crate) builtins: BTreeSet<String>,
@@ -138,7 +138,7 @@ pub(crate) fn judge(piece: Piece) -> Statement {
         Some([ast]) => {
             let _ = ast.visit(&mut statement);
             statement.returns_rows = returns_rows(ast);
-            statement.deeds = deeds(ast);
+            statement.schema_changes = schema_changes(ast);
         }
         _ => {
             let asks = ["select", "values", "table", "show", "explain"];
@@ -160,11 +160,14 @@ pub(crate) fn judge(piece: Piece) -> Statement {
         !["if", "not", "exists", "or", "replace", "public"].contains(&word.as_str())
     };
     statement.words = piece.words.iter().filter(plain).take(3).cloned().collect();
-    if statement.deeds.is_empty() && (statement.changes_schema || statement.risk >= Risk::Unproven)
+    if statement.schema_changes.is_empty()
+        && (statement.changes_schema || statement.risk >= Risk::Unproven)
     {
         let start: Vec<&str> = piece.code.split_whitespace().take(6).collect();
         let start: String = start.join(" ").chars().take(60).collect();
-        statement.deeds.push(Deed { phrase: format!("runs {start}…"), counted: None });
+        statement
+            .schema_changes
+            .push(SchemaChange { phrase: format!("runs {start}…"), counted: None });
     }
     statement.text = piece.text.trim().to_owned();
     statement

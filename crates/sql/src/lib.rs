@@ -3,12 +3,12 @@
 //! A [`Script`] is judged SQL. A [`Request`] turns scripts into one self-contained query, which any transport can
 //! carry: a [`Remote`] server, an embedded one, or a service's HTTP API. The answer is a [`Report`].
 
-mod deed;
 mod judge;
 mod remote;
 mod report;
 mod request;
 mod schema;
+mod schema_change;
 mod script;
 mod split;
 

@@ -139,16 +139,16 @@ pub(crate) fn read(
     for (statement, outcome) in statements.iter().zip(results) {
         let skipped = !ran_all && statement.risk == Risk::Irreversible;
         let mut counts = outcome.counts.into_iter();
-        phrases.extend(statement.deeds.iter().map(|deed| {
-            match deed.counted.as_ref().and_then(|_| counts.next()?) {
+        phrases.extend(statement.schema_changes.iter().map(|change| {
+            match change.counted.as_ref().and_then(|_| counts.next()?) {
                 _ if skipped => {
-                    format!("{} (not rehearsed: it cannot be rolled back)", deed.phrase)
+                    format!("{} (not rehearsed: it cannot be rolled back)", change.phrase)
                 }
-                Some(count) => format!("{} ({})", deed.phrase, rows(count)),
-                None => deed.phrase.clone(),
+                Some(count) => format!("{} ({})", change.phrase, rows(count)),
+                None => change.phrase.clone(),
             }
         }));
-        if statement.risk > Risk::Read && statement.deeds.is_empty() {
+        if statement.risk > Risk::Read && statement.schema_changes.is_empty() {
             written += outcome.total;
         }
         if statement.returns_rows && !skipped {

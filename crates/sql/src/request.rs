@@ -107,7 +107,8 @@ impl Request {
         let commits = self.mode == Mode::Commit;
         let step = |statement: &Statement| {
             let runs = commits || statement.risk != Risk::Irreversible;
-            let counted: Vec<_> = statement.deeds.iter().flat_map(|it| &it.counted).collect();
+            let counted: Vec<_> =
+                statement.schema_changes.iter().flat_map(|it| &it.counted).collect();
             let rows = runs && statement.returns_rows;
             json!({"sql": runs.then_some(&statement.text), "rows": rows, "counted": counted})
         };

@@ -110,7 +110,10 @@ impl Script {
 
     /// What can be said of it without a rehearsal.
     pub fn unrehearsed_summary(&self) -> String {
-        let deeds = self.statements.iter().flat_map(|it| &it.deeds).map(|it| it.phrase.clone());
-        crate::report::sentence(["not rehearsed".to_owned()].into_iter().chain(deeds).collect())
+        let schema_changes =
+            self.statements.iter().flat_map(|it| &it.schema_changes).map(|it| it.phrase.clone());
+        crate::report::sentence(
+            ["not rehearsed".to_owned()].into_iter().chain(schema_changes).collect(),
+        )
     }
 }

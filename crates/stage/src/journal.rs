@@ -22,7 +22,7 @@ use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::project::{Project, Turn};
 use crate::read_only::{ReadOnlyFolders, set_writable};
-use crate::recovery::{Action, Kept, Recovery};
+use crate::recovery::{Action, KeptFile, Recovery};
 use crate::swap::Swap;
 use crate::times::Touch;
 
@@ -97,7 +97,7 @@ pub(crate) struct Transaction {
     phase: Phase,
     batch: SyncBatch,
     recovering: bool,
-    pub(crate) kept: Vec<Kept>,
+    pub(crate) kept: Vec<KeptFile>,
     pub(crate) failed_caches: Vec<RelPath>,
 }
 
@@ -162,7 +162,7 @@ impl Transaction {
                         && is_deletion
                         && Node::at(root, &edit.path).is_ok_and(|it| it.is_leaf())
                     {
-                        self.kept.push(Kept { path: edit.path.clone(), copy: None });
+                        self.kept.push(KeptFile { path: edit.path.clone(), copy: None });
                     }
                     Phase::Apply(index + 1)
                 }

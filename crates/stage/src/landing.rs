@@ -15,7 +15,7 @@ use crate::node::{Digest, Edit, Node, Role};
 use crate::notice::Notice;
 use crate::path::RelPath;
 use crate::recorder::Reads;
-use crate::recovery::{Action, Kept};
+use crate::recovery::{Action, KeptFile};
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
 use crate::times::Activity;
@@ -38,7 +38,7 @@ pub struct Landed {
     /// What else the user should be told.
     pub notices: Vec<Notice>,
     /// Files that the user saved at the very moment that they were replaced.
-    pub kept: Vec<Kept>,
+    pub kept: Vec<KeptFile>,
     /// Nothing is left on the stage; or of an undo, nothing is left to undo.
     pub complete: bool,
 }

@@ -20,7 +20,7 @@ pub enum Action {
 
 /// A path that the user changed in the middle of a landing. It was left as the user had it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Kept {
+pub struct KeptFile {
     /// The user's file.
     pub path: RelPath,
     /// Where the other version is; `None` if the file was to be deleted.
@@ -37,10 +37,10 @@ pub struct Recovery {
     /// The project is wholly after it; otherwise wholly before.
     pub completed: bool,
     /// The paths that the user changed after the crash.
-    pub kept: Vec<Kept>,
+    pub kept: Vec<KeptFile>,
 }
 
-impl fmt::Display for Kept {
+impl fmt::Display for KeptFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "You changed {} in the meantime, so ", self.path)?;
         match &self.copy {

@@ -15,7 +15,7 @@ use crate::project::{Project, StageState, Turn, size_of};
 
 /// Bytes in a project's data folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
+pub struct DiskUsage {
     /// Work that is held or set aside.
     pub staged: u64,
     /// What undo and redo need.
@@ -52,8 +52,8 @@ impl Turn {
 
 impl Project {
     /// How much the data folder holds.
-    pub fn disk_usage(&self) -> Result<Usage> {
-        let mut usage = Usage {
+    pub fn disk_usage(&self) -> Result<DiskUsage> {
+        let mut usage = DiskUsage {
             staged: size_of(&self.data().join("set-aside")),
             history: size_of(&self.shared_blobs()),
             cache: size_of(&self.cache()),

@@ -14,7 +14,7 @@ use crate::node::{Edit, Node};
 use crate::path::{MAX_NAME, RelPath};
 use crate::project::Turn;
 use crate::read_only::OWNER_WRITES;
-use crate::recovery::Kept;
+use crate::recovery::KeptFile;
 
 /// An edit that one system call carries out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl Swap {
     }
 
     /// Removes the spare, or gives it a visible name if it holds a version that would be lost.
-    pub(crate) fn clean(&self, root: &Dir) -> io::Result<Option<Kept>> {
+    pub(crate) fn clean(&self, root: &Dir) -> io::Result<Option<KeptFile>> {
         let Edit { path, from, to, .. } = &self.edit;
         let Some((home, spare)) = self.spare(root)? else { return Ok(None) };
         let held = Node::read(&home, spare)?;
@@ -179,10 +179,10 @@ impl Swap {
         name.push(".escrow");
         for copy in folder.join(name).alternatives() {
             if linux::rename_new(&home, spare, &dir, copy.file_name())? {
-                return Ok(Some(Kept { path: path.clone(), copy: Some(copy) }));
+                return Ok(Some(KeptFile { path: path.clone(), copy: Some(copy) }));
             }
         }
-        Ok(Some(Kept { path: path.clone(), copy: Some(self.spare.clone()) }))
+        Ok(Some(KeptFile { path: path.clone(), copy: Some(self.spare.clone()) }))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::store::Tx;
 use crate::values::{blob, path_bytes, to_json};
 use crate::{ContentHash, Result, Store, Timestamp};
 
-/// The shelves that a project has.
+/// The sections that a project has.
 const PERMISSIONS: [&str; 3] = ["trust", "pin", "grant"];
 
 /// Where a pin or a grant applies.
@@ -52,12 +52,12 @@ struct Secret {
 }
 
 /// The items of one kind in one scope.
-pub(crate) struct Shelf<'a> {
+pub(crate) struct VaultSection<'a> {
     store: &'a Store,
     mac: [u8; 32],
 }
 
-impl Shelf<'_> {
+impl VaultSection<'_> {
     fn name_mac(&self, name: &str) -> [u8; 32] {
         self.store.keys.names.of(&[b"item", &self.mac, name.as_bytes()])
     }
@@ -121,7 +121,7 @@ impl Store {
     /// Moves a project's trust, pins and grants to another path, and says whether it had any.
     pub(crate) fn move_permissions(&self, tx: &Tx<'_>, from: &Path, to: &Path) -> Result<bool> {
         let [trust, pins, grants] =
-            PERMISSIONS.map(|kind| [from, to].map(|path| self.shelf(kind, Scope::Project(path))));
+            PERMISSIONS.map(|kind| [from, to].map(|path| self.section(kind, Scope::Project(path))));
         Ok(trust[0].move_to(tx, &trust[1], |_: &Timestamp| "")?
             | pins[0].move_to(tx, &pins[1], |pin: &Pin| &pin.name)?
             | grants[0].move_to(tx, &grants[1], |grant: &Grant| &grant.grant)?)
@@ -129,33 +129,33 @@ impl Store {
 
     /// Withdraws a project's trust, pins and grants, and says whether it had any.
     pub(crate) fn drop_permissions(&self, tx: &Tx<'_>, project: &Path) -> Result<bool> {
-        let shelves = PERMISSIONS.map(|kind| self.shelf(kind, Scope::Project(project)).mac);
-        Ok(tx.execute("DELETE FROM vault WHERE shelf_mac IN (?, ?, ?)", shelves)? > 0)
+        let sections = PERMISSIONS.map(|kind| self.section(kind, Scope::Project(project)).mac);
+        Ok(tx.execute("DELETE FROM vault WHERE shelf_mac IN (?, ?, ?)", sections)? > 0)
     }
 
-    pub(crate) fn shelf(&self, kind: &str, scope: Scope<'_>) -> Shelf<'_> {
+    pub(crate) fn section(&self, kind: &str, scope: Scope<'_>) -> VaultSection<'_> {
         let (names, kind) = (&self.keys.names, kind.as_bytes());
         let mac = match scope {
             Scope::Global => names.of(&[b"shelf", kind]),
             Scope::Project(path) => names.of(&[b"shelf", kind, &path_bytes(path)]),
         };
-        Shelf { store: self, mac }
+        VaultSection { store: self, mac }
     }
 
     /// Stores a provider key or another named secret, in place of any of that name.
     pub fn set_secret(&self, name: &str, value: &str) -> Result<()> {
-        self.shelf("secret", Scope::Global)
+        self.section("secret", Scope::Global)
             .put(name, &Secret { name: name.into(), value: value.into() })
     }
 
     /// The secret of that name.
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.shelf("secret", Scope::Global).get::<Secret>(name)?.map(|secret| secret.value))
+        Ok(self.section("secret", Scope::Global).get::<Secret>(name)?.map(|secret| secret.value))
     }
 
     /// The names of all secrets, sorted.
     pub fn secret_names(&self) -> Result<Vec<String>> {
-        let secrets = self.shelf("secret", Scope::Global).list::<Secret>()?;
+        let secrets = self.section("secret", Scope::Global).list::<Secret>()?;
         let mut names: Vec<_> = secrets.into_iter().map(|secret| secret.name).collect();
         names.sort();
         Ok(names)
@@ -163,7 +163,7 @@ impl Store {
 
     /// Erases a secret, and says whether there was one.
     pub fn remove_secret(&self, name: &str) -> Result<bool> {
-        let removed = self.shelf("secret", Scope::Global).remove(name)?;
+        let removed = self.section("secret", Scope::Global).remove(name)?;
         if removed {
             // It is gone either way; this only hurries its sealed copy out of the log.
             let _ = self.reclaim_space();
@@ -173,12 +173,12 @@ impl Store {
 
     /// Records that the user trusts a repository.
     pub fn trust(&self, repository: &Path) -> Result<()> {
-        self.shelf("trust", Scope::Project(repository)).put("", &Timestamp::now())
+        self.section("trust", Scope::Project(repository)).put("", &Timestamp::now())
     }
 
     /// Whether the user trusts a repository.
     pub fn is_trusted(&self, repository: &Path) -> Result<bool> {
-        Ok(self.shelf("trust", Scope::Project(repository)).get::<Timestamp>("")?.is_some())
+        Ok(self.section("trust", Scope::Project(repository)).get::<Timestamp>("")?.is_some())
     }
 
     /// Withdraws a repository's trust, pins and grants, and says whether it had any.
@@ -190,38 +190,38 @@ impl Store {
     pub fn pin(&self, scope: Scope<'_>, name: &str, text: &str) -> Result<Pin> {
         let (hash, approved) = (ContentHash::of(text), Timestamp::now());
         let pin = Pin { name: name.into(), hash, text: text.into(), approved };
-        self.shelf("pin", scope).put(name, &pin)?;
+        self.section("pin", scope).put(name, &pin)?;
         Ok(pin)
     }
 
     /// What is approved under `name` in exactly this scope.
     pub fn pinned(&self, scope: Scope<'_>, name: &str) -> Result<Option<Pin>> {
-        self.shelf("pin", scope).get(name)
+        self.section("pin", scope).get(name)
     }
 
     /// All that is approved in exactly this scope, oldest first.
     pub fn pins(&self, scope: Scope<'_>) -> Result<Vec<Pin>> {
-        self.shelf("pin", scope).list()
+        self.section("pin", scope).list()
     }
 
     /// Withdraws an approval, and says whether there was one.
     pub fn unpin(&self, scope: Scope<'_>, name: &str) -> Result<bool> {
-        self.shelf("pin", scope).remove(name)
+        self.section("pin", scope).remove(name)
     }
 
     /// Remembers a grant.
     pub fn add_grant(&self, scope: Scope<'_>, grant: &str) -> Result<()> {
-        self.shelf("grant", scope)
+        self.section("grant", scope)
             .put(grant, &Grant { grant: grant.into(), granted: Timestamp::now() })
     }
 
     /// The grants of exactly this scope, oldest first. A project's do not include the global ones.
     pub fn grants(&self, scope: Scope<'_>) -> Result<Vec<Grant>> {
-        self.shelf("grant", scope).list()
+        self.section("grant", scope).list()
     }
 
     /// Forgets a grant, and says whether there was one.
     pub fn revoke_grant(&self, scope: Scope<'_>, grant: &str) -> Result<bool> {
-        self.shelf("grant", scope).remove(grant)
+        self.section("grant", scope).remove(grant)
     }
 }

@@ -64,7 +64,7 @@ impl OpenProject {
         }
         let (located, repository) = engine.locate(&root)?;
         let data = engine.project_data(&located.id);
-        let notices = moves::notice(&root, &located.arrival).into_iter();
+        let notices = moves::notice(&root, &located.folder_move).into_iter();
         let notices = Mutex::new(notices.chain(engine.make_room(&root, &data)).collect());
         let files = Project::open(&root, &data)?;
         files.keep_out_of_mirrors(&engine.env().credential_paths());

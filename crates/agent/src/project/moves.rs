@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use escrow_store::{Arrival, Located, TurnFilter, TurnStatus};
+use escrow_store::{FolderMove, LocatedProject, TurnFilter, TurnStatus};
 
 use super::{OpenProject, Repository};
 use crate::engine::Engine;
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 impl Engine {
     /// The project at `root`, and the repository under whose key its permissions are now kept.
-    pub(crate) fn locate(&self, root: &Path) -> Result<(Located, Repository)> {
+    pub(crate) fn locate(&self, root: &Path) -> Result<(LocatedProject, Repository)> {
         let repository = Repository::of(root);
         if repository.key != root {
             // A worktree's permissions are those of the main folder, which may have moved too.
@@ -41,14 +41,14 @@ impl OpenProject {
 }
 
 /// What to tell the user of how the folder came to `root`.
-pub(super) fn notice(root: &Path, arrival: &Arrival) -> Option<String> {
-    match arrival {
-        Arrival::Plain => None,
-        Arrival::MovedFrom(old) => Some(format!(
+pub(super) fn notice(root: &Path, folder_move: &FolderMove) -> Option<String> {
+    match folder_move {
+        FolderMove::None => None,
+        FolderMove::MovedFrom(old) => Some(format!(
             "This project was moved from {}. Its turns, conversations and permissions have followed.",
             old.display()
         )),
-        Arrival::Displaced(aside) => Some(format!(
+        FolderMove::Displaced(aside) => Some(format!(
             "{} is not the folder that Escrow knew there, so it starts afresh. The earlier one keeps its turns and permissions, wherever it is. If this is a copy that takes its place, run `escrow adopt {aside:?}`.",
             root.display()
         )),

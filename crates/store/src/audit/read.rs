@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::chain::{DETAIL, FACTS};
 use super::{AuditHead, AuditRecord, Facts, Link};
 use crate::crypto::hex;
-use crate::places::Stay;
+use crate::projects::Stay;
 use crate::store::Tx;
 use crate::values::{blob, bytes_path, count, integer, path_bytes};
 use crate::{ConversationId, Error, Result, Store, Timestamp, TurnId};

@@ -3,20 +3,20 @@
 use sqlparser::ast::{AlterTableOperation as Operation, ObjectName, ObjectType, Statement as Ast};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Deed {
+pub(crate) struct SchemaChange {
     pub(crate) phrase: String,
     /// What follows `SELECT count(*) FROM` to count the rows that it costs.
     pub(crate) counted: Option<String>,
 }
 
-pub(crate) fn deeds(ast: &Ast) -> Vec<Deed> {
-    let deed = |phrase: String| Deed { phrase, counted: None };
-    let costly = |phrase: String, counted: String| Deed { phrase, counted: Some(counted) };
+pub(crate) fn schema_changes(ast: &Ast) -> Vec<SchemaChange> {
+    let change = |phrase: String| SchemaChange { phrase, counted: None };
+    let costly = |phrase: String, counted: String| SchemaChange { phrase, counted: Some(counted) };
     let cascading = |is: bool| if is { " and what depends on it" } else { "" };
     match ast {
-        Ast::CreateTable(table) => vec![deed(format!("creates the table {}", table.name))],
-        Ast::CreateView(view) => vec![deed(format!("defines the view {}", view.name))],
-        Ast::CreateIndex(index) => vec![deed(format!("indexes {}", index.table_name))],
+        Ast::CreateTable(table) => vec![change(format!("creates the table {}", table.name))],
+        Ast::CreateView(view) => vec![change(format!("defines the view {}", view.name))],
+        Ast::CreateIndex(index) => vec![change(format!("indexes {}", index.table_name))],
         Ast::Truncate(truncate) => {
             let rest = cascading(truncate.cascade == Some(sqlparser::ast::CascadeOption::Cascade));
             let names = truncate.table_names.iter().map(|table| table.name.to_string());
@@ -24,7 +24,7 @@ pub(crate) fn deeds(ast: &Ast) -> Vec<Deed> {
         }
         Ast::Drop { object_type, names, cascade, .. } => {
             let kind = object_type.to_string().to_lowercase();
-            let drop = |name: &ObjectName| Deed {
+            let drop = |name: &ObjectName| SchemaChange {
                 phrase: format!("drops the {kind} {name}{}", cascading(*cascade)),
                 counted: (*object_type == ObjectType::Table).then(|| name.to_string()),
             };
@@ -34,7 +34,7 @@ pub(crate) fn deeds(ast: &Ast) -> Vec<Deed> {
             let table = &alter.name;
             let of = |operation: &Operation| match operation {
                 Operation::AddColumn { column_def, .. } => {
-                    vec![deed(format!("adds the column {} to {table}", column_def.name))]
+                    vec![change(format!("adds the column {} to {table}", column_def.name))]
                 }
                 Operation::DropColumn { column_names, .. } => column_names
                     .iter()
@@ -44,12 +44,12 @@ pub(crate) fn deeds(ast: &Ast) -> Vec<Deed> {
                     })
                     .collect(),
                 Operation::EnableRowLevelSecurity => {
-                    vec![deed(format!("turns row-level security on for {table}"))]
+                    vec![change(format!("turns row-level security on for {table}"))]
                 }
                 Operation::DisableRowLevelSecurity => {
-                    vec![deed(format!("turns row-level security OFF for {table}"))]
+                    vec![change(format!("turns row-level security OFF for {table}"))]
                 }
-                _ => vec![deed(format!("alters the table {table}"))],
+                _ => vec![change(format!("alters the table {table}"))],
             };
             alter.operations.iter().flat_map(of).collect()
         }

@@ -12,7 +12,7 @@ use crate::crypto::hex;
 use crate::identity::{Found, Identity};
 use crate::store::Tx;
 use crate::values::{bytes_path, path_bytes};
-use crate::vault::Shelf;
+use crate::vault::VaultSection;
 use crate::{Actor, Approver, AuditRecord, ContentHash, Durability, Error, Result, Scope, Store};
 
 const FORMAT: u32 = 1;
@@ -20,7 +20,7 @@ const ID_LENGTH: usize = 16;
 
 /// A project that has been opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct KnownProject {
     /// Names its files in the data folder: 16 hexadecimal digits.
     pub id: String,
     /// Where it was seen last. One that lost its path to another folder has a path that does not exist.
@@ -29,18 +29,18 @@ pub struct Place {
 
 /// The project in a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Located {
-    /// Its [`Place::id`].
+pub struct LocatedProject {
+    /// Its [`KnownProject::id`].
     pub id: String,
     /// What was noticed just now.
-    pub arrival: Arrival,
+    pub folder_move: FolderMove,
 }
 
 /// How a folder came to its path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Arrival {
+pub enum FolderMove {
     /// It was there before, or it is new and nothing else was.
-    Plain,
+    None,
     /// It was moved from this path, and all that is stored of it has followed.
     MovedFrom(PathBuf),
     /// Another folder was there, whose turns and permissions are now kept under this path.
@@ -81,15 +81,15 @@ impl Record {
 }
 
 /// Every record, within one transaction.
-struct Places<'a> {
+struct ProjectRecords<'a> {
     store: &'a Store,
     tx: &'a Tx<'a>,
     all: Vec<Record>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> ProjectRecords<'a> {
     fn load(store: &'a Store, tx: &'a Tx<'a>) -> Result<Self> {
-        let all = store.place_shelf().list_in(tx)?.into_iter().map(Record::checked);
+        let all = store.project_section().list_in(tx)?.into_iter().map(Record::checked);
         Ok(Self { store, tx, all: all.collect::<Result<_>>()? })
     }
 
@@ -116,7 +116,7 @@ impl<'a> Places<'a> {
     }
 
     fn save(&mut self, record: Record) -> Result<()> {
-        self.store.place_shelf().put_in(self.tx, &hex(&record.root), &record)?;
+        self.store.project_section().put_in(self.tx, &hex(&record.root), &record)?;
         self.all.retain(|other| other.id != record.id);
         self.all.push(record);
         Ok(())
@@ -130,7 +130,7 @@ impl<'a> Places<'a> {
             let sql = format!("UPDATE {table} SET project = ? WHERE project = ?");
             any |= self.tx.execute(&sql, [&new, &record.root])? > 0;
         }
-        self.store.place_shelf().remove_in(self.tx, &hex(&record.root))?;
+        self.store.project_section().remove_in(self.tx, &hex(&record.root))?;
         let (after, through) = (record.since, Link::last(self.tx)?.head().seq);
         record.since = self.vacated(&new);
         record.former.push(Stay { path: std::mem::replace(&mut record.root, new), after, through });
@@ -148,11 +148,11 @@ impl<'a> Places<'a> {
     }
 
     /// Frees a project's path. The project waits under another until its own folder turns up.
-    fn displace(&mut self, record: Record) -> Result<Arrival> {
+    fn displace(&mut self, record: Record) -> Result<FolderMove> {
         let mut aside = record.root().into_os_string();
         aside.push(format!("~{}", record.id));
         let any = self.relocate(record, aside.as_ref(), Actor::Escrow)?;
-        Ok(if any { Arrival::Displaced(aside.into()) } else { Arrival::Plain })
+        Ok(if any { FolderMove::Displaced(aside.into()) } else { FolderMove::None })
     }
 
     fn settle(
@@ -160,7 +160,7 @@ impl<'a> Places<'a> {
         root: &Path,
         folder: Option<Identity>,
         data: Option<Identity>,
-    ) -> Result<Located> {
+    ) -> Result<LocatedProject> {
         let here = self.at(root);
         // A folder that is still at its old path too is a bind mount or a snapshot, and no move.
         let has_come = |record: &&Record| {
@@ -168,20 +168,20 @@ impl<'a> Places<'a> {
         };
         let moved = self.all.iter().find(has_come).filter(|_| here.folder != folder).cloned();
         let has_left = |earlier: Identity| Some(earlier) != folder && earlier.is_near(root);
-        let arrival = if let Some(moved) = moved {
+        let folder_move = if let Some(moved) = moved {
             let from = moved.root();
             self.displace(here)?;
             let any = self.relocate(moved, root, Actor::Escrow)?;
-            if any { Arrival::MovedFrom(from) } else { Arrival::Plain }
+            if any { FolderMove::MovedFrom(from) } else { FolderMove::None }
         } else if here.data == data && here.folder.is_some_and(has_left) {
             self.displace(here)?
         } else {
-            Arrival::Plain
+            FolderMove::None
         };
         let record = Record { folder, data, ..self.at(root) };
         let id = record.id.clone();
         self.save(record)?;
-        Ok(Located { id, arrival })
+        Ok(LocatedProject { id, folder_move })
     }
 
     fn has_turns(&self, root: &Path) -> Result<bool> {
@@ -191,21 +191,22 @@ impl<'a> Places<'a> {
 }
 
 impl Store {
-    fn place_shelf(&self) -> Shelf<'_> {
-        self.shelf("place", Scope::Global)
+    fn project_section(&self) -> VaultSection<'_> {
+        self.section("place", Scope::Global)
     }
 
     fn place(&self, root: &Path) -> Result<Option<Record>> {
-        let record = self.read(|tx| self.place_shelf().get_in(tx, &hex(&path_bytes(root))))?;
+        let record = self.read(|tx| self.project_section().get_in(tx, &hex(&path_bytes(root))))?;
         record.map(Record::checked).transpose()
     }
 
     /// The project at `root`, a canonical path. If its folder was moved there, what is stored of it
     /// follows now. For a known folder, or none, nothing is written.
-    pub fn locate(&self, root: &Path) -> Result<Located> {
-        let plain = |record: Record| Located { id: record.id, arrival: Arrival::Plain };
+    pub fn locate(&self, root: &Path) -> Result<LocatedProject> {
+        let plain =
+            |record: Record| LocatedProject { id: record.id, folder_move: FolderMove::None };
         let Found::Folder(folder) = Found::at(root) else {
-            return self.read(|tx| Ok(plain(Places::load(self, tx)?.at(root))));
+            return self.read(|tx| Ok(plain(ProjectRecords::load(self, tx)?.at(root))));
         };
         let data = Found::at(self.data_dir()).identity();
         if let Some(known) = self.place(root)?.filter(|it| (it.folder, it.data) == (folder, data)) {
@@ -213,16 +214,16 @@ impl Store {
         }
         // An old path may have become a link to the new one.
         if root.canonicalize().is_ok_and(|real| real != root) {
-            return self.read(|tx| Ok(plain(Places::load(self, tx)?.at(root))));
+            return self.read(|tx| Ok(plain(ProjectRecords::load(self, tx)?.at(root))));
         }
         // After a power cut this is found out again, and whatever builds on it is synced after it.
-        let settle = |tx: &Tx<'_>| Places::load(self, tx)?.settle(root, folder, data);
+        let settle = |tx: &Tx<'_>| ProjectRecords::load(self, tx)?.settle(root, folder, data);
         match self.write_audited(&[], Durability::Crash, settle) {
             // A folder that is only new can be recorded another time.
             Err(Error::DiskFull) => self.read(|tx| {
-                let places = Places::load(self, tx)?;
+                let projects = ProjectRecords::load(self, tx)?;
                 let (here, known) =
-                    (places.at(root), places.all.iter().any(|it| it.folder == folder));
+                    (projects.at(root), projects.all.iter().any(|it| it.folder == folder));
                 if known || here.folder.is_some() { Err(Error::DiskFull) } else { Ok(plain(here)) }
             }),
             settled => Ok(settled?.0),
@@ -230,9 +231,12 @@ impl Store {
     }
 
     /// Every project that has been opened.
-    pub fn places(&self) -> Result<Vec<Place>> {
-        let all = self.read(|tx| Ok(Places::load(self, tx)?.all))?;
-        Ok(all.into_iter().map(|record| Place { root: record.root(), id: record.id }).collect())
+    pub fn projects(&self) -> Result<Vec<KnownProject>> {
+        let all = self.read(|tx| Ok(ProjectRecords::load(self, tx)?.all))?;
+        Ok(all
+            .into_iter()
+            .map(|record| KnownProject { root: record.root(), id: record.id })
+            .collect())
     }
 
     /// Takes a person's word that the project which was at `from` is now at `root`. Its turns and
@@ -245,12 +249,12 @@ impl Store {
         }
         let (folder, data) = (Found::at(root).identity(), Found::at(self.data_dir()).identity());
         self.write(|tx| {
-            let mut places = Places::load(self, tx)?;
-            if !places.has_turns(from)? {
+            let mut projects = ProjectRecords::load(self, tx)?;
+            if !projects.has_turns(from)? {
                 return refuse(format!(
                     "no turn was made in {old}; give the folder's full old path"
                 ));
-            } else if places.has_turns(root)? {
+            } else if projects.has_turns(root)? {
                 return refuse(format!(
                     "{new} has turns of its own; adopt into a fresh copy of it"
                 ));
@@ -258,8 +262,10 @@ impl Store {
             self.drop_permissions(tx, from)?;
             // What the person has allowed in this very folder stays.
             self.move_permissions(tx, root, from)?;
-            places.displace(Record { folder: None, ..places.at(root) })?;
-            places.relocate(Record { folder, data, ..places.at(from) }, root, Actor::User).map(drop)
+            projects.displace(Record { folder: None, ..projects.at(root) })?;
+            projects
+                .relocate(Record { folder, data, ..projects.at(from) }, root, Actor::User)
+                .map(drop)
         })
     }
 
