@@ -1,20 +1,19 @@
 //! One open app. Its commands are spread over this crate's modules, by topic.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use escrow_agent::OpenProject;
 use escrow_agent::policy::Grant;
-use tokio::sync::broadcast;
+use escrow_detect::Commands;
+use parking_lot::Mutex;
+use tokio::sync::{broadcast, oneshot};
 
-use crate::apps::{PreviewTimeouts, describe};
 use crate::console::Console;
-use crate::create::{checked_commands, checked_name};
 use crate::error::Result;
-use crate::preview::Preview;
-use crate::registry::Entry;
-use crate::secrets::Asked;
-use crate::types::{AppEvent, AppInfo, Commands, Problem};
+use crate::preview_state::{Preview, PreviewTimeouts};
+use crate::registry::{Entry, checked_commands, checked_name, describe};
+use crate::types::{AppEvent, AppInfo, Problem, SecretRequest};
 
 /// What an app has of the builder that it is open in.
 #[derive(Clone)]
@@ -24,6 +23,12 @@ pub(crate) struct AppEvents {
     pub(crate) timeouts: PreviewTimeouts,
     /// Where the builder itself listens on loopback.
     pub(crate) own_port: Arc<OnceLock<u16>>,
+}
+
+/// A request that waits. It is answered with the value, once that is stored.
+pub(crate) struct Asked {
+    pub(crate) request: SecretRequest,
+    pub(crate) answer: oneshot::Sender<String>,
 }
 
 /// An open app. Clones share everything.

@@ -1,43 +1,27 @@
 //! All of the user's apps.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use escrow_agent::policy::Grant;
 use escrow_agent::{Engine, OpenProject};
+use escrow_detect::Missing;
+use escrow_detect::requirements;
+use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
 use crate::app::{App, AppEvents};
+use crate::blocking;
 use crate::error::{At, Error, Result};
-use crate::recipe::Recipe;
-use crate::registry::{Entry, Record};
-use crate::types::{AppEvent, AppInfo, Commands, Missing};
-use crate::{blocking, locked, requirements};
-
-/// How long a preview is waited for.
-#[derive(Clone, Copy, Debug)]
-pub struct PreviewTimeouts {
-    /// For its server to listen.
-    pub start: Duration,
-    /// For anyone to use it.
-    pub idle: Duration,
-    /// For its server to stop flooding the log.
-    pub flood: Duration,
-}
-
-impl Default for PreviewTimeouts {
-    fn default() -> Self {
-        let seconds = Duration::from_secs;
-        Self { start: seconds(120), idle: seconds(600), flood: seconds(10) }
-    }
-}
+use crate::preview_state::PreviewTimeouts;
+use crate::registry::{Entry, Record, describe};
+use crate::types::{AppEvent, AppInfo};
 
 /// The app builder. Clones share everything.
 #[derive(Clone)]
-pub struct Apps(pub(crate) Arc<Shared>);
+pub struct Apps(Arc<Shared>);
 
-pub(crate) struct Shared {
+struct Shared {
     engine: Engine,
     hub: AppEvents,
     open: Mutex<HashMap<String, App>>,
@@ -58,7 +42,11 @@ impl Apps {
             own_port: Arc::default(),
         };
         let apps = Self(Arc::new(Shared { engine: engine.clone(), hub, open: Mutex::default() }));
-        crate::agent::register_builder(engine, Arc::downgrade(&apps.0));
+        // The engine owns the extension, so a strong reference would keep both alive forever.
+        let weak = Arc::downgrade(&apps.0);
+        let open_app =
+            move |entry, project: &OpenProject| Some(Self(weak.upgrade()?).adopt(entry, project));
+        crate::extension::register_with(engine, Box::new(open_app));
         apps
     }
 
@@ -101,7 +89,7 @@ impl Apps {
     pub fn get(&self, id: &str) -> Result<App> {
         let entry = Entry::named(self.engine(), id)?;
         let folder = entry.load()?.folder;
-        if let Some(app) = locked(&self.0.open).get(id).filter(|it| it.project().root() == folder) {
+        if let Some(app) = self.0.open.lock().get(id).filter(|it| it.project().root() == folder) {
             return Ok(app.clone());
         }
         if folder.canonicalize().ok().as_ref() != Some(&folder)
@@ -120,7 +108,7 @@ impl Apps {
         let entry = Entry::named(self.engine(), id)?;
         let record = entry.load()?;
         if delete_folder && !record.deletable {
-            return Err(Error::Refused(format!(
+            return Err(Error::Denied(format!(
                 "Escrow does not delete {}, which is a folder of your own. Nothing was changed; remove the app and keep its folder",
                 record.folder.display()
             )));
@@ -130,9 +118,9 @@ impl Apps {
             app.stop_preview().await;
         }
         if let Some(app) = app.as_ref().filter(|_| delete_folder) {
-            crate::database::forget(app.project()).await?;
+            escrow_database::forget(app.project()).await?;
         }
-        locked(&self.0.open).remove(id);
+        self.0.open.lock().remove(id);
         blocking(move || {
             if let Some(app) = app {
                 app.project().record_action("app_removed", &record.name)?;
@@ -140,7 +128,7 @@ impl Apps {
                 if delete_folder {
                     // Whatever is put at this path next must not inherit the app's trust, grants and links.
                     app.project().distrust()?;
-                    crate::publish::forget(app.project())?;
+                    escrow_publish::forget(app.project())?;
                     std::fs::remove_dir_all(&record.folder).at(&record.folder)?;
                 }
             }
@@ -151,7 +139,7 @@ impl Apps {
 
     /// Stops every preview.
     pub async fn shutdown(&self) {
-        let open = std::mem::take(&mut *locked(&self.0.open));
+        let open = std::mem::take(&mut *self.0.open.lock());
         for app in open.values() {
             app.stop_preview().await;
         }
@@ -162,7 +150,7 @@ impl Apps {
     }
 
     pub(crate) fn adopt(&self, entry: Entry, project: &OpenProject) -> App {
-        let mut open = locked(&self.0.open);
+        let mut open = self.0.open.lock();
         let id = entry.id.clone();
         open.retain(|other, app| *other != id || app.project().root() == project.root());
         let opened = || App::new(entry, project.clone(), Some(self.0.hub.clone()));
@@ -173,27 +161,7 @@ impl Apps {
     pub(crate) fn enter(&self, record: &Record) -> Result<AppInfo> {
         let entry = Entry::at(self.engine(), &record.folder)?;
         entry.create(record)?;
-        locked(&self.0.open).remove(&entry.id);
+        self.0.open.lock().remove(&entry.id);
         describe(self.engine(), &entry)
     }
-}
-
-pub(crate) fn describe(engine: &Engine, entry: &Entry) -> Result<AppInfo> {
-    let record = entry.load()?;
-    let detected = entry.files(&record.folder).ok().map(|files| Recipe::detect(&files));
-    Ok(AppInfo {
-        id: entry.id.clone(),
-        name: record.name,
-        folder: record.folder.to_string_lossy().into_owned(),
-        origin: record.origin,
-        created: record.created,
-        changed: record.changed,
-        trusted: engine.trusts(&record.folder)?,
-        missing: detected.is_none(),
-        deletable: record.deletable,
-        commands: record.commands,
-        detected: detected
-            .map(|it| Commands { install: it.install, start: it.start })
-            .unwrap_or_default(),
-    })
 }

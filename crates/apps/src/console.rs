@@ -1,14 +1,15 @@
 //! What a running app says: log lines, errors and blocked hosts. All of it is redacted and bounded.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use escrow_sandbox::Stream;
 use escrow_text::{EscapeFilter, RedactStream, Redactor, Utf8Stream};
+use parking_lot::Mutex;
 
+use crate::now;
 use crate::types::{Location, LogEntry, LogLevel, LogSource, Problem, ProblemKind};
-use crate::{locked, now};
 
 const MAX_ENTRIES: usize = 1000;
 const ENTRY_BYTES: usize = 4 << 10;
@@ -30,18 +31,18 @@ struct State {
 
 impl Console {
     pub(crate) fn set_redactor(&self, redactor: Redactor) {
-        locked(&self.0).redactor = redactor;
+        self.0.lock().redactor = redactor;
     }
 
     fn clean(&self, text: &str) -> String {
         let text = escrow_text::strip_escapes(text);
-        let redacted = locked(&self.0).redactor.redact(&text).into_owned();
+        let redacted = self.0.lock().redactor.redact(&text).into_owned();
         escrow_text::ellipsize(redacted.trim_end(), ENTRY_BYTES).into_owned()
     }
 
     pub(crate) fn log(&self, source: LogSource, level: LogLevel, text: &str) {
         let text = self.clean(text);
-        let mut state = locked(&self.0);
+        let mut state = self.0.lock();
         state.written += 1;
         let entry = LogEntry { number: state.written, time: now(), source, level, text };
         state.entries.push_back(entry);
@@ -59,22 +60,22 @@ impl Console {
         location.iter_mut().for_each(|place| place.path = self.clean(&place.path));
         let problem =
             Problem { kind: ProblemKind::Runtime, message: self.clean(message), location };
-        let mut state = locked(&self.0);
+        let mut state = self.0.lock();
         if state.errors.len() < MAX_ERRORS && !state.errors.contains(&problem) {
             state.errors.push(problem);
         }
     }
 
     pub(crate) fn errors(&self) -> Vec<Problem> {
-        locked(&self.0).errors.clone()
+        self.0.lock().errors.clone()
     }
 
     pub(crate) fn forget_errors(&self) {
-        locked(&self.0).errors.clear();
+        self.0.lock().errors.clear();
     }
 
     pub(crate) fn block(&self, host: String) {
-        let mut state = locked(&self.0);
+        let mut state = self.0.lock();
         // A name can carry a secret as well as any other text.
         let is_plain = state.redactor.redact(&host) == host;
         let is_new =
@@ -86,16 +87,16 @@ impl Console {
     }
 
     pub(crate) fn blocked(&self) -> Vec<String> {
-        locked(&self.0).blocked.iter().cloned().collect()
+        self.0.lock().blocked.iter().cloned().collect()
     }
 
     /// The number of the latest entry.
     pub(crate) fn mark(&self) -> u64 {
-        locked(&self.0).written
+        self.0.lock().written
     }
 
     pub(crate) fn since(&self, mark: u64) -> Vec<LogEntry> {
-        locked(&self.0).entries.iter().filter(|entry| entry.number > mark).cloned().collect()
+        self.0.lock().entries.iter().filter(|entry| entry.number > mark).cloned().collect()
     }
 
     /// The last lines after `mark`, to show with a failure.
@@ -106,7 +107,7 @@ impl Console {
     }
 
     pub(crate) fn clear(&self) {
-        locked(&self.0).entries.clear();
+        self.0.lock().entries.clear();
     }
 }
 
@@ -198,7 +199,7 @@ impl Lines {
         let cleaner = self.streams[index].get_or_insert_with(|| Cleaner {
             utf8: Utf8Stream::default(),
             escapes: EscapeFilter::default(),
-            secrets: locked(&self.console.0).redactor.stream(),
+            secrets: self.console.0.lock().redactor.stream(),
             line: String::new(),
         });
         let text = cleaner.secrets.push(&cleaner.escapes.push(&cleaner.utf8.push(bytes)));

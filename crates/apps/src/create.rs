@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use escrow_agent::{Engine, Git, OpenProject};
+use escrow_detect::Commands;
+use escrow_detect::Recipe;
+use escrow_detect::requirements;
+use escrow_publish::git_env::{NETWORK, SIGN_IN, passing};
 
 use crate::apps::Apps;
 use crate::error::{At, Error, Result};
-use crate::recipe::Recipe;
-use crate::registry::{Entry, Record};
-use crate::remote_git::{NETWORK, SIGN_IN, passing};
+use crate::registry::{Entry, Record, checked_commands, checked_name};
 use crate::templates::Embedded;
-use crate::types::{AppInfo, Commands, Import, NewApp, Origin};
-use crate::{blocking, now, requirements};
+use crate::types::{AppInfo, Import, NewApp, Origin};
+use crate::{blocking, now};
 
-const MAX_NAME_CHARACTERS: usize = 100;
-const MAX_COMMAND_BYTES: usize = 8 << 10;
 const CLONE_TIME: Duration = Duration::from_secs(600);
 /// What the first commit of an imported folder leaves out, whatever its own `.gitignore` says.
 const NEVER_COMMITTED: &str = "node_modules\n.venv\nvenv\n__pycache__\n.next\n.env\n.env.*\n*.env\n.envrc\n\
@@ -49,7 +49,7 @@ impl Draft {
     fn project(&self, engine: &Engine) -> Result<OpenProject> {
         let project = engine.open_project(&self.folder)?;
         project.distrust()?;
-        crate::publish::forget(&project)?;
+        escrow_publish::forget(&project)?;
         Ok(project)
     }
 
@@ -57,8 +57,7 @@ impl Draft {
     fn named(engine: &Engine, name: &str) -> Result<Self> {
         let env = engine.host_env();
         let usual = || Some(Path::new(env.get("HOME")?).join("escrow-apps"));
-        let homeless =
-            || Error::Refused("there is no home folder for apps; set ESCROW_APPS".into());
+        let homeless = || Error::System("there is no home folder for apps; set ESCROW_APPS".into());
         let apps = env.get("ESCROW_APPS").map(PathBuf::from).or_else(usual).ok_or_else(homeless)?;
         fs::create_dir_all(&apps).at(&apps)?;
         let lower = name.to_lowercase();
@@ -69,7 +68,12 @@ impl Draft {
         let (mut folder, mut number) = (apps.join(&slug), 1);
         loop {
             // Chats and held turns go by the folder, and outlast an app that was deleted.
-            if engine.store().latest_conversation(&folder).map_err(Error::refused)?.is_none() {
+            if engine
+                .store()
+                .latest_conversation(&folder)
+                .map_err(escrow_agent::Error::from)?
+                .is_none()
+            {
                 match fs::create_dir(&folder) {
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     made => break made.at(&folder)?,
@@ -221,30 +225,9 @@ fn record(name: String, folder: &Path, origin: Origin) -> Record {
     }
 }
 
-pub(crate) fn checked_name(name: &str) -> Result<String> {
-    let name = name.trim();
-    if !(1..=MAX_NAME_CHARACTERS).contains(&name.chars().count()) || name.contains(char::is_control)
-    {
-        return Err(Error::Invalid(format!(
-            "an app's name is one line of 1 to {MAX_NAME_CHARACTERS} characters"
-        )));
-    }
-    Ok(name.to_owned())
-}
-
-pub(crate) fn checked_commands(commands: Commands) -> Result<Commands> {
-    let check = |command: Option<String>| match command.as_deref().map(str::trim) {
-        None | Some("") => Ok(None),
-        Some(text) if text.len() > MAX_COMMAND_BYTES || text.contains('\0') => Err(Error::Invalid(
-            "a command is text of at most 8 KiB; put a longer one in a script".into(),
-        )),
-        Some(text) => Ok(Some(text.to_owned())),
-    };
-    Ok(Commands { install: check(commands.install)?, start: check(commands.start)? })
-}
-
 fn need_git(engine: &Engine) -> Result<()> {
-    requirements::git(engine.host_env()).map_or(Ok(()), |missing| Err(Error::refused(missing)))
+    requirements::git(engine.host_env())
+        .map_or(Ok(()), |missing| Err(Error::MissingProgram(missing)))
 }
 
 fn init(git: &Git) -> Result<String> {
@@ -296,7 +279,7 @@ async fn clone(engine: &Engine, url: &str, folder: &Path) -> Result<()> {
         Ok(Err(error)) => error.to_string(),
         Err(_) => "it took more than ten minutes".into(),
     };
-    Err(Error::Refused(format!(
+    Err(Error::ProgramFailed(format!(
         "nothing was imported, because git could not clone it. Check the URL and your access. {}",
         escrow_text::ellipsize(why.trim(), 600)
     )))

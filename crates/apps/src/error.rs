@@ -1,15 +1,19 @@
-//! Why a command did nothing.
+//! The ways in which an operation on an app can fail.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
-/// The result of a command about an app.
+use escrow_detect::Missing;
+use escrow_store::versioned::VersionedFileError;
+
+/// The result of an operation on an app.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a command did nothing, in words for the user.
+/// Why an operation on an app failed. The message is written for the user.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// What was given cannot be used.
+    /// The input cannot be used.
     #[error("{0}")]
     Invalid(String),
     /// There is no such app, version or request.
@@ -18,15 +22,53 @@ pub enum Error {
     /// Something else has changed the same thing.
     #[error("{0}")]
     Conflict(String),
-    /// The command does not fit how things stand, or the system would not do it.
+    /// A safety rule forbids it.
     #[error("{0}")]
-    Refused(String),
-    /// The engine would not do it.
+    Denied(String),
+    /// The operation does not fit the present state of the app or its preview.
+    #[error("{0}")]
+    WrongState(String),
+    /// Escrow cannot do this for this app.
+    #[error("{0}")]
+    Unsupported(String),
+    /// Git, the browser, the package manager or the app's server failed.
+    #[error("{0}")]
+    ProgramFailed(String),
+    /// A program that is needed is not installed.
+    #[error("{0}")]
+    MissingProgram(Missing),
+    /// A database or a migration failed.
+    #[error(transparent)]
+    Database(escrow_database::Error),
+    /// The app's links to services could not be changed.
+    #[error(transparent)]
+    Publish(escrow_publish::Error),
+    /// The sandbox could not run a program.
+    #[error(transparent)]
+    Sandbox(#[from] escrow_sandbox::Error),
+    /// A file or folder could not be used.
+    #[error("cannot use {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    /// One of Escrow's own JSON files could not be read or written.
+    #[error(transparent)]
+    VersionedFile(#[from] VersionedFileError),
+    /// The operating system failed in a way that a caller can only report.
+    #[error("{0}")]
+    System(String),
+    /// The engine failed or refused.
     #[error(transparent)]
     Engine(#[from] escrow_agent::Error),
 }
 
 impl Error {
+    /// Returns whether the user must correct their input or their configuration.
+    pub fn is_usage(&self) -> bool {
+        match self {
+            Self::Engine(error) => error.is_usage(),
+            error => matches!(error, Self::Invalid(_)),
+        }
+    }
+
     /// Whether what was named does not exist.
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::NotFound(_))
@@ -46,8 +88,8 @@ impl Error {
         }
     }
 
-    pub(crate) fn refused(why: impl Display) -> Self {
-        Self::Refused(why.to_string())
+    pub(crate) fn system(why: impl Display) -> Self {
+        Self::System(why.to_string())
     }
 }
 
@@ -57,12 +99,33 @@ impl From<escrow_stage::Error> for Error {
     }
 }
 
+impl From<escrow_database::Error> for Error {
+    fn from(error: escrow_database::Error) -> Self {
+        match error {
+            escrow_database::Error::Invalid(message) => Self::Invalid(message),
+            escrow_database::Error::Engine(error) => Self::Engine(error),
+            error => Self::Database(error),
+        }
+    }
+}
+
+impl From<escrow_publish::Error> for Error {
+    fn from(error: escrow_publish::Error) -> Self {
+        match error {
+            escrow_publish::Error::Invalid(message) => Self::Invalid(message),
+            escrow_publish::Error::Engine(error) => Self::Engine(error),
+            error => Self::Publish(error),
+        }
+    }
+}
+
+/// Adds the path to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 
-impl<T> At<T> for std::io::Result<T> {
+impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::Refused(format!("cannot use {}: {error}", path.display())))
+        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
     }
 }

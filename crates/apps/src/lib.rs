@@ -3,51 +3,41 @@
 //!
 //! A front end opens [`Apps`], calls methods on an [`App`], and listens for [`AppEvent`]s.
 
-mod agent;
 mod app;
 mod apps;
+mod checks;
 mod code;
 mod console;
 mod create;
-pub mod database;
-mod env_files;
 mod error;
-mod manifest;
+mod extension;
 mod mirror;
 mod preview;
+mod preview_state;
 mod problems;
 mod prompts;
 mod proxy;
-pub mod publish;
-mod recipe;
 mod registry;
-mod remote_git;
-mod requirements;
 mod routes;
 mod secrets;
 mod security;
 mod server;
 mod templates;
 mod types;
-mod versioned;
 mod versions;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use agent::register;
 pub use app::App;
-pub use apps::{Apps, PreviewTimeouts};
+pub use apps::Apps;
 pub use code::MAX_UPLOAD_BYTES;
 pub use error::{Error, Result};
+pub use escrow_detect::{Commands, Missing};
+pub use extension::{keeps_versions, register};
+pub use preview_state::PreviewTimeouts;
 pub use prompts::fix_finding;
 pub use templates::templates;
 pub use types::*;
-
-/// No lock here guards an invariant that a panic elsewhere could break.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn millis(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
@@ -61,15 +51,5 @@ fn now() -> i64 {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::refused)?
-}
-
-/// 256 random bits, in hexadecimal.
-fn random_secret() -> Result<String> {
-    use ring::rand::{SecureRandom, SystemRandom};
-    let mut bytes = [0; 32];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|_| Error::refused("the system gives no random numbers"))?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+    tokio::task::spawn_blocking(work).await.map_err(Error::system)?
 }

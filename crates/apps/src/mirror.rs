@@ -2,20 +2,22 @@
 
 use std::fs;
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use escrow_agent::OpenProject;
+use escrow_detect::Recipe;
+use escrow_detect::requirements;
 use escrow_sandbox::{Backend, Command, Sandbox, Status};
 use escrow_stage::{Follow, Follower, GitAccess, Project, RelPath};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::blocking;
 use crate::console::{Console, Lines};
 use crate::error::{At, Error, Result};
-use crate::recipe::Recipe;
 use crate::types::LogLevel;
-use crate::{blocking, locked, requirements};
 
 pub(crate) const PREVIEW: &[&str] = &["preview"];
 /// As many turns of one app can check their work at once.
@@ -55,12 +57,12 @@ impl AppMirror {
     /// Opens the first of the mirrors `names` that is free.
     pub(crate) async fn open(app: &App, names: &[&str], console: Arc<Console>) -> Result<Self> {
         let (project, shared) = (app.project(), app.project().sandbox());
-        let git = match shared.backend().await.map_err(Error::refused)? {
+        let git = match shared.backend().await.map_err(escrow_sandbox::Error::from)? {
             Backend::External => GitAccess::Unconfined,
             _ => GitAccess::Confined,
         };
         let free = names.iter().map(|name| project.follower(name, git));
-        let mut tried = Err(Error::refused("there is no mirror"));
+        let mut tried = Err(Error::System("there is no mirror".into()));
         for follower in free {
             tried = follower.map_err(Error::from);
             if tried.is_ok() {
@@ -101,7 +103,7 @@ impl AppMirror {
     /// Waits for a refresh that may still be under way, and gives the mirror up.
     pub(crate) async fn close(self) {
         let follower = self.follower;
-        let _ = tokio::task::spawn_blocking(move || drop(locked(&follower).take())).await;
+        let _ = tokio::task::spawn_blocking(move || drop(follower.lock().take())).await;
     }
 
     async fn with_follower<T: Send + 'static>(
@@ -109,9 +111,9 @@ impl AppMirror {
         work: impl FnOnce(&mut Follower) -> escrow_stage::Result<T> + Send + 'static,
     ) -> Result<T> {
         let follower = Arc::clone(&self.follower);
-        blocking(move || match locked(&follower).as_mut() {
+        blocking(move || match follower.lock().as_mut() {
             Some(follower) => Ok(work(follower)?),
-            None => Err(Error::refused("the preview has been stopped")),
+            None => Err(Error::WrongState("the preview has been stopped".into())),
         })
         .await
     }
@@ -125,7 +127,7 @@ impl AppMirror {
         let env = self.app.project().engine().host_env();
         let missing =
             recipe.programs.iter().find_map(|program| requirements::program(env, program));
-        missing.map_or(Ok(()), |missing| Err(Error::refused(missing)))
+        missing.map_or(Ok(()), |missing| Err(Error::MissingProgram(missing)))
     }
 
     pub(crate) fn sandbox(&self) -> &Sandbox {
@@ -177,7 +179,7 @@ impl AppMirror {
         let never = CancellationToken::new();
         let run =
             self.sandbox().run(command, &never, move |stream, bytes| lines.push(stream, bytes));
-        let exit = run.await.map_err(Error::refused)?;
+        let exit = run.await?;
         exit.hints.iter().for_each(|hint| console.say(LogLevel::Warning, &hint.to_string()));
         if exit.status.success() {
             // The install may have rewritten a lock file, which a later refresh puts back.

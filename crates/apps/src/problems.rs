@@ -6,10 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::agent::Workbench;
 use crate::app::App;
-use crate::error::{Error, Result};
-use crate::locked;
 use crate::types::{AppEvent, Location, Problem, ProblemKind};
 
 const MAX_PROBLEMS: usize = 200;
@@ -23,25 +20,12 @@ impl App {
     /// The problems known now.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = self.0.console.errors();
-        problems.extend(locked(&self.0.type_errors).iter().cloned());
+        problems.extend(self.0.type_errors.lock().iter().cloned());
         problems
     }
 
-    /// Runs the app's type checker, confined, on what has landed.
-    pub async fn check_problems(&self) -> Result<Vec<Problem>> {
-        let mut bench = Workbench::open(self).await?;
-        let recipe = bench.follow(None).await?;
-        if recipe.types.is_some() && !bench.install(&recipe, false).await? {
-            return Err(Error::refused(
-                "the app's packages are not installed; start its preview first",
-            ));
-        }
-        self.set_type_errors(bench.type_errors(&recipe).await?);
-        Ok(self.problems())
-    }
-
     pub(crate) fn set_type_errors(&self, errors: Vec<Problem>) {
-        *locked(&self.0.type_errors) = errors;
+        *self.0.type_errors.lock() = errors;
         self.publish_problems();
     }
 

@@ -3,7 +3,6 @@
 use escrow_text::{ellipsize, visible_line};
 
 use crate::app::App;
-use crate::locked;
 use crate::types::{Finding, Location, LogEntry, Picked, Problem, ProblemKind};
 
 const LISTED_PROBLEMS: usize = 30;
@@ -42,7 +41,7 @@ impl App {
     /// Asks for problems to be fixed. A runtime error taints `conversation` from its next turn on.
     pub fn fix_problems(&self, problems: &[Problem], conversation: &str) -> String {
         if problems.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
-            locked(&self.0.quoting_logs).insert(conversation.to_owned());
+            self.0.quoting_logs.lock().insert(conversation.to_owned());
         }
         let which = if problems.len() == 1 { "this error" } else { "these errors" };
         format!("Fix {which}:\n{}", listed(problems))
@@ -50,7 +49,7 @@ impl App {
 
     /// Asks about a line of the console, which taints `conversation` from its next turn on.
     pub fn fix_log(&self, entry: &LogEntry, conversation: &str) -> String {
-        locked(&self.0.quoting_logs).insert(conversation.to_owned());
+        self.0.quoting_logs.lock().insert(conversation.to_owned());
         format!("Fix what causes this line in the app's log:\n{}", fenced(&entry.text))
     }
 

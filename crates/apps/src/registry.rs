@@ -8,13 +8,16 @@ use std::path::{Path, PathBuf};
 
 use escrow_agent::policy::Taint;
 use escrow_agent::{Engine, OpenProject};
+use escrow_detect::{Commands, Recipe};
+use escrow_store::versioned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Error, Result};
-use crate::types::{Commands, Origin};
-use crate::versioned;
+use crate::types::{AppInfo, Origin};
 
+const MAX_NAME_CHARACTERS: usize = 100;
+const MAX_COMMAND_BYTES: usize = 8 << 10;
 const ID_LENGTH: usize = 12;
 const RECORD: &str = "app.json";
 
@@ -125,14 +128,56 @@ impl Entry {
 
     pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let remedy = "The app's own files are unharmed; delete it and import the app again";
-        versioned::read(&self.data.join(name), remedy)
+        Ok(versioned::read(&self.data.join(name), remedy)?)
     }
 
     pub(crate) fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        versioned::write(&self.data.join(name), content)
+        Ok(versioned::write(&self.data.join(name), content)?)
     }
 }
 
 fn no_such_app() -> Error {
     Error::NotFound("there is no such app; it may have been removed".into())
+}
+
+pub(crate) fn describe(engine: &Engine, entry: &Entry) -> Result<AppInfo> {
+    let record = entry.load()?;
+    let detected = entry.files(&record.folder).ok().map(|files| Recipe::detect(&files));
+    Ok(AppInfo {
+        id: entry.id.clone(),
+        name: record.name,
+        folder: record.folder.to_string_lossy().into_owned(),
+        origin: record.origin,
+        created: record.created,
+        changed: record.changed,
+        trusted: engine.trusts(&record.folder)?,
+        missing: detected.is_none(),
+        deletable: record.deletable,
+        commands: record.commands,
+        detected: detected
+            .map(|it| Commands { install: it.install, start: it.start })
+            .unwrap_or_default(),
+    })
+}
+
+pub(crate) fn checked_name(name: &str) -> Result<String> {
+    let name = name.trim();
+    if !(1..=MAX_NAME_CHARACTERS).contains(&name.chars().count()) || name.contains(char::is_control)
+    {
+        return Err(Error::Invalid(format!(
+            "an app's name is one line of 1 to {MAX_NAME_CHARACTERS} characters"
+        )));
+    }
+    Ok(name.to_owned())
+}
+
+pub(crate) fn checked_commands(commands: Commands) -> Result<Commands> {
+    let check = |command: Option<String>| match command.as_deref().map(str::trim) {
+        None | Some("") => Ok(None),
+        Some(text) if text.len() > MAX_COMMAND_BYTES || text.contains('\0') => Err(Error::Invalid(
+            "a command is text of at most 8 KiB; put a longer one in a script".into(),
+        )),
+        Some(text) => Ok(Some(text.to_owned())),
+    };
+    Ok(Commands { install: check(commands.install)?, start: check(commands.start)? })
 }

@@ -17,7 +17,7 @@ const DECLARED: &str = r#"(?:\bpath\s*[=:]\s*\{?|@\w+\.(?:route|get)\()\s*["'](/
 impl App {
     /// The routes that can be opened as they are, `/` first.
     pub fn routes(&self) -> Result<Vec<String>> {
-        let declared = Regex::new(DECLARED).map_err(Error::refused)?;
+        let declared = Regex::new(DECLARED).map_err(Error::system)?;
         let mut routes = BTreeSet::from(["/".to_owned()]);
         let mut visit = |entry: WalkEntry| {
             let path = entry.path.to_string();

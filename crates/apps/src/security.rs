@@ -2,8 +2,8 @@
 
 use crate::app::App;
 use crate::error::Result;
+use crate::now;
 use crate::types::{AppEvent, Finding, SecurityReview};
-use crate::{locked, now};
 
 const STORED: &str = "security.json";
 
@@ -28,7 +28,7 @@ impl App {
 
     /// Names the prompt that `conversation` is about to run, so that a review gets the tool that it reports with.
     pub fn announce(&self, conversation: &str, prompt: &str) {
-        let mut reviewing = locked(&self.0.reviewing);
+        let mut reviewing = self.0.reviewing.lock();
         if prompt.starts_with(PROMPT) {
             reviewing.insert(conversation.to_owned());
         } else {

@@ -9,10 +9,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::apps::PreviewTimeouts;
 use crate::console::Lines;
 use crate::error::{Error, Result};
 use crate::mirror::AppMirror;
+use crate::preview_state::PreviewTimeouts;
 use crate::proxy::Upstream;
 use crate::types::LogLevel;
 
@@ -39,14 +39,14 @@ impl Server {
     ) -> Result<Self> {
         // Without a loopback of its own, the server shares the host's ports.
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr());
-        let offered_port = free.map_err(Error::refused)?.port();
+        let offered_port = free.map_err(Error::system)?.port();
         command.env.push(("PORT".into(), offered_port.to_string()));
         // Some dev servers take the end of their input for a request to stop.
         command.stdin = escrow_sandbox::Stdin::Piped;
         let console = Arc::clone(&mirror.console);
         console
             .say(LogLevel::Info, &format!("$ {}", command.argv.last().map_or("", String::as_str)));
-        let mut process = mirror.sandbox().spawn(command).await.map_err(Error::refused)?;
+        let mut process = mirror.sandbox().spawn(command).await?;
         let (handle, connections, input) =
             (process.handle(), process.connections(), process.stdin.take());
         let task = tokio::spawn(async move {

@@ -1,5 +1,6 @@
 //! The plain data that front ends send and receive. Any text here may hold any character.
 
+use escrow_detect::Commands;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -9,14 +10,6 @@ pub struct Template {
     pub id: String,
     pub name: String,
     pub description: String,
-}
-
-/// A program that is needed and is missing or too old.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, TS)]
-pub struct Missing {
-    pub program: String,
-    pub problem: String,
-    pub fix: String,
 }
 
 /// An app to make.
@@ -38,14 +31,6 @@ pub struct Import {
     pub source: String,
     pub name: Option<String>,
     pub commands: Commands,
-}
-
-/// An app's shell commands. The start command gets a free port in `$PORT`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
-#[serde(default)]
-pub struct Commands {
-    pub install: Option<String>,
-    pub start: Option<String>,
 }
 
 /// Where an app came from.

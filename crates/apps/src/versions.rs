@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use escrow_agent::{Git, NewerRows};
+use escrow_database::{Rewind, Side};
 use escrow_stage::{RelPath, Stage};
 
 use crate::app::App;
 use crate::blocking;
-use crate::database::{Rewind, Side};
 use crate::error::{Error, Result};
 use crate::types::Version;
 
@@ -84,7 +84,7 @@ impl App {
     /// The local database goes back too; with [`NewerRows::Ask`], a [warning](Self::newer_rows) is a conflict.
     pub async fn restore(&self, id: &str, rows: NewerRows) -> Result<()> {
         let rewind =
-            if rows == NewerRows::Keep { Rewind::Nothing } else { self.rewind(id).await? };
+            if rows == NewerRows::Keep { Rewind::default() } else { self.rewind(id).await? };
         if rows == NewerRows::Ask
             && let Some(warning) = rewind.warning().await?
         {
@@ -103,16 +103,34 @@ impl App {
         let about = format!("Restore: {summary}");
         let Some(mut data) = rewind.prepare().await? else {
             if steps.is_empty() {
-                return Err(Error::refused("the app already is as it was in that version"));
+                return Err(Error::WrongState(
+                    "the app already is as it was in that version".into(),
+                ));
             }
             return self.edit(&about, true, |stage| write(stage, &steps)).await.map(drop);
         };
         let change = |stage: &Stage| {
-            data.after(stage.turn_id().parse().map_err(Error::refused)?, Side::With)?;
+            data.after(stage.turn_id().parse().map_err(Error::system)?, Side::With)?;
             write(stage, &steps)
         };
         self.project().edit_with_database(&about, has_repository, change).await?;
-        data.finish()
+        Ok(data.finish()?)
+    }
+
+    /// Returns the warning to show before `id` is restored, if newer rows would be replaced or the database cannot go back.
+    pub async fn newer_rows(&self, id: &str) -> Result<Option<String>> {
+        Ok(self.rewind(id).await?.warning().await?)
+    }
+
+    /// Returns whether restoring `id` can put the local database back too.
+    pub async fn restores_database(&self, id: &str) -> Result<bool> {
+        Ok(self.rewind(id).await?.restores_database())
+    }
+
+    async fn rewind(&self, id: &str) -> Result<Rewind> {
+        let id = id.to_owned();
+        let commit = self.with_git(move |git| resolve(git, &id)).await?;
+        Ok(Rewind::to(self.project(), escrow_publish::linked_supabase, &commit).await?)
     }
 
     /// A stage that never lands, through which the project looks as it did at `id`.
@@ -141,7 +159,7 @@ impl App {
     }
 }
 
-pub(crate) fn resolve(git: &Git, id: &str) -> Result<String> {
+fn resolve(git: &Git, id: &str) -> Result<String> {
     let is_hash = (7..=64).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     let found = is_hash
         .then(|| git.run(&["rev-parse", "--verify", "--quiet", &format!("{id}^{{commit}}")]));
@@ -169,7 +187,7 @@ fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
             continue;
         }
         if then == ":120000" {
-            return Err(Error::Refused(format!(
+            return Err(Error::Unsupported(format!(
                 "in that version {path} was a different symlink, which Escrow cannot put back. Nothing was changed; restore that version with git itself"
             )));
         }
@@ -199,7 +217,7 @@ fn keep_edits(git: &Git, steps: &[Step], may_commit: bool) -> Result<()> {
             continue;
         }
         if !may_commit {
-            return Err(Error::Refused(format!(
+            return Err(Error::WrongState(format!(
                 "{path} has edits that are in no version, and the repository is not the app's own. Nothing was changed; commit them first"
             )));
         }

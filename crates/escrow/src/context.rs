@@ -24,6 +24,8 @@ impl Context {
     pub(crate) fn open(global: Global) -> Result<Self, Failure> {
         let env = HostEnv::capture();
         let engine = Engine::open(Home::find(&env)?, env)?;
+        escrow_database::register(&engine, escrow_publish::linked_supabase);
+        escrow_publish::register(&engine);
         escrow_apps::register(&engine);
         if global.debug {
             crate::debug::start(engine.redactor()?);

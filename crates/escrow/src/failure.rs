@@ -68,10 +68,30 @@ impl From<io::Error> for Failure {
 
 impl From<escrow_apps::Error> for Failure {
     fn from(error: escrow_apps::Error) -> Self {
-        match error {
-            escrow_apps::Error::Invalid(message) => Self::Usage(message),
-            escrow_apps::Error::Engine(error) => error.into(),
-            error => Self::Failed(error.to_string()),
+        if error.is_usage() {
+            Self::Usage(error.to_string())
+        } else {
+            Self::Failed(error.to_string())
+        }
+    }
+}
+
+impl From<escrow_database::Error> for Failure {
+    fn from(error: escrow_database::Error) -> Self {
+        if error.is_usage() {
+            Self::Usage(error.to_string())
+        } else {
+            Self::Failed(error.to_string())
+        }
+    }
+}
+
+impl From<escrow_publish::Error> for Failure {
+    fn from(error: escrow_publish::Error) -> Self {
+        if error.is_usage() {
+            Self::Usage(error.to_string())
+        } else {
+            Self::Failed(error.to_string())
         }
     }
 }

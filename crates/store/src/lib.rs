@@ -26,6 +26,7 @@ mod store;
 mod turns;
 mod values;
 mod vault;
+pub mod versioned;
 
 pub use audit::{
     Actor, Approver, AuditBreak, AuditEntries, AuditEntry, AuditFilter, AuditHead, AuditRecord,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use escrow_agent::{Engine, Options};
-use escrow_apps::publish::Publisher;
 use escrow_apps::{App, Apps, Import};
+use escrow_publish::Publisher;
 use escrow_store::{ConversationId, TurnId};
 use tokio::sync::OwnedMutexGuard;
 

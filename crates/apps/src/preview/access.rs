@@ -5,11 +5,11 @@
 
 use escrow_agent::State;
 use escrow_agent::policy::{Grant, Taint, TaintSource};
+use escrow_detect::Recipe;
 use escrow_sandbox::{Command, HostRule};
 
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::recipe::Recipe;
 use crate::types::{Permission, SecretAccess, Showing};
 
 const TOOL: &str = "preview";
@@ -77,7 +77,7 @@ impl App {
             && let Some(id) = self.staged_turn(turn)?.turn.conversation
         {
             let state = project.engine().store().conversation_state::<State>(id);
-            let staged = state.map_err(Error::refused)?.unwrap_or_default().taint;
+            let staged = state.map_err(escrow_agent::Error::from)?.unwrap_or_default().taint;
             // What that code writes in the mirror outlasts it, so its taint does too.
             if !staged.is_subset(&taint) {
                 taint.extend(staged.iter().cloned());
@@ -138,7 +138,7 @@ impl App {
                 let rule =
                     host.parse::<HostRule>().map_err(|error| Error::Invalid(error.to_string()))?;
                 if self.reaches_builder(&rule) {
-                    return Err(Error::Refused(format!(
+                    return Err(Error::Denied(format!(
                         "{rule} would let the app reach Escrow itself, so it was not allowed. Name the port of another program"
                     )));
                 }
@@ -151,8 +151,9 @@ impl App {
                 return self.entry().update(|record| drop(record.approvals.remove(SECRETS)));
             }
             Permission::Install => {
-                let wanted = wanted
-                    .ok_or_else(|| Error::refused("the preview is not waiting for an install"))?;
+                let wanted = wanted.ok_or_else(|| {
+                    Error::WrongState("the preview is not waiting for an install".into())
+                })?;
                 project.record_action("approval", &format!("the preview's install {wanted}"))?;
                 return self.entry().update(|record| {
                     record.installs.insert(0, wanted);

@@ -4,18 +4,19 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use escrow_agent::policy::Grant;
+use escrow_database::{DataSource, Serving};
+use escrow_detect::Commands;
+use escrow_detect::Recipe;
+use escrow_publish::linked_supabase;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Access;
 use crate::app::App;
-use crate::database::{DataSource, Serving};
 use crate::error::{Error, Result};
-use crate::locked;
 use crate::mirror::{AppMirror, PREVIEW};
 use crate::proxy::{Proxy, Upstream};
-use crate::recipe::Recipe;
 use crate::server::Server;
-use crate::types::{AppEvent, Commands, LogLevel, PreviewState, SecretAccess, Showing};
+use crate::types::{AppEvent, LogLevel, PreviewState, SecretAccess, Showing};
 
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 const TELL_EVERY: Duration = Duration::from_millis(200);
@@ -42,7 +43,7 @@ pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: Cancel
 async fn tell(app: &App, proxy: &Proxy) {
     let console = &app.0.console;
     let (mut told, mut errors) = (console.mark(), console.errors());
-    while proxy.idle_for().min(locked(&app.0.preview.board).used.elapsed()) < app.timeouts().idle {
+    while proxy.idle_for().min(app.0.preview.board.lock().used.elapsed()) < app.timeouts().idle {
         tokio::time::sleep(TELL_EVERY).await;
         let entries = console.since(told);
         if let Some(last) = entries.last() {
@@ -168,7 +169,7 @@ impl Driver<'_> {
             } else if plan.may_fetch {
                 return failed(format!("The app's packages could not be installed ({status})."));
             }
-            locked(&self.app.0.preview.board).wanted_install = Some(recipe.fingerprint.clone());
+            self.app.0.preview.board.lock().wanted_install = Some(recipe.fingerprint.clone());
             return Ok(Some(PreviewState::NeedsInstall {
                 command: recipe.install.clone().unwrap_or_default(),
                 reason:
@@ -180,7 +181,13 @@ impl Driver<'_> {
         self.app.set_state(PreviewState::Starting);
         let mut command = self.mirror.command(start);
         plan.access.open(&mut command, self.app);
-        let database = Serving::open(self.app, plan.database.as_ref(), &mut command).await?;
+        let database = Serving::open(
+            self.app.project(),
+            linked_supabase,
+            plan.database.as_ref(),
+            &mut command,
+        )
+        .await?;
         let grants: Vec<String> = plan.access.grants.iter().map(ToString::to_string).collect();
         let detail =
             format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), plan.access.secrets);
@@ -252,7 +259,7 @@ impl Driver<'_> {
     }
 
     fn view(&self) -> View {
-        let mut board = locked(&self.app.0.preview.board);
+        let mut board = self.app.0.preview.board.lock();
         let version = board.version.as_ref().map(|stage| stage.turn_id().to_owned());
         View {
             showing: board.status.showing.clone(),
@@ -276,7 +283,7 @@ impl Driver<'_> {
         };
         let changed = match self.mirror.follow(stage, thorough || peek).await {
             Err(error) if matches!(error.of_stage(), Some(escrow_stage::Error::CommandRunning)) => {
-                locked(&self.app.0.preview.board).peek |= peek || thorough;
+                self.app.0.preview.board.lock().peek |= peek || thorough;
                 return Ok(false);
             }
             changed => changed?,
@@ -316,7 +323,7 @@ impl Driver<'_> {
                 DataSource::Staged(record.map(|it| it.details.pending_sql()).unwrap_or_default())
             }
         };
-        source.for_app(self.app.project())
+        source.for_app(self.app.project(), linked_supabase)
     }
 
     /// Asked before the files come in, so that code which has not landed never meets the real data.

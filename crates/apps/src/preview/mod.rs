@@ -3,75 +3,19 @@
 mod access;
 mod driver;
 
-use std::sync::Mutex;
 use std::time::Instant;
 
 use escrow_agent::TurnRecord;
 use escrow_sandbox::HostRule;
 use escrow_stage::Stage;
 use escrow_store::TurnStatus;
-use tokio::sync::Notify;
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::locked;
+use crate::preview_state::Board;
 use crate::proxy::Proxy;
-use crate::types::{
-    AppEvent, LogEntry, Permission, PreviewState, PreviewStatus, SecretAccess, Showing,
-};
-
-pub(crate) struct Preview {
-    board: Mutex<Board>,
-    /// Its lock also takes starts and stops one at a time.
-    driver: tokio::sync::Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
-    woken: Notify,
-}
-
-/// What the commands and the driver tell each other.
-struct Board {
-    status: PreviewStatus,
-    used: Instant,
-    /// The fingerprint of the install that waits for a yes.
-    wanted_install: Option<String>,
-    /// The stage that holds the version being shown.
-    version: Option<Stage>,
-    /// The person asked for the staged turn as it is now, finished or not.
-    peek: bool,
-}
-
-impl Default for Preview {
-    fn default() -> Self {
-        let status = PreviewStatus {
-            state: PreviewState::Stopped { reason: "The preview has not been started.".into() },
-            url: None,
-            showing: Showing::Landed,
-            blocked_hosts: Vec::new(),
-            secrets: SecretAccess::None,
-            suspended_by: Vec::new(),
-        };
-        let board = Board {
-            status,
-            used: Instant::now(),
-            wanted_install: None,
-            version: None,
-            peek: false,
-        };
-        Self {
-            board: Mutex::new(board),
-            driver: tokio::sync::Mutex::default(),
-            woken: Notify::new(),
-        }
-    }
-}
-
-impl Preview {
-    /// Has the driver look at everything again now.
-    pub(crate) fn wake(&self) {
-        self.woken.notify_one();
-    }
-}
+use crate::types::{AppEvent, LogEntry, Permission, PreviewState, PreviewStatus, Showing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Launch {
@@ -83,7 +27,7 @@ enum Launch {
 impl App {
     /// How the preview stands.
     pub fn preview(&self) -> PreviewStatus {
-        locked(&self.0.preview.board).status.clone()
+        self.0.preview.board.lock().status.clone()
     }
 
     /// Starts the preview if it is stopped, and counts as using it. Progress comes as events.
@@ -121,10 +65,8 @@ impl App {
             // This also puts its taint on record, before any of its code is let in.
             Showing::Staged { .. } => self.access(&showing).map(|_| None)?,
             Showing::Version { id } => {
-                let on_show = locked(&self.0.preview.board)
-                    .version
-                    .as_ref()
-                    .map(|it| it.turn_id().to_owned());
+                let on_show =
+                    self.0.preview.board.lock().version.as_ref().map(|it| it.turn_id().to_owned());
                 Some(self.stage_version(id, on_show.as_deref()).await?)
             }
         };
@@ -135,7 +77,7 @@ impl App {
     /// A person allows the preview something. It is put on record, and takes effect at once.
     pub async fn allow(&self, permission: Permission) -> Result<PreviewStatus> {
         let (showing, wanted) = {
-            let board = locked(&self.0.preview.board);
+            let board = self.0.preview.board.lock();
             (board.status.showing.clone(), board.wanted_install.clone())
         };
         self.permit(&permission, &showing, wanted)?;
@@ -187,7 +129,7 @@ impl App {
     }
 
     async fn launch(&self, how: Launch) -> Result<PreviewStatus> {
-        locked(&self.0.preview.board).used = Instant::now();
+        self.0.preview.board.lock().used = Instant::now();
         let mut driver = self.0.preview.driver.lock().await;
         let is_stopped = matches!(self.preview().state, PreviewState::Stopped { .. });
         if how == Launch::IfStopped
@@ -241,7 +183,7 @@ impl App {
 
     /// Tells front ends of a change to the status. The lock keeps the events in order.
     fn publish(&self, change: impl FnOnce(&mut Board)) {
-        let mut board = locked(&self.0.preview.board);
+        let mut board = self.0.preview.board.lock();
         let before = board.status.clone();
         change(&mut board);
         if board.status != before {

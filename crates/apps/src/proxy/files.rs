@@ -47,28 +47,11 @@ pub(super) async fn serve(files: Project, request: &Parts, wants_page: bool) -> 
 }
 
 fn content_type(path: &str, bytes: &[u8]) -> &'static str {
-    match path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
-        "html" | "htm" if std::str::from_utf8(bytes).is_ok() => "text/html; charset=utf-8",
-        "html" | "htm" => "text/html",
-        "css" => "text/css",
-        "js" | "mjs" => "text/javascript",
-        "json" | "map" | "webmanifest" => "application/json",
-        "txt" | "md" | "csv" => "text/plain; charset=utf-8",
-        "xml" => "application/xml",
-        "svg" => "image/svg+xml",
-        "png" => "image/png",
-        "jpg" | "jpeg" => "image/jpeg",
-        "gif" => "image/gif",
-        "webp" => "image/webp",
-        "avif" => "image/avif",
-        "ico" => "image/x-icon",
-        "woff" => "font/woff",
-        "woff2" => "font/woff2",
-        "mp3" => "audio/mpeg",
-        "mp4" => "video/mp4",
-        "webm" => "video/webm",
-        "pdf" => "application/pdf",
-        "wasm" => "application/wasm",
-        _ => "application/octet-stream",
+    match mime_guess::from_path(path).first_raw().unwrap_or("application/octet-stream") {
+        // A page in another encoding must declare it itself.
+        "text/html" if std::str::from_utf8(bytes).is_ok() => "text/html; charset=utf-8",
+        // A browser would download the last two instead of showing them.
+        "text/plain" | "text/markdown" | "text/csv" => "text/plain; charset=utf-8",
+        other => other,
     }
 }

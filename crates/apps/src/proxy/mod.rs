@@ -7,7 +7,7 @@ mod reports;
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use escrow_sandbox::{Handle, HostRule};
@@ -18,13 +18,13 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderValue};
 use hyper::{HeaderMap, Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::forward::Line;
 use crate::console::{Console, Meter};
 use crate::error::{Error, Result};
-use crate::locked;
 
 const SCRIPT_PATH: &str = "/__escrow/client.js";
 const REPORT_PATH: &str = "/__escrow/report";
@@ -68,7 +68,7 @@ impl Proxy {
             bound => bound,
         };
         let unopened =
-            |error| Error::Refused(format!("no port could be opened for the preview: {error}"));
+            |error| Error::System(format!("no port could be opened for the preview: {error}"));
         let listener = listener.map_err(unopened)?;
         let shared = Arc::new(Shared {
             port: listener.local_addr().map_err(unopened)?.port(),
@@ -101,18 +101,18 @@ impl Proxy {
     }
 
     pub(crate) fn set_upstream(&self, upstream: Upstream) {
-        let mut current = locked(&self.shared.upstream);
+        let mut current = self.shared.upstream.lock();
         *current = (current.0 + 1, upstream);
     }
 
     /// The hosts that pages loaded from now on may reach.
     pub(crate) fn set_hosts(&self, hosts: Vec<HostRule>) {
-        *locked(&self.shared.hosts) = hosts;
+        *self.shared.hosts.lock() = hosts;
     }
 
     /// The time since a page was last loaded. A page that polls does not count as use.
     pub(crate) fn idle_for(&self) -> Duration {
-        locked(&self.shared.last_page).elapsed()
+        self.shared.last_page.lock().elapsed()
     }
 }
 
@@ -128,7 +128,7 @@ impl Shared {
             let (shared, line) = (Arc::clone(&self), Arc::clone(&line));
             async move {
                 let mut response = shared.answer(request, &line).await;
-                page::confine(response.headers_mut(), shared.port, &locked(&shared.hosts));
+                page::confine(response.headers_mut(), shared.port, &shared.hosts.lock());
                 Ok::<_, Infallible>(response)
             }
         });
@@ -149,9 +149,9 @@ impl Shared {
         let wants_page = text_of(request.headers(), "accept").contains("text/html")
             && text_of(request.headers(), "sec-fetch-dest") != "empty";
         if wants_page {
-            *locked(&self.last_page) = Instant::now();
+            *self.last_page.lock() = Instant::now();
         }
-        let (number, upstream) = locked(&self.upstream).clone();
+        let (number, upstream) = self.upstream.lock().clone();
         match upstream {
             Upstream::Nothing => {
                 plain(StatusCode::SERVICE_UNAVAILABLE, "The app is not running yet.")

@@ -7,7 +7,6 @@ use hyper::{Request, StatusCode};
 use serde::Deserialize;
 
 use super::{Response, Shared, plain};
-use crate::locked;
 use crate::types::{Location, LogLevel, LogSource};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
@@ -36,7 +35,7 @@ pub(super) async fn receive(shared: &Shared, request: Request<Incoming>) -> Resp
         return plain(StatusCode::PAYLOAD_TOO_LARGE, "A report is at most 1 MiB.");
     };
     let (body, console) = (body.to_bytes(), &shared.console);
-    if !locked(&shared.reports).admits(body.len(), console) {
+    if !shared.reports.lock().admits(body.len(), console) {
         return plain(StatusCode::OK, "");
     }
     let Ok(reports) = serde_json::from_slice::<Vec<Report>>(&body) else {

@@ -60,6 +60,8 @@ impl Builder {
         let more = more.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
         let env: HostEnv = bare.chain(passed).chain(more).collect();
         let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
+        escrow_database::register(&engine, escrow_publish::linked_supabase);
+        escrow_publish::register(&engine);
         Self { apps: Apps::with_patience(&engine, Vec::new(), timeouts), engine, world }
     }
 

@@ -1,7 +1,7 @@
 //! `escrow db`.
 
 use clap::Subcommand;
-use escrow_apps::database::{Data, DataOverview, DataRows};
+use escrow_database::{Data, DataOverview, DataRows};
 use escrow_text::{count, visible, visible_line};
 use serde_json::json;
 
@@ -41,7 +41,7 @@ pub(crate) enum Db {
 
 impl Db {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let data = Data::of(&context.project()?)?.ok_or_else(|| {
+        let data = Data::of(&context.project()?, escrow_publish::linked_supabase)?.ok_or_else(|| {
             Failure::Usage("this project has no database. Set DATABASE_URL in its env file, link Supabase or Neon, or start from `escrow new DIR --template fullstack`".into())
         })?;
         block_on(async {

@@ -58,6 +58,8 @@ impl Attended {
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect();
         let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
+        escrow_database::register(&engine, escrow_publish::linked_supabase);
+        escrow_publish::register(&engine);
         escrow_apps::register(&engine);
         let project = engine.open_project(&world.project()).unwrap();
         Self {

@@ -1,7 +1,7 @@
 //! A look at an app's database, and the migrations that it lacks.
 
-use escrow_apps::database::{Data, DataOverview, DataRows, Migration};
-use escrow_apps::publish::PlannedMigration;
+use escrow_database::{Data, DataOverview, DataRows, Migration};
+use escrow_publish::PlannedMigration;
 use escrow_text::visible;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -40,14 +40,14 @@ struct Migrate {
 
 /// `None` if the app has no database.
 async fn overview(builder: Builder, input: InApp) -> Answer<Option<DataOverview>> {
-    match Data::of(builder.app(&input.app)?.project())? {
+    match Data::of(builder.app(&input.app)?.project(), escrow_publish::linked_supabase)? {
         Some(data) => Ok(Some(data.overview().await?)),
         None => Ok(None),
     }
 }
 
 fn linked(builder: &Builder, app: &str) -> Answer<Data> {
-    Data::of(builder.app(app)?.project())?
+    Data::of(builder.app(app)?.project(), escrow_publish::linked_supabase)?
         .ok_or_else(|| Failure::new("This app has no database any more."))
 }
 

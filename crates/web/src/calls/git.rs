@@ -1,6 +1,6 @@
 //! An app's branches, and its linked remote.
 
-use escrow_apps::publish::{CheckedOut, GitBranch, NewPullRequest, PullRequest, Pushed};
+use escrow_publish::{CheckedOut, GitBranch, NewPullRequest, PullRequest, Pushed};
 use serde::Deserialize;
 use ts_rs::TS;
 

@@ -1,7 +1,7 @@
 //! The user's accounts on services, and what an app is linked to there. No call gives a token back.
 
-use escrow_apps::publish::{
-    self, PublishStatus, Service, ServiceAccount, ServiceLogin, ServiceProject, ServiceTarget,
+use escrow_publish::{
+    PublishStatus, Service, ServiceAccount, ServiceLogin, ServiceProject, ServiceTarget,
     SupabaseLine, SupabaseLog,
 };
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ struct ServiceInfo {
 }
 
 async fn services(builder: Builder, _: Nothing) -> Answer<Vec<ServiceInfo>> {
-    let accounts = publish::accounts(&builder.engine)?;
+    let accounts = escrow_publish::accounts(&builder.engine)?;
     let describe = |service: Service| ServiceInfo {
         service,
         name: service.to_string(),
@@ -47,7 +47,7 @@ async fn services(builder: Builder, _: Nothing) -> Answer<Vec<ServiceInfo>> {
 }
 
 async fn add_token(builder: Builder, input: ServiceLogin) -> Answer<ServiceAccount> {
-    Ok(publish::login(&builder.engine, input).await?)
+    Ok(escrow_publish::login(&builder.engine, input).await?)
 }
 
 #[derive(Deserialize, TS)]
@@ -57,7 +57,7 @@ struct RemoveToken {
 }
 
 async fn remove_token(builder: Builder, input: RemoveToken) -> Answer {
-    publish::logout(&builder.engine, input.service, Some(&input.address))?;
+    escrow_publish::logout(&builder.engine, input.service, Some(&input.address))?;
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use escrow_agent::policy::Grant;
-use escrow_apps::publish::{PublishPlan, Published};
+use escrow_publish::{PublishPlan, Published};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use ts_rs::TS;
@@ -98,5 +98,6 @@ async fn progress(builder: Builder, input: InApp) -> Answer<Option<PublishProgre
 
 /// The paths that were written.
 async fn export_dockerfile(builder: Builder, input: InApp) -> Answer<Vec<String>> {
-    Ok(builder.publisher(&input.app)?.export_dockerfile().await?)
+    let commit = escrow_apps::keeps_versions(builder.app(&input.app)?.project());
+    Ok(builder.publisher(&input.app)?.export_dockerfile(commit).await?)
 }

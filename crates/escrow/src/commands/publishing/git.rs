@@ -1,7 +1,7 @@
 //! `escrow remote`, `push`, `pull` and `branch`.
 
 use clap::Args;
-use escrow_apps::publish::Service;
+use escrow_publish::Service;
 use escrow_text::{count, visible_line};
 use serde_json::json;
 

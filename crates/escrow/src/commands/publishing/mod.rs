@@ -5,7 +5,7 @@ mod publish;
 mod services;
 
 use clap::Subcommand;
-use escrow_apps::publish::{Publisher, Service};
+use escrow_publish::{Publisher, Service};
 use serde_json::json;
 
 use crate::context::{Context, block_on};
@@ -78,7 +78,9 @@ fn publisher(context: &Context) -> Result<Publisher, Failure> {
 }
 
 async fn dockerfile(context: &Context) -> Result<(), Failure> {
-    let paths = publisher(context)?.export_dockerfile().await?;
+    let project = context.project()?;
+    let commit = escrow_apps::keeps_versions(&project);
+    let paths = Publisher::new(&project).export_dockerfile(commit).await?;
     context.report(&json!({"paths": paths}), || {
         format!("Wrote {}. The Dockerfile's first line says how to run it.", paths.join(" and "))
     });

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::Args;
 use escrow_agent::policy::Grant;
-use escrow_apps::publish::{PublishPlan, Published};
+use escrow_publish::{PublishPlan, Published};
 use escrow_store::Approver;
 use escrow_text::{count, truncate, visible_line};
 use serde_json::json;

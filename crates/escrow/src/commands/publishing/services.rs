@@ -1,8 +1,8 @@
 //! `escrow github`, `neon`, `supabase` and `vercel`. A token comes from standard input, never from an argument.
 
 use clap::{Args, Subcommand, ValueEnum};
-use escrow_apps::publish::{
-    self, NewPullRequest, PublishStatus, Service, ServiceLogin, ServiceProject, ServiceTarget,
+use escrow_publish::{
+    NewPullRequest, PublishStatus, Service, ServiceLogin, ServiceProject, ServiceTarget,
     SupabaseLog,
 };
 use escrow_text::visible_line;
@@ -246,7 +246,7 @@ impl Common {
         match self {
             Self::Logout(account) => {
                 let account =
-                    publish::logout(&context.engine, service, account.api_url.as_deref())?;
+                    escrow_publish::logout(&context.engine, service, account.api_url.as_deref())?;
                 context.report(&account, || {
                     format!("Erased the token for {}. Revoke it on {service} too.", account.address)
                 });
@@ -275,7 +275,7 @@ impl Account {
         self_hosted: bool,
     ) -> Result<(), Failure> {
         let given = ServiceLogin { service, token, address: self.api_url, self_hosted };
-        let account = publish::login(&context.engine, given).await?;
+        let account = escrow_publish::login(&context.engine, given).await?;
         context.report(&account, || {
             format!("Logged in to {service}. The token goes only to {}.", account.address)
         });
@@ -291,7 +291,7 @@ impl Scope {
 }
 
 pub(super) fn status(context: &Context, service: Service) -> Result<(), Failure> {
-    let mut accounts = publish::accounts(&context.engine)?;
+    let mut accounts = escrow_publish::accounts(&context.engine)?;
     accounts.retain(|account| account.service == service);
     let status = publisher(context)?.status()?;
     let (linked, live) =

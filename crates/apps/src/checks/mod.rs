@@ -1,0 +1,205 @@
+//! Where a turn's work is tried out: a mirror of its own, so that the user's preview never shows it half done.
+//! Nothing here gets a secret, a host or the real database.
+
+pub(crate) mod browser;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use escrow_agent::extension::TurnHandle;
+use escrow_database::{DataSource, Serving};
+use escrow_detect::Recipe;
+use escrow_publish::linked_supabase;
+use escrow_sandbox::Status;
+use escrow_text::HeadTail;
+use tokio_util::sync::CancellationToken;
+
+use self::browser::Visit;
+use crate::app::App;
+use crate::console::Console;
+use crate::error::{Error, Result};
+use crate::mirror::{AppMirror, CHECKS};
+use crate::problems::type_errors_in;
+use crate::proxy::{Proxy, Upstream};
+use crate::server::Server;
+use crate::types::{Problem, ProblemKind};
+
+const COMMAND_TIME: Duration = Duration::from_secs(600);
+const OUTPUT_BYTES: usize = 128 << 10;
+
+pub(crate) struct Workbench {
+    app: App,
+    mirror: AppMirror,
+    /// The app as the mirror has it now, once something has needed it running.
+    running: Option<(Proxy, Option<(Server, Serving)>)>,
+    database: Option<DataSource>,
+}
+
+impl Workbench {
+    pub(crate) async fn open(app: &App) -> Result<Self> {
+        Ok(Self {
+            app: app.clone(),
+            mirror: AppMirror::open(app, CHECKS, Arc::default()).await?,
+            running: None,
+            database: None,
+        })
+    }
+
+    pub(crate) fn console(&self) -> &Console {
+        &self.mirror.console
+    }
+
+    /// Takes up the project, or the files and SQL of `turn`.
+    pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<Recipe> {
+        let sql = turn.and_then(|turn| turn.pending_sql().ok()).unwrap_or_default();
+        let database = DataSource::Staged(sql).for_app(self.app.project(), linked_supabase);
+        let changed = self.mirror.follow(turn.map(|turn| turn.id().to_string()), true).await?;
+        // A watcher lags, and could serve the old code to the next visit.
+        if !changed.is_empty() || database != self.database {
+            self.stop();
+        }
+        self.database = database;
+        self.mirror.console.set_redactor(self.app.project().redactor()?);
+        self.mirror.recipe()
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.running = None;
+    }
+
+    /// `false` if the packages are missing for want of the registries.
+    pub(crate) async fn install(&mut self, recipe: &Recipe, granted: bool) -> Result<bool> {
+        self.mirror.check_programs(recipe)?;
+        if self.mirror.is_installed(recipe) {
+            return Ok(true);
+        }
+        // Outside the builder, only the run's own grants open the network.
+        let online = granted || self.app.0.hub.is_some() && self.app.agreed_to_install(recipe)?;
+        let mark = self.console().mark();
+        match self.mirror.install(recipe, online).await? {
+            status if online && !status.success() => Err(Error::ProgramFailed(format!(
+                "the app's packages could not be installed ({status}).\n{}",
+                self.console().tail(mark)
+            ))),
+            status => Ok(status.success()),
+        }
+    }
+
+    /// Runs a script to its end, and gives what it printed, without secrets.
+    pub(crate) async fn run(&self, script: &str) -> Result<(Status, String)> {
+        let mut command = self.mirror.command(script);
+        command.timeout = Some(COMMAND_TIME);
+        // Test runners would otherwise wait for changes.
+        command.env.push(("CI".into(), "true".into()));
+        let _database = Serving::open(
+            self.app.project(),
+            linked_supabase,
+            self.database.as_ref(),
+            &mut command,
+        )
+        .await?;
+        let (mut kept, never) =
+            (HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES), CancellationToken::new());
+        let exit = self.mirror.sandbox().run(command, &never, |_, bytes| kept.push(bytes)).await?;
+        let mut text = escrow_text::strip_escapes(&kept.text());
+        text.extend(exit.hints.iter().map(|hint| format!("\n{hint}")));
+        Ok((exit.status, self.app.project().redactor()?.redact(&text).into_owned()))
+    }
+
+    pub(crate) async fn type_errors(&self, recipe: &Recipe) -> Result<Vec<Problem>> {
+        let Some(script) = &recipe.types else { return Ok(Vec::new()) };
+        let (status, output) = self.run(script).await?;
+        Ok(if status.success() { Vec::new() } else { type_errors_in(&output) })
+    }
+
+    /// What goes wrong when the app starts and, where there is a browser, when its first page loads.
+    pub(crate) async fn runtime_errors(&mut self, recipe: &Recipe) -> Result<Vec<Problem>> {
+        let has_browser = browser::find(self.app.project().engine().host_env()).is_some();
+        let port = match self.serve(recipe).await? {
+            Ok(port) => port,
+            Err(message) => {
+                return Ok(vec![Problem { kind: ProblemKind::Runtime, message, location: None }]);
+            }
+        };
+        if !has_browser {
+            return Ok(Vec::new());
+        }
+        self.console().forget_errors();
+        browser::visit(&self.app, self.mirror.sandbox(), &Visit { port, path: "/", picture: None })
+            .await?;
+        let mut errors = self.console().errors();
+        // No host can be reached from here, which is not the code's fault.
+        errors.retain(|error| !error.message.contains("Failed to fetch"));
+        Ok(errors)
+    }
+
+    /// A JPEG of a page, and the errors that it had.
+    pub(crate) async fn photograph(
+        &mut self,
+        recipe: &Recipe,
+        path: &str,
+        size: (u32, u32),
+    ) -> Result<(String, Vec<Problem>)> {
+        let port = self.serve(recipe).await?.map_err(Error::ProgramFailed)?;
+        self.console().forget_errors();
+        let picture = browser::visit(
+            &self.app,
+            self.mirror.sandbox(),
+            &Visit { port, path, picture: Some(size) },
+        )
+        .await?;
+        Ok((picture, self.console().errors()))
+    }
+
+    /// The port at which the app answers, or why it does not start.
+    async fn serve(&mut self, recipe: &Recipe) -> Result<Result<u16, String>> {
+        if let Some((proxy, server)) = &self.running
+            && !server.as_ref().is_some_and(|(server, _)| server.has_ended())
+        {
+            return Ok(Ok(proxy.port()));
+        }
+        let (proxy, mark) =
+            (Proxy::open(None, self.mirror.console.clone()).await?, self.console().mark());
+        let mut server = None;
+        let upstream = match &recipe.start {
+            Some(start) => {
+                let mut command = self.mirror.command(start);
+                let database = Serving::open(
+                    self.app.project(),
+                    linked_supabase,
+                    self.database.as_ref(),
+                    &mut command,
+                )
+                .await?;
+                let started = Server::start(&self.mirror, command, self.app.timeouts()).await?;
+                let (started, database) = server.insert((started, database));
+                let (listening, data) = tokio::join!(started.listening(), database.start());
+                data.and(Ok(listening))?
+            }
+            None if recipe.has_index => Ok(Upstream::Files(self.mirror.files.clone())),
+            None => Err("The app has no start command and no index.html.".into()),
+        };
+        Ok(match upstream {
+            Ok(upstream) => {
+                proxy.set_upstream(upstream);
+                Ok(self.running.insert((proxy, server)).0.port())
+            }
+            Err(reason) => Err(format!("{reason}\n{}", self.console().tail(mark))),
+        })
+    }
+}
+
+impl App {
+    /// Runs the app's type checker, confined, on what has landed.
+    pub async fn check_problems(&self) -> Result<Vec<Problem>> {
+        let mut bench = Workbench::open(self).await?;
+        let recipe = bench.follow(None).await?;
+        if recipe.types.is_some() && !bench.install(&recipe, false).await? {
+            return Err(Error::WrongState(
+                "the app's packages are not installed; start its preview first".into(),
+            ));
+        }
+        self.set_type_errors(bench.type_errors(&recipe).await?);
+        Ok(self.problems())
+    }
+}

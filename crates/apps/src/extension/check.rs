@@ -1,0 +1,108 @@
+//! Before a turn lands, the errors that it introduced go back to the model.
+
+use std::collections::HashSet;
+
+use escrow_agent::extension::{Failure, TurnHandle};
+use escrow_agent::policy::{Effect, Grant, TaintSource};
+use escrow_detect::Recipe;
+use escrow_stage::{Change, Stage};
+
+use super::AppGuest;
+use crate::checks::Workbench;
+use crate::problems::introduced;
+use crate::prompts::listed;
+use crate::types::{Problem, ProblemKind};
+
+/// The configuration's rule for this tool governs the automatic check too.
+const TOOL: &str = "check_app";
+
+/// A local file counts, since an app may load one that a tool generates. What a build makes does not.
+fn changes_code(stage: &Stage) -> Result<bool, Failure> {
+    let changes = stage.changes()?;
+    let is_code = |change: &&Change| change.path.as_path().extension().is_none_or(|it| it != "md");
+    // One file answers for its folder, which may hold thousands.
+    let mut folders = HashSet::new();
+    let mut local = changes.local().into_iter().filter(is_code);
+    Ok(changes.source().any(|change| is_code(&change))
+        || local
+            .any(|it| folders.insert(it.path.parent()) && !stage.is_in_generated_folder(&it.path)))
+}
+
+impl AppGuest {
+    pub(super) async fn check_turn(&self, turn: TurnHandle<'_>) -> Result<Option<String>, Failure> {
+        if !changes_code(turn.stage())? || turn.bans(TOOL) {
+            return Ok(None);
+        }
+        let mut bench = self.bench().await?;
+        let recipe = bench.follow(Some(turn)).await?;
+        let commands: Vec<&str> =
+            [&recipe.types, &recipe.start].into_iter().flatten().map(String::as_str).collect();
+        let permit =
+            turn.authorize(TOOL, turn.command_effects(TOOL, &commands.join("\n"))?).await?;
+        let online = permit.access().any(|grant| *grant == Grant::Packages);
+        let now = self.survey(&mut bench, &recipe, online).await?;
+        self.app.set_type_errors(
+            now.iter().filter(|it| it.kind == ProblemKind::Types).cloned().collect(),
+        );
+        if now.is_empty() {
+            return Ok(None);
+        }
+
+        let known = self.baseline.lock().clone();
+        let before = match known {
+            Some(before) => before,
+            None => {
+                let recipe = bench.follow(None).await?;
+                self.survey(&mut bench, &recipe, online).await?
+            }
+        };
+        let new = introduced(&now, &before);
+        *self.baseline.lock() = Some(before);
+        if new.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
+            turn.taint(TaintSource::Logs);
+        }
+        let count =
+            if new.len() == 1 { "an error".into() } else { format!("{} errors", new.len()) };
+        Ok((!new.is_empty()).then(|| {
+            format!(
+                "The changes bring {count} into the app.\n{}\nFix the cause, then finish.",
+                listed(&new)
+            )
+        }))
+    }
+
+    async fn survey(
+        &self,
+        bench: &mut Workbench,
+        recipe: &Recipe,
+        online: bool,
+    ) -> Result<Vec<Problem>, Failure> {
+        if !bench.install(recipe, online).await? {
+            return Err(Failure(
+                "its packages are not installed. The grant `packages` would allow that.".into(),
+            ));
+        }
+        let mut problems = bench.type_errors(recipe).await?;
+        if recipe.can_run() {
+            problems.extend(bench.runtime_errors(recipe).await?);
+        }
+        Ok(problems)
+    }
+
+    /// The workbench with the turn's files and their packages, for a tool. It asks for the registries if it must.
+    pub(super) async fn equip(
+        &self,
+        bench: &mut Workbench,
+        turn: TurnHandle<'_>,
+        tool: &str,
+        online: bool,
+    ) -> Result<Recipe, Failure> {
+        let recipe = bench.follow(Some(turn)).await?;
+        if !bench.install(&recipe, online).await? {
+            let command = recipe.install.clone().unwrap_or_default();
+            turn.authorize(tool, vec![Effect::Access { grant: Grant::Packages, command }]).await?;
+            bench.install(&recipe, true).await?;
+        }
+        Ok(recipe)
+    }
+}

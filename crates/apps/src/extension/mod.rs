@@ -1,0 +1,171 @@
+//! An app's part in a turn: the agent sees what it built.
+
+mod actions;
+
+mod check;
+mod tools;
+
+use std::sync::Arc;
+
+use escrow_agent::extension::{
+    BoxFuture, Extension, GuestCall, Landed, ToolInfo, TurnExtension, TurnHandle,
+};
+use escrow_agent::policy::{Taint, TaintSource};
+use escrow_agent::{Engine, Mode, OpenProject};
+use escrow_detect::Recipe;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::app::App;
+use crate::checks::{Workbench, browser};
+use crate::now;
+use crate::registry::Entry;
+use crate::types::Problem;
+
+const INSTRUCTIONS: &str = "This project is an app that Escrow installs and runs itself, so start no server and install \
+nothing that it already lists. The user may not be a programmer: make it work and look finished, and answer in plain words.";
+const WITH_TOOLS: &str = " Use check_app rather than the shell to check it. Before your changes land, Escrow looks for new \
+type errors and runtime errors.";
+const WITH_FORM: &str = " Never ask for a key in the chat: use request_secret.";
+
+/// Gives turns in apps their tools, checks and commits. In any other project it costs one look at the disk.
+pub fn register(engine: &Engine) {
+    register_with(engine, Box::new(|_, _| None));
+}
+
+/// Returns the builder's handle of an app, or `None` if no builder is open.
+type OpenInBuilder = Box<dyn Fn(Entry, &OpenProject) -> Option<App> + Send + Sync>;
+
+pub(crate) fn register_with(engine: &Engine, open_in_builder: OpenInBuilder) {
+    engine.extend(Arc::new(AppExtension { open_in_builder }));
+}
+
+/// Returns whether `project` is an app with its own repository, in which Escrow commits every change.
+pub fn keeps_versions(project: &OpenProject) -> bool {
+    Entry::of(project).exists() && project.root().join(".git").exists()
+}
+
+struct AppExtension {
+    open_in_builder: OpenInBuilder,
+}
+
+impl AppExtension {
+    fn app(&self, project: &OpenProject) -> Option<App> {
+        let entry = Some(Entry::of(project)).filter(Entry::exists)?;
+        let in_builder = (self.open_in_builder)(entry.clone(), project);
+        Some(in_builder.unwrap_or_else(|| App::new(entry, project.clone(), None)))
+    }
+}
+
+impl Extension for AppExtension {
+    fn name(&self) -> &'static str {
+        "apps"
+    }
+
+    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
+        let app = self.app(turn.project())?;
+        let conversation = turn.conversation()?.to_string();
+        if app.0.quoting_logs.lock().remove(&conversation) {
+            turn.taint(TaintSource::Logs);
+        }
+        if app.has_repository() {
+            turn.always_commit();
+        }
+        let commands =
+            app.entry().load().inspect_err(|error| turn.warn(&error.to_string())).ok()?.commands;
+        let recipe = Recipe::of(&app.entry().files(turn.project().root()).ok()?, &commands);
+        let reviews = app.0.reviewing.lock().remove(&conversation);
+        Some(Arc::new(AppGuest {
+            has_form: app.0.hub.is_some() && turn.is_attended(),
+            has_checks: recipe.types.or(recipe.build).or(recipe.test).is_some(),
+            has_browser: browser::find(turn.project().engine().host_env()).is_some(),
+            reviews,
+            app,
+            bench: tokio::sync::Mutex::default(),
+            builds: Mutex::default(),
+            baseline: Mutex::default(),
+        }))
+    }
+
+    fn will_land(&self, project: &OpenProject, taint: &Taint) -> Result<(), String> {
+        let Some(app) = self.app(project) else { return Ok(()) };
+        let updated = app.entry().update(|record| {
+            record.taint.extend(taint.iter().cloned());
+            record.changed = now();
+        });
+        // A preview must not take tainted code for clean.
+        updated.or_else(|error| if taint.is_empty() { Ok(()) } else { Err(error.to_string()) })
+    }
+
+    fn landed<'a>(&'a self, project: &'a OpenProject, _landed: &'a Landed) -> BoxFuture<'a, ()> {
+        self.app(project).inspect(App::notice_landing);
+        Box::pin(async {})
+    }
+}
+
+struct AppGuest {
+    app: App,
+    has_form: bool,
+    has_checks: bool,
+    has_browser: bool,
+    reviews: bool,
+    /// Opened when first needed.
+    bench: tokio::sync::Mutex<Option<Workbench>>,
+    builds: Mutex<u32>,
+    /// The problems that the app had without this turn.
+    baseline: Mutex<Option<Vec<Problem>>>,
+}
+
+impl AppGuest {
+    async fn bench(&self) -> crate::Result<tokio::sync::MappedMutexGuard<'_, Workbench>> {
+        let mut slot = self.bench.lock().await;
+        let bench = match slot.take() {
+            Some(bench) => bench,
+            None => Workbench::open(&self.app).await?,
+        };
+        Ok(tokio::sync::MutexGuard::map(slot, |slot| slot.insert(bench)))
+    }
+}
+
+impl TurnExtension for AppGuest {
+    fn instructions(&self, turn: TurnHandle<'_>) -> String {
+        let has_tools = !turn.acts_by_tags();
+        if !has_tools && self.app.0.hub.is_some() && turn.mode() == Mode::Build {
+            return format!(
+                "{INSTRUCTIONS}\n{}",
+                escrow_text::tags::Kind::Command.prompt().unwrap_or_default()
+            );
+        }
+        let parts = [
+            (true, INSTRUCTIONS),
+            (has_tools && self.has_checks, WITH_TOOLS),
+            (has_tools && self.has_form, WITH_FORM),
+        ];
+        parts
+            .iter()
+            .filter(|(applies, _)| *applies && turn.mode() == Mode::Build)
+            .map(|(_, text)| *text)
+            .collect()
+    }
+
+    fn tools(&self) -> Vec<ToolInfo> {
+        tools::list(self)
+    }
+
+    fn parse(
+        self: Arc<Self>,
+        name: &str,
+        arguments: &Value,
+    ) -> serde_json::Result<Box<dyn GuestCall>> {
+        tools::parse(self, name, arguments)
+    }
+
+    fn check<'a>(&'a self, turn: TurnHandle<'a>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            let checked = turn.stop().run_until_cancelled(self.check_turn(turn)).await?;
+            checked
+                .inspect_err(|why| turn.warn(&format!("The app was not checked for errors: {why}")))
+                .ok()?
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! The preview's time limits, and the state that an open app keeps for its preview.
+
+use std::time::{Duration, Instant};
+
+use escrow_stage::Stage;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::types::{PreviewState, PreviewStatus, SecretAccess, Showing};
+
+/// How long a preview is waited for.
+#[derive(Clone, Copy, Debug)]
+pub struct PreviewTimeouts {
+    /// For its server to listen.
+    pub start: Duration,
+    /// For anyone to use it.
+    pub idle: Duration,
+    /// For its server to stop flooding the log.
+    pub flood: Duration,
+}
+
+impl Default for PreviewTimeouts {
+    fn default() -> Self {
+        let seconds = Duration::from_secs;
+        Self { start: seconds(120), idle: seconds(600), flood: seconds(10) }
+    }
+}
+
+pub(crate) struct Preview {
+    pub(crate) board: Mutex<Board>,
+    /// Its lock also takes starts and stops one at a time.
+    pub(crate) driver: tokio::sync::Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
+    pub(crate) woken: Notify,
+}
+
+/// What the commands and the driver tell each other.
+pub(crate) struct Board {
+    pub(crate) status: PreviewStatus,
+    pub(crate) used: Instant,
+    /// The fingerprint of the install that waits for a yes.
+    pub(crate) wanted_install: Option<String>,
+    /// The stage that holds the version being shown.
+    pub(crate) version: Option<Stage>,
+    /// The person asked for the staged turn as it is now, finished or not.
+    pub(crate) peek: bool,
+}
+
+impl Default for Preview {
+    fn default() -> Self {
+        let status = PreviewStatus {
+            state: PreviewState::Stopped { reason: "The preview has not been started.".into() },
+            url: None,
+            showing: Showing::Landed,
+            blocked_hosts: Vec::new(),
+            secrets: SecretAccess::None,
+            suspended_by: Vec::new(),
+        };
+        let board = Board {
+            status,
+            used: Instant::now(),
+            wanted_install: None,
+            version: None,
+            peek: false,
+        };
+        Self {
+            board: Mutex::new(board),
+            driver: tokio::sync::Mutex::default(),
+            woken: Notify::new(),
+        }
+    }
+}
+
+impl Preview {
+    /// Has the driver look at everything again now.
+    pub(crate) fn wake(&self) {
+        self.woken.notify_one();
+    }
+}

@@ -1,0 +1,245 @@
+//! A person's look at the linked database. Only `migrate` changes anything.
+
+use escrow_agent::OpenProject;
+use escrow_sql::{Bounds, Request, Risk, Schema, Script, Table, identifier};
+use serde::Serialize;
+use ts_rs::TS;
+
+use crate::error::{Error, Result};
+use crate::migrations::{self, Migration};
+use crate::remote::FindRemote;
+use crate::target::{Target, has_local};
+
+const PAGE: Bounds = Bounds { rows: 50, cell: 1000, bytes: u32::MAX };
+const QUERY: Bounds = Bounds { rows: 10_000, cell: 100_000, bytes: 32 << 20 };
+/// Past this, a table's size is the planner's estimate.
+const COUNTED_ROWS: u64 = 100_000;
+const COUNTED_TABLES: usize = 200;
+
+/// Where a database is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, TS)]
+#[serde(rename_all = "snake_case")]
+pub enum DataKind {
+    /// Embedded, and kept by Escrow.
+    Local,
+    /// At `DATABASE_URL`.
+    Postgres,
+    /// A linked Supabase project.
+    Supabase,
+}
+
+/// A database at a glance.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct DataOverview {
+    /// Its name, with no secret in it.
+    pub name: String,
+    /// Where it is.
+    pub kind: DataKind,
+    /// Its tables and views.
+    pub tables: Vec<DataTable>,
+    /// What the user should know, such as a table without row-level security.
+    pub warnings: Vec<String>,
+}
+
+/// A table or a view.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct DataTable {
+    /// Its schema.
+    pub schema: String,
+    /// Its name.
+    pub name: String,
+    /// Whether it is a view, which is not counted.
+    pub is_view: bool,
+    /// How many rows it has, where that is known.
+    #[ts(type = "number | null")]
+    pub rows: Option<u64>,
+    /// Whether `rows` is only an estimate.
+    pub is_estimate: bool,
+    /// Its columns, in order.
+    pub columns: Vec<DataColumn>,
+}
+
+/// One column.
+#[derive(Clone, Debug, Serialize, TS)]
+pub struct DataColumn {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub kind: String,
+}
+
+/// Some rows, as text.
+#[derive(Clone, Debug, Default, Serialize, TS)]
+pub struct DataRows {
+    /// The names of the columns.
+    pub columns: Vec<String>,
+    /// The values; `None` is NULL. A long one is cut.
+    pub rows: Vec<Vec<Option<String>>>,
+    /// Whether others follow.
+    pub more: bool,
+}
+
+/// A project's linked database.
+pub struct Data {
+    project: OpenProject,
+    target: Target,
+}
+
+impl Data {
+    /// `None` if no database is linked. Nothing is contacted yet.
+    pub fn of(project: &OpenProject, find_remote: FindRemote) -> Result<Option<Self>> {
+        Ok(Target::of(project, find_remote)?
+            .map(|target| Self { project: project.clone(), target }))
+    }
+
+    /// Its tables, and how large each is.
+    pub fn overview(&self) -> escrow_agent::Task<'_, Result<DataOverview>> {
+        Box::pin(async move {
+            let mut schema = self.schema().await?;
+            let warnings = self.target.warnings(&schema);
+            schema.tables.retain(|it| {
+                !self.target.is_platform(&it.schema) || it.quoted() == r#""auth"."users""#
+            });
+            let mut counts = self.counts(&schema).await.into_iter();
+            let describe = |table: Table| {
+                let counted = counts.next().flatten();
+                let exact = counted.filter(|count| *count < COUNTED_ROWS);
+                let columns =
+                    table.columns.into_iter().map(|it| DataColumn { name: it.name, kind: it.kind });
+                DataTable {
+                    schema: table.schema,
+                    name: table.name,
+                    is_view: table.is_view,
+                    rows: exact.or(table.estimated_rows.max(counted)).filter(|_| !table.is_view),
+                    is_estimate: exact.is_none(),
+                    columns: columns.collect(),
+                }
+            };
+            let kind = match self.target {
+                Target::Local(_) => DataKind::Local,
+                Target::Url(_) => DataKind::Postgres,
+                Target::Supabase(_) => DataKind::Supabase,
+            };
+            let tables = schema.tables.into_iter().map(describe).collect();
+            Ok(DataOverview { name: self.target.name(), kind, tables, warnings })
+        })
+    }
+
+    /// Its tables with their columns, constraints and policies.
+    pub fn schema(&self) -> escrow_agent::Task<'_, Result<Schema>> {
+        Box::pin(async move {
+            self.record("the schema")?;
+            self.target.schema(Schema::request()).await
+        })
+    }
+
+    /// Up to 50 rows of a table from `offset` on, in the order of its key.
+    pub fn rows<'a>(
+        &'a self,
+        schema: &'a str,
+        name: &'a str,
+        offset: u32,
+    ) -> escrow_agent::Task<'a, Result<DataRows>> {
+        Box::pin(async move {
+            let tables = self.schema().await?.tables;
+            let table = tables.into_iter().find(|it| it.schema == schema && it.name == name);
+            let table = table
+                .ok_or_else(|| Error::NotFound(format!("there is no table {schema}.{name}")))?;
+            let key: Vec<String> = table.key.iter().map(|column| identifier(column)).collect();
+            let order =
+                if key.is_empty() { String::new() } else { format!("ORDER BY {}", key.join(", ")) };
+            let sql = format!(
+                "SELECT * FROM {} {order} LIMIT {} OFFSET {offset}",
+                table.quoted(),
+                PAGE.rows + 1
+            );
+            let rows = self.read(&sql, &Script::own(&sql), PAGE).await?;
+            Ok(DataRows { columns: table.columns.into_iter().map(|it| it.name).collect(), ..rows })
+        })
+    }
+
+    /// The result of the last statement in `sql`, which runs read-only: at most 10,000 rows.
+    pub fn query<'a>(&'a self, sql: &'a str) -> escrow_agent::Task<'a, Result<DataRows>> {
+        Box::pin(async move {
+            let mut script =
+                Script::parse(sql).map_err(|refusal| Error::Invalid(refusal.to_string()))?;
+            if script.risk() != Risk::Read && !script.looks_like_a_read() {
+                return Err(Error::Invalid("this command only reads. Nothing was run; make changes in a turn, where they are rehearsed and on record".into()));
+            }
+            // The person wrote it, so a function of their own needs no question.
+            script.distrust_functions();
+            self.read(sql, &script, QUERY).await
+        })
+    }
+
+    /// The project's migration files that the database has not had. The local one takes them by itself.
+    pub fn unapplied(&self) -> escrow_agent::Task<'_, Result<Vec<Migration>>> {
+        Box::pin(async move {
+            if self.target.is_supabase() {
+                return Err(Error::Invalid(
+                    "Supabase keeps its own record of migrations. Nothing was run; use `supabase db push`".into(),
+                ));
+            }
+            self.record("the applied migrations")?;
+            let answer = self.target.send(migrations::APPLIED, migrations::TIME).await;
+            let applied = migrations::recorded(&answer?);
+            let names = migrations::landed_names(&self.project).into_iter();
+            names
+                .filter(|it| !applied.contains(it))
+                .map(|it| Migration::landed(&self.project, &it))
+                .collect()
+        })
+    }
+
+    /// Whether Escrow is what runs this project's migrations, and the database does not take them by itself.
+    pub fn waits_for_migrate(&self) -> bool {
+        matches!(self.target, Target::Url(_)) && has_local(&self.project)
+    }
+
+    /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.
+    pub fn migrate<'a>(
+        &'a self,
+        migrations: &'a [Migration],
+    ) -> escrow_agent::Task<'a, Result<()>> {
+        Box::pin(crate::migrate::run(&self.project, &self.target, migrations))
+    }
+
+    /// Its name, with no secret in it.
+    pub fn name(&self) -> String {
+        self.target.name()
+    }
+
+    async fn read(&self, sql: &str, script: &Script, bounds: Bounds) -> Result<DataRows> {
+        self.record(sql)?;
+        let last = self
+            .target
+            .report(Request::read(script, bounds))
+            .await?
+            .results
+            .pop()
+            .unwrap_or_default();
+        Ok(DataRows { columns: last.columns, rows: last.rows, more: last.is_cut })
+    }
+
+    /// One for each of the first tables. If they cannot be counted, the estimates serve.
+    async fn counts(&self, schema: &Schema) -> Vec<Option<u64>> {
+        let count = |table: &Table| match table.is_view {
+            true => "NULL".to_owned(),
+            false => format!(
+                "(SELECT count(*) FROM (SELECT FROM {} LIMIT {COUNTED_ROWS}) AS some_rows)",
+                table.quoted()
+            ),
+        };
+        let counts: Vec<String> = schema.tables.iter().take(COUNTED_TABLES).map(count).collect();
+        let request = Request::read(&Script::own(&format!("SELECT {}", counts.join(", "))), PAGE);
+        let results = self.target.report(request).await.into_iter().flat_map(|it| it.results);
+        results.flat_map(|it| it.rows).flatten().map(|cell| cell?.parse().ok()).collect()
+    }
+
+    fn record(&self, what: &str) -> Result<()> {
+        if self.target.is_local() {
+            return Ok(());
+        }
+        Ok(self.project.record_action("sql_read", &format!("{}: {what}", self.target.name()))?)
+    }
+}

@@ -1,0 +1,184 @@
+//! The database's side of a landing, a recovery, an undo and a redo.
+
+use escrow_agent::extension::{BoxFuture, Commit, Database, Permit, Reversal, Uncommitted};
+use escrow_agent::{NewerRows, OpenProject, Sql, TurnRecord, Way};
+use escrow_sql::{Report, Request, Schema, Undelivered};
+use escrow_store::TurnId;
+
+use crate::error::{Error, Result};
+use crate::local::{LOCAL, Local, Side};
+use crate::remote::FindRemote;
+use crate::requests::{committing, understand};
+use crate::target::Target;
+
+/// Commits the SQL of turns, and puts the local database back for an undo or a redo.
+pub(crate) struct SqlLanding {
+    pub(crate) find_remote: FindRemote,
+}
+
+fn target_of(
+    project: &OpenProject,
+    find_remote: FindRemote,
+    commit: &Commit<'_>,
+) -> Result<Target> {
+    let name = commit.batches.first().map_or("", |batch| &batch.database);
+    let other = commit.batches.iter().find(|batch| batch.database != name);
+    other.map_or(Ok(()), |batch| Target::named(project, find_remote, &batch.database).map(drop))?;
+    Target::named(project, find_remote, name)
+}
+
+fn failed(why: impl ToString) -> Uncommitted {
+    Uncommitted::Failed(why.to_string())
+}
+
+fn committed(
+    outcome: Result<Result<Report, escrow_sql::Failure>, Undelivered>,
+) -> Result<Report, Uncommitted> {
+    match outcome {
+        Ok(report) => report.map_err(failed),
+        Err(Undelivered::NotRun(why)) => Err(Uncommitted::Failed(why)),
+        Err(Undelivered::NoAnswer(why)) => Err(Uncommitted::InDoubt(why)),
+    }
+}
+
+/// Nothing else reaches the database between its snapshot and the commit.
+async fn commit_locally(
+    local: &Local,
+    commit: &Commit<'_>,
+    request: &Request,
+) -> Result<Report, Uncommitted> {
+    let mut lease = local.ready().await.map_err(failed)?;
+    lease.before_change(Some(commit.turn), commit.marker).await.map_err(failed)?;
+    let answer = lease.query(&request.query(), request.time_limit()).await;
+    let outcome = committed(answer.and_then(|answer| understand(request, &answer)));
+    match &outcome {
+        Ok(_) => lease
+            .after_change(Some(commit.turn))
+            .await
+            .map_err(|why| Uncommitted::InDoubt(why.to_string()))?,
+        Err(Uncommitted::Failed(_)) => lease.after_failure(commit.marker).map_err(failed)?,
+        Err(Uncommitted::InDoubt(_)) => {}
+    }
+    outcome
+}
+
+impl Database for SqlLanding {
+    fn commit<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        commit: &'a Commit<'a>,
+        _permit: &'a Permit,
+    ) -> BoxFuture<'a, Result<String, Uncommitted>> {
+        Box::pin(async move {
+            let target = target_of(project, self.find_remote, commit).map_err(failed)?;
+            let request = committing(commit.marker, commit.batches).map_err(failed)?;
+            let report = match &target {
+                Target::Local(local) => commit_locally(local, commit, &request).await?,
+                _ => committed(target.run(request).await)?,
+            };
+            let name = target.name();
+            if report.committed_before {
+                return Ok(format!(
+                    "Its SQL had already committed on {name}, and was not run again."
+                ));
+            }
+            let mut said = vec![format!("SQL has committed on {name}: it {}.", report.summary)];
+            if !target.is_local() && commit.batches.iter().any(|it| it.migration.is_some()) {
+                let schema = target.schema(Schema::request()).await;
+                said.extend(schema.iter().flat_map(|schema| target.warnings(schema)));
+            }
+            Ok(said.join("\n"))
+        })
+    }
+
+    fn has_committed<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        commit: &'a Commit<'a>,
+    ) -> BoxFuture<'a, Result<bool, String>> {
+        let find = async move {
+            let target = target_of(project, self.find_remote, commit)?;
+            let found = target.report(Request::settle(commit.marker)).await?.committed_before;
+            if let Target::Local(local) = &target {
+                let mut lease = local.lease().await?;
+                if found { lease.flush().await? } else { lease.after_failure(commit.marker)? }
+            }
+            Ok(found)
+        };
+        Box::pin(async move { find.await.map_err(|error: Error| error.to_string()) })
+    }
+
+    fn newer_rows<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        turn: TurnId,
+        way: Way,
+    ) -> BoxFuture<'a, Result<Option<String>, String>> {
+        let compare = async move {
+            let local = Local::live(project);
+            let Some(snapshot) = local.history()?.find(turn, Side::after(way)) else {
+                return Ok(None);
+            };
+            let now = local.lease().await?.contents().await?;
+            Ok(now.newer_than(snapshot.left.as_ref()))
+        };
+        Box::pin(async move { compare.await.map_err(files_alone) })
+    }
+
+    fn will_reverse<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        record: &'a TurnRecord,
+        way: Way,
+        rows: NewerRows,
+    ) -> BoxFuture<'a, Result<Reversal, String>> {
+        let prepare = async move {
+            let (local, turn) = (Local::live(project), record.turn.id);
+            let mut notices = stays(&record.details.committed_sql, way);
+            if rows == NewerRows::Keep {
+                local.abandon_restore(turn).await?;
+            }
+            let history = if rows == NewerRows::Keep { None } else { Some(local.history()?) };
+            let Some(snapshot) = history.and_then(|it| it.find(turn, Side::after(way))) else {
+                if record.details.committed_sql.iter().any(|batch| batch.database == LOCAL) {
+                    notices.push("The local database stays as it is.".into());
+                }
+                return Ok(Box::new(move || notices) as Reversal);
+            };
+            let mut restoring = local.lease().await?.prepare_restore(&snapshot).await?;
+            restoring.after(turn, Side::after(way))?;
+            Ok(Box::new(move || {
+                notices.push(match restoring.finish() {
+                    Ok(()) => "The local database was put back too.".into(),
+                    Err(why) => {
+                        format!("The local database is put back when it is next used, since {why}.")
+                    }
+                });
+                notices
+            }) as Reversal)
+        };
+        Box::pin(async move { prepare.await.map_err(files_alone) })
+    }
+}
+
+fn files_alone(error: Error) -> String {
+    format!(
+        "the local database cannot be put back: {error}. Nothing was changed; --keep-database changes the files alone"
+    )
+}
+
+fn stays(committed: &[Sql], way: Way) -> Vec<String> {
+    let notice = |batch: &Sql| match way {
+        Way::Undo => format!(
+            "The SQL that ran on {} was NOT undone, and stays: it {}.",
+            batch.database, batch.summary
+        ),
+        Way::Redo => {
+            format!("The SQL on {} was never undone, so it was not run again.", batch.database)
+        }
+    };
+    let mut notices: Vec<String> =
+        committed.iter().filter(|it| it.database != LOCAL).map(notice).collect();
+    notices.dedup();
+    notices
+}

@@ -1,0 +1,38 @@
+//! A project's database, which is an app's local one, a Postgres URL or a Supabase project.
+//!
+//! The model's SQL is rehearsed at once and commits when the turn lands; [`register`] sets that up. A person reads
+//! the database through [`Data`].
+
+mod data;
+pub mod env_files;
+mod error;
+mod extension;
+mod landing;
+mod local;
+mod migrate;
+mod migrations;
+mod rehearsal;
+mod remote;
+mod requests;
+mod serving;
+mod target;
+mod tools;
+mod turn_migrations;
+mod versions;
+
+pub use data::{Data, DataColumn, DataKind, DataOverview, DataRows, DataTable};
+pub use error::{Error, Result};
+pub use extension::register;
+pub use local::{Restoring, Side, forget};
+pub use migrate::{migrate, unapplied_migrations};
+pub use migrations::{Migration, name_at as migration_at};
+pub use remote::{FindRemote, RemoteSql};
+pub use serving::{DataSource, Serving};
+pub use versions::Rewind;
+
+/// Runs work that waits for the disk or for git without holding up the runtime.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::system)?
+}

@@ -1,0 +1,329 @@
+//! An app's local database: PGlite, confined, on a folder in Escrow's data.
+//!
+//! PGlite has one back end, so everyone takes turns through a [`Lease`]. One process has the folder at a time,
+//! and gives it up when another wants it.
+
+mod history;
+mod listener;
+mod migrating;
+mod server;
+mod tree;
+mod wire;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant};
+
+use escrow_agent::extension::BoxFuture;
+use escrow_agent::{OpenProject, Sql};
+use escrow_sql::Undelivered;
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
+
+pub(crate) use self::history::Snapshot;
+pub use self::history::{Restoring, Side};
+pub(crate) use self::listener::DatabaseListener;
+use self::server::Server;
+use crate::blocking;
+use crate::error::{At, Error, Result};
+use crate::requests::{committing, understand};
+
+/// The name by which turns and messages refer to the local database.
+pub(crate) const LOCAL: &str = "the local database";
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// With no preview, the database waits this long for its next use.
+const LINGER: Duration = Duration::from_secs(30);
+const WAIT_FOR_OTHERS: Duration = Duration::from_secs(120);
+const SHORT: Duration = Duration::from_secs(60);
+const MAX_COPIES: usize = 8;
+
+static LIVE: LazyLock<Mutex<HashMap<PathBuf, Weak<Shared>>>> = LazyLock::new(Mutex::default);
+
+/// What a copy starts from.
+pub(crate) enum Seed {
+    /// The real database, and then this SQL.
+    Live(Vec<Sql>),
+    Snapshot(u64),
+}
+
+/// The real database, or a copy. Clones share everything; it stops when the last is gone.
+#[derive(Clone)]
+pub(crate) struct Local(Arc<Shared>);
+
+struct Shared {
+    project: OpenProject,
+    /// Holds the real database, its snapshots and its copies.
+    home: PathBuf,
+    seed: Option<Seed>,
+    state: Arc<tokio::sync::Mutex<State>>,
+}
+
+/// The server is dropped before the claim.
+#[derive(Default)]
+struct State {
+    server: Option<Server>,
+    claim: Option<Claim>,
+}
+
+/// The sole right to a folder.
+struct Claim {
+    folder: PathBuf,
+    is_copy: bool,
+    _lock: File,
+}
+
+/// The sole use of a database.
+pub(crate) struct Lease {
+    local: Local,
+    state: OwnedMutexGuard<State>,
+}
+
+pub(crate) fn not_run(error: Error) -> Undelivered {
+    Undelivered::NotRun(error.to_string())
+}
+
+/// Not with the project's other data, which `gc` removes when the project's folder is missing.
+fn home(project: &OpenProject) -> PathBuf {
+    let name = project.data().file_name().unwrap_or_default();
+    project.engine().store().data_dir().join("databases").join(name)
+}
+
+/// Deletes an app's local database and its snapshots.
+pub async fn forget(project: &OpenProject) -> Result<()> {
+    let local = Local::live(project);
+    if local.0.home.exists() {
+        let mut lease = local.claim().await?;
+        lease.state.server = None;
+        tree::remove(&local.0.home)?;
+        lease.state.claim = None;
+    }
+    Ok(())
+}
+
+impl Local {
+    pub(crate) fn live(project: &OpenProject) -> Self {
+        let mut open = LIVE.lock();
+        open.retain(|_, shared| shared.strong_count() > 0);
+        let shared = open.get(&home(project)).and_then(Weak::upgrade);
+        let local = shared.map_or_else(|| Self::new(project, None), Self);
+        open.insert(home(project), Arc::downgrade(&local.0));
+        local
+    }
+
+    pub(crate) fn copy(project: &OpenProject, seed: Seed) -> Self {
+        Self::new(project, Some(seed))
+    }
+
+    fn new(project: &OpenProject, seed: Option<Seed>) -> Self {
+        let (home, project) = (home(project), project.clone());
+        Self(Arc::new(Shared { project, home, seed, state: Arc::default() }))
+    }
+
+    /// The running database, with every migration that has landed.
+    pub(crate) fn ready(&self) -> BoxFuture<'_, Result<Lease>> {
+        Box::pin(async move {
+            let mut lease = self.lease().await?;
+            if self.0.seed.is_none() {
+                lease.migrate().await?;
+            }
+            Ok(lease)
+        })
+    }
+
+    /// The running database, as it is.
+    pub(crate) fn lease(&self) -> BoxFuture<'_, Result<Lease>> {
+        Box::pin(async move {
+            let mut lease = self.claim().await?;
+            if lease.state.server.as_ref().is_some_and(|server| server.is_unfinished) {
+                // If this fails, the server is gone, and its transaction with it.
+                let _ = lease.exchange(&wire::abandon()?, SHORT).await;
+            }
+            if self.0.seed.is_none() {
+                lease.finish_restore()?;
+            }
+            if lease.state.server.is_none() {
+                lease.start().await?;
+            }
+            Ok(lease)
+        })
+    }
+
+    async fn claim(&self) -> Result<Lease> {
+        let mut state = Arc::clone(&self.0.state).lock_owned().await;
+        if state.claim.is_none() {
+            let home = &self.0.home;
+            fs::create_dir_all(home).at(home)?;
+            state.claim = Some(if self.0.seed.is_some() {
+                Claim::copy(home)?
+            } else {
+                Claim::live(home).await?
+            });
+            if self.0.seed.is_none() {
+                tokio::spawn(Tender(self.clone()).run());
+            }
+        }
+        Ok(Lease { local: self.clone(), state })
+    }
+}
+
+/// Keeps the real database tidy while it runs, and stops it when it is unused or another process wants it.
+struct Tender(Local);
+
+impl Tender {
+    async fn run(self) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let is_alone = Arc::strong_count(&self.0.0) == 1;
+            let state = Arc::clone(&self.0.0.state).lock_owned().await;
+            let mut lease = Lease { local: self.0.clone(), state };
+            let wanted = lock_file(&self.0.0.home.join("wanted"));
+            let is_wanted = wanted.is_ok_and(|file| file.try_lock().is_err());
+            let server = lease.state.server.as_ref();
+            let idle = server.map_or(LINGER, |server| server.used.elapsed());
+            if server.is_some_and(|it| it.is_dirty && !it.is_unfinished)
+                && (is_wanted || idle > LOOK_EVERY * 4)
+            {
+                lease.checkpoint().await;
+            }
+            if is_wanted || is_alone && idle >= LINGER || lease.state.claim.is_none() {
+                *lease.state = State::default();
+                // The other process gets the lock before this one can ask again.
+                return tokio::time::sleep(LOOK_EVERY).await;
+            }
+        }
+    }
+}
+
+fn lock_file(path: &Path) -> Result<File> {
+    File::options().create(true).append(true).open(path).at(path)
+}
+
+impl Claim {
+    async fn live(home: &Path) -> Result<Self> {
+        let (lock, wanted) =
+            (lock_file(&home.join("live.lock"))?, lock_file(&home.join("wanted"))?);
+        let began = Instant::now();
+        while lock.try_lock().is_err() {
+            if began.elapsed() > WAIT_FOR_OTHERS {
+                return Err(Error::Busy(
+                    "another Escrow process keeps the local database busy. Try again, or stop that process".into(),
+                ));
+            }
+            let _ = wanted.try_lock_shared();
+            tokio::time::sleep(LOOK_EVERY / 10).await;
+        }
+        Ok(Self { folder: home.join("live"), is_copy: false, _lock: lock })
+    }
+
+    fn copy(home: &Path) -> Result<Self> {
+        for number in 0..MAX_COPIES {
+            let lock = lock_file(&home.join(format!("copy-{number}.lock")))?;
+            if lock.try_lock().is_ok() {
+                return Ok(Self {
+                    folder: home.join(format!("copy-{number}")),
+                    is_copy: true,
+                    _lock: lock,
+                });
+            }
+        }
+        Err(Error::Busy("eight copies of the local database are in use already".into()))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.is_copy {
+            let _ = tree::remove(&self.folder);
+        }
+    }
+}
+
+impl Lease {
+    /// Sends one simple query of Escrow's own, and gives the first value of its last row.
+    pub(crate) async fn query(
+        &mut self,
+        sql: &str,
+        limit: Duration,
+    ) -> Result<String, Undelivered> {
+        // The app shares this session, and may have changed its settings.
+        let reset = wire::query("SET SESSION AUTHORIZATION DEFAULT; RESET ALL").map_err(not_run)?;
+        self.exchange(&reset, SHORT).await.map_err(not_run)?;
+        let answer = self.exchange(&wire::query(sql).map_err(not_run)?, limit).await;
+        let answer = answer.map_err(|error| Undelivered::NoAnswer(error.to_string()))?;
+        wire::last_value(&answer)
+    }
+
+    /// Makes what has committed survive a power cut. PGlite syncs nothing itself.
+    pub(crate) async fn flush(&mut self) -> Result<()> {
+        self.checkpoint().await;
+        let home = self.local.0.home.clone();
+        blocking(move || tree::sync(&home)).await
+    }
+
+    /// Without one, the next start would have to replay the log, and sequences would jump.
+    async fn checkpoint(&mut self) {
+        let _ = self.query("CHECKPOINT", SHORT).await;
+        self.state.server.iter_mut().for_each(|server| server.is_dirty = false);
+    }
+
+    /// The server is ended if this fails, takes too long or is dropped: PGlite cannot cancel a statement.
+    async fn exchange(&mut self, messages: &[u8], limit: Duration) -> Result<Vec<u8>> {
+        let mut server = self
+            .state
+            .server
+            .take()
+            .ok_or_else(|| Error::Pglite("the local database has stopped".into()))?;
+        let too_slow = || {
+            Error::Pglite(format!(
+                "the local database was stopped after {} seconds on one request",
+                limit.as_secs()
+            ))
+        };
+        let answer = tokio::time::timeout(limit, server.exchange(messages))
+            .await
+            .map_err(|_| too_slow())??;
+        self.state.server = Some(server);
+        Ok(answer)
+    }
+
+    fn folder(&self) -> Result<PathBuf> {
+        let claim = self.state.claim.as_ref();
+        claim
+            .map(|it| it.folder.clone())
+            .ok_or_else(|| Error::Pglite("the local database has stopped".into()))
+    }
+
+    async fn start(&mut self) -> Result<()> {
+        let (local, folder) = (self.local.clone(), self.folder()?);
+        let Shared { project, home, seed, .. } = &*local.0;
+        if let Some(seed) = seed {
+            let live = Local::live(project);
+            let (_still, source) = match seed {
+                Seed::Live(_) => (Some(live.ready().await?), home.join("live").join(server::DATA)),
+                Seed::Snapshot(number) => (None, history::folder(home, *number)),
+            };
+            let data = folder.join(server::DATA);
+            blocking(move || tree::copy(&source, &data, None)).await?;
+        }
+        self.state.server = Some(Server::start(project, &folder).await?);
+        if let Some(Seed::Live(batches)) = seed
+            && !batches.is_empty()
+            && let Err(error) = self.apply(batches).await
+        {
+            self.state.server = None;
+            return Err(Error::SqlFailed(format!(
+                "the turn's SQL fails on a copy of the local database: {error}"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn apply(&mut self, batches: &[Sql]) -> Result<()> {
+        let request = committing("copy", batches)?;
+        let answer = self.query(&request.query(), request.time_limit()).await;
+        let outcome = answer.and_then(|answer| understand(&request, &answer));
+        outcome?.map(drop).map_err(Error::sql)
+    }
+}

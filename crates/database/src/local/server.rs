@@ -1,0 +1,196 @@
+//! The PGlite process. It is Escrow's own pinned copy, never the app's, and has no network and no socket.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use escrow_agent::OpenProject;
+use escrow_agent::policy::{Grant, Taint};
+use escrow_detect::requirements;
+use escrow_sandbox::{Command, Process, Stdin};
+use escrow_store::ContentHash;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{lock_file, tree, wire};
+use crate::blocking;
+use crate::error::{At, Error, Result};
+
+pub(super) const DATA: &str = "data";
+const LOCK: &str = include_str!("../../pglite/package-lock.json");
+const MANIFEST: &str = include_str!("../../pglite/package.json");
+const HOST: &str = include_str!("../../pglite/host.js");
+/// The optimising compiler would spend seconds of CPU, and much memory, on code that mostly runs once.
+const NODE: [&str; 3] = ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"];
+const INSTALL_TIME: Duration = Duration::from_secs(600);
+const START_TIME: Duration = Duration::from_secs(120);
+const MAX_ANSWER_BYTES: u32 = 512 << 20;
+
+/// Dropping it ends the process. Postgres recovers from that as from any crash.
+pub(super) struct Server {
+    process: Process,
+    input: pipe::Sender,
+    output: pipe::Receiver,
+    /// Gives the end of what it printed.
+    log: AbortOnDropHandle<String>,
+    pub(super) used: Instant,
+    /// It has been used since its last checkpoint.
+    pub(super) is_dirty: bool,
+    /// Its last user left it inside a transaction.
+    pub(super) is_unfinished: bool,
+    /// The migration files that it is known to have had.
+    pub(super) migrated: Vec<String>,
+}
+
+impl Server {
+    /// Runs on `folder`, whose data is made if there is none.
+    pub(super) async fn start(project: &OpenProject, folder: &Path) -> Result<Self> {
+        let (installed, place) = (install(project).await?, folder.to_owned());
+        blocking(move || furnish(&installed, &place)).await?;
+        let mut command = confined(&[&NODE[..], &["host.js", DATA]].concat(), folder);
+        command.stdin = Stdin::Piped;
+        let sandbox = project.sandbox_for(&folder.with_file_name("sandbox"));
+        let mut process = sandbox.spawn(command).await?;
+        let pipes = (process.stdin.take(), process.stdout.take(), process.stderr.take());
+        let (Some(input), Some(output), Some(mut errors)) = pipes else {
+            return Err(Error::Pglite("the local database has no pipes".into()));
+        };
+        let log = AbortOnDropHandle::new(tokio::spawn(async move {
+            let (mut kept, mut buffer) = (escrow_text::HeadTail::new(0, 1000), [0; 4096]);
+            while let Ok(length @ 1..) = errors.read(&mut buffer).await {
+                kept.push(&buffer[..length]);
+            }
+            kept.text()
+        }));
+        let (used, migrated) = (Instant::now(), Vec::new());
+        let mut server = Self {
+            process,
+            input,
+            output,
+            log,
+            used,
+            is_dirty: false,
+            is_unfinished: false,
+            migrated,
+        };
+        let answered =
+            tokio::time::timeout(START_TIME, server.exchange(&wire::query("SELECT")?)).await;
+        answered.map_err(|_| {
+            Error::Pglite("the local database did not start in two minutes".into())
+        })??;
+        Ok(server)
+    }
+
+    pub(super) async fn exchange(&mut self, messages: &[u8]) -> Result<Vec<u8>> {
+        let Ok(answer) = self.send(messages).await else {
+            let log = tokio::time::timeout(Duration::from_secs(1), &mut self.log).await;
+            let log = log.ok().and_then(Result::ok).unwrap_or_default();
+            return Err(Error::Pglite(format!("the local database has stopped. {}", log.trim())));
+        };
+        (self.used, self.is_dirty, self.is_unfinished) =
+            (Instant::now(), true, !wire::ends_idle(&answer));
+        Ok(answer)
+    }
+
+    async fn send(&mut self, messages: &[u8]) -> std::io::Result<Vec<u8>> {
+        self.input.write_u32(u32::try_from(messages.len()).map_err(std::io::Error::other)?).await?;
+        self.input.write_all(messages).await?;
+        let length = self.output.read_u32().await?;
+        if length > MAX_ANSWER_BYTES {
+            return Err(std::io::ErrorKind::InvalidData.into());
+        }
+        let mut answer = vec![0; length as usize];
+        self.output.read_exact(&mut answer).await.map(|_| answer)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // This waits, so that whoever gets the folder next is alone in it.
+        self.process.handle().kill();
+    }
+}
+
+fn confined(argv: &[&str], folder: &Path) -> Command {
+    Command::new(
+        argv.iter().copied(),
+        escrow_sandbox::ProjectView::Mirror { path: folder.to_owned() },
+    )
+}
+
+fn edition() -> String {
+    escrow_text::truncate(&ContentHash::of([LOCK, HOST].concat()).to_string(), 12).to_owned()
+}
+
+/// Gives `folder` the program, and an empty database unless it has one.
+fn furnish(installed: &Path, folder: &Path) -> Result<()> {
+    let stamp = folder.join("edition");
+    if !fs::read_to_string(&stamp).is_ok_and(|found| found == edition()) {
+        tree::copy(
+            &installed.join("node_modules"),
+            &folder.join("node_modules"),
+            Some(&installed.join("node_modules")),
+        )?;
+        write_sources(folder)?;
+        fs::write(&stamp, edition()).at(&stamp)?;
+    }
+    if !folder.join(DATA).exists() {
+        tree::replace(&installed.join(DATA), &folder.join(DATA))?;
+    }
+    Ok(())
+}
+
+fn write_sources(folder: &Path) -> Result<()> {
+    let files = [("package.json", MANIFEST), ("package-lock.json", LOCK), ("host.js", HOST)];
+    files.into_iter().try_for_each(|(name, text)| fs::write(folder.join(name), text).at(folder))
+}
+
+/// Fetches PGlite and makes an empty database with it, once for all apps.
+async fn install(project: &OpenProject) -> Result<PathBuf> {
+    if let Some(missing) = requirements::program(project.engine().host_env(), "node") {
+        return Err(Error::MissingProgram(missing));
+    }
+    let all = project.engine().store().data_dir().join("pglite");
+    let (folder, done) = (all.join(edition()), all.join(edition()).with_extension("done"));
+    fs::create_dir_all(&all).at(&all)?;
+    let lock = lock_file(&all.join("lock"))?;
+    while !done.exists() && lock.try_lock().is_err() {
+        tokio::time::sleep(super::LOOK_EVERY).await;
+    }
+    if done.exists() {
+        return Ok(folder);
+    }
+    if !project
+        .grants_in_force("preview", &[Grant::Packages], Taint::new())?
+        .contains(&Grant::Packages)
+    {
+        return Err(Error::Denied(
+            "the local database needs PGlite from the npm registry, and the configuration sets packages to never".into(),
+        ));
+    }
+    project.record_action("app_install", "PGlite, for local databases")?;
+    tree::remove(&folder)?;
+    fs::create_dir_all(&folder).at(&folder)?;
+    write_sources(&folder)?;
+    let mut fetch =
+        confined(&["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], &folder);
+    fetch.network.packages = true;
+    let make = confined(&[&NODE[..], &["host.js", DATA]].concat(), &folder);
+    let (sandbox, never) = (project.sandbox_for(&all.join("sandbox")), CancellationToken::new());
+    for mut command in [fetch, make] {
+        command.timeout = Some(INSTALL_TIME);
+        let mut said = escrow_text::HeadTail::new(0, 1000);
+        let exit = sandbox.run(command, &never, |_, bytes| said.push(bytes)).await?;
+        if !exit.status.success() {
+            return Err(Error::Pglite(format!(
+                "PGlite, which runs the local database, could not be installed ({}). It needs the npm registry once.\n{}",
+                exit.status,
+                said.text().trim()
+            )));
+        }
+    }
+    blocking(move || tree::sync(&all)).await?;
+    File::create(&done).at(&done).map(|_| folder)
+}

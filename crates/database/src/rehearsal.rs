@@ -1,0 +1,184 @@
+//! One call of `execute_sql`: a read is answered, and a write is tried, rolled back and queued for the landing.
+
+use escrow_agent::extension::{Failure, TurnHandle};
+use escrow_agent::policy::{Effect, TaintSource};
+use escrow_agent::{Pending, Sql};
+use escrow_sql::{Bounds, Report, Request, Risk, Schema, Script};
+use escrow_stage::RelPath;
+
+use crate::requests::is_harmless;
+use crate::target::Target;
+use crate::turn_migrations;
+
+pub(crate) const EXECUTE: &str = "execute_sql";
+const BOUNDS: Bounds = Bounds { rows: 200, cell: 2000, bytes: 24 << 10 };
+/// Each rehearsal replays all that went before it.
+const MAX_TURN_BYTES: usize = 4 << 20;
+const QUEUED: &str = "It runs for real when the turn lands.";
+const NEW_IDS: &str = "Generated ids may differ then, so find rows by their other columns.";
+
+pub(crate) struct Rehearsal {
+    target: Target,
+    sql: String,
+    script: Script,
+    migration: Option<RelPath>,
+}
+
+/// `request`, on top of the turn's earlier writes. What nobody has approved a trial of is left out.
+pub(crate) fn on_top(
+    mut request: Request,
+    target: &Target,
+    earlier: &[Sql],
+) -> Result<Request, Failure> {
+    for batch in earlier {
+        if batch.database != target.name() {
+            return Err(Failure(format!(
+                "Nothing was run: this turn has SQL for {}, which is no longer the linked database.",
+                batch.database
+            )));
+        }
+        let script = Script::parse(&batch.sql).map_err(|refusal| Failure(refusal.to_string()))?;
+        request =
+            request.after(&script, if batch.rehearsed { Risk::Unproven } else { Risk::Change });
+    }
+    Ok(request)
+}
+
+impl Rehearsal {
+    pub(crate) fn new(
+        turn: TurnHandle<'_>,
+        target: Target,
+        sql: &str,
+        script: Script,
+    ) -> Result<Self, Failure> {
+        let waiting: usize = turn.pending_sql()?.iter().map(|batch| batch.sql.len()).sum();
+        if script.risk() > Risk::Read && waiting + sql.len() > MAX_TURN_BYTES {
+            return Err(Failure(
+                "Nothing was run: a turn holds at most 4 MiB of SQL. Finish this turn first."
+                    .into(),
+            ));
+        }
+        let migration =
+            script.changes_schema().then(|| turn_migrations::next_path(turn, &target, &script));
+        Ok(Self { migration: migration.transpose()?, target, sql: sql.trim().to_owned(), script })
+    }
+
+    /// What waits with the turn if this cannot be tried now. A read cannot wait.
+    pub(crate) fn unrehearsed(&self) -> Option<Pending> {
+        let batch = self.batch(self.script.unrehearsed_summary());
+        (self.script.risk() > Risk::Read).then_some(Pending::Sql(batch))
+    }
+
+    pub(crate) fn stage_migration(&self, turn: TurnHandle<'_>) -> Result<(), Failure> {
+        let Some(path) = &self.migration else { return Ok(()) };
+        let ending = if self.sql.ends_with(';') {
+            "\n"
+        } else if self.sql.contains("--") {
+            "\n;\n"
+        } else {
+            ";\n"
+        };
+        Ok(turn.stage().write(path, format!("{}{ending}", self.sql).as_bytes())?)
+    }
+
+    /// Gives what to tell the model.
+    pub(crate) async fn run(mut self, turn: TurnHandle<'_>) -> Result<String, Failure> {
+        let mut may_write = self.script.risk() > Risk::Read;
+        let mut outcome = self.attempt(turn, &mut may_write).await?;
+        if outcome
+            .as_ref()
+            .is_some_and(|it| it.as_ref().is_err_and(escrow_sql::Failure::is_overloaded))
+        {
+            self.script.distrust_functions();
+            outcome = self.attempt(turn, &mut may_write).await?;
+        }
+        let Some(outcome) = outcome else {
+            self.stage_migration(turn)?;
+            self.unrehearsed().into_iter().for_each(|pending| turn.queue(pending));
+            return Ok("Not rehearsed, since Escrow cannot prove it harmless. It waits for the user's approval, and runs when the turn lands. Later SQL does not see its effects.".into());
+        };
+        let report = outcome.map_err(|failure| {
+            if failure.may_quote_data() {
+                turn.taint(TaintSource::Database);
+            }
+            Failure(format!("The SQL failed, and none of this call was kept: {failure}"))
+        })?;
+        let mut lines: Vec<String> = report.results.iter().map(ToString::to_string).collect();
+        if !lines.is_empty() {
+            turn.taint(TaintSource::Database);
+        }
+        if may_write {
+            lines.extend(self.queue(turn, &report).await?);
+        }
+        Ok(lines.join("\n\n"))
+    }
+
+    /// `None` if it must not be tried. `may_write` is set to whether it turned out to be a write.
+    async fn attempt(
+        &self,
+        turn: TurnHandle<'_>,
+        may_write: &mut bool,
+    ) -> Result<Option<Result<Report, escrow_sql::Failure>>, Failure> {
+        if self.script.has(Risk::Unproven) {
+            let effect = Effect::Unproven { database: self.target.name(), sql: self.sql.clone() };
+            match turn.authorize(EXECUTE, vec![effect]).await {
+                Ok(_) => {}
+                Err(_) if !turn.is_attended() && turn.mode() == escrow_agent::Mode::Build => {
+                    return Ok(None);
+                }
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        let earlier = turn.pending_sql()?;
+        let send = async |request| {
+            let sent = self.target.run(on_top(request, &self.target, &earlier)?).await;
+            sent.map_err(|why| Failure(format!("No row was changed: {why}.")))
+        };
+        if self.script.looks_like_a_read() || self.script.risk() == Risk::Read {
+            let outcome = send(Request::read(&self.script, BOUNDS)).await?;
+            *may_write = self.script.risk() > Risk::Read
+                && outcome.as_ref().is_err_and(escrow_sql::Failure::is_a_write);
+            if !*may_write {
+                return Ok(Some(outcome));
+            }
+        }
+        send(Request::rehearse(&self.script, BOUNDS)).await.map(Some)
+    }
+
+    async fn queue(&self, turn: TurnHandle<'_>, report: &Report) -> Result<Vec<String>, Failure> {
+        self.stage_migration(turn)?;
+        // The yes to a trial was a yes to this exact text. What destroys still asks, with its counts.
+        let was_approved = self.script.risk() == Risk::Unproven;
+        let cleared = !report.loses_data
+            && (was_approved || is_harmless(&self.script, self.target.is_local()));
+        turn.queue(Pending::Sql(Sql {
+            cleared,
+            rehearsed: true,
+            ..self.batch(report.summary.clone())
+        }));
+
+        let mut said = format!("Rehearsed and rolled back: it {}. {QUEUED}", report.summary);
+        if !report.results.is_empty() {
+            said = format!("{said} {NEW_IDS}");
+        }
+        let mut lines = vec![said];
+        lines.extend(self.migration.iter().map(|path| format!("Saved as {path}.")));
+        if self.migration.is_some() && !self.target.is_local() {
+            let request = on_top(Schema::request(), &self.target, &turn.pending_sql()?)?;
+            let schema = self.target.schema(request).await;
+            lines.extend(schema.iter().flat_map(|schema| self.target.warnings(schema)));
+        }
+        Ok(lines)
+    }
+
+    fn batch(&self, summary: String) -> Sql {
+        Sql {
+            database: self.target.name(),
+            sql: self.sql.clone(),
+            summary,
+            cleared: false,
+            rehearsed: false,
+            migration: self.migration.as_ref().map(ToString::to_string),
+        }
+    }
+}

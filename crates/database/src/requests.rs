@@ -1,0 +1,29 @@
+//! Builds the request that commits a turn's SQL, and parses a database's answer to a request.
+
+use escrow_agent::Sql;
+use escrow_sql::{Failure, Report, Request, Risk, Script, Undelivered};
+
+use crate::error::{Error, Result};
+use crate::migrations;
+
+/// Whether `script` can land with no question.
+pub(crate) fn is_harmless(script: &Script, is_local: bool) -> bool {
+    script.risk() <= if is_local { Risk::Addition } else { Risk::Insert }
+}
+
+/// The request that commits `batches`, and records their migration files.
+pub(crate) fn committing(marker: &str, batches: &[Sql]) -> Result<Request> {
+    let scripts: Result<Vec<_>, _> =
+        batches.iter().map(|batch| Script::parse(&batch.sql)).collect();
+    let request = Request::commit(marker, &scripts.map_err(Error::sql)?);
+    Ok(request.recording(batches.iter().flat_map(migrations::records)))
+}
+
+pub(crate) fn understand(
+    request: &Request,
+    answer: &str,
+) -> Result<Result<Report, Failure>, Undelivered> {
+    let garbled =
+        |error| Undelivered::NoAnswer(format!("the database's answer makes no sense ({error})"));
+    request.report(answer).map_err(garbled)
+}

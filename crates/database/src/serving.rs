@@ -1,0 +1,77 @@
+//! Gives an app's server its local database: the real one, or a copy that is thrown away.
+
+use escrow_agent::{OpenProject, Sql};
+use escrow_sandbox::Command;
+
+use crate::error::{Error, Result};
+use crate::local::{DatabaseListener, Local, Seed};
+use crate::remote::FindRemote;
+use crate::target::{Target, has_local};
+use crate::versions::{DataOutcome, Rewind};
+
+/// Which data a server is to see.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DataSource {
+    /// The app's own.
+    Live,
+    /// A copy, after this SQL.
+    Staged(Vec<Sql>),
+    /// A copy as of this version.
+    Version(String),
+}
+
+impl DataSource {
+    /// `None` if the server is to find its database by itself. Code that has not landed never gets the real one.
+    pub fn for_app(self, project: &OpenProject, find_remote: FindRemote) -> Option<Self> {
+        if !has_local(project) {
+            return None;
+        }
+        match (self, Target::of(project, find_remote)) {
+            (Self::Live, Ok(Some(Target::Url(_))) | Err(_)) => None,
+            // The turn's SQL is for Supabase, and the server keeps its own database beside that.
+            (Self::Staged(_), Ok(Some(Target::Supabase(_)))) => Some(Self::Staged(Vec::new())),
+            (source, _) => Some(source),
+        }
+    }
+}
+
+/// A database that a command can reach for as long as this lives. It starts at the first connection.
+pub struct Serving(Option<DatabaseListener>);
+
+impl Serving {
+    /// Lets `command` reach `source`, in place of any other `DATABASE_URL`.
+    pub async fn open(
+        project: &OpenProject,
+        find_remote: FindRemote,
+        source: Option<&DataSource>,
+        command: &mut Command,
+    ) -> Result<Self> {
+        let local = match source {
+            None => return Ok(Self(None)),
+            Some(DataSource::Live) => Local::live(project),
+            Some(DataSource::Staged(batches)) => Local::copy(project, Seed::Live(batches.clone())),
+            Some(DataSource::Version(id)) => match Rewind::to(project, find_remote, id).await?.0 {
+                DataOutcome::Restores(_, snapshot) => {
+                    Local::copy(project, Seed::Snapshot(snapshot.number))
+                }
+                _ => Local::copy(project, Seed::Live(Vec::new())),
+            },
+        };
+        let listener = DatabaseListener::open(local).await?;
+        command
+            .network
+            .hosts
+            .push(format!("127.0.0.1:{}", listener.port).parse().map_err(Error::system)?);
+        command.env.retain(|(name, _)| name != "DATABASE_URL");
+        command.env.push(("DATABASE_URL".into(), listener.url()));
+        Ok(Self(Some(listener)))
+    }
+
+    /// Starts it now, so that a failure is seen.
+    pub async fn start(&self) -> Result<()> {
+        match &self.0 {
+            Some(listener) => listener.local.ready().await.map(drop),
+            None => Ok(()),
+        }
+    }
+}

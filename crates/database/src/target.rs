@@ -1,0 +1,148 @@
+//! Which database a project is linked to, and the one way in which requests reach it.
+
+use std::time::Duration;
+
+use escrow_agent::OpenProject;
+use escrow_detect::Manifest;
+use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
+
+use crate::env_files;
+use crate::error::{Error, Result};
+use crate::local::{self, LOCAL, Local};
+use crate::remote::{FindRemote, RemoteSql};
+use crate::requests::understand;
+
+pub(crate) const UNLINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
+const MAX_NESTING: usize = 4;
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+/// Supabase's own schemas.
+const PLATFORM: &[&str] = &[
+    "auth",
+    "extensions",
+    "graphql",
+    "graphql_public",
+    "net",
+    "pgbouncer",
+    "pgsodium",
+    "realtime",
+    "storage",
+    "supabase_functions",
+    "supabase_migrations",
+    "vault",
+];
+
+pub(crate) enum Target {
+    Local(Local),
+    Url(Box<Remote>),
+    Supabase(Box<dyn RemoteSql>),
+}
+
+impl Target {
+    /// By what has landed, so that no turn can point its own SQL elsewhere.
+    pub(crate) fn of(project: &OpenProject, find_remote: FindRemote) -> Result<Option<Self>> {
+        if let Some(url) = database_url(project)? {
+            let unusable = |why: String| {
+                Error::Invalid(format!("DATABASE_URL in the env file cannot be used: {why}"))
+            };
+            if !Remote::is_for(&url) {
+                return Err(unusable("it is not a Postgres URL".into()));
+            }
+            return Ok(Some(Self::Url(Box::new(Remote::parse(&url).map_err(unusable)?))));
+        }
+        if let Some(linked) = find_remote(project)? {
+            return Ok(Some(Self::Supabase(linked)));
+        }
+        Ok(has_local(project).then(|| Self::Local(Local::live(project))))
+    }
+
+    /// The linked database, provided that it is still the one called `name`.
+    pub(crate) fn named(
+        project: &OpenProject,
+        find_remote: FindRemote,
+        name: &str,
+    ) -> Result<Self> {
+        Self::of(project, find_remote)?.filter(|target| target.name() == name).ok_or_else(|| {
+            Error::NotLinked(format!(
+                "it was written for {name}, which is no longer the linked database. Link that again, or discard the turn"
+            ))
+        })
+    }
+
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Local(_) => LOCAL.into(),
+            Self::Url(remote) => remote.name().into(),
+            Self::Supabase(linked) => linked.name(),
+        }
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self, Self::Local(_))
+    }
+
+    pub(crate) fn is_supabase(&self) -> bool {
+        matches!(self, Self::Supabase(_))
+    }
+
+    /// Sends one simple query, and gives the first value of its last row.
+    pub(crate) async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
+        match self {
+            Self::Local(local) => {
+                local.ready().await.map_err(local::not_run)?.query(query, limit).await
+            }
+            Self::Url(remote) => remote.send(query, limit).await,
+            Self::Supabase(linked) => linked.query(query).await,
+        }
+    }
+
+    pub(crate) async fn run(
+        &self,
+        request: Request,
+    ) -> Result<Result<Report, Failure>, Undelivered> {
+        let request = if self.is_local() { request.sparing_sequences() } else { request };
+        understand(&request, &self.send(&request.query(), request.time_limit()).await?)
+    }
+
+    /// As [`Self::run`], where every kind of failure is told alike.
+    pub(crate) async fn report(&self, request: Request) -> Result<Report> {
+        self.run(request).await?.map_err(Error::sql)
+    }
+
+    /// What `request` finds, which is [`Schema::request`] with any SQL before it. A platform's own tables come last.
+    pub(crate) async fn schema(&self, request: Request) -> Result<Schema> {
+        let mut schema = Schema::of(&self.report(request).await?);
+        schema.tables.sort_by_key(|table| self.is_platform(&table.schema));
+        Ok(schema)
+    }
+
+    pub(crate) fn is_platform(&self, schema: &str) -> bool {
+        self.is_supabase() && PLATFORM.contains(&schema)
+    }
+
+    /// Supabase serves `public` to anyone who has the app's public key, however Escrow reaches it.
+    pub(crate) fn warnings(&self, schema: &Schema) -> Vec<String> {
+        let open = schema.tables.iter().filter(|table| {
+            let is_served = table.schema == "public" && (self.is_supabase() || table.is_public);
+            is_served && !table.is_view && !table.row_security
+        });
+        open.map(|table| format!("The table {} has no row-level security, so anyone who has the app's public key may be able to read and change it.", table.name)).collect()
+    }
+}
+
+/// Whether `package.json` asks for a database of Escrow's.
+pub(crate) fn has_local(project: &OpenProject) -> bool {
+    let manifest = project.read("package.json", MAX_MANIFEST_BYTES);
+    manifest.is_ok_and(|bytes| Manifest::parse(&bytes).wants_local_database())
+}
+
+fn database_url(project: &OpenProject) -> Result<Option<String>> {
+    let mut variables = env_files::read(project, env_files::DEVELOPMENT)?;
+    let mut url = variables.remove("DATABASE_URL").map(|it| it.value);
+    // Many loaders let a value name other variables of the file, which may do the same.
+    for (name, variable) in std::iter::repeat_n(&variables, MAX_NESTING).flatten() {
+        url = url
+            .map(|url| url.replace(&format!("${{{name}}}"), &variable.value))
+            .filter(|it| it.len() < 1 << 16);
+    }
+    Ok(url.filter(|url| !url.trim().is_empty()))
+}

@@ -1,0 +1,70 @@
+//! Names the migration files that a turn adds, and finds those that it wrote without running SQL.
+
+use escrow_agent::extension::{Settling, TurnHandle};
+use escrow_agent::{Pending, Sql};
+use escrow_sql::Script;
+use escrow_stage::{ChangeKind, RelPath};
+
+use crate::error::Result;
+use crate::local::LOCAL;
+use crate::migrations::{FOLDER, MAX_BYTES, Migration, SUPABASE_FOLDER, name_at};
+use crate::remote::FindRemote;
+use crate::requests::is_harmless;
+use crate::target::Target;
+
+const REMEMBERED_TURNS: usize = 500;
+
+/// The next number in the folder, as wide as the others there, so that timestamps stay in order too.
+pub(crate) fn next_path(turn: TurnHandle<'_>, target: &Target, script: &Script) -> Result<RelPath> {
+    let folder = RelPath::new(if target.is_supabase() { SUPABASE_FOLDER } else { FOLDER })?;
+    let present = turn.stage().walk(&folder).into_iter().flatten().map(|entry| entry.path);
+    // An undo removes the file, but a database may still have its name on record.
+    let past = turn.project().turns(None, REMEMBERED_TURNS)?.into_iter();
+    let past = past
+        .flat_map(|it| it.details.committed_sql)
+        .filter_map(|it| RelPath::new(it.migration?).ok());
+    let numbers = present.chain(past).filter(|path| path.parent() == folder).filter_map(|path| {
+        let digits = path.file_name().to_str()?.split(|it: char| !it.is_ascii_digit()).next()?;
+        Some((digits.parse::<u64>().ok()?.checked_add(1)?, digits.len()))
+    });
+    let (number, width) = numbers.max().unwrap_or((0, 4));
+    Ok(RelPath::new(format!("{folder}/{number:0width$}_{}.sql", script.slug()))?)
+}
+
+/// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL,
+/// even if git ignores it.
+pub(crate) fn written_by_hand(turn: &Settling<'_>, find_remote: FindRemote) -> Vec<Pending> {
+    let is_queued = |path: &String| {
+        turn.pending
+            .iter()
+            .any(|it| matches!(it, Pending::Sql(batch) if batch.migration.as_ref() == Some(path)))
+    };
+    let mut paths: Vec<&String> = turn
+        .changes
+        .iter()
+        .filter(|change| matches!(change.kind, ChangeKind::Added | ChangeKind::Renamed))
+        .map(|change| &change.path)
+        .filter(|path| name_at(path).is_some() && !is_queued(path))
+        .collect();
+    if paths.is_empty()
+        || !matches!(Target::of(turn.project, find_remote), Ok(Some(Target::Local(_))))
+    {
+        return Vec::new();
+    }
+    paths.sort();
+    let pending = |path: &String| {
+        let bytes = RelPath::new(path).and_then(|path| turn.stage.peek(&path, MAX_BYTES));
+        let sql = bytes
+            .ok()
+            .and_then(|it| Migration::new(path, &it).ok())
+            .map(|it| it.sql)
+            .unwrap_or_default();
+        let (cleared, summary) = match Script::parse(&sql) {
+            Ok(script) => (is_harmless(&script, true), script.unrehearsed_summary()),
+            Err(refusal) => (false, format!("{path} cannot land. {refusal}")),
+        };
+        let (database, migration) = (LOCAL.into(), Some(path.clone()));
+        Pending::Sql(Sql { database, sql, summary, cleared, rehearsed: false, migration })
+    };
+    paths.into_iter().map(pending).collect()
+}

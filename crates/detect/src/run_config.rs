@@ -1,0 +1,190 @@
+//! How an app is installed, started and checked: the user's own commands, else the usual ones for its files.
+
+use escrow_stage::Project;
+use escrow_store::ContentHash;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::manifest::Manifest;
+
+const MAX_MANIFEST_BYTES: u64 = 32 << 20;
+
+/// The files that say what an install fetches.
+const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml \
+    pnpm-workspace.yaml yarn.lock bun.lock .npmrc .yarnrc.yml requirements.txt pyproject.toml uv.lock \
+    Gemfile Gemfile.lock go.mod go.sum Cargo.toml Cargo.lock composer.json composer.lock";
+
+/// Dev servers that update an open page by themselves.
+const HOT: &[&str] = &[
+    "vite",
+    "next",
+    "astro",
+    "nuxt",
+    "webpack-dev-server",
+    "react-scripts",
+    "parcel",
+    "@angular/cli",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recipe {
+    pub install: Option<String>,
+    pub start: Option<String>,
+    pub types: Option<String>,
+    pub build: Option<String>,
+    pub test: Option<String>,
+    /// With no start command, Escrow serves the files itself.
+    pub has_index: bool,
+    pub hot: bool,
+    /// The programs that the detected commands need.
+    pub programs: Vec<&'static str>,
+    /// What the detected install leaves behind.
+    pub witness: Option<&'static str>,
+    /// Covers the install command and all that says what it fetches.
+    pub fingerprint: String,
+}
+
+/// An app's shell commands. The start command gets a free port in `$PORT`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
+#[serde(default)]
+pub struct Commands {
+    pub install: Option<String>,
+    pub start: Option<String>,
+}
+
+struct Files<'a>(&'a Project);
+
+impl Files<'_> {
+    fn text(&self, path: &str) -> Option<String> {
+        let bytes = self.0.read(path, MAX_MANIFEST_BYTES).ok()?;
+        Some(escrow_text::decode(&bytes)?.text().to_owned())
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.0.root().join(path).symlink_metadata().is_ok()
+    }
+}
+
+impl Recipe {
+    pub fn of(project: &Project, own: &Commands) -> Self {
+        let files = Files(project);
+        let mut recipe = Self::detect(project);
+        if own.install.is_some() {
+            (recipe.install, recipe.witness) = (own.install.clone(), None);
+            recipe.programs.clear();
+        }
+        recipe.start = own.start.clone().or(recipe.start);
+        let mut listed = recipe.install.clone().unwrap_or_default();
+        for name in MANIFESTS.split(' ') {
+            listed
+                .extend(files.text(name).map(|text| format!("\0{name} {}", ContentHash::of(text))));
+        }
+        Self { fingerprint: ContentHash::of(listed).to_string(), ..recipe }
+    }
+
+    pub fn detect(project: &Project) -> Self {
+        let files = Files(project);
+        let found: Vec<Self> =
+            [node, python, other].iter().filter_map(|kind| kind(&files)).collect();
+        // A Python app often has a package.json only for its styles.
+        let best = found.iter().find(|recipe| recipe.start.is_some()).or(found.first());
+        Self { has_index: files.has("index.html"), ..best.cloned().unwrap_or_default() }
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.start.is_some() || self.has_index
+    }
+}
+
+fn node(files: &Files<'_>) -> Option<Recipe> {
+    let manifest = Manifest::parse(files.text("package.json")?.as_bytes());
+    let manager = manifest.manager(|lock| files.has(lock));
+    let (install, witness) = match manager {
+        "pnpm" => ("pnpm install --no-frozen-lockfile", None),
+        "yarn" => ("yarn install", None),
+        "bun" => ("bun install", None),
+        _ => {
+            ("npm install --no-save --no-audit --no-fund", Some("node_modules/.package-lock.json"))
+        }
+    };
+    let script = |names: &[&str]| {
+        // A broken manifest is left for the package manager to explain.
+        let has =
+            |name: &&&str| manifest.has_script(name) || manifest.is_broken() && **name == "dev";
+        Some(format!("{manager} run {}", names.iter().find(has)?))
+    };
+    let depends = |name: &&str| manifest.depends_on(name);
+    let config = ["tsconfig.app.json", "tsconfig.json"].into_iter().find(|name| files.has(name));
+    let tsc = config.filter(|_| depends(&"typescript"));
+    Some(Recipe {
+        install: (manifest.has_packages() || files.has("pnpm-workspace.yaml"))
+            .then(|| install.into()),
+        start: script(&["dev", "start", "serve"]),
+        types: script(&["typecheck", "type-check"]).or(
+            tsc.map(|config| format!("node_modules/.bin/tsc --noEmit --pretty false -p {config}"))
+        ),
+        build: script(&["build"]),
+        test: script(&["test"]),
+        hot: HOT.iter().any(depends),
+        programs: if manager == "bun" { vec![manager] } else { vec!["node", manager] },
+        witness,
+        ..Recipe::default()
+    })
+}
+
+fn python(files: &Files<'_>) -> Option<Recipe> {
+    let (program, install) = if files.has("uv.lock") {
+        ("uv", Some("uv sync"))
+    } else if files.has("requirements.txt") {
+        (
+            "python3",
+            Some("python3 -m venv .venv && .venv/bin/python -m pip install -r requirements.txt"),
+        )
+    } else if files.has("pyproject.toml") {
+        ("python3", Some("python3 -m venv .venv && .venv/bin/python -m pip install -e ."))
+    } else {
+        ("python3", None)
+    };
+    let python = if install.is_some() { ".venv/bin/python" } else { "python3" };
+    let mut mains = ["manage", "app", "main", "server", "streamlit_app"].into_iter();
+    let start = mains.find_map(|name| {
+        let source = files.text(&format!("{name}.py"))?;
+        Some(match name {
+            "manage" => format!("{python} manage.py runserver $PORT --noreload"),
+            _ if source.contains("FastAPI(") => {
+                format!("{python} -m uvicorn {name}:app --port $PORT")
+            }
+            _ if source.contains("Flask(") => {
+                format!("{python} -m flask --app {name} run --port $PORT")
+            }
+            _ if source.contains("import streamlit") => {
+                format!(
+                    "{python} -m streamlit run {name}.py --server.port $PORT --server.headless true"
+                )
+            }
+            _ => format!("{python} {name}.py"),
+        })
+    });
+    (install.is_some() || start.is_some()).then(|| Recipe {
+        install: install.map(Into::into),
+        start,
+        test: Some(format!("{python} -m pytest")),
+        programs: vec![program],
+        witness: Some(".venv/pyvenv.cfg"),
+        ..Recipe::default()
+    })
+}
+
+fn other(files: &Files<'_>) -> Option<Recipe> {
+    const BUNDLE: &str = "bundle config set --local path vendor/bundle && bundle install";
+    // The telling file, its program, and the commands to install, start, build and test.
+    let kinds = [
+        ("go.mod", "go", ["go mod download", "go run .", "go build ./...", "go test ./..."]),
+        ("Cargo.toml", "cargo", ["cargo fetch", "cargo run", "cargo build", "cargo test"]),
+        ("config.ru", "bundle", [BUNDLE, "bundle exec rackup -p $PORT", "", ""]),
+        ("index.php", "php", ["", "php -S 127.0.0.1:$PORT", "", ""]),
+    ];
+    let (_, program, commands) = kinds.into_iter().find(|(file, ..)| files.has(file))?;
+    let [install, start, build, test] = commands.map(|it| (!it.is_empty()).then(|| it.to_owned()));
+    Some(Recipe { install, start, build, test, programs: vec![program], ..Recipe::default() })
+}

@@ -1,0 +1,68 @@
+//! The migrations that a publish runs on production's database.
+
+use escrow_agent::OpenProject;
+use escrow_database::{Migration, migrate, unapplied_migrations};
+use escrow_store::ContentHash;
+
+use super::source::Upload;
+use crate::PlannedMigration;
+use crate::error::{Error, Result};
+use crate::links::Links;
+
+/// What Escrow knows of production's database.
+pub(super) enum Production<'a> {
+    At(&'a str),
+    /// Only Vercel has its URL.
+    Elsewhere,
+    Missing,
+}
+
+/// Those that production lacks. `notes` learns why any are passed over.
+pub(super) async fn due(
+    source: &Upload,
+    production: Production<'_>,
+    links: &Links,
+    notes: &mut Vec<String>,
+) -> Result<Vec<PlannedMigration>> {
+    let all = &source.migrations;
+    let mut none = |why: &str| {
+        notes.push(format!("No migration is run, because {why}."));
+        Vec::new()
+    };
+    let due = match production {
+        _ if all.is_empty() => Vec::new(),
+        _ if all.iter().any(Migration::has_a_way_back) => none("they are written for another tool"),
+        Production::At(url) => unapplied_migrations(url, all.clone()).await?,
+        Production::Missing if source.manifest("package.json").has_script("migrate") => {
+            return Err(Error::NotReady(
+                "the app needs a database that Vercel can reach. Nothing was published; run `escrow neon create`, or set DATABASE_URL in .env.production.local".into(),
+            ));
+        }
+        _ => none("Escrow has no URL of production's database"),
+    };
+    due.iter().try_for_each(Migration::check)?;
+    for (name, hash) in &links.migrations {
+        match all.iter().find(|it| it.name == *name) {
+            None => notes.push(format!(
+                "{name} has run on production and stays, though this commit lacks it."
+            )),
+            // After an undo, a new migration can get the name of an old one.
+            Some(it) if ContentHash::of(&it.sql).to_string() != *hash && !due.contains(it) => {
+                return Err(Error::Conflict(format!(
+                    "migrations/{name} has run on production with another text, so this one would be passed over. Nothing was published; give the new text a file of its own"
+                )));
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(due.into_iter().map(|Migration { name, sql }| PlannedMigration { name, sql }).collect())
+}
+
+pub(super) async fn run(project: &OpenProject, url: &str, due: &[PlannedMigration]) -> Result<()> {
+    for PlannedMigration { name, sql } in due.iter().cloned() {
+        let ran = (name.clone(), ContentHash::of(&sql).to_string());
+        migrate(project, url, &[Migration { name, sql }]).await?;
+        Links::update(project, |links| links.migrations.extend([ran]))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Working out what a publish would do.
+
+use escrow_database::env_files::Variable;
+use escrow_services::Service;
+use escrow_services::vercel::{Project, Vercel};
+use escrow_store::ContentHash;
+use serde_json::json;
+
+use super::migrations::{self, Production};
+use super::source::Upload;
+use super::variables::{self, Variables};
+use crate::error::{Error, Result};
+use crate::leaks::Secrets;
+use crate::{PlannedVariable, PublishPlan, Publisher};
+
+const DATABASE_URL: &str = "DATABASE_URL";
+const AUTH_SECRET: &str = "BETTER_AUTH_SECRET";
+
+/// A plan, with all that carrying it out needs.
+pub(super) struct Prepared {
+    pub(super) plan: PublishPlan,
+    pub(super) vercel: Vercel,
+    pub(super) project: Project,
+    pub(super) source: Upload,
+    pub(super) variables: Variables,
+    /// This machine's values of the variables that Vercel keeps, for the trial build.
+    pub(super) stand_ins: Variables,
+    pub(super) secrets: Secrets,
+    /// The URL by which production's database is migrated.
+    pub(super) database: Option<String>,
+}
+
+impl Publisher {
+    /// What publishing the current commit would do. It changes nothing.
+    pub async fn plan(&self) -> Result<PublishPlan> {
+        Ok(self.prepare().await?.plan)
+    }
+
+    pub(super) async fn prepare(&self) -> Result<Prepared> {
+        let links = self.links()?;
+        let linked = links.vercel.clone().ok_or(Error::NotLinked(Service::Vercel))?;
+        let (source, mut secrets) =
+            self.with_git(|publisher, git| Ok((Upload::of(git)?, Secrets::of(publisher)?))).await?;
+        let vercel = Vercel { api: self.api(Service::Vercel, &linked.address)?, team: linked.team };
+        let project = vercel.project(&linked.id).await?;
+        let present = vercel.variables(&project.id).await?;
+        let has = |name: &str| present.iter().any(|it| it == name);
+
+        let mut notes = Vec::new();
+        if source.uncommitted > 0 {
+            notes.push(format!(
+                "Files with changes that are in no commit, and stay behind: {}.",
+                source.uncommitted
+            ));
+        }
+        let mut variables = variables::in_env_files(&self.project, &mut notes)?;
+        let mut direct = None;
+        if let Some(neon) = &links.neon {
+            let urls = self.neon_production(neon).await?;
+            let source = format!("the default branch of {} on Neon", neon.name);
+            notes.retain(|note| !note.starts_with(&format!("{DATABASE_URL} ")));
+            direct = Some((source.clone(), urls.direct));
+            variables.insert(DATABASE_URL.into(), Variable { value: urls.pooled, source });
+        }
+        let stand_ins = variables::take_kept(&mut variables, &present, &links);
+        notes.extend(
+            stand_ins.keys().map(|name| format!("{name} keeps the value that it has on Vercel.")),
+        );
+        let own =
+            stand_ins.get(DATABASE_URL).filter(|_| links.variables.contains_key(DATABASE_URL));
+        let in_file = variables.get(DATABASE_URL).or(own);
+        let database = direct
+            .or(in_file.map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone())));
+        variables.iter().for_each(|(name, variable)| secrets.learn(name, &variable.value));
+        for file in &source.files {
+            secrets.check(&file.path, &file.bytes).map_err(|found| {
+                Error::SecretFound(format!("{found}. Nothing was published; keep it in an env file, and commit the file without it"))
+            })?;
+        }
+
+        let production = match &database {
+            Some((_, url)) => Production::At(url),
+            None if has(DATABASE_URL) => Production::Elsewhere,
+            None => Production::Missing,
+        };
+        let migrations = migrations::due(&source, production, &links, &mut notes).await;
+        let migrations = migrations
+            .map_err(|error| Error::context(secrets.redact(&error.to_string()), error))?;
+
+        if own.is_some() && !migrations.is_empty() {
+            return Err(Error::NotReady(
+                "migrations are due, and Escrow cannot tell whether Vercel still has the DATABASE_URL that it was given. Nothing was published; put production's in .env.production.local".into(),
+            ));
+        }
+
+        // A secret that is yet to be made is covered by its name.
+        let values: Vec<_> = variables.iter().map(|(name, it)| [name, &it.value]).collect();
+        let makes_secret = source.manifest("package.json").depends_on("better-auth")
+            && !has(AUTH_SECRET)
+            && !variables.contains_key(AUTH_SECRET);
+        let covered = json!([
+            linked.address,
+            project.id,
+            source.commit,
+            values,
+            makes_secret,
+            database,
+            migrations
+        ]);
+        if makes_secret {
+            let mut random = [0; 32];
+            getrandom::fill(&mut random).map_err(Error::system)?;
+            let value = hex::encode(random);
+            secrets.learn(AUTH_SECRET, &value);
+            variables.insert(
+                AUTH_SECRET.into(),
+                Variable { value, source: "made once, and kept only on Vercel".into() },
+            );
+        }
+        let planned = |(name, variable): (&String, &Variable)| PlannedVariable {
+            name: name.clone(),
+            source: variable.source.clone() + if has(name) { ", in place of Vercel's" } else { "" },
+        };
+        let (name, database) = database.filter(|_| !source.migrations.is_empty()).unzip();
+        let plan = PublishPlan {
+            digest: ContentHash::of(covered.to_string()).to_string(),
+            project: project.name.clone(),
+            commit: source.commit.clone(),
+            summary: secrets.redact(&source.summary),
+            files: source.files.len(),
+            variables: variables.iter().map(planned).collect(),
+            database: name,
+            migrations,
+            notes,
+        };
+        Ok(Prepared { plan, vercel, project, source, variables, stand_ins, secrets, database })
+    }
+}
+
+impl PublishPlan {
+    /// For the audit record.
+    pub(super) fn record(&self) -> String {
+        let variables: Vec<_> = self.variables.iter().map(|it| it.name.as_str()).collect();
+        let migrations: Vec<_> = self.migrations.iter().map(|it| it.name.as_str()).collect();
+        format!(
+            "{} to {}; variables: {}; migrations: {}",
+            self.commit,
+            self.project,
+            variables.join(" "),
+            migrations.join(" ")
+        )
+    }
+}
