@@ -12,12 +12,12 @@ use tokio::sync::{broadcast, oneshot};
 use crate::console::Console;
 use crate::error::Result;
 use crate::preview_state::{Preview, PreviewTimeouts};
-use crate::registry::{Entry, checked_commands, checked_name, describe};
+use crate::registry::{RegistryEntry, checked_commands, checked_name, describe};
 use crate::types::{AppEvent, AppInfo, Problem, SecretRequest};
 
 /// What an app has of the builder that it is open in.
 #[derive(Clone)]
-pub(crate) struct AppEvents {
+pub(crate) struct BuilderContext {
     pub(crate) events: broadcast::Sender<AppEvent>,
     pub(crate) flags: Vec<Grant>,
     pub(crate) timeouts: PreviewTimeouts,
@@ -26,7 +26,7 @@ pub(crate) struct AppEvents {
 }
 
 /// A request that waits. It is answered with the value, once that is stored.
-pub(crate) struct Asked {
+pub(crate) struct PendingSecret {
     pub(crate) request: SecretRequest,
     pub(crate) answer: oneshot::Sender<String>,
 }
@@ -36,16 +36,16 @@ pub(crate) struct Asked {
 pub struct App(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    entry: Entry,
+    entry: RegistryEntry,
     project: OpenProject,
     /// `None` outside the builder, where nobody watches a preview or fills in a form.
-    pub(crate) hub: Option<AppEvents>,
+    pub(crate) builder: Option<BuilderContext>,
     pub(crate) preview: Preview,
     pub(crate) console: Arc<Console>,
     pub(crate) type_errors: Mutex<Vec<Problem>>,
-    pub(crate) asked: Mutex<Vec<Asked>>,
+    pub(crate) pending_secrets: Mutex<Vec<PendingSecret>>,
     /// Conversations whose next prompt quotes the running app.
-    pub(crate) quoting_logs: Mutex<HashSet<String>>,
+    pub(crate) prompts_quoting_logs: Mutex<HashSet<String>>,
     /// Conversations whose next prompt asks for a security review.
     pub(crate) reviewing: Mutex<HashSet<String>>,
     /// One install at a time, so that the second finds everything in the cache.
@@ -53,16 +53,20 @@ pub(crate) struct Shared {
 }
 
 impl App {
-    pub(crate) fn new(entry: Entry, project: OpenProject, hub: Option<AppEvents>) -> Self {
+    pub(crate) fn new(
+        entry: RegistryEntry,
+        project: OpenProject,
+        builder: Option<BuilderContext>,
+    ) -> Self {
         Self(Arc::new(Shared {
             entry,
             project,
-            hub,
+            builder,
             preview: Preview::default(),
             console: Arc::default(),
             type_errors: Mutex::default(),
-            asked: Mutex::default(),
-            quoting_logs: Mutex::default(),
+            pending_secrets: Mutex::default(),
+            prompts_quoting_logs: Mutex::default(),
             reviewing: Mutex::default(),
             installing: tokio::sync::Mutex::default(),
         }))
@@ -105,18 +109,18 @@ impl App {
         self.info()
     }
 
-    pub(crate) fn entry(&self) -> &Entry {
+    pub(crate) fn entry(&self) -> &RegistryEntry {
         &self.0.entry
     }
 
     pub(crate) fn timeouts(&self) -> PreviewTimeouts {
-        self.0.hub.as_ref().map(|hub| hub.timeouts).unwrap_or_default()
+        self.0.builder.as_ref().map(|builder| builder.timeouts).unwrap_or_default()
     }
 
     pub(crate) fn emit(&self, event: impl FnOnce(String) -> AppEvent) {
-        if let Some(hub) = &self.0.hub {
+        if let Some(builder) = &self.0.builder {
             // Nobody need be listening.
-            let _ = hub.events.send(event(self.id().to_owned()));
+            let _ = builder.events.send(event(self.id().to_owned()));
         }
     }
 }

@@ -10,11 +10,11 @@ use escrow_detect::requirements;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-use crate::app::{App, AppEvents};
+use crate::app::{App, BuilderContext};
 use crate::blocking;
 use crate::error::{At, Error, Result};
 use crate::preview_state::PreviewTimeouts;
-use crate::registry::{Entry, Record, describe};
+use crate::registry::{AppRecord, RegistryEntry, describe};
 use crate::types::{AppEvent, AppInfo};
 
 /// The app builder. Clones share everything.
@@ -23,25 +23,26 @@ pub struct Apps(Arc<Shared>);
 
 struct Shared {
     engine: Engine,
-    hub: AppEvents,
+    builder: BuilderContext,
     open: Mutex<HashMap<String, App>>,
 }
 
 impl Apps {
     /// Opens the builder, and gives the engine's turns its tools. `flags` are the grants for this run.
     pub fn open(engine: &Engine, flags: Vec<Grant>) -> Self {
-        Self::with_patience(engine, flags, PreviewTimeouts::default())
+        Self::with_timeouts(engine, flags, PreviewTimeouts::default())
     }
 
     /// As [`Apps::open`], with other time limits.
-    pub fn with_patience(engine: &Engine, flags: Vec<Grant>, timeouts: PreviewTimeouts) -> Self {
-        let hub = AppEvents {
+    pub fn with_timeouts(engine: &Engine, flags: Vec<Grant>, timeouts: PreviewTimeouts) -> Self {
+        let builder = BuilderContext {
             events: broadcast::channel(256).0,
             flags,
             timeouts,
             own_port: Arc::default(),
         };
-        let apps = Self(Arc::new(Shared { engine: engine.clone(), hub, open: Mutex::default() }));
+        let apps =
+            Self(Arc::new(Shared { engine: engine.clone(), builder, open: Mutex::default() }));
         // The engine owns the extension, so a strong reference would keep both alive forever.
         let weak = Arc::downgrade(&apps.0);
         let open_app =
@@ -52,12 +53,12 @@ impl Apps {
 
     /// Names the loopback port that the builder is served on. No preview is offered it, or given it by any grant.
     pub fn served_on(&self, port: u16) {
-        self.0.hub.own_port.get_or_init(|| port);
+        self.0.builder.own_port.get_or_init(|| port);
     }
 
     /// What happens to any app from now on.
     pub fn subscribe(&self) -> broadcast::Receiver<AppEvent> {
-        self.0.hub.events.subscribe()
+        self.0.builder.events.subscribe()
     }
 
     /// The programs that the default template needs and this machine lacks.
@@ -71,7 +72,7 @@ impl Apps {
 
     /// Every app that can be read, the one that changed last coming first.
     pub fn list(&self) -> Result<Vec<AppInfo>> {
-        let entries = Entry::all(self.engine())?;
+        let entries = RegistryEntry::all(self.engine())?;
         let readable = entries.iter().filter(|entry| entry.load().is_ok());
         let described = readable.map(|entry| describe(self.engine(), entry));
         let mut apps = described.collect::<Result<Vec<_>>>()?;
@@ -81,19 +82,19 @@ impl Apps {
 
     /// What is wrong with each app that [`Apps::list`] leaves out.
     pub fn unreadable(&self) -> Vec<String> {
-        let entries = Entry::all(self.engine()).unwrap_or_default();
+        let entries = RegistryEntry::all(self.engine()).unwrap_or_default();
         entries.iter().filter_map(|entry| Some(entry.load().err()?.to_string())).collect()
     }
 
     /// Opens an app.
     pub fn get(&self, id: &str) -> Result<App> {
-        let entry = Entry::named(self.engine(), id)?;
+        let entry = RegistryEntry::named(self.engine(), id)?;
         let folder = entry.load()?.folder;
         if let Some(app) = self.0.open.lock().get(id).filter(|it| it.project().root() == folder) {
             return Ok(app.clone());
         }
         if folder.canonicalize().ok().as_ref() != Some(&folder)
-            || Entry::at(self.engine(), &folder)?.id != id
+            || RegistryEntry::at(self.engine(), &folder)?.id != id
         {
             return Err(Error::NotFound(format!(
                 "the app's folder {} has been moved or deleted. Put it back, or run `escrow status` in its new place",
@@ -105,7 +106,7 @@ impl Apps {
 
     /// Takes an app off the list. Its folder is deleted only on request, and never one that the user brought.
     pub async fn remove(&self, id: &str, delete_folder: bool) -> Result<()> {
-        let entry = Entry::named(self.engine(), id)?;
+        let entry = RegistryEntry::named(self.engine(), id)?;
         let record = entry.load()?;
         if delete_folder && !record.deletable {
             return Err(Error::Denied(format!(
@@ -149,17 +150,17 @@ impl Apps {
         &self.0.engine
     }
 
-    pub(crate) fn adopt(&self, entry: Entry, project: &OpenProject) -> App {
+    pub(crate) fn adopt(&self, entry: RegistryEntry, project: &OpenProject) -> App {
         let mut open = self.0.open.lock();
         let id = entry.id.clone();
         open.retain(|other, app| *other != id || app.project().root() == project.root());
-        let opened = || App::new(entry, project.clone(), Some(self.0.hub.clone()));
+        let opened = || App::new(entry, project.clone(), Some(self.0.builder.clone()));
         open.entry(id).or_insert_with(opened).clone()
     }
 
     /// Puts a new app in the registry.
-    pub(crate) fn enter(&self, record: &Record) -> Result<AppInfo> {
-        let entry = Entry::at(self.engine(), &record.folder)?;
+    pub(crate) fn enter(&self, record: &AppRecord) -> Result<AppInfo> {
+        let entry = RegistryEntry::at(self.engine(), &record.folder)?;
         entry.create(record)?;
         self.0.open.lock().remove(&entry.id);
         describe(self.engine(), &entry)

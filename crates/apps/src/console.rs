@@ -112,18 +112,18 @@ impl Console {
 }
 
 /// Lets so many bytes a second through, and notices a flood.
-pub(crate) struct Meter {
+pub(crate) struct RateLimiter {
     second: Instant,
     bytes: usize,
     flooding_since: Option<Instant>,
 }
 
-impl Meter {
+impl RateLimiter {
     pub(crate) fn new() -> Self {
         Self { second: Instant::now(), bytes: 0, flooding_since: None }
     }
 
-    pub(crate) fn admits(&mut self, bytes: usize, console: &Console) -> bool {
+    pub(crate) fn allows(&mut self, bytes: usize, console: &Console) -> bool {
         if self.second.elapsed() > Duration::from_secs(1) {
             let went_on =
                 self.bytes > BYTES_A_SECOND && self.second.elapsed() < Duration::from_secs(3);
@@ -143,38 +143,38 @@ impl Meter {
 }
 
 /// Turns a process's output into lines of a console.
-pub(crate) struct Lines {
+pub(crate) struct OutputLines {
     console: Arc<Console>,
-    streams: [Option<Cleaner>; 2],
+    streams: [Option<LineFilter>; 2],
     /// For each stream, the end of what a flood has held back. A crash is explained there.
     held: [Vec<u8>; 2],
-    meter: Meter,
+    limiter: RateLimiter,
 }
 
-struct Cleaner {
+struct LineFilter {
     utf8: Utf8Stream,
     escapes: EscapeFilter,
     secrets: RedactStream,
     line: String,
 }
 
-impl Lines {
+impl OutputLines {
     pub(crate) fn new(console: &Arc<Console>) -> Self {
         Self {
             console: Arc::clone(console),
             streams: [None, None],
             held: Default::default(),
-            meter: Meter::new(),
+            limiter: RateLimiter::new(),
         }
     }
 
     pub(crate) fn flooded_for(&self) -> Duration {
-        self.meter.flooding_since.map_or(Duration::ZERO, |since| since.elapsed())
+        self.limiter.flooding_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub(crate) fn push(&mut self, stream: Stream, bytes: &[u8]) {
         let index = usize::from(stream == Stream::Stderr);
-        let admitted = self.meter.admits(bytes.len(), &self.console);
+        let admitted = self.limiter.allows(bytes.len(), &self.console);
         if admitted && self.held[index].is_empty() {
             return self.pass(index, bytes);
         }
@@ -196,28 +196,28 @@ impl Lines {
     }
 
     fn pass(&mut self, index: usize, bytes: &[u8]) {
-        let cleaner = self.streams[index].get_or_insert_with(|| Cleaner {
+        let filter = self.streams[index].get_or_insert_with(|| LineFilter {
             utf8: Utf8Stream::default(),
             escapes: EscapeFilter::default(),
             secrets: self.console.0.lock().redactor.stream(),
             line: String::new(),
         });
-        let text = cleaner.secrets.push(&cleaner.escapes.push(&cleaner.utf8.push(bytes)));
-        cleaner.take(&text, &self.console);
+        let text = filter.secrets.push(&filter.escapes.push(&filter.utf8.push(bytes)));
+        filter.take(&text, &self.console);
     }
 }
 
-impl Drop for Lines {
+impl Drop for OutputLines {
     fn drop(&mut self) {
         (0..self.held.len()).for_each(|index| self.release(index));
-        for cleaner in self.streams.iter_mut().flatten() {
-            let rest = cleaner.secrets.finish() + "\n";
-            cleaner.take(&rest, &self.console);
+        for filter in self.streams.iter_mut().flatten() {
+            let rest = filter.secrets.finish() + "\n";
+            filter.take(&rest, &self.console);
         }
     }
 }
 
-impl Cleaner {
+impl LineFilter {
     fn take(&mut self, text: &str, console: &Console) {
         for piece in text.split_inclusive('\n') {
             if self.line.len() <= ENTRY_BYTES {

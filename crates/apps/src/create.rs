@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use escrow_agent::{Engine, Git, OpenProject};
 use escrow_detect::Commands;
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_detect::requirements;
-use escrow_publish::git_env::{NETWORK, SIGN_IN, passing};
+use escrow_publish::git_env::{NETWORK, SIGN_IN, with_user_env};
 
 use crate::apps::Apps;
 use crate::error::{At, Error, Result};
-use crate::registry::{Entry, Record, checked_commands, checked_name};
-use crate::templates::Embedded;
+use crate::registry::{AppRecord, RegistryEntry, checked_commands, checked_name};
+use crate::templates::EmbeddedTemplate;
 use crate::types::{AppInfo, Import, NewApp, Origin};
 use crate::{blocking, now};
 
@@ -26,13 +26,13 @@ const NEVER_COMMITTED: &str = "node_modules\n.venv\nvenv\n__pycache__\n.next\n.e
 const NEVER_COPIED: &[&str] = &["node_modules", ".venv", "__pycache__", ".next"];
 
 /// A folder that is being filled. Unless it is kept, it goes back to how it was found.
-struct Draft {
+struct NewFolder {
     folder: PathBuf,
     existed: bool,
     kept: bool,
 }
 
-impl Draft {
+impl NewFolder {
     fn at(folder: &Path) -> Result<Self> {
         let existed = folder.symlink_metadata().is_ok();
         if existed && !fs::read_dir(folder).is_ok_and(|mut items| items.next().is_none()) {
@@ -57,8 +57,8 @@ impl Draft {
     fn named(engine: &Engine, name: &str) -> Result<Self> {
         let env = engine.host_env();
         let usual = || Some(Path::new(env.get("HOME")?).join("escrow-apps"));
-        let homeless = || Error::System("there is no home folder for apps; set ESCROW_APPS".into());
-        let apps = env.get("ESCROW_APPS").map(PathBuf::from).or_else(usual).ok_or_else(homeless)?;
+        let no_home = || Error::System("there is no home folder for apps; set ESCROW_APPS".into());
+        let apps = env.get("ESCROW_APPS").map(PathBuf::from).or_else(usual).ok_or_else(no_home)?;
         fs::create_dir_all(&apps).at(&apps)?;
         let lower = name.to_lowercase();
         let words = lower.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
@@ -86,7 +86,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for NewFolder {
     fn drop(&mut self) {
         if self.kept {
             return;
@@ -106,25 +106,26 @@ impl Apps {
         let (apps, engine) = (self.clone(), self.engine().clone());
         blocking(move || {
             let (name, template) =
-                (checked_name(&new.name)?, Embedded::find(new.template.as_deref())?);
+                (checked_name(&new.name)?, EmbeddedTemplate::find(new.template.as_deref())?);
             need_git(&engine)?;
-            let mut draft = match &new.folder {
-                Some(folder) => Draft::at(Path::new(folder))?,
-                None => Draft::named(&engine, &name)?,
+            let mut new_folder = match &new.folder {
+                Some(folder) => NewFolder::at(Path::new(folder))?,
+                None => NewFolder::named(&engine, &name)?,
             };
-            template.write(&draft.folder, &name)?;
-            let git = engine.git(&draft.folder)?;
+            template.write(&new_folder.folder, &name)?;
+            let git = engine.git(&new_folder.folder)?;
             init(&git)?;
             commit_all(&git, "Start from the template")?;
-            draft.project(&engine)?.trust()?;
+            new_folder.project(&engine)?.trust()?;
             let mut record =
-                record(name, &draft.folder, Origin::Template { id: template.id.into() });
+                record(name, &new_folder.folder, Origin::Template { id: template.id.into() });
             record.deletable = new.folder.is_none();
             // Choosing a template is agreeing to the packages of its lock file.
-            let files = Entry::at(&engine, &draft.folder)?.files(&draft.folder)?;
-            record.installs.push(Recipe::of(&files, &record.commands).fingerprint);
+            let files =
+                RegistryEntry::at(&engine, &new_folder.folder)?.files(&new_folder.folder)?;
+            record.installs.push(RunConfig::of(&files, &record.commands).fingerprint);
             let info = apps.enter(&record)?;
-            draft.kept = true;
+            new_folder.kept = true;
             Ok(info)
         })
         .await
@@ -140,12 +141,12 @@ impl Apps {
         if source.contains("://") || source.split('/').next().is_some_and(|it| it.contains(':')) {
             check_url(source)?;
             let name = name?;
-            let mut draft = Draft::named(self.engine(), &name)?;
-            clone(self.engine(), source, &draft.folder).await?;
-            draft.project(self.engine())?;
-            let record = record(name, &draft.folder, Origin::Git { url: source.into() });
-            let info = self.enter(&Record { commands, deletable: true, ..record })?;
-            draft.kept = true;
+            let mut new_folder = NewFolder::named(self.engine(), &name)?;
+            clone(self.engine(), source, &new_folder.folder).await?;
+            new_folder.project(self.engine())?;
+            let record = record(name, &new_folder.folder, Origin::Git { url: source.into() });
+            let info = self.enter(&AppRecord { commands, deletable: true, ..record })?;
+            new_folder.kept = true;
             return Ok(info);
         }
         let home = self.engine().host_env().get("HOME").map(Path::new);
@@ -167,7 +168,7 @@ impl Apps {
         blocking(move || {
             let project = apps.engine().open_project(&folder)?;
             let root = project.root();
-            if let Ok(known) = Entry::of(&project).load() {
+            if let Ok(known) = RegistryEntry::of(&project).load() {
                 return Err(Error::Conflict(format!(
                     "that folder is already the app {:?}",
                     known.name
@@ -176,7 +177,7 @@ impl Apps {
             if !root.ancestors().any(|folder| folder.join(".git").exists()) {
                 start_history(apps.engine(), root, "Import the app")?;
             }
-            apps.enter(&Record { commands, ..record(name, root, Origin::Folder) })
+            apps.enter(&AppRecord { commands, ..record(name, root, Origin::Folder) })
         })
         .await
     }
@@ -186,31 +187,31 @@ impl Apps {
         let (apps, original, name) = (self.clone(), self.get(id)?, checked_name(name)?);
         blocking(move || {
             let (engine, old) = (apps.engine(), original.entry().load()?);
-            let mut draft = Draft::named(engine, &name)?;
-            copy_folder(&old.folder, &draft.folder, &draft.folder)?;
-            if !draft.folder.join(".git").exists() {
-                start_history(engine, &draft.folder, "Copy the app")?;
+            let mut new_folder = NewFolder::named(engine, &name)?;
+            copy_folder(&old.folder, &new_folder.folder, &new_folder.folder)?;
+            if !new_folder.folder.join(".git").exists() {
+                start_history(engine, &new_folder.folder, "Copy the app")?;
             }
-            let copy = draft.project(engine)?;
+            let copy = new_folder.project(engine)?;
             if original.project().is_trusted()? {
                 copy.trust_as(original.project())?;
             }
-            let info = apps.enter(&Record {
+            let info = apps.enter(&AppRecord {
                 deletable: true,
                 commands: old.commands,
                 installs: old.installs,
                 taint: old.taint,
-                ..record(name, &draft.folder, Origin::Copy { of: old.name })
+                ..record(name, &new_folder.folder, Origin::Copy { of: old.name })
             })?;
-            draft.kept = true;
+            new_folder.kept = true;
             Ok(info)
         })
         .await
     }
 }
 
-fn record(name: String, folder: &Path, origin: Origin) -> Record {
-    Record {
+fn record(name: String, folder: &Path, origin: Origin) -> AppRecord {
+    AppRecord {
         name,
         folder: folder.to_owned(),
         origin,
@@ -241,14 +242,14 @@ fn commit_all(git: &Git, message: &str) -> Result<String> {
 
 fn start_history(engine: &Engine, folder: &Path, message: &str) -> Result<()> {
     let git = engine.git(folder)?;
-    let mut draft = Draft::at(&folder.join(".git"))?;
+    let mut new_folder = NewFolder::at(&folder.join(".git"))?;
     init(&git)?;
-    let info = draft.folder.join("info");
+    let info = new_folder.folder.join("info");
     fs::create_dir_all(&info)
         .and_then(|()| fs::write(info.join("exclude"), NEVER_COMMITTED))
         .at(&info)?;
     commit_all(&git, message)?;
-    draft.kept = true;
+    new_folder.kept = true;
     Ok(())
 }
 
@@ -270,7 +271,7 @@ fn check_url(url: &str) -> Result<()> {
 
 async fn clone(engine: &Engine, url: &str, folder: &Path) -> Result<()> {
     let git = engine.git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
-    let git = passing(git, engine.host_env(), &format!("{NETWORK} {SIGN_IN} http_proxy"));
+    let git = with_user_env(git, engine.host_env(), &format!("{NETWORK} {SIGN_IN} http_proxy"));
     let mut command = tokio::process::Command::from(git.command());
     command.args(["clone", "--quiet", "--template=", "--", url, "."]).kill_on_drop(true);
     let why = match tokio::time::timeout(CLONE_TIME, command.output()).await {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use escrow_agent::OpenProject;
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_detect::requirements;
 use escrow_sandbox::{Backend, Command, Sandbox, Status};
 use escrow_stage::{Follow, Follower, GitAccess, Project, RelPath};
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::blocking;
-use crate::console::{Console, Lines};
+use crate::console::{Console, OutputLines};
 use crate::error::{At, Error, Result};
 use crate::types::LogLevel;
 
@@ -40,8 +40,8 @@ pub(crate) struct AppMirror {
     follower: Arc<Mutex<Option<Follower>>>,
     pub(crate) files: Project,
     pub(crate) console: Arc<Console>,
-    shared: Sandbox,
-    apart: Sandbox,
+    model_sandbox: Sandbox,
+    private_sandbox: Sandbox,
     /// Its processes hold secrets, so they get a home that the model's commands cannot read.
     pub(crate) holds_secrets: bool,
 }
@@ -56,8 +56,8 @@ pub(crate) fn remove_mirrors(project: &OpenProject) {
 impl AppMirror {
     /// Opens the first of the mirrors `names` that is free.
     pub(crate) async fn open(app: &App, names: &[&str], console: Arc<Console>) -> Result<Self> {
-        let (project, shared) = (app.project(), app.project().sandbox());
-        let git = match shared.backend().await.map_err(escrow_sandbox::Error::from)? {
+        let (project, model_sandbox) = (app.project(), app.project().sandbox());
+        let git = match model_sandbox.backend().await.map_err(escrow_sandbox::Error::from)? {
             Backend::External => GitAccess::Unconfined,
             _ => GitAccess::Confined,
         };
@@ -76,8 +76,8 @@ impl AppMirror {
             files: app.entry().files(follower.path())?,
             follower: Arc::new(Mutex::new(Some(follower))),
             console,
-            shared,
-            apart: project.sandbox_apart(),
+            model_sandbox,
+            private_sandbox: project.sandbox_apart(),
             holds_secrets: false,
         })
     }
@@ -118,20 +118,20 @@ impl AppMirror {
         .await
     }
 
-    pub(crate) fn recipe(&self) -> Result<Recipe> {
-        Ok(Recipe::of(&self.files, &self.app.entry().load()?.commands))
+    pub(crate) fn run_config(&self) -> Result<RunConfig> {
+        Ok(RunConfig::of(&self.files, &self.app.entry().load()?.commands))
     }
 
     /// Fails, with the fix, if a program that the recipe needs is not installed.
-    pub(crate) fn check_programs(&self, recipe: &Recipe) -> Result<()> {
+    pub(crate) fn check_programs(&self, run_config: &RunConfig) -> Result<()> {
         let env = self.app.project().engine().host_env();
         let missing =
-            recipe.programs.iter().find_map(|program| requirements::program(env, program));
+            run_config.programs.iter().find_map(|program| requirements::program(env, program));
         missing.map_or(Ok(()), |missing| Err(Error::MissingProgram(missing)))
     }
 
     pub(crate) fn sandbox(&self) -> &Sandbox {
-        if self.holds_secrets { &self.apart } else { &self.shared }
+        if self.holds_secrets { &self.private_sandbox } else { &self.model_sandbox }
     }
 
     /// A script that runs in the mirror, with no grant yet.
@@ -144,22 +144,28 @@ impl AppMirror {
         command
     }
 
-    fn stamp(&self, recipe: &Recipe) -> String {
+    fn install_record(&self, run_config: &RunConfig) -> String {
         // Some languages install into the home, of which there are two.
-        let home = if self.holds_secrets && recipe.witness.is_none() { "apart" } else { "shared" };
-        format!("{} {home}\n", recipe.fingerprint)
+        let home = if self.holds_secrets && run_config.install_marker.is_none() {
+            "apart"
+        } else {
+            "shared"
+        };
+        format!("{} {home}\n", run_config.fingerprint)
     }
 
-    pub(crate) fn is_installed(&self, recipe: &Recipe) -> bool {
-        let stamps = self.files.read(INSTALLED, 1 << 10).unwrap_or_default();
-        let is_there = recipe.witness.is_none_or(|it| self.files.root().join(it).exists());
-        recipe.install.is_none()
-            || is_there && String::from_utf8_lossy(&stamps).contains(&self.stamp(recipe))
+    pub(crate) fn is_installed(&self, run_config: &RunConfig) -> bool {
+        let records = self.files.read(INSTALLED, 1 << 10).unwrap_or_default();
+        let is_there =
+            run_config.install_marker.is_none_or(|it| self.files.root().join(it).exists());
+        run_config.install.is_none()
+            || is_there
+                && String::from_utf8_lossy(&records).contains(&self.install_record(run_config))
     }
 
     /// Runs the install command. Without the registries, it can still find everything in a cache.
-    pub(crate) async fn install(&self, recipe: &Recipe, online: bool) -> Result<Status> {
-        let Some(script) = &recipe.install else { return Ok(Status::Code(0)) };
+    pub(crate) async fn install(&self, run_config: &RunConfig, online: bool) -> Result<Status> {
+        let Some(script) = &run_config.install else { return Ok(Status::Code(0)) };
         let _one_at_a_time = self.app.0.installing.lock().await;
         let mut command = self.command(script);
         (command.timeout, command.network.packages) = (Some(INSTALL_TIME), online);
@@ -175,7 +181,7 @@ impl AppMirror {
         // A try that was bound to fail should not fill the console with errors.
         let console = if online { Arc::clone(&self.console) } else { Arc::default() };
         console.say(LogLevel::Info, &format!("$ {script}"));
-        let mut lines = Lines::new(&console);
+        let mut lines = OutputLines::new(&console);
         let never = CancellationToken::new();
         let run =
             self.sandbox().run(command, &never, move |stream, bytes| lines.push(stream, bytes));
@@ -183,10 +189,11 @@ impl AppMirror {
         exit.hints.iter().for_each(|hint| console.say(LogLevel::Warning, &hint.to_string()));
         if exit.status.success() {
             // The install may have rewritten a lock file, which a later refresh puts back.
-            let stamps = self.stamp(recipe) + &self.stamp(&self.recipe()?);
+            let records =
+                self.install_record(run_config) + &self.install_record(&self.run_config()?);
             let _ = fs::remove_file(&marker);
             fs::File::create_new(&marker)
-                .and_then(|mut it| it.write_all(stamps.as_bytes()))
+                .and_then(|mut it| it.write_all(records.as_bytes()))
                 .at(&marker)?;
         }
         Ok(exit.status)

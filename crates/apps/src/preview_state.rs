@@ -29,14 +29,14 @@ impl Default for PreviewTimeouts {
 }
 
 pub(crate) struct Preview {
-    pub(crate) board: Mutex<Board>,
+    pub(crate) shared: Mutex<PreviewShared>,
     /// Its lock also takes starts and stops one at a time.
-    pub(crate) driver: tokio::sync::Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
+    pub(crate) supervisor: tokio::sync::Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
     pub(crate) woken: Notify,
 }
 
 /// What the commands and the driver tell each other.
-pub(crate) struct Board {
+pub(crate) struct PreviewShared {
     pub(crate) status: PreviewStatus,
     pub(crate) used: Instant,
     /// The fingerprint of the install that waits for a yes.
@@ -44,7 +44,7 @@ pub(crate) struct Board {
     /// The stage that holds the version being shown.
     pub(crate) version: Option<Stage>,
     /// The person asked for the staged turn as it is now, finished or not.
-    pub(crate) peek: bool,
+    pub(crate) refresh_staged: bool,
 }
 
 impl Default for Preview {
@@ -57,16 +57,16 @@ impl Default for Preview {
             secrets: SecretAccess::None,
             suspended_by: Vec::new(),
         };
-        let board = Board {
+        let shared = PreviewShared {
             status,
             used: Instant::now(),
             wanted_install: None,
             version: None,
-            peek: false,
+            refresh_staged: false,
         };
         Self {
-            board: Mutex::new(board),
-            driver: tokio::sync::Mutex::default(),
+            shared: Mutex::new(shared),
+            supervisor: tokio::sync::Mutex::default(),
             woken: Notify::new(),
         }
     }

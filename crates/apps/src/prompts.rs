@@ -41,7 +41,7 @@ impl App {
     /// Asks for problems to be fixed. A runtime error taints `conversation` from its next turn on.
     pub fn fix_problems(&self, problems: &[Problem], conversation: &str) -> String {
         if problems.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
-            self.0.quoting_logs.lock().insert(conversation.to_owned());
+            self.0.prompts_quoting_logs.lock().insert(conversation.to_owned());
         }
         let which = if problems.len() == 1 { "this error" } else { "these errors" };
         format!("Fix {which}:\n{}", listed(problems))
@@ -49,7 +49,7 @@ impl App {
 
     /// Asks about a line of the console, which taints `conversation` from its next turn on.
     pub fn fix_log(&self, entry: &LogEntry, conversation: &str) -> String {
-        self.0.quoting_logs.lock().insert(conversation.to_owned());
+        self.0.prompts_quoting_logs.lock().insert(conversation.to_owned());
         format!("Fix what causes this line in the app's log:\n{}", fenced(&entry.text))
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use escrow_agent::policy::Taint;
 use escrow_agent::{Engine, OpenProject};
-use escrow_detect::{Commands, Recipe};
+use escrow_detect::{Commands, RunConfig};
 use escrow_store::versioned;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ const ID_LENGTH: usize = 12;
 const RECORD: &str = "app.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct AppRecord {
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
     pub(crate) origin: Origin,
@@ -43,7 +43,7 @@ pub(crate) struct Record {
 
 /// One app's place in the registry, taken or not.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct RegistryEntry {
     pub(crate) id: String,
     pub(crate) data: PathBuf,
     /// Where the store last saw its project, which outranks the record.
@@ -54,7 +54,7 @@ fn registry(engine: &Engine) -> PathBuf {
     engine.store().data_dir().join("apps")
 }
 
-impl Entry {
+impl RegistryEntry {
     pub(crate) fn of(project: &OpenProject) -> Self {
         let name = project.data().file_name().unwrap_or_default().to_string_lossy();
         Self::new(project.engine(), &name, Some(project.root().to_owned()))
@@ -95,8 +95,8 @@ impl Entry {
         Ok(escrow_stage::Project::open(folder, &self.data.join("masks"))?)
     }
 
-    pub(crate) fn load(&self) -> Result<Record> {
-        let mut record: Record = self.read(RECORD)?.ok_or_else(no_such_app)?;
+    pub(crate) fn load(&self) -> Result<AppRecord> {
+        let mut record: AppRecord = self.read(RECORD)?.ok_or_else(no_such_app)?;
         if let Some(folder) = self.folder.clone().filter(|folder| *folder != record.folder) {
             // A folder that the user has moved is the user's own.
             (record.folder, record.deletable) = (folder, false);
@@ -105,13 +105,13 @@ impl Entry {
     }
 
     /// Replaces whatever an earlier app in the same folder left.
-    pub(crate) fn create(&self, record: &Record) -> Result<()> {
+    pub(crate) fn create(&self, record: &AppRecord) -> Result<()> {
         self.remove()?;
         fs::create_dir_all(&self.data).at(&self.data)?;
         self.write(RECORD, record)
     }
 
-    pub(crate) fn update(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
+    pub(crate) fn update(&self, change: impl FnOnce(&mut AppRecord)) -> Result<()> {
         let lock = File::open(&self.data).at(&self.data)?;
         lock.lock().at(&self.data)?;
         let mut record = self.load()?;
@@ -140,9 +140,9 @@ fn no_such_app() -> Error {
     Error::NotFound("there is no such app; it may have been removed".into())
 }
 
-pub(crate) fn describe(engine: &Engine, entry: &Entry) -> Result<AppInfo> {
+pub(crate) fn describe(engine: &Engine, entry: &RegistryEntry) -> Result<AppInfo> {
     let record = entry.load()?;
-    let detected = entry.files(&record.folder).ok().map(|files| Recipe::detect(&files));
+    let detected = entry.files(&record.folder).ok().map(|files| RunConfig::detect(&files));
     Ok(AppInfo {
         id: entry.id.clone(),
         name: record.name,

@@ -22,7 +22,7 @@ impl App {
         let mut visit = |entry: WalkEntry| {
             let path = entry.path.to_string();
             let (stem, extension) = path.rsplit_once('.')?;
-            routes.extend(by_place(stem, extension));
+            routes.extend(route_by_location(stem, extension));
             ["tsx", "jsx", "ts", "js", "py"].contains(&extension).then_some(())?;
             let bytes = entry.read(MAX_SOURCE_BYTES).ok()?;
             let source = String::from_utf8_lossy(&bytes);
@@ -40,7 +40,7 @@ impl App {
 }
 
 /// The route that a file has by where it lies: an HTML file, or a page of Next.js or SvelteKit.
-fn by_place(stem: &str, extension: &str) -> Option<String> {
+fn route_by_location(stem: &str, extension: &str) -> Option<String> {
     let inside = stem.strip_prefix("src/").unwrap_or(stem);
     let folder = match (inside.strip_prefix("app/"), inside.strip_prefix("routes/")) {
         _ if extension == "html" && !stem.contains("templates/") => {

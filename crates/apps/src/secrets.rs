@@ -7,16 +7,16 @@ use escrow_database::env_files::{self, DEVELOPMENT, MAX_FILE_BYTES};
 use escrow_text::env::{contains_placeholder, variables};
 use tokio::sync::oneshot;
 
-use crate::app::{App, Asked};
+use crate::app::{App, PendingSecret};
 use crate::error::{Error, Result};
 use crate::types::{AppEvent, EnvVariable, SecretRequest};
 
 /// Takes a request off the list when its turn stops waiting.
-struct Waiting<'a>(&'a App, String);
+struct PendingSecretGuard<'a>(&'a App, String);
 
-impl Drop for Waiting<'_> {
+impl Drop for PendingSecretGuard<'_> {
     fn drop(&mut self) {
-        self.0.0.asked.lock().retain(|asked| asked.request.id != self.1);
+        self.0.0.pending_secrets.lock().retain(|pending| pending.request.id != self.1);
         self.0.emit(|app| AppEvent::SecretRequests { app, requests: self.0.secret_requests() });
     }
 }
@@ -42,7 +42,7 @@ impl App {
 
     /// The model's requests for keys that wait for an answer.
     pub fn secret_requests(&self) -> Vec<SecretRequest> {
-        self.0.asked.lock().iter().map(|asked| asked.request.clone()).collect()
+        self.0.pending_secrets.lock().iter().map(|pending| pending.request.clone()).collect()
     }
 
     /// Stores the value that the model asked for, or declines with `None`. The model hears only which it was.
@@ -54,10 +54,11 @@ impl App {
         if value.is_some() {
             self.set_env(&request.name, value).await?;
         }
-        let asked = self.0.asked.lock().extract_if(.., |asked| asked.request.id == id).next();
-        if let (Some(asked), Some(value)) = (asked, value) {
+        let pending =
+            self.0.pending_secrets.lock().extract_if(.., |pending| pending.request.id == id).next();
+        if let (Some(pending), Some(value)) = (pending, value) {
             // The turn may have been stopped meanwhile.
-            let _ = asked.answer.send(value.to_owned());
+            let _ = pending.answer.send(value.to_owned());
         }
         Ok(())
     }
@@ -70,10 +71,10 @@ impl App {
         reason: String,
     ) -> Option<String> {
         static ASKED: AtomicU64 = AtomicU64::new(1);
-        let waiting = Waiting(self, ASKED.fetch_add(1, Ordering::Relaxed).to_string());
+        let waiting = PendingSecretGuard(self, ASKED.fetch_add(1, Ordering::Relaxed).to_string());
         let request = SecretRequest { id: waiting.1.clone(), conversation, name, reason };
         let (answer, answered) = oneshot::channel();
-        self.0.asked.lock().push(Asked { request, answer });
+        self.0.pending_secrets.lock().push(PendingSecret { request, answer });
         self.emit(|app| AppEvent::SecretRequests { app, requests: self.secret_requests() });
         answered.await.ok()
     }

@@ -9,29 +9,29 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::console::Lines;
+use crate::console::OutputLines;
 use crate::error::{Error, Result};
 use crate::mirror::AppMirror;
 use crate::preview_state::PreviewTimeouts;
 use crate::proxy::Upstream;
 use crate::types::LogLevel;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long an app that serves no page yet gets to open the port that does.
-const SETTLING: Duration = Duration::from_secs(3);
+const PAGE_PORT_WAIT: Duration = Duration::from_secs(3);
 
 /// Dropping it ends its whole process tree.
-pub(crate) struct Server {
+pub(crate) struct DevServer {
     handle: Handle,
     offered_port: u16,
     started: Instant,
-    timeouts: Duration,
+    start_timeout: Duration,
     pub(crate) connections: Connections,
     /// Gives the reason why it ended.
     task: AbortOnDropHandle<String>,
 }
 
-impl Server {
+impl DevServer {
     pub(crate) async fn start(
         mirror: &AppMirror,
         mut command: Command,
@@ -51,7 +51,7 @@ impl Server {
             (process.handle(), process.connections(), process.stdin.take());
         let task = tokio::spawn(async move {
             let (_input, flooded) = (input, CancellationToken::new());
-            let (mut lines, stop) = (Lines::new(&console), flooded.clone());
+            let (mut lines, stop) = (OutputLines::new(&console), flooded.clone());
             let exit = process.finish(&flooded, move |stream, bytes| {
                 lines.push(stream, bytes);
                 if lines.flooded_for() > timeouts.flood {
@@ -82,7 +82,7 @@ impl Server {
             handle,
             offered_port,
             started: Instant::now(),
-            timeouts: timeouts.start,
+            start_timeout: timeouts.start,
             connections,
             task,
         })
@@ -100,18 +100,18 @@ impl Server {
     /// Waits until it listens, or says why it never will. It can be cancelled and called again.
     pub(crate) async fn listening(&mut self) -> Result<Upstream, String> {
         let (handle, offered) = (self.handle.clone(), self.offered_port);
-        let seconds = self.timeouts.as_secs();
+        let seconds = self.start_timeout.as_secs();
         tokio::select! {
             port = page_port(&handle, offered) => Ok(Upstream::Server { handle: self.handle.clone(), port }),
             reason = &mut self.task => Err(reason.unwrap_or_else(|error| error.to_string())),
-            () = tokio::time::sleep_until((self.started + self.timeouts).into()) => Err(format!(
+            () = tokio::time::sleep_until((self.started + self.start_timeout).into()) => Err(format!(
                 "The app's server did not listen on any port within {seconds} seconds, so it was stopped. Check the start command; a free port is in $PORT."
             )),
         }
     }
 }
 
-impl Drop for Server {
+impl Drop for DevServer {
     fn drop(&mut self) {
         self.handle.kill();
     }
@@ -124,17 +124,19 @@ async fn page_port(handle: &Handle, offered: u16) -> u16 {
         let mut ports = handle.ports();
         ports.sort_by_key(|port| *port != offered);
         for &port in &ports {
-            if tokio::time::timeout(SETTLING, serves_page(handle, port)).await == Ok(Some(true)) {
+            if tokio::time::timeout(PAGE_PORT_WAIT, serves_page(handle, port)).await
+                == Ok(Some(true))
+            {
                 return port;
             }
         }
         if let Some(&port) = ports.first() {
-            if first_seen.get_or_insert_with(Instant::now).elapsed() > SETTLING {
+            if first_seen.get_or_insert_with(Instant::now).elapsed() > PAGE_PORT_WAIT {
                 return port;
             }
-            tokio::time::sleep(LOOK_EVERY * 10).await;
+            tokio::time::sleep(POLL_INTERVAL * 10).await;
         }
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 

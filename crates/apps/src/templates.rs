@@ -8,7 +8,7 @@ use crate::types::Template;
 /// Paths and their text.
 type Files = &'static [(&'static str, &'static str)];
 
-pub(crate) struct Embedded {
+pub(crate) struct EmbeddedTemplate {
     pub(crate) id: &'static str,
     name: &'static str,
     description: &'static str,
@@ -75,20 +75,20 @@ const SERVER: Files = files!("fullstack":
     "vite.config.ts",
 );
 
-const TEMPLATES: &[Embedded] = &[
-    Embedded {
+const TEMPLATES: &[EmbeddedTemplate] = &[
+    EmbeddedTemplate {
         id: "vite",
         name: "React app",
         description: "Vite, React, strict TypeScript, Tailwind and a router.",
         layers: &[REACT],
     },
-    Embedded {
+    EmbeddedTemplate {
         id: "fullstack",
         name: "App with sign-in and data",
         description: "The React app, with a server, a Postgres database and e-mail sign-in.",
         layers: &[REACT, SERVER],
     },
-    Embedded {
+    EmbeddedTemplate {
         id: "html",
         name: "Plain HTML",
         description: "HTML, CSS and JavaScript, with nothing to install.",
@@ -100,7 +100,7 @@ const TEMPLATES: &[Embedded] = &[
 
 /// The templates, the default first.
 pub fn templates() -> Vec<Template> {
-    let describe = |template: &Embedded| Template {
+    let describe = |template: &EmbeddedTemplate| Template {
         id: template.id.into(),
         name: template.name.into(),
         description: template.description.into(),
@@ -108,7 +108,7 @@ pub fn templates() -> Vec<Template> {
     TEMPLATES.iter().map(describe).collect()
 }
 
-impl Embedded {
+impl EmbeddedTemplate {
     pub(crate) fn find(id: Option<&str>) -> Result<&'static Self> {
         TEMPLATES.iter().find(|template| id.is_none_or(|id| id == template.id)).ok_or_else(|| {
             let ids: Vec<_> = TEMPLATES.iter().map(|template| template.id).collect();

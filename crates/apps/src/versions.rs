@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use escrow_agent::{Git, NewerRows};
-use escrow_database::{Rewind, Side};
+use escrow_database::{RestorePlan, SnapshotSide};
 use escrow_stage::{RelPath, Stage};
 
 use crate::app::App;
@@ -18,9 +18,9 @@ const MAX_VERSIONS: &str = "--max-count=500";
 const MAX_PATCH_BYTES: usize = 4 << 20;
 
 /// What a path must become: a file, or nothing.
-type Step = (RelPath, Option<File>);
+type PathUpdate = (RelPath, Option<RestoredFile>);
 
-struct File {
+struct RestoredFile {
     bytes: Vec<u8>,
     /// `None` if git sees no change of mode, since it may have been told to ignore modes.
     executable: Option<bool>,
@@ -83,35 +83,38 @@ impl App {
     /// Makes the app what it was at `id`, as a new version. Env files and files that git does not track stay.
     /// The local database goes back too; with [`NewerRows::Ask`], a [warning](Self::newer_rows) is a conflict.
     pub async fn restore(&self, id: &str, rows: NewerRows) -> Result<()> {
-        let rewind =
-            if rows == NewerRows::Keep { Rewind::default() } else { self.rewind(id).await? };
+        let restore_plan = if rows == NewerRows::Keep {
+            RestorePlan::default()
+        } else {
+            self.restore_plan(id).await?
+        };
         if rows == NewerRows::Ask
-            && let Some(warning) = rewind.warning().await?
+            && let Some(warning) = restore_plan.warning().await?
         {
             return Err(Error::Conflict(format!("{warning} Nothing was changed")));
         }
         let (id, has_repository) = (id.to_owned(), self.has_repository());
         let root = self.project().root().to_owned();
-        let (summary, steps) = self
+        let (summary, updates) = self
             .with_git(move |git| {
                 let id = resolve(git, &id)?;
-                let steps = steps_to(git, &root, &id)?;
-                keep_edits(git, &steps, has_repository)?;
-                Ok((git.run(&["log", "-1", "--format=%s", &id])?, steps))
+                let updates = updates_to(git, &root, &id)?;
+                keep_edits(git, &updates, has_repository)?;
+                Ok((git.run(&["log", "-1", "--format=%s", &id])?, updates))
             })
             .await?;
         let about = format!("Restore: {summary}");
-        let Some(mut data) = rewind.prepare().await? else {
-            if steps.is_empty() {
+        let Some(mut data) = restore_plan.prepare().await? else {
+            if updates.is_empty() {
                 return Err(Error::WrongState(
                     "the app already is as it was in that version".into(),
                 ));
             }
-            return self.edit(&about, true, |stage| write(stage, &steps)).await.map(drop);
+            return self.edit(&about, true, |stage| write(stage, &updates)).await.map(drop);
         };
         let change = |stage: &Stage| {
-            data.after(stage.turn_id().parse().map_err(Error::system)?, Side::With)?;
-            write(stage, &steps)
+            data.after(stage.turn_id().parse().map_err(Error::system)?, SnapshotSide::With)?;
+            write(stage, &updates)
         };
         self.project().edit_with_database(&about, has_repository, change).await?;
         Ok(data.finish()?)
@@ -119,18 +122,18 @@ impl App {
 
     /// Returns the warning to show before `id` is restored, if newer rows would be replaced or the database cannot go back.
     pub async fn newer_rows(&self, id: &str) -> Result<Option<String>> {
-        Ok(self.rewind(id).await?.warning().await?)
+        Ok(self.restore_plan(id).await?.warning().await?)
     }
 
     /// Returns whether restoring `id` can put the local database back too.
     pub async fn restores_database(&self, id: &str) -> Result<bool> {
-        Ok(self.rewind(id).await?.restores_database())
+        Ok(self.restore_plan(id).await?.restores_database())
     }
 
-    async fn rewind(&self, id: &str) -> Result<Rewind> {
+    async fn restore_plan(&self, id: &str) -> Result<RestorePlan> {
         let id = id.to_owned();
         let commit = self.with_git(move |git| resolve(git, &id)).await?;
-        Ok(Rewind::to(self.project(), escrow_publish::linked_supabase, &commit).await?)
+        Ok(RestorePlan::to(self.project(), escrow_publish::linked_supabase, &commit).await?)
     }
 
     /// A stage that never lands, through which the project looks as it did at `id`.
@@ -139,9 +142,9 @@ impl App {
         let name = if on_show == Some("version-a") { "version-b" } else { "version-a" };
         let (id, project) = (id.to_owned(), self.project().clone());
         self.with_git(move |git| {
-            let steps = steps_to(git, project.root(), &resolve(git, &id)?)?;
+            let updates = updates_to(git, project.root(), &resolve(git, &id)?)?;
             let stage = project.scratch(name)?;
-            write(&stage, &steps).map(|()| stage)
+            write(&stage, &updates).map(|()| stage)
         })
         .await
     }
@@ -167,13 +170,13 @@ fn resolve(git: &Git, id: &str) -> Result<String> {
 }
 
 /// What turns the working tree into `commit`. Removals come first, since a file may give way to a folder.
-fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
+fn updates_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<PathUpdate>> {
     let raw = git.output(
         &["diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--relative", commit],
         &[],
     )?;
     let mut fields = raw.split(|byte| *byte == 0);
-    let mut steps = Vec::new();
+    let mut updates = Vec::new();
     while let (Some(entry), Some(path)) = (fields.next(), fields.next()) {
         let (entry, path) =
             (String::from_utf8_lossy(entry), RelPath::new(OsStr::from_bytes(path))?);
@@ -193,25 +196,25 @@ fn steps_to(git: &Git, root: &Path, commit: &str) -> Result<Vec<Step>> {
         }
         // Writing to a symlink would change the file that it leads to.
         if then == ":000000" || now == "120000" {
-            steps.push((path.clone(), None));
+            updates.push((path.clone(), None));
         }
         if then != ":000000" {
             let bytes = git.output(&["cat-file", "blob", blob], &[])?;
             let executable = (then.trim_start_matches(':') != now).then_some(then == ":100755");
-            steps.push((path, Some(File { bytes, executable })));
+            updates.push((path, Some(RestoredFile { bytes, executable })));
         }
     }
-    steps.sort_by_key(|(_, content)| content.is_some());
-    Ok(steps)
+    updates.sort_by_key(|(_, content)| content.is_some());
+    Ok(updates)
 }
 
-/// Commits the uncommitted edits that `steps` would replace, and no others.
-fn keep_edits(git: &Git, steps: &[Step], may_commit: bool) -> Result<()> {
+/// Commits the uncommitted edits that `updates` would replace, and no others.
+fn keep_edits(git: &Git, updates: &[PathUpdate], may_commit: bool) -> Result<()> {
     let edited =
         git.output(&["diff", "--name-only", "-z", "--no-renames", "--relative", "HEAD"], &[])?;
     let edited: HashSet<&[u8]> = edited.split(|byte| *byte == 0).collect();
     let mut paths = Vec::new();
-    for (path, _) in steps {
+    for (path, _) in updates {
         let name = path.as_path().as_os_str().as_bytes();
         if !edited.contains(name) {
             continue;
@@ -232,11 +235,11 @@ fn keep_edits(git: &Git, steps: &[Step], may_commit: bool) -> Result<()> {
     Ok(())
 }
 
-fn write(stage: &Stage, steps: &[Step]) -> Result<()> {
-    for (path, content) in steps {
+fn write(stage: &Stage, updates: &[PathUpdate]) -> Result<()> {
+    for (path, content) in updates {
         match content {
-            Some(File { bytes, executable: None }) => stage.write(path, bytes)?,
-            Some(File { bytes, executable: Some(executable) }) => {
+            Some(RestoredFile { bytes, executable: None }) => stage.write(path, bytes)?,
+            Some(RestoredFile { bytes, executable: Some(executable) }) => {
                 stage.write_with_mode(path, bytes, *executable)?;
             }
             None => stage.remove(path)?,

@@ -8,7 +8,7 @@ use ts_rs::TS;
 use crate::error::{Error, Result};
 use crate::migrations::{self, Migration};
 use crate::remote::FindRemote;
-use crate::target::{Target, has_local};
+use crate::target::{LinkedDatabase, has_local};
 
 const PAGE: Bounds = Bounds { rows: 50, cell: 1000, bytes: u32::MAX };
 const QUERY: Bounds = Bounds { rows: 10_000, cell: 100_000, bytes: 32 << 20 };
@@ -82,13 +82,13 @@ pub struct DataRows {
 /// A project's linked database.
 pub struct Data {
     project: OpenProject,
-    target: Target,
+    target: LinkedDatabase,
 }
 
 impl Data {
     /// `None` if no database is linked. Nothing is contacted yet.
     pub fn of(project: &OpenProject, find_remote: FindRemote) -> Result<Option<Self>> {
-        Ok(Target::of(project, find_remote)?
+        Ok(LinkedDatabase::of(project, find_remote)?
             .map(|target| Self { project: project.clone(), target }))
     }
 
@@ -116,9 +116,9 @@ impl Data {
                 }
             };
             let kind = match self.target {
-                Target::Local(_) => DataKind::Local,
-                Target::Url(_) => DataKind::Postgres,
-                Target::Supabase(_) => DataKind::Supabase,
+                LinkedDatabase::Local(_) => DataKind::Local,
+                LinkedDatabase::Url(_) => DataKind::Postgres,
+                LinkedDatabase::Supabase(_) => DataKind::Supabase,
             };
             let tables = schema.tables.into_iter().map(describe).collect();
             Ok(DataOverview { name: self.target.name(), kind, tables, warnings })
@@ -193,7 +193,7 @@ impl Data {
 
     /// Whether Escrow is what runs this project's migrations, and the database does not take them by itself.
     pub fn waits_for_migrate(&self) -> bool {
-        matches!(self.target, Target::Url(_)) && has_local(&self.project)
+        matches!(self.target, LinkedDatabase::Url(_)) && has_local(&self.project)
     }
 
     /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.

@@ -20,7 +20,7 @@ pub const DEVELOPMENT: &[&str] =
 pub const PRODUCTION: &[&str] = &[".env", ".env.local", ".env.production", ".env.production.local"];
 
 /// A variable's real value, and where it is from.
-pub struct Variable {
+pub struct EnvValue {
     pub value: String,
     pub source: String,
 }
@@ -44,11 +44,11 @@ pub fn each(
 }
 
 /// The variables of those files, by name.
-pub fn read(project: &OpenProject, names: &[&str]) -> Result<BTreeMap<String, Variable>> {
+pub fn read(project: &OpenProject, names: &[&str]) -> Result<BTreeMap<String, EnvValue>> {
     let mut all = BTreeMap::new();
     each(project, names, |view, file| {
         for (name, value) in variables(&view.reveal(file)?) {
-            all.insert(name, Variable { value, source: file.to_string() });
+            all.insert(name, EnvValue { value, source: file.to_string() });
         }
         Ok(())
     })?;

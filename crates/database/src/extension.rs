@@ -24,11 +24,11 @@ impl Extension for DatabaseExtension {
     }
 
     fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
-        Some(Arc::new(tools::SqlGuest::new(turn, self.landing.find_remote)))
+        Some(Arc::new(tools::SqlTools::new(turn, self.landing.find_remote)))
     }
 
     fn due(&self, turn: &Settling<'_>) -> Vec<Pending> {
-        turn_migrations::written_by_hand(turn, self.landing.find_remote)
+        turn_migrations::written_as_files(turn, self.landing.find_remote)
     }
 
     fn database(&self) -> Option<&dyn Database> {

@@ -6,10 +6,10 @@ use escrow_sql::{Report, Request, Schema, Undelivered};
 use escrow_store::TurnId;
 
 use crate::error::{Error, Result};
-use crate::local::{LOCAL, Local, Side};
+use crate::local::{LOCAL, LocalDatabase, SnapshotSide};
 use crate::remote::FindRemote;
-use crate::requests::{committing, understand};
-use crate::target::Target;
+use crate::requests::{commit_request, parse_answer};
+use crate::target::LinkedDatabase;
 
 /// Commits the SQL of turns, and puts the local database back for an undo or a redo.
 pub(crate) struct SqlLanding {
@@ -20,11 +20,13 @@ fn target_of(
     project: &OpenProject,
     find_remote: FindRemote,
     commit: &Commit<'_>,
-) -> Result<Target> {
+) -> Result<LinkedDatabase> {
     let name = commit.batches.first().map_or("", |batch| &batch.database);
     let other = commit.batches.iter().find(|batch| batch.database != name);
-    other.map_or(Ok(()), |batch| Target::named(project, find_remote, &batch.database).map(drop))?;
-    Target::named(project, find_remote, name)
+    other.map_or(Ok(()), |batch| {
+        LinkedDatabase::named(project, find_remote, &batch.database).map(drop)
+    })?;
+    LinkedDatabase::named(project, find_remote, name)
 }
 
 fn failed(why: impl ToString) -> Uncommitted {
@@ -43,20 +45,20 @@ fn committed(
 
 /// Nothing else reaches the database between its snapshot and the commit.
 async fn commit_locally(
-    local: &Local,
+    local: &LocalDatabase,
     commit: &Commit<'_>,
     request: &Request,
 ) -> Result<Report, Uncommitted> {
-    let mut lease = local.ready().await.map_err(failed)?;
-    lease.before_change(Some(commit.turn), commit.marker).await.map_err(failed)?;
-    let answer = lease.query(&request.query(), request.time_limit()).await;
-    let outcome = committed(answer.and_then(|answer| understand(request, &answer)));
+    let mut guard = local.ready().await.map_err(failed)?;
+    guard.before_change(Some(commit.turn), commit.marker).await.map_err(failed)?;
+    let answer = guard.query(&request.query(), request.time_limit()).await;
+    let outcome = committed(answer.and_then(|answer| parse_answer(request, &answer)));
     match &outcome {
-        Ok(_) => lease
+        Ok(_) => guard
             .after_change(Some(commit.turn))
             .await
             .map_err(|why| Uncommitted::InDoubt(why.to_string()))?,
-        Err(Uncommitted::Failed(_)) => lease.after_failure(commit.marker).map_err(failed)?,
+        Err(Uncommitted::Failed(_)) => guard.after_failure(commit.marker).map_err(failed)?,
         Err(Uncommitted::InDoubt(_)) => {}
     }
     outcome
@@ -71,9 +73,9 @@ impl Database for SqlLanding {
     ) -> BoxFuture<'a, Result<String, Uncommitted>> {
         Box::pin(async move {
             let target = target_of(project, self.find_remote, commit).map_err(failed)?;
-            let request = committing(commit.marker, commit.batches).map_err(failed)?;
+            let request = commit_request(commit.marker, commit.batches).map_err(failed)?;
             let report = match &target {
-                Target::Local(local) => commit_locally(local, commit, &request).await?,
+                LinkedDatabase::Local(local) => commit_locally(local, commit, &request).await?,
                 _ => committed(target.run(request).await)?,
             };
             let name = target.name();
@@ -99,9 +101,9 @@ impl Database for SqlLanding {
         let find = async move {
             let target = target_of(project, self.find_remote, commit)?;
             let found = target.report(Request::settle(commit.marker)).await?.committed_before;
-            if let Target::Local(local) = &target {
-                let mut lease = local.lease().await?;
-                if found { lease.flush().await? } else { lease.after_failure(commit.marker)? }
+            if let LinkedDatabase::Local(local) = &target {
+                let mut guard = local.lock().await?;
+                if found { guard.flush().await? } else { guard.after_failure(commit.marker)? }
             }
             Ok(found)
         };
@@ -115,14 +117,14 @@ impl Database for SqlLanding {
         way: Way,
     ) -> BoxFuture<'a, Result<Option<String>, String>> {
         let compare = async move {
-            let local = Local::live(project);
-            let Some(snapshot) = local.history()?.find(turn, Side::after(way)) else {
+            let local = LocalDatabase::live(project);
+            let Some(snapshot) = local.history()?.find(turn, SnapshotSide::after(way)) else {
                 return Ok(None);
             };
-            let now = local.lease().await?.contents().await?;
+            let now = local.lock().await?.contents().await?;
             Ok(now.newer_than(snapshot.left.as_ref()))
         };
-        Box::pin(async move { compare.await.map_err(files_alone) })
+        Box::pin(async move { compare.await.map_err(cannot_restore) })
     }
 
     fn will_reverse<'a>(
@@ -133,22 +135,23 @@ impl Database for SqlLanding {
         rows: NewerRows,
     ) -> BoxFuture<'a, Result<Reversal, String>> {
         let prepare = async move {
-            let (local, turn) = (Local::live(project), record.turn.id);
-            let mut notices = stays(&record.details.committed_sql, way);
+            let (local, turn) = (LocalDatabase::live(project), record.turn.id);
+            let mut notices = not_undone_notices(&record.details.committed_sql, way);
             if rows == NewerRows::Keep {
                 local.abandon_restore(turn).await?;
             }
             let history = if rows == NewerRows::Keep { None } else { Some(local.history()?) };
-            let Some(snapshot) = history.and_then(|it| it.find(turn, Side::after(way))) else {
+            let Some(snapshot) = history.and_then(|it| it.find(turn, SnapshotSide::after(way)))
+            else {
                 if record.details.committed_sql.iter().any(|batch| batch.database == LOCAL) {
                     notices.push("The local database stays as it is.".into());
                 }
                 return Ok(Box::new(move || notices) as Reversal);
             };
-            let mut restoring = local.lease().await?.prepare_restore(&snapshot).await?;
-            restoring.after(turn, Side::after(way))?;
+            let mut prepared = local.lock().await?.prepare_restore(&snapshot).await?;
+            prepared.after(turn, SnapshotSide::after(way))?;
             Ok(Box::new(move || {
-                notices.push(match restoring.finish() {
+                notices.push(match prepared.finish() {
                     Ok(()) => "The local database was put back too.".into(),
                     Err(why) => {
                         format!("The local database is put back when it is next used, since {why}.")
@@ -157,17 +160,17 @@ impl Database for SqlLanding {
                 notices
             }) as Reversal)
         };
-        Box::pin(async move { prepare.await.map_err(files_alone) })
+        Box::pin(async move { prepare.await.map_err(cannot_restore) })
     }
 }
 
-fn files_alone(error: Error) -> String {
+fn cannot_restore(error: Error) -> String {
     format!(
         "the local database cannot be put back: {error}. Nothing was changed; --keep-database changes the files alone"
     )
 }
 
-fn stays(committed: &[Sql], way: Way) -> Vec<String> {
+fn not_undone_notices(committed: &[Sql], way: Way) -> Vec<String> {
     let notice = |batch: &Sql| match way {
         Way::Undo => format!(
             "The SQL that ran on {} was NOT undone, and stays: it {}.",

@@ -23,12 +23,12 @@ mod versions;
 pub use data::{Data, DataColumn, DataKind, DataOverview, DataRows, DataTable};
 pub use error::{Error, Result};
 pub use extension::register;
-pub use local::{Restoring, Side, forget};
+pub use local::{PreparedRestore, SnapshotSide, forget};
 pub use migrate::{migrate, unapplied_migrations};
 pub use migrations::{Migration, name_at as migration_at};
 pub use remote::{FindRemote, RemoteSql};
-pub use serving::{DataSource, Serving};
-pub use versions::Rewind;
+pub use serving::{DataSource, DatabaseAccess};
+pub use versions::RestorePlan;
 
 /// Runs work that waits for the disk or for git without holding up the runtime.
 async fn blocking<T: Send + 'static>(

@@ -5,7 +5,7 @@ use escrow_sql::Remote;
 
 use crate::error::{Error, Result};
 use crate::migrations::{APPLIED, Migration, TIME, recorded};
-use crate::target::Target;
+use crate::target::LinkedDatabase;
 
 /// Those of `all` that the database at `url` has not had, in order.
 pub async fn unapplied_migrations(url: &str, mut all: Vec<Migration>) -> Result<Vec<Migration>> {
@@ -23,7 +23,7 @@ pub async fn migrate(project: &OpenProject, url: &str, migrations: &[Migration])
 
 pub(crate) async fn run(
     project: &OpenProject,
-    target: &Target,
+    target: &LinkedDatabase,
     migrations: &[Migration],
 ) -> Result<()> {
     migrations.iter().try_for_each(Migration::check)?;
@@ -34,8 +34,8 @@ pub(crate) async fn run(
     Ok(())
 }
 
-fn at(url: &str) -> Result<Target> {
+fn at(url: &str) -> Result<LinkedDatabase> {
     let remote = Remote::parse(url)
         .map_err(|why| Error::Invalid(format!("the database's URL cannot be used: {why}")));
-    Ok(Target::Url(Box::new(remote?)))
+    Ok(LinkedDatabase::Url(Box::new(remote?)))
 }

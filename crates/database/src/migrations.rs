@@ -54,7 +54,7 @@ impl Migration {
     }
 
     /// Other tools keep the way back beside the way forward, and running both would drop tables.
-    pub fn has_a_way_back(&self) -> bool {
+    pub fn has_down_part(&self) -> bool {
         let sql = self.sql.to_ascii_lowercase();
         let marks = ["migrate:down", "+goose down", "+migrate down", "-- down migration"];
         [".down.sql", ".undo.sql", ".rollback.sql"].iter().any(|end| self.name.ends_with(end))
@@ -64,7 +64,7 @@ impl Migration {
     /// Fails if Escrow could not run it safely.
     pub fn check(&self) -> Result<()> {
         let refuse = |why: &str| Error::UnsafeMigration { path: self.path(), why: why.into() };
-        if self.has_a_way_back() {
+        if self.has_down_part() {
             return Err(refuse(
                 "it has a \"down\" part. Run it with the tool that it was written for",
             ));

@@ -7,7 +7,7 @@ use escrow_sql::{Bounds, Report, Request, Risk, Schema, Script};
 use escrow_stage::RelPath;
 
 use crate::requests::is_harmless;
-use crate::target::Target;
+use crate::target::LinkedDatabase;
 use crate::turn_migrations;
 
 pub(crate) const EXECUTE: &str = "execute_sql";
@@ -18,16 +18,16 @@ const QUEUED: &str = "It runs for real when the turn lands.";
 const NEW_IDS: &str = "Generated ids may differ then, so find rows by their other columns.";
 
 pub(crate) struct Rehearsal {
-    target: Target,
+    target: LinkedDatabase,
     sql: String,
     script: Script,
     migration: Option<RelPath>,
 }
 
 /// `request`, on top of the turn's earlier writes. What nobody has approved a trial of is left out.
-pub(crate) fn on_top(
+pub(crate) fn after_earlier_writes(
     mut request: Request,
-    target: &Target,
+    target: &LinkedDatabase,
     earlier: &[Sql],
 ) -> Result<Request, Failure> {
     for batch in earlier {
@@ -47,7 +47,7 @@ pub(crate) fn on_top(
 impl Rehearsal {
     pub(crate) fn new(
         turn: TurnHandle<'_>,
-        target: Target,
+        target: LinkedDatabase,
         sql: &str,
         script: Script,
     ) -> Result<Self, Failure> {
@@ -131,7 +131,8 @@ impl Rehearsal {
         }
         let earlier = turn.pending_sql()?;
         let send = async |request| {
-            let sent = self.target.run(on_top(request, &self.target, &earlier)?).await;
+            let sent =
+                self.target.run(after_earlier_writes(request, &self.target, &earlier)?).await;
             sent.map_err(|why| Failure(format!("No row was changed: {why}.")))
         };
         if self.script.looks_like_a_read() || self.script.risk() == Risk::Read {
@@ -164,7 +165,8 @@ impl Rehearsal {
         let mut lines = vec![said];
         lines.extend(self.migration.iter().map(|path| format!("Saved as {path}.")));
         if self.migration.is_some() && !self.target.is_local() {
-            let request = on_top(Schema::request(), &self.target, &turn.pending_sql()?)?;
+            let request =
+                after_earlier_writes(Schema::request(), &self.target, &turn.pending_sql()?)?;
             let schema = self.target.schema(request).await;
             lines.extend(schema.iter().flat_map(|schema| self.target.warnings(schema)));
         }

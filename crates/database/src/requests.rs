@@ -12,14 +12,14 @@ pub(crate) fn is_harmless(script: &Script, is_local: bool) -> bool {
 }
 
 /// The request that commits `batches`, and records their migration files.
-pub(crate) fn committing(marker: &str, batches: &[Sql]) -> Result<Request> {
+pub(crate) fn commit_request(marker: &str, batches: &[Sql]) -> Result<Request> {
     let scripts: Result<Vec<_>, _> =
         batches.iter().map(|batch| Script::parse(&batch.sql)).collect();
     let request = Request::commit(marker, &scripts.map_err(Error::sql)?);
     Ok(request.recording(batches.iter().flat_map(migrations::records)))
 }
 
-pub(crate) fn understand(
+pub(crate) fn parse_answer(
     request: &Request,
     answer: &str,
 ) -> Result<Result<Report, Failure>, Undelivered> {

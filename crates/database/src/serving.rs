@@ -4,10 +4,10 @@ use escrow_agent::{OpenProject, Sql};
 use escrow_sandbox::Command;
 
 use crate::error::{Error, Result};
-use crate::local::{DatabaseListener, Local, Seed};
+use crate::local::{CopySource, DatabaseListener, LocalDatabase};
 use crate::remote::FindRemote;
-use crate::target::{Target, has_local};
-use crate::versions::{DataOutcome, Rewind};
+use crate::target::{LinkedDatabase, has_local};
+use crate::versions::{DataOutcome, RestorePlan};
 
 /// Which data a server is to see.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,19 +26,21 @@ impl DataSource {
         if !has_local(project) {
             return None;
         }
-        match (self, Target::of(project, find_remote)) {
-            (Self::Live, Ok(Some(Target::Url(_))) | Err(_)) => None,
+        match (self, LinkedDatabase::of(project, find_remote)) {
+            (Self::Live, Ok(Some(LinkedDatabase::Url(_))) | Err(_)) => None,
             // The turn's SQL is for Supabase, and the server keeps its own database beside that.
-            (Self::Staged(_), Ok(Some(Target::Supabase(_)))) => Some(Self::Staged(Vec::new())),
+            (Self::Staged(_), Ok(Some(LinkedDatabase::Supabase(_)))) => {
+                Some(Self::Staged(Vec::new()))
+            }
             (source, _) => Some(source),
         }
     }
 }
 
 /// A database that a command can reach for as long as this lives. It starts at the first connection.
-pub struct Serving(Option<DatabaseListener>);
+pub struct DatabaseAccess(Option<DatabaseListener>);
 
-impl Serving {
+impl DatabaseAccess {
     /// Lets `command` reach `source`, in place of any other `DATABASE_URL`.
     pub async fn open(
         project: &OpenProject,
@@ -48,14 +50,18 @@ impl Serving {
     ) -> Result<Self> {
         let local = match source {
             None => return Ok(Self(None)),
-            Some(DataSource::Live) => Local::live(project),
-            Some(DataSource::Staged(batches)) => Local::copy(project, Seed::Live(batches.clone())),
-            Some(DataSource::Version(id)) => match Rewind::to(project, find_remote, id).await?.0 {
-                DataOutcome::Restores(_, snapshot) => {
-                    Local::copy(project, Seed::Snapshot(snapshot.number))
+            Some(DataSource::Live) => LocalDatabase::live(project),
+            Some(DataSource::Staged(batches)) => {
+                LocalDatabase::copy(project, CopySource::Live(batches.clone()))
+            }
+            Some(DataSource::Version(id)) => {
+                match RestorePlan::to(project, find_remote, id).await?.0 {
+                    DataOutcome::Restores(_, snapshot) => {
+                        LocalDatabase::copy(project, CopySource::Snapshot(snapshot.number))
+                    }
+                    _ => LocalDatabase::copy(project, CopySource::Live(Vec::new())),
                 }
-                _ => Local::copy(project, Seed::Live(Vec::new())),
-            },
+            }
         };
         let listener = DatabaseListener::open(local).await?;
         command

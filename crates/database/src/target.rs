@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use escrow_agent::OpenProject;
-use escrow_detect::Manifest;
+use escrow_detect::JsonManifest;
 use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
 
 use crate::env_files;
 use crate::error::{Error, Result};
-use crate::local::{self, LOCAL, Local};
+use crate::local::{self, LOCAL, LocalDatabase};
 use crate::remote::{FindRemote, RemoteSql};
-use crate::requests::understand;
+use crate::requests::parse_answer;
 
-pub(crate) const UNLINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
+pub(crate) const NOT_LINKED: &str = "No database is linked. The user can set DATABASE_URL in the env file to a Postgres URL, or link a Supabase or Neon project.";
 const MAX_NESTING: usize = 4;
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// Supabase's own schemas.
@@ -31,13 +31,13 @@ const PLATFORM: &[&str] = &[
     "vault",
 ];
 
-pub(crate) enum Target {
-    Local(Local),
+pub(crate) enum LinkedDatabase {
+    Local(LocalDatabase),
     Url(Box<Remote>),
     Supabase(Box<dyn RemoteSql>),
 }
 
-impl Target {
+impl LinkedDatabase {
     /// By what has landed, so that no turn can point its own SQL elsewhere.
     pub(crate) fn of(project: &OpenProject, find_remote: FindRemote) -> Result<Option<Self>> {
         if let Some(url) = database_url(project)? {
@@ -52,7 +52,7 @@ impl Target {
         if let Some(linked) = find_remote(project)? {
             return Ok(Some(Self::Supabase(linked)));
         }
-        Ok(has_local(project).then(|| Self::Local(Local::live(project))))
+        Ok(has_local(project).then(|| Self::Local(LocalDatabase::live(project))))
     }
 
     /// The linked database, provided that it is still the one called `name`.
@@ -100,7 +100,7 @@ impl Target {
         request: Request,
     ) -> Result<Result<Report, Failure>, Undelivered> {
         let request = if self.is_local() { request.sparing_sequences() } else { request };
-        understand(&request, &self.send(&request.query(), request.time_limit()).await?)
+        parse_answer(&request, &self.send(&request.query(), request.time_limit()).await?)
     }
 
     /// As [`Self::run`], where every kind of failure is told alike.
@@ -132,7 +132,7 @@ impl Target {
 /// Whether `package.json` asks for a database of Escrow's.
 pub(crate) fn has_local(project: &OpenProject) -> bool {
     let manifest = project.read("package.json", MAX_MANIFEST_BYTES);
-    manifest.is_ok_and(|bytes| Manifest::parse(&bytes).wants_local_database())
+    manifest.is_ok_and(|bytes| JsonManifest::parse(&bytes).wants_local_database())
 }
 
 fn database_url(project: &OpenProject) -> Result<Option<String>> {

@@ -11,9 +11,9 @@ use escrow_sql::{Risk, Schema, Script};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::rehearsal::{EXECUTE, Rehearsal, on_top};
+use crate::rehearsal::{EXECUTE, Rehearsal, after_earlier_writes};
 use crate::remote::FindRemote;
-use crate::target::{Target, UNLINKED};
+use crate::target::{LinkedDatabase, NOT_LINKED};
 
 const SCHEMA: &str = "database_schema";
 const INSTRUCTIONS: &str = "This project has a Postgres database. Change its schema only with SQL that you run, which Escrow saves as a migration file itself. Your writes are rehearsed, and commit together when the turn lands.";
@@ -22,15 +22,15 @@ const FOR_SUPABASE: &str =
 const READS_SCHEMA: &str = "(reads the schema)";
 const SCHEMA_BYTES: usize = 24 << 10;
 
-pub(crate) struct SqlGuest {
+pub(crate) struct SqlTools {
     find_remote: FindRemote,
     is_linked: bool,
     is_supabase: bool,
 }
 
-impl SqlGuest {
+impl SqlTools {
     pub(crate) fn new(turn: TurnHandle<'_>, find_remote: FindRemote) -> Self {
-        let target = Target::of(turn.project(), find_remote).ok().flatten();
+        let target = LinkedDatabase::of(turn.project(), find_remote).ok().flatten();
         Self {
             find_remote,
             is_linked: target.is_some(),
@@ -39,7 +39,7 @@ impl SqlGuest {
     }
 }
 
-impl TurnExtension for SqlGuest {
+impl TurnExtension for SqlTools {
     fn instructions(&self, turn: TurnHandle<'_>) -> String {
         if !self.is_linked || turn.mode() != Mode::Build {
             return String::new();
@@ -105,11 +105,11 @@ impl TurnExtension for SqlGuest {
     }
 }
 
-fn linked(turn: TurnHandle<'_>, find_remote: FindRemote) -> Result<Target, Failure> {
-    Target::of(turn.project(), find_remote)?.ok_or_else(|| Failure(UNLINKED.into()))
+fn linked(turn: TurnHandle<'_>, find_remote: FindRemote) -> Result<LinkedDatabase, Failure> {
+    LinkedDatabase::of(turn.project(), find_remote)?.ok_or_else(|| Failure(NOT_LINKED.into()))
 }
 
-fn using(target: &Target, sql: &str) -> Effect {
+fn using(target: &LinkedDatabase, sql: &str) -> Effect {
     if target.is_local() {
         Effect::Read
     } else {
@@ -178,7 +178,7 @@ struct SchemaArguments {
 struct ShowSchema {
     table: Option<String>,
     find_remote: FindRemote,
-    planned: OnceLock<Target>,
+    planned: OnceLock<LinkedDatabase>,
 }
 
 impl GuestCall for ShowSchema {
@@ -202,11 +202,11 @@ impl GuestCall for ShowSchema {
 }
 
 async fn schema_of(
-    target: &Target,
+    target: &LinkedDatabase,
     turn: TurnHandle<'_>,
     table: Option<&str>,
 ) -> Result<String, Failure> {
-    let request = on_top(Schema::request(), target, &turn.pending_sql()?)?;
+    let request = after_earlier_writes(Schema::request(), target, &turn.pending_sql()?)?;
     let schema = turn.stop().run_until_cancelled(target.schema(request)).await;
     // The local schema is the project's own migrations.
     if !target.is_local() {
@@ -216,7 +216,7 @@ async fn schema_of(
 }
 
 /// Tables are spelt out while there is room, and only named after that.
-fn describe(target: &Target, schema: &Schema, wanted: Option<&str>) -> String {
+fn describe(target: &LinkedDatabase, schema: &Schema, wanted: Option<&str>) -> String {
     let (mut text, mut named) = (String::new(), Vec::new());
     for table in &schema.tables {
         let name = format!("{}.{}", table.schema, table.name);

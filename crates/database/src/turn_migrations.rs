@@ -10,12 +10,16 @@ use crate::local::LOCAL;
 use crate::migrations::{FOLDER, MAX_BYTES, Migration, SUPABASE_FOLDER, name_at};
 use crate::remote::FindRemote;
 use crate::requests::is_harmless;
-use crate::target::Target;
+use crate::target::LinkedDatabase;
 
 const REMEMBERED_TURNS: usize = 500;
 
 /// The next number in the folder, as wide as the others there, so that timestamps stay in order too.
-pub(crate) fn next_path(turn: TurnHandle<'_>, target: &Target, script: &Script) -> Result<RelPath> {
+pub(crate) fn next_path(
+    turn: TurnHandle<'_>,
+    target: &LinkedDatabase,
+    script: &Script,
+) -> Result<RelPath> {
     let folder = RelPath::new(if target.is_supabase() { SUPABASE_FOLDER } else { FOLDER })?;
     let present = turn.stage().walk(&folder).into_iter().flatten().map(|entry| entry.path);
     // An undo removes the file, but a database may still have its name on record.
@@ -33,7 +37,7 @@ pub(crate) fn next_path(turn: TurnHandle<'_>, target: &Target, script: &Script) 
 
 /// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL,
 /// even if git ignores it.
-pub(crate) fn written_by_hand(turn: &Settling<'_>, find_remote: FindRemote) -> Vec<Pending> {
+pub(crate) fn written_as_files(turn: &Settling<'_>, find_remote: FindRemote) -> Vec<Pending> {
     let is_queued = |path: &String| {
         turn.pending
             .iter()
@@ -47,7 +51,10 @@ pub(crate) fn written_by_hand(turn: &Settling<'_>, find_remote: FindRemote) -> V
         .filter(|path| name_at(path).is_some() && !is_queued(path))
         .collect();
     if paths.is_empty()
-        || !matches!(Target::of(turn.project, find_remote), Ok(Some(Target::Local(_))))
+        || !matches!(
+            LinkedDatabase::of(turn.project, find_remote),
+            Ok(Some(LinkedDatabase::Local(_)))
+        )
     {
         return Vec::new();
     }

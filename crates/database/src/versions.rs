@@ -4,14 +4,14 @@ use escrow_agent::{Git, OpenProject};
 
 use crate::blocking;
 use crate::error::{Error, Result};
-use crate::local::{Local, Restoring, Snapshot};
+use crate::local::{DatabaseSnapshot, LocalDatabase, PreparedRestore};
 use crate::migrations::{FOLDER, SUPABASE_FOLDER, landed_names, name_at};
 use crate::remote::FindRemote;
-use crate::target::Target;
+use crate::target::LinkedDatabase;
 
 /// What restoring an earlier version of an app would do to its data. The default leaves the data alone.
 #[derive(Default)]
-pub struct Rewind(pub(crate) DataOutcome);
+pub struct RestorePlan(pub(crate) DataOutcome);
 
 #[derive(Default)]
 pub(crate) enum DataOutcome {
@@ -21,18 +21,20 @@ pub(crate) enum DataOutcome {
     /// The database cannot be put back, for this reason.
     Stays(String),
     /// The local database goes back to this snapshot.
-    Restores(Local, Box<Snapshot>),
+    Restores(LocalDatabase, Box<DatabaseSnapshot>),
 }
 
-impl Rewind {
+impl RestorePlan {
     /// Works out what going back to `commit`, which is a hash, means for the linked database.
     pub async fn to(project: &OpenProject, find_remote: FindRemote, commit: &str) -> Result<Self> {
         if !commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Error::Invalid(format!("{commit:?} is not the hash of a commit")));
         }
-        let Ok(Some(target)) = Target::of(project, find_remote) else { return Ok(Self::default()) };
+        let Ok(Some(target)) = LinkedDatabase::of(project, find_remote) else {
+            return Ok(Self::default());
+        };
         let history = match &target {
-            Target::Local(local) => local.history()?.snapshots,
+            LinkedDatabase::Local(local) => local.history()?.snapshots,
             _ => Vec::new(),
         };
         let (id, opened) = (commit.to_owned(), project.clone());
@@ -40,16 +42,16 @@ impl Rewind {
             let git = opened.git()?;
             let changed = git.run(&["diff", "--name-only", &id, "--", FOLDER, SUPABASE_FOLDER])?;
             let migrations = migrations_at(&git, &id)?;
-            Ok((as_at(&git, &id, &migrations, history), migrations, !changed.is_empty()))
+            Ok((snapshot_at(&git, &id, &migrations, history), migrations, !changed.is_empty()))
         })
         .await?;
         let name = target.name();
         Ok(Self(match (target, found) {
-            (Target::Local(local), Some(snapshot)) => DataOutcome::Restores(local, Box::new(snapshot)),
-            (Target::Local(_), None) if migrations != landed_names(project) => DataOutcome::Stays(
+            (LinkedDatabase::Local(local), Some(snapshot)) => DataOutcome::Restores(local, Box::new(snapshot)),
+            (LinkedDatabase::Local(_), None) if migrations != landed_names(project) => DataOutcome::Stays(
                 "No snapshot of the local database is left from that version, so it stays as it is.".into(),
             ),
-            (Target::Url(_) | Target::Supabase(_), _) if differs => DataOutcome::Stays(format!(
+            (LinkedDatabase::Url(_) | LinkedDatabase::Supabase(_), _) if differs => DataOutcome::Stays(format!(
                 "The SQL that has run on {name} since that version is not undone, and stays."
             )),
             _ => DataOutcome::Nothing,
@@ -67,26 +69,26 @@ impl Rewind {
             DataOutcome::Nothing => None,
             DataOutcome::Stays(why) => Some(why.clone()),
             DataOutcome::Restores(local, snapshot) => {
-                local.lease().await?.contents().await?.newer_than(Some(&snapshot.contents))
+                local.lock().await?.contents().await?.newer_than(Some(&snapshot.contents))
             }
         })
     }
 
     /// Saves the present data and stops the database. Returns `None` if there is nothing to put back.
-    pub async fn prepare(&self) -> Result<Option<Restoring>> {
+    pub async fn prepare(&self) -> Result<Option<PreparedRestore>> {
         let DataOutcome::Restores(local, snapshot) = &self.0 else { return Ok(None) };
-        local.lease().await?.prepare_restore(snapshot).await.map(Some)
+        local.lock().await?.prepare_restore(snapshot).await.map(Some)
     }
 }
 
 /// Each snapshot was taken just before a change. So this is the last one before the app moved on from `commit`.
-fn as_at(
+fn snapshot_at(
     git: &Git,
     commit: &str,
     migrations: &[String],
-    snapshots: Vec<Snapshot>,
-) -> Option<Snapshot> {
-    let is_earlier = |snapshot: &Snapshot| {
+    snapshots: Vec<DatabaseSnapshot>,
+) -> Option<DatabaseSnapshot> {
+    let is_earlier = |snapshot: &DatabaseSnapshot| {
         let follows =
             |head: &String| git.run(&["merge-base", "--is-ancestor", commit, head]).is_ok();
         !snapshot.head.as_ref().is_some_and(follows)

@@ -4,6 +4,6 @@ mod manifest;
 pub mod requirements;
 mod run_config;
 
-pub use manifest::Manifest;
+pub use manifest::JsonManifest;
 pub use requirements::Missing;
-pub use run_config::{Commands, Recipe};
+pub use run_config::{Commands, RunConfig};

@@ -5,9 +5,9 @@ use serde_json::Value;
 const TABLES: [&str; 2] = ["dependencies", "devDependencies"];
 
 /// One that is missing or broken says nothing.
-pub struct Manifest(Value);
+pub struct JsonManifest(Value);
 
-impl Manifest {
+impl JsonManifest {
     pub fn parse(bytes: &[u8]) -> Self {
         let text = escrow_text::decode(bytes);
         Self(text.and_then(|it| serde_json::from_str(it.text()).ok()).unwrap_or_default())

@@ -5,7 +5,7 @@ use escrow_store::ContentHash;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use crate::manifest::Manifest;
+use crate::manifest::JsonManifest;
 
 const MAX_MANIFEST_BYTES: u64 = 32 << 20;
 
@@ -15,7 +15,7 @@ const MANIFESTS: &str = "package.json package-lock.json npm-shrinkwrap.json pnpm
     Gemfile Gemfile.lock go.mod go.sum Cargo.toml Cargo.lock composer.json composer.lock";
 
 /// Dev servers that update an open page by themselves.
-const HOT: &[&str] = &[
+const HOT_RELOADING: &[&str] = &[
     "vite",
     "next",
     "astro",
@@ -27,7 +27,7 @@ const HOT: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Recipe {
+pub struct RunConfig {
     pub install: Option<String>,
     pub start: Option<String>,
     pub types: Option<String>,
@@ -35,11 +35,11 @@ pub struct Recipe {
     pub test: Option<String>,
     /// With no start command, Escrow serves the files itself.
     pub has_index: bool,
-    pub hot: bool,
+    pub hot_reloads: bool,
     /// The programs that the detected commands need.
     pub programs: Vec<&'static str>,
     /// What the detected install leaves behind.
-    pub witness: Option<&'static str>,
+    pub install_marker: Option<&'static str>,
     /// Covers the install command and all that says what it fetches.
     pub fingerprint: String,
 }
@@ -65,21 +65,21 @@ impl Files<'_> {
     }
 }
 
-impl Recipe {
+impl RunConfig {
     pub fn of(project: &Project, own: &Commands) -> Self {
         let files = Files(project);
-        let mut recipe = Self::detect(project);
+        let mut run_config = Self::detect(project);
         if own.install.is_some() {
-            (recipe.install, recipe.witness) = (own.install.clone(), None);
-            recipe.programs.clear();
+            (run_config.install, run_config.install_marker) = (own.install.clone(), None);
+            run_config.programs.clear();
         }
-        recipe.start = own.start.clone().or(recipe.start);
-        let mut listed = recipe.install.clone().unwrap_or_default();
+        run_config.start = own.start.clone().or(run_config.start);
+        let mut listed = run_config.install.clone().unwrap_or_default();
         for name in MANIFESTS.split(' ') {
             listed
                 .extend(files.text(name).map(|text| format!("\0{name} {}", ContentHash::of(text))));
         }
-        Self { fingerprint: ContentHash::of(listed).to_string(), ..recipe }
+        Self { fingerprint: ContentHash::of(listed).to_string(), ..run_config }
     }
 
     pub fn detect(project: &Project) -> Self {
@@ -87,7 +87,7 @@ impl Recipe {
         let found: Vec<Self> =
             [node, python, other].iter().filter_map(|kind| kind(&files)).collect();
         // A Python app often has a package.json only for its styles.
-        let best = found.iter().find(|recipe| recipe.start.is_some()).or(found.first());
+        let best = found.iter().find(|run_config| run_config.start.is_some()).or(found.first());
         Self { has_index: files.has("index.html"), ..best.cloned().unwrap_or_default() }
     }
 
@@ -96,10 +96,10 @@ impl Recipe {
     }
 }
 
-fn node(files: &Files<'_>) -> Option<Recipe> {
-    let manifest = Manifest::parse(files.text("package.json")?.as_bytes());
+fn node(files: &Files<'_>) -> Option<RunConfig> {
+    let manifest = JsonManifest::parse(files.text("package.json")?.as_bytes());
     let manager = manifest.manager(|lock| files.has(lock));
-    let (install, witness) = match manager {
+    let (install, install_marker) = match manager {
         "pnpm" => ("pnpm install --no-frozen-lockfile", None),
         "yarn" => ("yarn install", None),
         "bun" => ("bun install", None),
@@ -114,25 +114,25 @@ fn node(files: &Files<'_>) -> Option<Recipe> {
         Some(format!("{manager} run {}", names.iter().find(has)?))
     };
     let depends = |name: &&str| manifest.depends_on(name);
-    let config = ["tsconfig.app.json", "tsconfig.json"].into_iter().find(|name| files.has(name));
-    let tsc = config.filter(|_| depends(&"typescript"));
-    Some(Recipe {
+    let tsconfig = ["tsconfig.app.json", "tsconfig.json"].into_iter().find(|name| files.has(name));
+    let tsc = tsconfig.filter(|_| depends(&"typescript"));
+    Some(RunConfig {
         install: (manifest.has_packages() || files.has("pnpm-workspace.yaml"))
             .then(|| install.into()),
         start: script(&["dev", "start", "serve"]),
-        types: script(&["typecheck", "type-check"]).or(
-            tsc.map(|config| format!("node_modules/.bin/tsc --noEmit --pretty false -p {config}"))
-        ),
+        types: script(&["typecheck", "type-check"]).or(tsc.map(|tsconfig| {
+            format!("node_modules/.bin/tsc --noEmit --pretty false -p {tsconfig}")
+        })),
         build: script(&["build"]),
         test: script(&["test"]),
-        hot: HOT.iter().any(depends),
+        hot_reloads: HOT_RELOADING.iter().any(depends),
         programs: if manager == "bun" { vec![manager] } else { vec!["node", manager] },
-        witness,
-        ..Recipe::default()
+        install_marker,
+        ..RunConfig::default()
     })
 }
 
-fn python(files: &Files<'_>) -> Option<Recipe> {
+fn python(files: &Files<'_>) -> Option<RunConfig> {
     let (program, install) = if files.has("uv.lock") {
         ("uv", Some("uv sync"))
     } else if files.has("requirements.txt") {
@@ -165,17 +165,17 @@ fn python(files: &Files<'_>) -> Option<Recipe> {
             _ => format!("{python} {name}.py"),
         })
     });
-    (install.is_some() || start.is_some()).then(|| Recipe {
+    (install.is_some() || start.is_some()).then(|| RunConfig {
         install: install.map(Into::into),
         start,
         test: Some(format!("{python} -m pytest")),
         programs: vec![program],
-        witness: Some(".venv/pyvenv.cfg"),
-        ..Recipe::default()
+        install_marker: Some(".venv/pyvenv.cfg"),
+        ..RunConfig::default()
     })
 }
 
-fn other(files: &Files<'_>) -> Option<Recipe> {
+fn other(files: &Files<'_>) -> Option<RunConfig> {
     const BUNDLE: &str = "bundle config set --local path vendor/bundle && bundle install";
     // The telling file, its program, and the commands to install, start, build and test.
     let kinds = [
@@ -186,5 +186,5 @@ fn other(files: &Files<'_>) -> Option<Recipe> {
     ];
     let (_, program, commands) = kinds.into_iter().find(|(file, ..)| files.has(file))?;
     let [install, start, build, test] = commands.map(|it| (!it.is_empty()).then(|| it.to_owned()));
-    Some(Recipe { install, start, build, test, programs: vec![program], ..Recipe::default() })
+    Some(RunConfig { install, start, build, test, programs: vec![program], ..RunConfig::default() })
 }

@@ -21,7 +21,7 @@ const GH_TIME: Duration = Duration::from_secs(30);
 
 /// Names a stored token.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Login {
+pub(crate) struct StoredLogin {
     service: Service,
     pub(crate) address: Address,
     pub(crate) self_hosted: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Login {
 
 /// The stored tokens.
 pub fn accounts(engine: &Engine) -> Result<Vec<ServiceAccount>> {
-    Ok(Login::all(engine)?.iter().map(Login::account).collect())
+    Ok(StoredLogin::all(engine)?.iter().map(StoredLogin::account).collect())
 }
 
 /// Tries a token at its address, and stores it in place of any other for that address.
@@ -51,8 +51,9 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
     let secret = secret.trim().trim_start_matches('\u{feff}');
     let token = Token::new(service, address.clone(), secret).map_err(invalid)?;
     let recorder = engine.clone();
-    let witness = move |what: &str| record(&recorder, "service", what).map_err(|it| it.to_string());
-    let api = Api::new(token, Arc::new(witness))?;
+    let audit_hook =
+        move |what: &str| record(&recorder, "service", what).map_err(|it| it.to_string());
+    let api = Api::new(token, Arc::new(audit_hook))?;
     let tried = match service {
         Service::GitHub => GitHub(api).user().await.map(drop),
         Service::Neon => Neon(api).organizations().await.map(drop),
@@ -62,8 +63,8 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
     };
     tried.map_err(|error| Error::context(format!("{error}. Nothing was stored"), error.into()))?;
 
-    let login = Login { service, address, self_hosted };
-    let other_kind = Login { self_hosted: !self_hosted, ..login.clone() };
+    let login = StoredLogin { service, address, self_hosted };
+    let other_kind = StoredLogin { self_hosted: !self_hosted, ..login.clone() };
     if service == Service::Supabase {
         stored(engine.store().remove_secret(&other_kind.name()))?;
     }
@@ -74,13 +75,13 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
 
 /// Erases a token. The links that use it stay, and work again after the next login.
 pub fn logout(engine: &Engine, service: Service, address: Option<&str>) -> Result<ServiceAccount> {
-    let login = Login::choose(engine, service, address)?;
+    let login = StoredLogin::choose(engine, service, address)?;
     stored(engine.store().remove_secret(&login.name()))?;
     record(engine, "key_removed", &login.name())?;
     Ok(login.account())
 }
 
-impl Login {
+impl StoredLogin {
     /// The one at `address`; else the service's only one; else its hosted one.
     pub(crate) fn choose(engine: &Engine, service: Service, address: Option<&str>) -> Result<Self> {
         let mut logins = Self::all(engine)?;

@@ -1,7 +1,7 @@
 //! A Dockerfile, for hosting the app oneself.
 
 use escrow_database::env_files;
-use escrow_detect::Manifest;
+use escrow_detect::JsonManifest;
 use escrow_stage::{RelPath, Stage};
 
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ impl Publisher {
 
     fn dockerfile(&self) -> Result<String> {
         let has = |path: &str| self.project.root().join(path).exists();
-        let package = Manifest::parse(self.text("package.json").as_bytes());
+        let package = JsonManifest::parse(self.text("package.json").as_bytes());
         let is_server = package.has_script("start") && !package.depends_on("react-scripts");
         if !is_server && !package.has_script("build") {
             if !has("index.html") {

@@ -141,18 +141,18 @@ impl TurnExtension for Links {
         name: &str,
         arguments: &Value,
     ) -> serde_json::Result<Box<dyn GuestCall>> {
-        Ok(Box::new(serde_json::from_value::<Call>(json!({name: arguments}))?))
+        Ok(Box::new(serde_json::from_value::<PublishToolCall>(json!({name: arguments}))?))
     }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Call {
+enum PublishToolCall {
     GitPush {},
     SupabaseLogs { log: Option<SupabaseLog>, limit: Option<usize> },
 }
 
-impl GuestCall for Call {
+impl GuestCall for PublishToolCall {
     fn subject(&self) -> String {
         match self {
             Self::GitPush {} => String::new(),

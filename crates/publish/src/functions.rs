@@ -7,7 +7,7 @@ use escrow_stage::{Kind, RelPath, Stage};
 
 use crate::Publisher;
 use crate::error::{Error, Result};
-use crate::leaks::Secrets;
+use crate::leaks::SecretScanner;
 
 pub(crate) const FOLDER: &str = "supabase/functions";
 const MAX_BYTES: u64 = 20 << 20;
@@ -30,7 +30,7 @@ impl Publisher {
         if functions.is_empty() {
             return Err(Error::NotFound(format!("there is no {FOLDER}/NAME/index.ts to deploy")));
         }
-        let secrets = Secrets::of(self)?;
+        let secrets = SecretScanner::of(self)?;
         for (path, bytes) in functions.iter().flat_map(|it| &it.files) {
             secrets.check(path, bytes).map_err(|found| {
                 Error::SecretFound(format!(

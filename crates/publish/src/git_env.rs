@@ -11,7 +11,7 @@ pub const SIGN_IN: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND DBUS_SESSION_BU
     XDG_CACHE_HOME GNUPGHOME GH_CONFIG_DIR USER LOGNAME";
 
 /// `git` with those of `names` that are set.
-pub fn passing(git: Git, env: &HostEnv, names: &str) -> Git {
+pub fn with_user_env(git: Git, env: &HostEnv, names: &str) -> Git {
     let set = names.split(' ').filter_map(|name| Some((name, env.get(name)?)));
     set.fold(git, |git, (name, value)| git.with_env(name, value))
 }

@@ -4,11 +4,11 @@ use escrow_services::Service;
 use escrow_services::github::{GitHub, Proposal};
 
 use crate::Publisher;
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::{Error, Result};
-use crate::git::Head;
-use crate::leaks::Secrets;
-use crate::links::{Hosted, Remote};
+use crate::git::BranchHead;
+use crate::leaks::SecretScanner;
+use crate::links::{GitRemote, ServiceLink};
 use crate::types::{NewPullRequest, PullRequest, ServiceProject, ServiceTarget};
 
 impl Publisher {
@@ -24,8 +24,8 @@ impl Publisher {
         let said = format!("{}\n{}", new.title.as_deref().unwrap_or_default(), new.body);
         let (head, subject) = self
             .with_git(move |publisher, git| {
-                Secrets::of(publisher)?.check("the pull request's text", said.as_bytes())?;
-                Ok((Head::of(git)?, git.run(&["log", "-1", "--format=%s"])?))
+                SecretScanner::of(publisher)?.check("the pull request's text", said.as_bytes())?;
+                Ok((BranchHead::of(git)?, git.run(&["log", "-1", "--format=%s"])?))
             })
             .await?;
         if head.branch == base {
@@ -40,7 +40,7 @@ impl Publisher {
         Ok(PullRequest { number, url: format!("{}/pull/{number}", github.page(&linked.id)?) })
     }
 
-    pub(crate) async fn github_choices(&self, login: &Login) -> Result<Vec<ServiceProject>> {
+    pub(crate) async fn github_choices(&self, login: &StoredLogin) -> Result<Vec<ServiceProject>> {
         let all = GitHub(self.api(Service::GitHub, &login.address)?).repositories().await?;
         Ok(all
             .into_iter()
@@ -48,7 +48,7 @@ impl Publisher {
             .collect())
     }
 
-    pub(crate) async fn link_github(&self, login: &Login, name: &str) -> Result<()> {
+    pub(crate) async fn link_github(&self, login: &StoredLogin, name: &str) -> Result<()> {
         let github = GitHub(self.api(Service::GitHub, &login.address)?);
         // What a browser's address bar or the clone button gives is taken too.
         let name = name.trim().trim_end_matches('/').trim_end_matches(".git");
@@ -57,8 +57,12 @@ impl Publisher {
         self.adopt(login, &github, &repository.full_name).await
     }
 
-    pub(crate) async fn create_github(&self, login: &Login, target: &ServiceTarget) -> Result<()> {
-        self.with_git(|_, git| Head::of(git)).await?;
+    pub(crate) async fn create_github(
+        &self,
+        login: &StoredLogin,
+        target: &ServiceTarget,
+    ) -> Result<()> {
+        self.with_git(|_, git| BranchHead::of(git)).await?;
         let github = GitHub(self.api(Service::GitHub, &login.address)?);
         let (owner, name) = match target.name.split_once('/') {
             Some((owner, name)) => (Some(owner), name),
@@ -68,8 +72,12 @@ impl Publisher {
         self.adopt(login, &github, &repository.full_name).await
     }
 
-    async fn adopt(&self, login: &Login, github: &GitHub, name: &str) -> Result<()> {
+    async fn adopt(&self, login: &StoredLogin, github: &GitHub, name: &str) -> Result<()> {
         let url = format!("{}.git", github.page(name)?);
-        self.set_remote(Remote { url, github: Some(Hosted::new(&login.address, name, name)) }).await
+        self.set_remote(GitRemote {
+            url,
+            github: Some(ServiceLink::new(&login.address, name, name)),
+        })
+        .await
     }
 }

@@ -20,22 +20,22 @@ const SECRET: &[&str] = &["SECRET", "PASSWORD", "PASSWD", "PRIVATE", "SERVICE_RO
 const SECRET_UNLESS_PUBLIC: &[&str] =
     &["KEY", "TOKEN", "PASS", "PASSPHRASE", "CREDENTIALS", "SALT", "WEBHOOK"];
 /// Ends of names that only say something about a secret.
-const ABOUT: &[&str] =
+const METADATA_SUFFIXES: &[&str] =
     &["_PATH", "_FILE", "_DIR", "_ID", "_NAME", "_PREFIX", "_HEADER", "_TYPE", "_EXPIRY"];
 /// What a copy of `.env.example` has until it is filled in.
-const BLANKS: &[&str] =
+const PLACEHOLDERS: &[&str] =
     &["your-", "your_", "changeme", "change-me", "change_me", "placeholder", "xxxxxx"];
 /// A shorter value turns up by chance.
 const MIN_BYTES: usize = 8;
 
 #[derive(Clone, Default)]
-pub(crate) struct Secrets {
+pub(crate) struct SecretScanner {
     /// What each is called, and the value.
     named: Vec<(String, String)>,
     all: Redactor,
 }
 
-impl Secrets {
+impl SecretScanner {
     /// Those that Escrow holds, those of the environment, and those of the project's env files.
     pub(crate) fn of(publisher: &Publisher) -> Result<Self> {
         let (project, mut secrets) = (&publisher.project, Self::default());
@@ -155,7 +155,7 @@ fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let upper = name.to_ascii_uppercase();
     let says = |words: &[&str]| {
         let has = |word: &&str| upper.ends_with(word) || upper.contains(&format!("{word}_"));
-        words.iter().any(has) && !ABOUT.iter().any(|end| upper.ends_with(end))
+        words.iter().any(has) && !METADATA_SUFFIXES.iter().any(|end| upper.ends_with(end))
     };
     // Google's browser keys have a shape too.
     let rest = value.replace("AIza", "");
@@ -177,6 +177,6 @@ fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     // The masking knows the everyday words that stand in for a password.
     let line = format!("SECRET={}", part.lines().next()?.replace(['#', '"', '\'', '`'], "_"));
     let is_worth = mask(line.as_bytes(), &[]).secrets.iter().any(|it| !it.values().is_empty());
-    let is_blank = BLANKS.iter().any(|blank| part.to_ascii_lowercase().contains(blank));
+    let is_blank = PLACEHOLDERS.iter().any(|blank| part.to_ascii_lowercase().contains(blank));
     (is_worth && !is_blank && part.len() >= MIN_BYTES).then_some(part)
 }

@@ -2,7 +2,7 @@
 
 use escrow_services::Service;
 
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::{Error, Result};
 use crate::publisher::Publisher;
 use crate::types::{PublishStatus, ServiceProject, ServiceTarget};
@@ -54,7 +54,7 @@ impl Publisher {
 
     /// Forgets a link; GitHub's stands for any git remote. The service and the env files stay as they are.
     pub fn unlink(&self, service: Service) -> Result<PublishStatus> {
-        self.relink(&format!("{service}: none"), |links| match service {
+        self.update_links(&format!("{service}: none"), |links| match service {
             Service::GitHub => links.remote = None,
             Service::Neon => links.neon = None,
             Service::Supabase => links.supabase = None,
@@ -63,8 +63,8 @@ impl Publisher {
         self.status()
     }
 
-    fn login_for(&self, target: &ServiceTarget) -> Result<Login> {
-        Login::choose(self.project.engine(), target.service, target.address.as_deref())
+    fn login_for(&self, target: &ServiceTarget) -> Result<StoredLogin> {
+        StoredLogin::choose(self.project.engine(), target.service, target.address.as_deref())
     }
 
     /// The folder's name, in the letters that every service takes.

@@ -16,10 +16,10 @@ const REMEDY: &str = "The project is unharmed; delete that file and link again";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Links {
-    pub(crate) remote: Option<Remote>,
-    pub(crate) neon: Option<Hosted>,
-    pub(crate) supabase: Option<Hosted>,
-    pub(crate) vercel: Option<Hosted>,
+    pub(crate) remote: Option<GitRemote>,
+    pub(crate) neon: Option<ServiceLink>,
+    pub(crate) supabase: Option<ServiceLink>,
+    pub(crate) vercel: Option<ServiceLink>,
     pub(crate) live: Option<Live>,
     /// The variables that Escrow has set on the Vercel project from a file for development, each with its value's hash.
     #[serde(default)]
@@ -31,15 +31,15 @@ pub(crate) struct Links {
 
 /// A git repository elsewhere.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Remote {
+pub(crate) struct GitRemote {
     pub(crate) url: String,
     /// Without it, git signs in as it does for the user.
-    pub(crate) github: Option<Hosted>,
+    pub(crate) github: Option<ServiceLink>,
 }
 
 /// A repository or project on a service. The token of `address` is used for it, and for no other of the account.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Hosted {
+pub(crate) struct ServiceLink {
     pub(crate) address: Address,
     pub(crate) id: String,
     pub(crate) name: String,
@@ -47,7 +47,7 @@ pub(crate) struct Hosted {
     pub(crate) team: Option<String>,
 }
 
-impl Hosted {
+impl ServiceLink {
     pub(crate) fn new(address: &Address, id: &str, name: &str) -> Self {
         Self { address: address.clone(), id: id.into(), name: name.into(), team: None }
     }
@@ -75,7 +75,7 @@ impl Links {
     }
 
     pub(crate) fn status(self) -> PublishStatus {
-        let named = |hosted: Hosted| ServiceProject { id: hosted.id, name: hosted.name };
+        let named = |hosted: ServiceLink| ServiceProject { id: hosted.id, name: hosted.name };
         PublishStatus {
             remote: self.remote.as_ref().map(|remote| remote.url.clone()),
             github: self.remote.and_then(|remote| remote.github).map(named),

@@ -4,15 +4,15 @@ use escrow_services::Service;
 use escrow_services::neon::{Branch, Database, Neon, Route};
 
 use crate::Publisher;
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::{Error, Result};
-use crate::links::Hosted;
+use crate::links::ServiceLink;
 use crate::types::{ServiceProject, ServiceTarget};
 
 const DEVELOPMENT: &str = "development";
 
 /// The URLs of production's database.
-pub(crate) struct Production {
+pub(crate) struct ProductionUrls {
     pub(crate) direct: String,
     pub(crate) pooled: String,
 }
@@ -20,7 +20,7 @@ pub(crate) struct Production {
 impl Publisher {
     pub(crate) async fn neon_choices(
         &self,
-        login: &Login,
+        login: &StoredLogin,
         target: &ServiceTarget,
     ) -> Result<Vec<ServiceProject>> {
         let neon = Neon(self.api(Service::Neon, &login.address)?);
@@ -31,7 +31,11 @@ impl Publisher {
         Ok(projects.into_iter().map(|it| ServiceProject { id: it.id, name: it.name }).collect())
     }
 
-    pub(crate) async fn create_neon(&self, login: &Login, target: &ServiceTarget) -> Result<()> {
+    pub(crate) async fn create_neon(
+        &self,
+        login: &StoredLogin,
+        target: &ServiceTarget,
+    ) -> Result<()> {
         let neon = Neon(self.api(Service::Neon, &login.address)?);
         let id = match &organizations(&neon, target).await?[..] {
             [only] => neon.create(only.as_deref(), &target.name).await?.id,
@@ -50,7 +54,7 @@ impl Publisher {
         })
     }
 
-    pub(crate) async fn link_neon(&self, login: &Login, id: &str) -> Result<()> {
+    pub(crate) async fn link_neon(&self, login: &StoredLogin, id: &str) -> Result<()> {
         let neon = Neon(self.api(Service::Neon, &login.address)?);
         let project = neon.project(id.trim()).await?;
         let branches = neon.branches(&project.id).await?;
@@ -64,17 +68,17 @@ impl Publisher {
         let database = database(&neon, &project.id, &development).await?;
         let url = neon.url(&project.id, &development.id, &database, Route::Direct).await?;
         self.set_variable("DATABASE_URL", &url).await?;
-        let linked = Hosted::new(&login.address, &project.id, &project.name);
-        self.relink(&format!("Neon: {}", project.id), |links| links.neon = Some(linked))
+        let linked = ServiceLink::new(&login.address, &project.id, &project.name);
+        self.update_links(&format!("Neon: {}", project.id), |links| links.neon = Some(linked))
     }
 
     /// They are asked for each time, and kept nowhere.
-    pub(crate) async fn neon_production(&self, linked: &Hosted) -> Result<Production> {
+    pub(crate) async fn neon_production(&self, linked: &ServiceLink) -> Result<ProductionUrls> {
         let neon = Neon(self.api(Service::Neon, &linked.address)?);
         let branches = neon.branches(&linked.id).await?;
         let branch = default_branch(&branches)?;
         let database = database(&neon, &linked.id, branch).await?;
-        Ok(Production {
+        Ok(ProductionUrls {
             direct: neon.url(&linked.id, &branch.id, &database, Route::Direct).await?,
             pooled: neon.url(&linked.id, &branch.id, &database, Route::Pooled).await?,
         })

@@ -7,7 +7,7 @@ use escrow_database::env_files;
 use escrow_services::{Address, Api, Service};
 use escrow_store::{Actor, Approver, AuditRecord};
 
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::Result;
 use crate::links::Links;
 use crate::types::PublishStatus;
@@ -44,17 +44,18 @@ impl Publisher {
         Ok(Links::load(&self.project)?)
     }
 
-    pub(crate) fn relink(&self, detail: &str, change: impl FnOnce(&mut Links)) -> Result<()> {
+    pub(crate) fn update_links(&self, detail: &str, change: impl FnOnce(&mut Links)) -> Result<()> {
         self.record("link", detail)?;
         Links::update(&self.project, change)
     }
 
     pub(crate) fn api(&self, service: Service, address: &Address) -> Result<Api> {
-        let login = Login::choose(self.project.engine(), service, Some(&address.to_string()))?;
+        let login =
+            StoredLogin::choose(self.project.engine(), service, Some(&address.to_string()))?;
         let publisher = self.clone();
-        let witness =
+        let audit_hook =
             move |what: &str| publisher.record("service", what).map_err(|it| it.to_string());
-        Ok(Api::new(login.token(self.project.engine())?, Arc::new(witness))?)
+        Ok(Api::new(login.token(self.project.engine())?, Arc::new(audit_hook))?)
     }
 
     pub(crate) fn record(&self, kind: &str, detail: &str) -> Result<()> {

@@ -9,9 +9,9 @@ use escrow_sql::Undelivered;
 use escrow_store::Actor;
 use serde_json::Value;
 
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::{Error, Result};
-use crate::links::{Hosted, Links};
+use crate::links::{Links, ServiceLink};
 use crate::types::{ServiceProject, ServiceTarget};
 use crate::{Publisher, leaks};
 
@@ -20,9 +20,9 @@ const SELF_HOSTED: &str = "self-hosted";
 const MAX_LINES: usize = 1000;
 
 /// The Supabase project that a project is linked to.
-struct Linked {
+struct SupabaseSql {
     publisher: Publisher,
-    project: Hosted,
+    project: ServiceLink,
 }
 
 /// Returns the Supabase database that `project` is linked to. This is a [`FindRemote`](escrow_database::FindRemote).
@@ -31,10 +31,10 @@ pub fn linked_supabase(
 ) -> escrow_database::Result<Option<Box<dyn RemoteSql>>> {
     let Some(link) = Links::load(project)?.supabase else { return Ok(None) };
     let publisher = Publisher::acting(project, Actor::Escrow, None);
-    Ok(Some(Box::new(Linked { publisher, project: link })))
+    Ok(Some(Box::new(SupabaseSql { publisher, project: link })))
 }
 
-impl RemoteSql for Linked {
+impl RemoteSql for SupabaseSql {
     fn name(&self) -> String {
         name_of(&self.project)
     }
@@ -48,7 +48,7 @@ impl RemoteSql for Linked {
     }
 }
 
-impl Linked {
+impl SupabaseSql {
     /// Sends `sql` once, and gives the rows of the last statement that has any.
     async fn rows(&self, sql: &str) -> Result<Vec<Value>, Undelivered> {
         let api = self.publisher.api(Service::Supabase, &self.project.address);
@@ -71,14 +71,14 @@ impl Linked {
     }
 }
 
-pub(crate) fn name_of(project: &Hosted) -> String {
+pub(crate) fn name_of(project: &ServiceLink) -> String {
     match project.id.as_str() {
         SELF_HOSTED => format!("Supabase at {}", project.address),
         id => format!("Supabase project {id}"),
     }
 }
 
-pub(crate) fn is_hosted(project: &Hosted) -> bool {
+pub(crate) fn is_hosted(project: &ServiceLink) -> bool {
     project.id != SELF_HOSTED
 }
 
@@ -96,7 +96,7 @@ impl Publisher {
     }
 
     /// `instead` says what to do where it is self-hosted.
-    pub(crate) fn hosted_supabase(&self, instead: &str) -> Result<(Supabase, Hosted)> {
+    pub(crate) fn hosted_supabase(&self, instead: &str) -> Result<(Supabase, ServiceLink)> {
         let project = self.links()?.supabase.ok_or(Error::NotLinked(Service::Supabase))?;
         if !is_hosted(&project) {
             return Err(Error::Unsupported(format!(
@@ -106,7 +106,10 @@ impl Publisher {
         Ok((Supabase(self.api(Service::Supabase, &project.address)?), project))
     }
 
-    pub(crate) async fn supabase_choices(&self, login: &Login) -> Result<Vec<ServiceProject>> {
+    pub(crate) async fn supabase_choices(
+        &self,
+        login: &StoredLogin,
+    ) -> Result<Vec<ServiceProject>> {
         if login.self_hosted {
             return Ok(vec![ServiceProject {
                 id: SELF_HOSTED.into(),
@@ -117,7 +120,11 @@ impl Publisher {
         Ok(all.into_iter().map(|it| ServiceProject { id: it.reference, name: it.name }).collect())
     }
 
-    pub(crate) async fn link_supabase(&self, login: &Login, target: &ServiceTarget) -> Result<()> {
+    pub(crate) async fn link_supabase(
+        &self,
+        login: &StoredLogin,
+        target: &ServiceTarget,
+    ) -> Result<()> {
         let wanted = target.name.trim();
         let mut choices = self.supabase_choices(login).await?;
         choices.retain(|it| login.self_hosted || it.id == wanted || it.name == wanted);
@@ -141,8 +148,8 @@ impl Publisher {
         let prefix = self.public_prefix();
         self.set_variable(&format!("{prefix}SUPABASE_URL"), &url).await?;
         self.set_variable(&format!("{prefix}SUPABASE_PUBLISHABLE_KEY"), &key).await?;
-        let linked = Hosted::new(&login.address, id, name);
-        self.relink(&name_of(&linked), |links| links.supabase = Some(linked))
+        let linked = ServiceLink::new(&login.address, id, name);
+        self.update_links(&name_of(&linked), |links| links.supabase = Some(linked))
     }
 
     /// How a variable's name must start for the project's framework to give it to the browser.
@@ -156,7 +163,7 @@ impl Publisher {
             ("react-scripts", "REACT_APP_"),
             ("vite", "VITE_"),
         ];
-        let manifest = escrow_detect::Manifest::parse(self.text("package.json").as_bytes());
+        let manifest = escrow_detect::JsonManifest::parse(self.text("package.json").as_bytes());
         PREFIXES.iter().find(|(package, _)| manifest.depends_on(package)).map_or("", |(_, it)| it)
     }
 }

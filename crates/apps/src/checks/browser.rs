@@ -66,7 +66,7 @@ pub(super) async fn visit(app: &App, sandbox: &Sandbox, visit: &Visit<'_>) -> Re
         sent: 0,
         session: Value::Null,
         frame: Value::Null,
-        stages: Vec::new(),
+        lifecycle: Vec::new(),
     };
     timeout(VISIT_TIME, browser.visit(visit)).await.map_err(|_| {
         Error::ProgramFailed("the page did not finish loading within 90 seconds".into())
@@ -82,7 +82,7 @@ struct Browser {
     /// The page's top frame, which has its target's id.
     frame: Value,
     /// The stages that the page's documents have reached, each with its loader.
-    stages: Vec<String>,
+    lifecycle: Vec<String>,
 }
 
 impl Browser {
@@ -119,13 +119,13 @@ impl Browser {
     }
 
     /// Waits for a stage of the document that `loader` brought, or of one that replaced it.
-    async fn reach(&mut self, loader: &Value, stage: &str) -> Result<()> {
+    async fn reach(&mut self, loader: &Value, event: &str) -> Result<()> {
         let began = format!("init {loader}");
-        let has_reached = |stages: &[String]| {
-            let mut latest = stages.iter().rev().take_while(|it| !it.starts_with("init "));
-            stages.contains(&began) && latest.any(|it| it.split(' ').next() == Some(stage))
+        let has_reached = |lifecycle: &[String]| {
+            let mut latest = lifecycle.iter().rev().take_while(|it| !it.starts_with("init "));
+            lifecycle.contains(&began) && latest.any(|it| it.split(' ').next() == Some(event))
         };
-        while !has_reached(&self.stages) {
+        while !has_reached(&self.lifecycle) {
             self.receive().await?;
         }
         Ok(())
@@ -161,7 +161,7 @@ impl Browser {
         let about = &message["params"];
         match message["method"].as_str() {
             Some("Page.lifecycleEvent") if about["frameId"] == self.frame => {
-                self.stages.push(format!(
+                self.lifecycle.push(format!(
                     "{} {}",
                     about["name"].as_str().unwrap_or_default(),
                     about["loaderId"]

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use escrow_agent::extension::TurnHandle;
-use escrow_database::{DataSource, Serving};
-use escrow_detect::Recipe;
+use escrow_database::{DataSource, DatabaseAccess};
+use escrow_detect::RunConfig;
 use escrow_publish::linked_supabase;
 use escrow_sandbox::Status;
 use escrow_text::HeadTail;
@@ -21,21 +21,21 @@ use crate::error::{Error, Result};
 use crate::mirror::{AppMirror, CHECKS};
 use crate::problems::type_errors_in;
 use crate::proxy::{Proxy, Upstream};
-use crate::server::Server;
+use crate::server::DevServer;
 use crate::types::{Problem, ProblemKind};
 
 const COMMAND_TIME: Duration = Duration::from_secs(600);
 const OUTPUT_BYTES: usize = 128 << 10;
 
-pub(crate) struct Workbench {
+pub(crate) struct CheckRunner {
     app: App,
     mirror: AppMirror,
     /// The app as the mirror has it now, once something has needed it running.
-    running: Option<(Proxy, Option<(Server, Serving)>)>,
+    running: Option<(Proxy, Option<(DevServer, DatabaseAccess)>)>,
     database: Option<DataSource>,
 }
 
-impl Workbench {
+impl CheckRunner {
     pub(crate) async fn open(app: &App) -> Result<Self> {
         Ok(Self {
             app: app.clone(),
@@ -50,7 +50,7 @@ impl Workbench {
     }
 
     /// Takes up the project, or the files and SQL of `turn`.
-    pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<Recipe> {
+    pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<RunConfig> {
         let sql = turn.and_then(|turn| turn.pending_sql().ok()).unwrap_or_default();
         let database = DataSource::Staged(sql).for_app(self.app.project(), linked_supabase);
         let changed = self.mirror.follow(turn.map(|turn| turn.id().to_string()), true).await?;
@@ -60,7 +60,7 @@ impl Workbench {
         }
         self.database = database;
         self.mirror.console.set_redactor(self.app.project().redactor()?);
-        self.mirror.recipe()
+        self.mirror.run_config()
     }
 
     pub(crate) fn stop(&mut self) {
@@ -68,15 +68,16 @@ impl Workbench {
     }
 
     /// `false` if the packages are missing for want of the registries.
-    pub(crate) async fn install(&mut self, recipe: &Recipe, granted: bool) -> Result<bool> {
-        self.mirror.check_programs(recipe)?;
-        if self.mirror.is_installed(recipe) {
+    pub(crate) async fn install(&mut self, run_config: &RunConfig, granted: bool) -> Result<bool> {
+        self.mirror.check_programs(run_config)?;
+        if self.mirror.is_installed(run_config) {
             return Ok(true);
         }
         // Outside the builder, only the run's own grants open the network.
-        let online = granted || self.app.0.hub.is_some() && self.app.agreed_to_install(recipe)?;
+        let online =
+            granted || self.app.0.builder.is_some() && self.app.agreed_to_install(run_config)?;
         let mark = self.console().mark();
-        match self.mirror.install(recipe, online).await? {
+        match self.mirror.install(run_config, online).await? {
             status if online && !status.success() => Err(Error::ProgramFailed(format!(
                 "the app's packages could not be installed ({status}).\n{}",
                 self.console().tail(mark)
@@ -91,7 +92,7 @@ impl Workbench {
         command.timeout = Some(COMMAND_TIME);
         // Test runners would otherwise wait for changes.
         command.env.push(("CI".into(), "true".into()));
-        let _database = Serving::open(
+        let _database = DatabaseAccess::open(
             self.app.project(),
             linked_supabase,
             self.database.as_ref(),
@@ -106,16 +107,16 @@ impl Workbench {
         Ok((exit.status, self.app.project().redactor()?.redact(&text).into_owned()))
     }
 
-    pub(crate) async fn type_errors(&self, recipe: &Recipe) -> Result<Vec<Problem>> {
-        let Some(script) = &recipe.types else { return Ok(Vec::new()) };
+    pub(crate) async fn type_errors(&self, run_config: &RunConfig) -> Result<Vec<Problem>> {
+        let Some(script) = &run_config.types else { return Ok(Vec::new()) };
         let (status, output) = self.run(script).await?;
         Ok(if status.success() { Vec::new() } else { type_errors_in(&output) })
     }
 
     /// What goes wrong when the app starts and, where there is a browser, when its first page loads.
-    pub(crate) async fn runtime_errors(&mut self, recipe: &Recipe) -> Result<Vec<Problem>> {
+    pub(crate) async fn runtime_errors(&mut self, run_config: &RunConfig) -> Result<Vec<Problem>> {
         let has_browser = browser::find(self.app.project().engine().host_env()).is_some();
-        let port = match self.serve(recipe).await? {
+        let port = match self.serve(run_config).await? {
             Ok(port) => port,
             Err(message) => {
                 return Ok(vec![Problem { kind: ProblemKind::Runtime, message, location: None }]);
@@ -134,13 +135,13 @@ impl Workbench {
     }
 
     /// A JPEG of a page, and the errors that it had.
-    pub(crate) async fn photograph(
+    pub(crate) async fn screenshot(
         &mut self,
-        recipe: &Recipe,
+        run_config: &RunConfig,
         path: &str,
         size: (u32, u32),
     ) -> Result<(String, Vec<Problem>)> {
-        let port = self.serve(recipe).await?.map_err(Error::ProgramFailed)?;
+        let port = self.serve(run_config).await?.map_err(Error::ProgramFailed)?;
         self.console().forget_errors();
         let picture = browser::visit(
             &self.app,
@@ -152,7 +153,7 @@ impl Workbench {
     }
 
     /// The port at which the app answers, or why it does not start.
-    async fn serve(&mut self, recipe: &Recipe) -> Result<Result<u16, String>> {
+    async fn serve(&mut self, run_config: &RunConfig) -> Result<Result<u16, String>> {
         if let Some((proxy, server)) = &self.running
             && !server.as_ref().is_some_and(|(server, _)| server.has_ended())
         {
@@ -161,22 +162,22 @@ impl Workbench {
         let (proxy, mark) =
             (Proxy::open(None, self.mirror.console.clone()).await?, self.console().mark());
         let mut server = None;
-        let upstream = match &recipe.start {
+        let upstream = match &run_config.start {
             Some(start) => {
                 let mut command = self.mirror.command(start);
-                let database = Serving::open(
+                let database = DatabaseAccess::open(
                     self.app.project(),
                     linked_supabase,
                     self.database.as_ref(),
                     &mut command,
                 )
                 .await?;
-                let started = Server::start(&self.mirror, command, self.app.timeouts()).await?;
+                let started = DevServer::start(&self.mirror, command, self.app.timeouts()).await?;
                 let (started, database) = server.insert((started, database));
                 let (listening, data) = tokio::join!(started.listening(), database.start());
                 data.and(Ok(listening))?
             }
-            None if recipe.has_index => Ok(Upstream::Files(self.mirror.files.clone())),
+            None if run_config.has_index => Ok(Upstream::Files(self.mirror.files.clone())),
             None => Err("The app has no start command and no index.html.".into()),
         };
         Ok(match upstream {
@@ -192,14 +193,14 @@ impl Workbench {
 impl App {
     /// Runs the app's type checker, confined, on what has landed.
     pub async fn check_problems(&self) -> Result<Vec<Problem>> {
-        let mut bench = Workbench::open(self).await?;
-        let recipe = bench.follow(None).await?;
-        if recipe.types.is_some() && !bench.install(&recipe, false).await? {
+        let mut runner = CheckRunner::open(self).await?;
+        let run_config = runner.follow(None).await?;
+        if run_config.types.is_some() && !runner.install(&run_config, false).await? {
             return Err(Error::WrongState(
                 "the app's packages are not installed; start its preview first".into(),
             ));
         }
-        self.set_type_errors(bench.type_errors(&recipe).await?);
+        self.set_type_errors(runner.type_errors(&run_config).await?);
         Ok(self.problems())
     }
 }

@@ -4,8 +4,8 @@ use escrow_agent::extension::{Failure, Output, TurnHandle};
 use escrow_agent::policy::TaintSource;
 use escrow_model::Image;
 
-use super::AppGuest;
-use super::tools::{Action, Check};
+use super::AppTurn;
+use super::tools::{CheckKind, RestartAction};
 use crate::prompts::listed;
 use crate::types::{Finding, LogEntry, LogLevel, PreviewState};
 
@@ -13,7 +13,7 @@ const DEFAULT_BUILDS: u32 = 3;
 const OUTPUT_BYTES: usize = 8 << 10;
 const MAX_FINDINGS: usize = 100;
 
-impl AppGuest {
+impl AppTurn {
     pub(super) fn read_logs(
         &self,
         turn: TurnHandle<'_>,
@@ -45,10 +45,10 @@ impl AppGuest {
     pub(super) async fn run_check(
         &self,
         turn: TurnHandle<'_>,
-        check: Check,
+        check: CheckKind,
         online: bool,
     ) -> Result<Output, Failure> {
-        if check == Check::Build {
+        if check == CheckKind::Build {
             let allowed =
                 turn.project().engine().config().builds_per_turn.unwrap_or(DEFAULT_BUILDS);
             let mut builds = self.builds.lock();
@@ -59,14 +59,14 @@ impl AppGuest {
             }
             *builds += 1;
         }
-        let mut bench = self.bench().await?;
-        let recipe = self.equip(&mut bench, turn, "check_app", online).await?;
+        let mut runner = self.runner().await?;
+        let run_config = self.prepare_runner(&mut runner, turn, "check_app", online).await?;
         // A build and a dev server may share a cache.
-        bench.stop();
-        let (status, output) = bench.run(check.script(&recipe)?).await?;
+        runner.stop();
+        let (status, output) = runner.run(check.script(&run_config)?).await?;
         let mut kept = escrow_text::HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES);
         kept.push(output.trim());
-        Ok(said(format!("{}\n[{status}]", kept.text()), !status.success()))
+        Ok(command_output(format!("{}\n[{status}]", kept.text()), !status.success()))
     }
 
     pub(super) async fn screenshot(
@@ -76,17 +76,17 @@ impl AppGuest {
         width: Option<u32>,
         online: bool,
     ) -> Result<Output, Failure> {
-        let mut bench = self.bench().await?;
-        let recipe = self.equip(&mut bench, turn, "screenshot", online).await?;
+        let mut runner = self.runner().await?;
+        let run_config = self.prepare_runner(&mut runner, turn, "screenshot", online).await?;
         turn.taint(TaintSource::Logs);
-        let (mark, width) = (bench.console().mark(), width.unwrap_or(1280).clamp(320, 1920));
-        let (data, errors) = bench.photograph(&recipe, path, (width, 800)).await?;
+        let (mark, width) = (runner.console().mark(), width.unwrap_or(1280).clamp(320, 1920));
+        let (data, errors) = runner.screenshot(&run_config, path, (width, 800)).await?;
         let mut text = format!("The page at {width}x800, with no secrets and no other hosts.");
         if !errors.is_empty() {
             text.push_str(&format!("\nErrors:\n{}", listed(&errors)));
         }
         let notable =
-            bench.console().since(mark).into_iter().filter(|entry| entry.level > LogLevel::Info);
+            runner.console().since(mark).into_iter().filter(|entry| entry.level > LogLevel::Info);
         text.extend(
             notable
                 .take(10)
@@ -100,9 +100,9 @@ impl AppGuest {
     pub(super) async fn restart(
         &self,
         turn: TurnHandle<'_>,
-        action: Action,
+        action: RestartAction,
     ) -> Result<Output, Failure> {
-        self.bench.lock().await.iter_mut().for_each(crate::checks::Workbench::stop);
+        self.runner.lock().await.iter_mut().for_each(crate::checks::CheckRunner::stop);
         if matches!(self.app.preview().state, PreviewState::Stopped { .. }) {
             return Ok(Output::text(
                 "No preview is running; it will start afresh when the user opens it.",
@@ -114,9 +114,9 @@ impl AppGuest {
             return Ok(Output::text("Left to the user, since this turn waits for their review."));
         }
         match action {
-            Action::Refresh => self.app.emit(|app| crate::AppEvent::Reload { app }),
-            Action::Restart => drop(self.app.restart_preview().await?),
-            Action::Reinstall => drop(self.app.reinstall().await?),
+            RestartAction::Refresh => self.app.emit(|app| crate::AppEvent::Reload { app }),
+            RestartAction::Restart => drop(self.app.restart_preview().await?),
+            RestartAction::Reinstall => drop(self.app.reinstall().await?),
         }
         loop {
             match self.app.preview().state {
@@ -191,7 +191,7 @@ impl AppGuest {
     }
 }
 
-fn said(text: String, failed: bool) -> Output {
+fn command_output(text: String, failed: bool) -> Output {
     let mut output = Output::text(text);
     output.failed = failed;
     output

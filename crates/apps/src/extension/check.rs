@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use escrow_agent::extension::{Failure, TurnHandle};
 use escrow_agent::policy::{Effect, Grant, TaintSource};
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_stage::{Change, Stage};
 
-use super::AppGuest;
-use crate::checks::Workbench;
+use super::AppTurn;
+use crate::checks::CheckRunner;
 use crate::problems::introduced;
 use crate::prompts::listed;
 use crate::types::{Problem, ProblemKind};
@@ -28,19 +28,22 @@ fn changes_code(stage: &Stage) -> Result<bool, Failure> {
             .any(|it| folders.insert(it.path.parent()) && !stage.is_in_generated_folder(&it.path)))
 }
 
-impl AppGuest {
+impl AppTurn {
     pub(super) async fn check_turn(&self, turn: TurnHandle<'_>) -> Result<Option<String>, Failure> {
         if !changes_code(turn.stage())? || turn.bans(TOOL) {
             return Ok(None);
         }
-        let mut bench = self.bench().await?;
-        let recipe = bench.follow(Some(turn)).await?;
-        let commands: Vec<&str> =
-            [&recipe.types, &recipe.start].into_iter().flatten().map(String::as_str).collect();
+        let mut runner = self.runner().await?;
+        let run_config = runner.follow(Some(turn)).await?;
+        let commands: Vec<&str> = [&run_config.types, &run_config.start]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
         let permit =
             turn.authorize(TOOL, turn.command_effects(TOOL, &commands.join("\n"))?).await?;
         let online = permit.access().any(|grant| *grant == Grant::Packages);
-        let now = self.survey(&mut bench, &recipe, online).await?;
+        let now = self.find_problems(&mut runner, &run_config, online).await?;
         self.app.set_type_errors(
             now.iter().filter(|it| it.kind == ProblemKind::Types).cloned().collect(),
         );
@@ -52,8 +55,8 @@ impl AppGuest {
         let before = match known {
             Some(before) => before,
             None => {
-                let recipe = bench.follow(None).await?;
-                self.survey(&mut bench, &recipe, online).await?
+                let run_config = runner.follow(None).await?;
+                self.find_problems(&mut runner, &run_config, online).await?
             }
         };
         let new = introduced(&now, &before);
@@ -71,38 +74,38 @@ impl AppGuest {
         }))
     }
 
-    async fn survey(
+    async fn find_problems(
         &self,
-        bench: &mut Workbench,
-        recipe: &Recipe,
+        runner: &mut CheckRunner,
+        run_config: &RunConfig,
         online: bool,
     ) -> Result<Vec<Problem>, Failure> {
-        if !bench.install(recipe, online).await? {
+        if !runner.install(run_config, online).await? {
             return Err(Failure(
                 "its packages are not installed. The grant `packages` would allow that.".into(),
             ));
         }
-        let mut problems = bench.type_errors(recipe).await?;
-        if recipe.can_run() {
-            problems.extend(bench.runtime_errors(recipe).await?);
+        let mut problems = runner.type_errors(run_config).await?;
+        if run_config.can_run() {
+            problems.extend(runner.runtime_errors(run_config).await?);
         }
         Ok(problems)
     }
 
     /// The workbench with the turn's files and their packages, for a tool. It asks for the registries if it must.
-    pub(super) async fn equip(
+    pub(super) async fn prepare_runner(
         &self,
-        bench: &mut Workbench,
+        runner: &mut CheckRunner,
         turn: TurnHandle<'_>,
         tool: &str,
         online: bool,
-    ) -> Result<Recipe, Failure> {
-        let recipe = bench.follow(Some(turn)).await?;
-        if !bench.install(&recipe, online).await? {
-            let command = recipe.install.clone().unwrap_or_default();
+    ) -> Result<RunConfig, Failure> {
+        let run_config = runner.follow(Some(turn)).await?;
+        if !runner.install(&run_config, online).await? {
+            let command = run_config.install.clone().unwrap_or_default();
             turn.authorize(tool, vec![Effect::Access { grant: Grant::Packages, command }]).await?;
-            bench.install(&recipe, true).await?;
+            runner.install(&run_config, true).await?;
         }
-        Ok(recipe)
+        Ok(run_config)
     }
 }

@@ -12,14 +12,14 @@ use escrow_agent::extension::{
 };
 use escrow_agent::policy::{Taint, TaintSource};
 use escrow_agent::{Engine, Mode, OpenProject};
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::app::App;
-use crate::checks::{Workbench, browser};
+use crate::checks::{CheckRunner, browser};
 use crate::now;
-use crate::registry::Entry;
+use crate::registry::RegistryEntry;
 use crate::types::Problem;
 
 const INSTRUCTIONS: &str = "This project is an app that Escrow installs and runs itself, so start no server and install \
@@ -34,7 +34,7 @@ pub fn register(engine: &Engine) {
 }
 
 /// Returns the builder's handle of an app, or `None` if no builder is open.
-type OpenInBuilder = Box<dyn Fn(Entry, &OpenProject) -> Option<App> + Send + Sync>;
+type OpenInBuilder = Box<dyn Fn(RegistryEntry, &OpenProject) -> Option<App> + Send + Sync>;
 
 pub(crate) fn register_with(engine: &Engine, open_in_builder: OpenInBuilder) {
     engine.extend(Arc::new(AppExtension { open_in_builder }));
@@ -42,7 +42,7 @@ pub(crate) fn register_with(engine: &Engine, open_in_builder: OpenInBuilder) {
 
 /// Returns whether `project` is an app with its own repository, in which Escrow commits every change.
 pub fn keeps_versions(project: &OpenProject) -> bool {
-    Entry::of(project).exists() && project.root().join(".git").exists()
+    RegistryEntry::of(project).exists() && project.root().join(".git").exists()
 }
 
 struct AppExtension {
@@ -51,7 +51,7 @@ struct AppExtension {
 
 impl AppExtension {
     fn app(&self, project: &OpenProject) -> Option<App> {
-        let entry = Some(Entry::of(project)).filter(Entry::exists)?;
+        let entry = Some(RegistryEntry::of(project)).filter(RegistryEntry::exists)?;
         let in_builder = (self.open_in_builder)(entry.clone(), project);
         Some(in_builder.unwrap_or_else(|| App::new(entry, project.clone(), None)))
     }
@@ -65,7 +65,7 @@ impl Extension for AppExtension {
     fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
         let app = self.app(turn.project())?;
         let conversation = turn.conversation()?.to_string();
-        if app.0.quoting_logs.lock().remove(&conversation) {
+        if app.0.prompts_quoting_logs.lock().remove(&conversation) {
             turn.taint(TaintSource::Logs);
         }
         if app.has_repository() {
@@ -73,15 +73,15 @@ impl Extension for AppExtension {
         }
         let commands =
             app.entry().load().inspect_err(|error| turn.warn(&error.to_string())).ok()?.commands;
-        let recipe = Recipe::of(&app.entry().files(turn.project().root()).ok()?, &commands);
+        let run_config = RunConfig::of(&app.entry().files(turn.project().root()).ok()?, &commands);
         let reviews = app.0.reviewing.lock().remove(&conversation);
-        Some(Arc::new(AppGuest {
-            has_form: app.0.hub.is_some() && turn.is_attended(),
-            has_checks: recipe.types.or(recipe.build).or(recipe.test).is_some(),
+        Some(Arc::new(AppTurn {
+            has_form: app.0.builder.is_some() && turn.is_attended(),
+            has_checks: run_config.types.or(run_config.build).or(run_config.test).is_some(),
             has_browser: browser::find(turn.project().engine().host_env()).is_some(),
             reviews,
             app,
-            bench: tokio::sync::Mutex::default(),
+            runner: tokio::sync::Mutex::default(),
             builds: Mutex::default(),
             baseline: Mutex::default(),
         }))
@@ -103,34 +103,34 @@ impl Extension for AppExtension {
     }
 }
 
-struct AppGuest {
+struct AppTurn {
     app: App,
     has_form: bool,
     has_checks: bool,
     has_browser: bool,
     reviews: bool,
     /// Opened when first needed.
-    bench: tokio::sync::Mutex<Option<Workbench>>,
+    runner: tokio::sync::Mutex<Option<CheckRunner>>,
     builds: Mutex<u32>,
     /// The problems that the app had without this turn.
     baseline: Mutex<Option<Vec<Problem>>>,
 }
 
-impl AppGuest {
-    async fn bench(&self) -> crate::Result<tokio::sync::MappedMutexGuard<'_, Workbench>> {
-        let mut slot = self.bench.lock().await;
-        let bench = match slot.take() {
-            Some(bench) => bench,
-            None => Workbench::open(&self.app).await?,
+impl AppTurn {
+    async fn runner(&self) -> crate::Result<tokio::sync::MappedMutexGuard<'_, CheckRunner>> {
+        let mut slot = self.runner.lock().await;
+        let runner = match slot.take() {
+            Some(runner) => runner,
+            None => CheckRunner::open(&self.app).await?,
         };
-        Ok(tokio::sync::MutexGuard::map(slot, |slot| slot.insert(bench)))
+        Ok(tokio::sync::MutexGuard::map(slot, |slot| slot.insert(runner)))
     }
 }
 
-impl TurnExtension for AppGuest {
+impl TurnExtension for AppTurn {
     fn instructions(&self, turn: TurnHandle<'_>) -> String {
         let has_tools = !turn.acts_by_tags();
-        if !has_tools && self.app.0.hub.is_some() && turn.mode() == Mode::Build {
+        if !has_tools && self.app.0.builder.is_some() && turn.mode() == Mode::Build {
             return format!(
                 "{INSTRUCTIONS}\n{}",
                 escrow_text::tags::Kind::Command.prompt().unwrap_or_default()

@@ -7,16 +7,16 @@ use escrow_agent::extension::{
     BoxFuture, Failure, GuestCall, Output, Reach, ToolInfo, ToolRun, TurnHandle,
 };
 use escrow_agent::policy::{Effect, Grant};
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::AppGuest;
+use super::AppTurn;
 use crate::types::{Finding, LogEntry, LogLevel, LogSource};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Tool {
+enum AppToolArguments {
     ReadLogs {
         source: Option<LogSource>,
         level: Option<LogLevel>,
@@ -24,10 +24,10 @@ enum Tool {
         limit: Option<usize>,
     },
     CheckApp {
-        check: Check,
+        check: CheckKind,
     },
     RestartApp {
-        action: Option<Action>,
+        action: Option<RestartAction>,
     },
     Screenshot {
         path: Option<String>,
@@ -44,7 +44,7 @@ enum Tool {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Check {
+pub(super) enum CheckKind {
     Types,
     Build,
     Test,
@@ -52,18 +52,18 @@ pub(super) enum Check {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Action {
+pub(super) enum RestartAction {
     Refresh,
     Restart,
     #[serde(alias = "rebuild")]
     Reinstall,
 }
 
-pub(super) fn list(guest: &AppGuest) -> Vec<ToolInfo> {
+pub(super) fn list(app_turn: &AppTurn) -> Vec<ToolInfo> {
     let object = |required: &[&str], properties| json!({"type": "object", "required": required, "properties": properties});
     let one_of = |names: &[&str]| json!({"type": "string", "enum": names});
     let (text, number, is_watched) =
-        (json!({"type": "string"}), json!({"type": "integer"}), guest.app.0.hub.is_some());
+        (json!({"type": "string"}), json!({"type": "integer"}), app_turn.app.0.builder.is_some());
     let tool = |name, (kind, reach), offered, description, schema| ToolInfo {
         name,
         description,
@@ -96,14 +96,14 @@ pub(super) fn list(guest: &AppGuest) -> Vec<ToolInfo> {
         tool(
             "check_app",
             runs,
-            guest.has_checks,
+            app_turn.has_checks,
             "Type-check, build or test the app with your changes.",
             object(&["check"], json!({"check": one_of(&["types", "build", "test"])})),
         ),
         tool(
             "screenshot",
             runs,
-            guest.has_browser,
+            app_turn.has_browser,
             "Run the app with your changes, and see a page and its errors.",
             object(
                 &[],
@@ -120,7 +120,7 @@ pub(super) fn list(guest: &AppGuest) -> Vec<ToolInfo> {
         tool(
             "request_secret",
             (ToolKind::Other, Reach::Changes),
-            guest.has_form,
+            app_turn.has_form,
             "Ask the user for a key, through a form that stores it in the app's env file. You never see it.",
             object(
                 &["name", "reason"],
@@ -130,7 +130,7 @@ pub(super) fn list(guest: &AppGuest) -> Vec<ToolInfo> {
         tool(
             "report_findings",
             (ToolKind::Think, Reach::Converses),
-            guest.reviews,
+            app_turn.reviews,
             "Give the user the whole result of a security review.",
             object(
                 &["findings"],
@@ -141,55 +141,55 @@ pub(super) fn list(guest: &AppGuest) -> Vec<ToolInfo> {
 }
 
 pub(super) fn parse(
-    guest: Arc<AppGuest>,
+    app_turn: Arc<AppTurn>,
     name: &str,
     arguments: &Value,
 ) -> serde_json::Result<Box<dyn GuestCall>> {
     let request = serde_json::from_value(json!({name: arguments}))?;
-    Ok(Box::new(Call { guest, request }))
+    Ok(Box::new(AppToolCall { app_turn, request }))
 }
 
-struct Call {
-    guest: Arc<AppGuest>,
-    request: Tool,
+struct AppToolCall {
+    app_turn: Arc<AppTurn>,
+    request: AppToolArguments,
 }
 
-impl Check {
-    pub(super) fn script(self, recipe: &Recipe) -> Result<&str, Failure> {
+impl CheckKind {
+    pub(super) fn script(self, run_config: &RunConfig) -> Result<&str, Failure> {
         let (script, what) = match self {
-            Self::Types => (&recipe.types, "type checker"),
-            Self::Build => (&recipe.build, "build step"),
-            Self::Test => (&recipe.test, "test script"),
+            Self::Types => (&run_config.types, "type checker"),
+            Self::Build => (&run_config.build, "build step"),
+            Self::Test => (&run_config.test, "test script"),
         };
         script.as_deref().ok_or_else(|| Failure(format!("This app has no {what}.")))
     }
 }
 
-impl GuestCall for Call {
+impl GuestCall for AppToolCall {
     fn subject(&self) -> String {
         match &self.request {
-            Tool::ReadLogs { search, .. } => search.clone().unwrap_or_default(),
-            Tool::CheckApp { check } => format!("{check:?}").to_lowercase(),
-            Tool::RestartApp { action } => {
-                format!("{:?}", action.unwrap_or(Action::Restart)).to_lowercase()
+            AppToolArguments::ReadLogs { search, .. } => search.clone().unwrap_or_default(),
+            AppToolArguments::CheckApp { check } => format!("{check:?}").to_lowercase(),
+            AppToolArguments::RestartApp { action } => {
+                format!("{:?}", action.unwrap_or(RestartAction::Restart)).to_lowercase()
             }
-            Tool::Screenshot { path, .. } => path.clone().unwrap_or("/".into()),
-            Tool::RequestSecret { name, .. } => name.clone(),
-            Tool::ReportFindings { findings } => format!("{} found", findings.len()),
+            AppToolArguments::Screenshot { path, .. } => path.clone().unwrap_or("/".into()),
+            AppToolArguments::RequestSecret { name, .. } => name.clone(),
+            AppToolArguments::ReportFindings { findings } => format!("{} found", findings.len()),
         }
     }
 
     fn effects<'a>(&'a self, turn: TurnHandle<'a>) -> BoxFuture<'a, Result<Vec<Effect>, Failure>> {
         Box::pin(async move {
-            let staged = async || self.guest.bench().await?.follow(Some(turn)).await;
+            let staged = async || self.app_turn.runner().await?.follow(Some(turn)).await;
             match &self.request {
-                Tool::CheckApp { check } => {
+                AppToolArguments::CheckApp { check } => {
                     turn.command_effects("check_app", check.script(&staged().await?)?)
                 }
-                Tool::Screenshot { .. } => {
+                AppToolArguments::Screenshot { .. } => {
                     turn.command_effects("screenshot", &staged().await?.start.unwrap_or_default())
                 }
-                Tool::RestartApp { .. } => {
+                AppToolArguments::RestartApp { .. } => {
                     Ok(vec![Effect::Command { command: format!("{} the preview", self.subject()) }])
                 }
                 // It is the person who writes the secret.
@@ -200,30 +200,34 @@ impl GuestCall for Call {
 
     fn run<'a>(self: Box<Self>, run: ToolRun<'a>) -> BoxFuture<'a, Result<Output, Failure>> {
         Box::pin(async move {
-            let (Self { guest, request }, turn) = (*self, run.turn);
+            let (Self { app_turn, request }, turn) = (*self, run.turn);
             let online = run.permit.access().any(|grant| *grant == Grant::Packages);
             let work = async {
                 match request {
-                    Tool::ReadLogs { source, level, search, limit } => {
+                    AppToolArguments::ReadLogs { source, level, search, limit } => {
                         let search = search.unwrap_or_default().to_lowercase();
                         let wanted = |entry: &LogEntry| {
                             source.is_none_or(|it| it == entry.source)
                                 && level.is_none_or(|it| it <= entry.level)
                                 && entry.text.to_lowercase().contains(&search)
                         };
-                        Ok(guest.read_logs(turn, wanted, limit.unwrap_or(50).clamp(1, 200)))
+                        Ok(app_turn.read_logs(turn, wanted, limit.unwrap_or(50).clamp(1, 200)))
                     }
-                    Tool::CheckApp { check } => guest.run_check(turn, check, online).await,
-                    Tool::RestartApp { action } => {
-                        guest.restart(turn, action.unwrap_or(Action::Restart)).await
+                    AppToolArguments::CheckApp { check } => {
+                        app_turn.run_check(turn, check, online).await
                     }
-                    Tool::Screenshot { path, width } => {
-                        guest.screenshot(turn, &path.unwrap_or_default(), width, online).await
+                    AppToolArguments::RestartApp { action } => {
+                        app_turn.restart(turn, action.unwrap_or(RestartAction::Restart)).await
                     }
-                    Tool::RequestSecret { name, reason } => {
-                        guest.request_secret(turn, name, &reason).await
+                    AppToolArguments::Screenshot { path, width } => {
+                        app_turn.screenshot(turn, &path.unwrap_or_default(), width, online).await
                     }
-                    Tool::ReportFindings { findings } => guest.report(turn, findings),
+                    AppToolArguments::RequestSecret { name, reason } => {
+                        app_turn.request_secret(turn, name, &reason).await
+                    }
+                    AppToolArguments::ReportFindings { findings } => {
+                        app_turn.report(turn, findings)
+                    }
                 }
             };
             turn.stop()

@@ -5,7 +5,7 @@
 
 use escrow_agent::State;
 use escrow_agent::policy::{Grant, Taint, TaintSource};
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_sandbox::{Command, HostRule};
 
 use crate::app::App;
@@ -17,7 +17,7 @@ const SECRETS: &str = "secrets";
 const REMEMBERED_INSTALLS: usize = 20;
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Access {
+pub(super) struct PreviewAccess {
     pub(super) grants: Vec<Grant>,
     pub(super) secrets: SecretAccess,
     /// The real values, where they are given.
@@ -27,7 +27,7 @@ pub(super) struct Access {
     suspended: Vec<String>,
 }
 
-impl Access {
+impl PreviewAccess {
     pub(super) fn hosts(&self) -> Vec<HostRule> {
         let host =
             |grant: &Grant| if let Grant::Net(host) = grant { Some(host.clone()) } else { None };
@@ -64,13 +64,13 @@ impl Access {
 impl App {
     /// Whether `rule` would let the app connect to the builder.
     pub(super) fn reaches_builder(&self, rule: &HostRule) -> bool {
-        let port = self.0.hub.as_ref().and_then(|hub| hub.own_port.get());
+        let port = self.0.builder.as_ref().and_then(|builder| builder.own_port.get());
         port.is_some_and(|port| {
             ["localhost", "0.0.0.0"].iter().any(|host| rule.allows(host, *port))
         })
     }
 
-    pub(super) fn access(&self, showing: &Showing) -> Result<Access> {
+    pub(super) fn access(&self, showing: &Showing) -> Result<PreviewAccess> {
         let (project, record) = (self.project(), self.entry().load()?);
         let mut taint = record.taint;
         if let Showing::Staged { turn } = showing
@@ -87,7 +87,8 @@ impl App {
         taint.remove(&TaintSource::Project);
         taint.extend((!project.is_trusted()?).then_some(TaintSource::Project));
 
-        let flags = self.0.hub.as_ref().map(|hub| hub.flags.clone()).unwrap_or_default();
+        let flags =
+            self.0.builder.as_ref().map(|builder| builder.flags.clone()).unwrap_or_default();
         let holds =
             |name: &str| record.approvals.get(name).is_some_and(|known| taint.is_subset(known));
         let despite_taint = project.grants_in_force(TOOL, &flags, taint.clone())?;
@@ -112,15 +113,15 @@ impl App {
             values.clear();
         }
         suspended.extend((secrets == SecretAccess::Suspended).then(|| SECRETS.into()));
-        Ok(Access { grants, secrets, values, taint, suspended })
+        Ok(PreviewAccess { grants, secrets, values, taint, suspended })
     }
 
-    /// Whether the user has agreed to fetch exactly the packages that `recipe` lists.
-    pub(crate) fn agreed_to_install(&self, recipe: &Recipe) -> Result<bool> {
+    /// Whether the user has agreed to fetch exactly the packages that `run_config` lists.
+    pub(crate) fn agreed_to_install(&self, run_config: &RunConfig) -> Result<bool> {
         // The configuration's "never" outranks any yes.
         let allowed = self.project().grants_in_force(TOOL, &[Grant::Packages], Taint::new())?;
         Ok(allowed.contains(&Grant::Packages)
-            && self.entry().load()?.installs.contains(&recipe.fingerprint))
+            && self.entry().load()?.installs.contains(&run_config.fingerprint))
     }
 
     /// `wanted` is the fingerprint of the install that the person was asked about.

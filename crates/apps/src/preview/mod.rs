@@ -1,7 +1,7 @@
 //! The preview that the user watches: its commands, and what it shows of itself.
 
 mod access;
-mod driver;
+mod supervisor;
 
 use std::time::Instant;
 
@@ -13,12 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::preview_state::Board;
+use crate::preview_state::PreviewShared;
 use crate::proxy::Proxy;
 use crate::types::{AppEvent, LogEntry, Permission, PreviewState, PreviewStatus, Showing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Launch {
+enum StartMode {
     IfStopped,
     Again,
     FromScratch,
@@ -27,28 +27,28 @@ enum Launch {
 impl App {
     /// How the preview stands.
     pub fn preview(&self) -> PreviewStatus {
-        self.0.preview.board.lock().status.clone()
+        self.0.preview.shared.lock().status.clone()
     }
 
     /// Starts the preview if it is stopped, and counts as using it. Progress comes as events.
     pub async fn start_preview(&self) -> Result<PreviewStatus> {
-        self.launch(Launch::IfStopped).await
+        self.launch(StartMode::IfStopped).await
     }
 
     /// Starts its server anew.
     pub async fn restart_preview(&self) -> Result<PreviewStatus> {
-        self.launch(Launch::Again).await
+        self.launch(StartMode::Again).await
     }
 
     /// Throws away its packages and whatever it wrote, and starts it anew.
     pub async fn reinstall(&self) -> Result<PreviewStatus> {
-        self.launch(Launch::FromScratch).await
+        self.launch(StartMode::FromScratch).await
     }
 
     /// Ends its server and closes its port.
     pub async fn stop_preview(&self) {
-        let mut driver = self.0.preview.driver.lock().await;
-        if let Some((stop, task)) = driver.take() {
+        let mut supervisor = self.0.preview.supervisor.lock().await;
+        if let Some((stop, task)) = supervisor.take() {
             stop.cancel();
             let _ = task.await;
             self.set_state(PreviewState::Stopped { reason: "The preview was stopped.".into() });
@@ -66,7 +66,7 @@ impl App {
             Showing::Staged { .. } => self.access(&showing).map(|_| None)?,
             Showing::Version { id } => {
                 let on_show =
-                    self.0.preview.board.lock().version.as_ref().map(|it| it.turn_id().to_owned());
+                    self.0.preview.shared.lock().version.as_ref().map(|it| it.turn_id().to_owned());
                 Some(self.stage_version(id, on_show.as_deref()).await?)
             }
         };
@@ -77,8 +77,8 @@ impl App {
     /// A person allows the preview something. It is put on record, and takes effect at once.
     pub async fn allow(&self, permission: Permission) -> Result<PreviewStatus> {
         let (showing, wanted) = {
-            let board = self.0.preview.board.lock();
-            (board.status.showing.clone(), board.wanted_install.clone())
+            let shared = self.0.preview.shared.lock();
+            (shared.status.showing.clone(), shared.wanted_install.clone())
         };
         self.permit(&permission, &showing, wanted)?;
         self.publish_access(&self.access(&showing)?);
@@ -111,9 +111,9 @@ impl App {
 
     fn switch(&self, showing: Showing, version: Option<Stage>) {
         let mut earlier = None;
-        self.publish(|board| {
-            earlier = std::mem::replace(&mut board.version, version);
-            (board.status.showing, board.peek) = (showing, true);
+        self.publish(|shared| {
+            earlier = std::mem::replace(&mut shared.version, version);
+            (shared.status.showing, shared.refresh_staged) = (showing, true);
         });
         // What is left behind takes room, and nothing more.
         let _ = earlier.map(|stage| stage.discard());
@@ -128,17 +128,17 @@ impl App {
             .ok_or_else(gone)
     }
 
-    async fn launch(&self, how: Launch) -> Result<PreviewStatus> {
-        self.0.preview.board.lock().used = Instant::now();
-        let mut driver = self.0.preview.driver.lock().await;
+    async fn launch(&self, how: StartMode) -> Result<PreviewStatus> {
+        self.0.preview.shared.lock().used = Instant::now();
+        let mut supervisor = self.0.preview.supervisor.lock().await;
         let is_stopped = matches!(self.preview().state, PreviewState::Stopped { .. });
-        if how == Launch::IfStopped
+        if how == StartMode::IfStopped
             && !is_stopped
-            && driver.as_ref().is_some_and(|it| !it.1.is_finished())
+            && supervisor.as_ref().is_some_and(|it| !it.1.is_finished())
         {
             return Ok(self.preview());
         }
-        if let Some((stop, task)) = driver.take() {
+        if let Some((stop, task)) = supervisor.take() {
             stop.cancel();
             let _ = task.await;
             // The port closes when its task next runs.
@@ -149,45 +149,45 @@ impl App {
         if port.is_none() {
             self.entry().update(|record| record.port = Some(proxy.port()))?;
         }
-        self.publish(|board| {
-            (board.status.state, board.status.url) = (PreviewState::Starting, Some(proxy.url()));
+        self.publish(|shared| {
+            (shared.status.state, shared.status.url) = (PreviewState::Starting, Some(proxy.url()));
         });
         let stop = CancellationToken::new();
-        let task = tokio::spawn(driver::run(
+        let task = tokio::spawn(supervisor::run(
             self.clone(),
             proxy,
-            how == Launch::FromScratch,
+            how == StartMode::FromScratch,
             stop.clone(),
         ));
-        *driver = Some((stop, task));
+        *supervisor = Some((stop, task));
         Ok(self.preview())
     }
 
     fn set_state(&self, state: PreviewState) {
-        self.publish(|board| board.status.state = state);
+        self.publish(|shared| shared.status.state = state);
     }
 
-    fn publish_access(&self, access: &access::Access) {
+    fn publish_access(&self, access: &access::PreviewAccess) {
         let hosts = access.hosts();
         let mut blocked = self.0.console.blocked();
         let is_on_offer = |host: HostRule| {
             !self.reaches_builder(&host) && !hosts.iter().any(|it| it.covers(&host))
         };
         blocked.retain(|host| host.parse().is_ok_and(is_on_offer));
-        self.publish(|board| {
-            board.status.blocked_hosts = blocked;
-            (board.status.secrets, board.status.suspended_by) =
+        self.publish(|shared| {
+            shared.status.blocked_hosts = blocked;
+            (shared.status.secrets, shared.status.suspended_by) =
                 (access.secrets, access.suspended_by());
         });
     }
 
     /// Tells front ends of a change to the status. The lock keeps the events in order.
-    fn publish(&self, change: impl FnOnce(&mut Board)) {
-        let mut board = self.0.preview.board.lock();
-        let before = board.status.clone();
-        change(&mut board);
-        if board.status != before {
-            self.emit(|app| AppEvent::Preview { app, status: board.status.clone() });
+    fn publish(&self, change: impl FnOnce(&mut PreviewShared)) {
+        let mut shared = self.0.preview.shared.lock();
+        let before = shared.status.clone();
+        change(&mut shared);
+        if shared.status != before {
+            self.emit(|app| AppEvent::Preview { app, status: shared.status.clone() });
         }
     }
 }

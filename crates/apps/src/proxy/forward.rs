@@ -12,22 +12,22 @@ use super::{Response, Shared, body, page, text_of};
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
 
-type Fault = Box<dyn std::error::Error + Send + Sync>;
+type ForwardError = Box<dyn std::error::Error + Send + Sync>;
 /// The upstream's number, its process and its port.
-type Target<'a> = (u64, &'a Handle, u16);
+type Destination<'a> = (u64, &'a Handle, u16);
 
 /// The connection to the server that one connection from a browser uses.
 #[derive(Default)]
-pub(super) struct Line(Mutex<Option<(u64, SendRequest<Incoming>)>>);
+pub(super) struct UpstreamConnection(Mutex<Option<(u64, SendRequest<Incoming>)>>);
 
-impl Line {
+impl UpstreamConnection {
     pub(super) async fn forward(
         &self,
         shared: &Shared,
-        target: Target<'_>,
+        target: Destination<'_>,
         mut request: Request<Incoming>,
         wants_page: bool,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, ForwardError> {
         let wants_page = wants_page && request.method() != Method::HEAD;
         if wants_page {
             for name in [header::ACCEPT_ENCODING, header::IF_NONE_MATCH, header::IF_MODIFIED_SINCE]
@@ -69,9 +69,9 @@ impl Line {
     async fn send(
         &self,
         shared: &Shared,
-        (number, handle, port): Target<'_>,
+        (number, handle, port): Destination<'_>,
         mut request: Request<Incoming>,
-    ) -> Result<hyper::Response<Incoming>, Fault> {
+    ) -> Result<hyper::Response<Incoming>, ForwardError> {
         let mut open = self.0.lock().await;
         if let Some((_, sender)) = open.as_mut().filter(|(to, it)| *to == number && it.is_ready()) {
             match sender.try_send_request(request).await {

@@ -22,8 +22,8 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::forward::Line;
-use crate::console::{Console, Meter};
+use self::forward::UpstreamConnection;
+use crate::console::{Console, RateLimiter};
 use crate::error::{Error, Result};
 
 const SCRIPT_PATH: &str = "/__escrow/client.js";
@@ -37,7 +37,7 @@ pub(crate) enum Upstream {
     #[default]
     Nothing,
     Files(Project),
-    Server {
+    DevServer {
         handle: Handle,
         port: u16,
     },
@@ -55,7 +55,7 @@ struct Shared {
     upstream: Mutex<(u64, Upstream)>,
     hosts: Mutex<Vec<HostRule>>,
     console: Arc<Console>,
-    reports: Mutex<Meter>,
+    reports: Mutex<RateLimiter>,
     last_page: Mutex<Instant>,
     closed: CancellationToken,
 }
@@ -75,7 +75,7 @@ impl Proxy {
             upstream: Mutex::default(),
             hosts: Mutex::default(),
             console,
-            reports: Mutex::new(Meter::new()),
+            reports: Mutex::new(RateLimiter::new()),
             last_page: Mutex::new(Instant::now()),
             closed: CancellationToken::new(),
         });
@@ -123,11 +123,11 @@ impl Shared {
 
     async fn serve(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
-        let line = Arc::new(Line::default());
+        let connection = Arc::new(UpstreamConnection::default());
         let service = hyper::service::service_fn(move |request| {
-            let (shared, line) = (Arc::clone(&self), Arc::clone(&line));
+            let (shared, connection) = (Arc::clone(&self), Arc::clone(&connection));
             async move {
-                let mut response = shared.answer(request, &line).await;
+                let mut response = shared.answer(request, &connection).await;
                 page::confine(response.headers_mut(), shared.port, &shared.hosts.lock());
                 Ok::<_, Infallible>(response)
             }
@@ -137,8 +137,12 @@ impl Shared {
         let _ = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
     }
 
-    async fn answer(&self, request: Request<Incoming>, line: &Line) -> Response {
-        if let Some(why) = self.objection(request.headers()) {
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        connection: &UpstreamConnection,
+    ) -> Response {
+        if let Some(why) = self.reason_to_refuse(request.headers()) {
             return plain(StatusCode::FORBIDDEN, why);
         }
         match request.uri().path() {
@@ -160,7 +164,8 @@ impl Shared {
                 files::serve(files, &request.into_parts().0, wants_page).await
             }
             Upstream::Server { handle, port } => {
-                let answer = line.forward(self, (number, &handle, port), request, wants_page).await;
+                let answer =
+                    connection.forward(self, (number, &handle, port), request, wants_page).await;
                 answer.unwrap_or_else(|error| {
                     plain(
                         StatusCode::BAD_GATEWAY,
@@ -171,7 +176,7 @@ impl Shared {
         }
     }
 
-    fn objection(&self, headers: &HeaderMap) -> Option<&'static str> {
+    fn reason_to_refuse(&self, headers: &HeaderMap) -> Option<&'static str> {
         let host = text_of(headers, "host");
         let is_own = |name: &&str| host == format!("{name}:{}", self.port);
         let is_foreign = !["", "same-origin", "none"].contains(&text_of(headers, "sec-fetch-site"));

@@ -62,7 +62,7 @@ impl Builder {
         let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
         escrow_database::register(&engine, escrow_publish::linked_supabase);
         escrow_publish::register(&engine);
-        Self { apps: Apps::with_patience(&engine, Vec::new(), timeouts), engine, world }
+        Self { apps: Apps::with_timeouts(&engine, Vec::new(), timeouts), engine, world }
     }
 
     pub(crate) async fn create(&self, template: &str) -> App {

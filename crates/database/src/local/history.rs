@@ -9,7 +9,7 @@ use escrow_store::versioned;
 use escrow_store::{TurnId, TurnStatus};
 use serde::{Deserialize, Serialize};
 
-use super::{Lease, Local, SHORT, server, tree};
+use super::{DatabaseGuard, LocalDatabase, QUERY_TIMEOUT, server, tree};
 use crate::blocking;
 use crate::error::{Error, Result};
 use crate::migrations;
@@ -22,12 +22,12 @@ const TABLES: &str = "SELECT json_agg(oid::regclass::text) FROM pg_class WHERE r
 /// Whether a snapshot shows the database with or without a turn's change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Side {
+pub enum SnapshotSide {
     Without,
     With,
 }
 
-impl Side {
+impl SnapshotSide {
     pub(crate) fn after(way: Way) -> Self {
         if way == Way::Undo { Self::Without } else { Self::With }
     }
@@ -35,13 +35,13 @@ impl Side {
 
 /// Enough to tell whether a database has changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Contents {
+pub(crate) struct ContentSummary {
     /// The number of rows in each table, and a hash of them.
     tables: BTreeMap<String, (u64, String)>,
     pub(crate) migrations: Vec<String>,
 }
 
-impl Contents {
+impl ContentSummary {
     pub(super) fn is_empty(&self) -> bool {
         self.tables.is_empty()
     }
@@ -64,37 +64,37 @@ impl Contents {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Snapshot {
+pub(crate) struct DatabaseSnapshot {
     pub(crate) number: u64,
     /// `None` for a migration that no turn brought.
     turn: Option<TurnId>,
-    side: Side,
+    side: SnapshotSide,
     /// The landing or the migration that it was taken for.
     marker: Option<String>,
     /// The app's commit at the time.
     pub(crate) head: Option<String>,
-    pub(crate) contents: Contents,
+    pub(crate) contents: ContentSummary,
     /// What the change then left, if it is known to have been made.
-    pub(crate) left: Option<Contents>,
+    pub(crate) left: Option<ContentSummary>,
 }
 
 /// A restore that is due as soon as a turn's files have been reversed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Restore {
+struct PendingRestore {
     source: u64,
     /// What it replaces.
-    aside: Snapshot,
+    replaced: DatabaseSnapshot,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct History {
+pub(crate) struct SnapshotHistory {
     /// Oldest first.
-    pub(crate) snapshots: Vec<Snapshot>,
-    restore: Option<Restore>,
+    pub(crate) snapshots: Vec<DatabaseSnapshot>,
+    restore: Option<PendingRestore>,
 }
 
-impl History {
-    pub(crate) fn find(&self, turn: TurnId, side: Side) -> Option<Snapshot> {
+impl SnapshotHistory {
+    pub(crate) fn find(&self, turn: TurnId, side: SnapshotSide) -> Option<DatabaseSnapshot> {
         let latest = self.snapshots.iter().rev().find(|it| it.turn == Some(turn));
         latest.filter(|it| it.side == side).cloned()
     }
@@ -104,8 +104,8 @@ pub(super) fn folder(home: &Path, number: u64) -> PathBuf {
     home.join("snapshots").join(number.to_string())
 }
 
-impl Local {
-    pub(crate) fn history(&self) -> Result<History> {
+impl LocalDatabase {
+    pub(crate) fn history(&self) -> Result<SnapshotHistory> {
         let advice =
             "The database itself is unharmed; delete that file to go on without its snapshots";
         Ok(versioned::read(&self.0.home.join(FILE), advice)?.unwrap_or_default())
@@ -113,38 +113,43 @@ impl Local {
 
     /// An interrupted undo must not put the database back after one that is to keep it.
     pub(crate) async fn abandon_restore(&self, turn: TurnId) -> Result<()> {
-        if self.history().is_ok_and(|it| it.restore.is_some_and(|it| it.aside.turn == Some(turn))) {
-            self.claim().await?.finish_restore()?;
+        if self
+            .history()
+            .is_ok_and(|it| it.restore.is_some_and(|it| it.replaced.turn == Some(turn)))
+        {
+            self.lock_folder().await?.finish_restore()?;
         }
         Ok(())
     }
 }
 
 /// A restore that has been prepared. Nothing else reaches the database until it is finished or dropped.
-pub struct Restoring {
-    lease: Lease,
-    restore: Restore,
+pub struct PreparedRestore {
+    guard: DatabaseGuard,
+    restore: PendingRestore,
 }
 
-impl Restoring {
+impl PreparedRestore {
     /// Notes that it is due once the project is on this side of `turn`, even after a crash.
-    pub fn after(&mut self, turn: TurnId, side: Side) -> Result<()> {
-        let aside = &mut self.restore.aside;
-        (aside.turn, aside.side) =
-            (Some(turn), if side == Side::With { Side::Without } else { Side::With });
-        let local = &self.lease.local;
-        let history = History { restore: Some(self.restore.clone()), ..local.history()? };
+    pub fn after(&mut self, turn: TurnId, side: SnapshotSide) -> Result<()> {
+        let replaced = &mut self.restore.replaced;
+        (replaced.turn, replaced.side) = (
+            Some(turn),
+            if side == SnapshotSide::With { SnapshotSide::Without } else { SnapshotSide::With },
+        );
+        let local = &self.guard.local;
+        let history = SnapshotHistory { restore: Some(self.restore.clone()), ..local.history()? };
         Ok(versioned::write(&local.0.home.join(FILE), &history)?)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.lease.finish_restore()
+        self.guard.finish_restore()
     }
 }
 
-impl Lease {
-    pub(crate) async fn contents(&mut self) -> Result<Contents> {
-        let mut ask = async |sql: &str| self.query(sql, SHORT).await;
+impl DatabaseGuard {
+    pub(crate) async fn contents(&mut self) -> Result<ContentSummary> {
+        let mut ask = async |sql: &str| self.query(sql, QUERY_TIMEOUT).await;
         let names: Vec<String> = serde_json::from_str(&ask(TABLES).await?).unwrap_or_default();
         let summary = |name: &String| {
             format!(
@@ -163,18 +168,19 @@ impl Lease {
         }
         let mut migrations = migrations::recorded(&ask(migrations::APPLIED).await?);
         migrations.sort();
-        Ok(Contents { tables, migrations })
+        Ok(ContentSummary { tables, migrations })
     }
 
     /// Takes the snapshot that undoes `turn`, unless an earlier try has.
     pub(crate) async fn before_change(&mut self, turn: Option<TurnId>, marker: &str) -> Result<()> {
         let mut history = self.local.history()?;
-        let is_of_a_try = |it: &Snapshot| it.marker.as_deref() == Some(marker) && it.left.is_none();
-        if turn.and_then(|turn| history.find(turn, Side::Without)).is_none()
-            && !history.snapshots.last().is_some_and(is_of_a_try)
+        let is_from_earlier_try =
+            |it: &DatabaseSnapshot| it.marker.as_deref() == Some(marker) && it.left.is_none();
+        if turn.and_then(|turn| history.find(turn, SnapshotSide::Without)).is_none()
+            && !history.snapshots.last().is_some_and(is_from_earlier_try)
         {
-            let snapshot = self.snapshot(&history, turn, Side::Without).await?;
-            history.snapshots.push(Snapshot { marker: Some(marker.into()), ..snapshot });
+            let snapshot = self.snapshot(&history, turn, SnapshotSide::Without).await?;
+            history.snapshots.push(DatabaseSnapshot { marker: Some(marker.into()), ..snapshot });
             self.save(history)?;
         }
         Ok(())
@@ -197,16 +203,22 @@ impl Lease {
     }
 
     /// Sets the present data aside, and stops the database.
-    pub(crate) async fn prepare_restore(mut self, source: &Snapshot) -> Result<Restoring> {
+    pub(crate) async fn prepare_restore(
+        mut self,
+        source: &DatabaseSnapshot,
+    ) -> Result<PreparedRestore> {
         let history = self.local.history()?;
         if history.snapshots.iter().all(|it| it.number != source.number) {
             return Err(Error::NotFound("its snapshot has just been dropped".into()));
         }
         let taken = self.snapshot(&history, source.turn, source.side).await?;
-        let aside = Snapshot { left: Some(source.contents.clone()), ..taken };
+        let replaced = DatabaseSnapshot { left: Some(source.contents.clone()), ..taken };
         // Whoever starts it again looks for a noted restore first.
         self.state.server = None;
-        Ok(Restoring { lease: self, restore: Restore { source: source.number, aside } })
+        Ok(PreparedRestore {
+            guard: self,
+            restore: PendingRestore { source: source.number, replaced },
+        })
     }
 
     /// Carries out a noted restore if its turn's files have been reversed, and else forgets it.
@@ -215,9 +227,15 @@ impl Lease {
             return Ok(());
         }
         let mut history = self.local.history()?;
-        let Some(Restore { source, aside }) = history.restore.take() else { return Ok(()) };
-        let due = if aside.side == Side::With { TurnStatus::Undone } else { TurnStatus::Applied };
-        let is_due = match aside.turn.map(|turn| self.local.0.project.turn(turn)) {
+        let Some(PendingRestore { source, replaced }) = history.restore.take() else {
+            return Ok(());
+        };
+        let due = if replaced.side == SnapshotSide::With {
+            TurnStatus::Undone
+        } else {
+            TurnStatus::Applied
+        };
+        let is_due = match replaced.turn.map(|turn| self.local.0.project.turn(turn)) {
             None | Some(Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. }))) => {
                 false
             }
@@ -226,17 +244,17 @@ impl Lease {
         if is_due {
             tree::replace(&folder(&self.local.0.home, source), &self.folder()?.join(server::DATA))?;
             tree::sync(&self.local.0.home)?;
-            history.snapshots.push(aside);
+            history.snapshots.push(replaced);
         }
         self.save(history)
     }
 
     async fn snapshot(
         &mut self,
-        history: &History,
+        history: &SnapshotHistory,
         turn: Option<TurnId>,
-        side: Side,
-    ) -> Result<Snapshot> {
+        side: SnapshotSide,
+    ) -> Result<DatabaseSnapshot> {
         let contents = self.contents().await?;
         self.checkpoint().await;
         let (local, data) = (self.local.clone(), self.folder()?.join(server::DATA));
@@ -252,11 +270,19 @@ impl Lease {
             tree::sync(home)?;
             Ok(local.0.project.git().and_then(|git| git.run(&["rev-parse", "HEAD"])).ok())
         });
-        Ok(Snapshot { number, turn, side, marker: None, head: head.await?, contents, left: None })
+        Ok(DatabaseSnapshot {
+            number,
+            turn,
+            side,
+            marker: None,
+            head: head.await?,
+            contents,
+            left: None,
+        })
     }
 
     /// Also removes the oldest snapshots, and any that a crash left unlisted.
-    fn save(&self, mut history: History) -> Result<()> {
+    fn save(&self, mut history: SnapshotHistory) -> Result<()> {
         let home = &self.local.0.home;
         history.snapshots.drain(..history.snapshots.len().saturating_sub(KEPT));
         versioned::write(&home.join(FILE), &history)?;

@@ -13,14 +13,14 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LOOK_EVERY, Lease, Local, SHORT, wire};
+use super::{DatabaseGuard, LocalDatabase, POLL_INTERVAL, QUERY_TIMEOUT, wire};
 use crate::error::{Error, Result};
 
 const MAX_CONNECTIONS: usize = 100;
 const MAX_GREETING_BYTES: usize = 10_000;
 const MAX_BATCH_BYTES: usize = 64 << 20;
 /// A client that idles in a transaction holds up everyone else, Escrow too.
-const PATIENCE: Duration = Duration::from_secs(15);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(15);
 const TLS_OR_GSS: [[u8; 4]; 2] = [[4, 210, 22, 47], [4, 210, 22, 48]];
 const SETTINGS: &[&str] = &[
     "server_version\x0019.0\0",
@@ -35,14 +35,14 @@ type Client = BufReader<TcpStream>;
 
 /// Dropping it closes the port and every connection.
 pub(crate) struct DatabaseListener {
-    pub(crate) local: Local,
+    pub(crate) local: LocalDatabase,
     pub(crate) port: u16,
     password: String,
     _task: AbortOnDropHandle<()>,
 }
 
 impl DatabaseListener {
-    pub(crate) async fn open(local: Local) -> Result<Self> {
+    pub(crate) async fn open(local: LocalDatabase) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(Error::system)?;
         let port = listener.local_addr().map_err(Error::system)?.port();
         let mut random = [0; 32];
@@ -54,7 +54,7 @@ impl DatabaseListener {
             loop {
                 let Ok((stream, _)) = listener.accept().await else {
                     // Such as too many open files, which passes.
-                    tokio::time::sleep(LOOK_EVERY).await;
+                    tokio::time::sleep(POLL_INTERVAL).await;
                     continue;
                 };
                 while clients.try_join_next().is_some() {}
@@ -71,8 +71,8 @@ impl DatabaseListener {
     }
 }
 
-async fn serve(mut client: Client, local: Local, password: ContentHash) -> io::Result<()> {
-    if !timeout(PATIENCE, sign_in(&mut client, password)).await?? {
+async fn serve(mut client: Client, local: LocalDatabase, password: ContentHash) -> io::Result<()> {
+    if !timeout(CLIENT_TIMEOUT, sign_in(&mut client, password)).await?? {
         return client.write_all(&wire::fatal("28P01", "password authentication failed")).await;
     }
     let settings = SETTINGS.iter().flat_map(|setting| wire::message(b'S', setting.as_bytes()));
@@ -80,10 +80,10 @@ async fn serve(mut client: Client, local: Local, password: ContentHash) -> io::R
     welcome.extend(settings.chain(wire::message(b'K', &[0; 8])));
     client.write_all(&[&welcome, wire::IDLE].concat()).await?;
 
-    let mut held: Option<Lease> = None;
+    let mut held: Option<DatabaseGuard> = None;
     loop {
         let batch = match held {
-            Some(_) => match timeout(PATIENCE, next_batch(&mut client)).await {
+            Some(_) => match timeout(CLIENT_TIMEOUT, next_batch(&mut client)).await {
                 Ok(batch) => batch?,
                 Err(_) => {
                     drop(held);
@@ -96,16 +96,16 @@ async fn serve(mut client: Client, local: Local, password: ContentHash) -> io::R
         // Whoever comes next rolls back what this client leaves open.
         let Some(batch) = batch else { return Ok(()) };
         let answered = async {
-            let mut lease = match held.take() {
-                Some(lease) => lease,
+            let mut guard = match held.take() {
+                Some(guard) => guard,
                 None => local.ready().await?,
             };
-            let answer = lease.exchange(&batch, SHORT).await?;
-            held = (!wire::ends_idle(&answer)).then_some(lease);
+            let answer = guard.exchange(&batch, QUERY_TIMEOUT).await?;
+            held = (!wire::ends_idle(&answer)).then_some(guard);
             Ok::<_, Error>(answer)
         };
         match answered.await {
-            Ok(answer) => timeout(PATIENCE, client.write_all(&answer)).await??,
+            Ok(answer) => timeout(CLIENT_TIMEOUT, client.write_all(&answer)).await??,
             Err(error) => return client.write_all(&wire::fatal("57P03", &error.to_string())).await,
         }
     }

@@ -3,27 +3,27 @@
 use escrow_sql::Undelivered;
 use escrow_store::TurnId;
 
-use super::{LOCAL, Lease, SHORT, history};
+use super::{DatabaseGuard, LOCAL, QUERY_TIMEOUT, history};
 use crate::error::Result;
 use crate::migrations::{self, Migration};
 
-impl Lease {
+impl DatabaseGuard {
     pub(super) async fn migrate(&mut self) -> Result<()> {
         let project = self.local.0.project.clone();
         let names = migrations::landed_names(&project);
         if self.state.server.as_ref().is_some_and(|server| server.migrated == names) {
             return Ok(());
         }
-        let applied = self.query(migrations::APPLIED, SHORT).await?;
+        let applied = self.query(migrations::APPLIED, QUERY_TIMEOUT).await?;
         let applied = migrations::recorded(&applied);
         let mut waiting = Vec::new();
         for name in names.iter().filter(|name| !applied.contains(name)) {
             let migration = Migration::landed(&project, name)?;
             migration.check()?;
-            let bringer = project.last_to_change(&migration.path(), history::KEPT)?;
+            let landed_by = project.last_to_change(&migration.path(), history::KEPT)?;
             // A turn with SQL of its own has its snapshot already.
             let turn =
-                bringer.filter(|it| it.details.committed_sql.is_empty()).map(|it| it.turn.id);
+                landed_by.filter(|it| it.details.committed_sql.is_empty()).map(|it| it.turn.id);
             waiting.push((turn, migration));
         }
         for together in waiting.chunk_by(|one, next| one.0 == next.0) {

@@ -1,6 +1,6 @@
 //! An app's local database: PGlite, confined, on a folder in Escrow's data.
 //!
-//! PGlite has one back end, so everyone takes turns through a [`Lease`]. One process has the folder at a time,
+//! PGlite has one back end, so everyone takes turns through a [`DatabaseGuard`]. One process has the folder at a time,
 //! and gives it up when another wants it.
 
 mod history;
@@ -22,27 +22,27 @@ use escrow_sql::Undelivered;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-pub(crate) use self::history::Snapshot;
-pub use self::history::{Restoring, Side};
+pub(crate) use self::history::DatabaseSnapshot;
+pub use self::history::{PreparedRestore, SnapshotSide};
 pub(crate) use self::listener::DatabaseListener;
-use self::server::Server;
+use self::server::PgliteProcess;
 use crate::blocking;
 use crate::error::{At, Error, Result};
-use crate::requests::{committing, understand};
+use crate::requests::{commit_request, parse_answer};
 
 /// The name by which turns and messages refer to the local database.
 pub(crate) const LOCAL: &str = "the local database";
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// With no preview, the database waits this long for its next use.
-const LINGER: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const WAIT_FOR_OTHERS: Duration = Duration::from_secs(120);
-const SHORT: Duration = Duration::from_secs(60);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_COPIES: usize = 8;
 
 static LIVE: LazyLock<Mutex<HashMap<PathBuf, Weak<Shared>>>> = LazyLock::new(Mutex::default);
 
 /// What a copy starts from.
-pub(crate) enum Seed {
+pub(crate) enum CopySource {
     /// The real database, and then this SQL.
     Live(Vec<Sql>),
     Snapshot(u64),
@@ -50,33 +50,33 @@ pub(crate) enum Seed {
 
 /// The real database, or a copy. Clones share everything; it stops when the last is gone.
 #[derive(Clone)]
-pub(crate) struct Local(Arc<Shared>);
+pub(crate) struct LocalDatabase(Arc<Shared>);
 
 struct Shared {
     project: OpenProject,
     /// Holds the real database, its snapshots and its copies.
     home: PathBuf,
-    seed: Option<Seed>,
+    copy_of: Option<CopySource>,
     state: Arc<tokio::sync::Mutex<State>>,
 }
 
 /// The server is dropped before the claim.
 #[derive(Default)]
 struct State {
-    server: Option<Server>,
-    claim: Option<Claim>,
+    server: Option<PgliteProcess>,
+    folder_lock: Option<FolderLock>,
 }
 
 /// The sole right to a folder.
-struct Claim {
+struct FolderLock {
     folder: PathBuf,
     is_copy: bool,
     _lock: File,
 }
 
 /// The sole use of a database.
-pub(crate) struct Lease {
-    local: Local,
+pub(crate) struct DatabaseGuard {
+    local: LocalDatabase,
     state: OwnedMutexGuard<State>,
 }
 
@@ -92,17 +92,17 @@ fn home(project: &OpenProject) -> PathBuf {
 
 /// Deletes an app's local database and its snapshots.
 pub async fn forget(project: &OpenProject) -> Result<()> {
-    let local = Local::live(project);
+    let local = LocalDatabase::live(project);
     if local.0.home.exists() {
-        let mut lease = local.claim().await?;
-        lease.state.server = None;
+        let mut guard = local.lock_folder().await?;
+        guard.state.server = None;
         tree::remove(&local.0.home)?;
-        lease.state.claim = None;
+        guard.state.folder_lock = None;
     }
     Ok(())
 }
 
-impl Local {
+impl LocalDatabase {
     pub(crate) fn live(project: &OpenProject) -> Self {
         let mut open = LIVE.lock();
         open.retain(|_, shared| shared.strong_count() > 0);
@@ -112,85 +112,85 @@ impl Local {
         local
     }
 
-    pub(crate) fn copy(project: &OpenProject, seed: Seed) -> Self {
-        Self::new(project, Some(seed))
+    pub(crate) fn copy(project: &OpenProject, copy_of: CopySource) -> Self {
+        Self::new(project, Some(copy_of))
     }
 
-    fn new(project: &OpenProject, seed: Option<Seed>) -> Self {
+    fn new(project: &OpenProject, copy_of: Option<CopySource>) -> Self {
         let (home, project) = (home(project), project.clone());
-        Self(Arc::new(Shared { project, home, seed, state: Arc::default() }))
+        Self(Arc::new(Shared { project, home, copy_of, state: Arc::default() }))
     }
 
     /// The running database, with every migration that has landed.
-    pub(crate) fn ready(&self) -> BoxFuture<'_, Result<Lease>> {
+    pub(crate) fn ready(&self) -> BoxFuture<'_, Result<DatabaseGuard>> {
         Box::pin(async move {
-            let mut lease = self.lease().await?;
-            if self.0.seed.is_none() {
-                lease.migrate().await?;
+            let mut guard = self.lock().await?;
+            if self.0.copy_of.is_none() {
+                guard.migrate().await?;
             }
-            Ok(lease)
+            Ok(guard)
         })
     }
 
     /// The running database, as it is.
-    pub(crate) fn lease(&self) -> BoxFuture<'_, Result<Lease>> {
+    pub(crate) fn lock(&self) -> BoxFuture<'_, Result<DatabaseGuard>> {
         Box::pin(async move {
-            let mut lease = self.claim().await?;
-            if lease.state.server.as_ref().is_some_and(|server| server.is_unfinished) {
+            let mut guard = self.lock_folder().await?;
+            if guard.state.server.as_ref().is_some_and(|server| server.is_unfinished) {
                 // If this fails, the server is gone, and its transaction with it.
-                let _ = lease.exchange(&wire::abandon()?, SHORT).await;
+                let _ = guard.exchange(&wire::abandon()?, QUERY_TIMEOUT).await;
             }
-            if self.0.seed.is_none() {
-                lease.finish_restore()?;
+            if self.0.copy_of.is_none() {
+                guard.finish_restore()?;
             }
-            if lease.state.server.is_none() {
-                lease.start().await?;
+            if guard.state.server.is_none() {
+                guard.start().await?;
             }
-            Ok(lease)
+            Ok(guard)
         })
     }
 
-    async fn claim(&self) -> Result<Lease> {
+    async fn lock_folder(&self) -> Result<DatabaseGuard> {
         let mut state = Arc::clone(&self.0.state).lock_owned().await;
-        if state.claim.is_none() {
+        if state.folder_lock.is_none() {
             let home = &self.0.home;
             fs::create_dir_all(home).at(home)?;
-            state.claim = Some(if self.0.seed.is_some() {
-                Claim::copy(home)?
+            state.folder_lock = Some(if self.0.copy_of.is_some() {
+                FolderLock::copy(home)?
             } else {
-                Claim::live(home).await?
+                FolderLock::live(home).await?
             });
-            if self.0.seed.is_none() {
-                tokio::spawn(Tender(self.clone()).run());
+            if self.0.copy_of.is_none() {
+                tokio::spawn(IdleWatcher(self.clone()).run());
             }
         }
-        Ok(Lease { local: self.clone(), state })
+        Ok(DatabaseGuard { local: self.clone(), state })
     }
 }
 
 /// Keeps the real database tidy while it runs, and stops it when it is unused or another process wants it.
-struct Tender(Local);
+struct IdleWatcher(LocalDatabase);
 
-impl Tender {
+impl IdleWatcher {
     async fn run(self) {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let is_alone = Arc::strong_count(&self.0.0) == 1;
             let state = Arc::clone(&self.0.0.state).lock_owned().await;
-            let mut lease = Lease { local: self.0.clone(), state };
+            let mut guard = DatabaseGuard { local: self.0.clone(), state };
             let wanted = lock_file(&self.0.0.home.join("wanted"));
             let is_wanted = wanted.is_ok_and(|file| file.try_lock().is_err());
-            let server = lease.state.server.as_ref();
-            let idle = server.map_or(LINGER, |server| server.used.elapsed());
+            let server = guard.state.server.as_ref();
+            let idle = server.map_or(IDLE_TIMEOUT, |server| server.used.elapsed());
             if server.is_some_and(|it| it.is_dirty && !it.is_unfinished)
-                && (is_wanted || idle > LOOK_EVERY * 4)
+                && (is_wanted || idle > POLL_INTERVAL * 4)
             {
-                lease.checkpoint().await;
+                guard.checkpoint().await;
             }
-            if is_wanted || is_alone && idle >= LINGER || lease.state.claim.is_none() {
-                *lease.state = State::default();
+            if is_wanted || is_alone && idle >= IDLE_TIMEOUT || guard.state.folder_lock.is_none() {
+                *guard.state = State::default();
                 // The other process gets the lock before this one can ask again.
-                return tokio::time::sleep(LOOK_EVERY).await;
+                return tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
     }
@@ -200,7 +200,7 @@ fn lock_file(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).at(path)
 }
 
-impl Claim {
+impl FolderLock {
     async fn live(home: &Path) -> Result<Self> {
         let (lock, wanted) =
             (lock_file(&home.join("live.lock"))?, lock_file(&home.join("wanted"))?);
@@ -212,7 +212,7 @@ impl Claim {
                 ));
             }
             let _ = wanted.try_lock_shared();
-            tokio::time::sleep(LOOK_EVERY / 10).await;
+            tokio::time::sleep(POLL_INTERVAL / 10).await;
         }
         Ok(Self { folder: home.join("live"), is_copy: false, _lock: lock })
     }
@@ -232,7 +232,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         if self.is_copy {
             let _ = tree::remove(&self.folder);
@@ -240,7 +240,7 @@ impl Drop for Claim {
     }
 }
 
-impl Lease {
+impl DatabaseGuard {
     /// Sends one simple query of Escrow's own, and gives the first value of its last row.
     pub(crate) async fn query(
         &mut self,
@@ -249,7 +249,7 @@ impl Lease {
     ) -> Result<String, Undelivered> {
         // The app shares this session, and may have changed its settings.
         let reset = wire::query("SET SESSION AUTHORIZATION DEFAULT; RESET ALL").map_err(not_run)?;
-        self.exchange(&reset, SHORT).await.map_err(not_run)?;
+        self.exchange(&reset, QUERY_TIMEOUT).await.map_err(not_run)?;
         let answer = self.exchange(&wire::query(sql).map_err(not_run)?, limit).await;
         let answer = answer.map_err(|error| Undelivered::NoAnswer(error.to_string()))?;
         wire::last_value(&answer)
@@ -264,7 +264,7 @@ impl Lease {
 
     /// Without one, the next start would have to replay the log, and sequences would jump.
     async fn checkpoint(&mut self) {
-        let _ = self.query("CHECKPOINT", SHORT).await;
+        let _ = self.query("CHECKPOINT", QUERY_TIMEOUT).await;
         self.state.server.iter_mut().for_each(|server| server.is_dirty = false);
     }
 
@@ -289,26 +289,28 @@ impl Lease {
     }
 
     fn folder(&self) -> Result<PathBuf> {
-        let claim = self.state.claim.as_ref();
-        claim
+        let folder_lock = self.state.folder_lock.as_ref();
+        folder_lock
             .map(|it| it.folder.clone())
             .ok_or_else(|| Error::Pglite("the local database has stopped".into()))
     }
 
     async fn start(&mut self) -> Result<()> {
         let (local, folder) = (self.local.clone(), self.folder()?);
-        let Shared { project, home, seed, .. } = &*local.0;
-        if let Some(seed) = seed {
-            let live = Local::live(project);
-            let (_still, source) = match seed {
-                Seed::Live(_) => (Some(live.ready().await?), home.join("live").join(server::DATA)),
-                Seed::Snapshot(number) => (None, history::folder(home, *number)),
+        let Shared { project, home, copy_of, .. } = &*local.0;
+        if let Some(copy_of) = copy_of {
+            let live = LocalDatabase::live(project);
+            let (_guard, source) = match copy_of {
+                CopySource::Live(_) => {
+                    (Some(live.ready().await?), home.join("live").join(server::DATA))
+                }
+                CopySource::Snapshot(number) => (None, history::folder(home, *number)),
             };
             let data = folder.join(server::DATA);
             blocking(move || tree::copy(&source, &data, None)).await?;
         }
-        self.state.server = Some(Server::start(project, &folder).await?);
-        if let Some(Seed::Live(batches)) = seed
+        self.state.server = Some(PgliteProcess::start(project, &folder).await?);
+        if let Some(CopySource::Live(batches)) = copy_of
             && !batches.is_empty()
             && let Err(error) = self.apply(batches).await
         {
@@ -321,9 +323,9 @@ impl Lease {
     }
 
     async fn apply(&mut self, batches: &[Sql]) -> Result<()> {
-        let request = committing("copy", batches)?;
+        let request = commit_request("copy", batches)?;
         let answer = self.query(&request.query(), request.time_limit()).await;
-        let outcome = answer.and_then(|answer| understand(&request, &answer));
+        let outcome = answer.and_then(|answer| parse_answer(&request, &answer));
         outcome?.map(drop).map_err(Error::sql)
     }
 }

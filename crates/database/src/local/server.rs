@@ -29,7 +29,7 @@ const START_TIME: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: u32 = 512 << 20;
 
 /// Dropping it ends the process. Postgres recovers from that as from any crash.
-pub(super) struct Server {
+pub(super) struct PgliteProcess {
     process: Process,
     input: pipe::Sender,
     output: pipe::Receiver,
@@ -44,11 +44,11 @@ pub(super) struct Server {
     pub(super) migrated: Vec<String>,
 }
 
-impl Server {
+impl PgliteProcess {
     /// Runs on `folder`, whose data is made if there is none.
     pub(super) async fn start(project: &OpenProject, folder: &Path) -> Result<Self> {
         let (installed, place) = (install(project).await?, folder.to_owned());
-        blocking(move || furnish(&installed, &place)).await?;
+        blocking(move || prepare_folder(&installed, &place)).await?;
         let mut command = confined(&[&NODE[..], &["host.js", DATA]].concat(), folder);
         command.stdin = Stdin::Piped;
         let sandbox = project.sandbox_for(&folder.with_file_name("sandbox"));
@@ -106,7 +106,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for PgliteProcess {
     fn drop(&mut self) {
         // This waits, so that whoever gets the folder next is alone in it.
         self.process.handle().kill();
@@ -120,21 +120,21 @@ fn confined(argv: &[&str], folder: &Path) -> Command {
     )
 }
 
-fn edition() -> String {
+fn build_id() -> String {
     escrow_text::truncate(&ContentHash::of([LOCK, HOST].concat()).to_string(), 12).to_owned()
 }
 
 /// Gives `folder` the program, and an empty database unless it has one.
-fn furnish(installed: &Path, folder: &Path) -> Result<()> {
+fn prepare_folder(installed: &Path, folder: &Path) -> Result<()> {
     let stamp = folder.join("edition");
-    if !fs::read_to_string(&stamp).is_ok_and(|found| found == edition()) {
+    if !fs::read_to_string(&stamp).is_ok_and(|found| found == build_id()) {
         tree::copy(
             &installed.join("node_modules"),
             &folder.join("node_modules"),
             Some(&installed.join("node_modules")),
         )?;
         write_sources(folder)?;
-        fs::write(&stamp, edition()).at(&stamp)?;
+        fs::write(&stamp, build_id()).at(&stamp)?;
     }
     if !folder.join(DATA).exists() {
         tree::replace(&installed.join(DATA), &folder.join(DATA))?;
@@ -153,11 +153,11 @@ async fn install(project: &OpenProject) -> Result<PathBuf> {
         return Err(Error::MissingProgram(missing));
     }
     let all = project.engine().store().data_dir().join("pglite");
-    let (folder, done) = (all.join(edition()), all.join(edition()).with_extension("done"));
+    let (folder, done) = (all.join(build_id()), all.join(build_id()).with_extension("done"));
     fs::create_dir_all(&all).at(&all)?;
     let lock = lock_file(&all.join("lock"))?;
     while !done.exists() && lock.try_lock().is_err() {
-        tokio::time::sleep(super::LOOK_EVERY).await;
+        tokio::time::sleep(super::POLL_INTERVAL).await;
     }
     if done.exists() {
         return Ok(folder);

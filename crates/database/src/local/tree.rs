@@ -16,13 +16,14 @@ pub(super) fn copy(from: &Path, to: &Path, like: Option<&Path>) -> Result<()> {
         let entry = entry.at(from)?;
         let (source, target, kind) =
             (entry.path(), to.join(entry.file_name()), entry.file_type().at(from)?);
-        let twin = like.map(|folder| folder.join(entry.file_name()));
+        let existing = like.map(|folder| folder.join(entry.file_name()));
         if kind.is_dir() {
-            copy(&source, &target, twin.as_deref())?;
+            copy(&source, &target, existing.as_deref())?;
         } else if kind.is_file() {
-            let twin =
-                twin.filter(|twin| *twin == source || is_same(twin, &source).unwrap_or(false));
-            if twin.is_none_or(|twin| fs::hard_link(twin, &target).is_err()) {
+            let existing = existing.filter(|existing| {
+                *existing == source || is_same(existing, &source).unwrap_or(false)
+            });
+            if existing.is_none_or(|existing| fs::hard_link(existing, &target).is_err()) {
                 fs::copy(&source, &target).at(&target)?;
             }
         }

@@ -9,13 +9,14 @@ use escrow_stage::{Kind, RelPath, Stage};
 use super::objects::MAX_FILE_BYTES;
 use super::transport::Transport;
 use super::{
-    Entry, Head, commit_of, current_branch, entries, is_ancestor, reference, remote, uncommitted,
+    BranchHead, GitEntry, commit_of, current_branch, entries, is_ancestor, reference, remote,
+    uncommitted,
 };
 use crate::error::{Error, Result};
 use crate::{CheckedOut, GitBranch, Publisher};
 
 /// What a path must become.
-struct Step {
+struct CheckoutUpdate {
     path: RelPath,
     is_new: bool,
     /// Its content, and whether it is executable. `None` removes it.
@@ -28,7 +29,8 @@ impl Publisher {
         let named = remote.map(str::to_owned);
         let (head, commit) = self
             .with_git(move |publisher, git| {
-                let (head, remote) = (Head::of(git)?, publisher.remote(git, named.as_deref())?);
+                let (head, remote) =
+                    (BranchHead::of(git)?, publisher.remote(git, named.as_deref())?);
                 let transport = Transport::open(publisher, git, &remote)?;
                 if !transport.branches()?.contains_key(&head.branch) {
                     return Err(Error::NotFound(format!(
@@ -43,7 +45,7 @@ impl Publisher {
             })
             .await?;
         let branch = head.branch.clone();
-        self.check_out(&format!("Pull {branch}"), head, Head { branch, commit }).await
+        self.check_out(&format!("Pull {branch}"), head, BranchHead { branch, commit }).await
     }
 
     /// The branches here, and those of the linked remote.
@@ -90,7 +92,7 @@ impl Publisher {
         let branch = name.trim().to_owned();
         let (from, to) = self
             .with_git(move |publisher, git| {
-                let (head, full) = (Head::of(git)?, reference(git, &branch)?);
+                let (head, full) = (BranchHead::of(git)?, reference(git, &branch)?);
                 let worktrees = git.run(&["worktree", "list", "--porcelain"])?;
                 if branch != head.branch
                     && worktrees.lines().any(|line| line.strip_prefix("branch ") == Some(&full))
@@ -98,7 +100,7 @@ impl Publisher {
                     return Err(Error::Conflict(format!("{branch} is in use in another worktree")));
                 }
                 if let Some(commit) = commit_of(git, &full) {
-                    return Ok((head, Head { branch, commit }));
+                    return Ok((head, BranchHead { branch, commit }));
                 }
                 let unknown = || {
                     Error::NotFound(format!(
@@ -110,14 +112,14 @@ impl Publisher {
                 transport.branches()?.get(&branch).ok_or_else(unknown)?;
                 let commit = transport.fetch(&branch, &head.commit)?;
                 remote::track(git, &remote, &branch, &commit);
-                Ok((head, Head { branch, commit }))
+                Ok((head, BranchHead { branch, commit }))
             })
             .await?;
         self.check_out(&format!("Switch to {}", to.branch), from, to).await
     }
 
     /// The files go first. After a crash they are found to be as wanted, and the same command finishes the rest.
-    async fn check_out(&self, about: &str, from: Head, to: Head) -> Result<CheckedOut> {
+    async fn check_out(&self, about: &str, from: BranchHead, to: BranchHead) -> Result<CheckedOut> {
         let commits = (from.commit.clone(), to.commit.clone());
         let (git, steps) = self
             .with_git(move |_, git| Ok((git.clone(), steps(git, &commits.0, &commits.1)?)))
@@ -143,8 +145,8 @@ impl Publisher {
 }
 
 /// The commit that has both sides. Only objects are written.
-fn merge(git: &Git, head: &Head, theirs: &str, url: &str) -> Result<String> {
-    let Head { branch, commit: ours } = head;
+fn merge(git: &Git, head: &BranchHead, theirs: &str, url: &str) -> Result<String> {
+    let BranchHead { branch, commit: ours } = head;
     if is_ancestor(git, theirs, ours) {
         return Ok(ours.clone());
     }
@@ -177,7 +179,7 @@ fn merge(git: &Git, head: &Head, theirs: &str, url: &str) -> Result<String> {
 }
 
 /// What turns one commit's files into the other's. Removals come first, since a file may give way to a folder.
-fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
+fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<CheckoutUpdate>> {
     if from == to {
         return Ok(Vec::new());
     }
@@ -192,7 +194,7 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     if is_midway || git.run(&["read-tree", "-n", "-i", "-m", from, to]).is_err() {
         return Err(refused("git's index is locked, or has changes that are in the way"));
     }
-    let by_path = |commit| -> Result<BTreeMap<RelPath, Entry>> {
+    let by_path = |commit| -> Result<BTreeMap<RelPath, GitEntry>> {
         Ok(entries(git, commit)?.into_iter().map(|entry| (entry.path.clone(), entry)).collect())
     };
     let (old, new) = (by_path(from)?, by_path(to)?);
@@ -216,19 +218,19 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
         if before
             .iter()
             .chain(&after)
-            .any(|it| matches!(it.mode, Entry::SYMLINK | Entry::SUBMODULE))
+            .any(|it| matches!(it.mode, GitEntry::SYMLINK | GitEntry::SUBMODULE))
         {
             return Err(refused(&format!(
                 "{path} is a symlink or a submodule, which Escrow cannot check out"
             )));
         }
         // No filter runs, but line endings are converted as in a checkout.
-        let read = |entry: &Entry| {
+        let read = |entry: &GitEntry| {
             let bytes =
                 git.output(&["cat-file", "--filters", &format!("--path={path}"), &entry.id], &[]);
             bytes.map(|bytes| (bytes, entry.mode & 0o100 != 0))
         };
-        Ok(Step {
+        Ok(CheckoutUpdate {
             path: path.clone(),
             is_new: before.is_none(),
             file: after.map(read).transpose()?,
@@ -237,7 +239,7 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     let steps =
         removed.chain(written.map(|(path, _)| path)).map(step).collect::<Result<Vec<_>>>()?;
     let paths = steps.iter().flat_map(|step| [step.path.as_path().as_os_str().as_bytes(), b"\0"]);
-    let brings_filter = |step: &Step| {
+    let brings_filter = |step: &CheckoutUpdate| {
         let lines = step.file.iter().flat_map(|(bytes, _)| bytes.split(|byte| *byte == b'\n'));
         step.path.file_name() == ".gitattributes"
             && lines
@@ -252,16 +254,16 @@ fn steps(git: &Git, from: &str, to: &str) -> Result<Vec<Step>> {
     Ok(steps)
 }
 
-fn write(git: &Git, stage: &Stage, steps: &[Step]) -> Result<()> {
+fn write(git: &Git, stage: &Stage, steps: &[CheckoutUpdate]) -> Result<()> {
     // Read before git is asked, so that the landing notices any edit from here on.
     let is_file =
         |path: &RelPath| matches!(stage.metadata(path), Ok(Some(it)) if it.kind == Kind::File);
-    let read = |step: &Step| {
+    let read = |step: &CheckoutUpdate| {
         is_file(&step.path).then(|| stage.read(&step.path, MAX_FILE_BYTES)).transpose()
     };
     let found = steps.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let edited = uncommitted(git)?;
-    for (Step { path, is_new, file }, now) in steps.iter().zip(found) {
+    for (CheckoutUpdate { path, is_new, file }, now) in steps.iter().zip(found) {
         let is_edited = edited.iter().any(|it| it == path.as_path().as_os_str().as_bytes());
         let is_users = is_edited || *is_new && now.is_some();
         // Writing through a symlink would change some other file.

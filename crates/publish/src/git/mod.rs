@@ -8,18 +8,18 @@ mod transport;
 
 use escrow_agent::Git;
 
-pub(crate) use self::objects::{Entry, each_object, entries};
+pub(crate) use self::objects::{GitEntry, each_object, entries};
 use crate::Publisher;
 use crate::blocking;
 use crate::error::{Error, Result};
 
 /// A branch, and where it stands.
-pub(crate) struct Head {
+pub(crate) struct BranchHead {
     pub(crate) branch: String,
     pub(crate) commit: String,
 }
 
-impl Head {
+impl BranchHead {
     /// The current branch.
     pub(crate) fn of(git: &Git) -> Result<Self> {
         let commit = current_commit(git)?;

@@ -15,26 +15,26 @@ pub(super) const MAX_FILE_BYTES: u64 = 100 << 20;
 
 /// A file, a symlink or a submodule of a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct GitEntry {
     pub(crate) path: RelPath,
     pub(crate) mode: u32,
     pub(crate) id: String,
 }
 
-impl Entry {
+impl GitEntry {
     pub(crate) const SYMLINK: u32 = 0o120_000;
     pub(crate) const SUBMODULE: u32 = 0o160_000;
 }
 
 /// What `commit` has in git's folder, with paths relative to that.
-pub(crate) fn entries(git: &Git, commit: &str) -> Result<Vec<Entry>> {
+pub(crate) fn entries(git: &Git, commit: &str) -> Result<Vec<GitEntry>> {
     let listed = git.output(&["ls-tree", "-r", "-z", commit], &[])?;
     let entry = |line: &[u8]| {
         let mut halves = line.splitn(2, |byte| *byte == b'\t');
         let (about, path) = (str::from_utf8(halves.next()?).ok()?, halves.next()?);
         let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else { return None };
         let path = RelPath::new(OsStr::from_bytes(path)).ok()?;
-        Some(Entry { path, mode: u32::from_str_radix(mode, 8).ok()?, id: id.into() })
+        Some(GitEntry { path, mode: u32::from_str_radix(mode, 8).ok()?, id: id.into() })
     };
     let lines = listed.split(|byte| *byte == 0).filter(|line| !line.is_empty());
     let entries: Option<_> = lines.map(entry).collect();

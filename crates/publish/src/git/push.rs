@@ -3,9 +3,9 @@
 use escrow_agent::Git;
 
 use super::transport::Transport;
-use super::{Head, commit_of, each_object, is_ancestor, reference, remote, uncommitted};
+use super::{BranchHead, commit_of, each_object, is_ancestor, reference, remote, uncommitted};
 use crate::error::{Error, Result};
-use crate::leaks::Secrets;
+use crate::leaks::SecretScanner;
 use crate::{Publisher, Pushed};
 
 impl Publisher {
@@ -20,11 +20,11 @@ impl Publisher {
         branch: Option<String>,
     ) -> Result<Pushed> {
         self.with_git(move |publisher, git| {
-            let Head { branch, commit } = match branch {
-                None => Head::of(git)?,
+            let BranchHead { branch, commit } = match branch {
+                None => BranchHead::of(git)?,
                 Some(branch) => {
                     let commit = commit_of(git, &reference(git, &branch)?);
-                    Head { commit: commit.ok_or_else(|| Error::NotFound(format!("there is no branch {branch}")))?, branch }
+                    BranchHead { commit: commit.ok_or_else(|| Error::NotFound(format!("there is no branch {branch}")))?, branch }
                 }
             };
             let remote = publisher.remote(git, remote.as_deref())?;
@@ -40,7 +40,7 @@ impl Publisher {
                     )));
                 }
                 let known: String = theirs.values().map(|tip| format!("^{tip}\n")).collect();
-                screen(&transport.git, &Secrets::of(publisher)?, &commit, &known)?;
+                scan_for_secrets(&transport.git, &SecretScanner::of(publisher)?, &commit, &known)?;
                 transport.push(&branch, &commit)?;
                 publisher.record("push", &format!("{commit} to {branch} at {}", remote.url))?;
             }
@@ -52,7 +52,7 @@ impl Publisher {
 }
 
 /// Looks through every message and every version of a file that the remote lacks.
-fn screen(git: &Git, secrets: &Secrets, commit: &str, known: &str) -> Result<()> {
+fn scan_for_secrets(git: &Git, secrets: &SecretScanner, commit: &str, known: &str) -> Result<()> {
     let list = ["rev-list", "--objects", "--ignore-missing", "--stdin"];
     let listed = git.output(&list, format!("{commit}\n{known}").as_bytes())?;
     let listed = String::from_utf8_lossy(&listed);

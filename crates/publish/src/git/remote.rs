@@ -5,7 +5,7 @@ use std::path::Path;
 use escrow_agent::Git;
 
 use crate::error::{Error, Result};
-use crate::links::Remote;
+use crate::links::GitRemote;
 use crate::{PublishStatus, Publisher};
 
 impl Publisher {
@@ -18,9 +18,9 @@ impl Publisher {
         self.status()
     }
 
-    pub(crate) async fn set_remote(&self, remote: Remote) -> Result<()> {
+    pub(crate) async fn set_remote(&self, remote: GitRemote) -> Result<()> {
         let url = remote.url.clone();
-        self.relink(&format!("git remote: {url}"), |links| links.remote = Some(remote))?;
+        self.update_links(&format!("git remote: {url}"), |links| links.remote = Some(remote))?;
         // Only for the user's own git commands. It fails where there is an origin, or no repository.
         let _ = self
             .with_git(move |_, git| Ok(git.run(&["remote", "add", "--", "origin", &url])))
@@ -29,7 +29,7 @@ impl Publisher {
     }
 
     /// The one that is `named`; else the linked one; else git's `origin`.
-    pub(super) fn remote(&self, git: &Git, named: Option<&str>) -> Result<Remote> {
+    pub(super) fn remote(&self, git: &Git, named: Option<&str>) -> Result<GitRemote> {
         let linked = self.links()?.remote;
         if let (None, Some(linked)) = (named, &linked) {
             return Ok(linked.clone());
@@ -46,12 +46,12 @@ impl Publisher {
         };
         check_url(&url, self.project.root())
             .map_err(|why| Error::Invalid(format!("that remote cannot be used: {why}")))?;
-        Ok(linked.filter(|linked| linked.url == url).unwrap_or(Remote { url, github: None }))
+        Ok(linked.filter(|linked| linked.url == url).unwrap_or(GitRemote { url, github: None }))
     }
 }
 
 /// Notes where a remote's branch stands, as git's own push and fetch do.
-pub(super) fn track(git: &Git, remote: &Remote, branch: &str, commit: &str) {
+pub(super) fn track(git: &Git, remote: &GitRemote, branch: &str, commit: &str) {
     for (name, _) in configured(git).iter().filter(|(_, url)| *url == remote.url) {
         // Nothing of Escrow's depends on it.
         let _ = git.run(&["update-ref", &format!("refs/remotes/{name}/{branch}"), commit]);

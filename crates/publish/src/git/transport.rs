@@ -16,11 +16,11 @@ use tempfile::TempDir;
 
 use crate::Publisher;
 use crate::error::{At, Error, Result};
-use crate::git_env::{NETWORK, SIGN_IN, passing};
-use crate::links::Remote;
+use crate::git_env::{NETWORK, SIGN_IN, with_user_env};
+use crate::links::GitRemote;
 
 /// A transfer that stalls for a minute is given up.
-const PATIENCE: [&str; 2] = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
+const STALL_LIMITS: [&str; 2] = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];
 const HEADER: &str = "ESCROW_GIT_HEADER";
 
 pub(super) struct Transport {
@@ -33,7 +33,7 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub(super) fn open(publisher: &Publisher, project: &Git, remote: &Remote) -> Result<Self> {
+    pub(super) fn open(publisher: &Publisher, project: &Git, remote: &GitRemote) -> Result<Self> {
         let (data, env) = (publisher.project.data(), publisher.project.engine().host_env());
         fs::create_dir_all(data).at(data)?;
         let folder = tempfile::Builder::new().prefix("transport-").tempdir_in(data).at(data)?;
@@ -50,7 +50,7 @@ impl Transport {
             fs::copy(&shallow, folder.path().join("shallow")).at(folder.path())?;
         }
         git = git.with_env("GIT_OBJECT_DIRECTORY", objects);
-        git = passing(git, env, NETWORK);
+        git = with_user_env(git, env, NETWORK);
         let (url, credentials) = match &remote.github {
             Some(linked) => {
                 let github = GitHub(publisher.api(Service::GitHub, &linked.address)?);
@@ -67,7 +67,7 @@ impl Transport {
             None => {
                 publisher.record("service", &format!("git {}", remote.url))?;
                 // Ssh would ask on the terminal, which a front end may be drawing on.
-                git = (passing(git, env, SIGN_IN)
+                git = (with_user_env(git, env, SIGN_IN)
                     .with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file"))
                 .with_env("SSH_ASKPASS", "false")
                 .with_env("SSH_ASKPASS_REQUIRE", "force");
@@ -112,7 +112,7 @@ impl Transport {
     fn run(&self, arguments: &[&str], references: &[&str]) -> Result<String> {
         let mut command = self.git.command();
         command.current_dir(self.folder.path());
-        command.args(PATIENCE.iter().flat_map(|setting| ["-c", setting]));
+        command.args(STALL_LIMITS.iter().flat_map(|setting| ["-c", setting]));
         if let Some(credentials) = &self.credentials {
             command.env(HEADER, format!("Authorization: Basic {credentials}"));
             command.args([
@@ -132,17 +132,17 @@ impl Transport {
 
     fn explain(&self, said: &str) -> Error {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let is_stranger = says(&[
+        let is_unauthorized = says(&[
             "could not read Username",
             "Authentication failed",
             "Permission denied (",
             "Host key verification",
         ]);
         let advice = match self.credentials {
-            Some(_) if is_stranger => {
+            Some(_) if is_unauthorized => {
                 return Error::SignInFailed("GitHub does not accept the token, which may have expired or been revoked; give a new one with `escrow github login`".into());
             }
-            None if is_stranger => {
+            None if is_unauthorized => {
                 "Git could not sign in without asking; make `git fetch` work here without a question"
             }
             Some(_) if says(&["error: 403"]) => {
@@ -175,6 +175,6 @@ impl Transport {
             self.url,
             escrow_text::ellipsize(&lines.join("\n"), 2000)
         );
-        if is_stranger { Error::SignInFailed(message) } else { Error::Git(message) }
+        if is_unauthorized { Error::SignInFailed(message) } else { Error::Git(message) }
     }
 }

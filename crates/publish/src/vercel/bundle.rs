@@ -6,17 +6,17 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_sandbox::{Command, HostRule, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 use super::Progress;
-use super::plan::Prepared;
+use super::plan::PreparedPlan;
 use crate::Publisher;
 use crate::blocking;
 use crate::error::{At, Error, Result};
-use crate::git::Entry;
-use crate::leaks::Secrets;
+use crate::git::GitEntry;
+use crate::leaks::SecretScanner;
 
 const STEP_TIME: Duration = Duration::from_secs(900);
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
@@ -35,9 +35,9 @@ const NOT_SENT: &[&str] = &[
 ];
 
 /// The copy holds secrets once it is built, so it goes however the publish ends.
-struct Scratch(PathBuf);
+struct BuildFolder(PathBuf);
 
-impl Drop for Scratch {
+impl Drop for BuildFolder {
     fn drop(&mut self) {
         let _ = escrow_stage::remove_data(&self.0);
     }
@@ -47,18 +47,19 @@ impl Publisher {
     /// Builds the commit with production's variables. Gives the log if that fails, and an error for a secret.
     pub(super) async fn try_build(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedPlan,
         hosts: &[HostRule],
         progress: Progress<'_>,
     ) -> Result<Option<String>> {
-        let folder = Scratch(self.project.data().join("trial-build"));
+        let folder = BuildFolder(self.project.data().join("trial-build"));
         let root = folder.0.join("app");
         escrow_stage::remove_data(&folder.0)?;
         write_files(&root, &prepared.source.files).at(&root)?;
-        let recipe = Recipe::detect(&escrow_stage::Project::open(&root, &folder.0.join("masks"))?);
+        let run_config =
+            RunConfig::detect(&escrow_stage::Project::open(&root, &folder.0.join("masks"))?);
         let (package, settings) =
             (prepared.source.manifest("package.json"), prepared.source.manifest("vercel.json"));
-        let usual = recipe.build.filter(|_| package.has_script("build"));
+        let usual = run_config.build.filter(|_| package.has_script("build"));
         let own = package.has_script("vercel-build").then(|| "npm run vercel-build".to_owned());
         let build = settings.text("buildCommand").map(str::to_owned).or(own).or(usual);
         let Some(build) = build.filter(|script| !script.is_empty()) else { return Ok(None) };
@@ -77,7 +78,7 @@ impl Publisher {
         };
 
         // The step that has the registries has no secret, and the other way round.
-        if let Some(script) = &recipe.install {
+        if let Some(script) = &run_config.install {
             progress("Installing packages for a trial build");
             let mut install = command(script);
             install.network.packages = true;
@@ -89,7 +90,7 @@ impl Publisher {
         let mut build = command(&format!("PATH=\"$PWD/node_modules/.bin:$PATH\"\n{build}"));
         build.network.hosts = hosts.to_vec();
         build.env.extend(
-            [&prepared.variables, &prepared.stand_ins]
+            [&prepared.variables, &prepared.local_values]
                 .into_iter()
                 .flat_map(super::variables::values),
         );
@@ -100,7 +101,7 @@ impl Publisher {
             return Ok(Some(log));
         }
         let secrets = prepared.secrets.clone();
-        blocking(move || screen(&root, &secrets)).await.map(|()| None)
+        blocking(move || scan_for_secrets(&root, &secrets)).await.map(|()| None)
     }
 }
 
@@ -109,7 +110,7 @@ fn write_files(root: &Path, files: &[escrow_services::vercel::File]) -> io::Resu
     for file in files {
         let path = root.join(&file.path);
         fs::create_dir_all(path.parent().unwrap_or(root))?;
-        if file.mode != Entry::SYMLINK {
+        if file.mode != GitEntry::SYMLINK {
             File::options()
                 .write(true)
                 .create_new(true)
@@ -118,7 +119,7 @@ fn write_files(root: &Path, files: &[escrow_services::vercel::File]) -> io::Resu
                 .write_all(&file.bytes)?;
         }
     }
-    let mut links = files.iter().filter(|file| file.mode == Entry::SYMLINK);
+    let mut links = files.iter().filter(|file| file.mode == GitEntry::SYMLINK);
     links
         .try_for_each(|link| symlink(&*String::from_utf8_lossy(&link.bytes), root.join(&link.path)))
 }
@@ -140,7 +141,7 @@ async fn run(sandbox: &Sandbox, command: Command) -> Result<Option<String>> {
 }
 
 /// Every file counts as sent unless it is known not to be, since a build may put its output anywhere.
-fn screen(root: &Path, secrets: &Secrets) -> Result<()> {
+fn scan_for_secrets(root: &Path, secrets: &SecretScanner) -> Result<()> {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(&folder).at(&folder)? {

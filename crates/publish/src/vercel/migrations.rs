@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::links::Links;
 
 /// What Escrow knows of production's database.
-pub(super) enum Production<'a> {
+pub(super) enum ProductionDatabase<'a> {
     At(&'a str),
     /// Only Vercel has its URL.
     Elsewhere,
@@ -20,7 +20,7 @@ pub(super) enum Production<'a> {
 /// Those that production lacks. `notes` learns why any are passed over.
 pub(super) async fn due(
     source: &Upload,
-    production: Production<'_>,
+    production: ProductionDatabase<'_>,
     links: &Links,
     notes: &mut Vec<String>,
 ) -> Result<Vec<PlannedMigration>> {
@@ -31,9 +31,9 @@ pub(super) async fn due(
     };
     let due = match production {
         _ if all.is_empty() => Vec::new(),
-        _ if all.iter().any(Migration::has_a_way_back) => none("they are written for another tool"),
-        Production::At(url) => unapplied_migrations(url, all.clone()).await?,
-        Production::Missing if source.manifest("package.json").has_script("migrate") => {
+        _ if all.iter().any(Migration::has_down_part) => none("they are written for another tool"),
+        ProductionDatabase::At(url) => unapplied_migrations(url, all.clone()).await?,
+        ProductionDatabase::Missing if source.manifest("package.json").has_script("migrate") => {
             return Err(Error::NotReady(
                 "the app needs a database that Vercel can reach. Nothing was published; run `escrow neon create`, or set DATABASE_URL in .env.production.local".into(),
             ));

@@ -13,15 +13,15 @@ use escrow_sandbox::HostRule;
 use escrow_services::Service;
 use escrow_services::vercel::{Deployment, Project, Release, Vercel};
 
-use self::plan::Prepared;
+use self::plan::PreparedPlan;
 use crate::Publisher;
-use crate::accounts::Login;
+use crate::accounts::StoredLogin;
 use crate::error::{At, Error, Result};
-use crate::links::{Hosted, Links};
+use crate::links::{Links, ServiceLink};
 use crate::types::{Live, Published, ServiceProject, ServiceTarget};
 
-const FIRST_LOOK: Duration = Duration::from_millis(250);
-const SLOWEST_LOOK: Duration = Duration::from_secs(5);
+const FIRST_POLL: Duration = Duration::from_millis(250);
+const SLOWEST_POLL: Duration = Duration::from_secs(5);
 /// Vercel gives a build 45 minutes.
 const BUILD_TIME: Duration = Duration::from_secs(50 * 60);
 const LOG_BYTES: usize = 32 << 10;
@@ -39,9 +39,9 @@ impl Publisher {
         hosts: &[HostRule],
         progress: Progress<'_>,
     ) -> Result<Published> {
-        let _alone = self.lock_publishing()?;
+        let _lock = self.lock_publishing()?;
         let prepared = self.prepare().await?;
-        let Prepared { plan, vercel, project, source, variables, secrets, .. } = &prepared;
+        let PreparedPlan { plan, vercel, project, source, variables, secrets, .. } = &prepared;
         if plan.digest != digest {
             return Err(Error::Conflict(
                 "the commit, the variables or the migrations are no longer those that were approved. Nothing was published; look at the new plan".into(),
@@ -65,10 +65,10 @@ impl Publisher {
         };
         if !variables.is_empty() {
             progress("Setting the variables");
-            Links::update(&self.project, |links| variables::doubt(variables, links))?;
+            Links::update(&self.project, |links| variables::mark_unconfirmed(variables, links))?;
             let set = vercel.set_variables(&project.id, &variables::values(variables)).await;
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
-            Links::update(&self.project, |links| variables::remember(variables, links))?;
+            Links::update(&self.project, |links| variables::mark_sent(variables, links))?;
         }
         if let Some(url) = prepared.database.as_ref().filter(|_| !plan.migrations.is_empty()) {
             progress("Running the migrations");
@@ -91,8 +91,9 @@ impl Publisher {
                 progress(&format!("Sent {done} of {all} new files"));
             }
         };
-        let deployed =
-            async { follow(vercel, vercel.deploy(release, &uploading).await?, progress).await };
+        let deployed = async {
+            wait_until_live(vercel, vercel.deploy(release, &uploading).await?, progress).await
+        };
         let deployment = deployed.await.map_err(|error| {
             unfinished(
                 &format!("Vercel's dashboard shows whether a deployment had begun{kept}"),
@@ -133,29 +134,38 @@ impl Publisher {
 
     pub(crate) async fn vercel_choices(
         &self,
-        login: &Login,
+        login: &StoredLogin,
         target: &ServiceTarget,
     ) -> Result<Vec<ServiceProject>> {
         let all = self.vercel(login, target)?.projects().await?;
         Ok(all.into_iter().map(|it| ServiceProject { id: it.id, name: it.name }).collect())
     }
 
-    pub(crate) async fn link_vercel(&self, login: &Login, target: &ServiceTarget) -> Result<()> {
+    pub(crate) async fn link_vercel(
+        &self,
+        login: &StoredLogin,
+        target: &ServiceTarget,
+    ) -> Result<()> {
         self.adopt_vercel(login, self.vercel(login, target)?.project(target.name.trim()).await?)
     }
 
-    pub(crate) async fn create_vercel(&self, login: &Login, target: &ServiceTarget) -> Result<()> {
+    pub(crate) async fn create_vercel(
+        &self,
+        login: &StoredLogin,
+        target: &ServiceTarget,
+    ) -> Result<()> {
         self.adopt_vercel(login, self.vercel(login, target)?.create(&target.name).await?)
     }
 
-    fn vercel(&self, login: &Login, target: &ServiceTarget) -> Result<Vercel> {
+    fn vercel(&self, login: &StoredLogin, target: &ServiceTarget) -> Result<Vercel> {
         Ok(Vercel { api: self.api(Service::Vercel, &login.address)?, team: target.owner.clone() })
     }
 
-    fn adopt_vercel(&self, login: &Login, project: Project) -> Result<()> {
+    fn adopt_vercel(&self, login: &StoredLogin, project: Project) -> Result<()> {
         let team = Some(project.account_id).filter(|id| id.starts_with("team_"));
-        let linked = Hosted { team, ..Hosted::new(&login.address, &project.id, &project.name) };
-        self.relink(&format!("Vercel: {}", project.id), |links| {
+        let linked =
+            ServiceLink { team, ..ServiceLink::new(&login.address, &project.id, &project.name) };
+        self.update_links(&format!("Vercel: {}", project.id), |links| {
             if links.vercel.replace(linked).is_none_or(|old| old.id != project.id) {
                 links.live = None;
                 links.variables.clear();
@@ -176,12 +186,12 @@ impl Publisher {
 }
 
 /// Waits until the deployment is live, or never will be.
-async fn follow(
+async fn wait_until_live(
     vercel: &Vercel,
     mut deployment: Deployment,
     progress: Progress<'_>,
 ) -> Result<Deployment> {
-    let (started, mut pause, mut told) = (Instant::now(), FIRST_LOOK, "");
+    let (started, mut pause, mut told) = (Instant::now(), FIRST_POLL, "");
     let mut ready_since = None;
     while started.elapsed() < BUILD_TIME {
         let has_names = !matches!(
@@ -193,7 +203,7 @@ async fn follow(
             "BUILDING" => "Building on Vercel",
             "READY" if !has_names && deployment.alias_error.is_null() => {
                 // After a rollback, or by a setting, Vercel waits for a person to promote it.
-                if ready_since.get_or_insert_with(Instant::now).elapsed() > SLOWEST_LOOK * 24 {
+                if ready_since.get_or_insert_with(Instant::now).elapsed() > SLOWEST_POLL * 24 {
                     return Err(Error::DeploymentStalled(format!(
                         "it is built at https://{}, but Vercel has not made it production; promote it there",
                         deployment.url
@@ -207,7 +217,7 @@ async fn follow(
             progress(state);
         }
         tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(SLOWEST_LOOK);
+        pause = (pause * 2).min(SLOWEST_POLL);
         deployment = vercel.deployment(&deployment.id).await?;
     }
     Err(Error::DeploymentStalled("Vercel's build has not ended after 50 minutes".into()))

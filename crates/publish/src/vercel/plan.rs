@@ -1,31 +1,31 @@
 //! Working out what a publish would do.
 
-use escrow_database::env_files::Variable;
+use escrow_database::env_files::EnvValue;
 use escrow_services::Service;
 use escrow_services::vercel::{Project, Vercel};
 use escrow_store::ContentHash;
 use serde_json::json;
 
-use super::migrations::{self, Production};
+use super::migrations::{self, ProductionDatabase};
 use super::source::Upload;
 use super::variables::{self, Variables};
 use crate::error::{Error, Result};
-use crate::leaks::Secrets;
+use crate::leaks::SecretScanner;
 use crate::{PlannedVariable, PublishPlan, Publisher};
 
 const DATABASE_URL: &str = "DATABASE_URL";
 const AUTH_SECRET: &str = "BETTER_AUTH_SECRET";
 
 /// A plan, with all that carrying it out needs.
-pub(super) struct Prepared {
+pub(super) struct PreparedPlan {
     pub(super) plan: PublishPlan,
     pub(super) vercel: Vercel,
     pub(super) project: Project,
     pub(super) source: Upload,
     pub(super) variables: Variables,
     /// This machine's values of the variables that Vercel keeps, for the trial build.
-    pub(super) stand_ins: Variables,
-    pub(super) secrets: Secrets,
+    pub(super) local_values: Variables,
+    pub(super) secrets: SecretScanner,
     /// The URL by which production's database is migrated.
     pub(super) database: Option<String>,
 }
@@ -36,11 +36,12 @@ impl Publisher {
         Ok(self.prepare().await?.plan)
     }
 
-    pub(super) async fn prepare(&self) -> Result<Prepared> {
+    pub(super) async fn prepare(&self) -> Result<PreparedPlan> {
         let links = self.links()?;
         let linked = links.vercel.clone().ok_or(Error::NotLinked(Service::Vercel))?;
-        let (source, mut secrets) =
-            self.with_git(|publisher, git| Ok((Upload::of(git)?, Secrets::of(publisher)?))).await?;
+        let (source, mut secrets) = self
+            .with_git(|publisher, git| Ok((Upload::of(git)?, SecretScanner::of(publisher)?)))
+            .await?;
         let vercel = Vercel { api: self.api(Service::Vercel, &linked.address)?, team: linked.team };
         let project = vercel.project(&linked.id).await?;
         let present = vercel.variables(&project.id).await?;
@@ -60,14 +61,16 @@ impl Publisher {
             let source = format!("the default branch of {} on Neon", neon.name);
             notes.retain(|note| !note.starts_with(&format!("{DATABASE_URL} ")));
             direct = Some((source.clone(), urls.direct));
-            variables.insert(DATABASE_URL.into(), Variable { value: urls.pooled, source });
+            variables.insert(DATABASE_URL.into(), EnvValue { value: urls.pooled, source });
         }
-        let stand_ins = variables::take_kept(&mut variables, &present, &links);
+        let local_values = variables::take_kept(&mut variables, &present, &links);
         notes.extend(
-            stand_ins.keys().map(|name| format!("{name} keeps the value that it has on Vercel.")),
+            local_values
+                .keys()
+                .map(|name| format!("{name} keeps the value that it has on Vercel.")),
         );
         let own =
-            stand_ins.get(DATABASE_URL).filter(|_| links.variables.contains_key(DATABASE_URL));
+            local_values.get(DATABASE_URL).filter(|_| links.variables.contains_key(DATABASE_URL));
         let in_file = variables.get(DATABASE_URL).or(own);
         let database = direct
             .or(in_file.map(|it| (format!("{DATABASE_URL} of {}", it.source), it.value.clone())));
@@ -79,9 +82,9 @@ impl Publisher {
         }
 
         let production = match &database {
-            Some((_, url)) => Production::At(url),
-            None if has(DATABASE_URL) => Production::Elsewhere,
-            None => Production::Missing,
+            Some((_, url)) => ProductionDatabase::At(url),
+            None if has(DATABASE_URL) => ProductionDatabase::Elsewhere,
+            None => ProductionDatabase::Missing,
         };
         let migrations = migrations::due(&source, production, &links, &mut notes).await;
         let migrations = migrations
@@ -114,10 +117,10 @@ impl Publisher {
             secrets.learn(AUTH_SECRET, &value);
             variables.insert(
                 AUTH_SECRET.into(),
-                Variable { value, source: "made once, and kept only on Vercel".into() },
+                EnvValue { value, source: "made once, and kept only on Vercel".into() },
             );
         }
-        let planned = |(name, variable): (&String, &Variable)| PlannedVariable {
+        let planned = |(name, variable): (&String, &EnvValue)| PlannedVariable {
             name: name.clone(),
             source: variable.source.clone() + if has(name) { ", in place of Vercel's" } else { "" },
         };
@@ -133,7 +136,16 @@ impl Publisher {
             migrations,
             notes,
         };
-        Ok(Prepared { plan, vercel, project, source, variables, stand_ins, secrets, database })
+        Ok(PreparedPlan {
+            plan,
+            vercel,
+            project,
+            source,
+            variables,
+            local_values,
+            secrets,
+            database,
+        })
     }
 }
 

@@ -2,12 +2,12 @@
 
 use escrow_agent::Git;
 use escrow_database::{Migration, migration_at};
-use escrow_detect::Manifest;
+use escrow_detect::JsonManifest;
 use escrow_services::vercel::File;
 use ignore::gitignore::GitignoreBuilder;
 
 use crate::error::{Error, Result};
-use crate::git::{Entry, current_commit, each_object, entries, refuse_filter, uncommitted};
+use crate::git::{GitEntry, current_commit, each_object, entries, refuse_filter, uncommitted};
 
 /// Vercel's limits for a deployment's source.
 const MAX_FILES: usize = 15_000;
@@ -54,14 +54,14 @@ impl Upload {
         }
         let rules = rules.build().map_err(Error::system)?;
         let migrations = migrations_among(git, &entries)?;
-        entries.retain(|Entry { path, .. }| {
+        entries.retain(|GitEntry { path, .. }| {
             !escrow_text::env::is_env_file(&path.file_name().to_string_lossy())
                 && !path.as_path().iter().any(|part| part == "node_modules" || part == ".vercel")
                 && !rules.matched_path_or_any_parents(path.as_path(), false).is_ignore()
         });
         if let Some(entry) = entries
             .iter()
-            .find(|it| it.mode == Entry::SUBMODULE || it.path.as_path().to_str().is_none())
+            .find(|it| it.mode == GitEntry::SUBMODULE || it.path.as_path().to_str().is_none())
         {
             return Err(refused(&format!(
                 "{} is a submodule, or its name is not UTF-8; list it in .vercelignore",
@@ -79,7 +79,7 @@ impl Upload {
             room = room
                 .checked_sub(bytes.len())
                 .ok_or_else(|| refused("the commit's files are over the limit of 1 GiB"))?;
-            let Entry { path, mode, .. } = &entries[index];
+            let GitEntry { path, mode, .. } = &entries[index];
             files.push(File { path: path.as_path().to_string_lossy().into(), mode: *mode, bytes });
             Ok(())
         })?;
@@ -90,9 +90,9 @@ impl Upload {
         Ok(Self { commit, summary, files, migrations, uncommitted: uncommitted(git)?.len() + new })
     }
 
-    pub(super) fn manifest(&self, name: &str) -> Manifest {
+    pub(super) fn manifest(&self, name: &str) -> JsonManifest {
         let file = self.files.iter().find(|file| file.path == name);
-        Manifest::parse(file.map_or(&[], |file| &file.bytes))
+        JsonManifest::parse(file.map_or(&[], |file| &file.bytes))
     }
 
     pub(super) fn framework(&self) -> Option<&'static str> {
@@ -104,7 +104,7 @@ impl Upload {
     }
 }
 
-fn migrations_among(git: &Git, entries: &[Entry]) -> Result<Vec<Migration>> {
+fn migrations_among(git: &Git, entries: &[GitEntry]) -> Result<Vec<Migration>> {
     let named = entries
         .iter()
         .filter_map(|it| Some((migration_at(it.path.as_path().to_str()?)?, it.id.as_str())));

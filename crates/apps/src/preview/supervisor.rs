@@ -4,22 +4,22 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use escrow_agent::policy::Grant;
-use escrow_database::{DataSource, Serving};
+use escrow_database::{DataSource, DatabaseAccess};
 use escrow_detect::Commands;
-use escrow_detect::Recipe;
+use escrow_detect::RunConfig;
 use escrow_publish::linked_supabase;
 use tokio_util::sync::CancellationToken;
 
-use super::access::Access;
+use super::access::PreviewAccess;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::mirror::{AppMirror, PREVIEW};
 use crate::proxy::{Proxy, Upstream};
-use crate::server::Server;
+use crate::server::DevServer;
 use crate::types::{AppEvent, LogLevel, PreviewState, SecretAccess, Showing};
 
-const LOOK_EVERY: Duration = Duration::from_millis(400);
-const TELL_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
+const EVENT_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: CancellationToken) {
     let failed =
@@ -30,7 +30,7 @@ pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: Cancel
     };
     let end = tokio::select! {
         () = stop.cancelled() => None,
-        () = tell(&app, &proxy) => {
+        () = emit_console_events(&app, &proxy) => {
             Some(PreviewState::Stopped { reason: "The preview was stopped, because nobody was using it.".into() })
         }
         Err(error) = drive(&app, &proxy, &mut mirror, from_scratch) => Some(failed(error)),
@@ -40,11 +40,11 @@ pub(super) async fn run(app: App, proxy: Proxy, from_scratch: bool, stop: Cancel
 }
 
 /// Passes on what the console gathers, in batches, until the preview is idle.
-async fn tell(app: &App, proxy: &Proxy) {
+async fn emit_console_events(app: &App, proxy: &Proxy) {
     let console = &app.0.console;
     let (mut told, mut errors) = (console.mark(), console.errors());
-    while proxy.idle_for().min(app.0.preview.board.lock().used.elapsed()) < app.timeouts().idle {
-        tokio::time::sleep(TELL_EVERY).await;
+    while proxy.idle_for().min(app.0.preview.shared.lock().used.elapsed()) < app.timeouts().idle {
+        tokio::time::sleep(EVENT_INTERVAL).await;
         let entries = console.since(told);
         if let Some(last) = entries.last() {
             told = last.number;
@@ -66,80 +66,80 @@ async fn drive(
     if from_scratch {
         mirror.reset().await?;
     }
-    let mut driver = Driver { app, proxy, mirror, pause: LOOK_EVERY };
+    let mut supervisor = Supervisor { app, proxy, mirror, pause: POLL_INTERVAL };
     loop {
-        let plan = driver.plan().await?;
-        let mark = driver.mirror.console.mark();
-        if let Some(state) = driver.serve(&plan, mark).await? {
+        let plan = supervisor.plan().await?;
+        let mark = supervisor.mirror.console.mark();
+        if let Some(state) = supervisor.serve(&plan, mark).await? {
             proxy.set_upstream(Upstream::Nothing);
             app.set_state(state);
             // A change may be the fix.
-            while driver.look(&plan, None).await? == Seen::Nothing {}
+            while supervisor.poll(&plan, None).await? == Observed::Nothing {}
         }
         proxy.set_upstream(Upstream::Nothing);
     }
 }
 
 /// What a server is started from.
-struct Plan {
+struct ServerPlan {
     commands: Commands,
-    recipe: Recipe,
-    access: Access,
+    run_config: RunConfig,
+    access: PreviewAccess,
     may_fetch: bool,
     database: Option<DataSource>,
 }
 
 /// What the person wants to see, read once so that the files and the data agree.
 #[derive(Clone)]
-struct View {
+struct Selected {
     showing: Showing,
     version: Option<String>,
-    peek: bool,
+    refresh_staged: bool,
 }
 
 #[derive(PartialEq, Eq)]
-enum Seen {
+enum Observed {
     Nothing,
     Files,
     /// The plan no longer holds.
     NewPlan,
 }
 
-struct Driver<'a> {
+struct Supervisor<'a> {
     app: &'a App,
     proxy: &'a Proxy,
     mirror: &'a mut AppMirror,
     pause: Duration,
 }
 
-impl Driver<'_> {
+impl Supervisor<'_> {
     /// Nothing runs in the mirror at this point, so any code can come in.
-    async fn plan(&mut self) -> Result<Plan> {
+    async fn plan(&mut self) -> Result<ServerPlan> {
         let view = self.view();
         self.follow(&view, true).await?;
-        let (commands, recipe) = (self.app.entry().load()?.commands, self.mirror.recipe()?);
+        let (commands, run_config) = (self.app.entry().load()?.commands, self.mirror.run_config()?);
         let access = self.access()?;
         self.mirror.holds_secrets = access.secrets == SecretAccess::Given;
         self.mirror.console.set_redactor(self.app.project().redactor()?);
         self.mirror.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
         let (may_fetch, database) =
-            (self.may_fetch(&recipe, &access)?, self.database(&view.showing));
-        Ok(Plan { may_fetch, database, commands, recipe, access })
+            (self.may_fetch(&run_config, &access)?, self.database(&view.showing));
+        Ok(ServerPlan { may_fetch, database, commands, run_config, access })
     }
 
     /// Runs the app until the plan changes, or gives the state in which it waits for a change.
-    async fn serve(&mut self, plan: &Plan, mark: u64) -> Result<Option<PreviewState>> {
-        let (console, recipe) = (self.mirror.console.clone(), &plan.recipe);
+    async fn serve(&mut self, plan: &ServerPlan, mark: u64) -> Result<Option<PreviewState>> {
+        let (console, run_config) = (self.mirror.console.clone(), &plan.run_config);
         let failed = |reason: String| {
             let log = console.tail(mark);
             console.say(LogLevel::Error, &reason);
             Ok(Some(PreviewState::Failed { reason, log }))
         };
-        if !recipe.can_run() {
+        if !run_config.can_run() {
             return failed("Escrow cannot tell how to start this app. Give it a start command, or an index.html.".into());
         }
-        let Some(start) = &recipe.start else {
+        let Some(start) = &run_config.start else {
             self.proxy.set_upstream(Upstream::Files(self.mirror.files.clone()));
             // A page from the plan before can be loaded again only now that there are files to serve.
             if self.app.preview().state == PreviewState::Running {
@@ -147,31 +147,31 @@ impl Driver<'_> {
             }
             self.app.set_state(PreviewState::Running);
             loop {
-                match self.look(plan, None).await? {
-                    Seen::Nothing => {}
-                    Seen::Files => self.reload(),
-                    Seen::NewPlan => return Ok(None),
+                match self.poll(plan, None).await? {
+                    Observed::Nothing => {}
+                    Observed::Files => self.reload(),
+                    Observed::NewPlan => return Ok(None),
                 }
             }
         };
-        if let Err(error) = self.mirror.check_programs(recipe) {
+        if let Err(error) = self.mirror.check_programs(run_config) {
             return failed(error.to_string());
         }
-        if !self.mirror.is_installed(recipe) {
+        if !self.mirror.is_installed(run_config) {
             self.app.set_state(PreviewState::Installing);
-            let status = self.mirror.install(recipe, plan.may_fetch).await?;
+            let status = self.mirror.install(run_config, plan.may_fetch).await?;
             if status.success() {
                 // An install takes long enough for the app to have changed.
-                return match self.mirror.is_installed(&self.mirror.recipe()?) {
+                return match self.mirror.is_installed(&self.mirror.run_config()?) {
                     true => Ok(None),
                     false => failed("The install command ended, but left no packages.".into()),
                 };
             } else if plan.may_fetch {
                 return failed(format!("The app's packages could not be installed ({status})."));
             }
-            self.app.0.preview.board.lock().wanted_install = Some(recipe.fingerprint.clone());
+            self.app.0.preview.shared.lock().wanted_install = Some(run_config.fingerprint.clone());
             return Ok(Some(PreviewState::NeedsInstall {
-                command: recipe.install.clone().unwrap_or_default(),
+                command: run_config.install.clone().unwrap_or_default(),
                 reason:
                     "The app needs packages from the registries. They are installed in the sandbox."
                         .into(),
@@ -181,7 +181,7 @@ impl Driver<'_> {
         self.app.set_state(PreviewState::Starting);
         let mut command = self.mirror.command(start);
         plan.access.open(&mut command, self.app);
-        let database = Serving::open(
+        let database = DatabaseAccess::open(
             self.app.project(),
             linked_supabase,
             plan.database.as_ref(),
@@ -192,7 +192,7 @@ impl Driver<'_> {
         let detail =
             format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), plan.access.secrets);
         self.app.project().record_action("preview", &detail)?;
-        let mut server = Server::start(self.mirror, command, self.app.timeouts()).await?;
+        let mut server = DevServer::start(self.mirror, command, self.app.timeouts()).await?;
         let (listening, started) = tokio::join!(server.listening(), database.start());
         if let Err(error) = started {
             console.say(LogLevel::Error, &format!("The app has no database: {error}"));
@@ -203,10 +203,10 @@ impl Driver<'_> {
         }
         self.app.set_state(PreviewState::Running);
         while !server.has_ended() {
-            match self.look(plan, Some(&server)).await? {
-                Seen::Nothing => {}
-                Seen::Files if recipe.hot => {}
-                Seen::Files | Seen::NewPlan => return Ok(None),
+            match self.poll(plan, Some(&server)).await? {
+                Observed::Nothing => {}
+                Observed::Files if run_config.hot_reloads => {}
+                Observed::Files | Observed::NewPlan => return Ok(None),
             }
         }
         failed(server.ended().await)
@@ -217,7 +217,7 @@ impl Driver<'_> {
     }
 
     /// Waits a moment, and takes in what has changed.
-    async fn look(&mut self, plan: &Plan, server: Option<&Server>) -> Result<Seen> {
+    async fn poll(&mut self, plan: &ServerPlan, server: Option<&DevServer>) -> Result<Observed> {
         let woken =
             tokio::time::timeout(self.pause, self.app.0.preview.woken.notified()).await.is_ok();
         for tried in server.iter().flat_map(|it| it.connections.list()).filter(|it| !it.allowed) {
@@ -233,47 +233,52 @@ impl Driver<'_> {
         // Before the files, so that tainted code never meets a server that holds secrets.
         let access = self.access()?;
         if !access.gives_same(&plan.access) || self.app.entry().load()?.commands != plan.commands {
-            return Ok(Seen::NewPlan);
+            return Ok(Observed::NewPlan);
         }
         let view = self.view();
         if self.has_other_data(plan, &view.showing) {
-            return Ok(Seen::NewPlan);
+            return Ok(Observed::NewPlan);
         }
         let began = Instant::now();
         let changed = self.follow(&view, false).await?;
         // A large app is looked at less often.
-        self.pause = if changed { LOOK_EVERY } else { LOOK_EVERY.max(began.elapsed() * 10) };
+        self.pause = if changed { POLL_INTERVAL } else { POLL_INTERVAL.max(began.elapsed() * 10) };
         if !changed && !woken {
-            return Ok(Seen::Nothing);
+            return Ok(Observed::Nothing);
         }
-        let recipe = self.mirror.recipe()?;
-        let lost_packages = server.is_some() && !self.mirror.is_installed(&recipe);
-        let may_fetch_now = server.is_none() && self.may_fetch(&recipe, &access)? != plan.may_fetch;
-        let is_outdated =
-            (&recipe.start, &recipe.fingerprint) != (&plan.recipe.start, &plan.recipe.fingerprint);
+        let run_config = self.mirror.run_config()?;
+        let lost_packages = server.is_some() && !self.mirror.is_installed(&run_config);
+        let may_fetch_now =
+            server.is_none() && self.may_fetch(&run_config, &access)? != plan.may_fetch;
+        let is_outdated = (&run_config.start, &run_config.fingerprint)
+            != (&plan.run_config.start, &plan.run_config.fingerprint);
         if is_outdated || lost_packages || may_fetch_now || !self.access()?.gives_same(&plan.access)
         {
-            return Ok(Seen::NewPlan);
+            return Ok(Observed::NewPlan);
         }
-        Ok(if changed { Seen::Files } else { Seen::Nothing })
+        Ok(if changed { Observed::Files } else { Observed::Nothing })
     }
 
-    fn view(&self) -> View {
-        let mut board = self.app.0.preview.board.lock();
-        let version = board.version.as_ref().map(|stage| stage.turn_id().to_owned());
-        View {
-            showing: board.status.showing.clone(),
+    fn view(&self) -> Selected {
+        let mut shared = self.app.0.preview.shared.lock();
+        let version = shared.version.as_ref().map(|stage| stage.turn_id().to_owned());
+        Selected {
+            showing: shared.status.showing.clone(),
             version,
-            peek: std::mem::take(&mut board.peek),
+            refresh_staged: std::mem::take(&mut shared.refresh_staged),
         }
     }
 
     /// Says whether any file changed.
-    async fn follow(&mut self, view: &View, thorough: bool) -> Result<bool> {
-        let View { showing, version, peek } = view.clone();
+    async fn follow(&mut self, view: &Selected, thorough: bool) -> Result<bool> {
+        let Selected { showing, version, refresh_staged } = view.clone();
         let stage = match showing {
             Showing::Staged { turn } => match self.app.staged_turn(&turn) {
-                Ok(it) if self.app.project().is_at_work(it.turn.id) && !peek && !thorough => {
+                Ok(it)
+                    if self.app.project().is_at_work(it.turn.id)
+                        && !refresh_staged
+                        && !thorough =>
+                {
                     return Ok(false);
                 }
                 Ok(_) => Some(turn),
@@ -281,9 +286,9 @@ impl Driver<'_> {
             },
             _ => version,
         };
-        let changed = match self.mirror.follow(stage, thorough || peek).await {
+        let changed = match self.mirror.follow(stage, thorough || refresh_staged).await {
             Err(error) if matches!(error.of_stage(), Some(escrow_stage::Error::CommandRunning)) => {
-                self.app.0.preview.board.lock().peek |= peek || thorough;
+                self.app.0.preview.shared.lock().refresh_staged |= refresh_staged || thorough;
                 return Ok(false);
             }
             changed => changed?,
@@ -301,7 +306,7 @@ impl Driver<'_> {
     }
 
     /// Also leaves a staged turn that has been applied or discarded.
-    fn access(&self) -> Result<Access> {
+    fn access(&self) -> Result<PreviewAccess> {
         let mut showing = self.app.preview().showing;
         let mut access = self.app.access(&showing);
         if matches!(showing, Showing::Staged { .. })
@@ -327,7 +332,7 @@ impl Driver<'_> {
     }
 
     /// Asked before the files come in, so that code which has not landed never meets the real data.
-    fn has_other_data(&self, plan: &Plan, showing: &Showing) -> bool {
+    fn has_other_data(&self, plan: &ServerPlan, showing: &Showing) -> bool {
         let is_at_work = match showing {
             Showing::Staged { turn } => {
                 turn.parse().is_ok_and(|it| self.app.project().is_at_work(it))
@@ -338,8 +343,8 @@ impl Driver<'_> {
         !is_half_done && self.database(showing) != plan.database
     }
 
-    fn may_fetch(&self, recipe: &Recipe, access: &Access) -> Result<bool> {
-        Ok(access.grants.contains(&Grant::Packages) || self.app.agreed_to_install(recipe)?)
+    fn may_fetch(&self, run_config: &RunConfig, access: &PreviewAccess) -> Result<bool> {
+        Ok(access.grants.contains(&Grant::Packages) || self.app.agreed_to_install(run_config)?)
     }
 }
 
