@@ -102,7 +102,7 @@ impl DevServer {
         let (handle, offered) = (self.handle.clone(), self.offered_port);
         let seconds = self.start_timeout.as_secs();
         tokio::select! {
-            port = page_port(&handle, offered) => Ok(Upstream::Server { handle: self.handle.clone(), port }),
+            port = page_port(&handle, offered) => Ok(Upstream::DevServer { handle: self.handle.clone(), port }),
             reason = &mut self.task => Err(reason.unwrap_or_else(|error| error.to_string())),
             () = tokio::time::sleep_until((self.started + self.start_timeout).into()) => Err(format!(
                 "The app's server did not listen on any port within {seconds} seconds, so it was stopped. Check the start command; a free port is in $PORT."

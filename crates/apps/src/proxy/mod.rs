@@ -163,7 +163,7 @@ impl Shared {
             Upstream::Files(files) => {
                 files::serve(files, &request.into_parts().0, wants_page).await
             }
-            Upstream::Server { handle, port } => {
+            Upstream::DevServer { handle, port } => {
                 let answer =
                     connection.forward(self, (number, &handle, port), request, wants_page).await;
                 answer.unwrap_or_else(|error| {
