@@ -4,7 +4,7 @@ use escrow_sandbox::{Command, Connection, ProjectView, Stdin};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::isolation::{HOSTS_VARIABLE, Identity};
-use crate::world::{World, python, running, serve, write};
+use crate::world::{World, python, running, serve};
 
 crate::cases![
     a_granted_host_is_reached_through_the_proxy_and_logged,

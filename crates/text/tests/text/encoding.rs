@@ -210,7 +210,7 @@ fn an_edit_among_arbitrary_bytes_keeps_them_in_every_encoding() {
     let noise = || prop::collection::vec(byte(), 0..2000);
     let config = ProptestConfig { cases: 2, ..seeded() };
     for (codec, comment) in COMMENTS {
-        let start = file(codec, comment, format!("{:65536}\n", "").as_bytes());
+        let start = file(codec, comment, (" ".repeat(65_536) + "\n").as_bytes());
         proptest!(config.clone(), |(before in noise(), after in noise())| {
             let with = |middle: &[u8]| [&start, &before, middle, &after].concat();
             let original = with(b" <old> ");
