@@ -11,7 +11,7 @@ mod streams;
 use std::path::PathBuf;
 
 use escrow_model::{Decoder, Message, Protocol, Reason, Request, Retry, ToolResult, Verdict};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use serde_json::{Value, json};
 
 use crate::streams::{body, calls, endpoint, feed, safe, withheld};
@@ -26,10 +26,7 @@ struct Recording {
 fn main() {
     macro_rules! trials {
         ($($test:ident),*) => {
-            [$(Trial::test(stringify!($test), || {
-                $test();
-                Ok(())
-            })),*]
+            vec![$(trial(stringify!($test), $test)),*]
         };
     }
     let trials = trials![
@@ -39,8 +36,18 @@ fn main() {
         signed_reasoning_goes_back_as_its_provider_requires,
         signed_reasoning_never_goes_to_another_model
     ];
-    let trials = trials.map(|trial| trial.with_ignored_flag(!folder().exists()));
-    libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+/// No script can install the recordings, so `ESCROW_TEST_REQUIRE_ALL` does not require them.
+fn trial(name: &str, test: fn()) -> Trial {
+    Trial::ignorable_test(name, move || {
+        if !folder().exists() {
+            return Ok(Completion::ignored_with("needs the recordings in ../shared/streams"));
+        }
+        test();
+        Ok(Completion::Completed)
+    })
 }
 
 fn folder() -> PathBuf {

@@ -19,7 +19,7 @@ mod world;
 use std::pin::Pin;
 
 use isolation::{Identity, SETTINGS, Setting};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use world::World;
 
 type Case = (&'static str, fn(World) -> Pin<Box<dyn Future<Output = ()>>>);
@@ -84,11 +84,12 @@ fn trials() -> Vec<Trial> {
         };
         for &setting in SETTINGS.iter().filter(|it| !needs_root || it.identity == Identity::Root) {
             let name = name.clone();
-            let trial = Trial::test(format!("{name}::{}", setting.name), move || match missing {
-                Some(reason) => Err(reason.into()),
-                None => setting.run(&name),
-            });
-            trials.push(trial.with_ignored_flag(missing.is_some() && !all_are_required()));
+            let title = format!("{name}::{}", setting.name);
+            trials.push(Trial::ignorable_test(title, move || match missing {
+                Some(reason) if all_are_required() => Err(reason.into()),
+                Some(reason) => Ok(Completion::ignored_with(reason)),
+                None => setting.run(&name).map(|()| Completion::Completed),
+            }));
         }
     }
     trials

@@ -32,7 +32,8 @@ fn each_protocol_is_asked_for_images_and_its_images_land_and_can_be_undone() {
 #[test]
 #[ignore = "needs other people's recordings in ../shared/streams; `scripts/test` runs it if they are there"]
 fn the_recordings_save_whole_and_not_when_cut() {
-    let recordings = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/streams");
+    let beside = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/streams");
+    let recordings = std::env::var("ESCROW_RECORDINGS").unwrap_or(beside.into());
     for (file, model) in [("gemini/image.sse", GEMINI), ("responses/azure-image.sse", "openai/m")] {
         let body = fs::read_to_string(format!("{recordings}/{file}"));
         let (world, body) = (world(&[]), body.expect("the recording is in ../shared/streams"));
