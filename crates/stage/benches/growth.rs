@@ -21,22 +21,24 @@ type Case = (&'static str, usize, f64, fn(usize) -> Duration);
 
 const CASES: &[Case] = &[
     ("project files: one-edit turn", 5_000, FLAT, one_edit_turn),
-    ("project files: overlay command", 5_000, LINEAR, |n| overlay_command(&Site::with(n))),
+    ("project files: overlay command", 5_000, LINEAR, |n| overlay_command(&Fixture::with(n))),
+    ("project files: first symlink list", 10_000, LINEAR, first_symlink_list),
+    ("project files: later symlink list", 10_000, LINEAR, later_symlink_list),
     ("project files: first mirror", 5_000, LINEAR, first_mirror),
-    ("project files: mirror command", 5_000, LINEAR, |n| mirror_command(&Site::with(n))),
-    ("project files: follower poll", 5_000, LINEAR, |n| poll(&Site::with(n))),
+    ("project files: mirror command", 5_000, LINEAR, |n| mirror_command(&Fixture::with(n))),
+    ("project files: follower poll", 5_000, LINEAR, |n| poll(&Fixture::with(n))),
     ("turn files: stage and review", 100, LINEAR, stage_and_review),
     ("turn files: land and undo", 100, LINEAR, land_and_undo),
     ("turn files: through an editor", 100, LINEAR, deliver),
-    ("turn files: overlay command", 100, LINEAR, |n| overlay_command(&Site::rewritten(n))),
+    ("turn files: overlay command", 100, LINEAR, |n| overlay_command(&Fixture::rewritten(n))),
     ("file lines: diff, merge, land", 25_000, LINEAR, |n| merge(n, n)),
     ("file lines: every third changed", 25_000, LINEAR, |n| merge(n, 3)),
     ("file lines: all changed", 25_000, LINEAR, |n| merge(n, 1)),
-    ("build files: overlay command", 5_000, FLAT, |n| overlay_command(&Site::installed(n))),
-    ("build files: mirror command", 5_000, LINEAR, |n| mirror_command(&Site::installed(n))),
+    ("build files: overlay command", 5_000, FLAT, |n| overlay_command(&Fixture::installed(n))),
+    ("build files: mirror command", 5_000, LINEAR, |n| mirror_command(&Fixture::installed(n))),
     ("build files: taken from a mirror", 5_000, LINEAR, take_in),
-    ("build files: follower poll", 5_000, LINEAR, |n| poll(&Site::installed(n))),
-    ("build files: land", 5_000, LINEAR, |n| land_timed(&Site::installed(n))),
+    ("build files: follower poll", 5_000, LINEAR, |n| poll(&Fixture::installed(n))),
+    ("build files: land", 5_000, LINEAR, |n| land_timed(&Fixture::installed(n))),
 ];
 
 fn main() -> ExitCode {
@@ -54,13 +56,13 @@ fn main() -> ExitCode {
 }
 
 /// A throwaway project with one turn.
-struct Site {
+struct Fixture {
     stage: Stage,
     root: PathBuf,
     home: TempDir,
 }
 
-impl Site {
+impl Fixture {
     fn with(files: usize) -> Self {
         let home = tempfile::tempdir().unwrap();
         let root = home.path().join("project");
@@ -71,18 +73,18 @@ impl Site {
     }
 
     fn rewritten(files: usize) -> Self {
-        let site = Self::with(files);
-        (0..files).for_each(|number| edit(&site.stage, number));
-        site
+        let fixture = Self::with(files);
+        (0..files).for_each(|number| edit(&fixture.stage, number));
+        fixture
     }
 
     /// The upper layer is written as a mounted overlay would write it.
     fn installed(files: usize) -> Self {
-        let site = Self::with(100);
-        let guard = site.stage.begin_command().unwrap();
+        let fixture = Self::with(100);
+        let guard = fixture.stage.begin_command().unwrap();
         fill(&guard.upper().join("node_modules"), files);
         guard.finish().unwrap();
-        site
+        fixture
     }
 }
 
@@ -120,9 +122,9 @@ fn warm<T>(mut job: impl FnMut() -> T) -> Duration {
 }
 
 fn one_edit_turn(files: usize) -> Duration {
-    let site = Site::with(files);
+    let fixture = Fixture::with(files);
     warm(|| {
-        let project = Project::open(&site.root, &site.home.path().join("data")).unwrap();
+        let project = Project::open(&fixture.root, &fixture.home.path().join("data")).unwrap();
         let stage = project.stage("edit").unwrap();
         stage.secret_values();
         edit(&stage, 0);
@@ -130,61 +132,77 @@ fn one_edit_turn(files: usize) -> Duration {
     })
 }
 
-/// What the stage adds to a command, without the mount.
-fn overlay_command(site: &Site) -> Duration {
-    warm(|| site.stage.begin_command().unwrap().finish().unwrap())
+fn first_symlink_list(files: usize) -> Duration {
+    let fixture = Fixture::with(files);
+    once(|| fixture.stage.project().symlinks().unwrap())
 }
 
-fn mirror(site: &Site) -> escrow_stage::MirrorGuard {
-    site.stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap()
+/// A new process lists the links after one folder has changed, as it does at a landing.
+fn later_symlink_list(files: usize) -> Duration {
+    let fixture = Fixture::with(files);
+    warm(|| {
+        fs::write(fixture.root.join("new"), "")
+            .and(fs::remove_file(fixture.root.join("new")))
+            .unwrap();
+        Project::open(&fixture.root, &fixture.home.path().join("data")).unwrap().symlinks().unwrap()
+    })
+}
+
+/// What the stage adds to a command, without the mount.
+fn overlay_command(fixture: &Fixture) -> Duration {
+    warm(|| fixture.stage.begin_command().unwrap().finish().unwrap())
+}
+
+fn mirror(fixture: &Fixture) -> escrow_stage::MirrorGuard {
+    fixture.stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap()
 }
 
 fn first_mirror(files: usize) -> Duration {
-    let site = Site::with(files);
-    once(|| mirror(&site))
+    let fixture = Fixture::with(files);
+    once(|| mirror(&fixture))
 }
 
-fn mirror_command(site: &Site) -> Duration {
-    warm(|| mirror(site).finish().unwrap())
+fn mirror_command(fixture: &Fixture) -> Duration {
+    warm(|| mirror(fixture).finish().unwrap())
 }
 
 fn take_in(files: usize) -> Duration {
-    let site = Site::with(100);
-    let guard = mirror(&site);
+    let fixture = Fixture::with(100);
+    let guard = mirror(&fixture);
     fill(&guard.path().join("node_modules"), files);
     once(|| guard.finish().unwrap())
 }
 
-fn poll(site: &Site) -> Duration {
-    let mut follower = site.stage.project().follower("preview", GitAccess::Confined).unwrap();
+fn poll(fixture: &Fixture) -> Duration {
+    let mut follower = fixture.stage.project().follower("preview", GitAccess::Confined).unwrap();
     warm(|| follower.poll(Follow::Turn("turn")).unwrap())
 }
 
 fn stage_and_review(files: usize) -> Duration {
-    let site = Site::with(files);
+    let fixture = Fixture::with(files);
     once(|| {
-        (0..files).for_each(|number| edit(&site.stage, number));
-        site.stage.changes().unwrap().write_patch(&mut Vec::new()).unwrap();
+        (0..files).for_each(|number| edit(&fixture.stage, number));
+        fixture.stage.changes().unwrap().write_patch(&mut Vec::new()).unwrap();
     })
 }
 
-fn land_timed(site: &Site) -> Duration {
-    once(|| land(&site.stage))
+fn land_timed(fixture: &Fixture) -> Duration {
+    once(|| land(&fixture.stage))
 }
 
 fn land_and_undo(files: usize) -> Duration {
-    let site = Site::rewritten(files);
-    land_timed(&site) + once(|| site.stage.project().undo("turn").unwrap())
+    let fixture = Fixture::rewritten(files);
+    land_timed(&fixture) + once(|| fixture.stage.project().undo("turn").unwrap())
 }
 
 fn deliver(files: usize) -> Duration {
-    let site = Site::rewritten(files);
+    let fixture = Fixture::rewritten(files);
     once(|| {
-        let digest = site.stage.changes().unwrap().digest();
+        let digest = fixture.stage.changes().unwrap().digest();
         let mut delivery =
-            site.stage.begin_delivery(&digest, &Selection::All, Trust::Full).unwrap();
+            fixture.stage.begin_delivery(&digest, &Selection::All, Trust::Full).unwrap();
         while let Some(write) = delivery.prepare(None).unwrap() {
-            fs::write(site.root.join(write.path()), write.text()).unwrap();
+            fs::write(fixture.root.join(write.path()), write.text()).unwrap();
             delivery.acknowledge(write).unwrap();
         }
         delivery.finish().unwrap()
@@ -197,12 +215,12 @@ fn merge(lines: usize, every: usize) -> Duration {
     let old: String = (0..lines).map(|number| line(number, "old")).collect();
     let mark = |number: usize| if number.is_multiple_of(every) { "new" } else { "old" };
     let new: String = (0..lines).map(|number| line(number, mark(number))).collect();
-    let (site, end) = (Site::with(1), "\n// the end\n");
-    fs::write(site.root.join(name(0)), format!("{old}{end}")).unwrap();
-    site.stage.write(&name(0), format!("{new}{end}").as_bytes()).unwrap();
-    fs::write(site.root.join(name(0)), format!("{old}{end}// the user's\n")).unwrap();
+    let (fixture, end) = (Fixture::with(1), "\n// the end\n");
+    fs::write(fixture.root.join(name(0)), format!("{old}{end}")).unwrap();
+    fixture.stage.write(&name(0), format!("{new}{end}").as_bytes()).unwrap();
+    fs::write(fixture.root.join(name(0)), format!("{old}{end}// the user's\n")).unwrap();
     once(|| {
-        site.stage.changes().unwrap().changes()[0].diff().unwrap();
-        land(&site.stage);
+        fixture.stage.changes().unwrap().changes()[0].diff().unwrap();
+        land(&fixture.stage);
     })
 }

@@ -33,6 +33,12 @@ pub(crate) struct Indexed {
     files: String,
     /// The folder, or a file in it, is one that an overlay could not copy up.
     foreign: bool,
+    /// The names of its symlinks. An index from before this field fails to load, and is rebuilt.
+    links: Vec<Stored>,
+    /// The subfolders that the index leaves out because they look like caches.
+    skipped: Vec<Stored>,
+    /// Listing the folder failed, so nothing is known about its contents.
+    unreadable: bool,
 }
 
 /// The folders at one moment.
@@ -58,6 +64,29 @@ impl FolderIndex {
     pub(crate) fn has_foreign_owner(&self) -> bool {
         self.folders.iter().any(|folder| folder.foreign)
     }
+
+    /// The symlinks in the indexed folders.
+    pub(crate) fn links(&self) -> Vec<RelPath> {
+        paths_of(&self.folders, |folder| &folder.links)
+    }
+
+    /// The folders whose contents the index does not know, apart from `.git`.
+    pub(crate) fn unlisted_folders(&self) -> Vec<RelPath> {
+        let unreadable = self.folders.iter().filter(|folder| folder.unreadable);
+        let mut paths = paths_of(&self.folders, |folder| &folder.skipped);
+        paths.extend(unreadable.filter_map(|folder| RelPath::new(folder.path.as_os_str()).ok()));
+        paths
+    }
+}
+
+/// The full paths of the `names` that each of `folders` has, sorted.
+fn paths_of(folders: &[Indexed], names: fn(&Indexed) -> &[Stored]) -> Vec<RelPath> {
+    let paths = folders.iter().flat_map(|folder| {
+        names(folder).iter().map(|name| Path::new(folder.path.as_os_str()).join(name.as_os_str()))
+    });
+    let mut paths: Vec<_> = paths.filter_map(|path| RelPath::new(path).ok()).collect();
+    paths.sort();
+    paths
 }
 
 /// Eight hexadecimal digits of the name's FNV-1a hash, which keeps the index small.
@@ -73,9 +102,8 @@ fn is_foreign(stat: &Stat, (user, group): (Uid, Gid)) -> bool {
 }
 
 impl Project {
-    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches, and
-    /// the files that such env files link to.
-    pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
+    /// Brings the index up to date, and returns it.
+    pub(crate) fn refresh_folder_index(&self) -> Result<FolderIndex> {
         let file = self.cache().join("index");
         let mut index = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner);
         if index.is_empty() {
@@ -85,16 +113,18 @@ impl Project {
             });
         }
         let changed = refresh(&self.dir()?, Arc::make_mut(&mut index));
-        let paths = index.iter().flat_map(|Indexed { path, secrets, .. }| {
-            secrets.iter().map(|name| Path::new(path.as_os_str()).join(name.as_os_str()))
-        });
-        let mut paths: Vec<_> = paths.filter_map(|path| RelPath::new(path).ok()).collect();
-        paths.sort();
         // The index only saves time, so it may fail to be saved.
         if changed && make_private(&self.cache()).is_ok() {
-            let _ = disk::save(&self.cache().join(FOUND), &paths);
+            let _ = disk::save(&self.cache().join(FOUND), &paths_of(&index, |it| &it.secrets));
             let _ = disk::save(&file, &**index);
         }
+        Ok(FolderIndex { folders: index.clone(), by_path: OnceLock::new() })
+    }
+
+    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches, and
+    /// the files that such env files link to.
+    pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
+        let mut paths = paths_of(&self.refresh_folder_index()?.folders, |it| &it.secrets);
         let linked = self.linked_to(&paths);
         paths.extend(linked.iter().cloned());
         paths.sort();
@@ -179,35 +209,44 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
     let mut known: HashSet<_> =
         current.chain(pending.iter().map(|it| it.as_path().into())).collect();
     while let Some(path) = pending.pop() {
-        let listing = root.descend(&path).and_then(|folder| {
-            folder.map(|folder| Ok((folder.own_stat()?, folder.list()?, folder))).transpose()
-        });
-        let mut foreign = false;
-        let (stamp, entries) = match listing {
-            Ok(None) => continue,
-            Ok(Some((stat, entries, folder))) => {
-                let files = entries.iter().filter(|(_, kind)| *kind == Type::File);
-                let mut stats = files.filter_map(|(name, _)| folder.stat(name).ok()?);
-                foreign = is_foreign(&stat, ids) || stats.any(|stat| is_foreign(&stat, ids));
-                (stat.is_settled().then_some((stat.inode, stat.changed)), entries)
-            }
-            // It is tried again next time.
-            Err(_) => (None, Vec::new()),
+        let read = |folder: Dir| {
+            let stat = folder.own_stat()?;
+            // This is judged before the listing. Judged after it, a change that came just too late
+            // for the listing could share the recorded time, and would never be noticed.
+            let stamp = stat.is_settled().then_some((stat.inode, stat.changed));
+            let entries = folder.list()?;
+            let files = entries.iter().filter(|(_, kind)| *kind == Type::File);
+            let mut stats = files.filter_map(|(name, _)| folder.stat(name).ok()?);
+            let foreign = is_foreign(&stat, ids) || stats.any(|stat| is_foreign(&stat, ids));
+            Ok((stamp, entries, foreign))
+        };
+        let listing = root.descend(&path).and_then(|folder| folder.map(read).transpose());
+        let unreadable = listing.is_err();
+        // A folder that cannot be read gets no stamp, so it is tried again next time.
+        let Some((stamp, entries, foreign)) = listing.unwrap_or(Some(Default::default())) else {
+            continue;
         };
         let is_cache = !path.is_root() && entries.iter().any(|(name, _)| is_tag(name));
-        let (mut secrets, mut files) = (Vec::new(), String::new());
+        let (mut secrets, mut links, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        let mut files = String::new();
         for (name, kind) in entries {
             if kind != Type::Folder {
                 files.push_str(&name_code(&name));
+                links.extend((kind == Type::Link).then(|| name.clone().into()));
                 secrets.extend(may_hold_secrets(&name).then(|| name.into()));
-            } else if !is_cache && !is_git(&name) && name != "node_modules" {
+            } else if is_git(&name) {
+                continue;
+            } else if is_cache || name == "node_modules" {
+                skipped.push(name.into());
+            } else {
                 let child = path.join(name);
                 if child.is_within_limits() && known.insert(child.as_path().into()) {
                     pending.push(child);
                 }
             }
         }
-        index.push(Indexed { path: path.into(), stamp, secrets, files, foreign });
+        let path = path.into();
+        index.push(Indexed { path, stamp, secrets, files, foreign, links, skipped, unreadable });
     }
     true
 }

@@ -66,6 +66,7 @@ mod size;
 mod stage;
 mod survey;
 mod swap;
+mod symlinks;
 mod times;
 mod walk;
 mod writer;

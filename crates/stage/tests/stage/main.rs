@@ -15,4 +15,5 @@ mod merging;
 mod mirror;
 mod secrets;
 mod support;
+mod symlinks;
 mod undo;
