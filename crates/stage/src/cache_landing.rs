@@ -11,7 +11,7 @@ use crate::layers::Layers;
 use crate::linux;
 use crate::open_files::is_being_written;
 use crate::path::{MAX_DEPTH, RelPath, is_git};
-use crate::secrets::has_placeholder;
+use crate::secret_names::has_placeholder;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CacheStep {

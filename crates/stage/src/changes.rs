@@ -3,46 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::aside::{Mode, SetAside, Split, Trust};
+use crate::aside::{Mode, SetAside, Trust};
 use crate::bases::BaseIndex;
 use crate::caches::Cache;
 use crate::diff::Diff;
 use crate::error::{At, Error, Result};
 use crate::layers::Layers;
 use crate::merge::MAX_TEXT;
-use crate::node::{Digest, Edit, Metadata, Node};
+use crate::node::{ChangeKind, Digest, Edit, Metadata, Node};
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
+use crate::split::Split;
 use crate::stage::Stage;
 use crate::survey::Survey;
-
-/// What happened to a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ChangeKind {
-    /// It is new.
-    Added,
-    /// Its content, mode or kind changed.
-    Modified,
-    /// It is gone.
-    Deleted,
-    /// It came from another path, and may have been edited too.
-    Renamed,
-}
-
-impl ChangeKind {
-    /// The name used in JSON.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Added => "added",
-            Self::Modified => "modified",
-            Self::Deleted => "deleted",
-            Self::Renamed => "renamed",
-        }
-    }
-}
+use crate::turn_dir::Turn;
 
 /// One changed file or symlink. A folder appears only if it is empty or its mode changed.
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
-use crate::error::optional;
+use crate::error::{At, Error, Result, optional};
 use crate::linux;
 use crate::path::{MAX_DEPTH, RelPath};
 
@@ -368,4 +368,41 @@ pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
 pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Reads the file that `path` names in `folder`, and refuses one of more than `limit` bytes.
+pub(crate) fn read_whole(folder: &Dir, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
+    let name = path.file_name();
+    let too_large = |size| Err(Error::TooLarge { path: path.clone(), size, limit });
+    let stat = folder.stat(name).at(path)?.ok_or_else(|| Error::NotFound(path.clone()))?;
+    match stat.kind {
+        Type::File if stat.size > limit => too_large(stat.size),
+        Type::File => match folder.read(name, limit.saturating_add(1)).at(path)? {
+            bytes if bytes.len() as u64 > limit => too_large(bytes.len() as u64),
+            bytes => Ok(bytes),
+        },
+        Type::Folder => Err(Error::IsFolder(path.clone())),
+        Type::Link => Err(Error::Symlink(path.clone())),
+        Type::Whiteout | Type::Special => Err(Error::Special(path.clone())),
+    }
+}
+
+/// Visits all below the upper layer's `folder`, and enters each folder for which `visit` says so.
+pub(crate) fn visit_below(
+    folder: &Dir,
+    path: &RelPath,
+    visit: &mut dyn FnMut(&Dir, &RelPath, &Stat) -> io::Result<bool>,
+) -> io::Result<()> {
+    for (name, _) in folder.list()? {
+        let child = path.join(&name);
+        let Some(stat) = folder.stat(&name)? else { continue };
+        if visit(folder, &child, &stat)? && stat.kind == Type::Folder && child.is_within_limits() {
+            visit_below(&folder.enter(&name)?, &child, visit)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn size_of(folder: &Path) -> u64 {
+    Dir::open(folder).map_or(0, |dir| dir.measure().1)
 }

@@ -1,6 +1,8 @@
 //! Putting together the transaction of a landing, an undo or a redo.
 
-use crate::aside::Update;
+use std::collections::{HashMap, HashSet};
+
+use crate::aside_record::Update;
 use crate::bases::BaseIndex;
 use crate::carry::{Carried, Carry};
 use crate::changes::ChangeSet;
@@ -9,20 +11,20 @@ use crate::disk::Lock;
 use crate::error::{At, Result};
 use crate::history::History;
 use crate::journal::{Plan, Records, StageUpdate, Transaction};
-use crate::landing::{Landed, Landing};
+use crate::landed::{Landed, Landing};
 use crate::layers::{Found, Layers};
 use crate::moves::{self, hidden_names};
 use crate::node::{Edit, Node, random_hex};
 use crate::notice::Notice;
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::read_only::ReadOnlyFolders;
 use crate::reconcile::Reconciler;
 use crate::recovery::Action;
 use crate::stage::Busy;
 use crate::swap::{self, Swap};
 use crate::times::Touch;
-use std::collections::{HashMap, HashSet};
+use crate::turn_dir::Turn;
 
 /// A transaction being put together, under the project's lock.
 pub(crate) struct Draft<'a> {

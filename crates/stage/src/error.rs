@@ -4,7 +4,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::path::RelPath;
+use crate::path::{PathError, RelPath};
 
 /// The result of any operation on a project or a stage.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -173,6 +173,17 @@ impl Error {
 
     pub(crate) fn conflict(path: &RelPath, reason: ConflictReason) -> Self {
         Self::Conflict(vec![Conflict { path: path.clone(), reason }])
+    }
+}
+
+// This is here because `Error` contains paths, so the module of paths cannot name `Error`.
+impl RelPath {
+    /// Parses a relative path. `.` and `..` are resolved by name and may not leave the root.
+    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
+        Self::parse(path.as_ref()).map_err(|error| match error {
+            PathError::Outside(path) => Error::Outside(path),
+            PathError::Invalid(why) => Error::InvalidPath(why),
+        })
     }
 }
 

@@ -1,16 +1,19 @@
 //! The file operations that tools use. Symlinks are followed while they stay inside the project.
 
+use std::path::Path;
+
 use crate::caches::build_folder;
 use crate::classify::Classifier;
-use crate::dir::Type;
-use crate::error::{Error, Result};
+use crate::dir::{Type, read_whole};
+use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
-use crate::recorder::{Reads, Recorder};
-use crate::secrets::{has_env_name, is_private_key};
+use crate::project::Project;
+use crate::reads::Reads;
+use crate::recorder::Recorder;
+use crate::secret_names::{has_env_name, is_private_key};
 use crate::stage::Stage;
-use crate::walk::read_whole;
 
 /// A resolved path and what the view has there.
 struct Located {
@@ -72,7 +75,7 @@ impl Stage {
         let mut state = self.state();
         let mut file = self.locate(path)?;
         if matches!(file.found, Found::Staged(..)) && state.is_idle() {
-            Recorder::new(self, &mut state, None)?.catch_up(&file.path, &file.found)?;
+            Recorder::new(self.files(), &mut state, None)?.catch_up(&file.path, &file.found)?;
             file = self.locate(path)?;
         }
         if let Some((bytes, mode)) = file.unsaved(&state.reads, limit)? {
@@ -175,7 +178,8 @@ impl Stage {
         self.check_placeholders(&state, &path, &found, bytes)?;
         self.make_room(&state, bytes.len() as u64)?;
         let mode = mode(found.entry().map(|(_, stat)| stat.mode));
-        Recorder::new(self, &mut state, None)?.put(&path, |dir, name| dir.write(name, bytes, mode))
+        Recorder::new(self.files(), &mut state, None)?
+            .put(&path, |dir, name| dir.write(name, bytes, mode))
     }
 
     /// Writes a file that never overwrites another, and gives its path: `name.png`, else
@@ -187,7 +191,7 @@ impl Stage {
         let wanted = Located { path: self.resolve_parent(&view, path)?, found: Found::Missing };
         let wanted = wanted.changeable()?.path;
         self.make_room(&state, bytes.len() as u64)?;
-        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let mut recorder = Recorder::new(self.files(), &mut state, None)?;
         let project = Layers { upper: None, ..view.clone() };
         for path in wanted.alternatives() {
             if view.at(&path)?.entry().is_none() && project.at(&path)?.entry().is_none() {
@@ -204,7 +208,7 @@ impl Stage {
     pub fn remove(&self, path: &RelPath) -> Result<()> {
         let mut state = self.writable()?;
         let path = self.locate_entry(path)?.existing()?.path;
-        Recorder::new(self, &mut state, None)?.delete(&path)
+        Recorder::new(self.files(), &mut state, None)?.delete(&path)
     }
 
     /// Moves a file, a symlink or a folder to a path that does not exist yet.
@@ -219,7 +223,7 @@ impl Stage {
         let view = self.view()?;
         let is_new = |path: &RelPath| view.at(path).is_ok_and(|found| found.entry().is_none());
         let first_new = to.path.ancestors().take_while(is_new).last().unwrap_or(to.path.clone());
-        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let mut recorder = Recorder::new(self.files(), &mut state, None)?;
         let copied = recorder.copy(&view.descend(&from.parent())?, &from, &to.path);
         let moved = copied.and_then(|()| recorder.delete(&from));
         if moved.is_err() && !is_new(&first_new) && !is_new(&from) {
@@ -241,5 +245,38 @@ impl Stage {
 
     fn resolve_parent(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
         RelPath::new(self.project().resolve(view, &path.parent())?.as_path().join(path.file_name()))
+    }
+}
+
+impl Project {
+    /// Reads a file of the project itself, to show it. `path` may come from anywhere: one that is
+    /// absolute, holds `..`, a backslash or a NUL, or passes through a symlink is refused, as are
+    /// git's files and private keys. An env file is masked.
+    pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
+        let text = path.as_ref();
+        if text.iter().any(|name| name == "..") {
+            return Err(Error::Outside(text.to_owned()));
+        } else if text.as_os_str().as_encoded_bytes().contains(&b'\\') {
+            return Err(Error::InvalidPath("it holds a backslash"));
+        }
+        let path = &RelPath::new(text)?;
+        if path.is_root() {
+            return Err(Error::IsFolder(path.clone()));
+        }
+        if path.is_in_git() {
+            return Err(Error::Git(path.clone()));
+        }
+        let mut folder = self.dir()?;
+        for name in path.parent().names() {
+            folder = match folder.stat(name).at(path)?.map(|stat| stat.kind) {
+                Some(Type::Folder) => folder.enter(name).at(path)?,
+                Some(Type::Link) => return Err(Error::Symlink(path.clone())),
+                _ => return Err(Error::NotFound(path.clone())),
+            };
+        }
+        if is_private_key(&folder, path.file_name()) {
+            return Err(Error::PrivateKey(path.clone()));
+        }
+        self.mask(path, read_whole(&folder, path, limit)?)
     }
 }

@@ -6,8 +6,9 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rustix::process::{Gid, Uid};
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +17,11 @@ use crate::dir::{Dir, Stat, Time, Type, make_private};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::path::{RelPath, Stored, is_git};
-use crate::project::Project;
-use crate::secrets::{has_env_name, may_hold_secrets};
+use crate::secret_names::may_hold_secrets;
 
-const FOUND: &str = "secret-files";
+const INDEX_FILE: &str = "index";
+/// Lists the secret files alone, so that a turn without commands need not load the whole index.
+const SECRET_FILES: &str = "secret-files";
 
 /// One folder, as it was last listed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +67,11 @@ impl FolderIndex {
         self.folders.iter().any(|folder| folder.foreign)
     }
 
+    /// The files whose names suggest secrets.
+    pub(crate) fn secret_files(&self) -> Vec<RelPath> {
+        paths_of(&self.folders, |folder| &folder.secrets)
+    }
+
     /// The symlinks in the indexed folders.
     pub(crate) fn links(&self) -> Vec<RelPath> {
         paths_of(&self.folders, |folder| &folder.links)
@@ -101,92 +108,54 @@ fn is_foreign(stat: &Stat, (user, group): (Uid, Gid)) -> bool {
     stat.owner != (user.as_raw(), group.as_raw()) && may_write
 }
 
-impl Project {
-    /// Brings the index up to date, and returns it.
-    pub(crate) fn refresh_folder_index(&self) -> Result<FolderIndex> {
-        let file = self.cache().join("index");
-        let mut index = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner);
-        if index.is_empty() {
-            *index = Arc::new(match disk::load(&file) {
+/// The latest index, in memory and in the project's cache folder.
+#[derive(Debug)]
+pub(crate) struct IndexCache {
+    cache: PathBuf,
+    folders: Mutex<Arc<Vec<Indexed>>>,
+}
+
+impl IndexCache {
+    pub(crate) fn new(cache: PathBuf) -> Self {
+        Self { cache, folders: Mutex::default() }
+    }
+
+    /// Brings the index of the project at `root` up to date, and returns it.
+    pub(crate) fn refresh(&self, root: &Dir) -> Result<FolderIndex> {
+        let (file, mut folders) = (self.cache.join(INDEX_FILE), self.folders.lock());
+        if folders.is_empty() {
+            *folders = Arc::new(match disk::load(&file) {
                 Err(Error::Damaged(_) | Error::NewerFormat(_)) => Vec::new(),
                 loaded => loaded?.unwrap_or_default(),
             });
         }
-        let changed = refresh(&self.dir()?, Arc::make_mut(&mut index));
-        // The index only saves time, so it may fail to be saved.
-        if changed && make_private(&self.cache()).is_ok() {
-            let _ = disk::save(&self.cache().join(FOUND), &paths_of(&index, |it| &it.secrets));
-            let _ = disk::save(&file, &**index);
+        let changed = refresh(root, Arc::make_mut(&mut folders));
+        let index = FolderIndex { folders: folders.clone(), by_path: OnceLock::new() };
+        // The index only saves time, so a failure to save it is ignored.
+        if changed && make_private(&self.cache).is_ok() {
+            let _ = disk::save(&self.cache.join(SECRET_FILES), &index.secret_files());
+            let _ = disk::save(&file, &**folders);
         }
-        Ok(FolderIndex { folders: index.clone(), by_path: OnceLock::new() })
+        Ok(index)
     }
 
-    /// The paths whose names suggest an env file or a key, outside git, dependencies and caches, and
-    /// the files that such env files link to.
-    pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
-        let mut paths = paths_of(&self.refresh_folder_index()?.folders, |it| &it.secrets);
-        let linked = self.linked_to(&paths);
-        paths.extend(linked.iter().cloned());
-        paths.sort();
-        paths.dedup();
-        *self.memory().linked_env_files.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(linked);
-        Ok(paths)
+    /// The index as it was at the last refresh.
+    pub(crate) fn latest(&self) -> FolderIndex {
+        FolderIndex { folders: self.folders.lock().clone(), by_path: OnceLock::new() }
     }
 
-    /// The folders as [`Self::secret_files`] last saw them.
-    pub(crate) fn folder_index(&self) -> FolderIndex {
-        let folders = self.memory().index.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        FolderIndex { folders, by_path: OnceLock::new() }
+    /// The secret files that the last refresh found, in this process or another.
+    pub(crate) fn saved_secret_files(&self) -> Vec<RelPath> {
+        disk::load(&self.cache.join(SECRET_FILES)).ok().flatten().unwrap_or_default()
     }
 
-    /// Notes that a command met a file of another owner which the index had not seen. A new owner
-    /// does not show in the folder's time, so the next process lists every folder again.
-    pub fn note_foreign_owner(&self) {
-        self.memory().has_foreign_owner.get_or_init(|| ());
-        let _ = std::fs::remove_file(self.cache().join("index"));
-    }
-
-    /// Its env files at any depth, ignored ones too, outside dependencies and caches.
-    pub fn env_files(&self) -> Result<Vec<RelPath>> {
-        Ok(self.secret_files()?.into_iter().filter(|path| self.is_env_file(path)).collect())
-    }
-
-    /// Whether `path` is an env file by its name, or because one in the project is a symlink to it.
-    pub fn is_env_file(&self, path: &RelPath) -> bool {
-        has_env_name(path) || {
-            let mut linked =
-                self.memory().linked_env_files.lock().unwrap_or_else(PoisonError::into_inner);
-            linked.get_or_insert_with(|| self.linked_to(&self.known_secret_files())).contains(path)
-        }
-    }
-
-    /// Where the env files among `paths` lead, if that is a file of the project with another kind of name.
-    fn linked_to(&self, paths: &[RelPath]) -> Vec<RelPath> {
-        let target = |path: &RelPath| {
-            let link = Some(self.root().join(path)).filter(|it| it.is_symlink())?;
-            let real = link.canonicalize().ok().filter(|it| it.is_file())?;
-            RelPath::new(real.strip_prefix(self.root()).ok()?).ok()
-        };
-        // A template stays one.
-        let is_other = |path: &RelPath| {
-            !path.is_in_git() && !path.file_name().as_encoded_bytes().starts_with(b".env")
-        };
-        paths.iter().filter(|path| has_env_name(path)).filter_map(target).filter(is_other).collect()
-    }
-
-    /// What [`Self::secret_files`] last found, and what the root has now.
-    pub(crate) fn known_secret_files(&self) -> Vec<RelPath> {
-        let mut paths: Vec<RelPath> =
-            disk::load(&self.cache().join(FOUND)).ok().flatten().unwrap_or_default();
-        let names = self.dir().ok().and_then(|root| root.list().ok()).unwrap_or_default();
-        let names = names.into_iter().filter(|(name, _)| may_hold_secrets(name));
-        paths.extend(names.map(|(name, _)| RelPath::root().join(name)));
-        paths
+    /// Makes the next process list every folder again.
+    pub(crate) fn remove_saved(&self) {
+        let _ = std::fs::remove_file(self.cache.join(INDEX_FILE));
     }
 }
 
-/// Says whether anything changed.
+/// Lists each folder that is new or has changed, and returns whether there was any.
 fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
     let mut pending = Vec::new();
     if index.is_empty() {

@@ -1,30 +1,29 @@
 //! What each turn did to the project.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::aside::Part;
+use crate::aside_record::Part;
 use crate::bases::{BaseIndex, Entry};
 use crate::carry::Carried;
-use crate::changes::ChangeSet;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
-use crate::project::{Project, StageState, Turn};
 use crate::recovery::Action;
+use crate::turn_dir::{StageState, Turn};
 
 /// Edits as they were really made, merges included, oldest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     /// What undo reverses.
-    applied: Vec<Edit>,
+    pub(crate) applied: Vec<Edit>,
     /// What redo reverses.
-    reverted: Vec<Edit>,
-    undone: bool,
+    pub(crate) reverted: Vec<Edit>,
+    pub(crate) undone: bool,
     /// What moved with its folder, and what an undo moved back.
     #[serde(default)]
     carried: Vec<Carried>,
@@ -181,27 +180,5 @@ impl History {
         };
         let carried = carried.iter().rev().map(Carried::reversed).collect();
         Ok((edits.iter().rev().map(Edit::reversed).collect(), carried))
-    }
-}
-
-impl Project {
-    /// Whether `turn` stands, but some of it has been undone.
-    pub fn is_undone_in_part(&self, turn: &str) -> bool {
-        let history = self.turn(turn).and_then(|turn| History::load(&turn));
-        history.is_ok_and(|it| it.is_some_and(|it| !it.undone && !it.reverted.is_empty()))
-    }
-
-    /// What `turn` changed in the project, whether or not it has since been undone.
-    pub fn landed_changes(&self, turn: &str) -> Result<ChangeSet> {
-        let turn = self.turn(turn)?;
-        self.recover()?;
-        let history = History::load(&turn)?.unwrap_or_default();
-        let moves = history.moves(Action::Land);
-        let mut net = BTreeMap::<RelPath, Edit>::new();
-        for edit in history.reverted.iter().rev().map(Edit::reversed).chain(history.applied) {
-            net.entry(edit.path.clone()).and_modify(|it| it.to = edit.to.clone()).or_insert(edit);
-        }
-        let edits = net.into_values().filter(|edit| edit.from != edit.to).collect();
-        Ok(ChangeSet::of_history(self, &turn, edits, &moves))
     }
 }

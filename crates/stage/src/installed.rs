@@ -1,10 +1,9 @@
 //! Which files of a cache an approved install made. They land even under taint.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use crate::caches::holds_packages;
-use crate::dir::{Dir, Stat, Time, Type};
+use crate::dir::{Dir, Stat, Time, Type, visit_below};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::layers::Layers;
@@ -22,22 +21,6 @@ pub(crate) struct Installed {
 
 fn stamp(stat: &Stat) -> Stamp {
     matches!(stat.kind, Type::File | Type::Link).then_some((stat.inode, stat.changed))
-}
-
-/// Visits all below the upper layer's `folder`, and enters each folder for which `visit` says so.
-pub(crate) fn visit_below(
-    folder: &Dir,
-    path: &RelPath,
-    visit: &mut dyn FnMut(&Dir, &RelPath, &Stat) -> io::Result<bool>,
-) -> io::Result<()> {
-    for (name, _) in folder.list()? {
-        let child = path.join(&name);
-        let Some(stat) = folder.stat(&name)? else { continue };
-        if visit(folder, &child, &stat)? && stat.kind == Type::Folder && child.is_within_limits() {
-            visit_below(&folder.enter(&name)?, &child, visit)?;
-        }
-    }
-    Ok(())
 }
 
 impl Stage {

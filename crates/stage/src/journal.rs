@@ -11,20 +11,22 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::aside::{AsideReason, Part, Update};
+use crate::aside::AsideReason;
+use crate::aside_record::{Part, Update};
 use crate::cache_landing::{self, CacheStep};
 use crate::carry::Carry;
 use crate::dir::Dir;
-use crate::disk::{self, SyncBatch};
+use crate::disk::{self, Lock, SyncBatch};
 use crate::error::{At, ConflictReason, Error, Result, optional};
 use crate::history::History;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::read_only::{ReadOnlyFolders, set_writable};
 use crate::recovery::{Action, KeptFile, Recovery};
 use crate::swap::Swap;
 use crate::times::Touch;
+use crate::turn_dir::Turn;
 
 const PREPARING: u8 = b'P';
 const COMMITTED: u8 = b'C';
@@ -376,7 +378,14 @@ impl Project {
         self.recover_locked()
     }
 
-    pub(crate) fn recover_locked(&self) -> Result<Option<Recovery>> {
+    /// Waits for the right to change the project, and settles whatever a crash left.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        let lock = self.lock_only()?;
+        self.recover_locked()?;
+        Ok(lock)
+    }
+
+    fn recover_locked(&self) -> Result<Option<Recovery>> {
         let path = self.journal();
         let Some(bytes) = optional(fs::read(&path)).at(&path)? else { return Ok(None) };
         let (&mark, record) = bytes.split_first().unwrap_or((&PREPARING, &[]));

@@ -1,101 +1,23 @@
 //! Landing a stage: from a reviewed digest to a transaction.
 
-use std::collections::BTreeSet;
-
-use crate::aside::{Mode, SetAside, Trust, Update};
+use crate::aside::{Mode, SetAside, Trust};
+use crate::aside_record::Update;
 use crate::bases::BaseIndex;
-use crate::changes::{ChangeKind, ChangeSet};
+use crate::changes::ChangeSet;
 use crate::dir::Time;
-use crate::disk::{Lock, SyncBatch};
+use crate::disk::SyncBatch;
 use crate::draft::Draft;
 use crate::error::{At, Error, Result};
-use crate::journal::{StageUpdate, Transaction};
+use crate::journal::StageUpdate;
+use crate::landed::{Landed, Landing};
 use crate::layers::Layers;
 use crate::node::{Digest, Edit, Node, Role};
-use crate::notice::Notice;
 use crate::path::RelPath;
-use crate::recorder::Reads;
-use crate::recovery::{Action, KeptFile};
+use crate::reads::Reads;
+use crate::recovery::Action;
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
 use crate::times::Activity;
-
-/// What a landing, an undo or a redo did.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Landed {
-    /// The source and local files that changed in the project.
-    pub changes: Vec<(RelPath, ChangeKind)>,
-    /// Those of them that are local files.
-    pub local: BTreeSet<RelPath>,
-    /// The files in which the user's own edits were merged.
-    pub merged: Vec<RelPath>,
-    /// Files of [`Stage::write_new`] whose name was taken: the staged path, and the final one.
-    pub renamed: Vec<(RelPath, RelPath)>,
-    /// The caches that landed.
-    pub caches: Vec<RelPath>,
-    /// What was set aside, and why.
-    pub set_aside: Vec<SetAside>,
-    /// What else the user should be told.
-    pub notices: Vec<Notice>,
-    /// Files that the user saved at the very moment that they were replaced.
-    pub kept: Vec<KeptFile>,
-    /// Nothing is left on the stage; or of an undo, nothing is left to undo.
-    pub complete: bool,
-}
-
-impl Landed {
-    pub(crate) fn list(&mut self, changes: &ChangeSet) {
-        self.changes = changes.changes().iter().map(|it| (it.path.clone(), it.kind)).collect();
-        self.local =
-            changes.changes().iter().filter(|it| it.local).map(|it| it.path.clone()).collect();
-    }
-}
-
-/// A landing, undo or redo under way. It holds the project's lock. Dropping it unfinished is the
-/// same as a crash: [`Project::recover`] settles it.
-#[derive(Debug)]
-#[must_use = "nothing happens until it is stepped or finished"]
-pub struct Landing {
-    transaction: Option<Transaction>,
-    landed: Landed,
-    _lock: Option<Lock>,
-    _busy: Option<Busy>,
-}
-
-impl Landing {
-    pub(crate) fn new(
-        transaction: Transaction,
-        landed: Landed,
-        lock: Lock,
-        busy: Option<Busy>,
-    ) -> Self {
-        Self { transaction: Some(transaction), landed, _lock: Some(lock), _busy: busy }
-    }
-
-    /// Takes one small step, and gives the result after the last. An error ends the landing.
-    pub fn step(&mut self) -> Result<Option<Landed>> {
-        if let Some(transaction) = &mut self.transaction {
-            if !transaction.step()? {
-                return Ok(None);
-            }
-            let aside = &transaction.plan.aside.added;
-            self.landed.set_aside = aside.iter().flat_map(|part| part.listed()).collect();
-            self.landed.caches.retain(|path| !transaction.failed_caches.contains(path));
-            self.landed.kept.append(&mut transaction.kept);
-        }
-        (self.transaction, self._lock, self._busy) = (None, None, None);
-        Ok(Some(self.landed.clone()))
-    }
-
-    /// Takes all remaining steps.
-    pub fn finish(mut self) -> Result<Landed> {
-        loop {
-            if let Some(landed) = self.step()? {
-                return Ok(landed);
-            }
-        }
-    }
-}
 
 impl Stage {
     /// Moves the selected changes into the project, all at once, provided that the stage is still
@@ -149,7 +71,7 @@ impl Stage {
             self.keep_only(&chosen.aside)?;
             self.clear(&mut state)?;
             let landed = Landed { set_aside, complete: true, ..Landed::default() };
-            return Ok(Landing { transaction: None, landed, _lock: None, _busy: None });
+            return Ok(Landing::finished(landed));
         }
         self.renew_times(&mut chosen, &state.bases)?;
         let lock = project.lock()?;

@@ -15,80 +15,116 @@
 
 #![warn(missing_docs)]
 
-mod aside;
-mod bases;
-mod blobs;
-mod cache_landing;
-mod caches;
-mod carry;
-mod changes;
-mod classify;
-mod command;
-mod conflicts;
-mod credentials;
-mod diff;
+// The modules are grouped in layers, lowest first. A module uses only its own layer and those
+// listed before it.
+
+// Paths, errors and file system calls.
 mod dir;
 mod disk;
-mod draft;
-mod editor;
 mod error;
-mod files;
-mod folder_index;
-mod history;
-mod ignores;
-mod installed;
-mod journal;
-mod landing;
 mod layers;
 mod linux;
-mod mask_layer;
-mod merge;
-mod mirror;
-mod moves;
 mod node;
-mod normalise;
-mod notice;
 mod open_files;
-mod patch;
 mod path;
-mod project;
 mod read_only;
-mod reconcile;
-mod recorder;
-mod recovery;
+
+// Pure judgements about names and text.
+mod caches;
+mod credentials;
+mod diff;
+mod ignores;
+mod markers;
+mod merge;
 mod repository;
-mod retention;
-mod reversal;
-mod saving;
-mod secrets;
-mod selection;
-mod size;
-mod stage;
-mod survey;
-mod swap;
+mod secret_names;
+
+// The project, and what is known about its files.
+mod blobs;
+mod classify;
+mod env_files;
+mod folder_index;
+mod mask;
+mod project;
 mod symlinks;
 mod times;
-mod walk;
+mod turn_dir;
+
+// Stored records, and the transaction that changes the project.
+mod aside;
+mod aside_record;
+mod bases;
+mod cache_landing;
+mod carry;
+mod history;
+mod journal;
+mod notice;
+mod reconcile;
+mod recovery;
+mod shared_blobs;
+mod swap;
+
+// The stage, and the code that keeps its upper layer and its bases in step.
+mod moves;
+mod normalise;
+mod reads;
+mod recorder;
+mod snapshot;
+mod stage;
+mod stage_state;
 mod writer;
+
+// What tools and commands do with a stage.
+mod command;
+mod discard;
+mod files;
+mod installed;
+mod mask_layer;
+mod mirror;
+mod secrets;
+mod size;
+mod walk;
+
+// Reviewing a stage, and choosing what lands.
+mod aside_store;
+mod changes;
+mod patch;
+mod saving;
+mod selection;
+mod split;
+mod survey;
+mod turn_status;
+
+// Landing, undo, and what builds on them.
+mod conflicts;
+mod draft;
+mod editor;
+mod inherit;
+mod landed;
+mod landing;
+mod retention;
+mod reversal;
 
 pub use aside::{AsideReason, SetAside, Trust, TurnAside};
 pub use caches::Cache;
-pub use changes::{Change, ChangeKind, ChangeSet};
-pub use command::{CommandChanges, CommandGuard};
+pub use changes::{Change, ChangeSet};
+pub use command::CommandGuard;
 pub use conflicts::{Buffers, Conflicts, FileConflict, Keep, Place, Side};
 pub use diff::{Diff, Hunk, Line, LineKind};
 pub use editor::{Delivered, Delivery, EditorWrite};
 pub use error::{Conflict, ConflictReason, Error, Result};
-pub use landing::{Landed, Landing};
+pub use landed::{Landed, Landing};
+pub use mask::masked;
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
-pub use node::{Digest, InvalidDigest, Kind, Metadata};
+pub use node::{ChangeKind, Digest, InvalidDigest, Kind, Metadata};
 pub use notice::Notice;
 pub use path::RelPath;
-pub use project::{Project, StageState, remove_data};
+pub use project::{Project, remove_data};
 pub use recovery::{Action, KeptFile, Recovery};
 pub use retention::DiskUsage;
-pub use secrets::masked;
 pub use selection::Selection;
 pub use size::DEFAULT_SIZE_LIMIT;
+pub use snapshot::CommandChanges;
 pub use stage::Stage;
+pub use turn_dir::StageState;
 pub use walk::{Walk, WalkEntry};

@@ -3,19 +3,17 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{Advice, FileType, Mode, OFlags, RenameFlags, SeekFrom, XattrFlags};
+use rustix::fs::{Advice, AtFlags, FileType, Mode, OFlags, RenameFlags, SeekFrom, XattrFlags};
 use rustix::io::Errno;
 use rustix::process::{Flock, FlockType};
-
-use crate::dir::Dir;
 
 const OPAQUE: &str = "user.overlay.opaque";
 
 /// Makes overlayfs's deletion marker. Gives `false` where the file system cannot hold one.
-pub(crate) fn whiteout(dir: &Dir, name: &OsStr) -> io::Result<bool> {
+pub(crate) fn whiteout(dir: impl AsFd, name: &OsStr) -> io::Result<bool> {
     match rustix::fs::mknodat(dir, name, FileType::CharacterDevice, Mode::empty(), 0) {
         Err(Errno::PERM | Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => Ok(false),
         result => Ok(result.map(|()| true)?),
@@ -23,7 +21,7 @@ pub(crate) fn whiteout(dir: &Dir, name: &OsStr) -> io::Result<bool> {
 }
 
 /// A `chmod` that needs no access to the file, and that a symlink swapped in cannot redirect.
-pub(crate) fn add_permissions(dir: &Dir, name: &OsStr, bits: u32) -> io::Result<()> {
+pub(crate) fn add_permissions(dir: impl AsFd, name: &OsStr, bits: u32) -> io::Result<()> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = rustix::fs::openat(dir, name, flags, Mode::empty())?;
     let mode = rustix::fs::fstat(&handle)?.st_mode;
@@ -35,24 +33,29 @@ pub(crate) fn add_permissions(dir: &Dir, name: &OsStr, bits: u32) -> io::Result<
 }
 
 /// Whether this folder hides its namesakes in the layers below.
-pub(crate) fn is_opaque(dir: &Dir) -> bool {
+pub(crate) fn is_opaque(dir: impl AsFd) -> bool {
     let mut value = [0; 1];
     rustix::fs::fgetxattr(dir, OPAQUE, &mut value[..]) == Ok(1) && value == *b"y"
 }
 
-pub(crate) fn set_opaque(dir: &Dir) -> io::Result<()> {
+pub(crate) fn set_opaque(dir: impl AsFd) -> io::Result<()> {
     Ok(rustix::fs::fsetxattr(dir, OPAQUE, b"y", XattrFlags::empty())?)
 }
 
-pub(crate) fn clear_opaque(dir: &Dir) -> io::Result<()> {
-    if is_opaque(dir) {
+pub(crate) fn clear_opaque(dir: impl AsFd) -> io::Result<()> {
+    if is_opaque(&dir) {
         rustix::fs::fremovexattr(dir, OPAQUE)?;
     }
     Ok(())
 }
 
 /// Swaps two names atomically. Gives `false` where the file system cannot.
-pub(crate) fn exchange(a: &Dir, a_name: &OsStr, b: &Dir, b_name: &OsStr) -> io::Result<bool> {
+pub(crate) fn exchange(
+    a: impl AsFd,
+    a_name: &OsStr,
+    b: impl AsFd,
+    b_name: &OsStr,
+) -> io::Result<bool> {
     match rustix::fs::renameat_with(a, a_name, b, b_name, RenameFlags::EXCHANGE) {
         Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => Ok(false),
         result => Ok(result.map(|()| true)?),
@@ -60,13 +63,20 @@ pub(crate) fn exchange(a: &Dir, a_name: &OsStr, b: &Dir, b_name: &OsStr) -> io::
 }
 
 /// Renames unless the new name is taken, which gives `false`.
-pub(crate) fn rename_new(from: &Dir, old: &OsStr, to: &Dir, new: &OsStr) -> io::Result<bool> {
-    match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
+pub(crate) fn rename_new(
+    from: impl AsFd,
+    old: &OsStr,
+    to: impl AsFd,
+    new: &OsStr,
+) -> io::Result<bool> {
+    match rustix::fs::renameat_with(&from, old, &to, new, RenameFlags::NOREPLACE) {
         Err(Errno::EXIST) => Ok(false),
-        Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => match to.stat(new)? {
-            Some(_) => Ok(false),
-            None => from.rename(old, to, new).map(|()| true),
-        },
+        Err(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP) => {
+            match rustix::fs::statat(&to, new, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => Ok(rustix::fs::renameat(from, old, to, new).map(|()| true)?),
+                taken => Ok(taken.map(|_| false)?),
+            }
+        }
         result => Ok(result.map(|()| true)?),
     }
 }

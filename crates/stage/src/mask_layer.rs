@@ -5,13 +5,10 @@ use std::path::PathBuf;
 use crate::dir::{Dir, Stat, Type, make_private, remove_tree};
 use crate::error::{At, Result};
 use crate::layers::{Found, Layers};
-
 use crate::path::RelPath;
-use crate::secrets::is_private_key;
-use crate::stage::{Stage, State};
-
-/// The project's files that a mask layer was made from.
-pub(crate) type Covered = Vec<(RelPath, Stat)>;
+use crate::secret_names::is_private_key;
+use crate::stage::Stage;
+use crate::stage_state::{Covered, State};
 
 impl Stage {
     /// Brings the layer up to date, and gives its folder unless there is nothing to cover.

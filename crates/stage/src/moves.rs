@@ -8,14 +8,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 
 use crate::bases::BaseIndex;
-use crate::changes::ChangeKind;
-use crate::command::Snapshot;
 use crate::dir::{Dir, Time, Type};
 use crate::error::Result;
 use crate::layers::Layers;
-use crate::node::{Digest, Edit, Node};
+use crate::node::{ChangeKind, Digest, Edit, Node};
 use crate::path::{RelPath, is_git};
 use crate::recorder::lower_entry;
+use crate::snapshot::Snapshot;
 
 /// How many files of one command are compared by their lines, on either side.
 const COMPARED: usize = 32;

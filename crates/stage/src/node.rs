@@ -9,6 +9,7 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use crate::dir::{Dir, Stat, Time, Type};
+
 use crate::path::{RelPath, Stored};
 
 /// A SHA-256 hash, written as 64 hexadecimal digits.
@@ -66,22 +67,16 @@ impl Hasher {
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
-}
-
 /// Hexadecimal digits that nobody can guess.
 pub(crate) fn random_hex<const BYTES: usize>() -> io::Result<String> {
-    use ring::rand::{SecureRandom, SystemRandom};
     let mut bytes = [0; BYTES];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| io::Error::other("no random numbers"))?;
-    Ok(hex(&bytes))
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+    Ok(hex::encode(bytes))
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex(&self.0))
+        f.pad(&hex::encode(self.0))
     }
 }
 
@@ -95,17 +90,13 @@ impl FromStr for Digest {
     type Err = InvalidDigest;
 
     fn from_str(text: &str) -> Result<Self, InvalidDigest> {
-        let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-        let (pairs, []) = text.as_bytes().as_chunks() else { return Err(InvalidDigest) };
-        let bytes: Option<Vec<u8>> =
-            pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect();
-        bytes.and_then(|bytes| bytes.try_into().ok()).map(Self).ok_or(InvalidDigest)
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| InvalidDigest)
     }
 }
 
 impl From<Digest> for String {
     fn from(digest: Digest) -> Self {
-        hex(&digest.0)
+        hex::encode(digest.0)
     }
 }
 
@@ -281,5 +272,31 @@ impl Edit {
     pub(crate) fn reversed(&self) -> Self {
         let Self { path, from, to, from_time, to_time, .. } = self.clone();
         Self { path, from: to, to: from, from_time: to_time, to_time: from_time, ..*self }
+    }
+}
+
+/// What happened to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangeKind {
+    /// It is new.
+    Added,
+    /// Its content, mode or kind changed.
+    Modified,
+    /// It is gone.
+    Deleted,
+    /// It came from another path, and may have been edited too.
+    Renamed,
+}
+
+impl ChangeKind {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+            Self::Renamed => "renamed",
+        }
     }
 }

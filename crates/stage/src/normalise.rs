@@ -4,29 +4,107 @@
 //! for each file, no folder is opaque, and there is no special file, `.git` or idle copy-up. Doing
 //! it twice does no harm, so a crash part-way is mended by starting over.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
 use crate::caches::{has_other_files, is_virtual_environment};
-use crate::dir::{Dir, Stat, Type};
-use crate::error::{At, Result};
+use crate::dir::{Dir, Stat, Time, Type};
+use crate::error::{At, Result, optional};
 use crate::layers::{Found, Layers};
 use crate::linux;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::read_only::is_read_only;
 use crate::recorder::{Arrival, Lower, Recorder, lower_entry};
+use crate::snapshot::Snapshot;
+use crate::stage_state::{StageFiles, State};
 
-pub(crate) struct Normaliser<'a, 'b> {
-    pub(crate) recorder: &'a mut Recorder<'b>,
-    /// Whether the command itself gave a staged folder this mode.
-    pub(crate) is_new_mode: &'a dyn Fn(&RelPath, u32) -> bool,
+/// What normalising found.
+#[derive(Default)]
+pub(crate) struct Settled {
+    pub(crate) began: Time,
     pub(crate) refused: Vec<RelPath>,
-    /// The files of which the command changed only the time.
     pub(crate) touched: Vec<RelPath>,
+}
+
+impl StageFiles {
+    /// Normalises the upper layer if a command has had it.
+    pub(crate) fn settle_command(
+        &self,
+        state: &mut State,
+        before: Option<&Snapshot>,
+    ) -> Result<Settled> {
+        let marker = self.turn().command_marker();
+        let Some(began) = optional(fs::metadata(&marker)).at(&marker)? else {
+            return Ok(Settled::default());
+        };
+        let settled = self.normalise(state, (began.mtime(), began.mtime_nsec()), before)?;
+        fs::remove_file(&marker).at(&marker)?;
+        Ok(settled)
+    }
+
+    fn normalise(
+        &self,
+        state: &mut State,
+        began: Time,
+        before: Option<&Snapshot>,
+    ) -> Result<Settled> {
+        let upper = self.turn().upper();
+        fs::set_permissions(&upper, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .at(&upper)?;
+        let mut recorder = Recorder::new(self, state, Some(began))?;
+        recorder.folders = before.map(|before| &before.project);
+        let is_new_mode = |path: &RelPath, mode| {
+            before.is_some_and(|before| before.folder_modes.get(path) != Some(&mode))
+        };
+        let (root, top) = (recorder.root.clone(), RelPath::root());
+        let (refused, touched) = Default::default();
+        let mut normaliser =
+            Normaliser { recorder: &mut recorder, is_new_mode: &is_new_mode, refused, touched };
+        normaliser.folder(&top, &self.upper()?, Some(&root), false)?;
+        let Normaliser { refused, touched, .. } = normaliser;
+        recorder.prune(&top)?;
+        Ok(Settled { began, refused, touched })
+    }
+
+    /// Version 1 recorded every build folder whole. Those that are not caches get a base for each file.
+    pub(crate) fn migrate(&self, state: &mut State) -> Result<()> {
+        if !state.bases.is_first_version {
+            return Ok(());
+        }
+        let (view, mut first) = (self.view()?, None::<Time>);
+        for (path, since) in state.bases.caches().clone() {
+            let mut recorder = Recorder::new(self, state, Some(since))?;
+            let [parent, layers] = [path.parent(), path.clone()].map(|folder| Layers {
+                lower: recorder.root.descend(&folder).ok().flatten(),
+                ..view.descend(&folder).unwrap_or_default()
+            });
+            if recorder.classifier.is_cache(&path, &parent, &layers) {
+                continue;
+            } else if view.at(&path)?.entry().is_none() {
+                recorder.expand_deleted_cache(&path)?;
+            }
+            recorder.bases.forget_cache(&path);
+            first = first.into_iter().chain([since]).min();
+        }
+        first.map(|since| self.normalise(state, since, None)).transpose()?;
+        state.bases.rewrite(&self.turn().bases())
+    }
+}
+
+struct Normaliser<'a, 'b> {
+    recorder: &'a mut Recorder<'b>,
+    /// Whether the command itself gave a staged folder this mode.
+    is_new_mode: &'a dyn Fn(&RelPath, u32) -> bool,
+    refused: Vec<RelPath>,
+    /// The files of which the command changed only the time.
+    touched: Vec<RelPath>,
 }
 
 impl Normaliser<'_, '_> {
     /// `hidden` says that the command could not see into `lower`, so that anything there which is
     /// not in the ledger is the user's.
-    pub(crate) fn folder(
+    fn folder(
         &mut self,
         path: &RelPath,
         upper: &Dir,

@@ -7,7 +7,7 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 use crate::changes::{Change, ChangeSet};
 use crate::diff::{Comparison, LineKind, header_of, lines_of};
 use crate::error::{At, Result};
-use crate::node::{Kind, Metadata, hex};
+use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
 
 const BASE85: &[u8; 85] =
@@ -136,7 +136,7 @@ fn blob_id(version: Option<&Version>) -> String {
     let mut context = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
     context.update(format!("blob {}\0", version.bytes.len()).as_bytes());
     context.update(&version.bytes);
-    hex(context.finish().as_ref())
+    hex::encode(context.finish())
 }
 
 /// Quotes a name as git does where it has anything but plain ASCII.

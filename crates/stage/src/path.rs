@@ -7,8 +7,6 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-
 /// The most folders that a path may pass through.
 pub(crate) const MAX_DEPTH: usize = 128;
 const MAX_PATH: usize = 4096;
@@ -21,36 +19,44 @@ pub(crate) const MAX_NAME: usize = 255;
 #[serde(into = "Stored", try_from = "Stored")]
 pub struct RelPath(PathBuf);
 
+/// Why a path cannot be a [`RelPath`].
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PathError {
+    #[error("{0:?} is outside the project")]
+    Outside(PathBuf),
+    #[error("that is not a usable path: {0}")]
+    Invalid(&'static str),
+}
+
 impl RelPath {
     /// The project's root.
     pub fn root() -> Self {
         Self::default()
     }
 
-    /// Parses a relative path. `.` and `..` are resolved by name and may not leave the root.
-    pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+    /// Checks and normalises `path`. [`RelPath::new`] is the public form of this.
+    pub(crate) fn parse(path: &Path) -> Result<Self, PathError> {
         let bytes = path.as_os_str().as_bytes();
         if bytes.len() > MAX_PATH {
-            return Err(Error::InvalidPath("it is longer than 4096 bytes"));
+            return Err(PathError::Invalid("it is longer than 4096 bytes"));
         }
         if bytes.contains(&0) {
-            return Err(Error::InvalidPath("it holds a NUL character"));
+            return Err(PathError::Invalid("it holds a NUL character"));
         }
         let mut clean = PathBuf::new();
         for component in path.components() {
             match component {
                 Component::Normal(name) if name.len() > MAX_NAME => {
-                    return Err(Error::InvalidPath("a name in it is longer than 255 bytes"));
+                    return Err(PathError::Invalid("a name in it is longer than 255 bytes"));
                 }
                 Component::Normal(name) => clean.push(name),
                 Component::CurDir => {}
                 Component::ParentDir if clean.pop() => {}
-                _ => return Err(Error::Outside(path.to_owned())),
+                _ => return Err(PathError::Outside(path.to_owned())),
             }
         }
         if clean.iter().count() > MAX_DEPTH {
-            return Err(Error::InvalidPath("it is more than 128 folders deep"));
+            return Err(PathError::Invalid("it is more than 128 folders deep"));
         }
         Ok(Self(clean))
     }
@@ -87,7 +93,7 @@ impl RelPath {
 
     /// Where this path is once the folder `from`, which holds it, has become `to`.
     pub(crate) fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
-        Self::new(to.0.join(self.0.strip_prefix(from).ok()?)).ok()
+        Self::parse(&to.0.join(self.0.strip_prefix(from).ok()?)).ok()
     }
 
     pub(crate) fn names(&self) -> std::path::Iter<'_> {
@@ -193,9 +199,9 @@ impl From<RelPath> for Stored {
 }
 
 impl TryFrom<Stored> for RelPath {
-    type Error = Error;
+    type Error = PathError;
 
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.as_os_str())
+    fn try_from(stored: Stored) -> Result<Self, PathError> {
+        Self::parse(stored.as_os_str().as_ref())
     }
 }

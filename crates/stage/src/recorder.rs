@@ -1,7 +1,5 @@
 //! Capturing the base of each path as a turn first touches it.
 
-use std::collections::{HashMap, HashSet};
-
 use crate::bases::{BaseIndex, Entry};
 use crate::blobs::Blobs;
 use crate::classify::Classifier;
@@ -11,71 +9,9 @@ use crate::folder_index::FolderIndex;
 use crate::layers::Layers;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
-use crate::secrets::is_private_key;
-use crate::stage::{Stage, State};
-
-/// What the turn last saw of each path that it has read and not yet changed.
-#[derive(Default)]
-pub(crate) struct Reads {
-    seen: HashMap<RelPath, (Node, Option<Vec<u8>>)>,
-    held: usize,
-    /// An editor's unsaved content, and the saved file that it stands in for.
-    pub(crate) buffers: HashMap<RelPath, (Stat, Vec<u8>)>,
-    /// The paths of which a buffer was seen, rather than the file.
-    unsaved: HashSet<RelPath>,
-}
-
-/// The contents may be secret.
-impl std::fmt::Debug for Reads {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.seen.keys()).finish()
-    }
-}
-
-impl Reads {
-    /// Past this only hashes are kept, and a user's edit is a conflict instead of a merge.
-    const BUDGET: usize = 16 << 20;
-
-    pub(crate) fn saw_file(&mut self, path: &RelPath, bytes: &[u8], mode: u32) {
-        self.take(path);
-        let kept = (self.held + bytes.len() <= Self::BUDGET).then(|| bytes.to_vec());
-        self.held += kept.as_ref().map_or(0, Vec::len);
-        self.seen.insert(path.clone(), (Node::file(bytes, mode), kept));
-    }
-
-    /// The unsaved content of the project's file at `path`, which is now `stat`.
-    pub(crate) fn buffer(&self, path: &RelPath, stat: &Stat) -> Option<Vec<u8>> {
-        self.buffers.get(path).filter(|it| it.0 == *stat).map(|it| it.1.clone())
-    }
-
-    /// A buffer is kept whatever the budget, as the disk could not give it back.
-    pub(crate) fn saw_buffer(&mut self, path: &RelPath, bytes: &[u8], mode: u32) {
-        self.take(path);
-        self.held += bytes.len();
-        self.seen.insert(path.clone(), (Node::file(bytes, mode), Some(bytes.to_vec())));
-        self.unsaved.insert(path.clone());
-    }
-
-    pub(crate) fn saw_nothing(&mut self, path: &RelPath) {
-        self.take(path);
-        self.seen.insert(path.clone(), (Node::Absent, None));
-    }
-
-    pub(crate) fn content(&self, path: &RelPath) -> Option<&[u8]> {
-        self.seen.get(path)?.1.as_deref()
-    }
-
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &RelPath> {
-        self.seen.keys()
-    }
-
-    pub(crate) fn take(&mut self, path: &RelPath) -> Option<(Node, Option<Vec<u8>>)> {
-        let seen = self.seen.remove(path)?;
-        self.unsaved.remove(path);
-        self.held -= seen.1.as_ref().map_or(0, Vec::len);
-        Some(seen)
-    }
-}
+use crate::reads::Reads;
+use crate::secret_names::is_private_key;
+use crate::stage_state::{StageFiles, State};
 
 /// What the project has under one name, and the folder that holds it.
 pub(crate) type Lower<'a> = Option<(&'a Dir, Stat)>;
@@ -101,7 +37,7 @@ pub(crate) enum Arrival {
 }
 
 pub(crate) struct Recorder<'a> {
-    pub(crate) stage: &'a Stage,
+    pub(crate) stage: &'a StageFiles,
     pub(crate) bases: &'a mut BaseIndex,
     pub(crate) reads: &'a mut Reads,
     pub(crate) root: Dir,
@@ -117,7 +53,7 @@ pub(crate) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub(crate) fn new(
-        stage: &'a Stage,
+        stage: &'a StageFiles,
         state: &'a mut State,
         started: Option<Time>,
     ) -> Result<Self> {
@@ -229,7 +165,7 @@ impl<'a> Recorder<'a> {
     /// Records `path`, and each file in it if it is a folder. Only those files will be deleted.
     pub(crate) fn record_replacement(&mut self, path: &RelPath, lower: Lower<'_>) -> Result<()> {
         // Commands and deletions act on the saved file.
-        if self.reads.unsaved.contains(path) {
+        if self.reads.was_buffer(path) {
             self.reads.take(path);
         }
         self.record(path, lower, Arrival::Other)?;

@@ -5,10 +5,12 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use gix_config::Source;
 use gix_config::file::{Metadata, includes, init};
-use gix_config::{Source, path::interpolate};
+use gix_config::path::interpolate;
+use parking_lot::Mutex;
 
 use crate::dir::{Dir, Stat};
 
@@ -116,7 +118,7 @@ impl Repository {
             Ok(None) => return Index::Empty,
             Err(_) => return Index::Unreadable,
         };
-        let mut known = read_before.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = read_before.lock();
         if let Some((_, index)) = known.get(&self.own).filter(|(then, _)| *then == stat) {
             return Index::Read(Arc::clone(index));
         }

@@ -9,15 +9,16 @@ use crate::draft::Draft;
 use crate::error::{At, Error, Result};
 use crate::history::History;
 use crate::journal::StageUpdate;
-use crate::landing::{Landed, Landing};
+use crate::landed::{Landed, Landing};
 use crate::moves::{self, Move};
 use crate::node::{Edit, Node, Role};
 use crate::notice::Notice;
 use crate::open_files::{in_use, main_file};
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::recovery::Action;
 use crate::times::Activity;
+use crate::turn_dir::Turn;
 
 /// What an undo or a redo wants.
 #[derive(Debug, Default)]

@@ -1,20 +1,22 @@
 //! Saving the contents that are about to land or to be set aside, and checking that they may.
 
-use crate::aside::{Mode, Part, SavedFile, Split, Trust, Update};
+use std::collections::BTreeMap;
+
+use crate::aside::{Mode, Trust};
+use crate::aside_record::{Part, SavedFile, Update};
 use crate::bases::BaseIndex;
 use crate::changes::read_exactly;
 use crate::classify::Classifier;
-use crate::conflicts::markers;
 use crate::dir::Type;
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
 use crate::layers::{Found, Layers};
 use crate::merge::MAX_TEXT;
 use crate::node::{Edit, Node, Role};
 use crate::path::RelPath;
+use crate::split::Split;
 use crate::stage::Stage;
 use crate::survey::Survey;
-use crate::times;
-use std::collections::BTreeMap;
+use crate::{markers, times};
 
 impl Stage {
     /// Saves the contents of what `split` sets aside.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::aside::{Mode, Split, Update};
+use crate::aside::Mode;
+use crate::aside_record::Update;
 use crate::bases::BaseIndex;
 use crate::cache_landing::CacheStep;
 use crate::carry::Carried;
@@ -14,6 +15,7 @@ use crate::moves::hidden_names;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::reconcile::Reconciler;
+use crate::split::Split;
 use crate::stage::Stage;
 use crate::survey::Survey;
 

@@ -5,10 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dir::size_of;
 use crate::disk;
 use crate::error::{At, Error, Result};
-use crate::project::size_of;
-use crate::stage::{Stage, State};
+use crate::stage::Stage;
+use crate::stage_state::State;
 
 /// How many bytes a stage may hold unless [`Stage::set_size_limit`] says otherwise: 32 GiB.
 pub const DEFAULT_SIZE_LIMIT: u64 = 32 << 30;

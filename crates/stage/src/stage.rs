@@ -1,17 +1,19 @@
 //! One turn's stage: its lock, and the state that its handles share.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
+
 use crate::bases::BaseIndex;
-use crate::dir::{Dir, Time, Type, make_private, remove_tree};
+use crate::dir::{Dir, Type, make_private, remove_tree};
 use crate::disk::{Lock, SyncBatch};
 use crate::error::{At, Error, Result};
 use crate::layers::{Found, Layers};
-use crate::mask_layer::Covered;
-use crate::project::{Project, Turn};
-use crate::recorder::Reads;
-use crate::survey::Hashed;
+use crate::project::Project;
+use crate::reads::Reads;
+use crate::stage_state::{StageFiles, State};
+use crate::turn_dir::Turn;
 
 /// The project as one turn sees it. Clones share the stage; its lock ends with the last of them.
 #[derive(Clone, Debug)]
@@ -19,31 +21,8 @@ pub struct Stage(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
-    project: Project,
-    turn: Turn,
+    files: StageFiles,
     state: Mutex<State>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct State {
-    pub(crate) bases: BaseIndex,
-    pub(crate) reads: Reads,
-    pub(crate) hashed: Hashed,
-    /// When the latest command began.
-    pub(crate) last_command: Option<Time>,
-    pub(crate) covered: Covered,
-    pub(crate) size_limit: Option<u64>,
-    lock: Option<Lock>,
-    /// Whether `bases` is what the disk holds.
-    loaded: bool,
-    busy: bool,
-}
-
-impl State {
-    /// Whether the ledger is up to date, and no command or landing is at work.
-    pub(crate) fn is_idle(&self) -> bool {
-        self.loaded && !self.busy
-    }
 }
 
 /// Keeps other writers away while a command or a landing works on the stage.
@@ -68,8 +47,10 @@ impl Project {
     pub fn stage(&self, turn: &str) -> Result<Stage> {
         let turn = self.turn(turn)?;
         let exists = turn.dir.exists();
-        let stage =
-            Stage(Arc::new(Shared { project: self.clone(), turn, state: Mutex::default() }));
+        let stage = Stage(Arc::new(Shared {
+            files: StageFiles::new(self.clone(), turn),
+            state: Mutex::default(),
+        }));
         if exists {
             stage.claim()?;
         }
@@ -80,12 +61,12 @@ impl Project {
 impl Stage {
     /// The project beneath this stage.
     pub fn project(&self) -> &Project {
-        &self.0.project
+        self.files().project()
     }
 
     /// The id of its turn.
     pub fn turn_id(&self) -> &str {
-        &self.0.turn.id
+        &self.turn().id
     }
 
     /// Takes the stage's lock now instead of at the first write, so that
@@ -122,20 +103,6 @@ impl Stage {
         batch.finish().at(&turn.dir)
     }
 
-    /// Throws away everything staged. What has already landed keeps its history, and what earlier
-    /// turns set aside stays theirs. This needs no free space.
-    pub fn discard(&self) -> Result<()> {
-        let mut state = self.state();
-        if state.busy {
-            return Err(Error::CommandRunning);
-        }
-        if state.lock.is_some() && !state.loaded {
-            state.bases = BaseIndex::load(&self.turn().bases()).unwrap_or_default();
-        }
-        self.return_caches(&state)?;
-        self.clear(&mut state)
-    }
-
     pub(crate) fn clear(&self, state: &mut State) -> Result<()> {
         state.reads = Reads::default();
         if state.lock.is_some() {
@@ -152,19 +119,23 @@ impl Stage {
     }
 
     pub(crate) fn turn(&self) -> &Turn {
-        &self.0.turn
+        self.files().turn()
+    }
+
+    pub(crate) fn files(&self) -> &StageFiles {
+        &self.0.files
     }
 
     pub(crate) fn view(&self) -> Result<Layers> {
-        self.project().view(self.turn())
+        self.files().view()
     }
 
     pub(crate) fn upper(&self) -> Result<Dir> {
-        Dir::open(&self.turn().upper()).at(self.turn().upper())
+        self.files().upper()
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.lock()
     }
 
     /// The state, up to date and with no command or landing at work.
@@ -176,8 +147,8 @@ impl Stage {
         if state.lock.is_some() && !state.loaded {
             self.project().recover()?;
             state.bases = BaseIndex::load(&self.turn().bases())?;
-            self.migrate(&mut state)?;
-            self.settle_command(&mut state, None)?;
+            self.files().migrate(&mut state)?;
+            self.files().settle_command(&mut state, None)?;
             state.loaded = true;
         }
         Ok(state)
@@ -231,13 +202,12 @@ impl Stage {
 impl Drop for Shared {
     /// A turn that left nothing behind leaves no folder either.
     fn drop(&mut self) {
-        let locked = self.state.get_mut().is_ok_and(|state| state.lock.is_some());
-        let keeps =
-            [self.turn.stage(), self.turn.history(), self.turn.history().with_extension("next")];
+        let (locked, turn) = (self.state.get_mut().lock.is_some(), self.files.turn());
+        let keeps = [turn.stage(), turn.history(), turn.history().with_extension("next")];
         // Set-aside work may still need blobs that a crash kept from being shared.
-        let has_blobs = self.turn.aside.exists() && self.turn.blobs().own.exists();
+        let has_blobs = turn.aside.exists() && turn.blobs().own.exists();
         if locked && !has_blobs && keeps.iter().all(|path| matches!(path.try_exists(), Ok(false))) {
-            let _ = remove_tree(&self.turn.dir);
+            let _ = remove_tree(&turn.dir);
         }
     }
 }

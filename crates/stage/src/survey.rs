@@ -1,7 +1,5 @@
 //! Comparing the view with the ledger's bases.
 
-use std::collections::HashMap;
-
 use crate::bases::{BaseIndex, Entry};
 use crate::caches::Cache;
 use crate::dir::{SET_ID, Stat, Type};
@@ -9,12 +7,11 @@ use crate::error::{At, Result};
 use crate::layers::{Cursor, Found};
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::read_only::OWNER_WRITES;
-use crate::stage::{Stage, State};
-
-/// What staged files were found to hold, so that a large one is hashed once.
-pub(crate) type Hashed = HashMap<RelPath, (Stat, Node)>;
+use crate::stage::Stage;
+use crate::stage_state::{Hashed, State};
+use crate::turn_dir::Turn;
 
 /// How the view differs from the bases.
 #[derive(Debug, Default)]

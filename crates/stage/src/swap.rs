@@ -12,9 +12,9 @@ use crate::dir::{Dir, Time};
 use crate::linux;
 use crate::node::{Edit, Node};
 use crate::path::{MAX_NAME, RelPath};
-use crate::project::Turn;
 use crate::read_only::OWNER_WRITES;
 use crate::recovery::KeptFile;
+use crate::turn_dir::Turn;
 
 /// An edit that one system call carries out.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,7 +17,8 @@ impl Project {
     /// The first call for a project looks at every file. Later calls, in any process, cost one
     /// `stat` for each folder and list only the folders that have changed.
     pub fn symlinks(&self) -> Result<Vec<RelPath>> {
-        let (index, root) = (self.refresh_folder_index()?, self.dir()?);
+        let root = self.dir()?;
+        let index = self.index().refresh(&root)?;
         let mut caches = Caches::new(self, &root);
         let mut links = Vec::new();
         for link in index.links() {

@@ -1,14 +1,14 @@
 //! A lazy, sorted walk of the merged view that skips what git ignores.
 
 use crate::caches::is_never_source;
-use crate::dir::{Dir, Type};
+use crate::dir::{Dir, Type, read_whole};
 use crate::error::{At, Error, Result};
 use crate::ignores::Ignores;
 use crate::layers::{Found, Layers, Listed};
 use crate::node::{Kind, Metadata};
 use crate::path::{RelPath, is_git};
 use crate::project::Project;
-use crate::secrets::is_private_key;
+use crate::secret_names::is_private_key;
 use crate::stage::Stage;
 
 /// Files, folders and symlinks, each folder before its contents. Symlinks are not followed, and a
@@ -127,22 +127,5 @@ impl WalkEntry {
         let stat = stat.ok_or_else(|| Error::NotFound(self.path.clone()))?;
         let size = if self.kind == Kind::Folder { 0 } else { stat.size };
         Ok(Metadata { kind: self.kind, size, mode: stat.mode })
-    }
-}
-
-/// Reads the file that `path` names in `folder`, and refuses one of more than `limit` bytes.
-pub(crate) fn read_whole(folder: &Dir, path: &RelPath, limit: u64) -> Result<Vec<u8>> {
-    let name = path.file_name();
-    let too_large = |size| Err(Error::TooLarge { path: path.clone(), size, limit });
-    let stat = folder.stat(name).at(path)?.ok_or_else(|| Error::NotFound(path.clone()))?;
-    match stat.kind {
-        Type::File if stat.size > limit => too_large(stat.size),
-        Type::File => match folder.read(name, limit.saturating_add(1)).at(path)? {
-            bytes if bytes.len() as u64 > limit => too_large(bytes.len() as u64),
-            bytes => Ok(bytes),
-        },
-        Type::Folder => Err(Error::IsFolder(path.clone())),
-        Type::Link => Err(Error::Symlink(path.clone())),
-        Type::Whiteout | Type::Special => Err(Error::Special(path.clone())),
     }
 }

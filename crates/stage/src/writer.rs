@@ -13,7 +13,7 @@ use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::read_only::is_read_only;
 use crate::recorder::{Arrival, Recorder, lower_entry};
-use crate::secrets::{has_placeholder, is_private_key};
+use crate::secret_names::{has_placeholder, is_private_key};
 
 /// Where an entry is made before it is renamed into the upper layer.
 const INCOMING: &str = "incoming";

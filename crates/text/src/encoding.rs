@@ -76,8 +76,8 @@ fn has_binary_controls(sample: &[u8]) -> bool {
 }
 
 fn guess(bytes: &[u8]) -> &'static encoding_rs::Encoding {
-    // The detector gives the same answer for valid UTF-8, but a search decodes every file of a
-    // project and cannot wait for it.
+    // This changes no answer, because the detector also takes valid UTF-8 as UTF-8. It is here for
+    // speed: the detector reads about 6 MB a second, and a search decodes every file of a project.
     if str::from_utf8(bytes).is_ok() {
         return UTF_8;
     }

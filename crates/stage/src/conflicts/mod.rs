@@ -3,23 +3,25 @@
 //! Settling a path makes the user's version its base and the chosen text its content. The landing
 //! that follows is then an ordinary one.
 
-pub(crate) mod markers;
 mod resolve;
 
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::aside::{Mode, Split, Trust};
+use crate::aside::{Mode, Trust};
 use crate::dir::Type;
 use crate::editor::as_saved;
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
+use crate::markers;
 use crate::merge::{MAX_TEXT, Merge, Region};
 use crate::node::{Digest, Node};
 use crate::path::RelPath;
 use crate::reconcile::Reconciler;
-use crate::secrets::is_private_key;
-use crate::stage::{Stage, State};
+use crate::secret_names::is_private_key;
+use crate::split::Split;
+use crate::stage::Stage;
+use crate::stage_state::State;
 
 const CONTEXT_LINES: usize = 3;
 /// A larger file that is in conflict as a whole is described rather than shown.

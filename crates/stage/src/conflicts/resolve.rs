@@ -1,9 +1,10 @@
 //! Settling conflicts on the stage: by a person's choice, or by markers for a model to resolve.
 
-use super::{Buffers, Conflicts, Keep, Side, Versions, describe, markers};
+use super::{Buffers, Conflicts, Keep, Side, Versions, describe};
 use crate::aside::{Mode, Trust};
 use crate::bases::Entry;
 use crate::error::{At, ConflictReason, Error, Result};
+use crate::markers;
 use crate::merge::{Merge, Region};
 use crate::node::Node;
 use crate::open_files::main_file;
@@ -49,7 +50,7 @@ impl Stage {
                 }
             };
             let (mut recorder, mut sides) =
-                (Recorder::new(self, &mut state, None)?, sides.into_iter());
+                (Recorder::new(self.files(), &mut state, None)?, sides.into_iter());
             for versions in &found {
                 recorder.settle(versions, &mut sides)?;
             }
@@ -66,7 +67,7 @@ impl Stage {
     pub fn mark_conflicts(&self, trust: Trust, buffers: &Buffers) -> Result<Conflicts> {
         let mut state = self.writable()?;
         let found = self.versions(&mut state, Mode::Turn(trust), buffers)?;
-        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let mut recorder = Recorder::new(self.files(), &mut state, None)?;
         for versions in found.iter().filter(|it| it.conflict.reason != ConflictReason::Markers) {
             if let Some(merge) = versions.merge() {
                 let (text, own_dividers) = markers::render(&merge.regions);

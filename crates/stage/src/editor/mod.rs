@@ -9,22 +9,22 @@ mod write;
 
 use std::collections::{BTreeMap, HashSet};
 
-pub(crate) use buffer::as_saved;
-pub use write::EditorWrite;
-
 use crate::aside::{Mode, Trust};
-use crate::changes::ChangeKind;
 use crate::disk::SyncBatch;
 use crate::error::{At, Error, Result};
 use crate::history::{History, Receipt};
-use crate::landing::Landed;
-use crate::node::{Digest, Edit, Node};
+use crate::landed::Landed;
+use crate::node::{ChangeKind, Digest, Edit, Node};
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::reconcile::Reconciler;
 use crate::recovery::Action;
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
+use crate::turn_dir::Turn;
+
+pub(crate) use buffer::as_saved;
+pub use write::EditorWrite;
 
 /// A landing, undo or redo whose text files go through an editor.
 ///

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::manifest::Mark;
 use super::refresh::Mode;
 use super::{GitAccess, Mirror};
-use crate::command::{CommandChanges, Session};
+use crate::command::Session;
 use crate::error::{At, Error, Result, optional};
 use crate::path::RelPath;
 use crate::recorder::Recorder;
+use crate::snapshot::CommandChanges;
 use crate::stage::Stage;
 
 /// How many turns of one project can run commands at once. Each needs a copy.
@@ -66,7 +67,7 @@ impl MirrorGuard {
         let stage = self.session.busy.stage.clone();
         let mut state = stage.state();
         let room = state.size_limit();
-        let taken = Recorder::new(&stage, &mut state, None)
+        let taken = Recorder::new(stage.files(), &mut state, None)
             .and_then(|recorder| self.mirror.take_in(&recorder, room));
         drop(state);
         let (mut changes, mut refused) = (self.session.finish()?, taken?);

@@ -20,17 +20,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use command::MirrorGuard;
-pub use follower::{Follow, Follower};
-pub use git::GitAccess;
+use manifest::Listing;
+use relocate::Relocation;
 
-use crate::dir::{Dir, make_private, remove_tree};
+use crate::dir::{Dir, make_private, remove_tree, size_of};
 use crate::disk::{self, Lock};
 use crate::error::{At, Result, optional};
 use crate::path::RelPath;
-use crate::project::{Project, size_of};
-use manifest::Listing;
-use relocate::Relocation;
+use crate::project::Project;
+
+pub use command::MirrorGuard;
+pub use follower::{Follow, Follower};
+pub use git::GitAccess;
 
 /// One copy, and the right to change it.
 struct Mirror {

@@ -13,7 +13,7 @@ use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
 use crate::path::{RelPath, is_git};
 use crate::read_only::is_read_only;
-use crate::secrets::is_private_key;
+use crate::secret_names::is_private_key;
 
 /// What becomes of the writes that processes made in the mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ fn outer_markers(text: &str) -> usize {
 }
 
 /// The text with both sides of each dispute, and how many of its own lines look like a divider.
-pub(super) fn render(regions: &[Region]) -> (String, usize) {
+pub(crate) fn render(regions: &[Region]) -> (String, usize) {
     let is_crlf = regions.iter().any(|region| match region {
         Region::Agreed(text) | Region::Disputed { mine: text, .. } => text.contains("\r\n"),
     });
@@ -44,7 +44,7 @@ pub(super) fn render(regions: &[Region]) -> (String, usize) {
 }
 
 /// The reverse of [`render`]. Markers that are no longer complete stay as text.
-pub(super) fn parse(text: &str) -> Vec<Region> {
+pub(crate) fn parse(text: &str) -> Vec<Region> {
     let all: Vec<&str> = lines(text).collect();
     let (mut regions, mut rest) = (Vec::new(), &all[..]);
     let split = |lines: &[&str], marker: &str| lines.iter().position(|line| line.trim() == marker);
@@ -75,6 +75,6 @@ pub(crate) fn remain(old: &[u8], new: &[u8], own_dividers: Option<usize>) -> boo
 }
 
 /// The text without what is left of broken markers.
-pub(super) fn strip(text: &str) -> String {
+pub(crate) fn strip(text: &str) -> String {
     lines(text).filter(|line| ![MINE, DIVIDER, TURN].contains(&line.trim())).collect()
 }

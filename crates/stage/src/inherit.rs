@@ -2,21 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::store::move_folder;
-use super::{Mode, Part, SavedFile, SetAside, Trust};
+use crate::aside::{Mode, SetAside, Trust, TurnAside};
+use crate::aside_record::{Part, SavedFile, inherited_parts, move_folder};
 use crate::bases::{BaseIndex, Inherited};
 use crate::conflicts::{Buffers, Keep, Side};
-use crate::dir::{Dir, Stat, Time, Type, keep_special_bits, now};
+use crate::dir::{Time, Type, keep_special_bits, now, visit_below};
 use crate::error::{At, Error, Result};
-use crate::installed::visit_below;
-use crate::landing::{Landed, Landing};
+use crate::landed::{Landed, Landing};
 use crate::layers::Found;
 use crate::node::Node;
 use crate::path::RelPath;
-use crate::project::{Project, Turn};
+use crate::project::Project;
 use crate::recorder::Recorder;
 use crate::selection::Selection;
-use crate::stage::{Stage, State};
+use crate::stage::Stage;
+use crate::turn_dir::Turn;
 
 impl Stage {
     /// Puts on this stage what earlier turns set aside, as far as the project has not changed
@@ -28,7 +28,8 @@ impl Stage {
         }
         project.recall_loans()?;
         let (mut state, _lock) = (self.writable()?, project.lock()?);
-        let (mut recorder, mut listed) = (Recorder::new(self, &mut state, None)?, Vec::new());
+        let (mut recorder, mut listed) =
+            (Recorder::new(self.files(), &mut state, None)?, Vec::new());
         for (owner, parts) in project.available_asides()? {
             for part in parts.iter().filter(|part| !part.tainted || trust == Trust::Tainted) {
                 if owner.fits(part, &recorder.root) && recorder.has_room_for(part)? {
@@ -48,7 +49,7 @@ impl Stage {
             return Ok(());
         }
         let _lock = self.project().lock()?;
-        let mut recorder = Recorder::new(self, &mut state, None)?;
+        let mut recorder = Recorder::new(self.files(), &mut state, None)?;
         let (mut unchanged, mut needed) = (Vec::new(), HashSet::new());
         for (owner, part, since) in inherited_parts(self.project(), recorder.bases)? {
             let is_whole = recorder.bases.inherited().get(&part.path).is_some_and(|it| it.whole);
@@ -70,49 +71,22 @@ impl Stage {
         }
         recorder.prune(&RelPath::root())
     }
-
-    /// Before a discard, gives back each cache on loan, without the files that this turn wrote there.
-    pub(crate) fn return_caches(&self, state: &State) -> Result<()> {
-        if state.bases.inherited().is_empty() {
-            return Ok(());
-        }
-        let _lock = self.project().lock()?;
-        for (owner, part, since) in inherited_parts(self.project(), &state.bases)? {
-            let folder = self.view()?.descend(&part.path)?.upper;
-            let Some(folder) = folder.filter(|_| part.cache == Some(false)) else { continue };
-            let mut strip = |dir: &Dir, path: &RelPath, stat: &Stat| {
-                let is_new = stat.kind != Type::Folder && stat.changed >= since;
-                if is_new {
-                    dir.unlink(path.file_name())
-                } else {
-                    dir.unlock(path.file_name(), stat)
-                }?;
-                Ok(true)
-            };
-            visit_below(&folder, &part.path, &mut strip).at(&part.path)?;
-            move_folder(&self.turn().upper(), &owner.aside_caches(), &part.path)?;
-        }
-        Ok(())
-    }
-}
-
-/// The parts that a stage with this `bases` builds on, each with its turn and when it came.
-fn inherited_parts(project: &Project, bases: &BaseIndex) -> Result<Vec<(Turn, Part, Time)>> {
-    let mut owners: Vec<_> = bases.inherited().values().map(|it| &it.turn).collect();
-    owners.sort();
-    owners.dedup();
-    let mut found = Vec::new();
-    for id in owners {
-        let owner = project.turn(id)?;
-        for part in owner.parts()? {
-            let from = bases.inherited().get(&part.path).filter(|from| from.turn == *id);
-            found.extend(from.map(|from| (owner.clone(), part.clone(), from.at)));
-        }
-    }
-    Ok(found)
 }
 
 impl Project {
+    /// What is set aside, by turn, the latest first. An undone turn's comes back with its redo.
+    pub fn set_aside(&self) -> Result<Vec<TurnAside>> {
+        self.recover()?;
+        self.recall_loans()?;
+        let root = self.dir()?;
+        let describe = |(turn, parts): (Turn, Vec<Part>)| TurnAside {
+            is_current: parts.iter().any(|part| turn.fits(part, &root)),
+            paths: parts.iter().flat_map(Part::listed).collect(),
+            turn: turn.id,
+        };
+        Ok(self.available_asides()?.into_iter().map(describe).collect())
+    }
+
     /// Lands what `turn` set aside, as a part of that turn, so that its undo covers it. What the
     /// user has changed since is merged or decided by `keep`, and else stays set aside.
     pub fn land_set_aside(&self, turn: &str, keep: Option<Side>) -> Result<Landed> {
@@ -136,7 +110,7 @@ impl Project {
         let begin = || {
             let (mut state, lock) = (stage.writable()?, self.lock()?);
             let parts = owner.available_parts()?;
-            let mut recorder = Recorder::new(&stage, &mut state, None)?;
+            let mut recorder = Recorder::new(stage.files(), &mut state, None)?;
             parts.iter().try_for_each(|part| recorder.inherit(&owner, part))?;
             drop((state, lock));
             if parts.is_empty() {
@@ -155,7 +129,7 @@ impl Project {
 
     /// Takes back the caches that a stage has borrowed and not changed, unless its turn is at work.
     /// A crash as a turn begins leaves such a stage, of which nothing else knows.
-    pub(super) fn recall_loans(&self) -> Result<()> {
+    fn recall_loans(&self) -> Result<()> {
         let mut has_loans = false;
         for turn in self.turns_with_aside()? {
             self.reclaim_own_parts(&turn)?;

@@ -8,17 +8,9 @@
 //! A later turn builds on it by getting a copy of the files and the loan of the caches. What that
 //! turn leaves untouched goes back as it ends. What it changes becomes its own.
 
-mod cache_moves;
-mod inherit;
-mod split;
-mod store;
-
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-
-pub(crate) use split::{Mode, Split};
-pub(crate) use store::{Part, SavedFile, Update};
 
 use crate::path::RelPath;
 
@@ -86,4 +78,22 @@ pub struct TurnAside {
     pub paths: Vec<SetAside>,
     /// Some of it still fits the project, so later turns build on it.
     pub is_current: bool,
+}
+
+/// On whose word a stage is settled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// The turn lands.
+    Turn(Trust),
+    /// The turn does not land, and has made nothing that would hold it.
+    Withheld(Trust),
+    /// A person lands what was set aside. What still cannot land keeps this trust.
+    Asked(Trust),
+}
+
+impl Mode {
+    pub(crate) fn trust(self) -> Trust {
+        let (Self::Turn(trust) | Self::Withheld(trust) | Self::Asked(trust)) = self;
+        trust
+    }
 }

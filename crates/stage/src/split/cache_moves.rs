@@ -1,15 +1,15 @@
 //! Moves of which one half lies in a cache, where no file has an entry in the ledger.
 
-use super::Split;
+use std::collections::{HashMap, HashSet};
+
 use crate::carry::Carried;
-use crate::dir::{Dir, Stat, Time, Type};
+use crate::dir::{Dir, Stat, Time, Type, visit_below};
 use crate::error::{At, Result};
-use crate::installed::visit_below;
 use crate::linux::is_opaque;
 use crate::moves::Content;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
-use std::collections::{HashMap, HashSet};
+use crate::split::Split;
 
 impl Split<'_> {
     /// A cache that was only moved holds nothing new, so the project's own folder is renamed.

@@ -1,8 +1,10 @@
 //! Deciding which of a turn's changes land, and which are set aside.
 
+mod cache_moves;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{AsideReason, SetAside, Trust};
+use crate::aside::{AsideReason, Mode, SetAside, Trust};
 use crate::bases::BaseIndex;
 use crate::cache_landing::{CacheStep, Sweep, check_project};
 use crate::caches::{build_folder, is_build_record};
@@ -18,33 +20,15 @@ use crate::reconcile::three_way;
 use crate::stage::Stage;
 use crate::survey::Survey;
 
-/// On whose word a stage is settled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    /// The turn lands.
-    Turn(Trust),
-    /// The turn does not land, and has made nothing that would hold it.
-    Withheld(Trust),
-    /// A person lands what was set aside. What still cannot land keeps this trust.
-    Asked(Trust),
-}
-
-impl Mode {
-    pub(crate) fn trust(self) -> Trust {
-        let (Self::Turn(trust) | Self::Withheld(trust) | Self::Asked(trust)) = self;
-        trust
-    }
-}
-
 /// The changes are set aside in parts: a build folder, a cache, or a file with its database logs.
 pub(crate) struct Split<'a> {
     stage: &'a Stage,
-    pub(super) survey: &'a Survey,
-    pub(super) bases: &'a BaseIndex,
+    survey: &'a Survey,
+    bases: &'a BaseIndex,
     mode: Mode,
-    pub(super) view: Layers,
-    pub(super) root: Dir,
-    pub(super) moves: Vec<Move>,
+    view: Layers,
+    root: Dir,
+    moves: Vec<Move>,
     pub(crate) reasons: BTreeMap<RelPath, AsideReason>,
     /// For each of the survey's edits, the part that it is set aside with.
     pub(crate) parts: Vec<Option<RelPath>>,

@@ -1,0 +1,92 @@
+//! Where the files of one turn are in the data folder.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::blobs::Blobs;
+use crate::dir::{Time, remove_tree};
+use crate::disk;
+use crate::error::{At, Result, optional};
+
+/// Where a turn's changes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StageState {
+    /// Some are on the stage.
+    Staged,
+    /// They are in the project.
+    Landed,
+    /// They landed, and were taken out again.
+    Undone,
+    /// There were none, they were discarded, or their history has been dropped.
+    None,
+}
+
+/// The files of one turn.
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
+    pub(crate) id: String,
+    pub(crate) dir: PathBuf,
+    /// Where its set-aside work is.
+    pub(crate) aside: PathBuf,
+    pub(crate) shared_blobs: PathBuf,
+}
+
+impl Turn {
+    pub(crate) fn lock(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+
+    pub(crate) fn blobs(&self) -> Blobs {
+        Blobs { own: self.dir.join("blobs"), shared: self.shared_blobs.clone() }
+    }
+
+    pub(crate) fn history(&self) -> PathBuf {
+        self.dir.join("history")
+    }
+
+    /// What an editor has acknowledged since the history was last written.
+    pub(crate) fn receipts(&self) -> PathBuf {
+        self.dir.join("receipts")
+    }
+
+    pub(crate) fn stage(&self) -> PathBuf {
+        self.dir.join("stage")
+    }
+
+    pub(crate) fn upper(&self) -> PathBuf {
+        self.dir.join("stage/upper")
+    }
+
+    pub(crate) fn bases(&self) -> PathBuf {
+        self.dir.join("stage/ledger")
+    }
+
+    /// Exists from when a command starts until its changes are in the ledger.
+    pub(crate) fn command_marker(&self) -> PathBuf {
+        self.dir.join("stage/command")
+    }
+
+    /// When the stage was first claimed, which is before anything was written to it.
+    pub(crate) fn began(&self) -> Result<Time> {
+        disk::modified(&self.lock())
+    }
+
+    /// The present by the file system's clock, which may lag behind the system's.
+    pub(crate) fn clock(&self) -> Result<Time> {
+        let file = self.stage().join("clock");
+        disk::create(&file, b"now").and_then(|_| disk::modified(&file))
+    }
+
+    /// The rename makes this atomic, however long the deleting takes. A full disk may refuse it,
+    /// and then the ledger goes last.
+    pub(crate) fn clear_stage(&self) -> Result<()> {
+        let trash = self.dir.join("trash");
+        remove_tree(&trash).at(&trash)?;
+        if optional(fs::rename(self.stage(), &trash)).is_err() {
+            return remove_tree(&self.upper())
+                .and_then(|()| remove_tree(&self.stage()))
+                .at(&self.dir);
+        }
+        remove_tree(&trash).at(&trash)
+    }
+}

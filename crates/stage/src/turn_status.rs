@@ -1,0 +1,44 @@
+//! Answering what has become of a turn, from its stage and its history.
+
+use std::collections::BTreeMap;
+
+use crate::changes::ChangeSet;
+use crate::error::Result;
+use crate::history::History;
+use crate::node::Edit;
+use crate::path::RelPath;
+use crate::project::Project;
+use crate::recovery::Action;
+use crate::turn_dir::StageState;
+
+impl Project {
+    /// Where the changes of `turn` are. The stage is the truth about this.
+    pub fn state_of(&self, turn: &str) -> Result<StageState> {
+        let turn = self.turn(turn)?;
+        self.recover()?;
+        if self.has_staged_work(&turn)? {
+            return Ok(StageState::Staged);
+        }
+        Ok(History::load(&turn)?.map_or(StageState::None, |history| history.state()))
+    }
+
+    /// Whether `turn` stands, but some of it has been undone.
+    pub fn is_undone_in_part(&self, turn: &str) -> bool {
+        let history = self.turn(turn).and_then(|turn| History::load(&turn));
+        history.is_ok_and(|it| it.is_some_and(|it| !it.undone && !it.reverted.is_empty()))
+    }
+
+    /// What `turn` changed in the project, whether or not it has since been undone.
+    pub fn landed_changes(&self, turn: &str) -> Result<ChangeSet> {
+        let turn = self.turn(turn)?;
+        self.recover()?;
+        let history = History::load(&turn)?.unwrap_or_default();
+        let moves = history.moves(Action::Land);
+        let mut net = BTreeMap::<RelPath, Edit>::new();
+        for edit in history.reverted.iter().rev().map(Edit::reversed).chain(history.applied) {
+            net.entry(edit.path.clone()).and_modify(|it| it.to = edit.to.clone()).or_insert(edit);
+        }
+        let edits = net.into_values().filter(|edit| edit.from != edit.to).collect();
+        Ok(ChangeSet::of_history(self, &turn, edits, &moves))
+    }
+}
