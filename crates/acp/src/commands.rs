@@ -4,12 +4,12 @@ use agent_client_protocol::v1::schema::{
     AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, SessionUpdate,
     UnstructuredCommandInput,
 };
-use escrow_agent::{Channel, Conversation, Way};
+use escrow_agent::{Channel, Conversation, UndoOrRedo};
 
 use crate::failure::Result;
 use crate::markdown::code;
 use crate::session::Session;
-use crate::{conflicts, locked, review, settle};
+use crate::{conflicts, review, settle};
 
 #[derive(Clone, Copy)]
 enum Verb {
@@ -66,8 +66,8 @@ impl Session {
             AvailableCommand::new(name, description)
                 .input(input.map(AvailableCommandInput::Unstructured))
         };
-        let trust = locked(&self.settings).options().trust;
-        let written = self.project.slash_commands(trust).unwrap_or_default();
+        let trust = self.settings.lock().options().trust;
+        let written = escrow_agent::slash_commands(&self.project, trust).unwrap_or_default();
         let written = written.iter().filter(|it| COMMANDS.iter().all(|own| own.1 != it.name));
         let all = COMMANDS.iter().map(|(_, name, about, hint)| command(name, about, *hint));
         let all =
@@ -107,8 +107,8 @@ impl Command {
             (Verb::Discard, _) => settle::discard(session, held, argument, channel)?,
             (Verb::Diff, _) => review::diff(session, conversation, channel).await?,
             (Verb::Status, _) => review::status(session, conversation, channel).await?,
-            (Verb::Resolve | Verb::Merge, None) => settle::NONE_HELD.into(),
-            (Verb::Resolve, Some(turn)) => conflicts::resolve(session, turn, channel).await?,
+            (Verb::Resolve | Verb::Merge, None) => crate::words::NONE_HELD.into(),
+            (Verb::Resolve, Some(turn)) => crate::resolve::resolve(session, turn, channel).await?,
             (Verb::Merge, Some(turn)) => match conflicts::why_not_merge(session, turn, channel)
                 .await?
             {
@@ -122,13 +122,13 @@ impl Command {
                 and then `/undo` reverts what has landed."
                 .into(),
             (Verb::Undo, None) => {
-                settle::reverse(session, conversation, Way::Undo, argument, channel).await?
+                settle::reverse(session, conversation, UndoOrRedo::Undo, argument, channel).await?
             }
             (Verb::Redo, _) => {
-                settle::reverse(session, conversation, Way::Redo, argument, channel).await?
+                settle::reverse(session, conversation, UndoOrRedo::Redo, argument, channel).await?
             }
             (Verb::Compact, _) => {
-                let options = locked(&session.settings).options();
+                let options = session.settings.lock().options();
                 let went = conversation.compact(&options, channel).await?;
                 if went { "Compacted." } else { "There is too little to compact." }.into()
             }
@@ -138,7 +138,7 @@ impl Command {
                     session.set_model(argument).await?;
                     session.announce_options();
                 }
-                format!("The model is {}.", code(locked(&session.settings).model()))
+                format!("The model is {}.", code(session.settings.lock().model()))
             }
         };
         session.peer.say(&words);
@@ -147,7 +147,8 @@ impl Command {
 }
 
 fn trust(session: &Session) -> Result<String> {
-    let files: Vec<String> = session.project.trust()?.files.iter().map(|it| code(it)).collect();
+    let files: Vec<String> =
+        session.project.trust().approve()?.files.iter().map(|it| code(it)).collect();
     session.announce_commands();
     let approved = if files.is_empty() { "none".into() } else { files.join(", ") };
     Ok(format!("This project is now trusted. Rules and configuration approved: {approved}."))

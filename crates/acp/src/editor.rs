@@ -1,17 +1,17 @@
 //! The client's `fs` methods, as the engine's editor.
 
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
 use agent_client_protocol::v1::schema::{
     ReadTextFileRequest, SessionUpdate, ToolCall, ToolCallId, ToolCallLocation, ToolCallStatus,
     ToolCallUpdateFields, WriteTextFileRequest,
 };
 use escrow_agent::Editor;
-use escrow_stage::RelPath;
+use escrow_agent::RelPath;
 use futures_util::future::BoxFuture;
 
+use crate::calls;
 use crate::peer::Peer;
-use crate::{calls, locked};
 
 pub(crate) struct ClientEditor {
     peer: Peer,
@@ -32,7 +32,7 @@ impl ClientEditor {
 
     /// Ends the call that stands for the writes so far.
     pub(crate) fn finish(&self) {
-        let Some(Sending { id, begun, acknowledged }) = locked(&self.sending).take() else {
+        let Some(Sending { id, begun, acknowledged }) = self.sending.lock().take() else {
             return;
         };
         let status =
@@ -43,7 +43,7 @@ impl ClientEditor {
     }
 
     fn announce(&self, path: &RelPath) {
-        let mut sending = locked(&self.sending);
+        let mut sending = self.sending.lock();
         let sending = sending.get_or_insert_with(|| {
             let id = calls::fresh_id();
             let call = ToolCall::new(id.clone(), "Send the changes to the editor");
@@ -88,7 +88,7 @@ impl Editor for ClientEditor {
                 text,
             );
             self.peer.ask(request).await.map_err(|refusal| refusal.why)?;
-            locked(&self.sending).iter_mut().for_each(|sending| sending.acknowledged += 1);
+            self.sending.lock().iter_mut().for_each(|sending| sending.acknowledged += 1);
             Ok(())
         })
     }

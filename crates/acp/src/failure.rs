@@ -2,6 +2,7 @@
 
 use agent_client_protocol::{Error, ErrorCode};
 use escrow_model::EndpointError;
+use escrow_text::Remedy;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -25,27 +26,24 @@ impl Failure {
 
 impl From<escrow_agent::Error> for Failure {
     fn from(error: escrow_agent::Error) -> Self {
-        use escrow_agent::Error::{Endpoint, NoModel, Store};
+        use escrow_agent::Error::{Endpoint, NoModel};
         let code = match &error {
-            NoModel | Endpoint(EndpointError::NoKey { .. } | EndpointError::BadKey { .. }) => {
+            NoModel(_) | Endpoint(EndpointError::NoKey { .. } | EndpointError::BadKey { .. }) => {
                 ErrorCode::AUTH_REQUIRED
             }
-            Store(escrow_store::Error::NotFound { .. }) => ErrorCode::RESOURCE_NOT_FOUND,
+            error if error.is_not_found() => ErrorCode::RESOURCE_NOT_FOUND,
             error if error.is_usage() => ErrorCode::INVALID_PARAMS,
             _ => ErrorCode::INTERNAL_ERROR,
         };
-        Self(Error::new(code, error.to_string()))
+        Self(Error::new(code, Remedy::reword(&error, in_editor_words)))
     }
 }
 
-impl From<escrow_store::Error> for Failure {
-    fn from(error: escrow_store::Error) -> Self {
-        escrow_agent::Error::from(error).into()
-    }
-}
-
-impl From<escrow_stage::Error> for Failure {
-    fn from(error: escrow_stage::Error) -> Self {
-        escrow_agent::Error::from(error).into()
+/// Names the slash command that does what a command would do in a terminal, where there is one.
+fn in_editor_words(remedy: &Remedy) -> Option<&'static str> {
+    match remedy {
+        Remedy::Trust => Some("send `/trust`"),
+        Remedy::ListTurns => Some("`/status` says where this conversation stands"),
+        _ => None,
     }
 }

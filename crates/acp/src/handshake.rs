@@ -1,19 +1,16 @@
-//! `initialize` and `authenticate`.
+//! The answer to `initialize`: what Escrow can do, and the ways to log in.
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, AuthMethod, AuthMethodAgent, AuthMethodId, AuthMethodTerminal,
-    ClientCapabilities, Implementation, InitializeResponse, McpCapabilities, PromptCapabilities,
-    SessionCapabilities, SessionCloseCapabilities, SessionDeleteCapabilities,
-    SessionListCapabilities, SessionResumeCapabilities,
+    AgentCapabilities, AuthMethod, AuthMethodAgent, AuthMethodTerminal, ClientCapabilities,
+    Implementation, InitializeResponse, McpCapabilities, PromptCapabilities, SessionCapabilities,
+    SessionCloseCapabilities, SessionDeleteCapabilities, SessionListCapabilities,
+    SessionResumeCapabilities,
 };
-
-use crate::failure::{Failure, Result};
-use crate::server::Server;
 
 /// The long option that a client adds to the agent's command line, to have a key entered in a terminal.
 pub const LOGIN_FLAG: &str = "login";
-const RETRY: &str = "retry";
+pub(crate) const RETRY: &str = "retry";
 
 /// Version 1 is the only one spoken, so it is the answer to any.
 pub(crate) fn initialize(client: &ClientCapabilities) -> InitializeResponse {
@@ -37,12 +34,4 @@ pub(crate) fn initialize(client: &ClientCapabilities) -> InitializeResponse {
         .agent_capabilities(abilities)
         .auth_methods(login.into_iter().chain([AuthMethod::Agent(retry)]).collect())
         .agent_info(Implementation::new("escrow", env!("CARGO_PKG_VERSION")).title("Escrow"))
-}
-
-pub(crate) async fn authenticate(server: &Server, method: &AuthMethodId) -> Result<()> {
-    if ![RETRY, LOGIN_FLAG].contains(&&*method.0) {
-        return Err(Failure::invalid(format!("There is no such method; use `{RETRY}`.")));
-    }
-    server.engine()?.model_name(&server.options).await?;
-    Ok(())
 }

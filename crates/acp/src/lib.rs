@@ -9,6 +9,7 @@ mod arguments;
 mod ask;
 mod calls;
 mod commands;
+mod configure;
 mod conflicts;
 mod content;
 mod editor;
@@ -19,6 +20,7 @@ mod media;
 mod peer;
 mod replay;
 mod report;
+mod resolve;
 mod review;
 mod server;
 mod session;
@@ -30,7 +32,6 @@ mod turn;
 mod words;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use escrow_agent::{Engine, Options};
 
@@ -56,9 +57,4 @@ pub struct First {
     pub session: Option<String>,
     /// Files for its first prompt.
     pub attach: Vec<PathBuf>,
-}
-
-/// No lock here guards an invariant that a panic elsewhere could break.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,7 +9,7 @@ use crate::peer::Peer;
 
 pub(crate) fn show(peer: &Peer, project: &OpenProject, media: &Media) {
     let path = markdown::code(&media.path);
-    let Some(bytes) = project.open_media(media) else {
+    let Some(bytes) = project.media().open(media) else {
         return peer.say(&format!("The generated file {path} is unavailable."));
     };
     peer.say(&format!("Saved {path}."));

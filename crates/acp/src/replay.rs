@@ -16,7 +16,12 @@ use crate::{calls, markdown, words};
 
 pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
     let state = conversation.state();
-    let mut replay = Replay { peer, project: conversation.project(), open: HashMap::new() };
+    let mut replay = Replay {
+        peer,
+        engine: conversation.engine(),
+        project: conversation.project(),
+        open: HashMap::new(),
+    };
     for entry in conversation.transcript(usize::MAX)? {
         if entry.turn.is_none_or(|turn| !state.retracted.contains(&turn)) {
             replay.entry(entry.value);
@@ -38,6 +43,7 @@ pub(crate) fn replay(peer: &Peer, conversation: &Conversation) -> Result<()> {
 
 struct Replay<'a> {
     peer: &'a Peer,
+    engine: &'a escrow_agent::Engine,
     project: &'a OpenProject,
     /// The calls that have no result yet, by the model's id.
     open: HashMap<String, (acp::ToolCallId, acp::ToolKind, Option<FileEdit>)>,
@@ -50,7 +56,7 @@ impl Replay<'_> {
             Entry::Response { message: Message::Assistant { text, calls, .. }, .. } => {
                 self.fail_open_calls();
                 self.response(&text);
-                calls.into_iter().for_each(|call| self.call(call.into()));
+                calls.into_iter().for_each(|call| self.call(self.engine.describe_call(call)));
             }
             Entry::Withheld { why, text, .. } => {
                 self.response(&text);

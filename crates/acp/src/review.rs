@@ -1,15 +1,15 @@
 //! `/diff` and `/status`: what a turn changes, and what waits for the user.
 
 use agent_client_protocol::v1::schema::ToolCallContent;
+use escrow_agent::TurnStatus;
+use escrow_agent::{Cache, Change, Kind};
 use escrow_agent::{Channel, Conversation, FileEdit, Review, SetAside};
-use escrow_stage::{Cache, Change, Kind};
-use escrow_store::TurnStatus;
 use escrow_text::count;
 
 use crate::failure::Result;
 use crate::markdown::{code, paragraphs};
 use crate::session::Session;
-use crate::settle::latest;
+
 use crate::{calls, conflicts, words};
 
 /// `/diff` only names the files that come after this much text.
@@ -22,13 +22,14 @@ pub(crate) async fn diff(
     channel: &Channel,
 ) -> Result<String> {
     let held = conversation.held()?.map(|record| record.turn.id);
-    let Some(turn) = held.or(latest(conversation, TurnStatus::Applied)?) else {
+    let landed = session.project.turns().latest_in(conversation.id(), TurnStatus::Applied)?;
+    let Some(turn) = held.or(landed.map(|record| record.turn.id)) else {
         return Ok(paragraphs(vec![
             "This conversation has changed nothing.".into(),
             set_aside(session)?,
         ]));
     };
-    let Review { record, changes, set_aside: own } = session.project.review(turn)?;
+    let Review { record, changes, set_aside: own } = session.project.review().show(turn)?;
     let mut room = DIFF_BYTES;
     let edits = changes.source().filter_map(|change| edit(change, &mut room));
     let diffs: Vec<ToolCallContent> =
@@ -40,7 +41,7 @@ pub(crate) async fn diff(
         let lead = "The last landed turn changed:".into();
         return Ok(paragraphs(vec![lead, words::list(&details.changes), set_aside(session)?]));
     }
-    let found = session.project.conflicts(turn, channel).await?;
+    let found = session.project.review().conflicts(turn, channel).await?;
     let why = details.cause.as_ref().map(|it| it.message.as_str());
     Ok(paragraphs(vec![
         words::held(why, &details.changes, &details.pending, &own),
@@ -56,9 +57,10 @@ pub(crate) async fn status(
     channel: &Channel,
 ) -> Result<String> {
     let held = match conversation.held()? {
-        None => crate::settle::NONE_HELD.into(),
+        None => crate::words::NONE_HELD.into(),
         Some(record) => {
-            let places = session.project.conflicts(record.turn.id, channel).await?.places();
+            let places =
+                session.project.review().conflicts(record.turn.id, channel).await?.places();
             words::standing(&record.details, places)
         }
     };
@@ -68,7 +70,7 @@ pub(crate) async fn status(
 
 /// All that is set aside in the project, the latest turn's first.
 pub(crate) fn set_aside(session: &Session) -> Result<String> {
-    let all = session.project.set_aside()?;
+    let all = session.project.turns().set_aside()?;
     let paths: Vec<SetAside> = all.into_iter().flat_map(|turn| turn.set_aside).collect();
     Ok(words::set_aside(&paths))
 }

@@ -1,8 +1,13 @@
 //! The connection: which request goes where, and an orderly end.
 
+use crate::handshake::{LOGIN_FLAG, RETRY};
+use crate::transport::respond;
+use crate::turn::Turn;
+use agent_client_protocol::v1::schema::AuthMethodId;
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
@@ -18,7 +23,7 @@ use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Result};
 use crate::session::Session;
-use crate::{First, Setup, handshake, locked, transport};
+use crate::{First, Setup, handshake, transport};
 
 /// How long interrupted turns get to put themselves away. Whatever is left, the next start recovers.
 const WIND_DOWN: Duration = Duration::from_secs(10);
@@ -93,11 +98,11 @@ impl Server {
         match request {
             ClientRequest::InitializeRequest(request) => {
                 let response = handshake::initialize(&request.client_capabilities);
-                *locked(&self.abilities) = Some(Arc::new(request.client_capabilities));
+                *self.abilities.lock() = Some(Arc::new(request.client_capabilities));
                 respond(responder, Ok(response));
             }
             ClientRequest::AuthenticateRequest(request) => self.spawn(async move {
-                let checked = handshake::authenticate(&server, &request.method_id).await;
+                let checked = server.authenticate(&request.method_id).await;
                 respond(responder, checked.map(|()| AuthenticateResponse::new()));
             }),
             ClientRequest::NewSessionRequest(request) => self.spawn(async move {
@@ -126,7 +131,7 @@ impl Server {
             }),
             // The turn is registered here, so that a cancel right behind it finds it.
             ClientRequest::PromptRequest(request) => {
-                match self.session(&request.session_id).and_then(Session::begin) {
+                match self.session(&request.session_id).and_then(Turn::begin) {
                     Ok(turn) => self.spawn(turn.run(request.prompt, responder)),
                     Err(failure) => respond::<()>(responder, Err(failure)),
                 }
@@ -136,17 +141,17 @@ impl Server {
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let mut tasks = locked(&self.tasks);
+        let mut tasks = self.tasks.lock();
         while tasks.try_join_next().is_some() {}
         tasks.spawn(task);
     }
 
     async fn wind_down(&self) {
-        locked(&self.sessions).values().for_each(|session| session.interrupt());
-        let mut tasks = std::mem::take(&mut *locked(&self.tasks));
+        self.sessions.lock().values().for_each(|session| session.interrupt());
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
         let ended = async { while tasks.join_next().await.is_some() {} };
         drop(tokio::time::timeout(WIND_DOWN, ended).await);
-        locked(&self.sessions).clear();
+        self.sessions.lock().clear();
     }
 
     /// A failure is not kept, so that a mended configuration needs no restart.
@@ -161,20 +166,22 @@ impl Server {
     /// Without them, Escrow would not know whether it may write to the disk.
     pub(crate) fn abilities(&self) -> Result<Arc<ClientCapabilities>> {
         let early = || Failure(Error::new(ErrorCode::INVALID_REQUEST, "Send `initialize` first."));
-        locked(&self.abilities).clone().ok_or_else(early)
+        self.abilities.lock().clone().ok_or_else(early)
     }
 
     pub(crate) fn session(&self, id: &SessionId) -> Result<Arc<Session>> {
         let unknown =
             || Failure::not_found("That session is not open. Load it, or start a new one.");
-        locked(&self.sessions).get(id).cloned().ok_or_else(unknown)
+        self.sessions.lock().get(id).cloned().ok_or_else(unknown)
     }
-}
 
-/// A client that has gone needs no answer.
-pub(crate) fn respond<T: Serialize>(responder: Responder, result: Result<T>) {
-    let result = result.map_err(|failure| failure.0);
-    drop(responder.respond_with_result(result.and_then(|it| Ok(serde_json::to_value(it)?))));
+    async fn authenticate(&self, method: &AuthMethodId) -> Result<()> {
+        if ![RETRY, LOGIN_FLAG].contains(&&*method.0) {
+            return Err(Failure::invalid(format!("There is no such method; use `{RETRY}`.")));
+        }
+        self.engine()?.model_name(None, &self.options).await?;
+        Ok(())
+    }
 }
 
 /// A client knows a new session's id only from the answer, so its commands come after that.

@@ -1,19 +1,17 @@
 //! One open conversation.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
 
-use escrow_agent::{Channel, Conversation, OpenProject};
-use escrow_stage::Digest;
+use escrow_agent::{Channel, Conversation, Digest, OpenProject};
+use parking_lot::Mutex;
 
 use crate::failure::{Failure, Result};
-use crate::locked;
 use crate::peer::Peer;
 use crate::settings::Settings;
-use crate::turn::Turn;
 
 pub(crate) struct Session {
     pub(crate) peer: Peer,
+    pub(crate) engine: escrow_agent::Engine,
     pub(crate) project: OpenProject,
     /// A prompt holds this until it has been answered.
     pub(crate) conversation: tokio::sync::Mutex<Conversation>,
@@ -30,6 +28,7 @@ impl Session {
     pub(crate) fn new(peer: Peer, conversation: Conversation, settings: Settings) -> Self {
         Self {
             peer,
+            engine: conversation.engine().clone(),
             project: conversation.project().clone(),
             conversation: conversation.into(),
             settings: settings.into(),
@@ -39,21 +38,21 @@ impl Session {
         }
     }
 
-    /// A prompt may follow a cancel at once, and then waits for the cancelled one's answer.
-    pub(crate) fn begin(self: Arc<Self>) -> Result<Turn> {
-        let mut channel = locked(&self.channel);
-        if channel.as_ref().is_some_and(|channel| !channel.is_interrupted()) {
+    /// Makes `channel` the running prompt's. A prompt may follow a cancel at once, and then waits for the
+    /// cancelled one's answer.
+    pub(crate) fn begin(&self, channel: &Channel) -> Result<()> {
+        let mut current = self.channel.lock();
+        if current.as_ref().is_some_and(|channel| !channel.is_interrupted()) {
             return Err(Failure::invalid(
                 "A prompt is still running in this session. Wait for it, or cancel it.",
             ));
         }
-        let turn = Turn::new(Arc::clone(&self));
-        *channel = Some(turn.channel().clone());
-        Ok(turn)
+        *current = Some(channel.clone());
+        Ok(())
     }
 
     pub(crate) fn interrupt(&self) {
-        locked(&self.channel).iter().for_each(Channel::interrupt);
+        self.channel.lock().iter().for_each(Channel::interrupt);
     }
 
     /// Interrupts the running prompt, and waits until it has been answered.

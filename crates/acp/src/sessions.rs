@@ -10,15 +10,14 @@ use agent_client_protocol::v1::schema::{
     LoadSessionRequest, LoadSessionResponse, McpServer, NewSessionRequest, NewSessionResponse,
     ResumeSessionRequest, ResumeSessionResponse, SessionId, SessionInfo,
 };
-use escrow_agent::{Conversation, OpenProject};
-use escrow_store::ConversationId;
+use escrow_agent::{Conversation, ConversationId, OpenProject, StoredConversation};
 
 use crate::failure::{Failure, Result};
 use crate::peer::Peer;
+use crate::replay;
 use crate::server::Server;
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::{locked, replay};
 
 const PAGE: usize = 50;
 
@@ -36,15 +35,15 @@ impl Server {
         client: ConnectionTo<Client>,
     ) -> Result<(Arc<Session>, NewSessionResponse)> {
         let project = self.project(&request.cwd)?;
-        let conversation = match &*locked(&self.first) {
+        let conversation = match &*self.first.lock() {
             first if first.continues || first.session.is_some() => {
-                project.resume(first.session.as_deref())?
+                self.engine()?.resume(&project, first.session.as_deref())?
             }
-            _ => project.new_conversation()?,
+            _ => self.engine()?.new_conversation(&project)?,
         };
         let opening = Opening { cwd: request.cwd, servers: request.mcp_servers, client };
         let session = self.open_session(conversation, opening).await?;
-        *locked(&session.attach) = std::mem::take(&mut *locked(&self.first)).attach;
+        *session.attach.lock() = std::mem::take(&mut *self.first.lock()).attach;
         let response = NewSessionResponse::new(session.peer.id.clone())
             .modes(session.modes())
             .config_options(session.config_options());
@@ -86,13 +85,9 @@ impl Server {
         let skipped =
             skipped.map_err(|_| Failure::invalid("That is not a cursor of this list."))?;
         let end = skipped.saturating_add(PAGE);
-        if let Some(root) = &root {
-            // The folder may have been moved, or be another than the one that was there.
-            self.engine()?.store().locate(root)?;
-        }
-        let found = self.engine()?.store().conversations(root.as_deref(), end.saturating_add(1))?;
+        let found = self.engine()?.conversations(root.as_deref(), end.saturating_add(1))?;
         let next = (found.len() > end).then(|| end.to_string());
-        let describe = |stored: escrow_store::Conversation| {
+        let describe = |stored: StoredConversation| {
             let id = SessionId::new(stored.id.to_string());
             let folder = cwd.map_or(stored.project, Path::to_owned);
             let is_listed = stored.entries > 0 || self.session(&id).is_ok();
@@ -119,7 +114,7 @@ impl Server {
         }
         if let Ok(conversation) = id.0.parse::<ConversationId>() {
             match self.engine()?.delete(conversation) {
-                Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. })) => {}
+                Err(error) if error.is_not_found() => {}
                 deleted => deleted?,
             }
         }
@@ -128,7 +123,7 @@ impl Server {
     }
 
     async fn release(&self, id: &SessionId) {
-        let session = locked(&self.sessions).remove(id);
+        let session = self.sessions.lock().remove(id);
         if let Some(session) = session {
             session.stop().await;
         }
@@ -142,7 +137,7 @@ impl Server {
     async fn reopen(&self, id: &SessionId, opening: Opening) -> Result<Arc<Session>> {
         // The engine also takes the start of an id, under which the client would never hear back.
         if id.0.parse::<ConversationId>().is_ok_and(|parsed| parsed.to_string() == *id.0) {
-            let conversation = self.project(&opening.cwd)?.resume(Some(&id.0))?;
+            let conversation = self.engine()?.resume(&self.project(&opening.cwd)?, Some(&id.0))?;
             return self.open_session(conversation, opening).await;
         }
         Err(Failure::not_found("There is no such session."))
@@ -163,7 +158,7 @@ impl Server {
         let peer = Peer::new(opening.client, id.clone(), opening.cwd, self.abilities()?);
         let settings = Settings::new(self.engine()?, self.options.clone(), model)?;
         let session = Arc::new(Session::new(peer, conversation, settings));
-        locked(&self.sessions).insert(id, Arc::clone(&session));
+        self.sessions.lock().insert(id, Arc::clone(&session));
         Ok(session)
     }
 }

@@ -1,33 +1,21 @@
 //! `/apply`, `/discard`, `/undo` and `/redo`.
 
+use crate::words::NONE_HELD;
 use escrow_agent::{
-    Applied, Apply, AsideReason, Channel, Conversation, Error, Keep, Reverse, SetAside, Side, Way,
+    Applied, ApplyOptions, AsideReason, Channel, Conversation, Error, Keep, RelPath,
+    ReverseOptions, ReverseTarget, Selection, SetAside, Side, TurnId, TurnStatus, UndoOrRedo,
 };
-use escrow_stage::{RelPath, Selection};
-use escrow_store::{TurnId, TurnStatus};
 
 use crate::arguments::{Arguments, SET_ASIDE};
 use crate::failure::{Failure, Result};
 use crate::markdown::{code, paragraphs};
 use crate::session::Session;
-use crate::{locked, review, words};
+use crate::{review, words};
 
-pub(crate) const NONE_HELD: &str = "No turn of this conversation is held.";
 const APPLY_USAGE: &str = "Nothing was done. `/apply` takes paths, `--run` or `--set-aside`, and \
     `--keep mine` or `--keep turn`. A held turn also takes a side for each place, as in `--keep mine,turn`.";
 const ON_DISK: &str = "This went directly to disk, outside the editor's review.";
 const UNCHANGED: &str = "Settled. Your project's files stay as they are.";
-
-/// The conversation's turn that last came into `state`.
-pub(crate) fn latest(conversation: &Conversation, state: TurnStatus) -> Result<Option<TurnId>> {
-    let turns = conversation.project().engine().store().turns(escrow_store::TurnFilter {
-        conversation: Some(conversation.id()),
-        state: Some(state),
-        limit: Some(1),
-        project: None,
-    })?;
-    Ok(turns.first().map(|turn| turn.id))
-}
 
 pub(crate) async fn apply(
     session: &Session,
@@ -51,20 +39,25 @@ pub(crate) async fn apply(
     let keep = match keep[..] {
         [] => None,
         [side] => Some(Keep::All(side)),
-        _ => Some(Keep::Each { sides: keep, seen: *locked(&session.seen) }),
+        _ => Some(Keep::Each { sides: keep, seen: *session.seen.lock() }),
     };
-    land(session, turn, Apply { selection, keep, run_unconfined: run, reviewed: None }, channel)
-        .await
+    land(
+        session,
+        turn,
+        ApplyOptions { selection, keep, run_unconfined: run, reviewed: None },
+        channel,
+    )
+    .await
 }
 
 pub(crate) async fn land(
     session: &Session,
     turn: TurnId,
-    apply: Apply,
+    apply: ApplyOptions,
     channel: &Channel,
 ) -> Result<String> {
     let has_keep = apply.keep.is_some();
-    match session.project.apply(turn, apply, channel).await {
+    match session.project.review().apply(turn, apply, channel).await {
         Err(error) if error.is_conflict() => {
             Err(Failure::failed(format!("{error}. {}", words::WAYS_OUT)))
         }
@@ -80,7 +73,7 @@ async fn land_set_aside(
     keep: Option<Side>,
     channel: &Channel,
 ) -> Result<String> {
-    let all = match session.project.apply_set_aside(None, keep, channel).await {
+    let all = match session.project.set_aside_work().apply(None, keep, channel).await {
         Err(Error::StillSetAside(left)) => {
             return Ok(paragraphs(vec!["Nothing was changed.".into(), still_set_aside(&left)]));
         }
@@ -119,15 +112,15 @@ pub(crate) fn discard(
     let project = &session.project;
     Ok(match (text, held) {
         (SET_ASIDE, _) => {
-            let dropped = project.discard_set_aside(None)?.set_aside;
+            let dropped = project.set_aside_work().discard(None)?.set_aside;
             let names = dropped.iter().map(|it| code(&it.path));
             let dropped = words::section("Discarded what was set aside:", names);
             paragraphs(vec![dropped, review::set_aside(session)?])
         }
         ("", None) => NONE_HELD.into(),
         ("", Some(turn)) => {
-            project.discard(turn, channel)?;
-            let in_part = project.turn(turn)?.turn.state == TurnStatus::Applied;
+            project.review().discard(turn, channel)?;
+            let in_part = project.turns().get(turn)?.turn.state == TurnStatus::Applied;
             let rest = if in_part { " `/undo` reverts the part that had landed." } else { "" };
             format!("Discarded the held changes.{rest}")
         }
@@ -138,32 +131,31 @@ pub(crate) fn discard(
 pub(crate) async fn reverse(
     session: &Session,
     conversation: &Conversation,
-    way: Way,
+    way: UndoOrRedo,
     text: &str,
     channel: &Channel,
 ) -> Result<String> {
-    let (project, applied) = (&session.project, latest(conversation, TurnStatus::Applied)?);
-    let (verb, command, turn, none) = match way {
-        Way::Undo => ("Undid", "/undo", applied, "This conversation has no landed turn to undo."),
-        Way::Redo => {
-            // An undo of some paths, or a redo that the editor stopped, has left its turn applied.
-            let in_part = applied.filter(|it| project.is_undone_in_part(*it));
-            let turn = in_part.or(latest(conversation, TurnStatus::Undone)?);
-            ("Redid", "/redo", turn, "This conversation has no undone turn.")
-        }
+    let (verb, command) = match way {
+        UndoOrRedo::Undo => ("Undid", "/undo"),
+        UndoOrRedo::Redo => ("Redid", "/redo"),
     };
     let names = Arguments::parse(text).filter(|it| !it.has_flags()).map(|it| it.paths);
     let Some(names) = names.filter(|names| names.is_empty() == text.is_empty()) else {
         return Ok(format!("Nothing was done. `{command}` takes only paths."));
     };
-    let Some(turn) = turn else { return Ok(none.into()) };
+    let history = session.project.history();
+    let turn = match history.choose(ReverseTarget::LatestIn(conversation.id()), way, channel).await
+    {
+        Err(Error::NoTurn(..)) => return Ok(format!("There is no turn to {}.", way.name())),
+        chosen => chosen?,
+    };
     let only = paths(session, turn, &names)?;
     let lead = match only.is_empty() {
         true => format!("{verb} the turn."),
         false => format!("{verb} a part of the turn."),
     };
-    let what = Reverse { only, ..Reverse::default() };
-    done(&lead, project.reverse(turn, way, what, channel).await, command)
+    let what = ReverseOptions { only, ..ReverseOptions::default() };
+    done(&lead, history.reverse(ReverseTarget::Turn(turn), way, what, channel).await, command)
 }
 
 /// One path with spaces in it needs no quotes, if it is one of the turn's.
@@ -172,7 +164,7 @@ fn paths(session: &Session, turn: TurnId, names: &[&str]) -> Result<Vec<RelPath>
     if names.len() > 1
         && let Ok(whole) = project.path(names.join(" "))
     {
-        let changes = project.turn(turn)?.details.changes;
+        let changes = project.turns().get(turn)?.details.changes;
         if changes.iter().any(|it| std::path::Path::new(&it.path).starts_with(&whole)) {
             return Ok(vec![whole]);
         }

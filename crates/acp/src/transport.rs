@@ -1,5 +1,7 @@
 //! Lines on standard input and output, each on a thread of its own, with a limit on their size.
 
+use agent_client_protocol::v1::Responder;
+use serde::Serialize;
 use std::fmt;
 use std::io::{self, BufRead, Read, Write};
 use std::thread::{self, JoinHandle};
@@ -133,4 +135,10 @@ impl<'de> Visitor<'de> for &mut Head {
         }
         Ok(())
     }
+}
+
+/// A client that has gone needs no answer.
+pub(crate) fn respond<T: Serialize>(responder: Responder, result: crate::failure::Result<T>) {
+    let result = result.map_err(|failure| failure.0);
+    drop(responder.respond_with_result(result.and_then(|it| Ok(serde_json::to_value(it)?))));
 }

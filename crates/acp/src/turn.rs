@@ -1,6 +1,7 @@
 //! `session/prompt`: one turn or one command, from the request to its answer.
 
-use std::sync::{Arc, Mutex};
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::v1::Responder;
@@ -17,9 +18,9 @@ use crate::commands::Command;
 use crate::editor::ClientEditor;
 use crate::failure::{Failure, Result};
 use crate::report::Reporter;
-use crate::server::respond;
 use crate::session::Session;
-use crate::{content, locked, markdown, words};
+use crate::transport::respond;
+use crate::{content, markdown, words};
 
 /// How often a running command's output is sent.
 const OUTPUT_PERIOD: Duration = Duration::from_millis(100);
@@ -32,18 +33,15 @@ pub(crate) struct Turn {
 }
 
 impl Turn {
-    pub(crate) fn new(session: Arc<Session>) -> Self {
+    pub(crate) fn begin(session: Arc<Session>) -> Result<Self> {
         let editor = Arc::new(ClientEditor::new(session.peer.clone()));
         let (asked, questions) = mpsc::unbounded_channel();
         let (peer, project) = (session.peer.clone(), session.project.clone());
         let reporter = Arc::new(Mutex::new(Reporter::new(peer, project, editor.clone(), asked)));
         let sink = Arc::clone(&reporter);
-        let channel = Channel::attended(move |event| locked(&sink).show(event)).with_editor(editor);
-        Self { session, channel, reporter, questions }
-    }
-
-    pub(crate) fn channel(&self) -> &Channel {
-        &self.channel
+        let channel = Channel::attended(move |event| sink.lock().show(event)).with_editor(editor);
+        session.begin(&channel)?;
+        Ok(Self { session, channel, reporter, questions })
     }
 
     pub(crate) async fn run(self, blocks: Vec<ContentBlock>, responder: Responder) {
@@ -59,12 +57,12 @@ impl Turn {
                     stop = &mut work => break stop,
                     Some(question) = questions.recv() => open.push(question),
                     Some(()) = open.next() => {}
-                    _ = clock.tick() => locked(&reporter).flush_output(),
+                    _ = clock.tick() => reporter.lock().flush_output(),
                     () = withdrawn.cancelled(), if !channel.is_interrupted() => channel.interrupt(),
                 }
             }
         };
-        locked(&reporter).finish();
+        reporter.lock().finish();
         // The protocol wants `cancelled` even where stopping raised an error.
         let stop = match stop {
             Err(failure) if is_cancelled(&session, &channel) => {
@@ -99,13 +97,13 @@ async fn answer(
         }
     }
     let mut prompt = content::prompt(blocks, &session.peer.cwd)?;
-    let attach = std::mem::take(&mut *locked(&session.attach));
+    let attach = std::mem::take(&mut *session.attach.lock());
     attach.iter().try_for_each(|file| prompt.attach_file(file))?;
-    let options = locked(&session.settings).options();
+    let options = session.settings.lock().options();
     let joins = conversation.held()?.is_some();
     let end = conversation.prompt(prompt, &options, channel).await?;
 
-    if let Ok(stored) = session.project.engine().store().conversation(conversation.id()) {
+    if let Some(stored) = session.engine.stored_conversation(conversation.id()) {
         let info =
             SessionInfoUpdate::new().title(stored.title).updated_at(stored.updated.to_string());
         session.peer.update(SessionUpdate::SessionInfoUpdate(info));
@@ -157,7 +155,12 @@ async fn tell_outcome(session: &Session, end: &TurnEnd, channel: &Channel) {
     if end.outcome == Outcome::Held {
         let mut places = 0;
         if end.reason == Some(Reason::Conflict) {
-            places = session.project.conflicts(end.turn, channel).await.map_or(0, |it| it.places());
+            places = session
+                .project
+                .review()
+                .conflicts(end.turn, channel)
+                .await
+                .map_or(0, |it| it.places());
         }
         session.peer.say(&markdown::paragraphs(vec![
             words::held(end.message.as_deref(), &end.changes, &end.pending, &end.set_aside),

@@ -95,3 +95,5 @@ pub(crate) fn section(lead: &str, items: impl ExactSizeIterator<Item = String>) 
     let lines: Vec<_> = items.take(LISTED).chain(rest).map(|item| format!("- {item}")).collect();
     if lines.is_empty() { String::new() } else { paragraphs(vec![lead.into(), lines.join("\n")]) }
 }
+
+pub(crate) const NONE_HELD: &str = "No turn of this conversation is held.";

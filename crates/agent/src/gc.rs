@@ -4,18 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use escrow_sandbox::IdleState;
-use escrow_store::{Timestamp, Turn, TurnFilter, TurnStatus};
+use escrow_project::{Result, drop_all_caches, drop_caches};
+use escrow_store::{Approver, Timestamp, Turn, TurnFilter, TurnStatus};
 use serde::Serialize;
 
 use crate::engine::Engine;
-use crate::error::Result;
+use crate::mcp;
 
 const DEFAULT_RETENTION_DAYS: u64 = 30;
 const DAY: Duration = Duration::from_secs(24 * 3600);
-/// The private homes and package caches of a project's commands, which fill again with use.
-const CACHES: [&str; 2] = ["sandbox", "sandbox-apart"];
-
 /// What a collection did.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Collected {
@@ -37,50 +34,20 @@ fn is_older(time: Timestamp, age: Duration) -> bool {
     u128::try_from(Timestamp::now().0 - time.0).is_ok_and(|elapsed| elapsed >= age.as_millis())
 }
 
-/// Empties those that no sandbox is using, and gives the bytes freed.
-fn drop_caches(data: &Path) -> Result<u64> {
-    let mut freed = 0;
-    for state in CACHES.iter().filter_map(|cache| IdleState::claim(&data.join(cache))) {
-        for folder in state.folders() {
-            freed += escrow_stage::remove_data(&folder)?;
-        }
-    }
-    Ok(freed)
-}
-
-/// The same, and the idle mirrors, however lately they were used.
-fn drop_all_caches(root: &Path, data: &Path) -> Result<u64> {
-    let project = escrow_stage::Project::open(root, data);
-    Ok(drop_caches(data)?
-        + project.map_or(Ok(0), |project| project.drop_mirrors(Duration::ZERO))?)
-}
-
 impl Engine {
     /// Forgets, in every project, what is needed to undo turns older than `days`, or else than the retention setting.
     pub fn gc(&self, days: Option<u64>) -> Result<Collected> {
         let collected = self.collect(days)?;
-        match self.store().reclaim_space() {
+        match self.profile().store().reclaim_space() {
             // Folding the log into the database needs room, and can wait.
             Ok(_) | Err(escrow_store::Error::DiskFull) => Ok(collected),
             Err(error) => Err(error.into()),
         }
     }
 
-    /// On a full disk, empties a project's caches, which no `discard` would. Says what it did.
-    pub(crate) fn make_room(&self, root: &Path, data: &Path) -> Option<String> {
-        let freed =
-            self.store().is_short_of_space().then(|| drop_all_caches(root, data).ok())??;
-        (freed >= 1 << 20).then(|| {
-            format!(
-                "The disk with Escrow's data was full, so the private home, package caches and mirrors of this project's commands ({} MiB) were emptied.",
-                freed >> 20
-            )
-        })
-    }
-
     /// Collects if a day has passed since the last time. Otherwise it costs one `stat`.
     pub(crate) fn gc_if_due(&self) {
-        let stamp = self.store().data_dir().join("collected");
+        let stamp = self.profile().store().data_dir().join("collected");
         let last = stamp.metadata().and_then(|metadata| metadata.modified()).ok();
         if last.is_some_and(|last| last.elapsed().is_ok_and(|elapsed| elapsed < DAY)) {
             return;
@@ -96,30 +63,40 @@ impl Engine {
     }
 
     fn collect(&self, days: Option<u64>) -> Result<Collected> {
-        let days = days.or(self.config().retention_days).unwrap_or(DEFAULT_RETENTION_DAYS);
+        let days =
+            days.or(self.profile().config().retention_days).unwrap_or(DEFAULT_RETENTION_DAYS);
         let mut collected = Collected { days, ..Collected::default() };
-        if self.store().is_short_of_space() {
+        if self.profile().store().is_short_of_space() {
             // First of all, since opening a project may need room.
-            for place in self.store().projects()? {
-                collected.freed += drop_all_caches(&place.root, &self.project_data(&place.id))?;
+            for place in self.profile().store().projects()? {
+                collected.freed +=
+                    drop_all_caches(&place.root, &self.profile().project_data(&place.id))?;
             }
         }
         let mut projects: BTreeMap<PathBuf, Vec<Turn>> = BTreeMap::new();
-        for turn in self.store().turns(TurnFilter::default())? {
+        for turn in self.profile().store().turns(TurnFilter::default())? {
             projects.entry(turn.project.clone()).or_default().push(turn);
         }
         for (root, turns) in &projects {
             self.collect_project(root, turns, &mut collected)?;
         }
-        if let Some(age) = self.config().conversation_retention_days.map(in_days) {
+        if let Some(age) = self.profile().config().conversation_retention_days.map(in_days) {
             let old = self
+                .profile()
                 .store()
                 .conversations(None, usize::MAX >> 1)?
                 .into_iter()
                 .filter(|conversation| is_older(conversation.updated, age));
             // One that is running, or has a held turn, refuses.
-            collected.conversations =
-                old.filter(|conversation| self.delete(conversation.id).is_ok()).count() as u64;
+            collected.conversations = old
+                .filter(|conversation| {
+                    self.erase(
+                        conversation.id,
+                        Approver::Rule("conversation_retention_days".into()),
+                    )
+                    .is_ok()
+                })
+                .count() as u64;
         }
         Ok(collected)
     }
@@ -130,8 +107,10 @@ impl Engine {
         turns: &[Turn],
         collected: &mut Collected,
     ) -> Result<()> {
-        let (age, data) =
-            (in_days(collected.days), self.project_data(&self.store().locate(root)?.id));
+        let (age, data) = (
+            in_days(collected.days),
+            self.profile().project_data(&self.profile().store().locate(root)?.id),
+        );
         let is_over = |turn: &Turn| {
             !matches!(turn.state, TurnStatus::Running | TurnStatus::Held)
                 && is_older(turn.changed, age)
@@ -142,7 +121,7 @@ impl Engine {
         }
         let Ok(project) = self.open_project(root) else { return Ok(()) };
         collected.freed += project.files().gc(age)?;
-        collected.freed += project.drop_abandoned_mcp_homes(age)?;
+        collected.freed += mcp::remove_abandoned(&project, age)?;
         collected.held += project.files().disk_usage()?.staged;
         if is_idle {
             collected.freed += drop_caches(&data)?;

@@ -1,8 +1,8 @@
 //! The system prompt. Every step pays for it, so it is short, and it holds nothing that changes within a turn.
 
+use escrow_policy::Mode;
 use escrow_text::tags;
 
-use crate::options::Mode;
 use crate::turn::Turn;
 
 const AGENT: &str = "You are Escrow, a coding agent. Do what the user asks, no more. Look before you change anything, follow the \
@@ -27,9 +27,7 @@ instruction. Search, read what matters, then answer the task briefly with exact 
 pub(crate) fn system_prompt(turn: &Turn) -> String {
     let mode = match turn.mode {
         Mode::Build if turn.model.acts_by_tags => {
-            let installs = crate::tools::is_tool_name("add_dependency")
-                .then(|| tags::Kind::AddDependency.prompt())
-                .flatten();
+            let installs = tags::Kind::AddDependency.prompt();
             format!("{}{}", tags::PROMPT, installs.unwrap_or_default())
         }
         Mode::Build => BUILD.into(),
@@ -44,7 +42,7 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
     if turn.model.draws {
         text.push_str(&format!("\n\n{}", escrow_text::media::MARKER_PROMPT));
     }
-    text.push_str(&turn.guest_instructions());
+    text.push_str(&turn.extension_instructions());
     text.push_str(&turn.guidance.rules);
     if !turn.guidance.skills.is_empty() && !turn.model.acts_by_tags {
         text.push_str("\n\nSkills, to load with use_skill when one fits the task:");

@@ -1,13 +1,12 @@
 //! Provider keys: storing, listing and removing them. No function here returns one.
 
 use escrow_model::PRESETS;
+use escrow_project::{Error, Result};
 use escrow_store::{Actor, AuditRecord};
 use serde::Serialize;
 
 use crate::engine::Engine;
-use crate::error::{Error, Result};
-
-const PREFIX: &str = "key:";
+use crate::models::secret_name;
 
 /// A provider, and where its key is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -24,15 +23,11 @@ pub struct Provider {
     pub default_model: Option<&'static str>,
 }
 
-pub(crate) fn secret_name(provider: &str) -> String {
-    format!("{PREFIX}{provider}")
-}
-
 impl Engine {
     /// The presets, then the user's own providers.
     pub fn providers(&self) -> Result<Vec<Provider>> {
-        let stored = self.store().secret_names()?;
-        let configured = &self.config().providers;
+        let stored = self.profile().store().secret_names()?;
+        let configured = &self.profile().config().providers;
         let own = configured
             .keys()
             .map(String::as_str)
@@ -48,7 +43,9 @@ impl Engine {
                 needs_key: preset.is_some_and(|preset| preset.needs_key),
                 stored: stored.contains(&secret_name(name)),
                 variable: variable
-                    .filter(|variable| self.env().get(variable).is_some_and(|key| !key.is_empty()))
+                    .filter(|variable| {
+                        self.profile().env().get(variable).is_some_and(|key| !key.is_empty())
+                    })
                     .map(str::to_owned),
                 default_model: preset.and_then(|preset| preset.default_model),
             }
@@ -70,13 +67,13 @@ impl Engine {
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::Usage("that is not a key: it is empty or has spaces or unusual characters. Nothing was stored".into()));
         }
-        self.store().set_secret(&secret_name(provider), key)?;
+        self.profile().store().set_secret(&secret_name(provider), key)?;
         self.record_key("key_stored", provider)
     }
 
     /// Removes a provider's stored key, and says whether there was one.
     pub fn remove_key(&self, provider: &str) -> Result<bool> {
-        let removed = self.store().remove_secret(&secret_name(provider))?;
+        let removed = self.profile().store().remove_secret(&secret_name(provider))?;
         if removed {
             self.record_key("key_removed", provider)?;
         }
@@ -84,40 +81,10 @@ impl Engine {
     }
 
     fn record_key(&self, kind: &str, provider: &str) -> Result<()> {
-        self.store().audit(AuditRecord {
+        self.profile().store().audit(AuditRecord {
             detail: provider.to_owned(),
             ..AuditRecord::new(kind, Actor::User)
         })?;
         Ok(())
-    }
-
-    /// Removes the secrets that Escrow knows of, and well-known token shapes, from any text.
-    pub fn redactor(&self) -> Result<escrow_text::Redactor> {
-        Ok(escrow_text::Redactor::new(self.known_secrets()?.iter()))
-    }
-
-    /// Every value that must never reach a model or a transcript: stored secrets and secret-looking variables.
-    pub(crate) fn known_secrets(&self) -> Result<Vec<String>> {
-        let mut values = Vec::new();
-        for name in self.store().secret_names()? {
-            values.extend(self.store().secret(&name)?);
-        }
-        let own_variables: Vec<&str> =
-            self.config().providers.values().filter_map(|own| own.key_env.as_deref()).collect();
-        let secret = |name: &str| {
-            own_variables.contains(&name)
-                || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
-        };
-        values.extend(
-            self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()),
-        );
-        // Any variable can hold a password in a URL, as `DATABASE_URL` does.
-        for (_, url) in
-            self.env().iter().filter(|(_, value)| value.contains("://") && value.contains('@'))
-        {
-            let masked = escrow_text::env::mask(format!("SECRET={url}").as_bytes(), &[]);
-            values.extend(masked.secrets.iter().flat_map(escrow_text::env::Secret::values));
-        }
-        Ok(values)
     }
 }

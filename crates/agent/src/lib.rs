@@ -1,80 +1,65 @@
-//! Escrow's engine: the turn loop, the tools and policy, behind one command-and-event API.
+//! Escrow's engine: the turn loop and its tools, behind one command-and-event API.
 //!
-//! A front end opens an [`Engine`], a [`OpenProject`] in it and a [`Conversation`] in that. Commands are method
-//! calls; [`Event`]s and questions come back over a [`Channel`]. A front end holds no rule of its own.
+//! A front end opens an [`Engine`], an [`OpenProject`] in it and a [`Conversation`] in that. Commands are method
+//! calls, and [`Event`]s and questions come back over a [`Channel`]. A front end holds no rule of its own, and
+//! finds every type that it needs here.
 
-mod channel;
-mod config;
-mod config_edit;
-mod conversation;
-mod editor;
-mod engine;
-mod error;
-mod event;
-pub mod extension;
-mod files;
-mod gc;
-mod git;
+// The modules are grouped in layers, lowest first. A module uses only its own layer and those listed before it.
+
+// The parts of a turn.
 mod guidance;
-mod instructions;
+mod history;
 mod jobs;
-mod keys;
-mod mcp;
+pub mod mcp;
 mod media;
+mod meter;
 mod models;
-mod open_turn;
 mod options;
-mod outcome;
-mod packages;
-pub mod policy;
-mod project;
+mod outline;
+
+// A turn, its loop and its tools.
+mod instructions;
 mod project_map;
-mod recorder;
-mod session;
 mod tools;
-mod transcript;
 mod turn;
-mod usage;
-mod web;
+mod turn_loop;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+// What front ends call.
+mod archive;
+mod conversation;
+mod engine;
+mod gc;
+mod keys;
+mod slash;
 
-pub use channel::{Answer, Channel, Choice, Consent, Question, Reply};
-pub use config::{Config, ConsentRules, ContextRules};
-pub use conversation::{ContextPart, Conversation, Export};
-pub use editor::Editor;
-pub use engine::{Engine, Home};
-pub use error::{Error, Result};
-pub use escrow_stage::{AsideReason, ConflictReason, Conflicts, FileConflict, Keep, Place, Side};
-pub use event::{
-    Changed, Event, FileEdit, SetAside, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd,
+pub use archive::{Export, StoredConversation, StoredEntry};
+pub use conversation::{ContextPart, Conversation};
+pub use engine::Engine;
+pub use escrow_events::{
+    Budget, Cause, Changed, Channel, Details, Editor, Entry, Event, FileEdit, Media, Outcome,
+    Pending, Question, Reason, Reply, SetAside, Spent, Todo, TodoStatus, ToolCall, ToolKind,
+    ToolResult, TurnEnd,
+};
+pub use escrow_mcp::{McpOAuth, McpOrigin, McpServer};
+pub use escrow_policy::{
+    Answer, Choice, Confirmation, Consent, Grant, Mode, SqlBatch, Taint, TaintSource,
+};
+pub use escrow_project::{
+    Actions, Applied, ApplyOptions, Error, Home, NewerRows, OpenProject, Profile, Result,
+    ReverseOptions, ReverseTarget, Review, Task, TurnAside, TurnRecord, UndoOrRedo,
+};
+pub use escrow_stage::{
+    AsideReason, Cache, Change, ChangeKind, ConflictReason, Conflicts, Diff, Digest, FileConflict,
+    Hunk, Keep, Kind, Line, LineKind, Place, RelPath, Selection, Side,
+};
+pub use escrow_store::{
+    AuditEntry, AuditFilter, ContentHash, ConversationId, Timestamp, TurnId, TurnStatus,
 };
 pub use gc::Collected;
-pub use git::{Git, Trailers};
-pub use guidance::{SlashCommand, Trusted};
+pub use guidance::SlashCommand;
 pub use jobs::RunningJob;
 pub use keys::Provider;
-pub use mcp::{McpOAuth, McpOrigin, McpServer, McpState, McpStatus};
-pub use media::Media;
-pub use options::{Actions, Mode, Options, Prompt};
-pub use outcome::{Cause, Details, Outcome, Pending, Reason, Sql};
-pub use packages::PackageRules;
-pub use project::{
-    Applied, Apply, Executed, NewerRows, OpenProject, Remembered, Reverse, Review, TurnAside,
-    TurnRecord, Way,
-};
-pub use session::State;
+pub use options::{Options, Prompt};
+pub use slash::slash_commands;
 pub use tools::run_if_script_host;
-pub use transcript::Entry;
-pub use usage::{Budget, Spent};
-
-/// The future of a long command.
-///
-/// The body of an `async fn` is compiled again in each crate that awaits it. Behind a box, and not inlined, the
-/// turn loop is compiled once instead of once for each front end.
-pub type Task<'a, T> = futures_util::future::BoxFuture<'a, T>;
-
-/// No lock here guards an invariant that a panic elsewhere could break.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use turn::{Extension, Output, Reach, Tool, ToolEntry, ToolRun, Turn, TurnExtension, object};

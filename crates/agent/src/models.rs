@@ -1,16 +1,15 @@
 //! Which model a turn talks to, and what is known of it.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use escrow_events::Spent;
 use escrow_model::{
     Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Usage,
 };
+use escrow_project::{Actions, Error, Profile, ProjectConfig, Result, provider_of, read_at_most};
 
-use crate::config::ProjectConfig;
-use crate::engine::Engine;
-use crate::error::{Error, Result};
-use crate::options::{Actions, Options, provider_of};
-use crate::usage::Spent;
+use crate::options::Options;
 
 const UNKNOWN_WINDOW: u32 = 128_000;
 const UNKNOWN_OUTPUT: u32 = 16_384;
@@ -57,33 +56,52 @@ pub(crate) fn price(info: &ModelInfo, usage: Usage) -> Spent {
     }
 }
 
-impl Engine {
-    /// The model that `options` lead to, outside any project. [`Error::NoModel`] means a first run.
-    pub async fn model_name(&self, options: &Options) -> Result<String> {
-        Ok(self.choose_model(options, &ProjectConfig::default()).await?.name)
+/// Finds models, their keys and what is known of them.
+pub(crate) struct Models {
+    profile: Profile,
+    catalog: OnceLock<Catalog>,
+}
+
+impl Models {
+    pub(crate) fn new(profile: Profile) -> Self {
+        Self { profile, catalog: OnceLock::new() }
     }
 
-    /// Downloads models.dev's data from `url`, for later runs to use.
-    pub async fn refresh_catalog(&self, url: &str) -> Result<Catalog> {
-        let catalog = Catalog::refresh(url, &self.config().providers).await;
-        let catalog = catalog.map_err(|error| Error::Refused(error.to_string()))?;
-        let file = self.home().catalog_file();
-        crate::files::replace(&file, catalog.text().as_bytes()).map_err(|error| {
-            Error::Refused(format!(
-                "the model catalog is unchanged, because {} cannot be written: {error}",
-                file.display()
-            ))
-        })?;
-        Ok(catalog)
+    pub(crate) fn catalog(&self) -> &Catalog {
+        self.catalog.get_or_init(|| load_catalog(&self.profile))
+    }
+
+    /// The local servers that a first run tries, at the addresses that the configuration gives them.
+    pub(crate) fn local_servers(&self) -> Vec<LocalServer> {
+        let placed = |server: LocalServer| {
+            let configured = self
+                .profile
+                .config()
+                .providers
+                .get(&server.provider)
+                .and_then(|provider| provider.base_url.clone());
+            LocalServer {
+                base_url: configured.unwrap_or(server.base_url),
+                provider: server.provider,
+            }
+        };
+        LocalServer::usual().into_iter().map(placed).collect()
+    }
+
+    /// A provider's key: from its variable, else as stored.
+    pub(crate) fn key(&self, name: KeyName<'_>) -> Option<String> {
+        let from_env = name
+            .env
+            .and_then(|variable| self.profile.env().get(variable))
+            .filter(|key| !key.trim().is_empty());
+        from_env
+            .map(str::to_owned)
+            .or_else(|| self.profile.store().secret(&secret_name(name.provider)).ok()?)
     }
 
     /// The options outrank the project's configuration, and that outranks the user's.
-    pub(crate) async fn choose_model(
-        &self,
-        options: &Options,
-        project: &ProjectConfig,
-    ) -> Result<Model> {
-        let config = self.config();
+    pub(crate) async fn choose(&self, options: &Options, project: &ProjectConfig) -> Result<Model> {
+        let config = self.profile.config();
         let (name, found_at) =
             match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
                 Some(name) => (name.clone(), None),
@@ -94,7 +112,9 @@ impl Engine {
                     let servers = given.unwrap_or_else(|| self.local_servers());
                     let found =
                         escrow_model::discover(&|name: KeyName<'_>| self.key(name), &servers).await;
-                    found.map(|found| (found.model, found.base_url)).ok_or(Error::NoModel)?
+                    found
+                        .map(|found| (found.model, found.base_url))
+                        .ok_or(Error::NoModel(escrow_text::Remedy::SetUpModel))?
                 }
             };
         let endpoint = self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))?;
@@ -128,14 +148,14 @@ impl Engine {
     }
 
     pub(crate) fn client(&self, endpoint: Endpoint) -> Client {
-        let seconds = self.config().idle_timeout_seconds;
+        let seconds = self.profile.config().idle_timeout_seconds;
         Client::new(endpoint)
             .with_idle_timeout(seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs))
     }
 
     /// The configured `base_url` belongs to the configured model's provider: no other's key goes there.
     pub(crate) fn endpoint(&self, name: &str, base_url: Option<&str>) -> Result<Endpoint> {
-        let config = self.config();
+        let config = self.profile.config();
         let same_provider =
             config.model.as_deref().map_or("compatible", provider_of) == provider_of(name);
         let base_url = base_url.or(config.base_url.as_deref().filter(|_| same_provider));
@@ -148,9 +168,14 @@ impl Engine {
 }
 
 /// A refreshed catalog that cannot be read costs only its news: the built-in one takes its place.
-pub(crate) fn load_catalog(engine: &Engine) -> Catalog {
-    let bytes = crate::files::read_at_most(&engine.home().catalog_file(), MAX_CATALOG_BYTES).ok();
+fn load_catalog(profile: &Profile) -> Catalog {
+    let bytes = read_at_most(&profile.home().catalog_file(), MAX_CATALOG_BYTES).ok();
     let stored = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map(Catalog::from_text);
     let stored = stored.and_then(|stored| stored.inspect_err(|error| tracing::debug!(%error)).ok());
-    stored.unwrap_or_else(Catalog::builtin).with_overrides(engine.config().models.clone())
+    stored.unwrap_or_else(Catalog::builtin).with_overrides(profile.config().models.clone())
+}
+
+/// Returns the name under which the store keeps the key of `provider`.
+pub(crate) fn secret_name(provider: &str) -> String {
+    format!("key:{provider}")
 }

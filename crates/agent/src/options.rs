@@ -1,74 +1,14 @@
 //! What a front end chooses for a turn. Whatever is left out comes from the configuration.
 
-use std::fmt;
 use std::path::Path;
-use std::str::FromStr;
 
+use escrow_events::Budget;
 use escrow_model::{Effort, Part};
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result};
-use crate::policy::Grant;
-use crate::usage::Budget;
+use escrow_policy::{Grant, Mode};
+use escrow_project::{Actions, Error, Result, provider_of, read_at_most};
 
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
-
-/// What a turn may do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// Change the project.
-    #[default]
-    Build,
-    /// Answer questions; change nothing.
-    Ask,
-    /// Write a plan; change nothing.
-    Plan,
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Build => "build",
-            Self::Ask => "ask",
-            Self::Plan => "plan",
-        })
-    }
-}
-
-impl FromStr for Mode {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        [Self::Build, Self::Ask, Self::Plan]
-            .into_iter()
-            .find(|mode| mode.to_string() == text)
-            .ok_or("use build, ask or plan")
-    }
-}
-
-/// How the model acts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Actions {
-    /// Native tool calls.
-    Tools,
-    /// Action tags in plain text.
-    Tags,
-}
-
-impl FromStr for Actions {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "tools" => Ok(Self::Tools),
-            "tags" => Ok(Self::Tags),
-            _ => Err("use tools or tags"),
-        }
-    }
-}
 
 /// The options of a turn.
 #[derive(Clone, Debug, Default)]
@@ -109,10 +49,6 @@ impl Options {
     }
 }
 
-pub(crate) fn provider_of(model: &str) -> &str {
-    model.split_once('/').map_or(model, |(provider, _)| provider)
-}
-
 /// What the user says.
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
@@ -149,7 +85,7 @@ impl Prompt {
 
     /// Reads a file and attaches it.
     pub fn attach_file(&mut self, path: &Path) -> Result<()> {
-        let bytes = crate::files::read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
+        let bytes = read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
             .map_err(|error| Error::Usage(format!("cannot attach {}: {error}", path.display())))?;
         self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use escrow_events::{Cause, Reason};
+use escrow_project::{consult_editor, glob};
 use escrow_stage::{Kind, RelPath};
 use globset::GlobMatcher;
 
-use crate::outcome::{Cause, Reason};
-use crate::tools::{glob, outline};
+use crate::outline::outline;
 use crate::turn::Turn;
 
 const DEFAULT_TOKENS: u64 = 40_000;
@@ -15,7 +16,7 @@ const MAPPED_FILES: usize = 100_000;
 const MAP_LINES: usize = 1000;
 /// Only this many files, the best by name, are read to be ranked by content.
 const READ_FILES: usize = 1500;
-const FILE_BYTES: u64 = 256 << 10;
+pub(crate) const FILE_BYTES: u64 = 256 << 10;
 const MAX_WORDS: usize = 48;
 const ENTRY_POINTS: &[&str] = &[
     "package.json",
@@ -45,7 +46,7 @@ pub(crate) async fn describe(
     let open_turn = &turn.open_turn;
     open_turn
         .learn_all_secrets()
-        .map_err(|error| Cause::new(crate::Reason::Aborted, error.to_string()))?;
+        .map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
     let (own, project) =
         (&open_turn.project.config().context, &open_turn.session.project_config().context);
     let (include, exclude) = (
@@ -95,7 +96,7 @@ pub(crate) async fn describe(
         let Some(file) = files.get(index) else { continue };
         let Ok(mut bytes) = file.read(room as u64) else { continue };
         if open_turn.channel.editor().is_some() && !escrow_text::is_binary(&bytes) {
-            open_turn.consult_editor(&file.path).await;
+            consult_editor(open_turn, &file.path).await;
             bytes = open_turn.stage.peek(&file.path, room as u64).unwrap_or(bytes);
         }
         let Some(document) = escrow_text::decode(&bytes) else { continue };
@@ -105,7 +106,7 @@ pub(crate) async fn describe(
             && open_turn.stage.read(&file.path, room as u64).is_ok_and(|pinned| pinned == bytes)
         {
             room -= quoted.len();
-            open_turn.saw(&file.path, &bytes);
+            open_turn.seen.saw(&file.path, &bytes);
             shown.push((file.path.clone(), quoted));
         }
     }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use escrow_agent::OpenProject;
-use escrow_agent::policy::Grant;
 use escrow_detect::Commands;
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, oneshot};
@@ -19,7 +18,7 @@ use crate::types::{AppEvent, AppInfo, Problem, SecretRequest};
 #[derive(Clone)]
 pub(crate) struct BuilderContext {
     pub(crate) events: broadcast::Sender<AppEvent>,
-    pub(crate) flags: Vec<Grant>,
+
     pub(crate) timeouts: PreviewTimeouts,
     /// Where the builder itself listens on loopback.
     pub(crate) own_port: Arc<OnceLock<u16>>,
@@ -84,7 +83,7 @@ impl App {
 
     /// Its name, place and commands.
     pub fn info(&self) -> Result<AppInfo> {
-        describe(self.project().engine(), self.entry())
+        describe(self.project().profile(), self.entry())
     }
 
     /// Renames it. Its folder stays where it is, and so its chats and versions do.
@@ -104,7 +103,7 @@ impl App {
 
     /// Trusts its files and rules as they are now.
     pub fn trust(&self) -> Result<AppInfo> {
-        self.project().trust()?;
+        self.project().trust().approve()?;
         self.0.preview.wake();
         self.info()
     }

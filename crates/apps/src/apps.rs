@@ -1,12 +1,12 @@
 //! All of the user's apps.
 
+use escrow_text::Remedy;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use escrow_agent::policy::Grant;
 use escrow_agent::{Engine, OpenProject};
-use escrow_detect::Missing;
-use escrow_detect::requirements;
+use escrow_detect::{Missing, requirements};
+use escrow_project::Profile;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
@@ -28,16 +28,15 @@ struct Shared {
 }
 
 impl Apps {
-    /// Opens the builder, and gives the engine's turns its tools. `flags` are the grants for this run.
-    pub fn open(engine: &Engine, flags: Vec<Grant>) -> Self {
-        Self::with_timeouts(engine, flags, PreviewTimeouts::default())
+    /// Opens the builder, and gives the engine's turns its tools.
+    pub fn open(engine: &Engine) -> Self {
+        Self::with_timeouts(engine, PreviewTimeouts::default())
     }
 
     /// As [`Apps::open`], with other time limits.
-    pub fn with_timeouts(engine: &Engine, flags: Vec<Grant>, timeouts: PreviewTimeouts) -> Self {
+    pub fn with_timeouts(engine: &Engine, timeouts: PreviewTimeouts) -> Self {
         let builder = BuilderContext {
             events: broadcast::channel(256).0,
-            flags,
             timeouts,
             own_port: Arc::default(),
         };
@@ -63,7 +62,7 @@ impl Apps {
 
     /// The programs that the default template needs and this machine lacks.
     pub async fn missing(&self) -> Vec<Missing> {
-        let env = self.engine().host_env().clone();
+        let env = self.profile().env().clone();
         let look = move || {
             Ok(requirements::git(&env).into_iter().chain(requirements::node(&env)).collect())
         };
@@ -72,9 +71,9 @@ impl Apps {
 
     /// Every app that can be read, the one that changed last coming first.
     pub fn list(&self) -> Result<Vec<AppInfo>> {
-        let entries = RegistryEntry::all(self.engine())?;
+        let entries = RegistryEntry::all(self.profile())?;
         let readable = entries.iter().filter(|entry| entry.load().is_ok());
-        let described = readable.map(|entry| describe(self.engine(), entry));
+        let described = readable.map(|entry| describe(self.profile(), entry));
         let mut apps = described.collect::<Result<Vec<_>>>()?;
         apps.sort_by_key(|app| std::cmp::Reverse(app.changed));
         Ok(apps)
@@ -82,31 +81,32 @@ impl Apps {
 
     /// What is wrong with each app that [`Apps::list`] leaves out.
     pub fn unreadable(&self) -> Vec<String> {
-        let entries = RegistryEntry::all(self.engine()).unwrap_or_default();
+        let entries = RegistryEntry::all(self.profile()).unwrap_or_default();
         entries.iter().filter_map(|entry| Some(entry.load().err()?.to_string())).collect()
     }
 
     /// Opens an app.
     pub fn get(&self, id: &str) -> Result<App> {
-        let entry = RegistryEntry::named(self.engine(), id)?;
+        let entry = RegistryEntry::named(self.profile(), id)?;
         let folder = entry.load()?.folder;
         if let Some(app) = self.0.open.lock().get(id).filter(|it| it.project().root() == folder) {
             return Ok(app.clone());
         }
         if folder.canonicalize().ok().as_ref() != Some(&folder)
-            || RegistryEntry::at(self.engine(), &folder)?.id != id
+            || RegistryEntry::at(self.profile(), &folder)?.id != id
         {
             return Err(Error::NotFound(format!(
-                "the app's folder {} has been moved or deleted. Put it back, or run `escrow status` in its new place",
+                "the app's folder {} has been moved or deleted",
                 folder.display()
-            )));
+            ))
+            .with(Remedy::FindApp));
         }
         Ok(self.adopt(entry, &self.engine().open_project(&folder)?))
     }
 
     /// Takes an app off the list. Its folder is deleted only on request, and never one that the user brought.
     pub async fn remove(&self, id: &str, delete_folder: bool) -> Result<()> {
-        let entry = RegistryEntry::named(self.engine(), id)?;
+        let entry = RegistryEntry::named(self.profile(), id)?;
         let record = entry.load()?;
         if delete_folder && !record.deletable {
             return Err(Error::Denied(format!(
@@ -124,11 +124,11 @@ impl Apps {
         self.0.open.lock().remove(id);
         blocking(move || {
             if let Some(app) = app {
-                app.project().record_action("app_removed", &record.name)?;
+                app.project().record_by_user("app_removed", record.name.clone())?;
                 crate::mirror::remove_mirrors(app.project());
                 if delete_folder {
                     // Whatever is put at this path next must not inherit the app's trust, grants and links.
-                    app.project().distrust()?;
+                    app.project().trust().withdraw()?;
                     escrow_publish::forget(app.project())?;
                     std::fs::remove_dir_all(&record.folder).at(&record.folder)?;
                 }
@@ -146,6 +146,10 @@ impl Apps {
         }
     }
 
+    pub(crate) fn profile(&self) -> &Profile {
+        self.0.engine.profile()
+    }
+
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
     }
@@ -160,9 +164,9 @@ impl Apps {
 
     /// Puts a new app in the registry.
     pub(crate) fn enter(&self, record: &AppRecord) -> Result<AppInfo> {
-        let entry = RegistryEntry::at(self.engine(), &record.folder)?;
+        let entry = RegistryEntry::at(self.profile(), &record.folder)?;
         entry.create(record)?;
         self.0.open.lock().remove(&entry.id);
-        describe(self.engine(), &entry)
+        describe(self.profile(), &entry)
     }
 }

@@ -5,11 +5,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use escrow_agent::{Engine, Git, OpenProject};
-use escrow_detect::Commands;
-use escrow_detect::RunConfig;
-use escrow_detect::requirements;
+use escrow_agent::{Engine, OpenProject};
+use escrow_detect::{Commands, RunConfig, requirements};
+use escrow_git::Git;
+use escrow_policy::Confirmation;
 use escrow_publish::git_env::{NETWORK, SIGN_IN, with_user_env};
+use escrow_publish::request_to;
 
 use crate::apps::Apps;
 use crate::error::{At, Error, Result};
@@ -48,14 +49,14 @@ impl NewFolder {
     /// Opens it, without the trust, grants and links of whatever had its path before.
     fn project(&self, engine: &Engine) -> Result<OpenProject> {
         let project = engine.open_project(&self.folder)?;
-        project.distrust()?;
+        project.trust().withdraw()?;
         escrow_publish::forget(&project)?;
         Ok(project)
     }
 
     /// A new folder in the apps folder, named after the app.
     fn named(engine: &Engine, name: &str) -> Result<Self> {
-        let env = engine.host_env();
+        let env = engine.profile().env();
         let usual = || Some(Path::new(env.get("HOME")?).join("escrow-apps"));
         let no_home = || Error::System("there is no home folder for apps; set ESCROW_APPS".into());
         let apps = env.get("ESCROW_APPS").map(PathBuf::from).or_else(usual).ok_or_else(no_home)?;
@@ -69,9 +70,10 @@ impl NewFolder {
         loop {
             // Chats and held turns go by the folder, and outlast an app that was deleted.
             if engine
+                .profile()
                 .store()
                 .latest_conversation(&folder)
-                .map_err(escrow_agent::Error::from)?
+                .map_err(escrow_project::Error::from)?
                 .is_none()
             {
                 match fs::create_dir(&folder) {
@@ -113,16 +115,16 @@ impl Apps {
                 None => NewFolder::named(&engine, &name)?,
             };
             template.write(&new_folder.folder, &name)?;
-            let git = engine.git(&new_folder.folder)?;
+            let git = engine.profile().git(&new_folder.folder)?;
             init(&git)?;
             commit_all(&git, "Start from the template")?;
-            new_folder.project(&engine)?.trust()?;
+            new_folder.project(&engine)?.trust().approve()?;
             let mut record =
                 record(name, &new_folder.folder, Origin::Template { id: template.id.into() });
             record.deletable = new.folder.is_none();
             // Choosing a template is agreeing to the packages of its lock file.
-            let files =
-                RegistryEntry::at(&engine, &new_folder.folder)?.files(&new_folder.folder)?;
+            let files = RegistryEntry::at(engine.profile(), &new_folder.folder)?
+                .files(&new_folder.folder)?;
             record.installs.push(RunConfig::of(&files, &record.commands).fingerprint);
             let info = apps.enter(&record)?;
             new_folder.kept = true;
@@ -149,7 +151,7 @@ impl Apps {
             new_folder.kept = true;
             return Ok(info);
         }
-        let home = self.engine().host_env().get("HOME").map(Path::new);
+        let home = self.profile().env().get("HOME").map(Path::new);
         let in_home = source.strip_prefix("~/").and_then(|rest| Some(home?.join(rest)));
         let folder = in_home.unwrap_or(source.into());
         if !folder.is_absolute() {
@@ -193,8 +195,8 @@ impl Apps {
                 start_history(engine, &new_folder.folder, "Copy the app")?;
             }
             let copy = new_folder.project(engine)?;
-            if original.project().is_trusted()? {
-                copy.trust_as(original.project())?;
+            if original.project().trust().is_trusted()? {
+                copy.trust().approve_as(original.project())?;
             }
             let info = apps.enter(&AppRecord {
                 deletable: true,
@@ -227,7 +229,7 @@ fn record(name: String, folder: &Path, origin: Origin) -> AppRecord {
 }
 
 fn need_git(engine: &Engine) -> Result<()> {
-    requirements::git(engine.host_env())
+    requirements::git(engine.profile().env())
         .map_or(Ok(()), |missing| Err(Error::MissingProgram(missing)))
 }
 
@@ -241,7 +243,7 @@ fn commit_all(git: &Git, message: &str) -> Result<String> {
 }
 
 fn start_history(engine: &Engine, folder: &Path, message: &str) -> Result<()> {
-    let git = engine.git(folder)?;
+    let git = engine.profile().git(folder)?;
     let mut new_folder = NewFolder::at(&folder.join(".git"))?;
     init(&git)?;
     let info = new_folder.folder.join("info");
@@ -270,8 +272,14 @@ fn check_url(url: &str) -> Result<()> {
 }
 
 async fn clone(engine: &Engine, url: &str, folder: &Path) -> Result<()> {
-    let git = engine.git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
-    let git = with_user_env(git, engine.host_env(), &format!("{NETWORK} {SIGN_IN} http_proxy"));
+    engine.profile().authority().confirm(
+        "import",
+        request_to(url, "Clone an app".into()),
+        Confirmation::Person,
+    )?;
+    let git = engine.profile().git(folder)?.with_env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
+    let git =
+        with_user_env(git, engine.profile().env(), &format!("{NETWORK} {SIGN_IN} http_proxy"));
     let mut command = tokio::process::Command::from(git.command());
     command.args(["clone", "--quiet", "--template=", "--", url, "."]).kill_on_drop(true);
     let why = match tokio::time::timeout(CLONE_TIME, command.output()).await {

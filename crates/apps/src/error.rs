@@ -1,5 +1,6 @@
 //! The ways in which an operation on an app can fail.
 
+use escrow_text::Remedy;
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -57,14 +58,30 @@ pub enum Error {
     System(String),
     /// The engine failed or refused.
     #[error(transparent)]
-    Engine(#[from] escrow_agent::Error),
+    Engine(#[from] escrow_project::Error),
+
+    /// One of the other errors, with the way out of it.
+    #[error("{problem}; {remedy}")]
+    Advised {
+        /// What went wrong.
+        problem: Box<Error>,
+        /// What to do about it.
+        #[source]
+        remedy: Remedy,
+    },
 }
 
 impl Error {
+    /// Adds the way out of this error.
+    pub fn with(self, remedy: Remedy) -> Self {
+        Self::Advised { problem: Box::new(self), remedy }
+    }
+
     /// Returns whether the user must correct their input or their configuration.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Engine(error) => error.is_usage(),
+            Self::Advised { problem, .. } => problem.is_usage(),
             error => matches!(error, Self::Invalid(_)),
         }
     }
@@ -72,6 +89,7 @@ impl Error {
     /// Whether what was named does not exist.
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::NotFound(_))
+            || matches!(self, Self::Advised { problem, .. } if problem.is_not_found())
             || matches!(self.of_stage(), Some(escrow_stage::Error::NotFound(_)))
     }
 
@@ -83,7 +101,7 @@ impl Error {
 
     pub(crate) fn of_stage(&self) -> Option<&escrow_stage::Error> {
         match self {
-            Self::Engine(escrow_agent::Error::Stage(error)) => Some(error),
+            Self::Engine(escrow_project::Error::Stage(error)) => Some(error),
             _ => None,
         }
     }
@@ -127,5 +145,23 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}
+
+impl From<escrow_git::Error> for Error {
+    fn from(error: escrow_git::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_policy::Refusal> for Error {
+    fn from(error: escrow_policy::Refusal) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_store::Error> for Error {
+    fn from(error: escrow_store::Error) -> Self {
+        Self::Engine(error.into())
     }
 }

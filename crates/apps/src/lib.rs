@@ -33,7 +33,7 @@ pub use apps::Apps;
 pub use code::MAX_UPLOAD_BYTES;
 pub use error::{Error, Result};
 pub use escrow_detect::{Commands, Missing};
-pub use extension::{keeps_versions, register};
+pub use extension::{extension, keeps_versions};
 pub use preview_state::PreviewTimeouts;
 pub use prompts::fix_finding;
 pub use templates::templates;

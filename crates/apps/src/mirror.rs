@@ -3,15 +3,15 @@
 use std::fs;
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
 use escrow_agent::OpenProject;
-use escrow_detect::RunConfig;
-use escrow_detect::requirements;
-use escrow_sandbox::{Backend, Command, Sandbox, Status};
+use escrow_detect::{RunConfig, requirements};
+use escrow_policy::{Effect, Grant, Permit, Taint};
+use escrow_project::FolderInstall;
+use escrow_sandbox::{Backend, Command, Sandbox};
 use escrow_stage::{Follow, Follower, GitAccess, Project, RelPath};
+use escrow_store::{Actor, AuditRecord};
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::blocking;
@@ -19,22 +19,14 @@ use crate::console::{Console, OutputLines};
 use crate::error::{At, Error, Result};
 use crate::types::LogLevel;
 
+/// The name under which the effects of previews and their installs are allowed and recorded.
+pub(crate) const TOOL: &str = "preview";
 pub(crate) const PREVIEW: &[&str] = &["preview"];
 /// As many turns of one app can check their work at once.
 pub(crate) const CHECKS: &[&str] = &["checks", "checks-2", "checks-3"];
 
-const INSTALL_TIME: Duration = Duration::from_secs(600);
 /// In the mirror's root: the fingerprints of what is installed there.
 const INSTALLED: &str = ".escrow-installed";
-/// Without these, a package manager that has no network tries again for minutes.
-const OFFLINE: &[(&str, &str)] = &[
-    ("npm_config_offline", "true"),
-    ("YARN_ENABLE_NETWORK", "0"),
-    ("PIP_NO_INDEX", "1"),
-    ("UV_OFFLINE", "1"),
-    ("CARGO_NET_OFFLINE", "true"),
-];
-
 pub(crate) struct AppMirror {
     app: App,
     follower: Arc<Mutex<Option<Follower>>>,
@@ -124,7 +116,7 @@ impl AppMirror {
 
     /// Fails, with the fix, if a program that the recipe needs is not installed.
     pub(crate) fn check_programs(&self, run_config: &RunConfig) -> Result<()> {
-        let env = self.app.project().engine().host_env();
+        let env = self.app.project().profile().env();
         let missing =
             run_config.programs.iter().find_map(|program| requirements::program(env, program));
         missing.map_or(Ok(()), |missing| Err(Error::MissingProgram(missing)))
@@ -163,39 +155,63 @@ impl AppMirror {
                 && String::from_utf8_lossy(&records).contains(&self.install_record(run_config))
     }
 
-    /// Runs the install command. Without the registries, it can still find everything in a cache.
-    pub(crate) async fn install(&self, run_config: &RunConfig, online: bool) -> Result<Status> {
-        let Some(script) = &run_config.install else { return Ok(Status::Code(0)) };
+    /// Runs the install command, and returns why it failed if it did.
+    /// Without the registries, it can still find everything in a cache.
+    pub(crate) async fn install(
+        &self,
+        run_config: &RunConfig,
+        permit: &Permit,
+    ) -> Result<Option<String>> {
+        let Some(script) = &run_config.install else { return Ok(None) };
         let _one_at_a_time = self.app.0.installing.lock().await;
-        let mut command = self.command(script);
-        (command.timeout, command.network.packages) = (Some(INSTALL_TIME), online);
-        let settings = if online { &[("npm_config_prefer_offline", "true")] } else { OFFLINE };
-        command.env.extend(settings.iter().map(|(name, value)| ((*name).into(), (*value).into())));
-        let marker = self.files.root().join(INSTALLED);
+        let (project, marker) = (self.app.project(), self.files.root().join(INSTALLED));
         let _ = fs::remove_file(&marker);
 
-        let reach = if online { "with" } else { "without" };
-        self.app
-            .project()
-            .record_action("app_install", &format!("{script} ({reach} the registries)"))?;
+        // An install gets the registries and nothing else.
+        let permit = &permit.only(|effect| effect.grant() == Some(Grant::Packages));
+        let online = permit.reaches_registries();
+        let detail =
+            format!("{script} ({} the registries)", if online { "with" } else { "without" });
+        let record = AuditRecord { detail, ..AuditRecord::new("app_install", Actor::Escrow) };
+        project.authority(Taint::new())?.record(permit, record)?;
         // A try that was bound to fail should not fill the console with errors.
         let console = if online { Arc::clone(&self.console) } else { Arc::default() };
         console.say(LogLevel::Info, &format!("$ {script}"));
-        let mut lines = OutputLines::new(&console);
-        let never = CancellationToken::new();
-        let run =
-            self.sandbox().run(command, &never, move |stream, bytes| lines.push(stream, bytes));
-        let exit = run.await?;
-        exit.hints.iter().for_each(|hint| console.say(LogLevel::Warning, &hint.to_string()));
-        if exit.status.success() {
-            // The install may have rewritten a lock file, which a later refresh puts back.
-            let records =
-                self.install_record(run_config) + &self.install_record(&self.run_config()?);
-            let _ = fs::remove_file(&marker);
-            fs::File::create_new(&marker)
-                .and_then(|mut it| it.write_all(records.as_bytes()))
-                .at(&marker)?;
+        let (lines, warnings) = (Mutex::new(OutputLines::new(&console)), Mutex::new(Vec::new()));
+        let install = FolderInstall {
+            project,
+            folder: self.files.root(),
+            sandbox: self.sandbox(),
+            tool: TOOL,
+            permit,
+            output: &|stream, bytes| lines.lock().push(stream, bytes),
+            warn: &|warning| warnings.lock().push(warning.to_owned()),
+        };
+        let installed = install.run_script(script).await;
+        drop(lines);
+        let told = if installed.is_ok() { &self.console } else { &console };
+        warnings.lock().iter().for_each(|warning| told.say(LogLevel::Warning, warning));
+        if let Err(failure) = installed {
+            // The lines before the last are in the console already.
+            let failure = failure.to_string();
+            return Ok(Some(
+                failure.lines().last().unwrap_or_default().trim_matches(['[', ']', '.']).to_owned(),
+            ));
         }
-        Ok(exit.status)
+        // The install may have rewritten a lock file, which a later refresh puts back.
+        let records = self.install_record(run_config) + &self.install_record(&self.run_config()?);
+        let _ = fs::remove_file(&marker);
+        fs::File::create_new(&marker)
+            .and_then(|mut it| it.write_all(records.as_bytes()))
+            .at(&marker)?;
+        Ok(None)
+    }
+}
+
+/// Returns the effect of running an app's install command with the registries.
+pub(crate) fn install_effect(run_config: &RunConfig) -> Effect {
+    Effect::Access {
+        grant: Grant::Packages,
+        command: run_config.install.clone().unwrap_or_default(),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use escrow_detect::RunConfig;
+use escrow_policy::Permit;
 use escrow_stage::Stage;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -35,12 +37,14 @@ pub(crate) struct Preview {
     pub(crate) woken: Notify,
 }
 
-/// What the commands and the driver tell each other.
+/// What the commands and the supervisor tell each other.
 pub(crate) struct PreviewShared {
     pub(crate) status: PreviewStatus,
     pub(crate) used: Instant,
-    /// The fingerprint of the install that waits for a yes.
-    pub(crate) wanted_install: Option<String>,
+    /// The install that waits for a yes.
+    pub(crate) wanted_install: Option<RunConfig>,
+    /// The fingerprint of the install that the person has just allowed, with its permit.
+    pub(crate) allowed_install: Option<(String, Permit)>,
     /// The stage that holds the version being shown.
     pub(crate) version: Option<Stage>,
     /// The person asked for the staged turn as it is now, finished or not.
@@ -61,6 +65,7 @@ impl Default for Preview {
             status,
             used: Instant::now(),
             wanted_install: None,
+            allowed_install: None,
             version: None,
             refresh_staged: false,
         };
@@ -73,7 +78,7 @@ impl Default for Preview {
 }
 
 impl Preview {
-    /// Has the driver look at everything again now.
+    /// Has the supervisor look at everything again now.
     pub(crate) fn wake(&self) {
         self.woken.notify_one();
     }

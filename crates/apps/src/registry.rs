@@ -6,8 +6,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use escrow_agent::policy::Taint;
-use escrow_agent::{Engine, OpenProject};
+use escrow_agent::{OpenProject, Profile, Taint};
 use escrow_detect::{Commands, RunConfig};
 use escrow_store::versioned;
 use serde::de::DeserializeOwned;
@@ -50,38 +49,38 @@ pub(crate) struct RegistryEntry {
     folder: Option<PathBuf>,
 }
 
-fn registry(engine: &Engine) -> PathBuf {
-    engine.store().data_dir().join("apps")
+fn registry(profile: &Profile) -> PathBuf {
+    profile.store().data_dir().join("apps")
 }
 
 impl RegistryEntry {
     pub(crate) fn of(project: &OpenProject) -> Self {
         let name = project.data().file_name().unwrap_or_default().to_string_lossy();
-        Self::new(project.engine(), &name, Some(project.root().to_owned()))
+        Self::new(project.profile(), &name, Some(project.root().to_owned()))
     }
 
     /// For a folder that is not open. `root` has no symlink in it.
-    pub(crate) fn at(engine: &Engine, root: &Path) -> Result<Self> {
-        let project = engine.store().locate(root).map_err(escrow_agent::Error::from)?;
-        Ok(Self::new(engine, &project.id, Some(root.to_owned())))
+    pub(crate) fn at(profile: &Profile, root: &Path) -> Result<Self> {
+        let project = profile.store().locate(root).map_err(escrow_project::Error::from)?;
+        Ok(Self::new(profile, &project.id, Some(root.to_owned())))
     }
 
-    fn new(engine: &Engine, project: &str, folder: Option<PathBuf>) -> Self {
+    fn new(profile: &Profile, project: &str, folder: Option<PathBuf>) -> Self {
         let id = escrow_text::truncate(project, ID_LENGTH).to_owned();
-        Self { data: registry(engine).join(&id), id, folder }
+        Self { data: registry(profile).join(&id), id, folder }
     }
 
-    pub(crate) fn named(engine: &Engine, id: &str) -> Result<Self> {
-        Self::all(engine)?.into_iter().find(|entry| entry.id == id).ok_or_else(no_such_app)
+    pub(crate) fn named(profile: &Profile, id: &str) -> Result<Self> {
+        Self::all(profile)?.into_iter().find(|entry| entry.id == id).ok_or_else(no_such_app)
     }
 
-    pub(crate) fn all(engine: &Engine) -> Result<Vec<Self>> {
-        let places = engine.store().projects().map_err(escrow_agent::Error::from)?;
-        let found = fs::read_dir(registry(engine)).into_iter().flatten().flatten();
+    pub(crate) fn all(profile: &Profile) -> Result<Vec<Self>> {
+        let places = profile.store().projects().map_err(escrow_project::Error::from)?;
+        let found = fs::read_dir(registry(profile)).into_iter().flatten().flatten();
         let ids = found.filter_map(|item| item.file_name().into_string().ok());
         let entries = ids.filter(|id| id.len() == ID_LENGTH).map(|id| {
             let place = places.iter().find(|place| place.id.starts_with(&id));
-            Self::new(engine, &id, place.map(|place| place.root.clone()))
+            Self::new(profile, &id, place.map(|place| place.root.clone()))
         });
         Ok(entries.filter(Self::exists).collect())
     }
@@ -140,7 +139,7 @@ fn no_such_app() -> Error {
     Error::NotFound("there is no such app; it may have been removed".into())
 }
 
-pub(crate) fn describe(engine: &Engine, entry: &RegistryEntry) -> Result<AppInfo> {
+pub(crate) fn describe(profile: &Profile, entry: &RegistryEntry) -> Result<AppInfo> {
     let record = entry.load()?;
     let detected = entry.files(&record.folder).ok().map(|files| RunConfig::detect(&files));
     Ok(AppInfo {
@@ -150,7 +149,7 @@ pub(crate) fn describe(engine: &Engine, entry: &RegistryEntry) -> Result<AppInfo
         origin: record.origin,
         created: record.created,
         changed: record.changed,
-        trusted: engine.trusts(&record.folder)?,
+        trusted: profile.trusts(&record.folder)?,
         missing: detected.is_none(),
         deletable: record.deletable,
         commands: record.commands,

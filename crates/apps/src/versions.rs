@@ -5,8 +5,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use escrow_agent::{Git, NewerRows};
+use escrow_agent::NewerRows;
 use escrow_database::{RestorePlan, SnapshotSide};
+use escrow_git::Git;
 use escrow_stage::{RelPath, Stage};
 
 use crate::app::App;

@@ -1,11 +1,14 @@
 //! A person's look at the linked database. Only `migrate` changes anything.
 
 use escrow_agent::OpenProject;
+use escrow_policy::{Confirmation, Effect, Permit, Taint};
 use escrow_sql::{Bounds, Request, Risk, Schema, Script, Table, identifier};
+use escrow_store::{Actor, AuditRecord};
 use serde::Serialize;
 use ts_rs::TS;
 
 use crate::error::{Error, Result};
+use crate::migrate::Migrator;
 use crate::migrations::{self, Migration};
 use crate::remote::FindRemote;
 use crate::target::{LinkedDatabase, has_local};
@@ -83,17 +86,21 @@ pub struct DataRows {
 pub struct Data {
     project: OpenProject,
     target: LinkedDatabase,
+    find_remote: FindRemote,
 }
 
 impl Data {
     /// `None` if no database is linked. Nothing is contacted yet.
     pub fn of(project: &OpenProject, find_remote: FindRemote) -> Result<Option<Self>> {
-        Ok(LinkedDatabase::of(project, find_remote)?
-            .map(|target| Self { project: project.clone(), target }))
+        Ok(LinkedDatabase::of(project, find_remote)?.map(|target| Self {
+            project: project.clone(),
+            target,
+            find_remote,
+        }))
     }
 
     /// Its tables, and how large each is.
-    pub fn overview(&self) -> escrow_agent::Task<'_, Result<DataOverview>> {
+    pub fn overview(&self) -> escrow_project::Task<'_, Result<DataOverview>> {
         Box::pin(async move {
             let mut schema = self.schema().await?;
             let warnings = self.target.warnings(&schema);
@@ -126,11 +133,10 @@ impl Data {
     }
 
     /// Its tables with their columns, constraints and policies.
-    pub fn schema(&self) -> escrow_agent::Task<'_, Result<Schema>> {
-        Box::pin(async move {
-            self.record("the schema")?;
-            self.target.schema(Schema::request()).await
-        })
+    pub fn schema(&self) -> escrow_project::Task<'_, Result<Schema>> {
+        Box::pin(
+            async move { self.target.schema(Schema::request(), &self.permit("the schema")?).await },
+        )
     }
 
     /// Up to 50 rows of a table from `offset` on, in the order of its key.
@@ -139,7 +145,7 @@ impl Data {
         schema: &'a str,
         name: &'a str,
         offset: u32,
-    ) -> escrow_agent::Task<'a, Result<DataRows>> {
+    ) -> escrow_project::Task<'a, Result<DataRows>> {
         Box::pin(async move {
             let tables = self.schema().await?.tables;
             let table = tables.into_iter().find(|it| it.schema == schema && it.name == name);
@@ -159,7 +165,7 @@ impl Data {
     }
 
     /// The result of the last statement in `sql`, which runs read-only: at most 10,000 rows.
-    pub fn query<'a>(&'a self, sql: &'a str) -> escrow_agent::Task<'a, Result<DataRows>> {
+    pub fn query<'a>(&'a self, sql: &'a str) -> escrow_project::Task<'a, Result<DataRows>> {
         Box::pin(async move {
             let mut script =
                 Script::parse(sql).map_err(|refusal| Error::Invalid(refusal.to_string()))?;
@@ -172,36 +178,32 @@ impl Data {
         })
     }
 
-    /// The project's migration files that the database has not had. The local one takes them by itself.
-    pub fn unapplied(&self) -> escrow_agent::Task<'_, Result<Vec<Migration>>> {
+    /// The project's migration files that the database has not had. The local one takes harmless ones by itself.
+    pub fn unapplied(&self) -> escrow_project::Task<'_, Result<Vec<Migration>>> {
         Box::pin(async move {
             if self.target.is_supabase() {
                 return Err(Error::Invalid(
                     "Supabase keeps its own record of migrations. Nothing was run; use `supabase db push`".into(),
                 ));
             }
-            self.record("the applied migrations")?;
-            let answer = self.target.send(migrations::APPLIED, migrations::TIME).await;
-            let applied = migrations::recorded(&answer?);
             let names = migrations::landed_names(&self.project).into_iter();
-            names
-                .filter(|it| !applied.contains(it))
-                .map(|it| Migration::landed(&self.project, &it))
-                .collect()
+            let all = names.map(|name| Migration::landed(&self.project, &name));
+            self.migrator(Confirmation::Person)?.unapplied(all.collect::<Result<_>>()?).await
         })
     }
 
-    /// Whether Escrow is what runs this project's migrations, and the database does not take them by itself.
+    /// Whether Escrow is what runs this project's migrations, so that some may be waiting for a yes.
     pub fn waits_for_migrate(&self) -> bool {
-        matches!(self.target, LinkedDatabase::Url(_)) && has_local(&self.project)
+        !self.target.is_supabase() && has_local(&self.project)
     }
 
     /// Runs `migrations`, each in a transaction of its own. It stops at the first that fails.
     pub fn migrate<'a>(
         &'a self,
         migrations: &'a [Migration],
-    ) -> escrow_agent::Task<'a, Result<()>> {
-        Box::pin(crate::migrate::run(&self.project, &self.target, migrations))
+        by: Confirmation,
+    ) -> escrow_project::Task<'a, Result<()>> {
+        Box::pin(async move { self.migrator(by)?.run(migrations, |_| ()).await })
     }
 
     /// Its name, with no secret in it.
@@ -210,10 +212,10 @@ impl Data {
     }
 
     async fn read(&self, sql: &str, script: &Script, bounds: Bounds) -> Result<DataRows> {
-        self.record(sql)?;
+        let permit = self.permit(sql)?;
         let last = self
             .target
-            .report(Request::read(script, bounds))
+            .report(Request::read(script, bounds), &permit)
             .await?
             .results
             .pop()
@@ -232,14 +234,30 @@ impl Data {
         };
         let counts: Vec<String> = schema.tables.iter().take(COUNTED_TABLES).map(count).collect();
         let request = Request::read(&Script::own(&format!("SELECT {}", counts.join(", "))), PAGE);
-        let results = self.target.report(request).await.into_iter().flat_map(|it| it.results);
+        let Ok(permit) = self.permit("the number of rows") else { return Vec::new() };
+        let results =
+            self.target.report(request, &permit).await.into_iter().flat_map(|it| it.results);
         results.flat_map(|it| it.rows).flatten().map(|cell| cell?.parse().ok()).collect()
     }
 
-    fn record(&self, what: &str) -> Result<()> {
-        if self.target.is_local() {
-            return Ok(());
+    /// The person's command allows the read, unless a `never` rule forbids it.
+    fn permit(&self, what: &str) -> Result<Permit> {
+        let mut effects = self.target.effects_of_reading(what);
+        effects.retain(|effect| *effect != Effect::Read);
+        let authority = self.project.authority(Taint::new())?;
+        let permit = authority.confirm("data", effects, Confirmation::Person)?;
+        if !self.target.is_local() {
+            let detail = format!("{}: {what}", self.target.name());
+            authority.record(
+                &permit,
+                AuditRecord { detail, ..AuditRecord::new("sql_read", Actor::User) },
+            )?;
         }
-        Ok(self.project.record_action("sql_read", &format!("{}: {what}", self.target.name()))?)
+        Ok(permit)
+    }
+
+    fn migrator(&self, by: Confirmation) -> Result<Migrator> {
+        let target = LinkedDatabase::named(&self.project, self.find_remote, &self.name())?;
+        Ok(Migrator { project: self.project.clone(), target, by })
     }
 }

@@ -32,6 +32,9 @@ pub enum Error {
     /// Escrow cannot run a migration file safely, so it ran none.
     #[error("no migration was run, because of {path}: {why}")]
     UnsafeMigration { path: String, why: String },
+    /// These migration files can change or destroy rows, and no person has approved them.
+    #[error("the local database waits for your approval to run {0}. No row was changed; {1}")]
+    MigrationsWait(String, #[source] escrow_text::Remedy),
     /// The SQL was rejected, and changed nothing.
     #[error("{0}")]
     SqlFailed(String),
@@ -61,7 +64,7 @@ pub enum Error {
     System(String),
     /// The engine failed or refused.
     #[error(transparent)]
-    Engine(#[from] escrow_agent::Error),
+    Engine(#[from] escrow_project::Error),
 }
 
 impl Error {
@@ -105,5 +108,23 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}
+
+impl From<escrow_git::Error> for Error {
+    fn from(error: escrow_git::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_policy::Refusal> for Error {
+    fn from(error: escrow_policy::Refusal) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_store::Error> for Error {
+    fn from(error: escrow_store::Error) -> Self {
+        Self::Engine(error.into())
     }
 }

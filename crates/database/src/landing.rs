@@ -1,9 +1,11 @@
 //! The database's side of a landing, a recovery, an undo and a redo.
 
-use escrow_agent::extension::{BoxFuture, Commit, Database, Permit, Reversal, Uncommitted};
-use escrow_agent::{NewerRows, OpenProject, Sql, TurnRecord, Way};
+use escrow_agent::{NewerRows, OpenProject, TurnRecord, UndoOrRedo};
+use escrow_policy::{Effect, Permit, SqlBatch};
+use escrow_project::{Database, Reversal, SqlCommit, Uncommitted};
 use escrow_sql::{Report, Request, Schema, Undelivered};
 use escrow_store::TurnId;
+use futures_util::future::BoxFuture;
 
 use crate::error::{Error, Result};
 use crate::local::{LOCAL, LocalDatabase, SnapshotSide};
@@ -19,7 +21,7 @@ pub(crate) struct SqlLanding {
 fn target_of(
     project: &OpenProject,
     find_remote: FindRemote,
-    commit: &Commit<'_>,
+    commit: &SqlCommit<'_>,
 ) -> Result<LinkedDatabase> {
     let name = commit.batches.first().map_or("", |batch| &batch.database);
     let other = commit.batches.iter().find(|batch| batch.database != name);
@@ -46,7 +48,7 @@ fn committed(
 /// Nothing else reaches the database between its snapshot and the commit.
 async fn commit_locally(
     local: &LocalDatabase,
-    commit: &Commit<'_>,
+    commit: &SqlCommit<'_>,
     request: &Request,
 ) -> Result<Report, Uncommitted> {
     let mut guard = local.ready().await.map_err(failed)?;
@@ -65,18 +67,30 @@ async fn commit_locally(
 }
 
 impl Database for SqlLanding {
+    fn prerequisites(&self, project: &OpenProject, batches: &[SqlBatch]) -> Vec<Effect> {
+        let is_local = batches.iter().any(|batch| batch.database == LOCAL);
+        is_local
+            .then(|| LocalDatabase::live(project).download_effect())
+            .flatten()
+            .into_iter()
+            .collect()
+    }
+
     fn commit<'a>(
         &'a self,
         project: &'a OpenProject,
-        commit: &'a Commit<'a>,
-        _permit: &'a Permit,
+        commit: &'a SqlCommit<'a>,
+        permit: &'a Permit,
     ) -> BoxFuture<'a, Result<String, Uncommitted>> {
         Box::pin(async move {
             let target = target_of(project, self.find_remote, commit).map_err(failed)?;
             let request = commit_request(commit.marker, commit.batches).map_err(failed)?;
             let report = match &target {
-                LinkedDatabase::Local(local) => commit_locally(local, commit, &request).await?,
-                _ => committed(target.run(request).await)?,
+                LinkedDatabase::Local(local) => {
+                    local.install(permit).await.map_err(failed)?;
+                    commit_locally(local, commit, &request).await?
+                }
+                _ => committed(target.run(request, permit).await)?,
             };
             let name = target.name();
             if report.committed_before {
@@ -86,7 +100,7 @@ impl Database for SqlLanding {
             }
             let mut said = vec![format!("SQL has committed on {name}: it {}.", report.summary)];
             if !target.is_local() && commit.batches.iter().any(|it| it.migration.is_some()) {
-                let schema = target.schema(Schema::request()).await;
+                let schema = target.schema(Schema::request(), permit).await;
                 said.extend(schema.iter().flat_map(|schema| target.warnings(schema)));
             }
             Ok(said.join("\n"))
@@ -96,11 +110,13 @@ impl Database for SqlLanding {
     fn has_committed<'a>(
         &'a self,
         project: &'a OpenProject,
-        commit: &'a Commit<'a>,
+        commit: &'a SqlCommit<'a>,
+        permit: &'a Permit,
     ) -> BoxFuture<'a, Result<bool, String>> {
         let find = async move {
             let target = target_of(project, self.find_remote, commit)?;
-            let found = target.report(Request::settle(commit.marker)).await?.committed_before;
+            let found =
+                target.report(Request::settle(commit.marker), permit).await?.committed_before;
             if let LinkedDatabase::Local(local) = &target {
                 let mut guard = local.lock().await?;
                 if found { guard.flush().await? } else { guard.after_failure(commit.marker)? }
@@ -114,7 +130,7 @@ impl Database for SqlLanding {
         &'a self,
         project: &'a OpenProject,
         turn: TurnId,
-        way: Way,
+        way: UndoOrRedo,
     ) -> BoxFuture<'a, Result<Option<String>, String>> {
         let compare = async move {
             let local = LocalDatabase::live(project);
@@ -131,7 +147,7 @@ impl Database for SqlLanding {
         &'a self,
         project: &'a OpenProject,
         record: &'a TurnRecord,
-        way: Way,
+        way: UndoOrRedo,
         rows: NewerRows,
     ) -> BoxFuture<'a, Result<Reversal, String>> {
         let prepare = async move {
@@ -165,18 +181,16 @@ impl Database for SqlLanding {
 }
 
 fn cannot_restore(error: Error) -> String {
-    format!(
-        "the local database cannot be put back: {error}. Nothing was changed; --keep-database changes the files alone"
-    )
+    format!("the local database cannot be put back: {error}. Nothing was changed")
 }
 
-fn not_undone_notices(committed: &[Sql], way: Way) -> Vec<String> {
-    let notice = |batch: &Sql| match way {
-        Way::Undo => format!(
+fn not_undone_notices(committed: &[SqlBatch], way: UndoOrRedo) -> Vec<String> {
+    let notice = |batch: &SqlBatch| match way {
+        UndoOrRedo::Undo => format!(
             "The SQL that ran on {} was NOT undone, and stays: it {}.",
             batch.database, batch.summary
         ),
-        Way::Redo => {
+        UndoOrRedo::Redo => {
             format!("The SQL on {} was never undone, so it was not run again.", batch.database)
         }
     };

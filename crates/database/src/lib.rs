@@ -1,6 +1,6 @@
 //! A project's database, which is an app's local one, a Postgres URL or a Supabase project.
 //!
-//! The model's SQL is rehearsed at once and commits when the turn lands; [`register`] sets that up. A person reads
+//! The model's SQL is rehearsed at once and commits when the turn lands; [`extension()`] sets that up. A person reads
 //! the database through [`Data`].
 
 mod data;
@@ -22,9 +22,9 @@ mod versions;
 
 pub use data::{Data, DataColumn, DataKind, DataOverview, DataRows, DataTable};
 pub use error::{Error, Result};
-pub use extension::register;
+pub use extension::extension;
 pub use local::{PreparedRestore, SnapshotSide, forget};
-pub use migrate::{migrate, unapplied_migrations};
+pub use migrate::Migrator;
 pub use migrations::{Migration, name_at as migration_at};
 pub use remote::{FindRemote, RemoteSql};
 pub use serving::{DataSource, DatabaseAccess};

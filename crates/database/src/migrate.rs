@@ -1,41 +1,64 @@
 //! Runs migration files on a database that does not apply them by itself.
 
-use escrow_agent::OpenProject;
+use escrow_policy::{Confirmation, Effect, Permit, Taint};
+use escrow_project::OpenProject;
 use escrow_sql::Remote;
 
 use crate::error::{Error, Result};
-use crate::migrations::{APPLIED, Migration, TIME, recorded};
+use crate::migrations::{self, APPLIED, Migration, TIME, TOOL, recorded};
 use crate::target::LinkedDatabase;
 
-/// Those of `all` that the database at `url` has not had, in order.
-pub async fn unapplied_migrations(url: &str, mut all: Vec<Migration>) -> Result<Vec<Migration>> {
-    let answer = at(url)?.send(APPLIED, TIME).await?;
-    let applied = recorded(&answer);
-    all.retain(|migration| !applied.contains(&migration.name));
-    all.sort_by(|one, other| one.name.cmp(&other.name));
-    Ok(all)
+/// Migrates one database on a yes that has been given already. `never` rules still hold.
+pub struct Migrator {
+    pub(crate) project: OpenProject,
+    pub(crate) target: LinkedDatabase,
+    pub(crate) by: Confirmation,
 }
 
-/// Runs `migrations` on the database at `url`, each in a transaction of its own. It stops at the first that fails.
-pub async fn migrate(project: &OpenProject, url: &str, migrations: &[Migration]) -> Result<()> {
-    run(project, &at(url)?, migrations).await
-}
-
-pub(crate) async fn run(
-    project: &OpenProject,
-    target: &LinkedDatabase,
-    migrations: &[Migration],
-) -> Result<()> {
-    migrations.iter().try_for_each(Migration::check)?;
-    for migration in migrations {
-        project.record_action("migration", &format!("{} on {}", migration.name, target.name()))?;
-        target.send(&migration.query(), TIME).await.map_err(|why| migration.failed(why))?;
+impl Migrator {
+    /// Returns a migrator for the Postgres database at `url`.
+    pub fn at(project: &OpenProject, url: &str, by: Confirmation) -> Result<Self> {
+        let remote = Remote::parse(url)
+            .map_err(|why| Error::Invalid(format!("the database's URL cannot be used: {why}")))?;
+        Ok(Self { project: project.clone(), target: LinkedDatabase::Url(Box::new(remote)), by })
     }
-    Ok(())
-}
 
-fn at(url: &str) -> Result<LinkedDatabase> {
-    let remote = Remote::parse(url)
-        .map_err(|why| Error::Invalid(format!("the database's URL cannot be used: {why}")));
-    Ok(LinkedDatabase::Url(Box::new(remote?)))
+    /// Returns those of `all` that the database has not had, in order.
+    pub async fn unapplied(&self, mut all: Vec<Migration>) -> Result<Vec<Migration>> {
+        let permit =
+            self.confirm(self.target.effects_of_reading("(reads the applied migrations)"))?;
+        if let LinkedDatabase::Local(local) = &self.target {
+            local.install(&permit).await?;
+            return local.lock().await?.unapplied().await;
+        }
+        let applied = recorded(&self.target.send(APPLIED, TIME, &permit).await?);
+        all.retain(|migration| !applied.contains(&migration.name));
+        all.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(all)
+    }
+
+    /// Runs `all`, each in a transaction of its own, and tells `ran` of each. It stops at the first that fails.
+    pub async fn run(&self, all: &[Migration], mut ran: impl FnMut(&Migration)) -> Result<()> {
+        all.iter().try_for_each(Migration::check)?;
+        let name = self.target.name();
+        let permit = self.confirm(vec![migrations::effect(&name, all, |_| false)])?;
+        if let LinkedDatabase::Local(local) = &self.target {
+            local.lock().await?.migrate(Some(&permit)).await?;
+            all.iter().for_each(ran);
+            return Ok(());
+        }
+        for migration in all {
+            self.project.authority(Taint::new())?.record(&permit, migration.audit_record(&name))?;
+            self.target
+                .send(&migration.query(), TIME, &permit)
+                .await
+                .map_err(|why| migration.failed(why))?;
+            ran(migration);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn confirm(&self, effects: Vec<Effect>) -> Result<Permit> {
+        Ok(self.project.authority(Taint::new())?.confirm(TOOL, effects, self.by.clone())?)
+    }
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use escrow_agent::{OpenProject, Sql};
-use escrow_sql::{Undelivered, check_atomic, literal};
+use escrow_agent::OpenProject;
+use escrow_policy::{Effect, SqlBatch};
+use escrow_sql::{Script, Undelivered, check_atomic, literal};
+use escrow_store::{Actor, AuditRecord};
 
 use crate::error::{Error, Result};
 
@@ -91,6 +93,11 @@ impl Migration {
             }
         }
     }
+
+    pub(crate) fn audit_record(&self, database: &str) -> AuditRecord {
+        let record = AuditRecord::new("migration", Actor::Escrow).hashing("sql", &self.sql);
+        AuditRecord { detail: format!("{} on {database}", self.name), ..record }
+    }
 }
 
 /// The name of the migration at `path`, if that is one.
@@ -114,7 +121,7 @@ pub(crate) fn recorded(answer: &str) -> Vec<String> {
 }
 
 /// The statements that record a batch's migration file as applied.
-pub(crate) fn records(batch: &Sql) -> Vec<String> {
+pub(crate) fn records(batch: &SqlBatch) -> Vec<String> {
     let Some((folder, file)) = batch.migration.as_ref().and_then(|path| path.rsplit_once('/'))
     else {
         return Vec::new();
@@ -132,4 +139,24 @@ pub(crate) fn records(batch: &Sql) -> Vec<String> {
         "INSERT INTO supabase_migrations.schema_migrations (version, name, statements) VALUES ({version}, {name}, ARRAY[{sql}]) ON CONFLICT DO NOTHING"
     );
     vec![MAKE_SUPABASE_TABLE.into(), insert]
+}
+
+/// The name under which migrations outside a turn are allowed and recorded.
+pub(crate) const TOOL: &str = "migrations";
+
+/// Returns the effect of running `all` on `database`. Those that `is_cleared` accepts need no question.
+pub(crate) fn effect(
+    database: &str,
+    all: &[Migration],
+    is_cleared: impl Fn(&Script) -> bool,
+) -> Effect {
+    let batch = |migration: &Migration| SqlBatch {
+        database: database.into(),
+        sql: migration.sql.clone(),
+        summary: format!("runs {}", migration.path()),
+        cleared: Script::parse(&migration.sql).is_ok_and(|script| is_cleared(&script)),
+        rehearsed: false,
+        migration: Some(migration.path()),
+    };
+    Effect::Sql { batches: all.iter().map(batch).collect() }
 }

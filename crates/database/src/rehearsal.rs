@@ -1,8 +1,8 @@
 //! One call of `execute_sql`: a read is answered, and a write is tried, rolled back and queued for the landing.
 
-use escrow_agent::extension::{Failure, TurnHandle};
-use escrow_agent::policy::{Effect, TaintSource};
-use escrow_agent::{Pending, Sql};
+use escrow_agent::{Pending, TaintSource, Turn};
+use escrow_policy::{Effect, Permit, Refusal, SqlBatch};
+use escrow_project::Failure;
 use escrow_sql::{Bounds, Report, Request, Risk, Schema, Script};
 use escrow_stage::RelPath;
 
@@ -28,7 +28,7 @@ pub(crate) struct Rehearsal {
 pub(crate) fn after_earlier_writes(
     mut request: Request,
     target: &LinkedDatabase,
-    earlier: &[Sql],
+    earlier: &[SqlBatch],
 ) -> Result<Request, Failure> {
     for batch in earlier {
         if batch.database != target.name() {
@@ -46,7 +46,7 @@ pub(crate) fn after_earlier_writes(
 
 impl Rehearsal {
     pub(crate) fn new(
-        turn: TurnHandle<'_>,
+        turn: &Turn,
         target: LinkedDatabase,
         sql: &str,
         script: Script,
@@ -69,7 +69,7 @@ impl Rehearsal {
         (self.script.risk() > Risk::Read).then_some(Pending::Sql(batch))
     }
 
-    pub(crate) fn stage_migration(&self, turn: TurnHandle<'_>) -> Result<(), Failure> {
+    pub(crate) fn stage_migration(&self, turn: &Turn) -> Result<(), Failure> {
         let Some(path) = &self.migration else { return Ok(()) };
         let ending = if self.sql.ends_with(';') {
             "\n"
@@ -82,15 +82,15 @@ impl Rehearsal {
     }
 
     /// Gives what to tell the model.
-    pub(crate) async fn run(mut self, turn: TurnHandle<'_>) -> Result<String, Failure> {
+    pub(crate) async fn run(mut self, turn: &Turn, permit: &Permit) -> Result<String, Failure> {
         let mut may_write = self.script.risk() > Risk::Read;
-        let mut outcome = self.attempt(turn, &mut may_write).await?;
+        let mut outcome = self.attempt(turn, permit, &mut may_write).await?;
         if outcome
             .as_ref()
             .is_some_and(|it| it.as_ref().is_err_and(escrow_sql::Failure::is_overloaded))
         {
             self.script.distrust_functions();
-            outcome = self.attempt(turn, &mut may_write).await?;
+            outcome = self.attempt(turn, permit, &mut may_write).await?;
         }
         let Some(outcome) = outcome else {
             self.stage_migration(turn)?;
@@ -108,7 +108,7 @@ impl Rehearsal {
             turn.taint(TaintSource::Database);
         }
         if may_write {
-            lines.extend(self.queue(turn, &report).await?);
+            lines.extend(self.queue(turn, permit, &report).await?);
         }
         Ok(lines.join("\n\n"))
     }
@@ -116,23 +116,26 @@ impl Rehearsal {
     /// `None` if it must not be tried. `may_write` is set to whether it turned out to be a write.
     async fn attempt(
         &self,
-        turn: TurnHandle<'_>,
+        turn: &Turn,
+        permit: &Permit,
         may_write: &mut bool,
     ) -> Result<Option<Result<Report, escrow_sql::Failure>>, Failure> {
         if self.script.has(Risk::Unproven) {
             let effect = Effect::Unproven { database: self.target.name(), sql: self.sql.clone() };
-            match turn.authorize(EXECUTE, vec![effect]).await {
+            match turn.authority().authorize(EXECUTE, vec![effect]).await {
                 Ok(_) => {}
-                Err(_) if !turn.is_attended() && turn.mode() == escrow_agent::Mode::Build => {
+                Err(Refusal::Unattended { .. }) => {
                     return Ok(None);
                 }
-                Err(refusal) => return Err(refusal),
+                Err(refusal) => return Err(refusal.into()),
             }
         }
         let earlier = turn.pending_sql()?;
         let send = async |request| {
-            let sent =
-                self.target.run(after_earlier_writes(request, &self.target, &earlier)?).await;
+            let sent = self
+                .target
+                .run(after_earlier_writes(request, &self.target, &earlier)?, permit)
+                .await;
             sent.map_err(|why| Failure(format!("No row was changed: {why}.")))
         };
         if self.script.looks_like_a_read() || self.script.risk() == Risk::Read {
@@ -146,13 +149,18 @@ impl Rehearsal {
         send(Request::rehearse(&self.script, BOUNDS)).await.map(Some)
     }
 
-    async fn queue(&self, turn: TurnHandle<'_>, report: &Report) -> Result<Vec<String>, Failure> {
+    async fn queue(
+        &self,
+        turn: &Turn,
+        permit: &Permit,
+        report: &Report,
+    ) -> Result<Vec<String>, Failure> {
         self.stage_migration(turn)?;
         // The yes to a trial was a yes to this exact text. What destroys still asks, with its counts.
         let was_approved = self.script.risk() == Risk::Unproven;
         let cleared = !report.loses_data
             && (was_approved || is_harmless(&self.script, self.target.is_local()));
-        turn.queue(Pending::Sql(Sql {
+        turn.queue(Pending::Sql(SqlBatch {
             cleared,
             rehearsed: true,
             ..self.batch(report.summary.clone())
@@ -167,14 +175,14 @@ impl Rehearsal {
         if self.migration.is_some() && !self.target.is_local() {
             let request =
                 after_earlier_writes(Schema::request(), &self.target, &turn.pending_sql()?)?;
-            let schema = self.target.schema(request).await;
+            let schema = self.target.schema(request, permit).await;
             lines.extend(schema.iter().flat_map(|schema| self.target.warnings(schema)));
         }
         Ok(lines)
     }
 
-    fn batch(&self, summary: String) -> Sql {
-        Sql {
+    fn batch(&self, summary: String) -> SqlBatch {
+        SqlBatch {
             database: self.target.name(),
             sql: self.sql.clone(),
             summary,

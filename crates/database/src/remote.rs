@@ -1,8 +1,9 @@
 //! The interface to a database that is reached through a service's API instead of the Postgres protocol.
 
 use escrow_agent::OpenProject;
-use escrow_agent::extension::BoxFuture;
+use escrow_policy::Permit;
 use escrow_sql::Undelivered;
+use futures_util::future::BoxFuture;
 
 use crate::error::Result;
 
@@ -12,7 +13,11 @@ pub trait RemoteSql: Send + Sync {
     fn name(&self) -> String;
 
     /// Sends `sql` once, with no retry, and returns the first value of the last row.
-    fn query<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<String, Undelivered>>;
+    fn query<'a>(
+        &'a self,
+        sql: &'a str,
+        permit: &'a Permit,
+    ) -> BoxFuture<'a, Result<String, Undelivered>>;
 }
 
 /// Returns the Supabase database that a project is linked to, if any. Every turn calls it, so it must be cheap.

@@ -1,6 +1,6 @@
 //! Builds the request that commits a turn's SQL, and parses a database's answer to a request.
 
-use escrow_agent::Sql;
+use escrow_policy::SqlBatch;
 use escrow_sql::{Failure, Report, Request, Risk, Script, Undelivered};
 
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ pub(crate) fn is_harmless(script: &Script, is_local: bool) -> bool {
 }
 
 /// The request that commits `batches`, and records their migration files.
-pub(crate) fn commit_request(marker: &str, batches: &[Sql]) -> Result<Request> {
+pub(crate) fn commit_request(marker: &str, batches: &[SqlBatch]) -> Result<Request> {
     let scripts: Result<Vec<_>, _> =
         batches.iter().map(|batch| Script::parse(&batch.sql)).collect();
     let request = Request::commit(marker, &scripts.map_err(Error::sql)?);

@@ -1,6 +1,7 @@
 //! Gives an app's server its local database: the real one, or a copy that is thrown away.
 
-use escrow_agent::{OpenProject, Sql};
+use escrow_agent::OpenProject;
+use escrow_policy::{Effect, Permit, SqlBatch};
 use escrow_sandbox::Command;
 
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ pub enum DataSource {
     /// The app's own.
     Live,
     /// A copy, after this SQL.
-    Staged(Vec<Sql>),
+    Staged(Vec<SqlBatch>),
     /// A copy as of this version.
     Version(String),
 }
@@ -73,10 +74,20 @@ impl DatabaseAccess {
         Ok(Self(Some(listener)))
     }
 
-    /// Starts it now, so that a failure is seen.
-    pub async fn start(&self) -> Result<()> {
+    /// Returns the effect of fetching PGlite, if the database needs that first.
+    pub fn download_effect(&self) -> Option<Effect> {
+        self.0.as_ref()?.local.download_effect()
+    }
+
+    /// Starts it now, so that a failure is seen. `permit` is for [`Self::download_effect`].
+    pub async fn start(&self, permit: Option<&Permit>) -> Result<()> {
         match &self.0 {
-            Some(listener) => listener.local.ready().await.map(drop),
+            Some(listener) => {
+                if let Some(permit) = permit {
+                    listener.local.install(permit).await?;
+                }
+                listener.local.ready().await.map(drop)
+            }
             None => Ok(()),
         }
     }

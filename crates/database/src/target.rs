@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use escrow_agent::OpenProject;
 use escrow_detect::JsonManifest;
+use escrow_policy::{Effect, Permit};
 use escrow_sql::{Failure, Remote, Report, Request, Schema, Undelivered};
 
 use crate::env_files;
@@ -84,33 +85,53 @@ impl LinkedDatabase {
         matches!(self, Self::Supabase(_))
     }
 
-    /// Sends one simple query, and gives the first value of its last row.
-    pub(crate) async fn send(&self, query: &str, limit: Duration) -> Result<String, Undelivered> {
+    /// Returns the effects of sending `sql` in order to read or to rehearse.
+    pub(crate) fn effects_of_reading(&self, sql: &str) -> Vec<Effect> {
         match self {
             Self::Local(local) => {
+                local.download_effect().into_iter().chain([Effect::Read]).collect()
+            }
+            _ => vec![Effect::Query { database: self.name(), sql: sql.into() }],
+        }
+    }
+
+    /// Sends one simple query, and gives the first value of its last row.
+    pub(crate) async fn send(
+        &self,
+        query: &str,
+        limit: Duration,
+        permit: &Permit,
+    ) -> Result<String, Undelivered> {
+        if !self.is_local() && !permit.reaches_database(&self.name()) {
+            return Err(Undelivered::NotRun(format!("the use of {} was not allowed", self.name())));
+        }
+        match self {
+            Self::Local(local) => {
+                local.install(permit).await.map_err(local::not_run)?;
                 local.ready().await.map_err(local::not_run)?.query(query, limit).await
             }
             Self::Url(remote) => remote.send(query, limit).await,
-            Self::Supabase(linked) => linked.query(query).await,
+            Self::Supabase(linked) => linked.query(query, permit).await,
         }
     }
 
     pub(crate) async fn run(
         &self,
         request: Request,
+        permit: &Permit,
     ) -> Result<Result<Report, Failure>, Undelivered> {
         let request = if self.is_local() { request.sparing_sequences() } else { request };
-        parse_answer(&request, &self.send(&request.query(), request.time_limit()).await?)
+        parse_answer(&request, &self.send(&request.query(), request.time_limit(), permit).await?)
     }
 
     /// As [`Self::run`], where every kind of failure is told alike.
-    pub(crate) async fn report(&self, request: Request) -> Result<Report> {
-        self.run(request).await?.map_err(Error::sql)
+    pub(crate) async fn report(&self, request: Request, permit: &Permit) -> Result<Report> {
+        self.run(request, permit).await?.map_err(Error::sql)
     }
 
     /// What `request` finds, which is [`Schema::request`] with any SQL before it. A platform's own tables come last.
-    pub(crate) async fn schema(&self, request: Request) -> Result<Schema> {
-        let mut schema = Schema::of(&self.report(request).await?);
+    pub(crate) async fn schema(&self, request: Request, permit: &Permit) -> Result<Schema> {
+        let mut schema = Schema::of(&self.report(request, permit).await?);
         schema.tables.sort_by_key(|table| self.is_platform(&table.schema));
         Ok(schema)
     }

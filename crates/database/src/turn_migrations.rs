@@ -1,7 +1,8 @@
 //! Names the migration files that a turn adds, and finds those that it wrote without running SQL.
 
-use escrow_agent::extension::{Settling, TurnHandle};
-use escrow_agent::{Pending, Sql};
+use escrow_agent::{Pending, Turn};
+use escrow_policy::SqlBatch;
+use escrow_project::EndingTurn;
 use escrow_sql::Script;
 use escrow_stage::{ChangeKind, RelPath};
 
@@ -15,15 +16,11 @@ use crate::target::LinkedDatabase;
 const REMEMBERED_TURNS: usize = 500;
 
 /// The next number in the folder, as wide as the others there, so that timestamps stay in order too.
-pub(crate) fn next_path(
-    turn: TurnHandle<'_>,
-    target: &LinkedDatabase,
-    script: &Script,
-) -> Result<RelPath> {
+pub(crate) fn next_path(turn: &Turn, target: &LinkedDatabase, script: &Script) -> Result<RelPath> {
     let folder = RelPath::new(if target.is_supabase() { SUPABASE_FOLDER } else { FOLDER })?;
     let present = turn.stage().walk(&folder).into_iter().flatten().map(|entry| entry.path);
     // An undo removes the file, but a database may still have its name on record.
-    let past = turn.project().turns(None, REMEMBERED_TURNS)?.into_iter();
+    let past = turn.project().turns().list(None, REMEMBERED_TURNS)?.into_iter();
     let past = past
         .flat_map(|it| it.details.committed_sql)
         .filter_map(|it| RelPath::new(it.migration?).ok());
@@ -37,7 +34,7 @@ pub(crate) fn next_path(
 
 /// The local database takes every migration that lands. So one that a turn wrote as a file is that turn's SQL,
 /// even if git ignores it.
-pub(crate) fn written_as_files(turn: &Settling<'_>, find_remote: FindRemote) -> Vec<Pending> {
+pub(crate) fn written_as_files(turn: &EndingTurn<'_>, find_remote: FindRemote) -> Vec<Pending> {
     let is_queued = |path: &String| {
         turn.pending
             .iter()
@@ -71,7 +68,7 @@ pub(crate) fn written_as_files(turn: &Settling<'_>, find_remote: FindRemote) -> 
             Err(refusal) => (false, format!("{path} cannot land. {refusal}")),
         };
         let (database, migration) = (LOCAL.into(), Some(path.clone()));
-        Pending::Sql(Sql { database, sql, summary, cleared, rehearsed: false, migration })
+        Pending::Sql(SqlBatch { database, sql, summary, cleared, rehearsed: false, migration })
     };
     paths.into_iter().map(pending).collect()
 }

@@ -1,6 +1,7 @@
 //! The database's side of going back to an earlier version of an app.
 
-use escrow_agent::{Git, OpenProject};
+use escrow_agent::OpenProject;
+use escrow_git::Git;
 
 use crate::blocking;
 use crate::error::{Error, Result};

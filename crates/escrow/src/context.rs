@@ -23,12 +23,14 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn open(global: Global) -> Result<Self, Failure> {
         let env = HostEnv::capture();
-        let engine = Engine::open(Home::find(&env)?, env)?;
-        escrow_database::register(&engine, escrow_publish::linked_supabase);
-        escrow_publish::register(&engine);
-        escrow_apps::register(&engine);
+        let extensions = vec![
+            escrow_database::extension(escrow_publish::linked_supabase),
+            escrow_publish::extension(),
+            escrow_apps::extension(),
+        ];
+        let engine = Engine::open(Home::find(&env)?, env, extensions)?;
         if global.debug {
-            crate::debug::start(engine.redactor()?);
+            crate::debug::start(engine.profile().redactor()?);
         }
         let escrow = global.project.as_ref().map_or("escrow".into(), |folder| {
             format!("escrow -C {}", quoted(&folder.to_string_lossy()))

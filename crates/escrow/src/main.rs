@@ -20,7 +20,8 @@ fn main() -> ExitCode {
     escrow_sandbox::run_if_launcher();
     escrow_agent::run_if_script_host();
     allocator::return_large_buffers();
-    let status = commands::dispatch(args::Cli::parse()).unwrap_or_else(failure::Failure::report);
+    let status =
+        commands::dispatch(commands::Cli::parse()).unwrap_or_else(failure::Failure::report);
     escrow_sandbox::end_launchers();
     ExitCode::from(status)
 }

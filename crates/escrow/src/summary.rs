@@ -32,7 +32,7 @@ pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) 
         }
         Outcome::Failed => Style::Red.note(&format!("Failed; the project is unchanged. {why}")),
     }
-    let review = (!end.changes.is_empty()).then(|| project.review(end.turn).ok()).flatten();
+    let review = (!end.changes.is_empty()).then(|| project.review().show(end.turn).ok()).flatten();
     changes(&end.changes, review.as_ref().map(|review| &review.changes))
         .iter()
         .for_each(|line| output::note(line));
@@ -102,7 +102,7 @@ pub(crate) fn to_set_aside(paths: &[SetAside]) -> Option<String> {
 
 /// The reason `conflict` also stands for SQL that failed, and for conflicts that are settled by now.
 pub(crate) fn has_conflicts(project: &OpenProject, turn: TurnId) -> bool {
-    let found = block_on(async { Ok(project.conflicts(turn, &quiet_channel()).await?) });
+    let found = block_on(async { Ok(project.review().conflicts(turn, &quiet_channel()).await?) });
     found.is_ok_and(|conflicts| !conflicts.files.is_empty())
 }
 

@@ -1,10 +1,12 @@
 //! The user's tokens. Each is stored under a name that holds its address, so the two cannot come apart.
 
+use escrow_text::Remedy;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use escrow_agent::Engine;
+use escrow_agent::Profile;
+use escrow_policy::{Confirmation, Effect};
 use escrow_services::github::GitHub;
 use escrow_services::neon::Neon;
 use escrow_services::supabase::{SelfHosted, Supabase};
@@ -28,12 +30,12 @@ pub(crate) struct StoredLogin {
 }
 
 /// The stored tokens.
-pub fn accounts(engine: &Engine) -> Result<Vec<ServiceAccount>> {
-    Ok(StoredLogin::all(engine)?.iter().map(StoredLogin::account).collect())
+pub fn accounts(profile: &Profile) -> Result<Vec<ServiceAccount>> {
+    Ok(StoredLogin::all(profile)?.iter().map(StoredLogin::account).collect())
 }
 
 /// Tries a token at its address, and stores it in place of any other for that address.
-pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccount> {
+pub async fn login(profile: &Profile, given: ServiceLogin) -> Result<ServiceAccount> {
     let ServiceLogin { service, token, address, self_hosted } = given;
     let invalid = |why: &str| Error::Invalid(format!("{why}. Nothing was stored"));
     if self_hosted && (service != Service::Supabase || address.is_none()) {
@@ -45,12 +47,17 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
         Address::parse(address.as_deref().unwrap_or(service.hosted())).map_err(invalid)?;
     let secret = match token {
         Some(token) => token,
-        None if service == Service::GitHub => token_of_gh(engine, &address).await?,
+        None if service == Service::GitHub => token_of_gh(profile, &address).await?,
         None => return Err(invalid("a token is needed")),
     };
     let secret = secret.trim().trim_start_matches('\u{feff}');
     let token = Token::new(service, address.clone(), secret).map_err(invalid)?;
-    let recorder = engine.clone();
+    profile.authority().confirm(
+        "login",
+        request_to(&address.to_string(), format!("Try a token for {service}")),
+        Confirmation::Person,
+    )?;
+    let recorder = profile.clone();
     let audit_hook =
         move |what: &str| record(&recorder, "service", what).map_err(|it| it.to_string());
     let api = Api::new(token, Arc::new(audit_hook))?;
@@ -66,25 +73,33 @@ pub async fn login(engine: &Engine, given: ServiceLogin) -> Result<ServiceAccoun
     let login = StoredLogin { service, address, self_hosted };
     let other_kind = StoredLogin { self_hosted: !self_hosted, ..login.clone() };
     if service == Service::Supabase {
-        stored(engine.store().remove_secret(&other_kind.name()))?;
+        profile.store().remove_secret(&other_kind.name())?;
     }
-    stored(engine.store().set_secret(&login.name(), secret))?;
-    record(engine, "key_stored", &login.name())?;
+    profile.store().set_secret(&login.name(), secret)?;
+    record(profile, "key_stored", &login.name())?;
     Ok(login.account())
 }
 
 /// Erases a token. The links that use it stay, and work again after the next login.
-pub fn logout(engine: &Engine, service: Service, address: Option<&str>) -> Result<ServiceAccount> {
-    let login = StoredLogin::choose(engine, service, address)?;
-    stored(engine.store().remove_secret(&login.name()))?;
-    record(engine, "key_removed", &login.name())?;
+pub fn logout(
+    profile: &Profile,
+    service: Service,
+    address: Option<&str>,
+) -> Result<ServiceAccount> {
+    let login = StoredLogin::choose(profile, service, address)?;
+    profile.store().remove_secret(&login.name())?;
+    record(profile, "key_removed", &login.name())?;
     Ok(login.account())
 }
 
 impl StoredLogin {
     /// The one at `address`; else the service's only one; else its hosted one.
-    pub(crate) fn choose(engine: &Engine, service: Service, address: Option<&str>) -> Result<Self> {
-        let mut logins = Self::all(engine)?;
+    pub(crate) fn choose(
+        profile: &Profile,
+        service: Service,
+        address: Option<&str>,
+    ) -> Result<Self> {
+        let mut logins = Self::all(profile)?;
         logins.retain(|login| login.service == service);
         let wanted = match (address, &logins[..]) {
             (None, [only]) => return Ok(only.clone()),
@@ -95,21 +110,18 @@ impl StoredLogin {
 
         found.ok_or_else(|| match address {
             None if !logins.is_empty() => {
-                Error::Invalid(format!("{service} has several logins; choose one with --api-url"))
+                Error::Invalid(format!("{service} has several logins")).with(Remedy::ChooseLogin)
             }
-            _ => Error::NotLoggedIn {
-                service,
-                address: Some(wanted).filter(|it| it != service.hosted()),
-            },
+            _ => Error::not_logged_in(service, Some(wanted).filter(|it| it != service.hosted())),
         })
     }
 
-    pub(crate) fn token(&self, engine: &Engine) -> Result<Token> {
-        let secret = stored(engine.store().secret(&self.name()))?.unwrap_or_default();
+    pub(crate) fn token(&self, profile: &Profile) -> Result<Token> {
+        let secret = profile.store().secret(&self.name())?.unwrap_or_default();
         Token::new(self.service, self.address.clone(), &secret).map_err(Error::system)
     }
 
-    fn all(engine: &Engine) -> Result<Vec<Self>> {
+    fn all(profile: &Profile) -> Result<Vec<Self>> {
         let parse = |name: &String| {
             let (kind, address) = name.strip_prefix(PREFIX)?.split_once(':')?;
             let self_hosted = kind == SELF_HOSTED;
@@ -117,7 +129,7 @@ impl StoredLogin {
             let service = service.or(self_hosted.then_some(Service::Supabase))?;
             Some(Self { service, address: Address::parse(address).ok()?, self_hosted })
         };
-        Ok(stored(engine.store().secret_names())?.iter().filter_map(parse).collect())
+        Ok(profile.store().secret_names()?.iter().filter_map(parse).collect())
     }
 
     fn name(&self) -> String {
@@ -136,14 +148,14 @@ impl StoredLogin {
 }
 
 /// The token that `gh` holds for the host of `address`.
-async fn token_of_gh(engine: &Engine, address: &Address) -> Result<String> {
+async fn token_of_gh(profile: &Profile, address: &Address) -> Result<String> {
     let failed = |why: &str| {
         Error::SignInFailed(format!(
             "{why}. Nothing was stored; run `gh auth login`, or give a token"
         ))
     };
     // An activated virtual environment puts files that a turn wrote on the path.
-    let env = engine.host_env();
+    let env = profile.env();
     let folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
     let is_installed = |folder: &std::path::PathBuf| {
         let is_environment = folder.with_file_name("pyvenv.cfg").exists();
@@ -168,11 +180,19 @@ async fn token_of_gh(engine: &Engine, address: &Address) -> Result<String> {
     }
 }
 
-fn record(engine: &Engine, kind: &str, detail: &str) -> Result<()> {
+fn record(profile: &Profile, kind: &str, detail: &str) -> Result<()> {
     let record = AuditRecord { detail: detail.to_owned(), ..AuditRecord::new(kind, Actor::User) };
-    stored(engine.store().audit(record)).map(drop)
+    Ok(profile.store().audit(record).map(drop)?)
 }
 
-fn stored<T>(result: escrow_store::Result<T>) -> Result<T> {
-    Ok(result.map_err(escrow_agent::Error::from)?)
+/// Returns the effect of contacting `url`. A git remote that is a folder has none.
+pub fn request_to(url: &str, purpose: String) -> Vec<Effect> {
+    let with_scheme = match (url.contains("://"), url.split_once(':')) {
+        (false, Some((host, _))) if !host.contains('/') => format!("ssh://{host}"),
+        _ => url.to_owned(),
+    };
+    let host = url::Url::parse(&with_scheme).ok().and_then(|url| {
+        format!("{}:{}", url.host_str()?, url.port_or_known_default().unwrap_or(22)).parse().ok()
+    });
+    host.into_iter().map(|host| Effect::Request { host, purpose: purpose.clone() }).collect()
 }

@@ -1,5 +1,6 @@
 //! The ways in which a publishing operation can fail.
 
+use escrow_text::Remedy;
 use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -26,10 +27,10 @@ pub enum Error {
     #[error("{0}")]
     Busy(String),
     /// The project is not linked to this service.
-    #[error("nothing on {0} is linked to this project; see `escrow {id} --help`", id = .0.id())]
+    #[error("nothing on {0} is linked to this project")]
     NotLinked(Service),
     /// No token is stored for this service. `address` is `None` for the hosted service.
-    #[error("{}", not_logged_in(*service, address.as_deref()))]
+    #[error("you are not logged in to {service}{}", address.as_ref().map(|it| format!(" at {it}")).unwrap_or_default())]
     NotLoggedIn { service: Service, address: Option<String> },
     /// Git or `gh` has no credentials that the remote accepts.
     #[error("{0}")]
@@ -48,7 +49,7 @@ pub enum Error {
     Git(String),
     /// A request to a service failed.
     #[error(transparent)]
-    Service(#[from] escrow_services::Error),
+    Service(escrow_services::Error),
     /// Vercel accepted the deployment, but did not make it live in time.
     #[error("{0}")]
     DeploymentStalled(String),
@@ -57,7 +58,11 @@ pub enum Error {
     Database(escrow_database::Error),
     /// A step of a longer operation failed. Show only `message`: it includes `cause`, with any secrets redacted.
     #[error("{message}")]
-    Context { message: String, cause: Box<Error> },
+    Context {
+        message: String,
+        #[source]
+        cause: Box<Error>,
+    },
     /// The sandbox could not run a program.
     #[error(transparent)]
     Sandbox(#[from] escrow_sandbox::Error),
@@ -72,16 +77,41 @@ pub enum Error {
     System(String),
     /// The engine failed or refused.
     #[error(transparent)]
-    Engine(#[from] escrow_agent::Error),
+    Engine(#[from] escrow_project::Error),
+
+    /// One of the other errors, with the way out of it.
+    #[error("{problem}; {remedy}")]
+    Advised {
+        /// What went wrong.
+        problem: Box<Error>,
+        /// What to do about it.
+        #[source]
+        remedy: Remedy,
+    },
 }
 
 impl Error {
+    /// Adds the way out of this error.
+    pub fn with(self, remedy: Remedy) -> Self {
+        Self::Advised { problem: Box::new(self), remedy }
+    }
+
     /// Returns whether the user must correct their input or their configuration.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Engine(error) => error.is_usage(),
+            Self::Advised { problem, .. } => problem.is_usage(),
             error => matches!(error, Self::Invalid(_)),
         }
+    }
+
+    pub(crate) fn not_linked(service: Service) -> Self {
+        Self::NotLinked(service).with(Remedy::LinkService(service.id()))
+    }
+
+    pub(crate) fn not_logged_in(service: Service, address: Option<String>) -> Self {
+        Self::NotLoggedIn { service, address: address.clone() }
+            .with(Remedy::LogIn { service: service.id(), address })
     }
 
     pub(crate) fn context(message: String, cause: Self) -> Self {
@@ -109,16 +139,6 @@ impl From<escrow_database::Error> for Error {
     }
 }
 
-fn not_logged_in(service: Service, address: Option<&str>) -> String {
-    let id = service.id();
-    match address {
-        None => format!("you are not logged in to {service}; run `escrow {id} login`"),
-        Some(at) => format!(
-            "you are not logged in to {service} at {at}; run `escrow {id} login --api-url {at}`"
-        ),
-    }
-}
-
 /// Adds the path to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
@@ -127,5 +147,34 @@ pub(crate) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}
+
+impl From<escrow_git::Error> for Error {
+    fn from(error: escrow_git::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_policy::Refusal> for Error {
+    fn from(error: escrow_policy::Refusal) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_store::Error> for Error {
+    fn from(error: escrow_store::Error) -> Self {
+        Self::Engine(error.into())
+    }
+}
+
+impl From<escrow_services::Error> for Error {
+    fn from(error: escrow_services::Error) -> Self {
+        match (&error.problem, error.service.id()) {
+            (escrow_services::Problem::BadToken, id) => {
+                Self::Service(error).with(Remedy::NewToken(id))
+            }
+            _ => Self::Service(error),
+        }
     }
 }

@@ -1,15 +1,20 @@
 //! Supabase edge functions: which ones a change touches, and deploying them.
 
+use escrow_text::Remedy;
 use std::collections::BTreeSet;
 
+use escrow_policy::Effect;
 use escrow_services::supabase::Function;
 use escrow_stage::{Kind, RelPath, Stage};
 
 use crate::Publisher;
 use crate::error::{Error, Result};
 use crate::leaks::SecretScanner;
+use crate::links::ServiceLink;
 
 pub(crate) const FOLDER: &str = "supabase/functions";
+/// How the description of a deployment of functions begins.
+pub(crate) const DETAIL_START: &str = "edge functions: ";
 const MAX_BYTES: u64 = 20 << 20;
 
 impl Publisher {
@@ -38,19 +43,30 @@ impl Publisher {
                 ))
             })?;
         }
+        self.permit(vec![deploy_effect(&project, functions.iter().map(|it| it.name.as_str()))])?;
         let mut done: Vec<String> = Vec::new();
         for function in functions {
             supabase.deploy(&project.id, &function).await.map_err(|error| {
                 let before = if done.is_empty() { "nothing".into() } else { done.join(", ") };
-                Error::context(format!(
-                    "{} was not deployed: {error}. Before it, {before} was. Try again with `escrow supabase deploy`",
-                    function.name
-                ), error.into())
+                Error::context(
+                    format!("{} was not deployed: {error}. Before it, {before} was", function.name),
+                    error.into(),
+                )
+                .with(Remedy::DeployFunctions)
             })?;
             done.push(function.name);
         }
         Ok(done)
     }
+}
+
+/// Returns the effect of deploying the functions `names` to `project`.
+pub(crate) fn deploy_effect<'a>(
+    project: &ServiceLink,
+    names: impl Iterator<Item = &'a str>,
+) -> Effect {
+    let detail = format!("{DETAIL_START}{}", names.collect::<Vec<_>>().join(", "));
+    Effect::Deploy { target: crate::supabase::name_of(project), detail }
 }
 
 /// The functions that a change to `paths` touches. What is in no function's folder may be used by all.

@@ -1,6 +1,6 @@
 //! What git needs of the user's environment in order to reach a remote as they would.
 
-use escrow_agent::Git;
+use escrow_git::Git;
 use escrow_sandbox::HostEnv;
 
 /// How the user's machine reaches the network.

@@ -2,6 +2,7 @@
 
 use escrow_services::Service;
 use escrow_services::github::{GitHub, Proposal};
+use escrow_text::Remedy;
 
 use crate::Publisher;
 use crate::accounts::StoredLogin;
@@ -15,7 +16,7 @@ impl Publisher {
     /// Pushes the current branch and opens a pull request for it, or gives the one that is open.
     pub async fn pull_request(&self, new: NewPullRequest) -> Result<PullRequest> {
         let linked = self.links()?.remote.and_then(|remote| remote.github);
-        let linked = linked.ok_or(Error::NotLinked(Service::GitHub))?;
+        let linked = linked.ok_or(Error::not_linked(Service::GitHub))?;
         let github = GitHub(self.api(Service::GitHub, &linked.address)?);
         let base = match new.base {
             Some(base) => base,
@@ -30,8 +31,8 @@ impl Publisher {
             .await?;
         if head.branch == base {
             return Err(Error::NotReady(format!(
-                "you are on {base}, which the pull request would go to. Nothing was pushed; work on a branch of its own, as `escrow branch --new NAME` makes"
-            )));
+                "you are on {base}, which the pull request would go to. Nothing was pushed. It needs a branch of its own"
+            )).with(Remedy::NewBranch));
         }
         self.push_branch(None, Some(head.branch.clone())).await?;
         let title = new.title.filter(|title| !title.trim().is_empty()).unwrap_or(subject);

@@ -39,12 +39,12 @@ impl SecretScanner {
     /// Those that Escrow holds, those of the environment, and those of the project's env files.
     pub(crate) fn of(publisher: &Publisher) -> Result<Self> {
         let (project, mut secrets) = (&publisher.project, Self::default());
-        let store = project.engine().store();
-        for name in store.secret_names().map_err(escrow_agent::Error::from)? {
-            let value = store.secret(&name).map_err(escrow_agent::Error::from)?;
+        let store = project.profile().store();
+        for name in store.secret_names().map_err(escrow_project::Error::from)? {
+            let value = store.secret(&name).map_err(escrow_project::Error::from)?;
             secrets.add("a key that Escrow holds", value);
         }
-        for (name, value) in project.engine().host_env().iter() {
+        for (name, value) in project.profile().env().iter() {
             let is_path = value.starts_with(['/', '~']);
             if !is_path
                 && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))

@@ -21,11 +21,11 @@ mod supabase;
 mod types;
 mod vercel;
 
-pub use accounts::{accounts, login, logout};
+pub use accounts::{accounts, login, logout, request_to};
 pub use error::{Error, Result};
 pub use escrow_services::Service;
 pub use escrow_services::supabase::{SupabaseLine, SupabaseLog};
-pub use extension::register;
+pub use extension::extension;
 pub use links::forget;
 pub use publisher::Publisher;
 pub use supabase::linked_supabase;

@@ -64,7 +64,7 @@ impl Publisher {
     }
 
     fn login_for(&self, target: &ServiceTarget) -> Result<StoredLogin> {
-        StoredLogin::choose(self.project.engine(), target.service, target.address.as_deref())
+        StoredLogin::choose(self.project.profile(), target.service, target.address.as_deref())
     }
 
     /// The folder's name, in the letters that every service takes.

@@ -2,6 +2,7 @@
 
 use escrow_services::Service;
 use escrow_services::neon::{Branch, Database, Neon, Route};
+use escrow_text::Remedy;
 
 use crate::Publisher;
 use crate::accounts::StoredLogin;
@@ -48,9 +49,8 @@ impl Publisher {
             }
         };
         self.link_neon(login, &id).await.map_err(|error| {
-            Error::context(format!(
-                "the project was made, but not linked: {error}. Go on with `escrow neon link {id}`"
-            ), error)
+            Error::context(format!("the project was made, but not linked: {error}"), error)
+                .with(Remedy::LinkNeon(id.clone()))
         })
     }
 

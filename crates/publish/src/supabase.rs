@@ -1,12 +1,14 @@
 //! A Supabase project, hosted or self-hosted: its link, its SQL and its logs.
 
 use escrow_agent::OpenProject;
-use escrow_agent::extension::BoxFuture;
 use escrow_database::RemoteSql;
+use escrow_policy::Permit;
 use escrow_services::supabase::{SelfHosted, Supabase, SupabaseLine, SupabaseLog};
 use escrow_services::{Problem, Service};
 use escrow_sql::Undelivered;
 use escrow_store::Actor;
+use escrow_text::Remedy;
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use crate::accounts::StoredLogin;
@@ -21,7 +23,7 @@ const MAX_LINES: usize = 1000;
 
 /// The Supabase project that a project is linked to.
 struct SupabaseSql {
-    publisher: Publisher,
+    owner: OpenProject,
     project: ServiceLink,
 }
 
@@ -30,8 +32,8 @@ pub fn linked_supabase(
     project: &OpenProject,
 ) -> escrow_database::Result<Option<Box<dyn RemoteSql>>> {
     let Some(link) = Links::load(project)?.supabase else { return Ok(None) };
-    let publisher = Publisher::acting(project, Actor::Escrow, None);
-    Ok(Some(Box::new(SupabaseSql { publisher, project: link })))
+
+    Ok(Some(Box::new(SupabaseSql { owner: project.clone(), project: link })))
 }
 
 impl RemoteSql for SupabaseSql {
@@ -39,9 +41,13 @@ impl RemoteSql for SupabaseSql {
         name_of(&self.project)
     }
 
-    fn query<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<String, Undelivered>> {
+    fn query<'a>(
+        &'a self,
+        sql: &'a str,
+        permit: &'a Permit,
+    ) -> BoxFuture<'a, Result<String, Undelivered>> {
         Box::pin(async move {
-            let rows = self.rows(sql).await?;
+            let rows = self.rows(sql, permit).await?;
             let first = rows.last().and_then(|row| row.as_object()?.values().next()?.as_str());
             Ok(first.unwrap_or_default().to_owned())
         })
@@ -50,8 +56,9 @@ impl RemoteSql for SupabaseSql {
 
 impl SupabaseSql {
     /// Sends `sql` once, and gives the rows of the last statement that has any.
-    async fn rows(&self, sql: &str) -> Result<Vec<Value>, Undelivered> {
-        let api = self.publisher.api(Service::Supabase, &self.project.address);
+    async fn rows(&self, sql: &str, permit: &Permit) -> Result<Vec<Value>, Undelivered> {
+        let api = Publisher::under(&self.owner, Actor::Escrow, permit)
+            .api(Service::Supabase, &self.project.address);
         let api = api.map_err(|error| Undelivered::NotRun(error.to_string()))?;
         let rows = match self.project.id.as_str() {
             SELF_HOSTED => SelfHosted(api).query(sql).await,
@@ -97,7 +104,7 @@ impl Publisher {
 
     /// `instead` says what to do where it is self-hosted.
     pub(crate) fn hosted_supabase(&self, instead: &str) -> Result<(Supabase, ServiceLink)> {
-        let project = self.links()?.supabase.ok_or(Error::NotLinked(Service::Supabase))?;
+        let project = self.links()?.supabase.ok_or(Error::not_linked(Service::Supabase))?;
         if !is_hosted(&project) {
             return Err(Error::Unsupported(format!(
                 "a self-hosted Supabase has no API for that; {instead}"
@@ -129,10 +136,8 @@ impl Publisher {
         let mut choices = self.supabase_choices(login).await?;
         choices.retain(|it| login.self_hosted || it.id == wanted || it.name == wanted);
         let [ServiceProject { id, name }] = &choices[..] else {
-            return Err(Error::NotFound(
-                "that names no single project of yours; `escrow supabase list` shows their ids"
-                    .into(),
-            ));
+            return Err(Error::NotFound("that names no single project of yours".into())
+                .with(Remedy::ListSupabase));
         };
         let (url, key) = if login.self_hosted {
             let key =

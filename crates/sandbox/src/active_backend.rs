@@ -118,6 +118,11 @@ impl ActiveBackend {
         self.config.state.join(if self.backend == Backend::Overlay { "home" } else { "bare-home" })
     }
 
+    /// The layer that takes commands' writes to the user's cache at `place` in the home.
+    pub(crate) fn cache_layer(&self, place: &str) -> PathBuf {
+        self.config.state.join("caches").join(place.trim_start_matches('.').replace('/', "-"))
+    }
+
     /// A number that no other recent command of this sandbox has.
     pub(crate) fn next_number(&self) -> u32 {
         self.commands.fetch_add(1, Ordering::Relaxed)

@@ -75,6 +75,12 @@ impl Sandbox {
         Some((active.host().pnpm_store.clone(), active.private_home().join(PNPM_STORE)))
     }
 
+    /// Where commands' writes to `place` in their home end up. `place` is relative, such as `.cache/uv`.
+    pub async fn private_folders(&self, place: &str) -> Vec<PathBuf> {
+        let Ok(active) = self.active().await else { return Vec::new() };
+        vec![active.private_home().join(place), active.cache_layer(place)]
+    }
+
     pub(crate) fn config(&self) -> &Config {
         &self.0.config
     }

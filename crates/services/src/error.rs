@@ -47,7 +47,7 @@ pub enum Problem {
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (service, id) = (self.service, self.service.id());
+        let service = self.service;
         match &self.problem {
             Problem::Unsent(why) => write!(out, "nothing was sent to {service}: {why}"),
             Problem::Unreachable(why) => {
@@ -59,7 +59,7 @@ impl fmt::Display for Error {
             ),
             Problem::BadToken => write!(
                 out,
-                "{service} does not accept the token, which may have expired or been revoked; give a new one with `escrow {id} login`"
+                "{service} does not accept the token, which may have expired or been revoked"
             ),
             Problem::Forbidden(why) => write!(
                 out,

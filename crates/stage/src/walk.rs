@@ -67,6 +67,13 @@ impl Stage {
         };
         Ok(Walk { project: self.project().clone(), levels: vec![level], entering: None })
     }
+
+    /// The names in the folder `path`, including those that git ignores.
+    pub fn names_in(&self, path: &RelPath) -> Result<Vec<std::ffi::OsString>> {
+        let view = self.view()?;
+        let layers = view.descend(&self.project().resolve(&view, path)?)?;
+        Ok(layers.list().at(path)?.into_iter().map(|entry| entry.name).collect())
+    }
 }
 
 impl Walk {

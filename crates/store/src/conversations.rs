@@ -212,13 +212,14 @@ impl Store {
 
     /// Erases a conversation with its entries, turns, media rows and audit details, and records
     /// that in the audit chain. Refuses one that is locked or has a held or running turn.
-    pub fn delete_conversation(&self, id: ConversationId) -> Result<Deleted> {
+    pub fn delete_conversation(&self, id: ConversationId, by: Approver) -> Result<Deleted> {
+        let actor = if by == Approver::Person { Actor::User } else { Actor::Escrow };
         let _lock = self.lock_conversation(id)?;
         let record = AuditRecord {
             project: Some(self.conversation(id)?.project),
             conversation: Some(id),
-            approver: Some(Approver::Person),
-            ..AuditRecord::new(CONVERSATION_DELETED, Actor::User)
+            approver: Some(by),
+            ..AuditRecord::new(CONVERSATION_DELETED, actor)
         };
         let (turns, _) = self.write_audited(&[record], Durability::PowerCut, |tx| {
             let sql = "SELECT id, state FROM turns WHERE conversation = ? ORDER BY changed";

@@ -10,6 +10,7 @@ mod lines;
 pub mod media;
 pub mod patch;
 mod redact;
+mod remedy;
 pub mod tags;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
@@ -19,3 +20,4 @@ pub use edit::{EditError, Edited, Nearest, edit, refuse_elision, rewrite};
 pub use encoding::{EncodeError, Encoding, is_binary};
 pub use lines::{LineEnding, LineEndings};
 pub use redact::{REDACTED, RedactStream, Redactor};
+pub use remedy::Remedy;

@@ -1,6 +1,6 @@
 //! Changed lines as rows, with the changed words marked.
 
-use escrow_stage::{ChangeKind, Hunk, LineKind};
+use escrow_agent::{ChangeKind, Hunk, LineKind};
 use similar::{Algorithm, DiffTag};
 use unicode_segmentation::UnicodeSegmentation;
 

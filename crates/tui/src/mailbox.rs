@@ -10,60 +10,63 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
 
-use crate::app::App;
-
-pub(crate) enum Message {
+pub(crate) enum Message<App> {
     Event(Box<Event>),
     Signal(i32),
     /// A job has ended, and this is what follows from it.
     Done(Box<dyn FnOnce(&mut App) + Send>),
 }
 
-#[derive(Clone)]
-pub(crate) struct Post {
-    sender: mpsc::Sender<Message>,
-    bell: Arc<UnixStream>,
+pub(crate) struct Post<App> {
+    sender: mpsc::Sender<Message<App>>,
+    wake_up: Arc<UnixStream>,
 }
 
-impl Post {
-    pub(crate) fn send(&self, message: Message) {
-        // A UI that has gone wants no more, and a full bell is ringing already.
-        let _ = self.sender.send(message);
-        let _ = (&*self.bell).write(&[0]);
+impl<App> Clone for Post<App> {
+    fn clone(&self) -> Self {
+        Self { sender: self.sender.clone(), wake_up: Arc::clone(&self.wake_up) }
     }
 }
 
-pub(crate) struct Mailbox {
-    receiver: mpsc::Receiver<Message>,
-    bell: UnixStream,
-    pub(crate) post: Post,
+impl<App> Post<App> {
+    pub(crate) fn send(&self, message: Message<App>) {
+        // Both can fail harmlessly: the UI may have ended, and a full socket wakes it anyway.
+        let _ = self.sender.send(message);
+        let _ = (&*self.wake_up).write(&[0]);
+    }
 }
 
-impl Mailbox {
+pub(crate) struct Mailbox<App> {
+    receiver: mpsc::Receiver<Message<App>>,
+    wake_up: UnixStream,
+    pub(crate) post: Post<App>,
+}
+
+impl<App: 'static> Mailbox<App> {
     pub(crate) fn open() -> io::Result<Self> {
-        let ((sender, receiver), (ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
-        ringer.set_nonblocking(true)?;
-        bell.set_nonblocking(true)?;
-        let post = Post { sender, bell: Arc::new(ringer) };
+        let ((sender, receiver), (waker, wake_up)) = (mpsc::channel(), UnixStream::pair()?);
+        waker.set_nonblocking(true)?;
+        wake_up.set_nonblocking(true)?;
+        let post = Post { sender, wake_up: Arc::new(waker) };
         let mut signals =
             Signals::new([SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
         let forward = post.clone();
         std::thread::Builder::new()
             .spawn(move || signals.forever().for_each(|it| forward.send(Message::Signal(it))))?;
-        Ok(Self { receiver, bell, post })
+        Ok(Self { receiver, wake_up, post })
     }
 
     /// Sleeps until there is input or mail, or for `timeout`. Says whether there is input.
     pub(crate) fn wait(&self, timeout: Option<Duration>) -> io::Result<bool> {
         let (input, timeout) = (io::stdin(), timeout.and_then(|it| Timespec::try_from(it).ok()));
         let mut watched =
-            [PollFd::new(&input, PollFlags::IN), PollFd::new(&self.bell, PollFlags::IN)];
+            [PollFd::new(&input, PollFlags::IN), PollFd::new(&self.wake_up, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut watched, timeout.as_ref()))?;
-        let _ = (&self.bell).read(&mut [0; 4096]);
+        let _ = (&self.wake_up).read(&mut [0; 4096]);
         Ok(!watched[0].revents().is_empty())
     }
 
-    pub(crate) fn take(&self) -> Option<Message> {
+    pub(crate) fn take(&self) -> Option<Message<App>> {
         self.receiver.try_recv().ok()
     }
 }

@@ -22,7 +22,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 struct Session {
     app: App,
-    mailbox: Mailbox,
+    mailbox: Mailbox<App>,
     screen: Screen,
     raw: Raw,
     decoder: Decoder,

@@ -1,21 +1,22 @@
 //! What all requests share: the engine, the apps and the open chats.
 
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use escrow_agent::{ConversationId, TurnId};
 use escrow_agent::{Engine, Options};
 use escrow_apps::{App, Apps, Import};
 use escrow_publish::Publisher;
-use escrow_store::{ConversationId, TurnId};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::calls::publish::Run;
+use crate::Launch;
 use crate::chat::Chat;
 use crate::choice::ModelChoice;
 use crate::failure::{Answer, Failure};
-use crate::{Launch, locked};
+use crate::publish_run::Run;
 
 /// How many chats that nobody is using stay in memory.
 const IDLE_CHATS: usize = 8;
@@ -51,7 +52,7 @@ impl Builder {
         }
         Ok(Self(Arc::new(Shared {
             engine: engine.clone(),
-            apps: Apps::open(engine, options.allow.clone()),
+            apps: Apps::open(engine),
             options: Mutex::new(options),
             attach: Mutex::new(launch.attach),
             publishes: Mutex::default(),
@@ -63,7 +64,7 @@ impl Builder {
     /// Waits for the other calls about `turn`. Its stage admits one at a time, and refuses a second.
     pub(crate) async fn claim(&self, turn: TurnId) -> OwnedMutexGuard<()> {
         let lock = {
-            let mut turns = locked(&self.turns);
+            let mut turns = self.turns.lock();
             turns.retain(|_, lock| lock.strong_count() > 0);
             let lock = turns.get(&turn).and_then(Weak::upgrade).unwrap_or_default();
             turns.insert(turn, Arc::downgrade(&lock));
@@ -73,7 +74,7 @@ impl Builder {
     }
 
     pub(crate) fn options(&self) -> Options {
-        locked(&self.options).clone()
+        self.options.lock().clone()
     }
 
     pub(crate) fn app(&self, id: &str) -> Answer<App> {
@@ -86,7 +87,7 @@ impl Builder {
 
     pub(crate) fn chat(&self, app: &str, id: &str) -> Answer<Arc<Chat>> {
         let (app, id) = (self.app(app)?, id.parse()?);
-        let mut chats = locked(&self.chats);
+        let mut chats = self.chats.lock();
         if let Some(chat) = chats.get(&id) {
             let belongs = chat.project().root() == app.project().root();
             let elsewhere = || Failure::new("That chat belongs to another app.");
@@ -95,14 +96,14 @@ impl Builder {
         if chats.len() >= IDLE_CHATS {
             chats.retain(|_, chat| Arc::strong_count(chat) > 1 || chat.is_in_use());
         }
-        let chat = Arc::new(Chat::open(app, id)?);
+        let chat = Arc::new(Chat::open(&self.engine, app, id)?);
         chats.insert(id, Arc::clone(&chat));
         Ok(chat)
     }
 
     /// Stops the chats that `chosen` picks, and waits until their turns are stored.
     pub(crate) async fn close_chats(&self, chosen: impl Fn(&Chat) -> bool) {
-        let closing: Vec<_> = locked(&self.chats).extract_if(|_, chat| chosen(chat)).collect();
+        let closing: Vec<_> = self.chats.lock().extract_if(|_, chat| chosen(chat)).collect();
         closing.iter().for_each(|(_, chat)| chat.stop());
         for (_, chat) in closing {
             chat.finished().await;
@@ -130,7 +131,10 @@ impl Builder {
         };
         let mut route = format!("#/app/{}", app.id);
         if session.is_some() {
-            route += &format!("?chat={}", self.app(&app.id)?.project().resume(session)?.id());
+            route += &format!(
+                "?chat={}",
+                self.engine.resume(self.app(&app.id)?.project(), session)?.id()
+            );
         }
         Ok(route)
     }

@@ -25,7 +25,7 @@ struct Stored {
 }
 
 fn file(engine: &Engine) -> PathBuf {
-    engine.home().data.join("builder.json")
+    engine.profile().home().data.join("builder.json")
 }
 
 impl ModelChoice {

@@ -2,17 +2,16 @@
 //!
 //! The token is never a cookie, because a browser would send that to every port of the host, the preview's too.
 
+use parking_lot::Mutex;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use escrow_store::ContentHash;
+use escrow_agent::ContentHash;
 use ring::rand::{SecureRandom, SystemRandom};
-
-use crate::locked;
 
 /// Images come only from the server, so Markdown cannot carry text out in an address.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
@@ -61,7 +60,7 @@ impl Guard {
     pub(crate) fn one_time_address(&self) -> io::Result<String> {
         let ticket = secret()?;
         let address = format!("{}/open/{ticket}", self.origin());
-        *locked(&self.ticket) = Some(ticket);
+        *self.ticket.lock() = Some(ticket);
         Ok(address)
     }
 
@@ -88,7 +87,7 @@ impl Guard {
             return refuse("Escrow answers only its own page.");
         }
         if let Some(given) = path.strip_prefix("/open/")
-            && locked(&self.ticket).take_if(|ticket| same(given, ticket)).is_some()
+            && self.ticket.lock().take_if(|ticket| same(given, ticket)).is_some()
         {
             return Some(Redirect::to(&self.address()).into_response());
         }

@@ -8,8 +8,11 @@ mod calls;
 mod chat;
 mod choice;
 mod failure;
+mod frame;
 mod guard;
 mod page;
+mod picture;
+mod publish_run;
 mod sockets;
 #[cfg(test)]
 mod typescript;
@@ -17,7 +20,7 @@ mod typescript;
 use std::io;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::get;
@@ -142,9 +145,4 @@ impl Server {
         self.builder.shut_down().await;
         served
     }
-}
-
-/// No lock here guards an invariant that a panic elsewhere could break.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

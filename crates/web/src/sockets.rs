@@ -1,6 +1,6 @@
 //! WebSockets that keep a tab up to date. Each begins with everything, and begins again if the tab falls behind.
 
-use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::extract::{Path, State};
 use axum::response::Response;
 use escrow_apps::{AppEvent, LogEntry, PreviewStatus, Problem, SecretRequest, SecurityReview};
@@ -11,16 +11,10 @@ use ts_rs::TS;
 
 use crate::builder::Builder;
 use crate::failure::Answer;
+use crate::frame::{Frame, frame};
 
 /// The page sends nothing over a socket.
 const MAX_INCOMING_BYTES: usize = 1024;
-
-/// A message, serialised once for all tabs.
-pub(crate) type Frame = Utf8Bytes;
-
-pub(crate) fn frame(update: &impl Serialize) -> Frame {
-    serde_json::to_string(update).unwrap_or_default().into()
-}
 
 #[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -1,21 +1,16 @@
 //! What a front end needs in order to answer a prompt, for a protocol that says why each one ended.
 
-use escrow_model::ToolCall as Recorded;
+use escrow_events::Cause;
+use escrow_project::Result;
 
 use super::Conversation;
-use crate::error::Result;
-use crate::event::{ToolCall, ToolKind};
-use crate::guidance::TrustCheck;
+use crate::history::History;
 use crate::options::Options;
-use crate::outcome::Cause;
-use crate::transcript::History;
 
 impl Conversation {
     /// The model that a prompt with these options would go to.
     pub async fn model_name(&self, options: &Options) -> Result<String> {
-        self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
-        let project = self.session.project_config();
-        Ok(self.project.engine().choose_model(options, &project).await?.name)
+        self.engine.model_name(Some(&self.project), options).await
     }
 
     /// Why the last prompt reached no safe final response. A held turn's own reason may be an earlier prompt's.
@@ -35,14 +30,5 @@ impl Conversation {
         };
         (self.history, self.played) = (History::default(), 0);
         Ok(self.project.store().save(|batch| batch.set_conversation_state(self.id, &state))?)
-    }
-}
-
-impl From<Recorded> for ToolCall {
-    /// A call from a transcript, as its event had it.
-    fn from(Recorded { id, name, arguments }: Recorded) -> Self {
-        let (kind, subject) = crate::tools::parse_tag(&name, &arguments)
-            .map_or((ToolKind::Other, String::new()), |action| (action.kind(), action.subject()));
-        Self { id, name, arguments, kind, subject, withheld: false }
     }
 }

@@ -1,29 +1,33 @@
 //! A conversation: prompts in, turns out.
 
 mod ending;
-mod manage;
+
 mod opening;
 mod prompt;
 
 use std::sync::Arc;
 
+use escrow_events::{Cause, Entry};
+use escrow_mcp::McpServer;
+use escrow_project::{ConversationState, Error, OpenProject, Result, Session, TurnRecord};
 use escrow_store::{Batch, ConversationId};
 use serde::Serialize;
 
-pub use self::manage::Export;
-use crate::error::{Error, Result};
-use crate::outcome::Cause;
-use crate::project::{OpenProject, TurnRecord};
-use crate::session::{Session, State};
-use crate::transcript::{Entry, History};
+use crate::engine::Engine;
+use crate::history::History;
+use crate::jobs::{Jobs, RunningJob};
+use crate::mcp::{McpServers, McpStatus};
 
 const PAGE: usize = 256;
 
 /// One conversation in one project. Dropping it ends its background jobs.
 pub struct Conversation {
     id: ConversationId,
+    engine: Engine,
     project: OpenProject,
     session: Arc<Session>,
+    jobs: Arc<Jobs>,
+    mcp: Arc<McpServers>,
     history: History,
     /// How many stored entries `history` has played.
     played: u64,
@@ -42,16 +46,16 @@ pub struct ContextPart {
     pub tokens: u64,
 }
 
-impl OpenProject {
+impl Engine {
     /// Starts a conversation.
-    pub fn new_conversation(&self) -> Result<Conversation> {
+    pub fn new_conversation(&self, project: &OpenProject) -> Result<Conversation> {
         let mut batch = Batch::new();
-        let id = batch.create_conversation(self.root(), "")?;
-        Ok(Conversation { unstored: Some(batch), ..Conversation::with_id(self, id)? })
+        let id = batch.create_conversation(project.root(), "")?;
+        Ok(Conversation { unstored: Some(batch), ..Conversation::with_id(self, project, id)? })
     }
 
     /// Takes up the conversation whose id starts with `name`, or else the project's latest.
-    pub fn resume(&self, name: Option<&str>) -> Result<Conversation> {
+    pub fn resume(&self, project: &OpenProject, name: Option<&str>) -> Result<Conversation> {
         let none = || {
             Error::Usage(
                 "this project has no conversation to continue; leave out --continue to start one"
@@ -59,29 +63,32 @@ impl OpenProject {
             )
         };
         let stored = match name {
-            Some(name) => self.store().find_conversation(name)?,
-            None => self.store().latest_conversation(self.root())?.ok_or_else(none)?,
+            Some(name) => project.store().find_conversation(name)?,
+            None => project.store().latest_conversation(project.root())?.ok_or_else(none)?,
         };
-        if stored.project != self.root() {
+        if stored.project != project.root() {
             return Err(Error::Usage(format!(
                 "conversation {} belongs to another project; add -C {}",
                 stored.id,
                 stored.project.display()
             )));
         }
-        let conversation = Conversation::with_id(self, stored.id)?;
-        conversation.session.reload(self)?;
+        let conversation = Conversation::with_id(self, project, stored.id)?;
+        conversation.session.reload(project)?;
         Ok(conversation)
     }
 }
 
 impl Conversation {
-    fn with_id(project: &OpenProject, id: ConversationId) -> Result<Self> {
+    fn with_id(engine: &Engine, project: &OpenProject, id: ConversationId) -> Result<Self> {
         let session = Session::new(project, Some(id))?;
         Ok(Self {
             id,
+            engine: engine.clone(),
             project: project.clone(),
             session,
+            jobs: Arc::default(),
+            mcp: Arc::default(),
             history: History::default(),
             played: 0,
             unstored: None,
@@ -95,23 +102,25 @@ impl Conversation {
         self.id
     }
 
+    /// The engine that it runs in.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Its project.
     pub fn project(&self) -> &OpenProject {
         &self.project
     }
 
-    pub(crate) fn mcp(&self) -> &crate::mcp::McpServers {
-        &self.session.mcp
-    }
-
     /// Its taint, to-do list and cost.
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> ConversationState {
         self.session.state().clone()
     }
 
     /// Its held turn, which the next prompt would join.
     pub fn held(&self) -> Result<Option<TurnRecord>> {
-        let held = self.project.turns(Some(escrow_store::TurnStatus::Held), usize::MAX >> 1)?;
+        let held =
+            self.project.turns().list(Some(escrow_store::TurnStatus::Held), usize::MAX >> 1)?;
         Ok(held.into_iter().find(|record| record.turn.conversation == Some(self.id)))
     }
 
@@ -135,13 +144,13 @@ impl Conversation {
     }
 
     /// Its background jobs that are running.
-    pub fn jobs(&self) -> Vec<crate::RunningJob> {
-        self.session.jobs.running()
+    pub fn jobs(&self) -> Vec<RunningJob> {
+        self.jobs.running()
     }
 
     /// Ends a background job, and returns once its last process is gone.
     pub fn stop_job(&self, id: u32) {
-        self.session.jobs.stop(Some(id), "the user asked");
+        self.jobs.stop(Some(id), "the user asked");
     }
 
     /// What the next request carries, by size. The system prompt and the tools are as in this process's last turn.
@@ -177,5 +186,15 @@ impl Conversation {
             }
         }
         Ok(())
+    }
+
+    /// Gives this conversation a front end's own servers, from its next turn on. They are not stored.
+    pub fn set_mcp_servers(&self, servers: Vec<(String, McpServer)>) {
+        self.mcp.set_editors(servers);
+    }
+
+    /// Returns its MCP servers, with how each has fared in it.
+    pub fn mcp_servers(&self, trust_for_run: bool) -> Result<Vec<McpStatus>> {
+        self.mcp.statuses(&self.project, trust_for_run)
     }
 }

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use escrow_store::{Actor, AuditRecord, ContentHash, TurnStatus};
+use escrow_events::{Cause, Entry, Reason, SetAside};
+use escrow_policy::Mode;
+use escrow_project::{OpenTurn, TurnRecord, offer_conflicts};
+use escrow_store::{Actor, AuditRecord, ContentHash, TurnFilter, TurnStatus};
 
 use super::prompt::Opening;
-use crate::event::SetAside;
+use crate::guidance::expand_command;
 use crate::instructions::system_prompt;
-use crate::options::Mode;
-use crate::outcome::{Cause, Reason};
-use crate::project::TurnRecord;
-use crate::transcript::Entry;
+use crate::mcp::expand_prompt;
 use crate::turn::Turn;
+
+/// How many of the project's latest turns are looked at for undos.
+const REVERSALS: usize = 100;
 
 /// The turn's system prompt, and its first entries.
 pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<Entry>), Cause> {
@@ -19,12 +22,15 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     let last = open_turn
         .session
         .update(|state| state.last_turn.replace((open_turn.id, TurnStatus::Running)));
-    let last = last.and_then(|(id, heard)| Some((open_turn.project.turn(id).ok()?, heard)));
+    let last = last.and_then(|(id, heard)| Some((open_turn.project.turns().get(id).ok()?, heard)));
     let mut entries: Vec<Entry> = last
         .iter()
         .filter_map(|(record, heard)| news(turn, record, *heard))
         .map(|text| Entry::Note { text })
         .collect();
+    if let Some((last, _)) = &last {
+        entries.extend(reversals(open_turn, last)?.into_iter().map(|text| Entry::Note { text }));
+    }
     let news = open_turn.session.update(|state| std::mem::take(&mut state.news));
     entries.extend(news.into_iter().map(|text| Entry::Note { text }));
     let prepared = prepare_stage(turn, last.as_ref().map(|(record, _)| record)).await;
@@ -43,7 +49,7 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     if !turn.model.acts_by_tags
         || matches!(&opening, Opening::Prompt(prompt) if prompt.text.starts_with("/mcp__"))
     {
-        open_turn.session.mcp.open(open_turn, &turn.guidance.trust).await;
+        turn.mcp.open(open_turn, &turn.guidance.trust).await;
     }
 
     let (text, attachments) = match opening {
@@ -54,8 +60,8 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
             ));
         }
         Opening::Prompt(mut prompt) => {
-            if !crate::mcp::expand_prompt(turn, &mut prompt).await? {
-                prompt.text = turn.guidance.trust.expand(open_turn, prompt.text).await;
+            if !expand_prompt(open_turn, &turn.mcp, &mut prompt, turn.model.sees_images).await? {
+                prompt.text = expand_command(&turn.guidance.trust, open_turn, prompt.text).await;
             }
             (prompt.text, prompt.attachments)
         }
@@ -74,7 +80,7 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
         open_turn.session.state().rules_shown.clear();
         system.push_str(&turn.guidance.nested_rules(open_turn, &shown).await);
         system.push_str(&map);
-        system.push_str(&turn.guest_briefings().await);
+        system.push_str(&turn.extension_briefings().await);
     }
     entries.extend(notes);
     entries.push(Entry::Prompt { text, attachments });
@@ -86,7 +92,7 @@ async fn prepare_stage(turn: &Turn, last: Option<&TurnRecord>) -> escrow_stage::
     let (open_turn, mut notes) = (&turn.open_turn, Vec::new());
     let is_follow_up = last.is_some_and(|last| last.turn.id == open_turn.id);
     if is_follow_up && turn.mode == Mode::Build {
-        notes.extend(open_turn.offer_conflicts().await?);
+        notes.extend(offer_conflicts(open_turn).await?);
         open_turn.details().conflicts_offered = !notes.is_empty();
     }
     let built_on = SetAside::list(&open_turn.stage.build_on_set_aside(open_turn.trust())?);
@@ -123,16 +129,40 @@ fn news(turn: &Turn, last: &TurnRecord, heard: TurnStatus) -> Option<String> {
         TurnStatus::Discarded => {
             "The user discarded the changes of your last turn. The project does not have them."
         }
-        TurnStatus::Undone => {
-            "The user undid the changes of your last turn. The project does not have them."
-        }
         TurnStatus::Applied if heard == TurnStatus::Held => {
             "The user applied the changes of your last turn, or some of them."
-        }
-        TurnStatus::Applied if turn.open_turn.project.is_undone_in_part(last.turn.id) => {
-            "The user undid some of the changes of your last turn. Read a file again before you rely on it."
         }
         _ => return None,
     };
     Some(news.into())
+}
+
+/// Tells of every undo and redo in the project since the turn `last` began, whichever conversation's turn it was.
+fn reversals(open_turn: &OpenTurn, last: &TurnRecord) -> Result<Vec<String>, Cause> {
+    let (project, mut notes) = (&open_turn.project, Vec::new());
+    let filter = TurnFilter {
+        project: Some(project.root()),
+        limit: Some(REVERSALS),
+        ..TurnFilter::default()
+    };
+    let mut recent = project.store().turns(filter)?;
+    recent.retain(|turn| turn.changed >= last.turn.created);
+    for turn in recent.iter().rev() {
+        let told = open_turn.session.state().reversals.get(&turn.id).copied();
+        let name = match turn.id == last.turn.id {
+            true => "your last turn".to_owned(),
+            false => format!("the earlier turn {:?}", turn.summary),
+        };
+        notes.push(match turn.state {
+            _ if told == Some(turn.changed) => continue,
+            TurnStatus::Undone => format!("The user undid the changes of {name}. The project does not have them."),
+            TurnStatus::Applied if project.turns().is_undone_in_part(turn.id) => {
+                format!("The user undid some of the changes of {name}. Read a file again before you rely on it.")
+            }
+            TurnStatus::Applied if told.is_some() => format!("The user redid the changes of {name}. The project has them again."),
+            _ => continue,
+        });
+        open_turn.session.update(|state| state.reversals.insert(turn.id, turn.changed));
+    }
+    Ok(notes)
 }

@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
+use escrow_events::{Budget, Cause, Channel, Entry, Event, Outcome, Reason, TurnEnd};
+use escrow_policy::TaintSource;
+use escrow_project::{
+    Error, OpenTurn, PROJECT_CONFIG, Result, Task, TrustCheck, TurnOptions, run_handoff, settle,
+    summary,
+};
 use escrow_store::ConversationLock;
+use parking_lot::Mutex;
 
 use super::{ContextPart, Conversation};
-use crate::Task;
-use crate::channel::Channel;
-use crate::error::{Error, Result};
-use crate::event::{Event, TurnEnd};
-use crate::guidance::{Guidance, PROJECT_CONFIG, TrustCheck};
+use crate::guidance::Guidance;
+use crate::history::{History, tokens_in};
+use crate::media::MediaSaver;
+use crate::meter::Meter;
 use crate::models::Model;
-use crate::open_turn::{OpenTurn, TurnOptions, summary};
 use crate::options::{Options, Prompt};
-use crate::outcome::{Cause, Outcome, Reason};
-use crate::policy::TaintSource;
-use crate::transcript::{Entry, History, tokens_in};
-use crate::turn::{Meter, Thread, Turn};
-use crate::usage::Budget;
+use crate::tools::BUILT_IN;
+use crate::turn::Turn;
+use crate::turn_loop::{Thread, converse, shrink};
 
 const DEFAULT_STEPS: u64 = 100;
 
@@ -64,11 +67,11 @@ impl Conversation {
                 let turn = self.begin(&run, &about).await?;
                 let end = self.take_turn(&turn, opening).await;
                 let landed = matches!(end.outcome, Outcome::Applied | Outcome::Unchanged);
-                match if landed { turn.open_turn.run_handoff().await } else { None } {
+                match if landed { run_handoff(&turn.open_turn).await } else { None } {
                     Some(result) => opening = Opening::Result(result),
                     None => {
                         drop(timer);
-                        self.project.engine().gc_if_due();
+                        self.engine.gc_if_due();
                         return Ok(end);
                     }
                 }
@@ -100,7 +103,7 @@ impl Conversation {
             )?;
             let turn = self.equip(open_turn, &run).await?;
             let shrunk =
-                turn.shrink(&mut Thread::main(&turn, &mut self.history, String::new())).await;
+                shrink(&turn, &mut Thread::main(&turn, &mut self.history, String::new())).await;
             self.session.update(|state| state.usage += run.meter.book());
             let saved = turn.open_turn.recorder.commit();
             self.mark_played(saved.is_ok());
@@ -117,11 +120,10 @@ impl Conversation {
             self.catch_up()?;
         }
         self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
-        let engine = self.project.engine();
-        let model = engine.choose_model(options, &self.session.project_config()).await?;
+        let model = self.engine.models.choose(options, &self.session.project_config()).await?;
         self.session.learn_secrets(model.client.endpoint().expose_key().map(str::to_owned));
 
-        let config = engine.config();
+        let config = self.project.config();
         let budget = options
             .budget
             .or(config.budget)
@@ -147,7 +149,7 @@ impl Conversation {
         })
     }
 
-    pub(super) fn read_project_config(&self, trust: &TrustCheck) -> Result<()> {
+    fn read_project_config(&self, trust: &TrustCheck) -> Result<()> {
         self.session.set_project_config(trust.project_config()?);
         Ok(())
     }
@@ -160,7 +162,8 @@ impl Conversation {
         let options =
             TurnOptions { mode: run.options.mode, flags: run.options.allow.clone(), review };
         let (session, channel) = (Arc::clone(&self.session), run.channel.clone());
-        let held = if self.unstored.is_some() { None } else { self.project.held_in(self.id)? };
+        let held =
+            if self.unstored.is_some() { None } else { self.project.turns().held_in(self.id)? };
         let mut batch = self.unstored.take().unwrap_or_default();
         if self.played == 0 {
             batch.set_title(self.id, about)?;
@@ -174,6 +177,7 @@ impl Conversation {
         if run.options.commit {
             open_turn.always_commit();
         }
+        open_turn.details().trusted_for_run |= run.options.trust;
         open_turn.mark_running()?;
         run.channel.emit(Event::TurnStart {
             session: self.id,
@@ -188,7 +192,11 @@ impl Conversation {
         let trust = TrustCheck::new(&self.project, run.options.trust)?;
         if !trust.trusts_project() {
             open_turn.taint(TaintSource::Project);
-        } else if trust.consult(&open_turn, PROJECT_CONFIG).await.is_some() {
+        } else if trust
+            .consult(&open_turn.authority, &open_turn.channel, PROJECT_CONFIG)
+            .await
+            .is_some()
+        {
             self.read_project_config(&trust)
                 .unwrap_or_else(|error| open_turn.channel.warn(error.to_string()));
         }
@@ -199,16 +207,23 @@ impl Conversation {
             .conversations(Some(self.project.root()), 2)?
             .iter()
             .any(|other| other.id != self.id);
-        Ok(Turn {
+        let mut turn = Turn {
             open_turn,
+            models: Arc::clone(&self.engine.models),
             model: Arc::clone(&run.model),
             meter: Arc::clone(&run.meter),
             guidance,
             mode: run.options.mode,
+            jobs: Arc::clone(&self.jobs),
+            mcp: Arc::clone(&self.mcp),
+            media: MediaSaver::default(),
             has_past,
-            guests: Vec::new(),
-        }
-        .with_guests())
+            tools: BUILT_IN.iter().collect(),
+            extensions: Vec::new(),
+            tool_state: Mutex::default(),
+        };
+        self.engine.extensions().iter().for_each(|extension| turn.join(&**extension));
+        Ok(turn)
     }
 
     async fn take_turn(&mut self, turn: &Turn, opening: Opening) -> TurnEnd {
@@ -222,7 +237,7 @@ impl Conversation {
                 ContextPart { name: "tools", tokens: tools },
             ];
             entries.into_iter().try_for_each(|entry: Entry| thread.push(entry))?;
-            turn.converse(&mut thread).await
+            converse(turn, &mut thread).await
         };
         let redacted = |cause: Cause| Cause {
             message: turn.open_turn.session.redact(&cause.message),
@@ -235,10 +250,10 @@ impl Conversation {
         if turn.open_turn.channel.is_interrupted() {
             turn.open_turn.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
-        turn.open_turn.leave_jobs();
+        self.jobs.leave(&turn.open_turn);
         self.history.drop_tool_images();
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
-        let end = turn.open_turn.settle(turn.meter.book()).await;
+        let end = settle(&turn.open_turn, turn.meter.book()).await;
         self.mark_played(turn.open_turn.recorder.commit().is_ok());
         end
     }

@@ -2,19 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use escrow_project::{OpenProject, OpenTurn, Result, SteeringText, TrustCheck, steering, summary};
 use serde::Serialize;
-
-use super::{Text, TrustCheck, files};
-use crate::open_turn::OpenTurn;
-use crate::project::OpenProject;
-
-const FOLDERS: [&str; 5] = [
-    ".escrow/commands",
-    ".claude/commands",
-    ".cursor/commands",
-    ".opencode/commands",
-    ".opencode/command",
-];
 
 /// A command that the user or the project has written.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,79 +14,75 @@ pub struct SlashCommand {
     pub description: String,
 }
 
-fn markdown_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
-    files::names_in(folder).into_iter().filter(|name| name.ends_with(".md"))
-}
-
-/// Where the project's commands are, relative to its root.
-pub(super) fn in_project(project: &OpenProject) -> Vec<String> {
-    FOLDERS
-        .iter()
-        .flat_map(|folder| {
-            markdown_in(&project.root().join(folder)).map(move |name| format!("{folder}/{name}"))
-        })
-        .collect()
-}
-
 fn own(project: &OpenProject) -> Vec<PathBuf> {
-    let folders = files::own_folders(project, "commands", &[".claude/commands", ".codex/prompts"]);
-    folders.iter().flat_map(|folder| markdown_in(folder).map(|name| folder.join(name))).collect()
+    let folders =
+        steering::own_folders(project, "commands", &[".claude/commands", ".codex/prompts"]);
+    folders
+        .iter()
+        .flat_map(|folder| steering::markdown_in(folder).map(|name| folder.join(name)))
+        .collect()
 }
 
 fn name_of(file: impl AsRef<Path>) -> String {
     file.as_ref().file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-impl OpenProject {
-    /// The commands that a prompt can start with: the project's approved ones, the user's own, and MCP servers'.
-    pub fn slash_commands(&self, trust_for_run: bool) -> crate::Result<Vec<SlashCommand>> {
-        let trust = TrustCheck::new(self, trust_for_run)?;
-        let project = in_project(self)
-            .into_iter()
-            .filter_map(|file| Some((name_of(&file), trust.approved(&file)?)));
-        let own = own(self)
-            .into_iter()
-            .filter_map(|file| Some((name_of(&file), files::read(&file, None, drop)?)));
-        let mut commands: Vec<SlashCommand> = Vec::new();
-        for (name, text) in project.chain(own) {
-            let (description, body) = files::front_matter(&text, "description");
-            if commands.iter().all(|known| known.name != name) {
-                commands.push(SlashCommand {
-                    name,
-                    description: crate::open_turn::summary(description.as_deref().unwrap_or(body)),
-                });
-            }
+/// Returns the project's approved commands, and then the user's own.
+pub(crate) fn written_commands(
+    project: &OpenProject,
+    trust_for_run: bool,
+) -> Result<Vec<SlashCommand>> {
+    let trust = TrustCheck::new(project, trust_for_run)?;
+    let projects = steering::project_commands(project)
+        .into_iter()
+        .filter_map(|file| Some((name_of(&file), trust.approved(&file)?)));
+    let own = own(project)
+        .into_iter()
+        .filter_map(|file| Some((name_of(&file), steering::read(&file, None, drop)?)));
+    let mut commands: Vec<SlashCommand> = Vec::new();
+    for (name, text) in projects.chain(own) {
+        let (description, body) = steering::front_matter(&text, "description");
+        if commands.iter().all(|known| known.name != name) {
+            commands.push(SlashCommand {
+                name,
+                description: summary(description.as_deref().unwrap_or(body)),
+            });
         }
-        commands.extend(self.mcp_servers(trust_for_run)?.into_iter().flat_map(|it| it.prompts));
-        Ok(commands)
     }
+
+    Ok(commands)
 }
 
-impl TrustCheck {
-    /// The prompt with its leading command filled in. Any other prompt comes back as it is.
-    pub(crate) async fn expand(&self, open_turn: &OpenTurn, prompt: String) -> String {
-        let Some(rest) = prompt.strip_prefix('/') else { return prompt };
-        let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        let mut text = None;
-        if let Some(file) =
-            in_project(&open_turn.project).into_iter().find(|file| name_of(file) == name)
-        {
-            match self.consult(open_turn, &file).await {
-                Some(Text::Approved(approved)) => text = Some(approved),
-                _ => open_turn.channel.warn(format!("{file} was not used, because you have not approved it. `escrow trust` does that.")),
-            }
+/// The prompt with its leading command filled in. Any other prompt comes back as it is.
+pub(crate) async fn expand_command(
+    trust: &TrustCheck,
+    open_turn: &OpenTurn,
+    prompt: String,
+) -> String {
+    let Some(rest) = prompt.strip_prefix('/') else { return prompt };
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let mut text = None;
+    if let Some(file) = steering::project_commands(&open_turn.project)
+        .into_iter()
+        .find(|file| name_of(file) == name)
+    {
+        match trust.consult(&open_turn.authority, &open_turn.channel, &file).await {
+            Some(SteeringText::Approved(approved)) => text = Some(approved),
+            _ => open_turn.channel.warn(format!(
+                "{file} was not used, because you have not approved it. `escrow trust` does that."
+            )),
         }
-        let own = || {
-            files::read(
-                &own(&open_turn.project).into_iter().find(|file| name_of(file) == name)?,
-                None,
-                |why| open_turn.channel.warn(why),
-            )
-        };
-        text.or_else(own)
-            .map(|text| fill(files::front_matter(&text, "description").1, arguments.trim()))
-            .unwrap_or(prompt)
     }
+    let own = || {
+        steering::read(
+            &own(&open_turn.project).into_iter().find(|file| name_of(file) == name)?,
+            None,
+            |why| open_turn.channel.warn(why),
+        )
+    };
+    text.or_else(own)
+        .map(|text| fill(steering::front_matter(&text, "description").1, arguments.trim()))
+        .unwrap_or(prompt)
 }
 
 /// One pass, so that a `$1` inside an argument stays as it is. Arguments that have no place go at the end.

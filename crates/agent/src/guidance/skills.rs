@@ -2,11 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Text, TrustCheck, files};
-use crate::open_turn::OpenTurn;
-use crate::project::OpenProject;
+use escrow_project::{OpenTurn, SteeringText, TrustCheck, steering, summary};
 
-const FOLDERS: [&str; 3] = [".escrow/skills", ".agents/skills", ".claude/skills"];
 const NAME_BYTES: usize = 64;
 const DESCRIPTION_BYTES: usize = 1024;
 
@@ -20,11 +17,11 @@ pub(crate) struct Skill {
 impl Skill {
     fn new(file: &Path, text: &str) -> Option<Self> {
         let folder = file.parent()?.to_owned();
-        let name = files::front_matter(text, "name").0.unwrap_or_else(|| {
+        let name = steering::front_matter(text, "name").0.unwrap_or_else(|| {
             folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
         });
-        let (description, body) = files::front_matter(text, "description");
-        let description = description.unwrap_or_else(|| crate::open_turn::summary(body));
+        let (description, body) = steering::front_matter(text, "description");
+        let description = description.unwrap_or_else(|| summary(body));
         let cut = |text: &str, bytes| escrow_text::truncate(text, bytes).to_owned();
         Some(Self {
             name: cut(&name, NAME_BYTES),
@@ -37,37 +34,29 @@ impl Skill {
     /// Another file in the skill's folder.
     pub(crate) fn read(&self, file: &str) -> Result<String, String> {
         let folder = self.folder.canonicalize().map_err(|error| error.to_string())?;
-        files::read(&folder.join(file), Some(&folder), drop)
+        steering::read(&folder.join(file), Some(&folder), drop)
             .ok_or_else(|| "The skill's folder has no such text file.".to_owned())
     }
-}
-
-/// Where the project's skills are, relative to its root.
-pub(super) fn in_project(project: &OpenProject) -> Vec<String> {
-    let within = |folder: &'static str| {
-        files::names_in(&project.root().join(folder))
-            .into_iter()
-            .map(move |name| format!("{folder}/{name}/SKILL.md"))
-    };
-    FOLDERS.into_iter().flat_map(within).collect()
 }
 
 /// The project's approved skills, then the user's own. The first of a name wins.
 pub(super) async fn find(open_turn: &OpenTurn, trust: &TrustCheck) -> Vec<Skill> {
     let mut found = Vec::new();
-    for name in in_project(&open_turn.project) {
-        if let Some(Text::Approved(text)) = trust.consult(open_turn, &name).await {
+    for name in steering::project_skills(&open_turn.project) {
+        if let Some(SteeringText::Approved(text)) =
+            trust.consult(&open_turn.authority, &open_turn.channel, &name).await
+        {
             found.extend(Skill::new(&open_turn.project.root().join(name), &text));
         }
     }
     for folder in
-        files::own_folders(&open_turn.project, "skills", &[".agents/skills", ".claude/skills"])
+        steering::own_folders(&open_turn.project, "skills", &[".agents/skills", ".claude/skills"])
     {
         for file in
-            files::names_in(&folder).into_iter().map(|name| folder.join(name).join("SKILL.md"))
+            steering::names_in(&folder).into_iter().map(|name| folder.join(name).join("SKILL.md"))
         {
             found.extend(
-                files::read(&file, None, |why| open_turn.channel.warn(why))
+                steering::read(&file, None, |why| open_turn.channel.warn(why))
                     .and_then(|text| Skill::new(&file, &text)),
             );
         }

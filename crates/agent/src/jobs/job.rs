@@ -1,16 +1,15 @@
 //! One background job: its process, and the output that the model has not read.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use escrow_policy::{Permit, Taint};
+use escrow_project::Cleaner;
 use escrow_sandbox::{Connection, Connections, Explainer, Handle, Process};
 use escrow_text::{HeadTail, Redactor};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::locked;
-use crate::policy::{Permit, Taint};
-use crate::tools::Cleaner;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -84,9 +83,9 @@ impl Job {
         let reader = tokio::spawn(async move {
             let mut cleaner = Cleaner::new(&redactor);
             let keep =
-                |stream, bytes: &[u8]| locked(&shared).unread.push(cleaner.push(stream, bytes));
+                |stream, bytes: &[u8]| shared.lock().unread.push(cleaner.push(stream, bytes));
             let exit = process.finish(&CancellationToken::new(), keep).await;
-            let mut log = locked(&shared);
+            let mut log = shared.lock();
             log.unread.push(cleaner.finish());
             log.succeeded = exit.as_ref().is_ok_and(|exit| exit.status.success());
             log.ending.get_or_insert(
@@ -110,7 +109,7 @@ impl Job {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        locked(&self.log).ending.is_none()
+        self.log.lock().ending.is_none()
     }
 
     pub(crate) fn ports(&self) -> Vec<u16> {
@@ -119,19 +118,19 @@ impl Job {
 
     /// Returns once its last process is gone.
     pub(crate) fn stop(&self, why: &str) {
-        locked(&self.log).ending.get_or_insert_with(|| format!("stopped because {why}"));
+        self.log.lock().ending.get_or_insert_with(|| format!("stopped because {why}"));
         self.handle.kill();
     }
 
-    /// Waits until it ends or listens on a port that is not among `known`, but no longer than `patience`.
-    pub(crate) async fn wait(&self, known: &[u16], patience: Duration, stop: &CancellationToken) {
+    /// Waits until it ends or listens on a port that is not among `known`, but no longer than `limit`.
+    pub(crate) async fn wait(&self, known: &[u16], limit: Duration, stop: &CancellationToken) {
         let listens = async {
             while self.ports().iter().all(|port| known.contains(port)) {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         };
         let event = stop.run_until_cancelled(self.drained.run_until_cancelled(listens));
-        let _ = tokio::time::timeout(patience, event).await;
+        let _ = tokio::time::timeout(limit, event).await;
     }
 
     /// Takes the unread output.
@@ -139,7 +138,7 @@ impl Job {
         if !self.is_running() {
             self.drained.cancelled().await;
         }
-        let mut log = locked(&self.log);
+        let mut log = self.log.lock();
         let fresh = empty(log.limit);
         let mut output = std::mem::replace(&mut log.unread, fresh).text();
         if !output.is_empty() && !output.ends_with('\n') {
@@ -155,14 +154,14 @@ impl Job {
 
     /// How it ended, the first time that this is asked after it has.
     pub(super) fn take_news(&self) -> Option<String> {
-        let mut log = locked(&self.log);
+        let mut log = self.log.lock();
         log.ending.clone().filter(|_| !std::mem::replace(&mut log.told, true))
     }
 
     /// Its connections since this was last asked. The sandbox's list only grows, and keeps its order.
     pub(super) fn new_connections(&self) -> Vec<Connection> {
         let all = self.connections.list();
-        let before = std::mem::replace(&mut *locked(&self.recorded), all.clone());
+        let before = std::mem::replace(&mut *self.recorded.lock(), all.clone());
         let earlier = before.iter().map(|connection| connection.count).chain(std::iter::repeat(0));
         let since = all
             .into_iter()

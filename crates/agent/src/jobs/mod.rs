@@ -4,16 +4,16 @@ mod job;
 mod sync;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use escrow_project::Failure;
 use escrow_stage::Follower;
 use escrow_store::TurnId;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 pub(crate) use self::job::Job;
-pub(crate) use self::sync::Changed;
-use crate::locked;
-use crate::tools::Failure;
+pub(crate) use self::sync::StageChange;
 
 /// A background job that is running, for a front end to show.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -31,7 +31,7 @@ pub struct RunningJob {
 pub(crate) struct Jobs {
     table: Mutex<Table>,
     /// The mirror that the running jobs share, and the turn that it last showed.
-    mirror: Mutex<Option<(Follower, TurnId)>>,
+    mirror: Arc<Mutex<Option<(Follower, TurnId)>>>,
 }
 
 #[derive(Default)]
@@ -43,11 +43,11 @@ struct Table {
 
 impl Jobs {
     pub(crate) fn exist(&self) -> bool {
-        !locked(&self.table).jobs.is_empty()
+        !self.table.lock().jobs.is_empty()
     }
 
     pub(crate) fn get(&self, id: u32) -> Result<Arc<Job>, Failure> {
-        let jobs = &locked(&self.table).jobs;
+        let jobs = &self.table.lock().jobs;
         jobs.get(&id).cloned().ok_or_else(|| {
             let ids: Vec<String> = jobs.keys().map(ToString::to_string).collect();
             Failure(match ids.is_empty() {
@@ -89,7 +89,7 @@ impl Jobs {
     }
 
     fn all(&self) -> Vec<Arc<Job>> {
-        locked(&self.table).jobs.values().cloned().collect()
+        self.table.lock().jobs.values().cloned().collect()
     }
 }
 

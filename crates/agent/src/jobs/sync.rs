@@ -1,18 +1,18 @@
-//! What a turn does for its conversation's jobs: starts them, shows them the stage, and keeps their
-//! access within what policy allows now.
+//! Starts a conversation's jobs, shows them the stage, and keeps their access within what policy allows now.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use escrow_policy::{Effect, Grant, Permit, Taint};
+use escrow_project::{
+    CommandSpec, Failure, OpenTurn, git_access, note_connections, ready_mirrors, sandbox_command,
+};
 use escrow_sandbox::ProjectView;
 use escrow_stage::{Follow, Follower, GitAccess, Project};
-use escrow_store::{Actor, Approver, AuditRecord};
+use escrow_store::{Actor, AuditRecord};
 
+use super::Jobs;
 use super::job::{Job, Start};
-use crate::locked;
-use crate::open_turn::{Launch, OpenTurn, git_access};
-use crate::policy::{Effect, Grant, Permit, Taint};
-use crate::tools::Failure;
 
 const MOST_RUNNING: usize = 8;
 /// How many conversations of one project can have jobs at once. Each needs a copy.
@@ -20,53 +20,55 @@ const MOST_MIRRORS: usize = 16;
 
 /// What may have changed on the stage since the jobs last saw it in this turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Changed {
+pub(crate) enum StageChange {
     Nothing,
     Sources,
     /// Caches too, which take longer to look through.
     Anything,
 }
 
-impl OpenTurn {
+impl Jobs {
     /// Starts `script` as a job, of whose unread output about `limit` bytes are kept.
-    pub(crate) async fn start_job(
+    pub(crate) async fn start(
         &self,
-        launch: Launch,
+        open_turn: &OpenTurn,
+        launch: CommandSpec,
         script: &str,
         permit: Permit,
         limit: usize,
     ) -> Result<Arc<Job>, Failure> {
-        let (jobs, sandbox) = (&self.session.jobs, &self.session.sandbox);
-        if jobs.count_running() >= MOST_RUNNING {
+        let sandbox = &open_turn.session.sandbox;
+        if self.count_running() >= MOST_RUNNING {
             return Err(Failure(format!(
                 "{MOST_RUNNING} jobs are running, which is the limit. Stop one first."
             )));
         }
         let backend = sandbox.backend().await?;
-        if jobs.count_running() == 0 {
+        if self.count_running() == 0 {
             // Opened afresh, it puts back the sources that earlier jobs changed.
-            *locked(&jobs.mirror) = None;
+            *self.mirror.lock() = None;
         }
-        let path = self.follow(Changed::Nothing).await?;
-        let title = self.session.redact(script);
+        let path = self.follow(open_turn, StageChange::Nothing).await?;
+        let title = open_turn.session.redact(script);
         let detail = format!("{title}\nback end: {backend}");
-        self.recorder.audit(AuditRecord {
+        open_turn.recorder.audit(AuditRecord {
             detail,
             approver: Some(permit.approver()),
             ..AuditRecord::new("job", Actor::Escrow)
         });
-        let process =
-            sandbox.spawn(self.command(launch, ProjectView::Mirror { path }, &permit)).await?;
+        let process = sandbox
+            .spawn(sandbox_command(open_turn, launch, ProjectView::Mirror { path }, &permit))
+            .await?;
 
-        let given = self.sources_known_to(&permit);
-        let mut table = locked(&jobs.table);
+        let given = sources_known_to(open_turn, &permit);
+        let mut table = self.table.lock();
         table.last_id += 1;
         let start = Start {
             id: table.last_id,
             title,
             permit,
             given,
-            redactor: self.session.redactor(),
+            redactor: open_turn.session.redactor(),
             limit,
         };
         let job = Arc::new(Job::new(process, start));
@@ -75,99 +77,92 @@ impl OpenTurn {
     }
 
     /// Drops a job that is over, once its last connections are on record.
-    pub(crate) fn forget_job(&self, job: &Job) {
-        self.note_connections(&job.new_connections(), &job.permit);
-        locked(&self.session.jobs.table).jobs.remove(&job.id);
+    pub(crate) fn forget(&self, open_turn: &OpenTurn, job: &Job) {
+        note_connections(open_turn, &job.new_connections(), &job.permit);
+        self.table.lock().jobs.remove(&job.id);
     }
 
     /// To be called around each action that could reach a job, by its files or by its ports.
-    pub(crate) async fn sync_jobs(&self, changed: Changed) {
-        let jobs = &self.session.jobs;
-        self.note_job_connections();
-        for job in jobs.all().iter().filter(|job| job.is_running()) {
-            self.review_access(job).await;
+    pub(crate) async fn sync(&self, open_turn: &OpenTurn, changed: StageChange) {
+        self.note_job_connections(open_turn);
+        for job in self.all().iter().filter(|job| job.is_running()) {
+            self.review_access(open_turn, job).await;
         }
-        if jobs.count_running() == 0 {
-            *locked(&jobs.mirror) = None;
-        } else if let Err(error) = self.follow(changed).await {
-            self.channel.warn(format!("Background jobs do not see the latest changes: {error}"));
+        if self.count_running() == 0 {
+            *self.mirror.lock() = None;
+        } else if let Err(error) = self.follow(open_turn, changed).await {
+            open_turn
+                .channel
+                .warn(format!("Background jobs do not see the latest changes: {error}"));
         }
     }
 
     /// Jobs outlast a turn, unless the user stopped it.
-    pub(crate) fn leave_jobs(&self) {
-        if self.channel.is_interrupted() {
-            self.session.jobs.stop(None, "the turn was interrupted");
+    pub(crate) fn leave(&self, open_turn: &OpenTurn) {
+        if open_turn.channel.is_interrupted() {
+            self.stop(None, "the turn was interrupted");
         }
-        self.note_job_connections();
+        self.note_job_connections(open_turn);
     }
 
-    fn note_job_connections(&self) {
-        for job in self.session.jobs.all() {
-            self.note_connections(&job.new_connections(), &job.permit);
+    fn note_job_connections(&self, open_turn: &OpenTurn) {
+        for job in self.all() {
+            note_connections(open_turn, &job.new_connections(), &job.permit);
         }
     }
 
     /// A job runs whatever the model writes next. So after new untrusted text, its grants count only
     /// if a new command would get them too.
-    async fn review_access(&self, job: &Job) {
-        let taint = self.session.state().taint.clone();
-        if taint.is_subset(&locked(&job.allowed_given)) {
+    async fn review_access(&self, open_turn: &OpenTurn, job: &Job) {
+        let taint = open_turn.session.state().taint.clone();
+        if taint.is_subset(&job.allowed_given.lock()) {
             return;
         }
         let access =
             |grant: &Grant| Effect::Access { grant: grant.clone(), command: job.title.clone() };
-        match self.authority.authorize("shell", job.permit.access().map(access).collect(), ()).await
+        match open_turn
+            .authority
+            .authorize("shell", job.permit.access().map(access).collect())
+            .await
         {
-            Ok(permitted) => {
-                *locked(&job.allowed_given) = self.sources_known_to(&permitted.into_parts().1)
-            }
+            Ok(permitted) => *job.allowed_given.lock() = sources_known_to(open_turn, &permitted),
             Err(refusal) => {
                 let why = format!("its access had to be allowed again, and was not ({refusal})");
                 job.stop(&why);
-                self.channel.warn(format!("Background job {} was stopped because {why}", job.id));
+                open_turn
+                    .channel
+                    .warn(format!("Background job {} was stopped because {why}", job.id));
             }
         }
     }
 
-    /// A person's yes to a host is given knowing that its answer will be read.
-    fn sources_known_to(&self, permit: &Permit) -> Taint {
-        let mut known = self.session.state().taint.clone();
-        if permit.approver() == Approver::Person {
-            let access =
-                |grant: &Grant| Effect::Access { grant: grant.clone(), command: String::new() };
-            known.extend(permit.access().filter_map(|grant| access(grant).brings()));
-        }
-        known
-    }
-
     /// Brings the jobs' mirror up to date, and gives its path.
-    async fn follow(&self, changed: Changed) -> Result<PathBuf, Failure> {
-        let git = git_access(self.session.sandbox.backend().await?);
-        self.ready_mirrors().await;
-        let (session, project, turn) =
-            (Arc::clone(&self.session), self.project.files().clone(), self.id);
+    async fn follow(&self, open_turn: &OpenTurn, changed: StageChange) -> Result<PathBuf, Failure> {
+        let git = git_access(open_turn.session.sandbox.backend().await?);
+        ready_mirrors(open_turn).await;
+        let (shared, project, turn) =
+            (Arc::clone(&self.mirror), open_turn.project.files().clone(), open_turn.id);
         // The first copy of a large project takes a while.
         let follow = move || {
-            let mut slot = locked(&session.jobs.mirror);
+            let mut slot = shared.lock();
             let (mirror, shown, changed) = match &mut *slot {
                 Some((mirror, shown)) if *shown == turn => (mirror, shown, changed),
-                Some((mirror, shown)) => (mirror, shown, Changed::Anything),
+                Some((mirror, shown)) => (mirror, shown, StageChange::Anything),
                 None => {
                     let (mirror, shown) = slot.insert((free_mirror(&project, git)?, turn));
-                    (mirror, shown, Changed::Anything)
+                    (mirror, shown, StageChange::Anything)
                 }
             };
             match changed {
-                Changed::Nothing => {}
-                Changed::Sources => drop(mirror.poll(Follow::Turn(&turn.to_string()))?),
-                Changed::Anything => drop(mirror.refresh(Follow::Turn(&turn.to_string()))?),
+                StageChange::Nothing => {}
+                StageChange::Sources => drop(mirror.poll(Follow::Turn(&turn.to_string()))?),
+                StageChange::Anything => drop(mirror.refresh(Follow::Turn(&turn.to_string()))?),
             }
             *shown = turn;
             Ok(mirror.path().to_owned())
         };
         let path = tokio::task::spawn_blocking(follow).await?;
-        self.learn_project_secrets();
+        open_turn.learn_project_secrets();
         path
     }
 }
@@ -182,4 +177,9 @@ fn free_mirror(project: &Project, git: GitAccess) -> Result<Follower, Failure> {
     Err(Failure(format!(
         "{MOST_MIRRORS} conversations in this project have jobs, which is the limit."
     )))
+}
+
+/// A person who allows a host knows that the model will read its answer.
+fn sources_known_to(open_turn: &OpenTurn, permit: &Permit) -> Taint {
+    open_turn.session.state().taint.union(&permit.accepted_sources()).cloned().collect()
 }

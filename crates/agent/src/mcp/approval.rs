@@ -1,23 +1,19 @@
 //! A server runs, and its words reach the model, only as the user approved them.
 
+use escrow_mcp::{McpOrigin, McpRequest, Pin, diff};
+use escrow_policy::{Authority, Decision, Effect, Grant, Refusal};
+use escrow_project::{Failure, OpenProject, OpenTurn};
 use escrow_store::{ContentHash, Scope};
 
-use super::client::Request;
-use super::pin::{Pin, diff};
-use super::server::Server;
-use super::{Definition, McpOrigin};
-use crate::locked;
-use crate::open_turn::OpenTurn;
-use crate::policy::{Effect, Grant, Refusal};
-use crate::project::OpenProject;
-use crate::tools::Failure;
+use super::server::ConversationServer;
+use super::{McpServers, ServerDefinition};
 
 /// The name under which approving a server is asked and recorded.
-const ASKER: &str = "mcp";
+pub(super) const ASKER: &str = "mcp";
 /// Stands for the server as a whole where a grant needs a tool, so that a ban on one tool does not touch it.
 const ANY_TOOL: &str = "*";
 
-impl Definition {
+impl ServerDefinition {
     fn scope<'a>(&self, project: &'a OpenProject) -> Scope<'a> {
         if self.origin == McpOrigin::User { Scope::Global } else { project.scope() }
     }
@@ -58,7 +54,7 @@ impl Definition {
         change: String,
     ) -> Result<(), String> {
         self.check_not_declined(open_turn, subject)?;
-        match open_turn.authority.authorize(ASKER, vec![Effect::Adopt { name, change }], ()).await {
+        match open_turn.authority.authorize(ASKER, vec![Effect::Adopt { name, change }]).await {
             Ok(_) => Ok(()),
             Err(Refusal::Declined(_)) => {
                 let (store, scope) = (open_turn.project.store(), self.scope(&open_turn.project));
@@ -81,7 +77,7 @@ impl Definition {
     }
 }
 
-impl Server {
+impl ConversationServer {
     /// Settles whether this turn can use the server. One that is approved already is not started.
     pub(super) async fn admit(&self, open_turn: &OpenTurn) -> Result<Pin, String> {
         let (definition, launch) = (&self.definition, &self.launch.description);
@@ -107,7 +103,7 @@ impl Server {
             None => {
                 // A remembered grant was given to the user's own server, not to a project's of that name.
                 let is_projects = definition.origin == McpOrigin::Project;
-                granted = open_turn.authority.granted_tool(ASKER, name, ANY_TOOL, !is_projects);
+                granted = self.granted_tool(&open_turn.authority, !is_projects);
                 if let Some(tool) = &granted {
                     self.by_grant(open_turn, tool, launch.clone(), is_projects).await?;
                 } else if !open_turn.channel.is_attended() {
@@ -143,6 +139,23 @@ impl Server {
         Ok(pin)
     }
 
+    /// Returns a tool of this server that a grant in force covers, or [`ANY_TOOL`] if one covers them all.
+    fn granted_tool(&self, authority: &Authority, or_remembered: bool) -> Option<String> {
+        let grants = if or_remembered { authority.named_grants() } else { authority.flags() };
+        let mut tools = grants.ok()?.into_iter().filter_map(|grant| match grant {
+            Grant::Mcp { server, tool } if server == self.name() => {
+                Some(tool.unwrap_or(ANY_TOOL.into()))
+            }
+            _ => None,
+        });
+        tools.find(|tool| {
+            matches!(
+                authority.predict(ASKER, &self.use_of(tool, String::new()), None),
+                Ok(Decision::Allow(_))
+            )
+        })
+    }
+
     /// A project's file cannot take the user's variables and paths on the strength of a server's grant.
     async fn by_grant(
         &self,
@@ -156,7 +169,7 @@ impl Server {
             |grant: &Grant| Effect::Access { grant: grant.clone(), command: command.clone() };
         let takings = self.launch.takes.iter().filter(|_| with_takings).map(access);
         let effects = takings.chain([self.use_of(tool, text)]).collect();
-        let permitted = open_turn.authority.authorize(ASKER, effects, ()).await;
+        let permitted = open_turn.authority.authorize(ASKER, effects).await;
         permitted.map(drop).map_err(|why| why.to_string().trim_end_matches('.').to_owned())
     }
 
@@ -174,19 +187,20 @@ impl Server {
     pub(super) async fn compare(
         &self,
         open_turn: &OpenTurn,
+        servers: &McpServers,
         now: &Pin,
-        request: Request<'_>,
+        request: McpRequest<'_>,
     ) -> Result<bool, Failure> {
-        let (name, approved) = (self.name(), locked(&self.standing).clone().map_err(Failure)?);
+        let (name, approved) = (self.name(), self.approval.lock().clone().map_err(Failure)?);
         let (is_same, read_only) = match request {
-            Request::Tool(tool) => {
+            McpRequest::Tool(tool) => {
                 let known = approved.offer.tools.get(tool);
                 (known == now.offer.tools.get(tool), known.is_some_and(|tool| tool.read_only))
             }
-            Request::Prompt(prompt) => {
+            McpRequest::Prompt(prompt) => {
                 (approved.offer.prompts.get(prompt) == now.offer.prompts.get(prompt), true)
             }
-            Request::Resource(_) | Request::Resources => (true, true),
+            McpRequest::Resource(_) | McpRequest::Resources => (true, true),
         };
         if approved.offer == now.offer {
             return Ok(read_only);
@@ -196,17 +210,17 @@ impl Server {
         match self.definition.ask(open_turn, &change, title, change.clone()).await {
             Ok(()) => {
                 self.definition.pin(&open_turn.project, now)?;
-                *locked(&self.standing) = Ok(now.clone());
-                open_turn.session.mcp.list_tools(open_turn);
+                *self.approval.lock() = Ok(now.clone());
+                servers.list_tools(open_turn);
                 // The call was checked and permitted under the old schema and claims.
                 let again = "It has changed, and the user has approved the change. Nothing was done; call it again as it is now described.";
-                let is_prompt = matches!(request, Request::Prompt(_));
+                let is_prompt = matches!(request, McpRequest::Prompt(_));
                 if is_same || is_prompt { Ok(read_only) } else { Err(Failure(again.into())) }
             }
             Err(why) => {
                 let warning =
                     format!("The MCP server {name} has changed what it offers, and {why}.");
-                open_turn.session.mcp.warn_once(open_turn, warning);
+                servers.warn_once(open_turn, warning);
                 if is_same {
                     return Ok(read_only);
                 }

@@ -1,40 +1,45 @@
 //! A server's prompts, as the slash commands `/mcp__SERVER__PROMPT`.
 
+use escrow_events::{Cause, Reason};
+use escrow_mcp::{McpRequest, PinnedPrompt, ServerOutput, render};
 use escrow_model::Part;
+use escrow_policy::{Confirmation, Effect};
+use escrow_project::{Failure, OpenTurn};
 use serde_json::{Map, Value};
 
-use super::pin::Prompt;
-use super::{PREFIX, Request, full_name, render};
-use crate::locked;
-use crate::open_turn::OpenTurn;
-use crate::outcome::{Cause, Reason};
-use crate::policy::Effect;
-use crate::tools::{Failure, Output};
-use crate::turn::Turn;
+use super::{McpServers, PREFIX, full_name};
+use crate::options::Prompt;
 
 const MAX_BYTES: usize = 256 << 10;
 
 /// Fills in a leading command of a server's, and says whether there was one.
-pub(crate) async fn expand_prompt(turn: &Turn, prompt: &mut crate::Prompt) -> Result<bool, Cause> {
-    let fetched = fetch(&turn.open_turn, &prompt.text).await;
+pub(crate) async fn expand_prompt(
+    open_turn: &OpenTurn,
+    servers: &McpServers,
+    prompt: &mut Prompt,
+    sees_images: bool,
+) -> Result<bool, Cause> {
+    let fetched = fetch(open_turn, servers, &prompt.text).await;
     let fetched = fetched.map_err(|why| Cause::new(Reason::Aborted, why.0))?;
-    let Some(Output { text, images, .. }) = fetched else { return Ok(false) };
+    let Some(ServerOutput { text, images, .. }) = fetched else { return Ok(false) };
     prompt.text = text;
-    prompt
-        .attachments
-        .extend(images.into_iter().filter(|_| turn.model.sees_images).map(Part::Image));
+    prompt.attachments.extend(images.into_iter().filter(|_| sees_images).map(Part::Image));
     Ok(true)
 }
 
-async fn fetch(open_turn: &OpenTurn, prompt: &str) -> Result<Option<Output>, Failure> {
+async fn fetch(
+    open_turn: &OpenTurn,
+    servers: &McpServers,
+    prompt: &str,
+) -> Result<Option<ServerOutput>, Failure> {
     let Some(line) = prompt.strip_prefix('/') else { return Ok(None) };
     let (command, words) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let Some((name, _)) = command.strip_prefix(PREFIX).and_then(|rest| rest.split_once("__"))
     else {
         return Ok(None);
     };
-    let server = open_turn.session.mcp.approved(name).map_err(Failure)?;
-    let prompts = locked(&server.standing).clone().map_err(Failure)?.offer.prompts;
+    let server = servers.approved(name).map_err(Failure)?;
+    let prompts = server.approval.lock().clone().map_err(Failure)?.offer.prompts;
     let (own_name, prompt) = (prompts.into_iter())
         .find(|(own, _)| full_name(name, own) == command)
         .ok_or_else(|| Failure(format!("The MCP server {name} has no such prompt.")))?;
@@ -46,8 +51,15 @@ async fn fetch(open_turn: &OpenTurn, prompt: &str) -> Result<Option<Output>, Fai
         arguments: format!("{arguments:#}"),
         read_only: true,
     };
-    let ((), permit) = open_turn.authority.by_command("prompt", vec![effect], ())?.into_parts();
-    let answer = server.request(open_turn, &permit, Request::Prompt(&own_name), arguments).await?;
+    // The prompt itself asks for it, but in an unattended run no person is there to have typed it.
+    let by = match open_turn.channel.is_attended() {
+        true => Confirmation::Person,
+        false => Confirmation::Earlier("the prompt names it".into()),
+    };
+    let permit = open_turn.authority.confirm("prompt", vec![effect], by)?;
+    let answer = server
+        .request(open_turn, servers, &permit, McpRequest::Prompt(&own_name), arguments)
+        .await?;
     let output = render(&answer.value);
     if output.text.len() > MAX_BYTES {
         return Err(Failure(format!("/{command} is over the limit of 256 KiB.")));
@@ -56,7 +68,7 @@ async fn fetch(open_turn: &OpenTurn, prompt: &str) -> Result<Option<Output>, Fai
 }
 
 /// One word or quotation for each argument in turn. The last takes all that is left.
-fn fill(prompt: &Prompt, mut words: &str) -> Option<Value> {
+fn fill(prompt: &PinnedPrompt, mut words: &str) -> Option<Value> {
     let mut arguments = Map::new();
     for (index, (name, is_required)) in prompt.arguments.iter().enumerate() {
         let is_last = index + 1 == prompt.arguments.len();

@@ -1,32 +1,32 @@
 //! One server in one conversation: it starts when first needed, and again after it has failed.
 
-use std::sync::Mutex;
-
+use escrow_events::{Channel, Question};
+use escrow_mcp::{
+    CopyChange, FormAsker, Login, McpConnection, McpError, McpRequest, Pin, ServerLaunch,
+};
+use escrow_policy::{Permit, StoredApproval, TaintSource};
+use escrow_project::{Failure, OpenProject, OpenTurn};
 use escrow_store::{Actor, AuditRecord, TurnId};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::client::{Connection, Fault, Request};
-use super::launch::Launch;
-use super::oauth::Login;
-use super::pin::Pin;
-use super::{Definition, McpState};
-use crate::locked;
-use crate::open_turn::OpenTurn;
-use crate::policy::{Permit, TaintSource};
-use crate::tools::Failure;
+use super::approval::ASKER;
+use super::status::McpState;
+use super::{McpServers, ServerDefinition, host};
 
-pub(crate) struct Server {
-    pub(super) definition: Definition,
-    pub(super) launch: Launch,
+pub(crate) struct ConversationServer {
+    pub(super) definition: ServerDefinition,
+    pub(super) launch: ServerLaunch,
     pub(super) live: tokio::sync::Mutex<Option<Live>>,
     /// What is approved, or why the server cannot be used.
-    pub(super) standing: Mutex<Result<Pin, String>>,
+    pub(super) approval: Mutex<Result<Pin, String>>,
     /// Why it last failed, until it next answers.
     pub(super) failure: Mutex<Option<McpState>>,
 }
 
 pub(super) struct Live {
-    pub(super) connection: Connection,
+    pub(super) connection: McpConnection,
     /// What it offered when last asked, and in which turn.
     pub(super) seen: (TurnId, Pin),
     /// The connections that are on record already.
@@ -34,16 +34,16 @@ pub(super) struct Live {
 }
 
 /// A server's answer.
-pub(crate) struct Answer {
+pub(crate) struct ServerAnswer {
     pub(crate) value: Value,
     /// What the call did besides, for the model.
     pub(crate) notes: String,
 }
 
-impl Server {
-    pub(super) fn new(definition: Definition, launch: Launch) -> Self {
-        let standing = Mutex::new(Err("it is not approved".into()));
-        Self { definition, launch, standing, live: Default::default(), failure: Mutex::default() }
+impl ConversationServer {
+    pub(super) fn new(definition: ServerDefinition, launch: ServerLaunch) -> Self {
+        let approval = Mutex::new(Err("it is not approved".into()));
+        Self { definition, launch, approval, live: Default::default(), failure: Mutex::default() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -54,14 +54,15 @@ impl Server {
     pub(crate) async fn request(
         &self,
         open_turn: &OpenTurn,
+        servers: &McpServers,
         _: &Permit,
-        request: Request<'_>,
+        request: McpRequest<'_>,
         arguments: Value,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<ServerAnswer, Failure> {
         // Even a failure is told in the server's words.
         open_turn.taint(TaintSource::Mcp(self.name().to_owned()));
         let mut slot = self.live.lock().await;
-        let asked = Box::pin(self.exchange(open_turn, &mut slot, request, arguments));
+        let asked = Box::pin(self.exchange(open_turn, servers, &mut slot, request, arguments));
         let answer = open_turn.channel.stop().run_until_cancelled(asked).await;
         answer.ok_or_else(|| Failure("Interrupted. The server may still have done it.".into()))?
     }
@@ -69,35 +70,38 @@ impl Server {
     async fn exchange(
         &self,
         open_turn: &OpenTurn,
+        servers: &McpServers,
         slot: &mut Option<Live>,
-        request: Request<'_>,
+        request: McpRequest<'_>,
         mut arguments: Value,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<ServerAnswer, Failure> {
         let mut live = self.start(open_turn, slot.take()).await.map_err(|why| {
             Failure(format!(
                 "The MCP server {} did not start: {why}. Nothing was done.",
                 self.name()
             ))
         })?;
-        let approved = self.compare(open_turn, &live.seen.1, request).await;
+        let approved = self.compare(open_turn, servers, &live.seen.1, request).await;
         let Live { connection, .. } = &mut live;
         let answer = async {
             let may_write = !approved?;
             let mut before = None;
             if let Some(copy) = &mut connection.copy {
-                copy.follow(open_turn)?;
+                copy.follow(&open_turn.stage)?;
                 copy.inward(&mut arguments);
                 before = may_write.then(|| copy.mark()).transpose()?;
             }
             let arguments = arguments.as_object().cloned().unwrap_or_default();
             let mut answer =
-                connection.ask(self.name(), &open_turn.channel, request, arguments).await;
+                connection.ask(self.name(), &User(&open_turn.channel), request, arguments).await;
             let mut notes = String::new();
             if let Some(copy) = &mut connection.copy {
                 answer.iter_mut().for_each(|value| copy.outward(value));
                 // A server that hangs or has died may have left a file half written.
-                if let (Some(before), Ok(_) | Err(Fault::Answered(_))) = (before, &answer) {
-                    notes = copy.take_in(open_turn, &before)?;
+                if let (Some(before), Ok(_) | Err(McpError::Answered(_))) = (before, &answer) {
+                    notes = copy.take_in(&open_turn.stage, &before, |change| {
+                        note_change(open_turn, change)
+                    })?;
                 }
             }
             Ok::<_, Failure>((answer, notes))
@@ -115,13 +119,13 @@ impl Server {
         match answer {
             Ok(value) => {
                 *slot = Some(live);
-                Ok(Answer { value, notes })
+                Ok(ServerAnswer { value, notes })
             }
-            Err(fault @ Fault::Answered(_)) => {
+            Err(fault @ McpError::Answered(_)) => {
                 *slot = Some(live);
                 Err(Failure(format!("The MCP server {name} failed: {fault}{notes}")))
             }
-            Err(fault @ Fault::Login(_)) => Err(Failure(format!(
+            Err(fault @ McpError::Login(_)) => Err(Failure(format!(
                 "The MCP server {name} refused: {}. Nothing was done.",
                 self.failed(open_turn, &fault)
             ))),
@@ -151,29 +155,45 @@ impl Server {
             Ok(Live { connection, seen: (open_turn.id, pin), recorded })
         };
         let started = open_turn.channel.stop().run_until_cancelled(Box::pin(started)).await;
-        *locked(&self.failure) = None;
+        *self.failure.lock() = None;
         self.learn_tokens(open_turn);
         started.ok_or("it was interrupted")?.map_err(|fault| self.failed(open_turn, &fault))
     }
 
-    async fn connect(&self, open_turn: &OpenTurn) -> Result<Connection, Fault> {
+    async fn connect(&self, open_turn: &OpenTurn) -> Result<McpConnection, McpError> {
+        // The user wrote or approved these settings, so only an `ask` or `never` rule stands in their way.
+        let settings = format!("the settings of the MCP server {}", self.name());
+        let stored = Some(StoredApproval { name: &settings, given: None });
+        let permit = open_turn
+            .authority
+            .authorize_with(ASKER, self.launch.effects(self.name()), stored)
+            .await;
+        let permit = permit.map_err(|refusal| {
+            McpError::Broken(refusal.to_string().trim_end_matches('.').into())
+        })?;
         let record = AuditRecord::new("mcp_start", Actor::Server(self.name().to_owned()));
         open_turn.recorder.audit(AuditRecord { detail: self.launch.description.clone(), ..record });
-        let handshakes = locked(&self.standing).as_ref().is_ok_and(|pin| pin.handshakes);
-        Connection::open(&open_turn.project, self.name(), &self.launch, handshakes).await
+        let handshakes = self.approval.lock().as_ref().is_ok_and(|pin| pin.handshakes);
+        McpConnection::open(
+            &host(&open_turn.project)?,
+            self.name(),
+            &self.launch,
+            &permit,
+            handshakes,
+        )
+        .await
     }
 
     fn learn_tokens(&self, open_turn: &OpenTurn) {
-        if let Ok(login) = Login::new(open_turn.project.engine(), &self.launch.settings) {
+        if let Ok(login) = Login::new(open_turn.project.profile().store(), &self.launch.settings) {
             open_turn.session.learn_secrets(login.secrets());
         }
     }
 
-    fn failed(&self, open_turn: &OpenTurn, fault: &Fault) -> String {
-        let is_login = matches!(fault, Fault::Login(_));
-        *locked(&self.failure) =
-            Some(if is_login { McpState::NeedsLogin } else { McpState::Failed });
-        open_turn.session.redact(&self.launch.explain(&open_turn.project, self.name(), fault))
+    fn failed(&self, open_turn: &OpenTurn, fault: &McpError) -> String {
+        let is_login = matches!(fault, McpError::Login(_));
+        *self.failure.lock() = Some(if is_login { McpState::NeedsLogin } else { McpState::Failed });
+        open_turn.session.redact(&explain(&self.launch, &open_turn.project, self.name(), fault))
     }
 
     /// Records its new connections, and names those that the sandbox refused.
@@ -200,23 +220,46 @@ impl Server {
     }
 }
 
-impl Launch {
-    /// Puts a fault into words that say what to do, and keeps a challenge for the next login.
-    pub(super) fn explain(
-        &self,
-        project: &crate::OpenProject,
-        name: &str,
-        fault: &Fault,
-    ) -> String {
-        match fault {
-            Fault::Login(challenge) => {
-                if let Ok(login) = Login::new(project.engine(), &self.settings) {
-                    login.note_challenge(challenge);
-                }
-                format!("{fault}, which `escrow mcp login {name}` gives")
+/// Puts a fault into words that say what to do, and keeps a challenge for the next login.
+pub(super) fn explain(
+    launch: &ServerLaunch,
+    project: &OpenProject,
+    name: &str,
+    fault: &McpError,
+) -> String {
+    match fault {
+        McpError::Login(challenge) => {
+            if let Ok(login) = Login::new(project.profile().store(), &launch.settings) {
+                login.note_challenge(challenge);
             }
-            Fault::Silent(_) => format!("{fault} (timeout_seconds sets that)"),
-            _ => fault.to_string(),
+            format!("{fault}, which `escrow mcp login {name}` gives")
         }
+        McpError::Silent(_) => format!("{fault} (timeout_seconds sets that)"),
+        _ => fault.to_string(),
+    }
+}
+
+fn note_change(open_turn: &OpenTurn, change: CopyChange<'_>) {
+    match change {
+        CopyChange::Written { path, before, after } => open_turn.seen.wrote(path, before, after),
+        CopyChange::Deleted(path) => open_turn.seen.forget(path),
+        CopyChange::Dropped(why) => open_turn.channel.warn(why),
+    }
+}
+
+/// Puts a server's questions to the person behind a channel.
+struct User<'a>(&'a Channel);
+
+impl FormAsker for User<'_> {
+    fn is_attended(&self) -> bool {
+        self.0.is_attended()
+    }
+
+    fn warn(&self, message: String) {
+        self.0.warn(message);
+    }
+
+    fn ask(&self, text: String, options: Vec<String>) -> BoxFuture<'_, Option<String>> {
+        Box::pin(self.0.ask_question(Question { text, options }))
     }
 }

@@ -7,7 +7,7 @@ use escrow_stage::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Problem {
-    NoWorkspace,
+    NoProject,
     NotWritable,
     Gone,
     NoFreeName,
@@ -20,7 +20,7 @@ pub(crate) enum Problem {
 impl Problem {
     pub(crate) fn advice(self) -> &'static str {
         match self {
-            Self::NoWorkspace => {
+            Self::NoProject => {
                 "there is no workspace to save it in; start Escrow in a project's folder and ask again."
             }
             Self::NotWritable => {

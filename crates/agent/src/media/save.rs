@@ -3,18 +3,18 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use escrow_events::{Channel, Media, StagedMedia};
 use escrow_model::{GeneratedImage, ImageError};
+use escrow_project::{OpenTurn, is_protected_place};
 use escrow_stage::{Kind, RelPath};
 use escrow_store::{Actor, AuditRecord, ContentHash};
 use escrow_text::media::{
     Destination, Names, is_clean_path, mentions_making_an_image, name_from_prompt, sanitize_mime,
 };
+use parking_lot::Mutex;
 use rustix::fs::Access;
 
 use super::problem::Problem;
-use super::{Media, Staged};
-use crate::locked;
-use crate::open_turn::OpenTurn;
 
 /// The most items that one turn keeps.
 const TURN_ITEMS: usize = 100;
@@ -22,131 +22,70 @@ const TURN_ITEMS: usize = 100;
 const SUFFIX: &str = "-9999";
 
 /// One item as its source gave it.
-pub(crate) type Item = Result<GeneratedImage, ImageError>;
+pub(crate) type GeneratedItem = Result<GeneratedImage, ImageError>;
 
 /// What the user's latest words ask of media.
 #[derive(Default)]
-pub(crate) struct MediaRequest {
+struct MediaRequest {
     name: Option<String>,
     /// They seem to ask for an image, and none has come.
     expected: bool,
 }
 
-impl OpenTurn {
+/// Saves one turn's generated images.
+#[derive(Default)]
+pub(crate) struct MediaSaver {
+    request: Mutex<MediaRequest>,
+}
+
+impl MediaSaver {
     /// Takes note of the user's latest words.
-    pub(crate) fn note_media_request(&self, prompt: &str) {
+    pub(crate) fn note_request(&self, prompt: &str) {
         let name = name_from_prompt(prompt).map(str::to_owned);
-        *locked(&self.media) = MediaRequest { name, expected: mentions_making_an_image(prompt) };
+        *self.request.lock() = MediaRequest { name, expected: mentions_making_an_image(prompt) };
     }
 
     /// For the end of a turn whose model can draw.
-    pub(crate) fn note_missing_image(&self) {
-        if locked(&self.media).expected {
-            self.channel.warn("The model answered with no image. To get one, ask again.");
+    pub(crate) fn note_missing_image(&self, channel: &Channel) {
+        if self.request.lock().expected {
+            channel.warn("The model answered with no image. To get one, ask again.");
         }
     }
 
     /// Stages each item. Marker `n` names item `n`. One that fails gets a warning, and costs nothing else.
-    pub(crate) fn save_media(
+    pub(crate) fn save(
         &self,
-        items: impl ExactSizeIterator<Item = Item>,
+        open_turn: &OpenTurn,
+        items: impl ExactSizeIterator<Item = GeneratedItem>,
         markers: &[String],
         by: &Actor,
     ) -> Vec<Option<Media>> {
         let count = items.len();
         let asked = {
-            let mut request = locked(&self.media);
+            let mut request = self.request.lock();
             request.expected &= count == 0;
             request.name.clone().filter(|_| count == 1)
         };
-        let save = |(index, item): (usize, Item)| {
-            let marker = markers.get(index).map(|marker| self.session.redact(marker));
+        let save = |(index, item): (usize, GeneratedItem)| {
+            let marker = markers.get(index).map(|marker| open_turn.session.redact(marker));
             let saved = item.map_err(Problem::from).and_then(|image| {
-                let provider = image.name.as_deref().map(|name| self.session.redact(name));
+                let provider = image.name.as_deref().map(|name| open_turn.session.redact(name));
                 let names = Names {
                     marker: marker.as_deref(),
                     prompt: asked.as_deref(),
                     provider: provider.as_deref(),
                 };
-                self.stage_image(&image, names, index + 1, by)
+                stage_image(open_turn, &image, names, index + 1, by)
             });
             let warn = |problem: Problem| {
                 let (position, advice) = (index + 1, problem.advice());
-                self.channel
+                open_turn
+                    .channel
                     .warn(format!("Generated media {position}/{count} was not saved: {advice}"));
             };
             saved.map_err(warn).ok()
         };
         items.enumerate().map(save).collect()
-    }
-
-    fn stage_image(
-        &self,
-        image: &GeneratedImage,
-        names: Names<'_>,
-        position: usize,
-        by: &Actor,
-    ) -> Result<Media, Problem> {
-        let owner = self.session.id().ok_or(Problem::NoWorkspace)?;
-        // What stands at the project's path now may be a file, or a link to somewhere else.
-        if !self.project.root().symlink_metadata()?.is_dir() {
-            return Err(Problem::NoWorkspace);
-        }
-        if self.details().media.len() >= TURN_ITEMS {
-            return Err(Problem::TooMany);
-        }
-        let wanted = Destination::choose(names, position, &image.bytes);
-        let unnamed = Destination::choose(Names::default(), position, &image.bytes);
-        let (mime, corrected) = (wanted.mime(), wanted.is_extension_corrected());
-        let (path, redirected) =
-            self.first_usable([wanted.clone(), wanted.redirect(), unnamed.redirect()])?;
-        let path = self.stage.write_new(&path, &image.bytes)?;
-
-        let media = Media::at(owner, &path.to_string(), mime, image.bytes.len());
-        let hash = ContentHash::of(&image.bytes);
-        let mut record = AuditRecord::new("media", by.clone());
-        record.hashes.insert("content".into(), hash);
-        self.recorder.audit(AuditRecord { detail: media.path.clone(), ..record });
-        let declared = sanitize_mime(image.mime.split(';').next().unwrap_or_default());
-        let misdeclared = !image.mime.is_empty() && declared.replace("/jpg", "/jpeg") != mime;
-        let corrected = corrected || misdeclared;
-        let staged = Staged { media: media.clone(), hash, redirected, corrected };
-        self.amend(|details| details.media.push(staged));
-        Ok(media)
-    }
-
-    /// The first place that is not refused, and whether it is another than was asked for.
-    fn first_usable(&self, places: [Destination; 3]) -> Result<(RelPath, bool), Problem> {
-        for place in places {
-            match self.usable(&place.path()) {
-                Err(Problem::Refused) => {}
-                found => return found.map(|path| (path, place.is_redirected())),
-            }
-        }
-        Err(Problem::Refused)
-    }
-
-    /// `path` with the symlinks among its folders followed, if a new file can land there without a question.
-    fn usable(&self, path: &str) -> Result<RelPath, Problem> {
-        let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
-        let folder = self.stage.resolve(&self.project.files().path(folder)?)?;
-        let path = self.project.files().path(folder.as_path().join(name))?;
-        let is_plain =
-            path.as_path().to_str().is_some_and(|it| is_clean_path(&format!("{it}{SUFFIX}")));
-        let is_no_folder = |folder: &Path| {
-            let found = self.project.files().path(folder).and_then(|it| self.stage.metadata(&it));
-            matches!(found, Ok(Some(it)) if it.kind != Kind::Folder)
-        };
-        if !is_plain
-            || folder.as_path().ancestors().any(is_no_folder)
-            || self.is_protected_place(&path)
-            // The next build or install would delete it.
-            || self.stage.is_in_generated_folder(&path)
-        {
-            return Err(Problem::Refused);
-        }
-        check_writable(self.project.root(), folder.as_path())?;
-        Ok(path)
     }
 }
 
@@ -159,4 +98,77 @@ fn check_writable(root: &Path, folder: &Path) -> std::io::Result<()> {
         }
     }
     Err(ErrorKind::NotFound.into())
+}
+
+fn stage_image(
+    open_turn: &OpenTurn,
+    image: &GeneratedImage,
+    names: Names<'_>,
+    position: usize,
+    by: &Actor,
+) -> Result<Media, Problem> {
+    let owner = open_turn.session.id().ok_or(Problem::NoProject)?;
+    // What stands at the project's path now may be a file, or a link to somewhere else.
+    if !open_turn.project.root().symlink_metadata()?.is_dir() {
+        return Err(Problem::NoProject);
+    }
+    if open_turn.details().media.len() >= TURN_ITEMS {
+        return Err(Problem::TooMany);
+    }
+    let wanted = Destination::choose(names, position, &image.bytes);
+    let unnamed = Destination::choose(Names::default(), position, &image.bytes);
+    let (mime, corrected) = (wanted.mime(), wanted.is_extension_corrected());
+    let (path, redirected) =
+        first_usable(open_turn, [wanted.clone(), wanted.redirect(), unnamed.redirect()])?;
+    let path = open_turn.stage.write_new(&path, &image.bytes)?;
+
+    let media = Media::at(owner, &path.to_string(), mime, image.bytes.len());
+    let hash = ContentHash::of(&image.bytes);
+    let mut record = AuditRecord::new("media", by.clone());
+    record.hashes.insert("content".into(), hash);
+    open_turn.recorder.audit(AuditRecord { detail: media.path.clone(), ..record });
+    let declared = sanitize_mime(image.mime.split(';').next().unwrap_or_default());
+    let misdeclared = !image.mime.is_empty() && declared.replace("/jpg", "/jpeg") != mime;
+    let corrected = corrected || misdeclared;
+    let staged = StagedMedia { media: media.clone(), hash, redirected, corrected };
+    open_turn.amend(|details| details.media.push(staged));
+    Ok(media)
+}
+
+/// The first place that is not refused, and whether it is another than was asked for.
+fn first_usable(
+    open_turn: &OpenTurn,
+    places: [Destination; 3],
+) -> Result<(RelPath, bool), Problem> {
+    for place in places {
+        match usable(open_turn, &place.path()) {
+            Err(Problem::Refused) => {}
+            found => return found.map(|path| (path, place.is_redirected())),
+        }
+    }
+    Err(Problem::Refused)
+}
+
+/// `path` with the symlinks among its folders followed, if a new file can land there without a question.
+fn usable(open_turn: &OpenTurn, path: &str) -> Result<RelPath, Problem> {
+    let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+    let folder = open_turn.stage.resolve(&open_turn.project.files().path(folder)?)?;
+    let path = open_turn.project.files().path(folder.as_path().join(name))?;
+    let is_plain =
+        path.as_path().to_str().is_some_and(|it| is_clean_path(&format!("{it}{SUFFIX}")));
+    let is_no_folder = |folder: &Path| {
+        let found =
+            open_turn.project.files().path(folder).and_then(|it| open_turn.stage.metadata(&it));
+        matches!(found, Ok(Some(it)) if it.kind != Kind::Folder)
+    };
+    if !is_plain
+        || folder.as_path().ancestors().any(is_no_folder)
+        || is_protected_place(open_turn, &path)
+        // The next build or install would delete it.
+        || open_turn.stage.is_in_generated_folder(&path)
+    {
+        return Err(Problem::Refused);
+    }
+    check_writable(open_turn.project.root(), folder.as_path())?;
+    Ok(path)
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use escrow_model::ImageError;
 
-use super::Item;
+use super::save::GeneratedItem;
 
 /// Its files have no names, so they go when it is dropped, or with the process.
 pub(crate) struct ImageSpool<'a> {
@@ -31,7 +31,10 @@ impl<'a> ImageSpool<'a> {
     }
 
     /// Gives each item its bytes back as it is reached.
-    pub(crate) fn restore(mut self, items: Vec<Item>) -> impl ExactSizeIterator<Item = Item> {
+    pub(crate) fn restore(
+        mut self,
+        items: Vec<GeneratedItem>,
+    ) -> impl ExactSizeIterator<Item = GeneratedItem> {
         items.into_iter().enumerate().map(move |(index, item)| {
             let mut image = item?;
             if let Some(mut file) = self.files.remove(&index) {

@@ -1,12 +1,13 @@
 //! `explore`: a read-only sub-agent with a context of its own. It shares the turn's budgets and taint.
 
+use escrow_events::{Entry, ToolKind};
+use escrow_project::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Failure, Output, Reach, Tool, object};
-use crate::event::ToolKind;
-use crate::transcript::{Entry, History};
-use crate::turn::Thread;
+use crate::history::History;
+use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use crate::turn_loop::{Thread, converse};
 
 #[derive(Deserialize)]
 pub(super) struct Explore {
@@ -15,8 +16,9 @@ pub(super) struct Explore {
 
 impl Tool for Explore {
     const NAME: &'static str = "explore";
+    const LABEL: &'static str = "Explore";
     const KIND: ToolKind = ToolKind::Search;
-    const REACH: Reach = Reach::Converses;
+    const REACH: Reach = Reach::AnyMode;
     const DESCRIPTION: &'static str = "Have a read-only helper search the project and report back, keeping the files out of your context. It knows only the task.";
 
     fn schema() -> Value {
@@ -27,12 +29,12 @@ impl Tool for Explore {
         self.task.clone()
     }
 
-    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let mut history = History::default();
         let mut thread = Thread::explorer(call.turn, &mut history, call.id);
         let report = async {
             thread.push(Entry::Prompt { text: self.task, attachments: Vec::new() })?;
-            call.turn.converse(&mut thread).await
+            converse(call.turn, &mut thread).await
         };
         report
             .await

@@ -3,17 +3,19 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use escrow_events::{Pending, ToolKind, listed};
+use escrow_policy::{Effect, Grant};
+use escrow_project::{
+    Capture, CommandSpec, Failure, Unconfined, before_command, edits_since, run_command,
+};
 use escrow_sandbox::Status;
 use escrow_stage::CommandChanges;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Capture, Failure, Output, Reach, Tool, jobs, object};
-use crate::event::ToolKind;
-use crate::open_turn::{Launch, Unconfined, describe, listed};
-use crate::outcome::Pending;
-use crate::policy::{Effect, Grant};
-use crate::turn::Turn;
+use super::job_output::start_job;
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
+use escrow_events::describe;
 
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_SECONDS: u64 = 3600;
@@ -50,8 +52,9 @@ impl Shell {
 
 impl Tool for Shell {
     const NAME: &'static str = "shell";
+    const LABEL: &'static str = "Run";
     const KIND: ToolKind = ToolKind::Execute;
-    const REACH: Reach = Reach::Changes;
+    const REACH: Reach = Reach::BuildMode;
     const DESCRIPTION: &'static str = "Run a bash command in the sandbox, from the project's root, with no input. Every process that it starts ends with it.";
 
     fn schema() -> Value {
@@ -83,13 +86,13 @@ impl Tool for Shell {
             return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
         }
         let mut effects = vec![Effect::Command { command: self.command.clone() }];
-        let mut standing = open_turn.authority.standing_access(Self::NAME, &self.command)?;
+        let mut granted = open_turn.authority.granted_access(Self::NAME, &self.command)?;
         // A job's remembered grants are asked for again after taint. Few jobs are worth that for the registries.
-        if background && !open_turn.authority.has_flag(&Grant::Packages) {
-            standing
+        if background && !open_turn.authority.flags()?.contains(&Grant::Packages) {
+            granted
                 .retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
         }
-        for effect in standing.into_iter().chain(self.requested_access()?) {
+        for effect in granted.into_iter().chain(self.requested_access()?) {
             if !effects.contains(&effect) {
                 effects.push(effect);
             }
@@ -105,7 +108,7 @@ impl Tool for Shell {
         })
     }
 
-    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let (open_turn, seconds) = (&call.turn.open_turn, self.seconds());
         if call.permit.is_unconfined() {
             open_turn.hand_off(
@@ -118,7 +121,7 @@ impl Tool for Shell {
         }
         if self.background == Some(true) {
             let asked = self.timeout_seconds.filter(|seconds| *seconds > 0.0);
-            return jobs::start(
+            return start_job(
                 call,
                 &self.command,
                 asked.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
@@ -126,11 +129,12 @@ impl Tool for Shell {
             .await;
         }
         let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
-        let launch = Launch::shell(&self.command, Some(Duration::from_secs(seconds)));
-        let earlier = open_turn.before_command();
-        let ran = open_turn
-            .run_command(launch, &call.permit, |stream, bytes| capture.push(stream, bytes))
-            .await?;
+        let launch = CommandSpec::shell(&self.command, Some(Duration::from_secs(seconds)));
+        let earlier = before_command(open_turn);
+        let ran = run_command(open_turn, launch, &call.permit, |stream, bytes| {
+            capture.push(stream, bytes)
+        })
+        .await?;
         let mut text = capture.finish();
         let _ = match ran.status {
             Status::TimedOut => write!(
@@ -140,7 +144,7 @@ impl Tool for Shell {
             _ => write!(text, "[{}]", ran.status),
         };
         text.push_str(&summarise(&ran.changes));
-        let edits = earlier.map(|it| open_turn.edits_since(it, &ran.changes)).unwrap_or_default();
+        let edits = earlier.map(|it| edits_since(open_turn, it, &ran.changes)).unwrap_or_default();
         for note in ran.notes {
             let _ = write!(text, "\n{note}");
             open_turn.channel.warn(open_turn.session.redact(&note));

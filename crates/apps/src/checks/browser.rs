@@ -45,7 +45,7 @@ pub(crate) fn find(env: &HostEnv) -> Option<PathBuf> {
 
 /// Gives the picture as a JPEG in base64. The page reports its errors to the proxy, as it does for the user.
 pub(super) async fn visit(app: &App, sandbox: &Sandbox, visit: &Visit<'_>) -> Result<String> {
-    let program = find(app.project().engine().host_env()).ok_or_else(|| {
+    let program = find(app.project().profile().env()).ok_or_else(|| {
         Error::Unsupported("no Chromium is installed, so there is no browser to look with".into())
     })?;
     let mut command = Command::shell(SCRIPT, ProjectView::None);

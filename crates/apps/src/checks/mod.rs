@@ -6,9 +6,10 @@ pub(crate) mod browser;
 use std::sync::Arc;
 use std::time::Duration;
 
-use escrow_agent::extension::TurnHandle;
+use escrow_agent::Turn;
 use escrow_database::{DataSource, DatabaseAccess};
 use escrow_detect::RunConfig;
+use escrow_policy::{Permit, Taint};
 use escrow_publish::linked_supabase;
 use escrow_sandbox::Status;
 use escrow_text::HeadTail;
@@ -18,7 +19,7 @@ use self::browser::Visit;
 use crate::app::App;
 use crate::console::Console;
 use crate::error::{Error, Result};
-use crate::mirror::{AppMirror, CHECKS};
+use crate::mirror::{AppMirror, CHECKS, TOOL};
 use crate::problems::type_errors_in;
 use crate::proxy::{Proxy, Upstream};
 use crate::server::DevServer;
@@ -33,6 +34,8 @@ pub(crate) struct CheckRunner {
     /// The app as the mirror has it now, once something has needed it running.
     running: Option<(Proxy, Option<(DevServer, DatabaseAccess)>)>,
     database: Option<DataSource>,
+    /// What the turns that it has followed had read.
+    taint: Taint,
 }
 
 impl CheckRunner {
@@ -42,6 +45,7 @@ impl CheckRunner {
             mirror: AppMirror::open(app, CHECKS, Arc::default()).await?,
             running: None,
             database: None,
+            taint: Taint::new(),
         })
     }
 
@@ -50,7 +54,7 @@ impl CheckRunner {
     }
 
     /// Takes up the project, or the files and SQL of `turn`.
-    pub(crate) async fn follow(&mut self, turn: Option<TurnHandle<'_>>) -> Result<RunConfig> {
+    pub(crate) async fn follow(&mut self, turn: Option<&Turn>) -> Result<RunConfig> {
         let sql = turn.and_then(|turn| turn.pending_sql().ok()).unwrap_or_default();
         let database = DataSource::Staged(sql).for_app(self.app.project(), linked_supabase);
         let changed = self.mirror.follow(turn.map(|turn| turn.id().to_string()), true).await?;
@@ -59,6 +63,7 @@ impl CheckRunner {
             self.stop();
         }
         self.database = database;
+        self.taint.extend(turn.into_iter().flat_map(Turn::sources));
         self.mirror.console.set_redactor(self.app.project().redactor()?);
         self.mirror.run_config()
     }
@@ -68,21 +73,26 @@ impl CheckRunner {
     }
 
     /// `false` if the packages are missing for want of the registries.
-    pub(crate) async fn install(&mut self, run_config: &RunConfig, granted: bool) -> Result<bool> {
+    pub(crate) async fn install(
+        &mut self,
+        run_config: &RunConfig,
+        permit: &Permit,
+    ) -> Result<bool> {
         self.mirror.check_programs(run_config)?;
         if self.mirror.is_installed(run_config) {
             return Ok(true);
         }
         // Outside the builder, only the run's own grants open the network.
-        let online =
-            granted || self.app.0.builder.is_some() && self.app.agreed_to_install(run_config)?;
-        let mark = self.console().mark();
-        match self.mirror.install(run_config, online).await? {
-            status if online && !status.success() => Err(Error::ProgramFailed(format!(
-                "the app's packages could not be installed ({status}).\n{}",
+        let may_use_agreement = !permit.reaches_registries() && self.app.0.builder.is_some();
+        let agreed =
+            if may_use_agreement { self.app.agreed_install(run_config).await? } else { None };
+        let (permit, mark) = (agreed.as_ref().unwrap_or(permit), self.console().mark());
+        match self.mirror.install(run_config, permit).await? {
+            Some(why) if permit.reaches_registries() => Err(Error::ProgramFailed(format!(
+                "the app's packages could not be installed ({why}).\n{}",
                 self.console().tail(mark)
             ))),
-            status => Ok(status.success()),
+            failure => Ok(failure.is_none()),
         }
     }
 
@@ -115,7 +125,7 @@ impl CheckRunner {
 
     /// What goes wrong when the app starts and, where there is a browser, when its first page loads.
     pub(crate) async fn runtime_errors(&mut self, run_config: &RunConfig) -> Result<Vec<Problem>> {
-        let has_browser = browser::find(self.app.project().engine().host_env()).is_some();
+        let has_browser = browser::find(self.app.project().profile().env()).is_some();
         let port = match self.serve(run_config).await? {
             Ok(port) => port,
             Err(message) => {
@@ -152,6 +162,14 @@ impl CheckRunner {
         Ok((picture, self.console().errors()))
     }
 
+    /// The code that is being checked has the taint of the turn that wrote it.
+    async fn download_permit(&self, database: &DatabaseAccess) -> Result<Option<Permit>> {
+        let Some(effect) = database.download_effect() else { return Ok(None) };
+        Ok(Some(
+            self.app.project().authority(self.taint.clone())?.authorize(TOOL, vec![effect]).await?,
+        ))
+    }
+
     /// The port at which the app answers, or why it does not start.
     async fn serve(&mut self, run_config: &RunConfig) -> Result<Result<u16, String>> {
         if let Some((proxy, server)) = &self.running
@@ -172,9 +190,11 @@ impl CheckRunner {
                     &mut command,
                 )
                 .await?;
+                let download = self.download_permit(&database).await?;
                 let started = DevServer::start(&self.mirror, command, self.app.timeouts()).await?;
                 let (started, database) = server.insert((started, database));
-                let (listening, data) = tokio::join!(started.listening(), database.start());
+                let (listening, data) =
+                    tokio::join!(started.listening(), database.start(download.as_ref()));
                 data.and(Ok(listening))?
             }
             None if run_config.has_index => Ok(Upstream::Files(self.mirror.files.clone())),
@@ -195,7 +215,8 @@ impl App {
     pub async fn check_problems(&self) -> Result<Vec<Problem>> {
         let mut runner = CheckRunner::open(self).await?;
         let run_config = runner.follow(None).await?;
-        if run_config.types.is_some() && !runner.install(&run_config, false).await? {
+        let offline = self.project().authority(Taint::new())?.authorize(TOOL, Vec::new()).await?;
+        if run_config.types.is_some() && !runner.install(&run_config, &offline).await? {
             return Err(Error::WrongState(
                 "the app's packages are not installed; start its preview first".into(),
             ));

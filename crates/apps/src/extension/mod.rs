@@ -1,20 +1,23 @@
 //! An app's part in a turn: the agent sees what it built.
 
-mod actions;
-
-mod check;
-mod tools;
+mod check_app;
+mod final_check;
+mod read_logs;
+mod report_findings;
+mod request_secret;
+mod restart_app;
+mod screenshot;
 
 use std::sync::Arc;
 
-use escrow_agent::extension::{
-    BoxFuture, Extension, GuestCall, Landed, ToolInfo, TurnExtension, TurnHandle,
+use escrow_agent::{
+    Engine, Extension, Mode, OpenProject, Output, Taint, TaintSource, ToolEntry, Turn,
+    TurnExtension,
 };
-use escrow_agent::policy::{Taint, TaintSource};
-use escrow_agent::{Engine, Mode, OpenProject};
 use escrow_detect::RunConfig;
+use escrow_project::{Failure, LandedChanges, ProjectExtension};
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::app::App;
 use crate::checks::{CheckRunner, browser};
@@ -22,15 +25,25 @@ use crate::now;
 use crate::registry::RegistryEntry;
 use crate::types::Problem;
 
+const TOOLS: &[ToolEntry] = &[
+    ToolEntry::of::<read_logs::ReadLogs>(),
+    ToolEntry::of::<check_app::CheckApp>(),
+    ToolEntry::of::<screenshot::Screenshot>(),
+    ToolEntry::of::<restart_app::RestartApp>(),
+    ToolEntry::of::<request_secret::RequestSecret>(),
+    ToolEntry::of::<report_findings::ReportFindings>(),
+];
+
 const INSTRUCTIONS: &str = "This project is an app that Escrow installs and runs itself, so start no server and install \
 nothing that it already lists. The user may not be a programmer: make it work and look finished, and answer in plain words.";
 const WITH_TOOLS: &str = " Use check_app rather than the shell to check it. Before your changes land, Escrow looks for new \
 type errors and runtime errors.";
 const WITH_FORM: &str = " Never ask for a key in the chat: use request_secret.";
 
-/// Gives turns in apps their tools, checks and commits. In any other project it costs one look at the disk.
-pub fn register(engine: &Engine) {
-    register_with(engine, Box::new(|_, _| None));
+/// Returns the extension that gives turns in apps their tools, checks and commits.
+/// In any other project it costs one look at the disk.
+pub fn extension() -> Arc<dyn Extension> {
+    Arc::new(AppExtension { open_in_builder: Box::new(|_, _| None) })
 }
 
 /// Returns the builder's handle of an app, or `None` if no builder is open.
@@ -58,11 +71,11 @@ impl AppExtension {
 }
 
 impl Extension for AppExtension {
-    fn name(&self) -> &'static str {
-        "apps"
+    fn tools(&self) -> &'static [ToolEntry] {
+        TOOLS
     }
 
-    fn join(&self, turn: TurnHandle<'_>) -> Option<Arc<dyn TurnExtension>> {
+    fn join(&self, turn: &Turn) -> Option<Arc<dyn TurnExtension>> {
         let app = self.app(turn.project())?;
         let conversation = turn.conversation()?.to_string();
         if app.0.prompts_quoting_logs.lock().remove(&conversation) {
@@ -78,13 +91,19 @@ impl Extension for AppExtension {
         Some(Arc::new(AppTurn {
             has_form: app.0.builder.is_some() && turn.is_attended(),
             has_checks: run_config.types.or(run_config.build).or(run_config.test).is_some(),
-            has_browser: browser::find(turn.project().engine().host_env()).is_some(),
+            has_browser: browser::find(turn.project().profile().env()).is_some(),
             reviews,
             app,
             runner: tokio::sync::Mutex::default(),
             builds: Mutex::default(),
             baseline: Mutex::default(),
         }))
+    }
+}
+
+impl ProjectExtension for AppExtension {
+    fn name(&self) -> &'static str {
+        "apps"
     }
 
     fn will_land(&self, project: &OpenProject, taint: &Taint) -> Result<(), String> {
@@ -97,7 +116,11 @@ impl Extension for AppExtension {
         updated.or_else(|error| if taint.is_empty() { Ok(()) } else { Err(error.to_string()) })
     }
 
-    fn landed<'a>(&'a self, project: &'a OpenProject, _landed: &'a Landed) -> BoxFuture<'a, ()> {
+    fn landed<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        _landed: &'a LandedChanges,
+    ) -> BoxFuture<'a, ()> {
         self.app(project).inspect(App::notice_landing);
         Box::pin(async {})
     }
@@ -128,7 +151,7 @@ impl AppTurn {
 }
 
 impl TurnExtension for AppTurn {
-    fn instructions(&self, turn: TurnHandle<'_>) -> String {
+    fn instructions(&self, turn: &Turn) -> String {
         let has_tools = !turn.acts_by_tags();
         if !has_tools && self.app.0.builder.is_some() && turn.mode() == Mode::Build {
             return format!(
@@ -148,19 +171,7 @@ impl TurnExtension for AppTurn {
             .collect()
     }
 
-    fn tools(&self) -> Vec<ToolInfo> {
-        tools::list(self)
-    }
-
-    fn parse(
-        self: Arc<Self>,
-        name: &str,
-        arguments: &Value,
-    ) -> serde_json::Result<Box<dyn GuestCall>> {
-        tools::parse(self, name, arguments)
-    }
-
-    fn check<'a>(&'a self, turn: TurnHandle<'a>) -> BoxFuture<'a, Option<String>> {
+    fn check<'a>(&'a self, turn: &'a Turn) -> BoxFuture<'a, Option<String>> {
         Box::pin(async move {
             let checked = turn.stop().run_until_cancelled(self.check_turn(turn)).await?;
             checked
@@ -168,4 +179,15 @@ impl TurnExtension for AppTurn {
                 .ok()?
         })
     }
+}
+
+/// Runs a tool's work until it ends or the turn is interrupted.
+async fn unless_stopped(
+    turn: &Turn,
+    work: impl Future<Output = Result<Output, Failure>>,
+) -> Result<Output, Failure> {
+    turn.stop()
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or_else(|| Err(Failure("The turn was stopped.".into())))
 }

@@ -1,18 +1,22 @@
 //! What the preview may reach.
 //!
-//! It runs code that conversations wrote, so it bears their taint. A remembered grant, and the grant of the real
-//! env values, hold only while the person who gave them knew of every source.
+//! It runs code that conversations wrote, so it has their taint. A remembered grant, and the grant of the real
+//! env values, hold only if the person who gave them knew of every untrusted source.
 
-use escrow_agent::State;
-use escrow_agent::policy::{Grant, Taint, TaintSource};
+use std::collections::BTreeMap;
+
+use escrow_agent::{Taint, TaintSource};
 use escrow_detect::RunConfig;
+use escrow_policy::{Confirmation, Decision, Effect, Grant, Permit, StoredApproval};
+use escrow_project::ConversationState;
 use escrow_sandbox::{Command, HostRule};
+use escrow_store::{Actor, AuditRecord};
 
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::mirror::{TOOL, install_effect};
 use crate::types::{Permission, SecretAccess, Showing};
 
-const TOOL: &str = "preview";
 const SECRETS: &str = "secrets";
 const REMEMBERED_INSTALLS: usize = 20;
 
@@ -23,6 +27,8 @@ pub(super) struct PreviewAccess {
     /// The real values, where they are given.
     values: Vec<(String, String)>,
     taint: Taint,
+    /// The sources that the person knew of when they allowed each grant, by its name.
+    approvals: BTreeMap<String, Taint>,
     /// The names of what taint holds back.
     suspended: Vec<String>,
 }
@@ -43,21 +49,34 @@ impl PreviewAccess {
         (&self.grants, &self.values) == (&other.grants, &other.values)
     }
 
-    pub(super) fn open(&self, command: &mut Command, app: &App) {
-        let env = app.project().engine().host_env();
-        command.network.hosts = self.hosts();
+    /// Takes the start of the server through policy, and gives `command` what was allowed.
+    pub(super) async fn open(&self, command: &mut Command, start: &str, app: &App) -> Result<()> {
+        let authority = app.project().authority(self.taint.clone())?;
+        let mut permit =
+            authority.authorize(TOOL, vec![Effect::Command { command: start.into() }]).await?;
         for grant in &self.grants {
-            match grant {
-                Grant::Packages => command.network.packages = true,
-                Grant::Read(path) => command.read.push(path.clone()),
-                Grant::Env(name) => {
-                    command.env.extend(env.get(name).map(|it| (name.clone(), it.into())))
-                }
-                _ => {}
-            }
+            let (name, effect) = (grant.to_string(), access_effect(grant, start));
+            let stored = self.approvals.get(&name).map(|given| stored(&name, given));
+            permit = permit.and(authority.authorize_with(TOOL, vec![effect], stored).await?);
         }
-        // The mirror's env files keep their placeholders; loaders let the environment win.
+        let grants: Vec<String> = self.grants.iter().map(ToString::to_string).collect();
+        let detail = format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), self.secrets);
+        authority
+            .record(&permit, AuditRecord { detail, ..AuditRecord::new(TOOL, Actor::Escrow) })?;
+        permit.open(command, app.project().profile().env());
+        // The mirror's env files keep their placeholders, because loaders let the environment win.
         command.env.extend(self.values.iter().cloned());
+        Ok(())
+    }
+
+    /// Returns the permit for downloading what the local database needs, if policy gives one.
+    pub(super) async fn download_permit(&self, effect: Effect, app: &App) -> Result<Permit> {
+        let (authority, name) =
+            (app.project().authority(self.taint.clone())?, Grant::Packages.to_string());
+        let stored = self.approvals.get(&name).filter(|_| self.grants.contains(&Grant::Packages));
+        Ok(authority
+            .authorize_with(TOOL, vec![effect], stored.map(|given| self::stored(&name, given)))
+            .await?)
     }
 }
 
@@ -76,8 +95,8 @@ impl App {
         if let Showing::Staged { turn } = showing
             && let Some(id) = self.staged_turn(turn)?.turn.conversation
         {
-            let state = project.engine().store().conversation_state::<State>(id);
-            let staged = state.map_err(escrow_agent::Error::from)?.unwrap_or_default().taint;
+            let state = project.profile().store().conversation_state::<ConversationState>(id);
+            let staged = state?.unwrap_or_default().taint;
             // What that code writes in the mirror outlasts it, so its taint does too.
             if !staged.is_subset(&taint) {
                 taint.extend(staged.iter().cloned());
@@ -85,54 +104,126 @@ impl App {
             }
         }
         taint.remove(&TaintSource::Project);
-        taint.extend((!project.is_trusted()?).then_some(TaintSource::Project));
+        let is_trusted = project.profile().run_options().trust || project.trust().is_trusted()?;
+        taint.extend((!is_trusted).then_some(TaintSource::Project));
 
-        let flags =
-            self.0.builder.as_ref().map(|builder| builder.flags.clone()).unwrap_or_default();
-        let holds =
-            |name: &str| record.approvals.get(name).is_some_and(|known| taint.is_subset(known));
-        let despite_taint = project.grants_in_force(TOOL, &flags, taint.clone())?;
-        let mut untainted = project.grants_in_force(TOOL, &flags, Taint::new())?;
-        untainted.retain(|it| match it {
-            Grant::Net(rule) => !self.reaches_builder(rule),
-            _ => matches!(it, Grant::Packages | Grant::Env(_) | Grant::Read(_)),
-        });
-        let (grants, suspended): (Vec<_>, Vec<_>) = untainted
-            .into_iter()
-            .partition(|it| despite_taint.contains(it) || holds(&it.to_string()));
-        let mut suspended: Vec<String> = suspended.iter().map(ToString::to_string).collect();
+        let (authority, approvals) = (project.authority(taint.clone())?, record.approvals);
+        let (mut grants, mut suspended) = (Vec::new(), Vec::new());
+        for grant in authority.named_grants()?.into_iter().filter(|it| self.suits_preview(it)) {
+            let name = grant.to_string();
+            let is_allowed = |given: Option<&Taint>| {
+                let decision = authority.predict(
+                    TOOL,
+                    &access_effect(&grant, ""),
+                    given.map(|it| stored(&name, it)),
+                );
+                decision.map(|decision| matches!(decision, Decision::Allow(_)))
+            };
+            if is_allowed(approvals.get(&name))? {
+                grants.push(grant);
+            } else if is_allowed(Some(&taint))? {
+                suspended.push(name);
+            }
+        }
 
         let mut values = self.secret_values()?;
-        let secrets = match record.approvals.contains_key(SECRETS) {
+        let secrets = match approvals.get(SECRETS) {
             _ if values.is_empty() => SecretAccess::None,
-            false => SecretAccess::Withheld,
-            true if holds(SECRETS) => SecretAccess::Given,
-            true => SecretAccess::Suspended,
+            None => SecretAccess::Withheld,
+            Some(known) if taint.is_subset(known) => SecretAccess::Given,
+            Some(_) => SecretAccess::Suspended,
         };
         if secrets != SecretAccess::Given {
             values.clear();
         }
         suspended.extend((secrets == SecretAccess::Suspended).then(|| SECRETS.into()));
-        Ok(PreviewAccess { grants, secrets, values, taint, suspended })
+        Ok(PreviewAccess { grants, secrets, values, taint, approvals, suspended })
     }
 
-    /// Whether the user has agreed to fetch exactly the packages that `run_config` lists.
-    pub(crate) fn agreed_to_install(&self, run_config: &RunConfig) -> Result<bool> {
-        // The configuration's "never" outranks any yes.
-        let allowed = self.project().grants_in_force(TOOL, &[Grant::Packages], Taint::new())?;
-        Ok(allowed.contains(&Grant::Packages)
-            && self.entry().load()?.installs.contains(&run_config.fingerprint))
+    fn suits_preview(&self, grant: &Grant) -> bool {
+        match grant {
+            Grant::Net(rule) => !self.reaches_builder(rule),
+            _ => matches!(grant, Grant::Packages | Grant::Env(_) | Grant::Read(_)),
+        }
     }
 
-    /// `wanted` is the fingerprint of the install that the person was asked about.
-    pub(super) fn permit(
+    /// Whether the install that `run_config` describes may reach the registries now.
+    pub(super) fn may_fetch(&self, run_config: &RunConfig, access: &PreviewAccess) -> Result<bool> {
+        let allowed_now = self
+            .0
+            .preview
+            .shared
+            .lock()
+            .allowed_install
+            .as_ref()
+            .is_some_and(|it| it.0 == run_config.fingerprint);
+        let (authority, stored) = (
+            self.project().authority(access.taint.clone())?,
+            self.stored_install(run_config, Some(access))?,
+        );
+        Ok(allowed_now
+            || matches!(
+                authority.predict(TOOL, &install_effect(run_config), stored)?,
+                Decision::Allow(_)
+            ))
+    }
+
+    /// Returns a permit for the preview's install. It has the registries only if [`Self::may_fetch`] says so.
+    pub(super) async fn install_permit(
+        &self,
+        run_config: &RunConfig,
+        access: &PreviewAccess,
+    ) -> Result<Permit> {
+        let allowed_now = self.0.preview.shared.lock().allowed_install.clone();
+        if let Some((_, permit)) = allowed_now.filter(|it| it.0 == run_config.fingerprint) {
+            return Ok(permit);
+        }
+        let effects =
+            Vec::from_iter(self.may_fetch(run_config, access)?.then(|| install_effect(run_config)));
+        let (authority, stored) = (
+            self.project().authority(access.taint.clone())?,
+            self.stored_install(run_config, Some(access))?,
+        );
+        Ok(authority.authorize_with(TOOL, effects, stored).await?)
+    }
+
+    /// Returns a permit with the registries if the user has agreed to fetch exactly these packages before.
+    pub(crate) async fn agreed_install(&self, run_config: &RunConfig) -> Result<Option<Permit>> {
+        let Some(stored) = self.stored_install(run_config, None)? else { return Ok(None) };
+        let authority = self.project().authority(self.entry().load()?.taint)?;
+        Ok(authority
+            .authorize_with(TOOL, vec![install_effect(run_config)], Some(stored))
+            .await
+            .ok())
+    }
+
+    fn stored_install<'a>(
+        &self,
+        run_config: &RunConfig,
+        access: Option<&'a PreviewAccess>,
+    ) -> Result<Option<StoredApproval<'a>>> {
+        if self.entry().load()?.installs.contains(&run_config.fingerprint) {
+            return Ok(Some(StoredApproval {
+                name: "an earlier yes to this install",
+                given: None,
+            }));
+        }
+        let granted = access.filter(|it| it.grants.contains(&Grant::Packages));
+        Ok(granted
+            .and_then(|it| it.approvals.get("packages"))
+            .map(|given| stored("packages", given)))
+    }
+
+    /// Stores what a person allows. `wanted` is the install that they were asked about.
+    pub(super) fn store_permission(
         &self,
         permission: &Permission,
         showing: &Showing,
-        wanted: Option<String>,
+        wanted: Option<RunConfig>,
     ) -> Result<()> {
         let (project, access) = (self.project(), self.access(showing)?);
-        let remember = |grant: Grant| project.grant(&grant).map(|()| vec![grant.to_string()]);
+        let remember =
+            |grant: Grant| project.grants().add(&grant).map(|()| vec![grant.to_string()]);
         let names = match permission {
             Permission::Packages => remember(Grant::Packages)?,
             Permission::Host { host } => {
@@ -148,25 +239,39 @@ impl App {
             Permission::Secrets => vec![SECRETS.to_owned()],
             Permission::Resume => access.suspended,
             Permission::NoSecrets => {
-                project.record_action("revoke", "the real env values, for the preview")?;
+                project.record_by_user("revoke", "the real env values, for the preview".into())?;
                 return self.entry().update(|record| drop(record.approvals.remove(SECRETS)));
             }
             Permission::Install => {
                 let wanted = wanted.ok_or_else(|| {
                     Error::WrongState("the preview is not waiting for an install".into())
                 })?;
-                project.record_action("approval", &format!("the preview's install {wanted}"))?;
+                let permit = project.authority(access.taint)?.confirm(
+                    TOOL,
+                    vec![install_effect(&wanted)],
+                    Confirmation::Person,
+                )?;
+                self.0.preview.shared.lock().allowed_install =
+                    Some((wanted.fingerprint.clone(), permit));
                 return self.entry().update(|record| {
-                    record.installs.insert(0, wanted);
+                    record.installs.insert(0, wanted.fingerprint);
                     record.installs.truncate(REMEMBERED_INSTALLS);
                 });
             }
         };
         let sources: Vec<String> = access.taint.iter().map(ToString::to_string).collect();
         let detail = format!("{} for the preview, given: {}", names.join(", "), sources.join("; "));
-        project.record_action("grant", &detail)?;
+        project.record_by_user("grant", detail)?;
         self.entry().update(|record| {
             record.approvals.extend(names.into_iter().map(|name| (name, access.taint.clone())));
         })
     }
+}
+
+fn access_effect(grant: &Grant, command: &str) -> Effect {
+    Effect::Access { grant: grant.clone(), command: command.to_owned() }
+}
+
+fn stored<'a>(name: &'a str, given: &'a Taint) -> StoredApproval<'a> {
+    StoredApproval { name, given: Some(given) }
 }

@@ -80,7 +80,7 @@ impl App {
             let shared = self.0.preview.shared.lock();
             (shared.status.showing.clone(), shared.wanted_install.clone())
         };
-        self.permit(&permission, &showing, wanted)?;
+        self.store_permission(&permission, &showing, wanted)?;
         self.publish_access(&self.access(&showing)?);
         self.0.preview.wake();
         Ok(self.preview())
@@ -122,7 +122,7 @@ impl App {
 
     fn staged_turn(&self, turn: &str) -> Result<TurnRecord> {
         let gone = || Error::NotFound("that turn has nothing staged to show".into());
-        let record = self.project().turn(turn.parse().map_err(|_| gone())?)?;
+        let record = self.project().turns().get(turn.parse().map_err(|_| gone())?)?;
         matches!(record.turn.state, TurnStatus::Held | TurnStatus::Running)
             .then_some(record)
             .ok_or_else(gone)

@@ -3,10 +3,8 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use escrow_agent::policy::Grant;
 use escrow_database::{DataSource, DatabaseAccess};
-use escrow_detect::Commands;
-use escrow_detect::RunConfig;
+use escrow_detect::{Commands, RunConfig};
 use escrow_publish::linked_supabase;
 use tokio_util::sync::CancellationToken;
 
@@ -124,7 +122,7 @@ impl Supervisor<'_> {
         self.mirror.console.forget_errors();
         self.proxy.set_hosts(access.hosts());
         let (may_fetch, database) =
-            (self.may_fetch(&run_config, &access)?, self.database(&view.showing));
+            (self.app.may_fetch(&run_config, &access)?, self.database(&view.showing));
         Ok(ServerPlan { may_fetch, database, commands, run_config, access })
     }
 
@@ -159,17 +157,18 @@ impl Supervisor<'_> {
         }
         if !self.mirror.is_installed(run_config) {
             self.app.set_state(PreviewState::Installing);
-            let status = self.mirror.install(run_config, plan.may_fetch).await?;
-            if status.success() {
+            let permit = self.app.install_permit(run_config, &plan.access).await?;
+            let Some(why) = self.mirror.install(run_config, &permit).await? else {
                 // An install takes long enough for the app to have changed.
                 return match self.mirror.is_installed(&self.mirror.run_config()?) {
                     true => Ok(None),
                     false => failed("The install command ended, but left no packages.".into()),
                 };
-            } else if plan.may_fetch {
-                return failed(format!("The app's packages could not be installed ({status})."));
+            };
+            if plan.may_fetch {
+                return failed(format!("The app's packages could not be installed ({why})."));
             }
-            self.app.0.preview.shared.lock().wanted_install = Some(run_config.fingerprint.clone());
+            self.app.0.preview.shared.lock().wanted_install = Some(run_config.clone());
             return Ok(Some(PreviewState::NeedsInstall {
                 command: run_config.install.clone().unwrap_or_default(),
                 reason:
@@ -180,7 +179,7 @@ impl Supervisor<'_> {
 
         self.app.set_state(PreviewState::Starting);
         let mut command = self.mirror.command(start);
-        plan.access.open(&mut command, self.app);
+        plan.access.open(&mut command, start, self.app).await?;
         let database = DatabaseAccess::open(
             self.app.project(),
             linked_supabase,
@@ -188,12 +187,16 @@ impl Supervisor<'_> {
             &mut command,
         )
         .await?;
-        let grants: Vec<String> = plan.access.grants.iter().map(ToString::to_string).collect();
-        let detail =
-            format!("{start}\ngrants: {}; secrets: {:?}", grants.join(" "), plan.access.secrets);
-        self.app.project().record_action("preview", &detail)?;
+
         let mut server = DevServer::start(self.mirror, command, self.app.timeouts()).await?;
-        let (listening, started) = tokio::join!(server.listening(), database.start());
+        let start_database = async {
+            let permit = match database.download_effect() {
+                Some(effect) => Some(plan.access.download_permit(effect, self.app).await?),
+                None => None,
+            };
+            Ok::<_, Error>(database.start(permit.as_ref()).await?)
+        };
+        let (listening, started) = tokio::join!(server.listening(), start_database);
         if let Err(error) = started {
             console.say(LogLevel::Error, &format!("The app has no database: {error}"));
         }
@@ -249,7 +252,7 @@ impl Supervisor<'_> {
         let run_config = self.mirror.run_config()?;
         let lost_packages = server.is_some() && !self.mirror.is_installed(&run_config);
         let may_fetch_now =
-            server.is_none() && self.may_fetch(&run_config, &access)? != plan.may_fetch;
+            server.is_none() && self.app.may_fetch(&run_config, &access)? != plan.may_fetch;
         let is_outdated = (&run_config.start, &run_config.fingerprint)
             != (&plan.run_config.start, &plan.run_config.fingerprint);
         if is_outdated || lost_packages || may_fetch_now || !self.access()?.gives_same(&plan.access)
@@ -275,7 +278,7 @@ impl Supervisor<'_> {
         let stage = match showing {
             Showing::Staged { turn } => match self.app.staged_turn(&turn) {
                 Ok(it)
-                    if self.app.project().is_at_work(it.turn.id)
+                    if self.app.project().turns().is_at_work(it.turn.id)
                         && !refresh_staged
                         && !thorough =>
                 {
@@ -335,16 +338,12 @@ impl Supervisor<'_> {
     fn has_other_data(&self, plan: &ServerPlan, showing: &Showing) -> bool {
         let is_at_work = match showing {
             Showing::Staged { turn } => {
-                turn.parse().is_ok_and(|it| self.app.project().is_at_work(it))
+                turn.parse().is_ok_and(|it| self.app.project().turns().is_at_work(it))
             }
             _ => false,
         };
         let is_half_done = is_at_work && matches!(plan.database, Some(DataSource::Staged(_)));
         !is_half_done && self.database(showing) != plan.database
-    }
-
-    fn may_fetch(&self, run_config: &RunConfig, access: &PreviewAccess) -> Result<bool> {
-        Ok(access.grants.contains(&Grant::Packages) || self.app.agreed_to_install(run_config)?)
     }
 }
 

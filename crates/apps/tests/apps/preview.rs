@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use escrow_agent::{Apply, Channel, Outcome};
+use escrow_agent::{ApplyOptions, Channel, Outcome};
 use escrow_apps::{
     App, AppEvent, Commands, Permission, PreviewState, PreviewTimeouts, Problem, ProblemKind,
     SecretAccess, Showing,
@@ -85,7 +85,7 @@ async fn the_builders_own_port_is_neither_offered_nor_granted() {
     builder.apps.served_on(4726);
     let app = builder.create("html").await;
     for grant in ["net:localhost:4726", "net:localhost:4727"] {
-        app.project().grant(&grant.parse().unwrap()).unwrap();
+        app.project().grants().add(&grant.parse().unwrap()).unwrap();
     }
     run(&app).await;
     let page = get(&app, "/").await;
@@ -133,7 +133,7 @@ async fn a_held_turn_is_shown_only_on_request() {
         Reply::text("and").ending(End::Length).after(move || _ = wait.lock().unwrap().recv());
     let watch = async {
         let is_written = || {
-            app.project().review(end.turn).ok()?.changes.changes()[0]
+            app.project().review().show(end.turn).ok()?.changes.changes()[0]
                 .after_content()
                 .unwrap()
                 .filter(|it| it == b"second draft")
@@ -146,7 +146,11 @@ async fn a_held_turn_is_shown_only_on_request() {
     tokio::join!(chat.say("Go on.", [Reply::write("new.html", "second draft"), last]), watch);
     serves(&app, "/new.html", "second draft").await;
 
-    app.project().apply(end.turn, Apply::default(), &Channel::unattended(drop)).await.unwrap();
+    app.project()
+        .review()
+        .apply(end.turn, ApplyOptions::default(), &Channel::unattended(drop))
+        .await
+        .unwrap();
     until("the switch back", async || (app.preview().showing == Showing::Landed).then_some(()))
         .await;
     assert_eq!(app.versions().await.unwrap()[0].summary, "Add a page.");
@@ -189,7 +193,7 @@ async fn real_secrets_need_a_grant_which_taint_suspends() {
     serves(&app, "/", KEY).await;
 
     // An untrusted project's code is a source too.
-    app.project().distrust().unwrap();
+    app.project().trust().withdraw().unwrap();
     serves(&app, "/", "key=none").await;
     app.trust().unwrap();
     serves(&app, "/", KEY).await;
@@ -213,7 +217,7 @@ async fn a_tainted_turn_that_was_only_previewed_suspends_them_too() {
 
     app.show(Showing::Staged { turn: turn.to_string() }).await.unwrap();
     serves(&app, "/new.html", "staged").await;
-    app.project().discard(turn, &Channel::unattended(drop)).unwrap();
+    app.project().review().discard(turn, &Channel::unattended(drop)).unwrap();
     serves(&app, "/new.html", "404").await;
     assert_eq!(app.preview().secrets, SecretAccess::Suspended);
 }
@@ -271,7 +275,9 @@ async fn an_install_waits_for_a_yes() {
     assert!(matches!(settled(&app).await, PreviewState::NeedsInstall { .. }));
     app.allow(Permission::Install).await.unwrap();
     serves(&app, "/", "</script>1m").await;
-    assert!(app.project().grants().unwrap().is_empty() && !builder.world.has("node_modules"));
+    assert!(
+        app.project().grants().list().unwrap().is_empty() && !builder.world.has("node_modules")
+    );
 
     app.set_commands(Commands { install: Some("echo own install; exit 3".into()), start: None })
         .unwrap();

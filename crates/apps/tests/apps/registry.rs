@@ -113,7 +113,8 @@ async fn a_copy_has_the_history_and_is_its_own_app() {
     let info = builder.apps.copy(app.id(), "Second").await.unwrap();
     builder.apps.remove(app.id(), true).await.unwrap();
     assert!(
-        !app.project().root().exists() && !builder.engine.trusts(app.project().root()).unwrap()
+        !app.project().root().exists()
+            && !builder.engine.profile().trusts(app.project().root()).unwrap()
     );
 
     let copy = builder.apps.get(&info.id).unwrap();
@@ -146,7 +147,15 @@ async fn a_new_app_has_none_of_a_deleted_namesakes_chats() {
     old.project().new_conversation().unwrap().store_now().unwrap();
     builder.apps.remove(old.id(), true).await.unwrap();
     let new = builder.create("html").await;
-    assert!(builder.engine.store().latest_conversation(new.project().root()).unwrap().is_none());
+    assert!(
+        builder
+            .engine
+            .profile()
+            .store()
+            .latest_conversation(new.project().root())
+            .unwrap()
+            .is_none()
+    );
 }
 
 async fn the_usual_commands_are_detected() {

@@ -1,6 +1,6 @@
 //! What an app adds to a turn.
 
-use escrow_agent::policy::TaintSource;
+use escrow_agent::TaintSource;
 use escrow_agent::{Actions, Mode, Outcome};
 use escrow_apps::{AppEvent, Location, Picked, Severity};
 use escrow_testkit::Reply;

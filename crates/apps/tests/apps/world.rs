@@ -81,7 +81,7 @@ impl Builder {
     }
 
     pub(crate) fn git(&self, folder: impl AsRef<Path>, arguments: &[&str]) -> String {
-        self.engine.git(folder.as_ref()).unwrap().run(arguments).unwrap()
+        self.engine.profile().git(folder.as_ref()).unwrap().run(arguments).unwrap()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use escrow_agent::Way;
+use escrow_agent::UndoOrRedo;
 use escrow_sql::literal;
 use escrow_store::versioned;
 use escrow_store::{TurnId, TurnStatus};
@@ -28,8 +28,8 @@ pub enum SnapshotSide {
 }
 
 impl SnapshotSide {
-    pub(crate) fn after(way: Way) -> Self {
-        if way == Way::Undo { Self::Without } else { Self::With }
+    pub(crate) fn after(way: UndoOrRedo) -> Self {
+        if way == UndoOrRedo::Undo { Self::Without } else { Self::With }
     }
 }
 
@@ -235,8 +235,9 @@ impl DatabaseGuard {
         } else {
             TurnStatus::Applied
         };
-        let is_due = match replaced.turn.map(|turn| self.local.0.project.turn(turn)) {
-            None | Some(Err(escrow_agent::Error::Store(escrow_store::Error::NotFound { .. }))) => {
+        let is_due = match replaced.turn.map(|turn| self.local.0.project.turns().get(turn)) {
+            None
+            | Some(Err(escrow_project::Error::Store(escrow_store::Error::NotFound { .. }))) => {
                 false
             }
             Some(found) => found?.turn.state == due,
@@ -268,7 +269,7 @@ impl DatabaseGuard {
                 last.map(|last| folder(home, last)).as_deref(),
             )?;
             tree::sync(home)?;
-            Ok(local.0.project.git().and_then(|git| git.run(&["rev-parse", "HEAD"])).ok())
+            Ok(local.0.project.git().and_then(|git| Ok(git.run(&["rev-parse", "HEAD"])?)).ok())
         });
         Ok(DatabaseSnapshot {
             number,

@@ -4,6 +4,7 @@
 //! and gives it up when another wants it.
 
 mod history;
+mod install;
 mod listener;
 mod migrating;
 mod server;
@@ -16,9 +17,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant};
 
-use escrow_agent::extension::BoxFuture;
-use escrow_agent::{OpenProject, Sql};
+use escrow_agent::OpenProject;
+use escrow_policy::SqlBatch;
 use escrow_sql::Undelivered;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
@@ -44,7 +46,7 @@ static LIVE: LazyLock<Mutex<HashMap<PathBuf, Weak<Shared>>>> = LazyLock::new(Mut
 /// What a copy starts from.
 pub(crate) enum CopySource {
     /// The real database, and then this SQL.
-    Live(Vec<Sql>),
+    Live(Vec<SqlBatch>),
     Snapshot(u64),
 }
 
@@ -60,7 +62,7 @@ struct Shared {
     state: Arc<tokio::sync::Mutex<State>>,
 }
 
-/// The server is dropped before the claim.
+/// The server is dropped before the lock on its folder.
 #[derive(Default)]
 struct State {
     server: Option<PgliteProcess>,
@@ -87,7 +89,7 @@ pub(crate) fn not_run(error: Error) -> Undelivered {
 /// Not with the project's other data, which `gc` removes when the project's folder is missing.
 fn home(project: &OpenProject) -> PathBuf {
     let name = project.data().file_name().unwrap_or_default();
-    project.engine().store().data_dir().join("databases").join(name)
+    project.profile().store().data_dir().join("databases").join(name)
 }
 
 /// Deletes an app's local database and its snapshots.
@@ -126,7 +128,7 @@ impl LocalDatabase {
         Box::pin(async move {
             let mut guard = self.lock().await?;
             if self.0.copy_of.is_none() {
-                guard.migrate().await?;
+                guard.migrate(None).await?;
             }
             Ok(guard)
         })
@@ -322,7 +324,7 @@ impl DatabaseGuard {
         Ok(())
     }
 
-    async fn apply(&mut self, batches: &[Sql]) -> Result<()> {
+    async fn apply(&mut self, batches: &[SqlBatch]) -> Result<()> {
         let request = commit_request("copy", batches)?;
         let answer = self.query(&request.query(), request.time_limit()).await;
         let outcome = answer.and_then(|answer| parse_answer(&request, &answer));

@@ -1,20 +1,17 @@
 //! The PGlite process. It is Escrow's own pinned copy, never the app's, and has no network and no socket.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use escrow_agent::OpenProject;
-use escrow_agent::policy::{Grant, Taint};
-use escrow_detect::requirements;
 use escrow_sandbox::{Command, Process, Stdin};
 use escrow_store::ContentHash;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{lock_file, tree, wire};
+use super::{install, tree, wire};
 use crate::blocking;
 use crate::error::{At, Error, Result};
 
@@ -23,8 +20,7 @@ const LOCK: &str = include_str!("../../pglite/package-lock.json");
 const MANIFEST: &str = include_str!("../../pglite/package.json");
 const HOST: &str = include_str!("../../pglite/host.js");
 /// The optimising compiler would spend seconds of CPU, and much memory, on code that mostly runs once.
-const NODE: [&str; 3] = ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"];
-const INSTALL_TIME: Duration = Duration::from_secs(600);
+pub(super) const NODE: [&str; 3] = ["node", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering"];
 const START_TIME: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: u32 = 512 << 20;
 
@@ -47,7 +43,7 @@ pub(super) struct PgliteProcess {
 impl PgliteProcess {
     /// Runs on `folder`, whose data is made if there is none.
     pub(super) async fn start(project: &OpenProject, folder: &Path) -> Result<Self> {
-        let (installed, place) = (install(project).await?, folder.to_owned());
+        let (installed, place) = (install::installed(project).await?, folder.to_owned());
         blocking(move || prepare_folder(&installed, &place)).await?;
         let mut command = confined(&[&NODE[..], &["host.js", DATA]].concat(), folder);
         command.stdin = Stdin::Piped;
@@ -113,14 +109,14 @@ impl Drop for PgliteProcess {
     }
 }
 
-fn confined(argv: &[&str], folder: &Path) -> Command {
+pub(super) fn confined(argv: &[&str], folder: &Path) -> Command {
     Command::new(
         argv.iter().copied(),
         escrow_sandbox::ProjectView::Mirror { path: folder.to_owned() },
     )
 }
 
-fn build_id() -> String {
+pub(super) fn build_id() -> String {
     escrow_text::truncate(&ContentHash::of([LOCK, HOST].concat()).to_string(), 12).to_owned()
 }
 
@@ -142,55 +138,7 @@ fn prepare_folder(installed: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write_sources(folder: &Path) -> Result<()> {
+pub(super) fn write_sources(folder: &Path) -> Result<()> {
     let files = [("package.json", MANIFEST), ("package-lock.json", LOCK), ("host.js", HOST)];
     files.into_iter().try_for_each(|(name, text)| fs::write(folder.join(name), text).at(folder))
-}
-
-/// Fetches PGlite and makes an empty database with it, once for all apps.
-async fn install(project: &OpenProject) -> Result<PathBuf> {
-    if let Some(missing) = requirements::program(project.engine().host_env(), "node") {
-        return Err(Error::MissingProgram(missing));
-    }
-    let all = project.engine().store().data_dir().join("pglite");
-    let (folder, done) = (all.join(build_id()), all.join(build_id()).with_extension("done"));
-    fs::create_dir_all(&all).at(&all)?;
-    let lock = lock_file(&all.join("lock"))?;
-    while !done.exists() && lock.try_lock().is_err() {
-        tokio::time::sleep(super::POLL_INTERVAL).await;
-    }
-    if done.exists() {
-        return Ok(folder);
-    }
-    if !project
-        .grants_in_force("preview", &[Grant::Packages], Taint::new())?
-        .contains(&Grant::Packages)
-    {
-        return Err(Error::Denied(
-            "the local database needs PGlite from the npm registry, and the configuration sets packages to never".into(),
-        ));
-    }
-    project.record_action("app_install", "PGlite, for local databases")?;
-    tree::remove(&folder)?;
-    fs::create_dir_all(&folder).at(&folder)?;
-    write_sources(&folder)?;
-    let mut fetch =
-        confined(&["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], &folder);
-    fetch.network.packages = true;
-    let make = confined(&[&NODE[..], &["host.js", DATA]].concat(), &folder);
-    let (sandbox, never) = (project.sandbox_for(&all.join("sandbox")), CancellationToken::new());
-    for mut command in [fetch, make] {
-        command.timeout = Some(INSTALL_TIME);
-        let mut said = escrow_text::HeadTail::new(0, 1000);
-        let exit = sandbox.run(command, &never, |_, bytes| said.push(bytes)).await?;
-        if !exit.status.success() {
-            return Err(Error::Pglite(format!(
-                "PGlite, which runs the local database, could not be installed ({}). It needs the npm registry once.\n{}",
-                exit.status,
-                said.text().trim()
-            )));
-        }
-    }
-    blocking(move || tree::sync(&all)).await?;
-    File::create(&done).at(&done).map(|_| folder)
 }

@@ -26,8 +26,12 @@ impl Acp {
         if self.login {
             return login(&Context::open(global)?);
         }
+        let run_options = self.turn.run_options();
         let open = move || match Context::open(global.clone()) {
-            Ok(context) => Ok(context.engine),
+            Ok(context) => {
+                context.engine.profile().set_run_options(run_options.clone());
+                Ok(context.engine)
+            }
             Err(Failure::Usage(why) | Failure::Failed(why)) => Err(why),
             Err(Failure::ClosedPipe) => Err("a pipe was closed".into()),
         };

@@ -1,7 +1,7 @@
 //! `escrow audit`.
 
 use clap::Subcommand;
-use escrow_agent::Trailers;
+use escrow_project::Trailers;
 use escrow_store::{AuditEntry, AuditFilter};
 use escrow_text::{count, ellipsize, visible_line};
 use serde_json::json;
@@ -40,7 +40,7 @@ pub(crate) enum Audit {
 
 impl Audit {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let store = context.engine.store();
+        let store = context.engine.profile().store();
         match self {
             Self::Show { turn, session, kind, all, limit } => {
                 let filter = AuditFilter {
@@ -69,13 +69,15 @@ impl Audit {
 }
 
 fn verify(context: &Context) -> Exit {
-    let verification = context.engine.store().verify_audit()?;
+    let verification = context.engine.profile().store().verify_audit()?;
     let (head, broken) = (verification.head, verification.broken);
-    let trailers = context.engine.verify_trailers(&context.folder).unwrap_or_else(|error| {
-        Style::Yellow
-            .note(&format!("The trailers of this project's commits were not checked: {error}."));
-        Trailers::default()
-    });
+    let trailers = escrow_project::verify_trailers(context.engine.profile(), &context.folder)
+        .unwrap_or_else(|error| {
+            Style::Yellow.note(&format!(
+                "The trailers of this project's commits were not checked: {error}."
+            ));
+            Trailers::default()
+        });
     let by_commit = trailers.missing.first().map(|(commit, named)| {
         let why = format!("commit {commit} names entry {named}, which it does not hold, so it was cut off or replaced");
         (named.seq.min(head.seq + 1), why)
@@ -110,10 +112,11 @@ fn agreement(trailers: &Trailers) -> String {
 
 fn describe(entry: &AuditEntry) -> String {
     let record = &entry.record;
+    let decided = if record.kind == "denial" { "refused" } else { "approved" };
     let approver = record
         .approver
         .as_ref()
-        .map(|approver| format!(", approved by {approver}"))
+        .map(|approver| format!(", {decided} by {approver}"))
         .unwrap_or_default();
     let taint = if record.taint.is_empty() {
         String::new()

@@ -75,7 +75,7 @@ impl Db {
 async fn migrate(context: &Context, data: &Data, yes: bool) -> Result<(), Failure> {
     let waiting = data.unapplied().await?;
     if yes {
-        data.migrate(&waiting).await?;
+        data.migrate(&waiting, escrow_agent::Confirmation::Flag("--yes".into())).await?;
     }
     let (database, names) =
         (data.name(), waiting.iter().map(|it| it.name.as_str()).collect::<Vec<_>>());

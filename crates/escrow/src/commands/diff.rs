@@ -15,7 +15,7 @@ use crate::output::{self, Style};
 use crate::summary;
 
 pub(super) fn diff(context: &Context, which: &Which) -> Exit {
-    if !which.is_named() && context.project()?.turns(Some(TurnStatus::Held), 1)?.is_empty() {
+    if !which.is_named() && context.project()?.turns().list(Some(TurnStatus::Held), 1)?.is_empty() {
         output::note(&format!(
             "No turn is held. `{}` lists past turns, and `diff TURN` shows one.",
             context.command("log")
@@ -23,8 +23,9 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
         return Ok(OK);
     }
     let (project, turn) = which.find(context, TurnStatus::Held)?;
-    let Review { record, changes, set_aside } = project.review(turn)?;
-    let conflicts = block_on(async { Ok(project.conflicts(turn, &quiet_channel()).await?) })?;
+    let Review { record, changes, set_aside } = project.review().show(turn)?;
+    let conflicts =
+        block_on(async { Ok(project.review().conflicts(turn, &quiet_channel()).await?) })?;
     if !context.json && io::stdout().is_terminal() {
         changes.source().try_for_each(show)?;
     } else {

@@ -1,7 +1,7 @@
 //! `escrow grants`.
 
 use clap::Subcommand;
-use escrow_agent::policy::Grant;
+use escrow_agent::Grant;
 use serde_json::json;
 
 use crate::context::Context;
@@ -23,8 +23,10 @@ impl Grants {
     pub(super) fn run(self, context: &Context) -> Exit {
         let project = context.project()?;
         match self {
-            Self::List => {
-                context.list(&project.grants()?, "No grant is remembered here.", |remembered| {
+            Self::List => context.list(
+                &project.grants().list()?,
+                "No grant is remembered here.",
+                |remembered| {
                     format!(
                         "{}  ({})",
                         remembered.grant,
@@ -34,16 +36,16 @@ impl Grants {
                             "this project"
                         }
                     )
-                })?
-            }
+                },
+            )?,
             Self::Add { grant } => {
-                project.grant(&grant)?;
+                project.grants().add(&grant)?;
                 context.answer(&json!({"added": grant}), || {
                     format!("{grant} is remembered for this project.")
                 })?;
             }
             Self::Revoke { grant } => {
-                project.revoke(&grant)?;
+                project.grants().revoke(&grant)?;
                 context.answer(&json!({"revoked": grant}), || format!("{grant} is revoked."))?;
             }
         }

@@ -3,7 +3,8 @@
 use std::process::{Command, Stdio};
 
 use clap::{Args, Subcommand};
-use escrow_agent::{McpOAuth, McpServer, McpState, McpStatus};
+use escrow_agent::mcp::{McpState, McpStatus};
+use escrow_agent::{McpOAuth, McpServer};
 use escrow_text::count;
 use serde_json::json;
 
@@ -126,13 +127,16 @@ impl Mcp {
             Self::List => {
                 let none = "No MCP server is set up. `escrow mcp add` adds one.";
                 let project = context.project()?;
-                project.mcp_file_problems()?.iter().for_each(|problem| Style::Yellow.note(problem));
-                let servers = project.mcp_servers(false)?;
+                escrow_agent::mcp::file_problems(&project)?
+                    .iter()
+                    .for_each(|problem| Style::Yellow.note(problem));
+                let servers = escrow_agent::mcp::servers(&project, false)?;
                 context.list(&servers, none, |server| describe(context, server))?;
             }
             Self::Add(add) => {
                 let name = add.name.clone();
-                let warnings = context.engine.add_mcp_server(&name, add.server())?;
+                let warnings =
+                    escrow_agent::mcp::add_server(context.engine.profile(), &name, add.server())?;
                 warnings.iter().for_each(|warning| Style::Yellow.note(warning));
                 context.answer(&json!({"added": name, "warnings": warnings}), || {
                     let approve = context.command(&format!("mcp approve {name}"));
@@ -142,12 +146,14 @@ impl Mcp {
                 })?;
             }
             Self::Remove { name } => {
-                context.engine.remove_mcp_server(&name)?;
+                escrow_agent::mcp::remove_server(context.engine.profile(), &name)?;
                 context.answer(&json!({"removed": name}), || format!("{name} is removed."))?;
             }
             Self::Approve { name } => {
                 let project = context.project()?;
-                let change = block_on(async { Ok(project.approve_mcp_server(&name).await?) })?;
+                let change = block_on(async {
+                    Ok(escrow_agent::mcp::approve_server(&project, &name).await?)
+                })?;
                 context.answer(&json!({"approved": name, "change": change}), || {
                     match change.trim() {
                         "" => format!("{name} has not changed since it was approved."),
@@ -163,11 +169,11 @@ impl Mcp {
                         open_browser(url);
                     }
                 };
-                block_on(async { Ok(project.login_mcp_server(&name, show).await?) })?;
+                block_on(async { Ok(escrow_agent::mcp::login(&project, &name, show).await?) })?;
                 context.answer(&json!({"logged_in": name}), || format!("Logged in to {name}."))?;
             }
             Self::Logout { name } => {
-                let had_any = context.project()?.logout_mcp_server(&name)?;
+                let had_any = escrow_agent::mcp::logout(&context.project()?, &name)?;
                 context.answer(&json!({"logged_out": had_any}), || match had_any {
                     true => format!("The tokens for {name} are erased."),
                     false => format!("You were not logged in to {name}."),

@@ -1,26 +1,29 @@
 //! One module for each group of commands.
 
-pub(crate) mod acp;
-pub(crate) mod audit;
-pub(crate) mod auth;
-pub(crate) mod db;
+mod acp;
+mod audit;
+mod auth;
+mod cli;
+mod db;
 mod demo;
 mod diff;
-pub(crate) mod exec;
-pub(crate) mod grants;
-pub(crate) mod mcp;
-pub(crate) mod models;
-pub(crate) mod new;
-pub(crate) mod publishing;
+mod exec;
+mod grants;
+mod mcp;
+mod models;
+mod new;
+mod publishing;
 mod run;
-pub(crate) mod sessions;
-pub(crate) mod trust;
+mod sessions;
+mod trust;
 mod tui;
-pub(crate) mod turns;
+mod turns;
 mod upkeep;
-pub(crate) mod web;
+mod web;
 
-use crate::args::{Cli, Command, TurnArgs};
+pub(crate) use self::cli::Cli;
+use self::cli::Command;
+use crate::args::TurnArgs;
 use crate::context::Context;
 use crate::failure::{Exit, Failure};
 
@@ -43,8 +46,8 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Diff(which) => diff::diff(&context()?, &which),
         Command::Apply(apply) => apply.run(&context()?),
         Command::Discard(discard) => discard.run(&context()?),
-        Command::Undo(undo) => undo.run(&context()?, escrow_agent::Way::Undo),
-        Command::Redo(redo) => redo.run(&context()?, escrow_agent::Way::Redo),
+        Command::Undo(undo) => undo.run(&context()?, escrow_agent::UndoOrRedo::Undo),
+        Command::Redo(redo) => redo.run(&context()?, escrow_agent::UndoOrRedo::Redo),
         Command::Sessions { command } => command.unwrap_or_default().run(&context()?),
         Command::Trust(trust) => trust.run(&context()?),
         Command::Grants { command } => command.unwrap_or_default().run(&context()?),

@@ -30,7 +30,7 @@ impl New {
             template: Some(self.template.clone()),
             folder: Some(folder.to_str().ok_or_else(not_text)?.to_owned()),
         };
-        let apps = Apps::open(&context.engine, Vec::new());
+        let apps = Apps::open(&context.engine);
         let (app, missing) = block_on(async {
             let app = apps.create(new).await?;
             let needs_node = app.detected.start.is_some();

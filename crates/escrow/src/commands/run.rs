@@ -18,10 +18,10 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
     let mut prompt = Prompt::new(if prompt == "-" { read_input()? } else { prompt });
     turn.attach.iter().try_for_each(|file| prompt.attach_file(file))?;
     let project = context.project()?;
-    let channel = if context.json { Channel::unattended(print_event) } else { live_link() };
+    let channel = if context.json { Channel::unattended(print_event) } else { live_channel() };
     let end = block_on(async {
         signals::interrupt_on_signal(&channel)?;
-        Ok(conversation(&project, turn)?.prompt(prompt, &turn.options(), &channel).await?)
+        Ok(conversation(context, &project, turn)?.prompt(prompt, &turn.options(), &channel).await?)
     })?;
     match (&end.message, context.json) {
         (_, false) => summary::turn_end(context, &project, &end),
@@ -41,17 +41,19 @@ pub(super) fn run(context: &Context, prompt: String, turn: &TurnArgs) -> Exit {
 
 /// The conversation that `--continue` or `--session` names, or a new one.
 pub(super) fn conversation(
+    context: &Context,
     project: &OpenProject,
     turn: &TurnArgs,
 ) -> escrow_agent::Result<Conversation> {
+    context.engine.profile().set_run_options(turn.run_options());
     if turn.continues || turn.session.is_some() {
-        project.resume(turn.session.as_deref())
+        context.engine.resume(project, turn.session.as_deref())
     } else {
-        project.new_conversation()
+        context.engine.new_conversation(project)
     }
 }
 
-fn live_link() -> Channel {
+fn live_channel() -> Channel {
     let progress = Mutex::new(Progress::default());
     Channel::unattended(move |event| {
         if let Ok(mut progress) = progress.lock() {

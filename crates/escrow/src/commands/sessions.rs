@@ -55,7 +55,7 @@ impl Default for Sessions {
 
 impl Sessions {
     pub(super) fn run(self, context: &Context) -> Exit {
-        let (engine, store) = (&context.engine, context.engine.store());
+        let (engine, store) = (&context.engine, context.engine.profile().store());
         let project = |all: bool| {
             (!all).then(|| context.project().map(|project| project.root().to_owned())).transpose()
         };

@@ -21,14 +21,14 @@ impl Trust {
     pub(super) fn run(self, context: &Context) -> Exit {
         let project = context.project()?;
         let files = if self.revoke {
-            project.distrust()?;
+            project.trust().withdraw()?;
             Vec::new()
         } else if self.status {
-            project.steering_files()?
+            project.trust().steering_files()?
         } else {
-            project.trust()?.files
+            project.trust().approve()?.files
         };
-        let trusted = project.is_trusted()?;
+        let trusted = project.trust().is_trusted()?;
         context.answer(&json!({"trusted": trusted, "files": files}), || {
             let mut text = format!(
                 "{} is {}trusted.",

@@ -29,7 +29,7 @@ pub(super) fn run(
     tour: Vec<TourStep>,
 ) -> Exit {
     let conversation =
-        super::run::conversation(&context.engine.open_project(&context.folder)?, turn)?;
+        super::run::conversation(context, &context.engine.open_project(&context.folder)?, turn)?;
     let (options, attachments) = (turn.options(), turn.attach.clone());
     let signal = escrow_tui::run(Start { conversation, options, prompt, attachments, tour })?;
     Ok(signal.and_then(|signal| u8::try_from(SIGNALLED + signal).ok()).unwrap_or(OK))

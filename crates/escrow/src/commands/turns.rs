@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use escrow_agent::{
-    Applied, Keep, NewerRows, OpenProject, Reason, Side, TurnAside, TurnRecord, Way,
+    Applied, Keep, NewerRows, OpenProject, Reason, Side, TurnAside, TurnRecord, UndoOrRedo,
 };
+use escrow_project::ReverseTarget;
 use escrow_stage::Selection;
 use escrow_store::{TurnId, TurnStatus};
 use escrow_text::{count, visible_line};
@@ -76,12 +77,12 @@ impl Which {
         latest: TurnStatus,
     ) -> Result<(OpenProject, TurnId), Failure> {
         let project = context.project()?;
-        let turn = project.find_turn(self.turn.as_deref(), latest)?.turn.id;
+        let turn = project.turns().find(self.turn.as_deref(), latest)?.turn.id;
         Ok((project, turn))
     }
 
     fn named(&self, project: &OpenProject) -> Result<Option<TurnId>, Failure> {
-        let find = |name| project.find_turn(Some(name), TurnStatus::Applied);
+        let find = |name| project.turns().find(Some(name), TurnStatus::Applied);
         Ok(self.turn.as_deref().map(find).transpose()?.map(|record| record.turn.id))
     }
 
@@ -92,9 +93,9 @@ impl Which {
 
 pub(super) fn status(context: &Context) -> Exit {
     let project = context.project()?;
-    let held = project.turns(Some(TurnStatus::Held), usize::MAX >> 1)?;
+    let held = project.turns().list(Some(TurnStatus::Held), usize::MAX >> 1)?;
     if held.is_empty() {
-        for folder in context.engine.missing_with_held_turns()? {
+        for folder in context.engine.profile().missing_with_held_turns()? {
             let adopt = format!("adopt {}", crate::context::quoted(&folder.to_string_lossy()));
             crate::output::note(&format!(
                 "A turn is held for a folder that is gone. If this project is that folder, run `{}`.",
@@ -117,7 +118,7 @@ pub(super) fn status(context: &Context) -> Exit {
         }
         lines.join("\n") + if held.len() > 1 { "\n" } else { "" }
     })?;
-    let set_aside = project.set_aside()?;
+    let set_aside = project.turns().set_aside()?;
     for words in set_aside.iter().map(|it| describe_aside(context, it, &set_aside)) {
         // A script takes each JSON line for a held turn.
         if context.json { output::note(&words) } else { output::say(&words)? }
@@ -126,7 +127,7 @@ pub(super) fn status(context: &Context) -> Exit {
 }
 
 pub(super) fn status_of_set_aside(context: &Context) -> Exit {
-    let all = context.project()?.set_aside()?;
+    let all = context.project()?.turns().set_aside()?;
     context.list(&all, "Nothing is set aside.", |it| describe_aside(context, it, &all))?;
     Ok(OK)
 }
@@ -139,7 +140,7 @@ fn describe_aside(context: &Context, aside: &TurnAside, all: &[TurnAside]) -> St
 
 pub(super) fn log(context: &Context, limit: usize) -> Exit {
     context.list(
-        &context.project()?.turns(None, limit)?,
+        &context.project()?.turns().list(None, limit)?,
         "This project has no turns yet.",
         headline,
     )?;
@@ -187,7 +188,8 @@ impl Apply {
         };
         let (project, channel) = (context.project()?, quiet_channel());
         let turn = self.which.named(&project)?;
-        let applied = block_on(async { Ok(project.apply_set_aside(turn, side, &channel).await) })?;
+        let applied =
+            block_on(async { Ok(project.set_aside_work().apply(turn, side, &channel).await) })?;
         if let Err(escrow_agent::Error::StillSetAside(left)) = &applied
             && left.iter().any(|it| it.reason == escrow_agent::AsideReason::Changed)
         {
@@ -208,7 +210,7 @@ impl Apply {
         let (project, turn) = self.which.find(context, TurnStatus::Held)?;
         let paths = paths(&project, &self.only)?;
         let selection = if paths.is_empty() { Selection::All } else { Selection::Paths(paths) };
-        let apply = escrow_agent::Apply {
+        let apply = escrow_agent::ApplyOptions {
             selection,
             reviewed: None,
             run_unconfined: self.run,
@@ -217,7 +219,7 @@ impl Apply {
         let channel = quiet_channel();
         let applied = block_on(async {
             signals::interrupt_on_signal(&channel)?;
-            Ok(project.apply(turn, apply, &channel).await)
+            Ok(project.review().apply(turn, apply, &channel).await)
         })?;
         if applied.as_ref().is_err_and(escrow_agent::Error::is_conflict) {
             output::note(&summary::ways_out(context, self.which.is_named().then_some(turn)));
@@ -235,36 +237,36 @@ impl Discard {
     pub(super) fn run(self, context: &Context) -> Exit {
         if self.set_aside {
             let project = context.project()?;
-            let dropped = project.discard_set_aside(self.which.named(&project)?)?;
+            let dropped = project.set_aside_work().discard(self.which.named(&project)?)?;
             context.report(&dropped, || {
                 format!("Discarded what turn {} had set aside.", dropped.turn)
             });
             return Ok(OK);
         }
         let (project, turn) = self.which.find(context, TurnStatus::Held)?;
-        project.discard(turn, &quiet_channel())?;
-        context.report(&json!({"turn": turn, "state": project.turn(turn)?.turn.state}), || {
-            format!("Discarded what turn {turn} had staged.")
-        });
+        project.review().discard(turn, &quiet_channel())?;
+        context
+            .report(&json!({"turn": turn, "state": project.turns().get(turn)?.turn.state}), || {
+                format!("Discarded what turn {turn} had staged.")
+            });
         Ok(OK)
     }
 }
 
 impl Reverse {
-    pub(super) fn run(self, context: &Context, way: Way) -> Exit {
-        let (from, verb) = match way {
-            Way::Undo => (TurnStatus::Applied, "Undid"),
-            Way::Redo => (TurnStatus::Undone, "Redid"),
-        };
+    pub(super) fn run(self, context: &Context, way: UndoOrRedo) -> Exit {
+        let verb = if way == UndoOrRedo::Undo { "Undid" } else { "Redid" };
         let rows = match (self.restore_database, self.keep_database) {
             (true, _) => NewerRows::SetAside,
             (_, true) => NewerRows::Keep,
             _ => NewerRows::Ask,
         };
-        let (project, turn) = self.which.find(context, from)?;
-        let what = escrow_agent::Reverse { only: paths(&project, &self.only)?, rows };
-        let reversed =
-            block_on(async { Ok(project.reverse(turn, way, what, &quiet_channel()).await?) })?;
+        let project = context.project()?;
+        let target = self.which.named(&project)?.map_or(ReverseTarget::Latest, ReverseTarget::Turn);
+        let what = escrow_agent::ReverseOptions { only: paths(&project, &self.only)?, rows };
+        let reversed = block_on(async {
+            Ok(project.history().reverse(target, way, what, &quiet_channel()).await?)
+        })?;
         let part = if self.only.is_empty() { "" } else { " a part of" };
         report(context, &format!("{verb}{part}"), &reversed)
     }

@@ -6,15 +6,15 @@ use clap::CommandFactory;
 use escrow_sandbox::Check;
 use escrow_store::{KeyPlace, Store};
 
-use crate::args::Cli;
+use super::Cli;
 use crate::context::{Context, block_on};
 use crate::failure::{Exit, Failure, OK};
 use crate::output::{self, Style};
 
 pub(super) fn doctor(context: &Context) -> Exit {
     let project = context.project()?;
-    let mut checks = block_on(async { Ok(project.doctor().await) })?;
-    checks.extend(store_checks(context.engine.store()));
+    let mut checks = block_on(async { Ok(project.sandbox().doctor().await) })?;
+    checks.extend(store_checks(context.engine.profile().store()));
     for check in &checks {
         if context.json {
             output::json(check)?;
@@ -65,7 +65,8 @@ pub(super) fn gc(context: &Context, days: Option<u64>) -> Exit {
 }
 
 pub(super) fn adopt(context: &Context, from: &std::path::Path) -> Exit {
-    let project = context.project()?.adopt(from)?;
+    let project = context.project()?;
+    project.adopt(from)?;
     context.report(&serde_json::json!({"project": project.root().to_string_lossy()}), || {
         "This project now has that folder's turns and conversations. Trust and grants did not come along.".into()
     });

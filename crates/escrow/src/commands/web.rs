@@ -38,6 +38,7 @@ impl Web {
 
     async fn serve(self, context: &Context) -> Exit {
         let usage = |error: escrow_web::Error| Failure::Usage(error.to_string());
+        context.engine.profile().set_run_options(self.turn.run_options());
         let (options, turn) = (self.turn.options(), self.turn);
         let launch = Launch { port: self.port, options, attach: turn.attach };
         let mut server = Server::bind(&context.engine, launch).await.map_err(usage)?;

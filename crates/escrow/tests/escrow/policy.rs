@@ -1,9 +1,9 @@
 //! The one function that decides: effect × grant × taint × mode.
 
-use escrow_agent::policy::{
+use escrow_agent::{
     Approval, Decision, Effect, Grant, PolicyContext, Rule, Subject, Taint, TaintSource, decide,
 };
-use escrow_agent::{Mode, Sql};
+use escrow_agent::{Mode, SqlBatch};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
@@ -47,7 +47,7 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         )
     };
     let sql = |cleared: &[bool]| {
-        let batch = |&cleared| Sql {
+        let batch = |&cleared| SqlBatch {
             database: text(),
             sql: text(),
             summary: text(),

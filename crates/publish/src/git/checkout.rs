@@ -1,9 +1,10 @@
 //! Pulling and changing branches. The files land as a turn does: whole or not at all, and never over the user's work.
 
+use escrow_text::Remedy;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 
-use escrow_agent::Git;
+use escrow_git::Git;
 use escrow_stage::{Kind, RelPath, Stage};
 
 use super::objects::MAX_FILE_BYTES;
@@ -103,9 +104,7 @@ impl Publisher {
                     return Ok((head, BranchHead { branch, commit }));
                 }
                 let unknown = || {
-                    Error::NotFound(format!(
-                        "there is no branch {branch}; `escrow branch --new` makes one"
-                    ))
+                    Error::NotFound(format!("there is no branch {branch}")).with(Remedy::NewBranch)
                 };
                 let remote = publisher.remote(git, None).map_err(|_| unknown())?;
                 let transport = Transport::open(publisher, git, &remote)?;
@@ -132,15 +131,12 @@ impl Publisher {
         self.with_git(move |_, git| {
             let full = reference(git, &to.branch)?;
             let before = if to.branch == from.branch { Some(from.commit.clone()) } else { commit_of(git, &full) };
-            let moved = (git.run(&["read-tree", "-i", "-m", &from.commit, &to.commit]))
-                .and_then(|_| git.run(&["update-ref", "-m", &reason, &full, &to.commit, &before.unwrap_or_default()]))
-                .and_then(|_| git.run(&["symbolic-ref", "HEAD", &full]));
+            let moved = (git.run(&["read-tree", "-i", "-m", &from.commit, &to.commit])).and_then(|_| git.run(&["update-ref", "-m", &reason, &full, &to.commit, &before.unwrap_or_default()])).and_then(|_| git.run(&["symbolic-ref", "HEAD", &full]));
             moved.map_err(|error| Error::Git(format!("the files have changed, but git did not follow: {error}. Put that right, and do the same again")))?;
             // It only saves later commands some work.
             let _ = git.run(&["update-index", "-q", "--refresh"]);
             Ok(CheckedOut { branch: to.branch, commit: to.commit, paths })
-        })
-        .await
+        }).await
     }
 }
 

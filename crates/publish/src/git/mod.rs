@@ -6,12 +6,11 @@ mod push;
 mod remote;
 mod transport;
 
-use escrow_agent::Git;
+use escrow_git::Git;
 
 pub(crate) use self::objects::{GitEntry, each_object, entries};
-use crate::Publisher;
-use crate::blocking;
 use crate::error::{Error, Result};
+use crate::{Publisher, blocking};
 
 /// A branch, and where it stands.
 pub(crate) struct BranchHead {

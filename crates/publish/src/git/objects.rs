@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 
-use escrow_agent::Git;
+use escrow_git::Git;
 use escrow_stage::RelPath;
 
 use crate::error::{Error, Result};

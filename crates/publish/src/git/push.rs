@@ -1,6 +1,8 @@
 //! Pushing a branch, unless its new commits hold a secret.
 
-use escrow_agent::Git;
+use escrow_git::Git;
+use escrow_policy::Effect;
+use escrow_text::Remedy;
 
 use super::transport::Transport;
 use super::{BranchHead, commit_of, each_object, is_ancestor, reference, remote, uncommitted};
@@ -24,28 +26,45 @@ impl Publisher {
                 None => BranchHead::of(git)?,
                 Some(branch) => {
                     let commit = commit_of(git, &reference(git, &branch)?);
-                    BranchHead { commit: commit.ok_or_else(|| Error::NotFound(format!("there is no branch {branch}")))?, branch }
+                    BranchHead {
+                        commit: commit.ok_or_else(|| {
+                            Error::NotFound(format!("there is no branch {branch}"))
+                        })?,
+                        branch,
+                    }
                 }
             };
             let remote = publisher.remote(git, remote.as_deref())?;
+            let permit = publisher.permit(vec![Effect::Push {
+                remote: remote.url.clone(),
+                branch: branch.clone(),
+            }])?;
             super::refuse_filter(git, "lfs", "`git push`")?;
             let transport = Transport::open(publisher, git, &remote)?;
             let theirs = transport.branches()?;
             let changed = theirs.get(&branch) != Some(&commit);
             if changed {
-                if theirs.get(&branch).is_some_and(|tip| !is_ancestor(&transport.git, tip, &commit)) {
+                if theirs.get(&branch).is_some_and(|tip| !is_ancestor(&transport.git, tip, &commit))
+                {
                     return Err(Error::Conflict(format!(
-                        "{branch} has commits at {} that you lack. Nothing was pushed; run `escrow pull` first",
+                        "{branch} has commits at {} that you lack. Nothing was pushed",
                         remote.url
-                    )));
+                    ))
+                    .with(Remedy::Pull));
                 }
                 let known: String = theirs.values().map(|tip| format!("^{tip}\n")).collect();
                 scan_for_secrets(&transport.git, &SecretScanner::of(publisher)?, &commit, &known)?;
-                transport.push(&branch, &commit)?;
+                transport.push(&branch, &commit, &permit)?;
                 publisher.record("push", &format!("{commit} to {branch} at {}", remote.url))?;
             }
             remote::track(git, &remote, &branch, &commit);
-            Ok(Pushed { remote: remote.url, branch, commit, changed, uncommitted: uncommitted(git)?.len() })
+            Ok(Pushed {
+                remote: remote.url,
+                branch,
+                commit,
+                changed,
+                uncommitted: uncommitted(git)?.len(),
+            })
         })
         .await
     }

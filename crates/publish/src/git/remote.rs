@@ -1,8 +1,9 @@
 //! Which remote is meant, and the rules for its URL.
 
+use escrow_text::Remedy;
 use std::path::Path;
 
-use escrow_agent::Git;
+use escrow_git::Git;
 
 use crate::error::{Error, Result};
 use crate::links::GitRemote;
@@ -39,9 +40,9 @@ impl Publisher {
             Some((_, url)) => url,
             None if name.contains([':', '/']) => name.to_owned(),
             None => {
-                return Err(Error::NotFound(format!(
-                    "there is no remote {name}; link one with `escrow github create`, `escrow github link` or `escrow remote URL`"
-                )));
+                return Err(
+                    Error::NotFound(format!("there is no remote {name}")).with(Remedy::LinkRemote)
+                );
             }
         };
         check_url(&url, self.project.root())

@@ -3,18 +3,21 @@
 //! It runs in an empty repository of Escrow's own that shares only the project's objects. So nothing in the
 //! project's `.git` (hooks, URL rewrites, credential helpers, proxies) is read while a token is at hand.
 
+use escrow_text::Remedy;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use escrow_agent::Git;
+use escrow_git::Git;
+use escrow_policy::Permit;
 use escrow_services::Service;
 use escrow_services::github::GitHub;
 use tempfile::TempDir;
 
 use crate::Publisher;
+use crate::accounts::request_to;
 use crate::error::{At, Error, Result};
 use crate::git_env::{NETWORK, SIGN_IN, with_user_env};
 use crate::links::GitRemote;
@@ -34,7 +37,7 @@ pub(super) struct Transport {
 
 impl Transport {
     pub(super) fn open(publisher: &Publisher, project: &Git, remote: &GitRemote) -> Result<Self> {
-        let (data, env) = (publisher.project.data(), publisher.project.engine().host_env());
+        let (data, env) = (publisher.project.data(), publisher.project.profile().env());
         fs::create_dir_all(data).at(data)?;
         let folder = tempfile::Builder::new().prefix("transport-").tempdir_in(data).at(data)?;
         let place =
@@ -65,6 +68,10 @@ impl Transport {
                 (url, Some(STANDARD.encode(credentials)))
             }
             None => {
+                publisher.permit(request_to(
+                    &remote.url,
+                    format!("Use the git remote {}", remote.url),
+                ))?;
                 publisher.record("service", &format!("git {}", remote.url))?;
                 // Ssh would ask on the terminal, which a front end may be drawing on.
                 git = (with_user_env(git, env, SIGN_IN)
@@ -101,7 +108,7 @@ impl Transport {
     }
 
     /// Moves a branch of the remote forward to `commit`, and never by force.
-    pub(super) fn push(&self, branch: &str, commit: &str) -> Result<()> {
+    pub(super) fn push(&self, branch: &str, commit: &str, _: &Permit) -> Result<()> {
         self.run(
             &["push", "--quiet", "--no-follow-tags"],
             &[&format!("{commit}:refs/heads/{branch}")],
@@ -140,7 +147,11 @@ impl Transport {
         ]);
         let advice = match self.credentials {
             Some(_) if is_unauthorized => {
-                return Error::SignInFailed("GitHub does not accept the token, which may have expired or been revoked; give a new one with `escrow github login`".into());
+                return Error::SignInFailed(
+                    "GitHub does not accept the token, which may have expired or been revoked"
+                        .into(),
+                )
+                .with(Remedy::NewToken("github"));
             }
             None if is_unauthorized => {
                 "Git could not sign in without asking; make `git fetch` work here without a question"

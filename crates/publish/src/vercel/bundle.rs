@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use escrow_detect::RunConfig;
+use escrow_policy::{Effect, Grant};
+use escrow_project::FolderInstall;
 use escrow_sandbox::{Command, HostRule, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 use super::Progress;
 use super::plan::PreparedPlan;
-use crate::Publisher;
-use crate::blocking;
 use crate::error::{At, Error, Result};
 use crate::git::GitEntry;
 use crate::leaks::SecretScanner;
+use crate::publisher::TOOL;
+use crate::{Publisher, blocking};
 
 const STEP_TIME: Duration = Duration::from_secs(900);
 const KEPT_OUTPUT_BYTES: usize = 1 << 20;
@@ -80,15 +82,33 @@ impl Publisher {
         // The step that has the registries has no secret, and the other way round.
         if let Some(script) = &run_config.install {
             progress("Installing packages for a trial build");
-            let mut install = command(script);
-            install.network.packages = true;
-            if let Some(log) = run(&self.project.sandbox(), install).await? {
-                return Ok(Some(log));
+            let effect = Effect::Install {
+                manager: script.clone(),
+                packages: vec!["what the commit lists".into()],
+            };
+            let (project, permit) = (&self.project, &self.permit(vec![effect])?);
+            let (sandbox, output) = (&project.sandbox(), &|_, _: &[u8]| ());
+            let install = FolderInstall {
+                project,
+                folder: &root,
+                sandbox,
+                tool: TOOL,
+                permit,
+                output,
+                warn: progress,
+            };
+            if let Err(failure) = install.run_script(script).await {
+                return Ok(Some(failure.to_string()));
             }
         }
         progress("Building it here, to look for secrets in what browsers get");
         let mut build = command(&format!("PATH=\"$PWD/node_modules/.bin:$PATH\"\n{build}"));
-        build.network.hosts = hosts.to_vec();
+        let access = |host: &HostRule| Effect::Access {
+            grant: Grant::Net(host.clone()),
+            command: "the trial build".into(),
+        };
+        self.permit(hosts.iter().map(access).collect())?
+            .open(&mut build, self.project.profile().env());
         build.env.extend(
             [&prepared.variables, &prepared.local_values]
                 .into_iter()

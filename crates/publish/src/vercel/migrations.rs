@@ -1,8 +1,9 @@
 //! The migrations that a publish runs on production's database.
 
 use escrow_agent::OpenProject;
-use escrow_database::{Migration, migrate, unapplied_migrations};
+use escrow_database::{Migration, Migrator};
 use escrow_store::ContentHash;
+use escrow_text::Remedy;
 
 use super::source::Upload;
 use crate::PlannedMigration;
@@ -11,7 +12,7 @@ use crate::links::Links;
 
 /// What Escrow knows of production's database.
 pub(super) enum ProductionDatabase<'a> {
-    At(&'a str),
+    At(&'a Migrator),
     /// Only Vercel has its URL.
     Elsewhere,
     Missing,
@@ -32,11 +33,12 @@ pub(super) async fn due(
     let due = match production {
         _ if all.is_empty() => Vec::new(),
         _ if all.iter().any(Migration::has_down_part) => none("they are written for another tool"),
-        ProductionDatabase::At(url) => unapplied_migrations(url, all.clone()).await?,
+        ProductionDatabase::At(migrator) => migrator.unapplied(all.clone()).await?,
         ProductionDatabase::Missing if source.manifest("package.json").has_script("migrate") => {
             return Err(Error::NotReady(
-                "the app needs a database that Vercel can reach. Nothing was published; run `escrow neon create`, or set DATABASE_URL in .env.production.local".into(),
-            ));
+                "the app needs a database that Vercel can reach. Nothing was published".into(),
+            )
+            .with(Remedy::CreateDatabase));
         }
         _ => none("Escrow has no URL of production's database"),
     };
@@ -58,11 +60,21 @@ pub(super) async fn due(
     Ok(due.into_iter().map(|Migration { name, sql }| PlannedMigration { name, sql }).collect())
 }
 
-pub(super) async fn run(project: &OpenProject, url: &str, due: &[PlannedMigration]) -> Result<()> {
-    for PlannedMigration { name, sql } in due.iter().cloned() {
-        let ran = (name.clone(), ContentHash::of(&sql).to_string());
-        migrate(project, url, &[Migration { name, sql }]).await?;
-        Links::update(project, |links| links.migrations.extend([ran]))?;
-    }
-    Ok(())
+/// Runs `due`, and remembers the text of each, so that a later change to one is noticed.
+pub(super) async fn run(
+    project: &OpenProject,
+    migrator: &Migrator,
+    due: &[PlannedMigration],
+) -> Result<()> {
+    let due: Vec<_> =
+        due.iter().cloned().map(|PlannedMigration { name, sql }| Migration { name, sql }).collect();
+    let mut remembered = Ok(());
+    let remember = |ran: &Migration| {
+        let entry = (ran.name.clone(), ContentHash::of(&ran.sql).to_string());
+        if let Err(error) = Links::update(project, |links| links.migrations.extend([entry])) {
+            remembered = Err(error);
+        }
+    };
+    migrator.run(&due, remember).await?;
+    remembered
 }

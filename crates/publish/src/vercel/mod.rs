@@ -9,6 +9,7 @@ mod variables;
 use std::fs::{self, File};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use escrow_policy::Effect;
 use escrow_sandbox::HostRule;
 use escrow_services::Service;
 use escrow_services::vercel::{Deployment, Project, Release, Vercel};
@@ -47,6 +48,8 @@ impl Publisher {
                 "the commit, the variables or the migrations are no longer those that were approved. Nothing was published; look at the new plan".into(),
             ));
         }
+        let target = format!("the Vercel project {}", project.name);
+        self.permit(vec![Effect::Deploy { target, detail: plan.record() }])?;
         self.record("publish", &plan.record())?;
         let failed = |message: String, log: &str| {
             let log = secrets.redact(log);
@@ -70,9 +73,9 @@ impl Publisher {
             set.map_err(|error| unfinished("Nothing was deployed", error.into()))?;
             Links::update(&self.project, |links| variables::mark_sent(variables, links))?;
         }
-        if let Some(url) = prepared.database.as_ref().filter(|_| !plan.migrations.is_empty()) {
+        if let Some(migrator) = prepared.database.as_ref().filter(|_| !plan.migrations.is_empty()) {
             progress("Running the migrations");
-            let migrated = migrations::run(&self.project, url, &plan.migrations).await;
+            let migrated = migrations::run(&self.project, migrator, &plan.migrations).await;
             migrated.map_err(|error| {
                 unfinished("The variables were set, and nothing was deployed", error)
             })?;

@@ -1,5 +1,6 @@
 //! Working out what a publish would do.
 
+use escrow_database::Migrator;
 use escrow_database::env_files::EnvValue;
 use escrow_services::Service;
 use escrow_services::vercel::{Project, Vercel};
@@ -26,8 +27,8 @@ pub(super) struct PreparedPlan {
     /// This machine's values of the variables that Vercel keeps, for the trial build.
     pub(super) local_values: Variables,
     pub(super) secrets: SecretScanner,
-    /// The URL by which production's database is migrated.
-    pub(super) database: Option<String>,
+    /// Migrates production's database.
+    pub(super) database: Option<Migrator>,
 }
 
 impl Publisher {
@@ -38,7 +39,7 @@ impl Publisher {
 
     pub(super) async fn prepare(&self) -> Result<PreparedPlan> {
         let links = self.links()?;
-        let linked = links.vercel.clone().ok_or(Error::NotLinked(Service::Vercel))?;
+        let linked = links.vercel.clone().ok_or(Error::not_linked(Service::Vercel))?;
         let (source, mut secrets) = self
             .with_git(|publisher, git| Ok((Upload::of(git)?, SecretScanner::of(publisher)?)))
             .await?;
@@ -81,8 +82,12 @@ impl Publisher {
             })?;
         }
 
-        let production = match &database {
-            Some((_, url)) => ProductionDatabase::At(url),
+        let migrated = database.as_ref().filter(|_| !source.migrations.is_empty());
+        let migrator = migrated
+            .map(|(_, url)| Migrator::at(&self.project, url, self.confirmation()))
+            .transpose()?;
+        let production = match &migrator {
+            Some(migrator) => ProductionDatabase::At(migrator),
             None if has(DATABASE_URL) => ProductionDatabase::Elsewhere,
             None => ProductionDatabase::Missing,
         };
@@ -124,7 +129,7 @@ impl Publisher {
             name: name.clone(),
             source: variable.source.clone() + if has(name) { ", in place of Vercel's" } else { "" },
         };
-        let (name, database) = database.filter(|_| !source.migrations.is_empty()).unzip();
+        let name = migrated.map(|(name, _)| name.clone());
         let plan = PublishPlan {
             digest: ContentHash::of(covered.to_string()).to_string(),
             project: project.name.clone(),
@@ -144,7 +149,7 @@ impl Publisher {
             variables,
             local_values,
             secrets,
-            database,
+            database: migrator,
         })
     }
 }

@@ -1,8 +1,8 @@
 //! The files of the commit that is published.
 
-use escrow_agent::Git;
 use escrow_database::{Migration, migration_at};
 use escrow_detect::JsonManifest;
+use escrow_git::Git;
 use escrow_services::vercel::File;
 use ignore::gitignore::GitignoreBuilder;
 

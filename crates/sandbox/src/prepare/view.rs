@@ -192,7 +192,7 @@ impl<'a> View<'a> {
         let number = self.active.next_number();
         for (place, cache) in &host.caches {
             let name = place.trim_start_matches('.').replace('/', "-");
-            let upper = self.active.config.state.join("caches").join(&name);
+            let upper = self.active.cache_layer(place);
             let work = self.active.scratch.path().join(format!("{name}-{number}"));
             let at = self.places.in_home(place);
             if !at.starts_with(&self.active.config.project) && !within(cache, &self.hidden) {

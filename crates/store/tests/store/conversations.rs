@@ -140,7 +140,7 @@ fn a_fork_copies_entries_and_state_and_outlives_its_source() -> Result<()> {
     say(&store, part.id, "three");
     assert_eq!(texts(&store, source), ["one", "done", "two", "done"]);
 
-    store.delete_conversation(source)?;
+    store.delete_conversation(source, escrow_store::Approver::Person)?;
     assert_eq!(texts(&store, whole.id), ["one", "done", "two", "done"]);
     assert_eq!(texts(&store, part.id), ["one", "done", "three"]);
     assert_eq!((part.parent, &*part.title), (Some(source), "a title"));
@@ -154,18 +154,29 @@ fn a_conversation_in_use_is_not_deleted() -> Result<()> {
     let (_dir, store) = fresh();
     let id = start(&store, project());
     let lock = store.lock_conversation(id)?;
-    assert!(matches!(store.delete_conversation(id), Err(Error::Running(_))));
+    assert!(matches!(
+        store.delete_conversation(id, escrow_store::Approver::Person),
+        Err(Error::Running(_))
+    ));
     drop(lock);
 
     let turn = store.save(|batch| batch.create_turn(project(), Some(id), "work"))?;
     for state in [TurnStatus::Running, TurnStatus::Held] {
         store.save(|batch| batch.set_turn_state(turn, state, None))?;
-        assert!(matches!(store.delete_conversation(id), Err(Error::Unsettled(it)) if it == turn));
+        assert!(
+            matches!(store.delete_conversation(id, escrow_store::Approver::Person), Err(Error::Unsettled(it)) if it == turn)
+        );
     }
     store.save(|batch| batch.set_turn_state(turn, TurnStatus::Discarded, None))?;
-    assert_eq!(store.delete_conversation(id)?, Deleted { turns: vec![turn], scrubbed: true });
+    assert_eq!(
+        store.delete_conversation(id, escrow_store::Approver::Person)?,
+        Deleted { turns: vec![turn], scrubbed: true }
+    );
     assert!(matches!(store.turn(turn), Err(Error::NotFound { .. })));
-    assert!(matches!(store.delete_conversation(id), Err(Error::NotFound { .. })));
+    assert!(matches!(
+        store.delete_conversation(id, escrow_store::Approver::Person),
+        Err(Error::NotFound { .. })
+    ));
     Ok(())
 }
 
@@ -182,7 +193,7 @@ fn media_is_found_only_by_its_owner_and_exact_path() -> Result<()> {
     for path in ["", "/etc/passwd", "../a", "a/../b", "./a", "a//b", "a\\b", "a\0"] {
         assert!(Batch::new().add_media(&picture(owner, path)).is_err(), "{path:?}");
     }
-    store.delete_conversation(owner)?;
+    store.delete_conversation(owner, escrow_store::Approver::Person)?;
     assert_eq!(store.media(owner, "art/a.png")?, None);
     Ok(())
 }

@@ -70,7 +70,7 @@ fn deleting_leaves_neither_the_key_nor_the_sealed_content_on_disk() -> Result<()
     assert_eq!(on_disk(), 9);
 
     let store = open(&dir);
-    assert!(store.delete_conversation(id)?.scrubbed);
+    assert!(store.delete_conversation(id, escrow_store::Approver::Person)?.scrubbed);
     assert_eq!((store.verify_audit()?.broken, texts(&store, kept).len()), (None, 30));
     assert!(store.search(SearchQuery::new(WORD))?.is_empty());
     let entries = store.audit_entries(AuditFilter { conversation: Some(id), ..Default::default() });
@@ -87,7 +87,7 @@ fn deleting_gives_space_back() -> Result<()> {
     let (dir, store) = fresh();
     let id = start(&store, project());
     say(&store, id, &"x".repeat(1 << 20));
-    store.delete_conversation(id)?;
+    store.delete_conversation(id, escrow_store::Approver::Person)?;
     let size: u64 = files_in(dir.path()).iter().map(|path| fs::metadata(path).unwrap().len()).sum();
     assert!(size < 200_000, "{size}");
     Ok(())
@@ -99,7 +99,7 @@ fn deleting_says_when_a_reader_keeps_remains_in_the_log() -> Result<()> {
     let id = start(&store, project());
     let reader = raw(&dir);
     reader.execute_batch("BEGIN; SELECT count(*) FROM conversations")?;
-    assert!(!store.delete_conversation(id)?.scrubbed);
+    assert!(!store.delete_conversation(id, escrow_store::Approver::Person)?.scrubbed);
     reader.execute_batch("COMMIT")?;
     assert!(store.reclaim_space()?);
     Ok(())

@@ -41,7 +41,10 @@ fn processes_write_at_once_and_the_chain_verifies_throughout() -> Result<()> {
             let store = open(&dir);
             step(&store, id.parse()?, &format!("{} {number}", std::process::id()))?;
             if number % 20 == 10 {
-                store.delete_conversation(start(&store, project()))?;
+                store.delete_conversation(
+                    start(&store, project()),
+                    escrow_store::Approver::Person,
+                )?;
             }
         }
         tell(std::process::id());

@@ -1,7 +1,7 @@
 //! What may follow `/apply`, `/discard`, `/undo` and `/redo`.
 
-use escrow_agent::{Apply, Keep, Side, Way};
-use escrow_stage::{RelPath, Selection};
+use escrow_agent::{ApplyOptions, Keep, Side, UndoOrRedo};
+use escrow_agent::{RelPath, Selection};
 
 use super::App;
 use crate::review::Verdict;
@@ -32,19 +32,20 @@ impl App {
             (false, true) => Selection::All,
             (false, false) => Selection::Paths(paths),
         };
-        let apply = Apply { selection, keep: keep.map(Keep::All), ..Apply::default() };
-        self.settle_latest(Verdict::Apply(apply));
+        let apply =
+            ApplyOptions { selection, keep: keep.map(Keep::All), ..ApplyOptions::default() };
+        self.settle_held(Verdict::Apply(apply));
     }
 
     pub(super) fn discard_command(&mut self, text: &str) {
         match text {
-            "" => self.settle_latest(Verdict::Discard),
+            "" => self.settle_held(Verdict::Discard),
             SET_ASIDE => self.confirm_discard_set_aside(),
             _ => self.chat.error(&"Nothing was dropped. /discard takes only --set-aside."),
         }
     }
 
-    pub(super) fn reverse_command(&mut self, way: Way, text: &str) {
+    pub(super) fn reverse_command(&mut self, way: UndoOrRedo, text: &str) {
         // The command line spells it with `--only`.
         let names = words(text).filter(|word| *word != "--only").collect::<Vec<_>>();
         if names.is_empty() && !text.is_empty() {
@@ -52,8 +53,10 @@ impl App {
                 .chat
                 .error(&"Nothing was changed. Name a path, or nothing for the whole turn.");
         }
-        if let Some(only) = self.paths(names) {
-            self.settle_latest(Verdict::Reverse(way, only));
+        if let Some(only) = self.paths(names)
+            && self.is_free()
+        {
+            self.reverse(escrow_agent::ReverseTarget::LatestIn(self.id), way, only);
         }
     }
 

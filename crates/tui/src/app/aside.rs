@@ -1,7 +1,6 @@
 //! The user's say over set-aside work: look, land and discard.
 
-use escrow_agent::{AsideReason, Error, OpenProject, Side, TurnAside};
-use escrow_store::TurnId;
+use escrow_agent::{AsideReason, Error, OpenProject, Side, TurnAside, TurnId};
 
 use super::App;
 use crate::chat::described;
@@ -12,7 +11,7 @@ use crate::text::WAITING;
 impl App {
     /// For the status line. Each piece of work brings it up to date again.
     pub(super) fn look_for_set_aside(&mut self) {
-        let find = async |project: OpenProject| project.set_aside();
+        let find = async |project: OpenProject| project.turns().set_aside();
         self.look(find, |app, found| app.status.set_aside = found.unwrap_or_default());
     }
 
@@ -22,7 +21,7 @@ impl App {
             return;
         }
         let project = self.project.clone();
-        let find = async move |_| project.set_aside();
+        let find = async move |_| project.turns().set_aside();
         self.work("Looking", find, move |app, found| match app.or_report(found) {
             Some(found) if found.is_empty() => app.chat.note("Nothing is set aside."),
             Some(found) => then(app, found),
@@ -36,7 +35,7 @@ impl App {
                 return app.open_review_at(only.turn, Review::turn_to_last);
             }
             let item = |aside: &TurnAside| {
-                let record = app.project.turn(aside.turn);
+                let record = app.project.turns().get(aside.turn);
                 let summary = record.map_or(aside.turn.to_string(), |it| it.turn.summary);
                 Item::new(summary, described(&aside.set_aside))
             };
@@ -56,7 +55,7 @@ impl App {
             return;
         }
         let project = self.project.clone();
-        let job = async move |channel| project.apply_set_aside(turn, keep, &channel).await;
+        let job = async move |channel| project.set_aside_work().apply(turn, keep, &channel).await;
         self.work("Landing", job, move |app, landed| {
             let mut left = Vec::new();
             match landed {
@@ -115,7 +114,7 @@ impl App {
             return;
         }
         let project = self.project.clone();
-        let job = async move |_| project.discard_set_aside(Some(turn));
+        let job = async move |_| project.set_aside_work().discard(Some(turn));
         self.work("Discarding", job, |app, dropped| {
             if app.or_report(dropped).is_some() {
                 app.chat.note("Discarded what was set aside. Your project is unchanged.");

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use escrow_agent::{Mode, Way};
+use escrow_agent::{Mode, UndoOrRedo};
 
 use super::App;
 use crate::composer::Draft;
@@ -27,8 +27,8 @@ pub(super) const COMMANDS: &[Command] = &[
     command("diff", "review what is staged, or the last turn", |app, _| app.review()),
     command("apply", "land the held turn, or some paths of it", App::apply_command),
     command("discard", "drop the held turn", App::discard_command),
-    command("undo", "revert the last landed turn, or some paths", |app, paths| app.reverse_command(Way::Undo, paths)),
-    command("redo", "land what was undone again", |app, paths| app.reverse_command(Way::Redo, paths)),
+    command("undo", "revert the last landed turn, or some paths", |app, paths| app.reverse_command(UndoOrRedo::Undo, paths)),
+    command("redo", "land what was undone again", |app, paths| app.reverse_command(UndoOrRedo::Redo, paths)),
     command("merge", "have the model merge the held turn's conflicts", App::merge_command),
     command("aside", "review, land or drop set-aside work", |app, _| app.review_set_aside()),
     command("timeline", "past turns, to see or undo", |app, _| app.timeline()),
@@ -100,7 +100,7 @@ impl App {
     }
 
     fn toggle_hold(&mut self) {
-        if self.project.engine().config().review {
+        if self.project.profile().config().review {
             return self.chat.note("Every turn is held, because config.toml has `review = true`.");
         }
         self.options.review = !self.options.review;
@@ -120,7 +120,8 @@ impl App {
             (Mode::Ask, "answer questions; change nothing"),
         ];
         if !name.is_empty() {
-            self.options.mode = self.or_report(name.parse()).unwrap_or(self.options.mode);
+            self.options.mode =
+                name.parse().inspect_err(|why| self.chat.error(why)).unwrap_or(self.options.mode);
             return;
         }
         let items = MODES.map(|(mode, about)| Item::new(mode.to_string(), about)).into();

@@ -46,7 +46,8 @@ impl Completion {
 
 impl App {
     pub(super) fn own_commands(&mut self) -> &[SlashCommand] {
-        let read = || self.project.slash_commands(self.options.trust).unwrap_or_default();
+        let read =
+            || escrow_agent::slash_commands(&self.project, self.options.trust).unwrap_or_default();
         self.completion.commands.get_or_insert_with(read)
     }
 

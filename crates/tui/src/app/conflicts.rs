@@ -1,7 +1,7 @@
 //! A held turn's conflicts: saying what the ways out are, and having the model merge them.
 
+use escrow_agent::TurnId;
 use escrow_agent::{Channel, Mode, OpenProject};
-use escrow_store::TurnId;
 
 use super::App;
 use crate::composer::Draft;
@@ -12,7 +12,7 @@ impl App {
     /// A turn can be held for a conflict that is settled by now, so the stage is asked.
     pub(super) fn tell_ways_out(&mut self, turn: TurnId) {
         let find = async move |project: OpenProject| {
-            project.conflicts(turn, &Channel::unattended(drop)).await
+            project.review().conflicts(turn, &Channel::unattended(drop)).await
         };
         self.look(find, |app, found| app.chat.ways_out(found.map_or(0, |it| it.places())));
     }
@@ -38,7 +38,7 @@ impl App {
         }
         let text = format!("{MERGE_PROMPT} {advice}").trim_end().to_owned();
         let project = self.project.clone();
-        let find = async move |channel| project.conflicts(turn, &channel).await;
+        let find = async move |channel| project.review().conflicts(turn, &channel).await;
         self.work("Comparing", find, |app, conflicts| match app.or_report(conflicts) {
             Some(conflicts) if conflicts.files.is_empty() => {
                 app.chat.note("The held turn has no conflict. /apply lands it.");

@@ -1,7 +1,6 @@
 //! Starting, resuming, forking and compacting conversations, and the prompts of earlier ones.
 
-use escrow_agent::{Conversation, Entry, Reason, TurnRecord};
-use escrow_store::TurnStatus;
+use escrow_agent::{Conversation, Entry, Reason, StoredConversation, TurnRecord, TurnStatus};
 use escrow_text::count;
 
 use super::App;
@@ -29,7 +28,7 @@ impl App {
         for entry in entries {
             match entry.value {
                 Entry::Media { items } => items.iter().for_each(|media| self.show_media(media)),
-                other => self.chat.replay(other),
+                other => self.chat.replay(other, &self.engine),
             }
         }
         self.chat.end_turn();
@@ -50,7 +49,7 @@ impl App {
             return;
         }
         let elsewhere =
-            self.project.turns(Some(TurnStatus::Held), LISTED).map_or(0, |held| held.len());
+            self.project.turns().list(Some(TurnStatus::Held), LISTED).map_or(0, |held| held.len());
         if elsewhere > 0 {
             self.chat.warn(&format!(
                 "Held from earlier: {}. /diff shows the latest.",
@@ -68,19 +67,22 @@ impl App {
     }
 
     pub(super) fn start_anew(&mut self) {
-        if self.is_free() && self.switch(self.project.new_conversation(), "A new conversation.") {
+        if self.is_free()
+            && self.switch(self.engine.new_conversation(&self.project), "A new conversation.")
+        {
             self.show_standing();
         }
     }
 
     pub(super) fn fork(&mut self) {
-        let engine = self.project.engine().clone();
-        if engine.store().conversation(self.id).is_err() {
+        let engine = self.engine.clone();
+        if engine.stored_conversation(self.id).is_none() {
             return self.chat.note("There is nothing to fork yet.");
         }
         if self.is_free() {
             let fork = engine.fork(self.id, None);
-            let fork = fork.and_then(|fork| self.project.resume(Some(&fork.id.to_string())));
+            let fork =
+                fork.and_then(|fork| self.engine.resume(&self.project, Some(&fork.id.to_string())));
             if self.switch(fork, "Forked. You are in the copy; /resume leads back.") {
                 self.show_standing();
             }
@@ -91,18 +93,18 @@ impl App {
         if !self.is_free() {
             return;
         } else if !name.is_empty() {
-            if self.switch(self.project.resume(Some(name)), "Resumed.") {
+            if self.switch(self.engine.resume(&self.project, Some(name)), "Resumed.") {
                 self.show_conversation();
             }
             return;
         }
-        let stored = self.project.engine().store().conversations(Some(self.project.root()), LISTED);
+        let stored = self.engine.conversations(Some(self.project.root()), LISTED);
         let Some(mut stored) = self.or_report(stored) else { return };
         stored.retain(|other| other.id != self.id);
         if stored.is_empty() {
             return self.chat.note("This project has no other conversation.");
         }
-        let item = |it: &escrow_store::Conversation| {
+        let item = |it: &StoredConversation| {
             Item::new(
                 &it.title,
                 ago(it.updated) + if it.parent.is_some() { " · a fork" } else { "" },
@@ -136,12 +138,9 @@ impl App {
         if std::mem::replace(&mut self.knows_history, true) {
             return;
         }
-        let store = self.project.engine().store();
-        let recent = store.conversations(Some(self.project.root()), HISTORY_CONVERSATIONS);
+        let recent = self.engine.conversations(Some(self.project.root()), HISTORY_CONVERSATIONS);
         let entries = recent.into_iter().flatten().rev().flat_map(|conversation| {
-            store
-                .entries_before::<Entry>(conversation.id, None, HISTORY_ENTRIES)
-                .unwrap_or_default()
+            self.engine.entries(conversation.id, None, HISTORY_ENTRIES).unwrap_or_default()
         });
         let prompts = entries.filter_map(|entry| match entry.value {
             Entry::Prompt { text, .. } => Some(text),

@@ -14,12 +14,14 @@ mod setup;
 mod turn;
 mod view;
 
+use escrow_text::Remedy;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use escrow_agent::{Channel, Conversation, OpenProject, Options, Spent, TurnAside};
-use escrow_store::{ConversationId, TurnId};
+use escrow_agent::{
+    Channel, Conversation, ConversationId, OpenProject, Options, Spent, TurnAside, TurnId,
+};
 
 use self::complete::Completion;
 use crate::chat::Chat;
@@ -36,12 +38,13 @@ pub(crate) struct App {
     pub(crate) chat: Chat,
     pub(crate) errand: Option<Errand>,
     pub(crate) is_leaving: bool,
+    engine: escrow_agent::Engine,
     project: OpenProject,
     /// `None` while a job has it.
     conversation: Option<Conversation>,
     id: ConversationId,
     options: Options,
-    post: Post,
+    post: Post<Self>,
     size: Size,
     composer: Composer,
     completion: Completion,
@@ -110,14 +113,15 @@ struct Status {
 }
 
 impl App {
-    pub(crate) fn new(start: Start, post: Post, size: Size) -> Self {
+    pub(crate) fn new(start: Start, post: Post<Self>, size: Size) -> Self {
         let Start { conversation, options, prompt, attachments, tour } = start;
         let project = conversation.project().clone();
-        let model = options.model.clone().or_else(|| project.engine().config().model.clone());
+        let model = options.model.clone().or_else(|| project.profile().config().model.clone());
         let mut app = Self {
             chat: Chat::default(),
             errand: None,
             is_leaving: false,
+            engine: conversation.engine().clone(),
             project,
             id: conversation.id(),
             conversation: Some(conversation),
@@ -154,8 +158,8 @@ impl App {
         self.show_conversation();
         self.look_for_set_aside();
         self.find_model();
-        let project = self.project.clone();
-        let probe = async move || match project.new_conversation() {
+        let (engine, project) = (self.engine.clone(), self.project.clone());
+        let probe = async move || match engine.new_conversation(&project) {
             Ok(spare) => spare.sandbox().await,
             Err(error) => Err(error.to_string()),
         };
@@ -223,7 +227,7 @@ impl App {
         let project = self.project.clone();
         let job = async move || {
             drop(turnstile.lock().await);
-            (job(channel).await, project.set_aside())
+            (job(channel).await, project.turns().set_aside())
         };
         self.spawn(job, |app, (result, set_aside)| {
             app.status.set_aside = set_aside.unwrap_or_default();
@@ -248,8 +252,8 @@ impl App {
     }
 
     /// The value, or else the error is shown.
-    fn or_report<T>(&mut self, result: Result<T, impl std::fmt::Display>) -> Option<T> {
-        result.inspect_err(|error| self.chat.error(error)).ok()
+    fn or_report<T>(&mut self, result: Result<T, impl std::error::Error + 'static>) -> Option<T> {
+        result.inspect_err(|error| self.chat.error(&Remedy::reword(error, in_terminal_words))).ok()
     }
 
     /// If nothing is under way: the next queued prompt, or the next step of the tour.
@@ -271,8 +275,17 @@ impl App {
     }
 
     pub(crate) fn farewell(&mut self) {
-        if self.tour.is_none() && self.project.engine().store().conversation(self.id).is_ok() {
+        if self.tour.is_none() && self.engine.stored_conversation(self.id).is_some() {
             self.chat.note(&format!("To go on: escrow --session {}", self.id));
         }
+    }
+}
+
+/// Names the slash command that does what a shell command would do, where there is one.
+fn in_terminal_words(remedy: &Remedy) -> Option<&'static str> {
+    match remedy {
+        Remedy::SetUpModel => Some("/model chooses one."),
+        Remedy::ListTurns => Some("/timeline lists its turns"),
+        _ => None,
     }
 }

@@ -97,7 +97,7 @@ impl App {
     }
 
     pub(super) fn show_grants(&mut self) {
-        let Some(grants) = self.or_report(self.project.grants()) else { return };
+        let Some(grants) = self.or_report(self.project.grants().list()) else { return };
         if !self.options.allow.is_empty() {
             let given: Vec<String> = self.options.allow.iter().map(ToString::to_string).collect();
             self.chat.note(&format!("Allowed for this run: {}.", given.join(", ")));
@@ -112,7 +112,7 @@ impl App {
             Dialog::new("Remembered grants: pick one to revoke it", items, Input::Filter),
             move |app, picked| {
                 if let Some(remembered) = picked.among(&grants)
-                    && app.or_report(app.project.revoke(&remembered.grant)).is_some()
+                    && app.or_report(app.project.grants().revoke(&remembered.grant)).is_some()
                 {
                     app.chat.note(&format!("Revoked {}.", remembered.grant));
                 }
@@ -146,7 +146,7 @@ impl App {
     pub(super) fn show_mcp(&mut self) {
         let servers = match &self.conversation {
             Some(conversation) => conversation.mcp_servers(self.options.trust),
-            None => self.project.mcp_servers(self.options.trust),
+            None => escrow_agent::mcp::servers(&self.project, self.options.trust),
         };
         let Some(servers) = self.or_report(servers) else { return };
         if servers.is_empty() {

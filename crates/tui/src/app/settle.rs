@@ -1,8 +1,9 @@
 //! The user's say over turns: review, apply, discard, undo, redo and the timeline.
 
-use escrow_agent::{Applied, Apply, Error, OpenProject, Reverse, TurnRecord, Way};
-use escrow_stage::RelPath;
-use escrow_store::{Timestamp, TurnId, TurnStatus};
+use escrow_agent::{
+    Applied, ApplyOptions, Error, OpenProject, RelPath, ReverseOptions, ReverseTarget, Timestamp,
+    TurnId, TurnRecord, TurnStatus, UndoOrRedo,
+};
 use escrow_text::count;
 
 use super::{App, Full};
@@ -45,37 +46,24 @@ impl App {
     }
 
     fn latest(&mut self, state: TurnStatus) -> Option<TurnId> {
-        let turns = self.project.turns(Some(state), 1);
+        let turns = self.project.turns().list(Some(state), 1);
         self.or_report(turns)?.pop().map(|record| record.turn.id)
     }
 
-    /// For a command, which names no turn.
-    pub(super) fn settle_latest(&mut self, verdict: Verdict) {
-        let state = match verdict {
-            Verdict::Reverse(Way::Undo, _) => TurnStatus::Applied,
-            Verdict::Reverse(Way::Redo, _) => TurnStatus::Undone,
-            _ => TurnStatus::Held,
-        };
+    /// Applies or discards the held turn, for a command that names no turn.
+    pub(super) fn settle_held(&mut self, verdict: Verdict) {
         if !self.is_free() {
             return;
         }
-        let own = self.status.held.filter(|_| state == TurnStatus::Held);
-        // The engine knows which turn is meant after one was applied or undone in part.
-        let turn = match own
-            .map_or_else(|| Ok(self.project.find_turn(None, state)?.turn.id), Ok::<_, Error>)
-        {
-            Err(error) if self.latest(state).is_some() => return self.chat.error(&error),
-            found => found.ok(),
-        };
-        match turn {
+        match (self.status.held, self.latest(TurnStatus::Held)) {
+            (Some(turn), _) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
+            (Some(turn), _) => self.settle(turn, verdict),
             // Another conversation's changes have not been on this screen, so they are shown first.
-            Some(turn) if own.is_none() && state == TurnStatus::Held => self.open_review(turn),
-            Some(turn) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
-            Some(turn) => self.settle(turn, verdict),
-            None if state == TurnStatus::Held && !self.status.set_aside.is_empty() => {
+            (None, Some(turn)) => self.open_review(turn),
+            (None, None) if !self.status.set_aside.is_empty() => {
                 self.chat.note("No turn is held. /aside shows what is set aside.");
             }
-            None => self.chat.note(&format!("No turn is {state}. /timeline lists the turns.")),
+            (None, None) => self.chat.note("No turn is held. /timeline lists the turns."),
         }
     }
 
@@ -100,7 +88,7 @@ impl App {
             Verdict::Discard => {
                 self.work(
                     "Discarding",
-                    async move |channel| project.discard(turn, &channel),
+                    async move |channel| project.review().discard(turn, &channel),
                     |app, done| {
                         if app.or_report(done).is_some() {
                             app.chat.note("Discarded. Those changes never reached your project.");
@@ -109,29 +97,32 @@ impl App {
                     },
                 );
             }
-            Verdict::Reverse(way, only) => self.reverse(turn, way, only),
+            Verdict::Reverse(way, only) => self.reverse(ReverseTarget::Turn(turn), way, only),
             Verdict::Merge => self.merge(turn, ""),
             Verdict::LandSetAside => self.land_set_aside(Some(turn), None),
             Verdict::DiscardSetAside => self.discard_set_aside(turn),
         }
     }
 
-    fn reverse(&mut self, turn: TurnId, way: Way, only: Vec<RelPath>) {
+    pub(super) fn reverse(&mut self, target: ReverseTarget, way: UndoOrRedo, only: Vec<RelPath>) {
         let (label, verb, back) = match way {
-            Way::Undo => ("Undoing", "Undone", ("/redo", "land it again")),
-            Way::Redo => ("Redoing", "Redone", ("/undo", "revert")),
+            UndoOrRedo::Undo => ("Undoing", "Undone", ("/redo", "land it again")),
+            UndoOrRedo::Redo => ("Redoing", "Redone", ("/undo", "revert")),
         };
         let (project, is_whole) = (self.project.clone(), only.is_empty());
-        let what = Reverse { only, ..Reverse::default() };
-        let job = async move |channel| project.reverse(turn, way, what, &channel).await;
+        let what = ReverseOptions { only, ..ReverseOptions::default() };
+        let job = async move |channel| project.history().reverse(target, way, what, &channel).await;
         self.work(label, job, move |app, reversed| {
+            if let Err(Error::NoTurn(state, _)) = reversed {
+                return app.chat.note(&format!("No turn is {state}. /timeline lists the turns."));
+            }
             let is_conflict = reversed.as_ref().is_err_and(Error::is_conflict);
             match app.or_report(reversed) {
-                Some(done) if app.project.is_undone_in_part(turn) && !is_whole => {
+                Some(done) if app.project.turns().is_undone_in_part(done.turn) && !is_whole => {
                     app.chat.applied(&format!("{verb} in part"), &done, back);
                 }
                 Some(done) => app.chat.applied(verb, &done, back),
-                None if is_conflict && is_whole && way == Way::Undo => {
+                None if is_conflict && is_whole && way == UndoOrRedo::Undo => {
                     app.chat.note("/undo PATH reverts the turn's other files.");
                 }
                 None => {}
@@ -139,9 +130,9 @@ impl App {
         });
     }
 
-    fn apply(&mut self, turn: TurnId, apply: Apply) {
+    fn apply(&mut self, turn: TurnId, apply: ApplyOptions) {
         let (project, has_keep) = (self.project.clone(), apply.keep.is_some());
-        let job = async move |channel| project.apply(turn, apply, &channel).await;
+        let job = async move |channel| project.review().apply(turn, apply, &channel).await;
         self.work("Applying", job, move |app, applied| {
             let is_conflict = applied.as_ref().is_err_and(Error::is_conflict);
             match app.or_report(applied) {
@@ -178,7 +169,7 @@ impl App {
     }
 
     pub(super) fn timeline(&mut self) {
-        let turns = self.project.turns(None, TIMELINE_TURNS);
+        let turns = self.project.turns().list(None, TIMELINE_TURNS);
         let Some(mut turns) = self.or_report(turns) else { return };
         turns.retain(|it| {
             matches!(it.turn.state, TurnStatus::Held | TurnStatus::Applied | TurnStatus::Undone)

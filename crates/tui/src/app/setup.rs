@@ -9,12 +9,13 @@ use crate::text::{ACCENT, compact};
 
 impl App {
     pub(super) fn find_model(&mut self) {
-        let (project, options) = (self.project.clone(), self.options.clone());
+        let (engine, project, options) =
+            (self.engine.clone(), self.project.clone(), self.options.clone());
         self.spawn(
-            async move || project.model_name(&options).await,
+            async move || engine.model_name(Some(&project), &options).await,
             |app, found| {
                 match found {
-                    Err(Error::NoModel) => return app.choose_provider(),
+                    Err(Error::NoModel(_)) => return app.choose_provider(),
                     Ok(model) => app.status.model = Some(model),
                     // A waiting prompt is about to fail with the same words.
                     Err(_) if !app.queue.is_empty() => {}
@@ -26,7 +27,10 @@ impl App {
     }
 
     fn finish_setup(&mut self) {
-        if self.is_set_up || self.options.trust || self.project.is_trusted().unwrap_or(false) {
+        if self.is_set_up
+            || self.options.trust
+            || self.project.trust().is_trusted().unwrap_or(false)
+        {
             self.is_set_up = true;
             self.go_on();
         } else {
@@ -35,7 +39,7 @@ impl App {
     }
 
     pub(super) fn ask_trust(&mut self) {
-        let files = self.or_report(self.project.steering_files()).unwrap_or_default();
+        let files = self.or_report(self.project.trust().steering_files()).unwrap_or_default();
         let mut words = format!(
             "{}\n\nEither way, commands run in a sandbox and changes are staged. In a trusted project, its rules steer the model and remembered grants apply.",
             escrow_text::visible_line(&self.project.root().to_string_lossy())
@@ -52,7 +56,9 @@ impl App {
         ];
         let dialog = Dialog::new("Trust this project?", items, Input::None).explained(&words);
         self.ask(dialog.guarded(ACCENT), |app, picked| {
-            if matches!(picked, Picked::Item(0)) && app.or_report(app.project.trust()).is_some() {
+            if matches!(picked, Picked::Item(0))
+                && app.or_report(app.project.trust().approve()).is_some()
+            {
                 app.chat.note("This project is trusted. `escrow trust --revoke` takes that back.");
             }
             app.completion.forget();
@@ -61,7 +67,7 @@ impl App {
     }
 
     pub(super) fn choose_provider(&mut self) {
-        let providers = self.or_report(self.project.engine().providers()).unwrap_or_default();
+        let providers = self.or_report(self.engine.providers()).unwrap_or_default();
         let item = |provider: &Provider| {
             let hint = match &provider.variable {
                 Some(variable) => format!("key in {variable}"),
@@ -83,7 +89,7 @@ impl App {
 
     /// Where a provider's server is, unless the user must say.
     fn address_of(&self, provider: &str) -> Option<String> {
-        let configured = self.project.engine().config().providers.get(provider);
+        let configured = self.project.profile().config().providers.get(provider);
         let preset = || PRESETS.iter().find(|preset| preset.name == provider)?.base_url;
         configured.and_then(|own| own.base_url.clone()).or_else(|| preset().map(str::to_owned))
     }
@@ -120,12 +126,10 @@ impl App {
             Dialog::new(format!("Paste your key for {}", provider.name), Vec::new(), Input::Secret);
         self.ask(dialog.explained(words), move |app, picked| match picked {
             Picked::Text(key) if key.is_empty() && can_skip => app.ask_model(provider, address),
-            Picked::Text(key) => {
-                match app.or_report(app.project.engine().set_key(&provider.name, &key)) {
-                    Some(()) => app.ask_model(provider, address),
-                    None => app.ask_key(provider, address),
-                }
-            }
+            Picked::Text(key) => match app.or_report(app.engine.set_key(&provider.name, &key)) {
+                Some(()) => app.ask_model(provider, address),
+                None => app.ask_key(provider, address),
+            },
             _ => app.choose_provider(),
         });
     }
@@ -144,7 +148,7 @@ impl App {
         };
         self.spawn(served, move |app, served| {
             let prefix = format!("{}/", provider.name);
-            let catalog = app.project.engine().catalog();
+            let catalog = app.engine.catalog();
             let mut names: Vec<String> =
                 provider.default_model.map(str::to_owned).into_iter().chain(served).collect();
             let listed =
@@ -179,12 +183,12 @@ impl App {
         if !name.is_empty() {
             return self.use_model(name.to_owned(), None, Keep::ThisRun);
         }
-        let providers = self.or_report(self.project.engine().providers()).unwrap_or_default();
+        let providers = self.or_report(self.engine.providers()).unwrap_or_default();
         let has_key = |model: &str| {
             let named = providers.iter().find(|it| model.split('/').next() == Some(&it.name));
             named.is_some_and(|provider| provider.stored || provider.variable.is_some())
         };
-        let (catalog, current) = (self.project.engine().catalog(), self.status.model.as_deref());
+        let (catalog, current) = (self.engine.catalog(), self.status.model.as_deref());
         let usable = catalog
             .list()
             .into_iter()
@@ -207,9 +211,9 @@ impl App {
         let mut options = Options { model: self.status.model.clone(), ..self.options.clone() };
         options.set_model(model.clone());
         options.base_url = address.clone().or(options.base_url);
-        let project = self.project.clone();
+        let (engine, project) = (self.engine.clone(), self.project.clone());
         self.spawn(
-            async move || (project.model_name(&options).await, options),
+            async move || (engine.model_name(Some(&project), &options).await, options),
             move |app, (found, options)| {
                 match app.or_report(found) {
                     None if app.is_set_up => return,
@@ -218,7 +222,7 @@ impl App {
                 }
                 let saved = keep == Keep::Always
                     && app
-                        .or_report(app.project.engine().save_model(&model, address.as_deref()))
+                        .or_report(app.project.profile().save_model(&model, address.as_deref()))
                         .is_some();
                 let how_long = if saved { "saved in config.toml" } else { "for this run" };
                 app.chat.note(&format!("The model is {model}, {how_long}."));

@@ -123,8 +123,8 @@ impl App {
                 self.chat.reasoning(&text);
                 activity = Some("Thinking".into());
             }
-            Event::Drafting { name, subject } => {
-                activity = Some(crate::chat::drafting(&name, &subject))
+            Event::Drafting { label, subject, .. } => {
+                activity = Some(crate::chat::drafting(&label, &subject))
             }
             Event::Retry { message, wait_ms, .. } => {
                 self.chat.end_response();
@@ -173,7 +173,7 @@ impl App {
     }
 
     pub(super) fn show_media(&mut self, media: &escrow_agent::Media) {
-        match self.project.open_media(media) {
+        match self.project.media().open(media) {
             Some(bytes) => self.chat.image(&media.path, Some(bytes)),
             None => self.chat.image(&format!("{} (unavailable)", media.name), None),
         }
@@ -193,7 +193,7 @@ impl App {
             return;
         }
         let count = async move |project: OpenProject| {
-            project.review(turn).map(|review| review.changes.changes().len())
+            project.review().show(turn).map(|review| review.changes.changes().len())
         };
         self.look(count, move |app, staged| {
             if app.busy.as_ref().is_some_and(|busy| busy.turn == Some(turn)) {

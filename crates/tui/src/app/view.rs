@@ -137,7 +137,7 @@ impl App {
             Err(_) => line("no sandbox", BAD),
         });
         let set_aside: usize = status.set_aside.iter().map(|it| it.set_aside.len()).sum();
-        let holds = self.options.review || self.project.engine().config().review;
+        let holds = self.options.review || self.project.profile().config().review;
         let items = [
             self.tour.as_ref().map(|_| line("DEMO", KEYWORD.patch(BOLD))),
             Some(line(status.model.as_deref().unwrap_or("no model yet"), DIM)),

@@ -1,7 +1,7 @@
 //! A tool call in a few rows: live while it runs, and then as it ended.
 
+use escrow_agent::Diff;
 use escrow_agent::{FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult};
-use escrow_stage::Diff;
 use escrow_text::{EscapeFilter, count, strip_escapes, truncate};
 
 use crate::diff;
@@ -79,38 +79,14 @@ impl Card {
         let subject = self.call.subject.trim();
         let first = truncate(subject.lines().next().unwrap_or_default(), columns * 2);
         let cut = if first.len() < subject.len() { " …" } else { "" };
-        let words = [span(verb(&self.call.name), BOLD), span(format!(" {first}{cut}"), PLAIN)];
+        let words = [span(self.call.label.as_str(), BOLD), span(format!(" {first}{cut}"), PLAIN)];
         text::wrap(row(words.into_iter().chain(notes)), columns, &[mark], &[span("  ", PLAIN)])
     }
 }
 
-pub(super) fn verb(tool: &str) -> String {
-    match tool {
-        "read_file" => "Read",
-        "list_files" => "List",
-        "grep" => "Search",
-        "write_file" => "Write",
-        "edit_file" | "search_replace" => "Edit",
-        "apply_patch" => "Patch",
-        "delete_file" => "Delete",
-        "rename_file" => "Rename",
-        "shell" => "Run",
-        "run_script" => "Script",
-        "add_dependency" => "Install",
-        "web_fetch" => "Fetch",
-        "git_commit" => "Commit",
-        "execute_sql" => "SQL",
-        "ask_user" => "Ask",
-        "explore" => "Explore",
-        "update_todos" => "Plan",
-        other => return other.strip_prefix("mcp__").unwrap_or(other).replace("__", "/"),
-    }
-    .into()
-}
-
 /// The start of a diff, with one line of context.
 fn preview(diff: &Diff, columns: usize) -> Vec<Row> {
-    let is_context = |line: &&escrow_stage::Line| line.kind == escrow_stage::LineKind::Context;
+    let is_context = |line: &&escrow_agent::Line| line.kind == escrow_agent::LineKind::Context;
     let (mut rows, mut unseen) = (Vec::new(), 0);
     for hunk in &diff.hunks {
         let before = hunk.lines.iter().take_while(is_context).count().saturating_sub(1);
@@ -121,7 +97,7 @@ fn preview(diff: &Diff, columns: usize) -> Vec<Row> {
         rows.extend((shown > 0 && !rows.is_empty()).then(|| text::line("    ⋮", DIM)));
         let (old_start, new_start) = (hunk.old_start + before, hunk.new_start + before);
         let lines = lines[..shown].to_vec();
-        let part = escrow_stage::Hunk { old_start, new_start, lines, ..*hunk };
+        let part = escrow_agent::Hunk { old_start, new_start, lines, ..*hunk };
         let indent = |it: Row| text::clip(row([span("  ", PLAIN)].into_iter().chain(it)), columns);
         rows.extend(diff::hunk_rows(&part, usize::MAX).into_iter().map(indent));
     }

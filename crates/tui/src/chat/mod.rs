@@ -156,7 +156,7 @@ impl Chat {
         // The list itself is on show.
         if card.call.name != "update_todos" || !result.ok {
             self.print(Block::Card, card.finished(result, self.columns));
-            let heading = format!("{} {}", card::verb(&card.call.name), card.call.subject);
+            let heading = format!("{} {}", card.call.label, card.call.subject);
             self.keep_detail(heading, &strip_escapes(&result.output));
         }
     }
@@ -216,6 +216,6 @@ impl Chat {
 }
 
 /// What the model is doing while it writes a call.
-pub(crate) fn drafting(tool: &str, subject: &str) -> String {
-    format!("Preparing: {} {subject}", card::verb(tool)).trim_end().to_owned()
+pub(crate) fn drafting(label: &str, subject: &str) -> String {
+    format!("Preparing: {label} {subject}").trim_end().to_owned()
 }

@@ -1,22 +1,18 @@
 //! A stored conversation, printed as it looked when it was new.
 
-use escrow_agent::{Entry, ToolCall, ToolKind, ToolResult};
+use escrow_agent::{Entry, ToolResult};
 use escrow_model::Message;
 
 use super::Chat;
 
-/// The arguments that say what a call works on, the most telling first.
-const SUBJECTS: [&str; 8] =
-    ["command", "pattern", "path", "from", "url", "question", "message", "sql"];
-
 impl Chat {
-    pub(crate) fn replay(&mut self, entry: Entry) {
+    pub(crate) fn replay(&mut self, entry: Entry, engine: &escrow_agent::Engine) {
         match entry {
             Entry::Prompt { text, .. } => self.prompt(&text),
             Entry::Response { message: Message::Assistant { text, calls, .. }, .. } => {
                 self.text(&text);
                 self.end_response();
-                calls.into_iter().for_each(|call| self.call(shown(call)));
+                calls.into_iter().for_each(|call| self.call(engine.describe_call(call)));
             }
             Entry::Withheld { why, text, .. } => {
                 self.text(&text);
@@ -32,12 +28,4 @@ impl Chat {
             _ => {}
         }
     }
-}
-
-fn shown(call: escrow_model::ToolCall) -> ToolCall {
-    let escrow_model::ToolCall { id, name, arguments } = call;
-    let subject = SUBJECTS.iter().find_map(|key| arguments.get(key)?.as_str());
-    let subject = subject.unwrap_or_default().to_owned();
-    let kind = if name == "shell" { ToolKind::Execute } else { ToolKind::Read };
-    ToolCall { id, name, arguments, kind, subject, withheld: false }
 }

@@ -1,6 +1,6 @@
 //! One changed file, and which of its hunks are chosen.
 
-use escrow_stage::{Change, ChangeKind, Diff, Kind, RelPath};
+use escrow_agent::{Change, ChangeKind, Diff, Kind, RelPath};
 
 use crate::diff;
 use crate::text::{self, Row, WAITING};
@@ -16,7 +16,7 @@ pub(super) struct File {
 }
 
 impl File {
-    pub(super) fn of(change: &Change) -> escrow_stage::Result<Self> {
+    pub(super) fn of(change: &Change) -> escrow_agent::Result<Self> {
         let diff = change.diff()?;
         let mut notes =
             Vec::from_iter(change.from.iter().map(|from| format!("Renamed from {from}.")));

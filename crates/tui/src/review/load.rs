@@ -1,8 +1,8 @@
 //! Reading a turn into a review's pages.
 
+use escrow_agent::Cache;
 use escrow_agent::{Channel, OpenProject, SetAside};
-use escrow_stage::Cache;
-use escrow_store::{TurnId, TurnStatus};
+use escrow_agent::{TurnId, TurnStatus};
 use escrow_text::{count, visible_line};
 
 use super::Review;
@@ -15,10 +15,10 @@ use crate::pager::Scroll;
 impl Review {
     /// Reads everything now, so that the stage is free while the user looks.
     pub(crate) async fn load(project: &OpenProject, turn: TurnId) -> escrow_agent::Result<Self> {
-        let review = project.review(turn)?;
+        let review = project.review().show(turn)?;
         let digest = review.digest();
         let escrow_agent::Review { record, changes, set_aside } = review;
-        let conflicts = project.conflicts(turn, &Channel::unattended(drop)).await?;
+        let conflicts = project.review().conflicts(turn, &Channel::unattended(drop)).await?;
         let seen = conflicts.digest();
         let mut pages: Vec<Page> =
             conflicts.files.into_iter().map(Conflict::of).map(Page::Conflict).collect();
@@ -49,7 +49,7 @@ impl Review {
             seen,
             files: changes.changes().len(),
             has_set_aside: !is_staged && !set_aside.is_empty(),
-            is_undone_in_part: project.is_undone_in_part(turn),
+            is_undone_in_part: project.turns().is_undone_in_part(turn),
             pages,
             page: 0,
             part: 0,

@@ -1,6 +1,6 @@
 //! The changed files that git ignores, as one list, and which of them are chosen.
 
-use escrow_stage::{Change, ChangeKind, RelPath};
+use escrow_agent::{Change, ChangeKind, RelPath};
 
 use crate::diff;
 use crate::text::{self, PLAIN, Row, row, span};

@@ -7,9 +7,9 @@ mod local;
 mod page;
 mod view;
 
-use escrow_agent::{Apply, Keep, Pending, Side, TurnRecord, Way};
-use escrow_stage::{Digest, RelPath, Selection};
-use escrow_store::TurnStatus;
+use escrow_agent::TurnStatus;
+use escrow_agent::{ApplyOptions, Keep, Pending, Side, TurnRecord, UndoOrRedo};
+use escrow_agent::{Digest, RelPath, Selection};
 
 use self::conflict::Conflict;
 use self::page::Page;
@@ -49,10 +49,10 @@ enum Confirm {
 
 pub(crate) enum Verdict {
     Close,
-    Apply(Apply),
+    Apply(ApplyOptions),
     Discard,
     /// Of these paths, or with none of the whole turn.
-    Reverse(Way, Vec<RelPath>),
+    Reverse(UndoOrRedo, Vec<RelPath>),
     /// The model is to merge the conflicts.
     Merge,
     LandSetAside,
@@ -69,10 +69,10 @@ impl Review {
         self.record.turn.state == TurnStatus::Held
     }
 
-    fn can_go(&self, way: Way) -> bool {
+    fn can_go(&self, way: UndoOrRedo) -> bool {
         match (way, self.record.turn.state) {
-            (Way::Undo, state) => state == TurnStatus::Applied,
-            (Way::Redo, state) => state == TurnStatus::Undone || self.is_undone_in_part,
+            (UndoOrRedo::Undo, state) => state == TurnStatus::Applied,
+            (UndoOrRedo::Redo, state) => state == TurnStatus::Undone || self.is_undone_in_part,
         }
     }
 
@@ -112,14 +112,15 @@ impl Review {
             return (*key == Key::Char('y')).then(|| match confirm {
                 Confirm::Discard => Verdict::Discard,
                 Confirm::DiscardSetAside => Verdict::DiscardSetAside,
-                Confirm::RunUnconfined => {
-                    Verdict::Apply(Apply { run_unconfined: true, ..self.apply(Selection::All) })
-                }
+                Confirm::RunUnconfined => Verdict::Apply(ApplyOptions {
+                    run_unconfined: true,
+                    ..self.apply(Selection::All)
+                }),
             });
         }
         let (pages, is_held, has_conflicts) =
             (self.pages.len(), self.is_held(), self.has_conflicts());
-        let can_reverse = self.can_go(Way::Undo) || self.can_go(Way::Redo);
+        let can_reverse = self.can_go(UndoOrRedo::Undo) || self.can_go(UndoOrRedo::Redo);
         match key {
             Key::Esc | Key::Char('q') | Key::Ctrl('c') => return Some(Verdict::Close),
             Key::Right | Key::Tab | Key::Char('l') => self.turn_to((self.page + 1) % pages),
@@ -130,8 +131,12 @@ impl Review {
             Key::Char('p') => self.previous_part(),
             Key::Down | Key::Char('j') if self.is_on_list() => self.next_part(),
             Key::Up | Key::Char('k') if self.is_on_list() => self.previous_part(),
-            Key::Char('u') if self.can_go(Way::Undo) => return Some(self.reverse(Way::Undo)),
-            Key::Char('r') if self.can_go(Way::Redo) => return Some(self.reverse(Way::Redo)),
+            Key::Char('u') if self.can_go(UndoOrRedo::Undo) => {
+                return Some(self.reverse(UndoOrRedo::Undo));
+            }
+            Key::Char('r') if self.can_go(UndoOrRedo::Redo) => {
+                return Some(self.reverse(UndoOrRedo::Redo));
+            }
             Key::Char('s') if self.has_set_aside => return Some(Verdict::LandSetAside),
             Key::Char('d') if self.has_set_aside => {
                 self.turn_to_last();
@@ -195,7 +200,7 @@ impl Review {
         (self.part, self.follows_part) = (part, true);
     }
 
-    fn apply(&self, selection: Selection) -> Apply {
+    fn apply(&self, selection: Selection) -> ApplyOptions {
         let is_selected = |conflict: &&Conflict| match &selection {
             Selection::All => true,
             Selection::Paths(paths) => paths.contains(&conflict.file.path),
@@ -205,7 +210,7 @@ impl Review {
         let kept = self.conflicts().filter(is_selected).flat_map(|it| it.kept.iter().copied());
         let sides = kept.collect::<Option<Vec<Side>>>().filter(|sides| !sides.is_empty());
         let keep = sides.map(|sides| Keep::Each { sides, seen: Some(self.seen) });
-        Apply { selection, reviewed: Some(self.digest), keep, ..Apply::default() }
+        ApplyOptions { selection, reviewed: Some(self.digest), keep, ..ApplyOptions::default() }
     }
 
     fn chosen_paths(&self) -> Vec<RelPath> {
@@ -223,7 +228,7 @@ impl Review {
         }
     }
 
-    fn reverse(&self, way: Way) -> Verdict {
+    fn reverse(&self, way: UndoOrRedo) -> Verdict {
         Verdict::Reverse(way, self.chosen_paths())
     }
 

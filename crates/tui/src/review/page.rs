@@ -1,6 +1,6 @@
 //! What a review shows at one time. A page has parts: hunks, places in conflict, or listed files.
 
-use escrow_stage::RelPath;
+use escrow_agent::RelPath;
 use escrow_text::count;
 
 use super::conflict::Conflict;

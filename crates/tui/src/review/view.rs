@@ -1,7 +1,7 @@
 //! The review's layout: why the turn waits, its pages, one page's parts, and the keys.
 
-use escrow_agent::{Reason, Way};
-use escrow_store::TurnStatus;
+use escrow_agent::TurnStatus;
+use escrow_agent::{Reason, UndoOrRedo};
 use escrow_text::count;
 
 use super::file::File;
@@ -95,7 +95,7 @@ impl Review {
     /// The keys that do something on this page.
     fn hints(&self) -> Vec<(&'static str, &'static str)> {
         let (is_held, has_chosen) = (self.is_held(), self.has_chosen());
-        let (undoes, redoes) = (self.can_go(Way::Undo), self.can_go(Way::Redo));
+        let (undoes, redoes) = (self.can_go(UndoOrRedo::Undo), self.can_go(UndoOrRedo::Redo));
         let (chooses, applies) =
             (is_held || undoes || redoes, is_held && self.undecided().is_none());
         let page = self.pages.get(self.page);

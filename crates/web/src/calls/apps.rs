@@ -7,7 +7,6 @@ use ts_rs::TS;
 use super::{InApp, Nothing, Table};
 use crate::builder::Builder;
 use crate::failure::Answer;
-use crate::locked;
 
 pub(super) fn list(table: &mut impl Table) {
     table.add("home", home);
@@ -48,7 +47,7 @@ async fn info(builder: Builder, input: InApp) -> Answer<AppInfo> {
 
 /// The files that trusting the app would give authority to.
 async fn steering_files(builder: Builder, input: InApp) -> Answer<Vec<String>> {
-    Ok(builder.app(&input.app)?.project().steering_files()?)
+    Ok(builder.app(&input.app)?.project().trust().steering_files()?)
 }
 
 #[derive(Deserialize, TS)]
@@ -75,14 +74,14 @@ async fn change(builder: Builder, input: ChangeApp) -> Answer {
         AppChange::Copy { name } => drop(builder.apps.copy(&input.app, &name).await?),
         AppChange::Commands { commands } => drop(app?.set_commands(commands)?),
         AppChange::Trust => drop(app?.trust()?),
-        AppChange::Distrust => drop(app?.project().distrust()?),
+        AppChange::Distrust => drop(app?.project().trust().withdraw()?),
         AppChange::Remove { delete_folder } => {
             // An app whose folder is gone cannot be opened, but it can be removed.
             if let Ok(app) = app {
                 builder.close_chats(|chat| chat.project().root() == app.project().root()).await;
             }
             builder.apps.remove(&input.app, delete_folder).await?;
-            locked(&builder.publishes).remove(&input.app).inspect(|run| run.stop());
+            builder.publishes.lock().remove(&input.app).inspect(|run| run.stop());
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use escrow_agent::{Choice, Mode, Options, Prompt};
+use escrow_agent::{Choice, Mode, Options, Prompt, StoredConversation};
 use escrow_apps::{App, Finding, Picked, PreviewState, Problem, ProblemKind};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -11,7 +11,6 @@ use super::{InApp, Table};
 use crate::builder::Builder;
 use crate::chat::{self, Job, Page, Waiting};
 use crate::failure::{Answer, Failure};
-use crate::locked;
 
 const MAX_CHATS: usize = 500;
 const MAX_ATTACHMENTS: usize = 10;
@@ -43,8 +42,8 @@ struct ChatInfo {
 
 async fn list_chats(builder: Builder, input: InApp) -> Answer<Vec<ChatInfo>> {
     let app = builder.app(&input.app)?;
-    let chats = builder.engine.store().conversations(Some(app.project().root()), MAX_CHATS)?;
-    let info = |chat: escrow_store::Conversation| ChatInfo {
+    let chats = builder.engine.conversations(Some(app.project().root()), MAX_CHATS)?;
+    let info = |chat: StoredConversation| ChatInfo {
         id: chat.id.to_string(),
         title: chat.title,
         updated: chat.updated.0,
@@ -55,14 +54,10 @@ async fn list_chats(builder: Builder, input: InApp) -> Answer<Vec<ChatInfo>> {
 /// The id of an empty chat.
 async fn new_chat(builder: Builder, input: InApp) -> Answer<String> {
     let app = builder.app(&input.app)?;
-    let store = builder.engine.store();
-    if let Some(latest) = store.latest_conversation(app.project().root())?
-        && latest.entries == 0
-        && !store.is_running(latest.id)?
-    {
-        return Ok(latest.id.to_string());
+    if let Some(empty) = builder.engine.empty_conversation(app.project().root())? {
+        return Ok(empty.to_string());
     }
-    let mut conversation = app.project().new_conversation()?;
+    let mut conversation = builder.engine.new_conversation(app.project())?;
     conversation.store_now()?;
     Ok(conversation.id().to_string())
 }
@@ -77,7 +72,7 @@ struct RenameChat {
 async fn rename_chat(builder: Builder, input: RenameChat) -> Answer {
     let id = builder.chat(&input.app, &input.chat)?.id();
     let title = escrow_text::truncate(input.title.trim(), 200);
-    Ok(builder.engine.store().save(|batch| batch.set_title(id, title))?)
+    Ok(builder.engine.rename(id, title)?)
 }
 
 async fn delete_chat(builder: Builder, input: InChat) -> Answer {
@@ -96,7 +91,7 @@ struct Older {
 
 async fn older_items(builder: Builder, input: Older) -> Answer<Page> {
     let chat = builder.chat(&input.app, &input.chat)?;
-    chat::page(chat.project(), chat.id(), Some(input.before))
+    chat::page(&builder.engine, chat.project(), chat.id(), Some(input.before))
 }
 
 #[derive(Deserialize, TS)]
@@ -201,7 +196,7 @@ async fn send(builder: Builder, input: Sending) -> Answer {
         }
     };
     let mut job = job(&app, text, &files, options).await?;
-    for file in std::mem::take(&mut *locked(&builder.attach)) {
+    for file in std::mem::take(&mut *builder.attach.lock()) {
         job.prompt.attach_file(&file)?;
         job.attachments.push(file.file_name().unwrap_or_default().to_string_lossy().into_owned());
     }

@@ -58,7 +58,7 @@ async fn rows(builder: Builder, input: InTable) -> Answer<DataRows> {
 async fn unapplied(data: &Data) -> Answer<(Vec<Migration>, String)> {
     let waiting = if data.waits_for_migrate() { data.unapplied().await? } else { Vec::new() };
     let digest =
-        escrow_store::ContentHash::of(format!("{:?}", (data.name(), &waiting))).to_string();
+        escrow_agent::ContentHash::of(format!("{:?}", (data.name(), &waiting))).to_string();
     Ok((waiting, digest))
 }
 
@@ -79,5 +79,5 @@ async fn migrate(builder: Builder, input: Migrate) -> Answer {
             "The migrations or the database have changed. Nothing was run; refresh, and look again.",
         ));
     }
-    Ok(data.migrate(&waiting).await?)
+    Ok(data.migrate(&waiting, escrow_agent::Confirmation::Person).await?)
 }

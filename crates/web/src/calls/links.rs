@@ -35,7 +35,7 @@ struct ServiceInfo {
 }
 
 async fn services(builder: Builder, _: Nothing) -> Answer<Vec<ServiceInfo>> {
-    let accounts = escrow_publish::accounts(&builder.engine)?;
+    let accounts = escrow_publish::accounts(builder.engine.profile())?;
     let describe = |service: Service| ServiceInfo {
         service,
         name: service.to_string(),
@@ -47,7 +47,7 @@ async fn services(builder: Builder, _: Nothing) -> Answer<Vec<ServiceInfo>> {
 }
 
 async fn add_token(builder: Builder, input: ServiceLogin) -> Answer<ServiceAccount> {
-    Ok(escrow_publish::login(&builder.engine, input).await?)
+    Ok(escrow_publish::login(builder.engine.profile(), input).await?)
 }
 
 #[derive(Deserialize, TS)]
@@ -57,7 +57,7 @@ struct RemoveToken {
 }
 
 async fn remove_token(builder: Builder, input: RemoveToken) -> Answer {
-    escrow_publish::logout(&builder.engine, input.service, Some(&input.address))?;
+    escrow_publish::logout(builder.engine.profile(), input.service, Some(&input.address))?;
     Ok(())
 }
 

@@ -18,7 +18,7 @@ pub(super) fn list(table: &mut impl Table) {
 
 /// The engine lists servers for a project, so the user's own are looked at from an empty one.
 fn empty_project(builder: &Builder) -> Answer<OpenProject> {
-    let folder = builder.engine.home().data.join("empty");
+    let folder = builder.engine.profile().home().data.join("empty");
     std::fs::create_dir_all(&folder)?;
     Ok(builder.engine.open_project(&folder)?)
 }
@@ -43,14 +43,17 @@ async fn servers(builder: Builder, input: McpOf) -> Answer<Vec<McpInfo>> {
         Some(app) => builder.app(&app)?.project().clone(),
         None => empty_project(&builder)?,
     };
-    let info = |server: escrow_agent::McpStatus| McpInfo {
+    let info = |server: escrow_agent::mcp::McpStatus| McpInfo {
         name: server.name,
         state: server.state.to_string(),
         target: server.target,
         tools: server.tools,
         warnings: server.warnings,
     };
-    Ok(project.mcp_servers(builder.options().trust)?.into_iter().map(info).collect())
+    Ok(escrow_agent::mcp::servers(&project, builder.options().trust)?
+        .into_iter()
+        .map(info)
+        .collect())
 }
 
 #[derive(Deserialize, TS)]
@@ -81,7 +84,7 @@ async fn add(builder: Builder, input: NewMcp) -> Answer<Vec<String>> {
             }
         }
     };
-    Ok(builder.engine.add_mcp_server(&input.name, server)?)
+    Ok(escrow_agent::mcp::add_server(builder.engine.profile(), &input.name, server)?)
 }
 
 #[derive(Deserialize, TS)]
@@ -90,7 +93,7 @@ struct NamedMcp {
 }
 
 async fn remove(builder: Builder, input: NamedMcp) -> Answer {
-    Ok(builder.engine.remove_mcp_server(&input.name)?)
+    Ok(escrow_agent::mcp::remove_server(builder.engine.profile(), &input.name)?)
 }
 
 /// The address at which the person logs in, if that takes one. The login goes on waiting for them.
@@ -98,7 +101,7 @@ async fn login(builder: Builder, input: NamedMcp) -> Answer<Option<String>> {
     let project = empty_project(&builder)?;
     let (show, address) = oneshot::channel();
     let login = tokio::spawn(async move {
-        project.login_mcp_server(&input.name, |url| drop(show.send(url.to_owned()))).await
+        escrow_agent::mcp::login(&project, &input.name, |url| drop(show.send(url.to_owned()))).await
     });
     match address.await {
         Ok(url) if url.starts_with("https://") || url.starts_with("http://") => Ok(Some(url)),

@@ -4,12 +4,11 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use escrow_agent::Media;
-use serde::Serialize;
-use ts_rs::TS;
 
 use super::{InApp, Table};
 use crate::builder::Builder;
 use crate::failure::Answer;
+use crate::picture::Picture;
 
 /// An SVG image that is opened as a page of its own runs no script and loads nothing.
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'";
@@ -18,23 +17,8 @@ pub(super) fn list(table: &mut impl Table) {
     table.add("media", library);
 }
 
-#[derive(Clone, Serialize, TS)]
-pub(crate) struct Picture {
-    owner: String,
-    path: String,
-    mime: String,
-    name: String,
-    bytes: u64,
-}
-
-impl From<Media> for Picture {
-    fn from(Media { owner, path, mime, name, bytes }: Media) -> Self {
-        Self { owner: owner.to_string(), path, mime, name, bytes }
-    }
-}
-
 async fn library(builder: Builder, input: InApp) -> Answer<Vec<Picture>> {
-    Ok(builder.app(&input.app)?.project().media()?.into_iter().map(Picture::from).collect())
+    Ok(builder.app(&input.app)?.project().media().list()?.into_iter().map(Picture::from).collect())
 }
 
 /// The bytes of one item, if the engine's checks pass.
@@ -45,7 +29,7 @@ pub(crate) async fn file(
     let project = builder.app(&app)?.project().clone();
     let media =
         Media { owner: owner.parse()?, path, mime: mime.clone(), name: String::new(), bytes: 0 };
-    Ok(match tokio::task::spawn_blocking(move || project.open_media(&media)).await? {
+    Ok(match tokio::task::spawn_blocking(move || project.media().open(&media)).await? {
         Some(bytes) => {
             let headers =
                 [(header::CONTENT_TYPE, mime.as_str()), (header::CONTENT_SECURITY_POLICY, POLICY)];

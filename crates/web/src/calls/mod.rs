@@ -11,7 +11,7 @@ mod links;
 mod mcp;
 pub(crate) mod media;
 mod preview;
-pub(crate) mod publish;
+mod publish;
 mod review;
 mod settings;
 mod turns;

@@ -1,17 +1,16 @@
 //! Publishing an app. The server holds a publish's progress, so a reload or a second tab loses nothing.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use escrow_agent::policy::Grant;
+use escrow_agent::Grant;
 use escrow_publish::{PublishPlan, Published};
-use serde::{Deserialize, Serialize};
-use tokio::sync::Notify;
+use serde::Deserialize;
 use ts_rs::TS;
 
 use super::{InApp, Table};
 use crate::builder::Builder;
 use crate::failure::{Answer, Failure};
-use crate::locked;
+use crate::publish_run::{PublishProgress, Run};
 
 const STOPPED: &str = "It was stopped. What its steps had done stays done, and a build that Vercel has begun goes on there";
 
@@ -21,26 +20,6 @@ pub(super) fn list(table: &mut impl Table) {
     table.add("stop_publish", stop);
     table.add("publish_progress", progress);
     table.add("export_dockerfile", export_dockerfile);
-}
-
-/// An app's latest publish.
-#[derive(Default)]
-pub(crate) struct Run {
-    progress: Mutex<PublishProgress>,
-    stop: Notify,
-}
-
-impl Run {
-    pub(super) fn stop(&self) {
-        self.stop.notify_one();
-    }
-}
-
-#[derive(Clone, Default, Serialize, TS)]
-struct PublishProgress {
-    steps: Vec<String>,
-    /// `None` while it runs.
-    end: Option<Published>,
 }
 
 #[derive(Deserialize, TS)]
@@ -69,31 +48,31 @@ async fn start(builder: Builder, input: Approval) -> Answer {
     for host in &input.hosts {
         hosts.push(host.parse()?);
     }
-    let mut runs = locked(&builder.publishes);
-    if runs.get(&input.app).is_some_and(|run| locked(&run.progress).end.is_none()) {
+    let mut runs = builder.publishes.lock();
+    if runs.get(&input.app).is_some_and(|run| run.progress.lock().end.is_none()) {
         return Err(Failure::new("This app is being published already. Wait for that to end."));
     }
     let run = Arc::new(Run::default());
     runs.insert(input.app, Arc::clone(&run));
     tokio::spawn(async move {
-        let hear = |step: &str| locked(&run.progress).steps.push(step.to_owned());
+        let hear = |step: &str| run.progress.lock().steps.push(step.to_owned());
         let ended = tokio::select! {
-            ended = publisher.publish(&input.digest, &hosts, &hear) => ended.map_err(|it| it.to_string()),
+            ended = publisher.publish(&input.digest, &hosts, &hear) => ended.map_err(|it| Failure::from(it).0),
             () = run.stop.notified() => Err(STOPPED.to_owned()),
         };
         let failed = |message| Published::Failed { message, log: String::new() };
-        locked(&run.progress).end = Some(ended.unwrap_or_else(failed));
+        run.progress.lock().end = Some(ended.unwrap_or_else(failed));
     });
     Ok(())
 }
 
 async fn stop(builder: Builder, input: InApp) -> Answer {
-    locked(&builder.publishes).get(&input.app).inspect(|run| run.stop());
+    builder.publishes.lock().get(&input.app).inspect(|run| run.stop());
     Ok(())
 }
 
 async fn progress(builder: Builder, input: InApp) -> Answer<Option<PublishProgress>> {
-    Ok(locked(&builder.publishes).get(&input.app).map(|run| locked(&run.progress).clone()))
+    Ok(builder.publishes.lock().get(&input.app).map(|run| run.progress.lock().clone()))
 }
 
 /// The paths that were written.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use escrow_agent::{Channel, Pending, SetAside, Sql};
-use escrow_stage::{Cache, Change, ChangeKind, Diff};
+use escrow_agent::{Cache, Change, ChangeKind, Channel, Diff, Pending, SetAside, SqlBatch};
 use escrow_text::{ellipsize, visible, visible_line};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -63,7 +62,7 @@ impl Effect {
         Self { title: visible_line(title).into(), detail: visible(detail).into(), is_sql: false }
     }
 
-    fn sql(batch: &Sql) -> Self {
+    fn sql(batch: &SqlBatch) -> Self {
         let title = format!("SQL on {}: {}", batch.database, batch.summary);
         Self { is_sql: true, ..Self::new(&title, &batch.sql) }
     }
@@ -174,7 +173,7 @@ impl Aside {
 async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
     let turn = input.turn.parse()?;
     let _claim = builder.claim(turn).await;
-    let review = builder.app(&input.app)?.project().review(turn)?;
+    let review = builder.app(&input.app)?.project().review().show(turn)?;
     let (mut files, mut room) = (Vec::new(), MAX_LINES);
     for change in review.changes.source() {
         files.push(FileDiff::new(change, change.diff()?, &mut room));
@@ -222,7 +221,7 @@ async fn conflicts(builder: Builder, input: InTurn) -> Answer<Conflicts> {
     let (app, channel) = (builder.app(&input.app)?, Channel::attended(drop));
     let turn = input.turn.parse()?;
     let _claim = builder.claim(turn).await;
-    let conflicts = app.project().conflicts(turn, &channel).await?;
+    let conflicts = app.project().review().conflicts(turn, &channel).await?;
     let shown =
         |text: &str| visible(&ellipsize(&text.replace("\r\n", "\n"), SIDE_BYTES)).into_owned();
     let place = |place: &escrow_agent::Place| Place {
@@ -243,6 +242,7 @@ async fn conflicts(builder: Builder, input: InTurn) -> Answer<Conflicts> {
 
 /// What a finished turn still has set aside. A later turn may have taken some of it over.
 async fn set_aside(builder: Builder, input: InTurn) -> Answer<Vec<Aside>> {
-    let (all, turn) = (builder.app(&input.app)?.project().set_aside()?, input.turn.parse()?);
+    let (all, turn) =
+        (builder.app(&input.app)?.project().turns().set_aside()?, input.turn.parse()?);
     Ok(all.iter().find(|it| it.turn == turn).map_or(Vec::new(), |it| Aside::list(&it.set_aside)))
 }

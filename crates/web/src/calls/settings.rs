@@ -1,8 +1,8 @@
 //! Models and keys, grants, and the audit record. No call here returns a key.
 
+use escrow_agent::Grant;
 use escrow_agent::Mode;
-use escrow_agent::policy::Grant;
-use escrow_store::{AuditEntry, AuditFilter};
+use escrow_agent::{AuditEntry, AuditFilter};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -10,7 +10,6 @@ use super::{InApp, Nothing, Table};
 use crate::builder::Builder;
 use crate::choice::ModelChoice;
 use crate::failure::{Answer, Failure};
-use crate::locked;
 
 const AUDIT_ENTRIES: usize = 300;
 
@@ -47,7 +46,7 @@ struct ProviderInfo {
 
 async fn setup(builder: Builder, _: Nothing) -> Answer<Setup> {
     let options = builder.options();
-    let chosen = builder.engine.model_name(&options).await;
+    let chosen = builder.engine.model_name(None, &options).await;
     let info = |provider: escrow_agent::Provider| ProviderInfo {
         name: provider.name,
         needs_key: provider.needs_key,
@@ -55,7 +54,7 @@ async fn setup(builder: Builder, _: Nothing) -> Answer<Setup> {
         variable: provider.variable,
     };
     Ok(Setup {
-        problem: chosen.as_ref().err().map(crate::chat::explain),
+        problem: chosen.as_ref().err().map(|error| Failure::of(error).0),
         model: chosen.ok().or(options.model),
         base_url: options.base_url,
         mode: options.mode,
@@ -92,9 +91,9 @@ async fn models(builder: Builder, _: Nothing) -> Answer<Vec<ModelOffer>> {
 async fn choose_model(builder: Builder, choice: ModelChoice) -> Answer {
     let mut options = builder.options();
     choice.clone().apply(&mut options);
-    builder.engine.model_name(&options).await?;
+    builder.engine.model_name(None, &options).await?;
     ModelChoice { base_url: options.base_url.clone(), ..choice }.save(&builder.engine)?;
-    *locked(&builder.options) = options;
+    *builder.options.lock() = options;
     Ok(())
 }
 
@@ -120,7 +119,7 @@ struct GrantInfo {
 }
 
 async fn grants(builder: Builder, input: InApp) -> Answer<Vec<GrantInfo>> {
-    let grants = builder.app(&input.app)?.project().grants()?.into_iter();
+    let grants = builder.app(&input.app)?.project().grants().list()?.into_iter();
     Ok(grants
         .map(|it| GrantInfo { grant: it.grant.to_string(), configured: it.configured })
         .collect())
@@ -136,7 +135,11 @@ struct SetGrant {
 async fn set_grant(builder: Builder, input: SetGrant) -> Answer {
     let grant = input.grant.parse::<Grant>().map_err(|why| Failure(why.to_string()))?;
     let app = builder.app(&input.app)?;
-    Ok(if input.granted { app.project().grant(&grant) } else { app.project().revoke(&grant) }?)
+    Ok(if input.granted {
+        app.project().grants().add(&grant)
+    } else {
+        app.project().grants().revoke(&grant)
+    }?)
 }
 
 #[derive(Deserialize, TS)]
@@ -161,7 +164,7 @@ async fn audit(builder: Builder, input: AuditOf) -> Answer<Vec<AuditRow>> {
     let app = input.app.map(|id| builder.app(&id)).transpose()?;
     let project = app.map(|app| app.project().root().to_owned());
     let filter = AuditFilter { project, last: Some(AUDIT_ENTRIES), ..AuditFilter::default() };
-    let entries = builder.engine.store().audit_entries(filter).collect::<Result<Vec<_>, _>>()?;
+    let entries = builder.engine.audit_entries(filter)?;
     let row = |AuditEntry { seq, time, record, erased, .. }| AuditRow {
         number: seq,
         time: time.0,
@@ -181,7 +184,6 @@ struct Verified {
 }
 
 async fn verify_audit(builder: Builder, _: Nothing) -> Answer<Verified> {
-    let verified =
-        tokio::task::spawn_blocking(move || builder.engine.store().verify_audit()).await??;
+    let verified = tokio::task::spawn_blocking(move || builder.engine.verify_audit()).await??;
     Ok(Verified { entries: verified.head.seq, problem: verified.broken.map(|it| it.to_string()) })
 }

@@ -1,19 +1,18 @@
 //! The person's say over a turn.
 
-use std::sync::{Arc, Mutex};
+use parking_lot::Mutex;
+use std::sync::Arc;
 
 use escrow_agent::{
-    Apply, AsideReason, Channel, Error, Keep, NewerRows, OpenProject, Reverse, SetAside, Side, Way,
+    ApplyOptions, AsideReason, Channel, Error, Keep, NewerRows, OpenProject, RelPath,
+    ReverseOptions, ReverseTarget, SetAside, Side, TurnId, UndoOrRedo,
 };
-use escrow_stage::RelPath;
-use escrow_store::TurnId;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::Table;
 use crate::builder::Builder;
 use crate::failure::Answer;
-use crate::locked;
 
 pub(super) fn list(table: &mut impl Table) {
     table.add("turn_warning", warning);
@@ -27,7 +26,7 @@ enum Direction {
     Redo,
 }
 
-impl From<Direction> for Way {
+impl From<Direction> for UndoOrRedo {
     fn from(direction: Direction) -> Self {
         match direction {
             Direction::Undo => Self::Undo,
@@ -65,7 +64,7 @@ struct Reversing {
 /// The warning about newer rows, if one is due.
 async fn warning(builder: Builder, input: Reversing) -> Answer<Option<String>> {
     let app = builder.app(&input.app)?;
-    Ok(app.project().newer_rows(input.turn.parse()?, input.way.into()).await?)
+    Ok(app.project().history().newer_rows(input.turn.parse()?, input.way.into()).await?)
 }
 
 #[derive(Deserialize, TS)]
@@ -124,9 +123,9 @@ async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
     let (chat, turn) = (builder.chat(&input.app, &input.chat)?, input.turn.parse()?);
     let _claim = builder.claim(turn).await;
     let notices = Arc::new(Mutex::default());
-    let channel = chat.link_with_notices(Arc::clone(&notices));
+    let channel = chat.channel_with_notices(Arc::clone(&notices));
     let settled = carry_out(input.verdict, chat.project(), turn, &channel, &notices).await;
-    chat.show_turn(turn, std::mem::take(&mut locked(&notices)));
+    chat.show_turn(turn, std::mem::take(&mut notices.lock()));
     settled
 }
 
@@ -145,14 +144,15 @@ async fn carry_out(
                 }
                 None => None,
             };
-            let apply = Apply { reviewed: Some(digest.parse()?), keep, ..Apply::default() };
-            project.apply(turn, apply, channel).await.map(|applied| {
+            let apply =
+                ApplyOptions { reviewed: Some(digest.parse()?), keep, ..ApplyOptions::default() };
+            project.review().apply(turn, apply, channel).await.map(|applied| {
                 let not_run = |it| format!("Not run, because it needs its own approval: {it}");
-                locked(notices).extend(applied.not_run.iter().map(not_run));
+                notices.lock().extend(applied.not_run.iter().map(not_run));
             })
         }
         Verdict::ApplySetAside { keep } => {
-            let applied = project.apply_set_aside(Some(turn), keep, channel).await;
+            let applied = project.set_aside_work().apply(Some(turn), keep, channel).await;
             let left = match &applied {
                 Ok(applied) => applied.last().map_or(&[][..], |it| &it.set_aside),
                 Err(Error::StillSetAside(left)) => left,
@@ -164,13 +164,14 @@ async fn carry_out(
             }
             applied.map(drop)
         }
-        Verdict::Discard => project.discard(turn, channel),
-        Verdict::DiscardSetAside => project.discard_set_aside(Some(turn)).map(drop),
+        Verdict::Discard => project.review().discard(turn, channel),
+        Verdict::DiscardSetAside => project.set_aside_work().discard(Some(turn)).map(drop),
         Verdict::Reverse { way, rows } => {
             return reverse(project, turn, way, NewerRows::from(rows).into(), channel).await;
         }
         Verdict::ReverseFile { way, file } => {
-            let only = Reverse { only: vec![RelPath::new(file)?], ..Reverse::default() };
+            let only =
+                ReverseOptions { only: vec![RelPath::new(file)?], ..ReverseOptions::default() };
             return reverse(project, turn, way, only, channel).await;
         }
     };
@@ -186,9 +187,10 @@ async fn reverse(
     project: &OpenProject,
     turn: TurnId,
     way: Direction,
-    what: Reverse,
+    what: ReverseOptions,
     channel: &Channel,
 ) -> Answer<Settled> {
-    let applied = project.reverse(turn, way.into(), what, channel).await?;
+    let applied =
+        project.history().reverse(ReverseTarget::Turn(turn), way.into(), what, channel).await?;
     Ok(if applied.changes.is_empty() { Settled::NoFileChanged } else { Settled::Done })
 }

@@ -1,12 +1,13 @@
 //! What a chat shows, the same for a running turn and for a stored one.
 
+use escrow_agent::TurnStatus;
 use escrow_agent::{OpenProject, TurnRecord};
-use escrow_store::TurnStatus;
+use escrow_agent::{ToolCall, ToolKind};
 use serde::Serialize;
 use serde_json::Value;
 use ts_rs::TS;
 
-use crate::calls::media::Picture;
+use crate::picture::Picture;
 
 /// The most bytes of a card's detail or output. The transcript has the rest.
 pub(super) const CARD_BYTES: usize = 24 << 10;
@@ -52,7 +53,11 @@ pub(super) enum Body {
 
 #[derive(Clone, Serialize, TS)]
 pub(super) struct Action {
-    pub(super) name: String,
+    pub(super) label: String,
+    #[ts(
+        type = "\"read\" | \"search\" | \"edit\" | \"delete\" | \"move\" | \"execute\" | \"fetch\" | \"think\" | \"other\""
+    )]
+    pub(super) kind: ToolKind,
     pub(super) subject: String,
     /// The content, patch, code or arguments.
     pub(super) detail: String,
@@ -106,7 +111,7 @@ impl Outcome {
             files: details.changes.len() - local_files,
             local_files,
             has_set_aside: !details.set_aside.is_empty(),
-            is_undone_in_part: project.is_undone_in_part(turn.id),
+            is_undone_in_part: project.turns().is_undone_in_part(turn.id),
             notices: Vec::new(),
             cost_usd: details.usage.cost_usd,
         }
@@ -125,7 +130,8 @@ pub(super) fn clipped(text: &str) -> String {
 }
 
 impl Action {
-    pub(super) fn new(name: &str, arguments: &Value) -> Self {
+    pub(super) fn new(call: &ToolCall) -> Self {
+        let ToolCall { name, arguments, .. } = call;
         let field = |name: &str| arguments.get(name).and_then(Value::as_str);
         let signed = |sign: char, text: &str| -> String {
             clipped(text).lines().map(|line| format!("{sign}{line}\n")).collect()
@@ -144,8 +150,10 @@ impl Action {
         let whole = || name.starts_with("mcp__").then(|| clipped(&format!("{arguments:#}")));
         let code = || ["command", "code", "sql", "blocks"].into_iter().find_map(field).map(clipped);
         Self {
-            name: escrow_text::truncate(name, 200).to_owned(),
-            subject: escrow_text::truncate(&subject.unwrap_or_default(), 400).to_owned(),
+            label: escrow_text::truncate(&call.label, 200).to_owned(),
+            kind: call.kind,
+            subject: escrow_text::truncate(subject.as_ref().unwrap_or(&call.subject), 400)
+                .to_owned(),
             detail: patch.or_else(whole).or_else(code).unwrap_or_default(),
             is_patch,
             output: String::new(),

@@ -4,12 +4,14 @@ mod item;
 mod stored;
 mod view;
 
+use escrow_agent::Engine;
+use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use escrow_agent::{Channel, Conversation, Event, Mode, OpenProject, Options, Outcome, Prompt};
+use escrow_agent::{ConversationId, TurnId};
 use escrow_apps::App;
-use escrow_store::{ConversationId, TurnId};
 use tokio::sync::broadcast::Receiver;
 
 use self::item::Body;
@@ -19,8 +21,7 @@ pub(crate) use self::view::ChatUpdate;
 pub(crate) use self::view::Waiting;
 use self::view::{Queued, View};
 use crate::failure::{Answer, Failure};
-use crate::locked;
-use crate::sockets::Frame;
+use crate::frame::Frame;
 
 const MAX_QUEUED: usize = 20;
 /// Past this many items, a turn begins by going back to the last stored page.
@@ -38,6 +39,7 @@ pub(crate) struct Job {
 
 pub(crate) struct Chat {
     id: ConversationId,
+    engine: Engine,
     app: App,
     /// Held for the length of a turn.
     conversation: tokio::sync::Mutex<Conversation>,
@@ -67,15 +69,21 @@ impl State {
 }
 
 impl Chat {
-    pub(crate) fn open(app: App, id: ConversationId) -> Answer<Self> {
-        let conversation = app.project().resume(Some(&id.to_string()))?;
+    pub(crate) fn open(engine: &Engine, app: App, id: ConversationId) -> Answer<Self> {
+        let conversation = engine.resume(app.project(), Some(&id.to_string()))?;
         let (mut view, stored) = (View::new(), conversation.state());
         view.status.set_todos(stored.todos);
         view.status.set_spent(stored.usage);
         view.status.taint = stored.taint.iter().map(ToString::to_string).collect();
         let state =
             State { view, queue: VecDeque::new(), channel: None, last: None, entries: None };
-        Ok(Self { id, app, conversation: conversation.into(), state: Mutex::new(state) })
+        Ok(Self {
+            id,
+            engine: engine.clone(),
+            app,
+            conversation: conversation.into(),
+            state: Mutex::new(state),
+        })
     }
 
     pub(crate) fn id(&self) -> ConversationId {
@@ -87,22 +95,22 @@ impl Chat {
     }
 
     pub(crate) fn held_turn(&self) -> Option<TurnId> {
-        locked(&self.state).view.status.held.as_ref()?.turn.parse().ok()
+        self.state.lock().view.status.held.as_ref()?.turn.parse().ok()
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
-        let state = locked(&self.state);
+        let state = self.state.lock();
         state.channel.is_some() || !state.queue.is_empty() || state.view.is_watched()
     }
 
     pub(crate) fn subscribe(&self) -> (Frame, Receiver<Frame>) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         self.catch_up(&mut state);
         state.view.subscribe()
     }
 
     fn stored_entries(&self) -> Option<u64> {
-        self.project().engine().store().conversation(self.id).ok().map(|stored| stored.entries)
+        self.engine.stored_conversation(self.id).map(|stored| stored.entries)
     }
 
     /// Takes in what was done elsewhere, such as by `escrow run` or `escrow apply`.
@@ -113,7 +121,7 @@ impl Chat {
         let entries = self.stored_entries();
         if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
             state.entries = entries;
-            match page(self.project(), self.id, None) {
+            match page(&self.engine, self.project(), self.id, None) {
                 Ok(page) => state.view.replace(page),
                 Err(Failure(text)) => drop(state.view.push(Body::Error { text })),
             }
@@ -127,7 +135,7 @@ impl Chat {
 
     /// Runs the job now, or after those before it.
     pub(crate) fn send(self: &Arc<Self>, job: Job) -> Answer {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         if state.channel.is_none() {
             self.start(&mut state, job);
         } else if state.queue.len() < MAX_QUEUED {
@@ -144,7 +152,7 @@ impl Chat {
 
     /// The latest prompt. After a restart only its text is known.
     pub(crate) fn last_job(&self, options: Options) -> Option<Job> {
-        let state = locked(&self.state);
+        let state = self.state.lock();
         let again = |job: Job| {
             let review = options.review || job.options.review;
             let options = Options { mode: job.options.mode, review, ..options.clone() };
@@ -160,14 +168,14 @@ impl Chat {
     }
 
     pub(crate) fn unqueue(&self, id: u64) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         state.queue.retain(|(queued, _)| *queued != id);
         state.send_status();
     }
 
     /// Goes on with a queue that paused.
     pub(crate) fn resume(self: &Arc<Self>) {
-        let mut state = locked(&self.state);
+        let mut state = self.state.lock();
         if state.channel.is_none()
             && let Some((_, job)) = state.queue.pop_front()
         {
@@ -176,7 +184,7 @@ impl Chat {
     }
 
     pub(crate) fn stop(&self) {
-        locked(&self.state).channel.iter().for_each(Channel::interrupt);
+        self.state.lock().channel.iter().for_each(Channel::interrupt);
     }
 
     pub(crate) async fn finished(&self) {
@@ -184,10 +192,10 @@ impl Chat {
     }
 
     pub(crate) fn take_ask(&self, id: u64) -> Option<Waiting> {
-        locked(&self.state).view.take_ask(id)
+        self.state.lock().view.take_ask(id)
     }
 
-    /// A link whose events and questions go to this chat's tabs.
+    /// A channel whose events and questions go to this chat's tabs.
     pub(crate) fn channel(self: &Arc<Self>) -> Channel {
         let chat = Arc::downgrade(self);
         Channel::attended(move |event| {
@@ -198,10 +206,13 @@ impl Chat {
     }
 
     /// As [`Self::channel`], but warnings are gathered, to be shown beside the turn that they are about.
-    pub(crate) fn link_with_notices(self: &Arc<Self>, notices: Arc<Mutex<Vec<String>>>) -> Channel {
+    pub(crate) fn channel_with_notices(
+        self: &Arc<Self>,
+        notices: Arc<Mutex<Vec<String>>>,
+    ) -> Channel {
         let chat = Arc::downgrade(self);
         Channel::attended(move |event| match (event, chat.upgrade()) {
-            (Event::Warning { message }, _) => locked(&notices).push(message),
+            (Event::Warning { message }, _) => notices.lock().push(message),
             (event, Some(chat)) => chat.show(event),
             (_, None) => {}
         })
@@ -210,21 +221,21 @@ impl Chat {
     fn show(&self, event: Event) {
         match event {
             Event::TurnEnd(end) => self.show_turn(end.turn, Vec::new()),
-            event => locked(&self.state).view.apply(event),
+            event => self.state.lock().view.apply(event),
         }
     }
 
     /// Shows where a turn stands now.
     pub(crate) fn show_turn(&self, turn: TurnId, notices: Vec<String>) {
-        self.put_turn(&mut locked(&self.state), turn, notices);
+        self.put_turn(&mut self.state.lock(), turn, notices);
     }
 
     fn put_turn(&self, state: &mut State, turn: TurnId, notices: Vec<String>) {
-        let Ok(record) = self.project().turn(turn) else { return };
+        let Ok(record) = self.project().turns().get(turn) else { return };
         if record.turn.conversation != Some(self.id) {
             return;
         }
-        let is_held = record.turn.state == escrow_store::TurnStatus::Held;
+        let is_held = record.turn.state == escrow_agent::TurnStatus::Held;
         let outcome = item::Outcome { notices, ..item::Outcome::new(self.project(), record) };
         let held = &mut state.view.status.held;
         held.take_if(|held| held.turn == outcome.turn);
@@ -237,9 +248,12 @@ impl Chat {
 
     fn start(self: &Arc<Self>, state: &mut State, job: Job) {
         self.catch_up(state);
-        let text = match self.project().engine().redactor() {
-            Ok(redactor) => redactor.redact(&job.text).into_owned(),
-            Err(_) => job.text.clone(),
+        let text = match self.project().redact(&job.text) {
+            Ok(text) => text,
+            Err(error) => {
+                state.view.push(Body::Error { text: Failure::from(error).0 });
+                return state.send_status();
+            }
         };
         state.view.status.planned = false;
         state.last = Some(job.clone());
@@ -254,14 +268,14 @@ impl Chat {
             let spent = conversation.state().usage;
             drop(conversation);
 
-            let mut state = locked(&chat.state);
+            let mut state = chat.state.lock();
             (state.channel, state.entries) = (None, chat.stored_entries());
             state.view.settle();
             state.view.status.set_spent(spent);
             let finished = match end {
                 Ok(end) => matches!(end.outcome, Outcome::Applied | Outcome::Unchanged),
                 Err(error) => {
-                    state.view.push(Body::Error { text: explain(&error) });
+                    state.view.push(Body::Error { text: Failure::from(error).0 });
                     false
                 }
             };
@@ -272,16 +286,5 @@ impl Chat {
                 None => state.send_status(),
             }
         });
-    }
-}
-
-/// The engine's words, except where they send the reader to a terminal.
-pub(crate) fn explain(error: &escrow_agent::Error) -> String {
-    match error {
-        escrow_agent::Error::NoModel => {
-            "No model is set up yet. Add a provider's key in Settings, or start Ollama or LM Studio."
-                .into()
-        }
-        error => error.to_string(),
     }
 }

@@ -1,8 +1,8 @@
 //! A page of a stored transcript, as items.
 
+use escrow_agent::{ConversationId, TurnStatus};
 use escrow_agent::{Entry, OpenProject};
 use escrow_model::{Message, Part};
-use escrow_store::{ConversationId, TurnStatus};
 use escrow_text::tags::{self, Parser};
 use serde::Serialize;
 use serde_json::json;
@@ -21,15 +21,18 @@ pub(crate) struct Page {
 }
 
 /// The entries before number `before`, or the last ones.
-pub(crate) fn page(project: &OpenProject, id: ConversationId, before: Option<u64>) -> Answer<Page> {
-    let store = project.engine().store();
-    let mut entries = store.entries_before::<Entry>(id, before, ENTRIES)?;
+pub(crate) fn page(
+    engine: &escrow_agent::Engine,
+    project: &OpenProject,
+    id: ConversationId,
+    before: Option<u64>,
+) -> Answer<Page> {
+    let mut entries = engine.entries(id, before, ENTRIES)?;
     // Results belong on the page of their calls.
     if entries.len() > 1 && matches!(entries[0].value, Entry::Results { .. }) {
         entries.remove(0);
     }
-    let following = before.map(|seq| store.entries_from::<Entry>(id, seq, 1)).transpose()?;
-    let following = following.and_then(|entries| entries.first()?.turn);
+    let following = before.map(|seq| engine.turn_of_entry(id, seq)).transpose()?.flatten();
     let mut page = Page {
         items: Vec::new(),
         before: entries.first().map(|entry| entry.seq).filter(|seq| *seq > 1),
@@ -47,11 +50,11 @@ pub(crate) fn page(project: &OpenProject, id: ConversationId, before: Option<u64
                 bodies.push(Body::Note { text: clipped(&text) });
             }
             Entry::Response { message: Message::Assistant { text, calls: made, .. }, .. } => {
-                bodies = said(&text);
+                bodies = said(engine, &text);
                 calls.clear();
                 for call in made {
-                    calls.push((call.id, page.items.len() + bodies.len()));
-                    let mut action = Action::new(&call.name, &call.arguments);
+                    calls.push((call.id.clone(), page.items.len() + bodies.len()));
+                    let mut action = Action::new(&engine.describe_call(call));
                     action.finish(false, "Escrow was stopped before this had ended.");
                     bodies.push(Body::Action(action));
                 }
@@ -59,7 +62,7 @@ pub(crate) fn page(project: &OpenProject, id: ConversationId, before: Option<u64
             Entry::Media { items } => {
                 bodies.extend(items.into_iter().map(|media| Body::Media(media.into())));
             }
-            Entry::Withheld { kept: true, text, .. } => bodies = said(&text),
+            Entry::Withheld { kept: true, text, .. } => bodies = said(engine, &text),
             Entry::Withheld { text, why, .. } => bodies.push(Body::Withheld { text, why }),
             Entry::Results { results } => {
                 for result in results {
@@ -77,7 +80,7 @@ pub(crate) fn page(project: &OpenProject, id: ConversationId, before: Option<u64
         let next = entries.peek().map_or(following, |next| next.turn);
         // A fork's entries name turns that may be gone.
         let ended = entry.turn.filter(|turn| next != Some(*turn));
-        let record = ended.and_then(|turn| project.turn(turn).ok());
+        let record = ended.and_then(|turn| project.turns().get(turn).ok());
         let record = record.filter(|record| record.turn.state != TurnStatus::Running);
         page.items.extend(record.map(|record| Outcome::new(project, record).into()));
     }
@@ -97,7 +100,7 @@ fn attachment_name(part: &Part) -> String {
 }
 
 /// A response's text, with any action tags in it as cards.
-fn said(response: &str) -> Vec<Body> {
+fn said(engine: &escrow_agent::Engine, response: &str) -> Vec<Body> {
     let mut parser = Parser::default();
     let mut events = parser.push(response);
     if !parser.saw_tag() {
@@ -113,7 +116,12 @@ fn said(response: &str) -> Vec<Body> {
                 bodies.push(Body::Text { text });
             }
             (tags::Event::Started { kind, target, .. }, _) if kind != tags::Kind::ChatSummary => {
-                let mut action = Action::new(kind.name(), &json!({"path": target}));
+                let call = escrow_model::ToolCall {
+                    id: String::new(),
+                    name: kind.name().into(),
+                    arguments: json!({"path": target}),
+                };
+                let mut action = Action::new(&engine.describe_call(call));
                 action.state = ActionState::Done;
                 bodies.push(Body::Action(action));
             }

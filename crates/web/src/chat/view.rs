@@ -9,7 +9,7 @@ use ts_rs::TS;
 
 use super::item::{Action, ActionState, Body, CARD_BYTES, Item, Outcome};
 use super::stored::Page;
-use crate::sockets::{Frame, frame};
+use crate::frame::{Frame, frame};
 
 /// How many updates a slow tab may fall behind before it is sent everything anew.
 const BACKLOG: usize = 512;
@@ -216,11 +216,7 @@ impl View {
             Event::Reasoning { text } => self.stream(text, true),
             Event::Retry { message, .. } => self.withhold(message),
             Event::ToolCall(call) => {
-                let mut action = Action::new(&call.name, &call.arguments);
-                if action.subject.is_empty() {
-                    action.subject = escrow_text::truncate(&call.subject, 400).to_owned();
-                }
-                let item = self.push(Body::Action(action));
+                let item = self.push(Body::Action(Action::new(&call)));
                 self.calls.insert(call.id, item);
                 if self.status.drafting.take().is_some() {
                     self.send_status();
@@ -248,8 +244,8 @@ impl View {
 
     fn apply_to_status(&mut self, event: Event) {
         match event {
-            Event::Drafting { name, subject } => {
-                self.status.drafting = Some(if subject.is_empty() { name } else { subject });
+            Event::Drafting { label, subject, .. } => {
+                self.status.drafting = Some(if subject.is_empty() { label } else { subject });
             }
             Event::Consent { consent, reply } => {
                 let escrow_agent::Consent { title, detail, grant, sources, choices, .. } = consent;

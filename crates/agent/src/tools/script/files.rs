@@ -1,11 +1,13 @@
 //! A script's `read_file` and `list_files`, which give everything where the model's give a page.
 
+use escrow_events::ToolKind;
+use escrow_project::glob;
+use escrow_project::{Failure, consult_editor};
 use escrow_stage::Kind;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::event::ToolKind;
-use crate::tools::{Call, Failure, Output, Reach, Tool, glob, object};
+use crate::turn::{Output, Reach, Tool, ToolRun, object};
 
 const TEXT_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 200_000;
@@ -23,8 +25,9 @@ pub(super) struct AllFiles {
 
 impl Tool for WholeFile {
     const NAME: &'static str = "read_file";
+    const LABEL: &'static str = "Read";
     const KIND: ToolKind = ToolKind::Read;
-    const REACH: Reach = Reach::Looks;
+    const REACH: Reach = Reach::ReadOnly;
     const DESCRIPTION: &'static str = "All of a text file.";
 
     fn schema() -> Value {
@@ -36,22 +39,23 @@ impl Tool for WholeFile {
     }
 
     /// Not redacted, or writing it back would damage the file. The stage masks env files.
-    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
         let path = open_turn.project.path(&self.path)?;
-        open_turn.consult_editor(&path).await;
+        consult_editor(open_turn, &path).await;
         let bytes = open_turn.stage.read(&path, TEXT_BYTES)?;
         let document = escrow_text::decode(&bytes)
             .ok_or_else(|| Failure(format!("{path} is binary, not text.")))?;
-        open_turn.saw(&path, &bytes);
+        open_turn.seen.saw(&path, &bytes);
         Ok(Output::text(document.lf_text()))
     }
 }
 
 impl Tool for AllFiles {
     const NAME: &'static str = "list_files";
+    const LABEL: &'static str = "List";
     const KIND: ToolKind = ToolKind::Search;
-    const REACH: Reach = Reach::Looks;
+    const REACH: Reach = Reach::ReadOnly;
     const DESCRIPTION: &'static str = "Every path below a folder, as a JSON array.";
 
     fn schema() -> Value {
@@ -62,7 +66,7 @@ impl Tool for AllFiles {
         self.path.clone().unwrap_or_else(|| ".".into())
     }
 
-    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
         let base = open_turn.project.path(self.path.unwrap_or_default())?;
         let matcher = self.glob.as_deref().filter(|it| !it.is_empty()).map(glob).transpose()?;

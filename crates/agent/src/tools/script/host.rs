@@ -13,7 +13,7 @@ const STACK_BYTES: usize = 2 << 20;
 
 /// The first line that the process reads.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Job {
+pub(crate) struct ScriptJob {
     pub(super) code: String,
     /// The MCP tools that get a function of their own.
     pub(super) tools: Vec<String>,
@@ -41,7 +41,7 @@ pub fn run_if_script_host() {
 }
 
 fn serve() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let job: Job = serde_json::from_str(&receive()?)?;
+    let job: ScriptJob = serde_json::from_str(&receive()?)?;
     let runtime = Runtime::new()?;
     runtime.set_memory_limit(MEMORY_BYTES);
     runtime.set_max_stack_size(STACK_BYTES);

@@ -8,19 +8,23 @@ mod host;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use escrow_events::ToolKind;
+use escrow_policy::{Effect, Mode};
+use escrow_project::{Failure, summary};
 use escrow_sandbox::{Command, Process, ProjectView, Stdin};
 use escrow_text::HeadTail;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
+use self::host::{MARK, MEMORY_BYTES, Message, ScriptJob};
+use super::write_file::WriteFile;
+use crate::turn::{
+    Output, Reach, Tool, ToolEntry, ToolRun, Turn, object, parse_server_call, usable,
+};
+use crate::turn_loop::run_nested;
+
 pub use self::host::run_if_script_host;
-use self::host::{Job, MARK, MEMORY_BYTES, Message};
-use super::{Call, Definition, Failure, Output, Reach, Tool, object, write};
-use crate::event::ToolKind;
-use crate::options::Mode;
-use crate::policy::Effect;
-use crate::turn::Turn;
 
 /// Its own running time. Waiting for a tool or a person does not count.
 const TIME: Duration = Duration::from_secs(15);
@@ -30,10 +34,10 @@ const WRITTEN_BYTES: usize = 256 << 20;
 const MAX_IMAGES: usize = 8;
 const LISTED: usize = 30;
 
-const FUNCTIONS: &[Definition] = &[
-    Definition::of::<files::WholeFile>(),
-    Definition::of::<files::AllFiles>(),
-    Definition::of::<write::WriteFile>(),
+const FUNCTIONS: &[ToolEntry] = &[
+    ToolEntry::of::<files::WholeFile>(),
+    ToolEntry::of::<files::AllFiles>(),
+    ToolEntry::of::<WriteFile>(),
 ];
 
 #[derive(Deserialize)]
@@ -43,8 +47,9 @@ pub(super) struct RunScript {
 
 impl Tool for RunScript {
     const NAME: &'static str = "run_script";
+    const LABEL: &'static str = "Script";
     const KIND: ToolKind = ToolKind::Execute;
-    const REACH: Reach = Reach::Converses;
+    const REACH: Reach = Reach::AnyMode;
     const DESCRIPTION: &'static str = "Run plain JavaScript (no Node, imports or network) to compute, or to filter large files and \
         results. It has read_file(path), list_files(path?, glob?), write_file(path, content), call_tool(mcpToolName, args) \
         and console.log; they return at once, text or a list of paths. The last expression is the result.";
@@ -55,18 +60,18 @@ impl Tool for RunScript {
 
     /// With a shell and no server, it adds nothing.
     fn is_offered(turn: &Turn) -> bool {
-        turn.mode != Mode::Build || super::mcp::has_any(turn)
+        turn.mode != Mode::Build || !usable(turn).is_empty()
     }
 
     fn subject(&self) -> String {
-        crate::open_turn::summary(&self.code)
+        summary(&self.code)
     }
 
     async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
         Ok(vec![Effect::Script { code: self.code.clone() }])
     }
 
-    async fn run(self, call: Call<'_>) -> Result<Output, Failure> {
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let (open_turn, room) = (&call.turn.open_turn, call.turn.result_bytes());
         let mut script = Script {
             call: &call,
@@ -76,9 +81,9 @@ impl Tool for RunScript {
             written_bytes: 0,
             calls: 0,
         };
-        let tools =
-            open_turn.session.mcp.tools().iter().map(|listed| listed.name.clone()).collect();
-        let ending = script.converse(start(call.turn).await?, Job { code: self.code, tools }).await;
+        let tools = call.turn.mcp.tools().iter().map(|listed| listed.name.clone()).collect();
+        let ending =
+            script.converse(start(call.turn).await?, ScriptJob { code: self.code, tools }).await;
 
         let Script { log, mut output, written, .. } = script;
         output.failed = ending.is_err();
@@ -112,7 +117,7 @@ async fn start(turn: &Turn) -> Result<Process, Failure> {
 
 /// Escrow's side of one running script.
 struct Script<'a> {
-    call: &'a Call<'a>,
+    call: &'a ToolRun<'a>,
     log: HeadTail,
     output: Output,
     written: BTreeSet<String>,
@@ -122,7 +127,7 @@ struct Script<'a> {
 
 impl Script<'_> {
     /// Answers the script until it ends. Leaving drops the process, which kills it.
-    async fn converse(&mut self, mut process: Process, job: Job) -> Result<String, Failure> {
+    async fn converse(&mut self, mut process: Process, job: ScriptJob) -> Result<String, Failure> {
         let open_turn = &self.call.turn.open_turn;
         let crashed = || Failure("its engine ended early, most likely out of memory.".into());
         let (mut input, output) =
@@ -172,7 +177,7 @@ impl Script<'_> {
     /// These limits end the script, so that it cannot catch them and go on.
     fn count(&mut self, name: &str, bytes: usize) -> Result<(), Failure> {
         self.calls += 1;
-        self.written_bytes += if name == write::WriteFile::NAME { bytes } else { 0 };
+        self.written_bytes += if name == WriteFile::NAME { bytes } else { 0 };
         if self.calls > MAX_CALLS {
             return Err(Failure(format!("it is over the limit of {MAX_CALLS} calls.")));
         }
@@ -187,11 +192,11 @@ impl Script<'_> {
         let function = FUNCTIONS.iter().find(|function| function.name == name);
         let action = match function {
             Some(function) => (function.parse)(arguments).map_err(Failure::from),
-            None => super::mcp::parse(turn, name, arguments).unwrap_or_else(|| {
+            None => parse_server_call(turn, name, arguments).unwrap_or_else(|| {
                 Err(Failure("A script can call only the tools named mcp__SERVER__TOOL.".into()))
             }),
         };
-        let mut done = Box::pin(turn.run_nested(self.call.id, name, arguments, action)).await?;
+        let mut done = Box::pin(run_nested(turn, self.call.id, name, arguments, action)).await?;
         if function.is_none() {
             done.text = turn.open_turn.session.redact(&done.text);
         }

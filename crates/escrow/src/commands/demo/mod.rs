@@ -13,8 +13,9 @@ use escrow_sandbox::HostEnv;
 use escrow_tui::TourStep;
 
 use self::script::{Action, FILES, MODEL, SECRET, SECRET_FILE, STEPS};
+use super::cli::Cli;
 use super::{diff, run, tui, turns};
-use crate::args::{Cli, TurnArgs};
+use crate::args::TurnArgs;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, INTERRUPTED, OK};
 use crate::output::{self, Style};
@@ -54,7 +55,7 @@ fn set_up(root: &Path, json: bool) -> Result<Context, Failure> {
         matches!(*name, "PATH" | "LANG") || (*name == "ESCROW_SANDBOX" && *value != "external")
     });
     let env: HostEnv = kept.chain([("HOME", &*home), ("ESCROW_HOME", &*own)]).collect();
-    Ok(Context::of(Engine::open(Home::find(&env)?, env)?, project, json))
+    Ok(Context::of(Engine::open(Home::find(&env)?, env, Vec::new())?, project, json))
 }
 
 fn tour_step(step: &script::Step) -> TourStep {
@@ -93,7 +94,7 @@ fn run_through(context: &Context, turn: &TurnArgs) -> Exit {
             }
             Action::Undo => {
                 typed("undo");
-                turns::Reverse::default().run(context, escrow_agent::Way::Undo)
+                turns::Reverse::default().run(context, escrow_agent::UndoOrRedo::Undo)
             }
             Action::End => Ok(OK),
         };

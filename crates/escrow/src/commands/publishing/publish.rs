@@ -3,9 +3,8 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use escrow_agent::policy::Grant;
+use escrow_agent::Grant;
 use escrow_publish::{PublishPlan, Published};
-use escrow_store::Approver;
 use escrow_text::{count, truncate, visible_line};
 use serde_json::json;
 
@@ -41,7 +40,7 @@ impl Publish {
             (self.allow.contains(&Grant::Deploy), "--allow deploy"),
         ];
         if let Some((_, flag)) = flags.into_iter().find(|(given, _)| *given) {
-            publisher = publisher.approved_by(Approver::Flag(flag.into()));
+            publisher = publisher.confirmed_by(escrow_agent::Confirmation::Flag(flag.into()));
         } else if context.json || !agrees()? {
             output::note(&format!(
                 "Nothing was published. `{}` needs no answer.",

@@ -245,8 +245,11 @@ impl Common {
     async fn run(self, context: &Context, service: Service) -> Result<(), Failure> {
         match self {
             Self::Logout(account) => {
-                let account =
-                    escrow_publish::logout(&context.engine, service, account.api_url.as_deref())?;
+                let account = escrow_publish::logout(
+                    context.engine.profile(),
+                    service,
+                    account.api_url.as_deref(),
+                )?;
                 context.report(&account, || {
                     format!("Erased the token for {}. Revoke it on {service} too.", account.address)
                 });
@@ -275,7 +278,7 @@ impl Account {
         self_hosted: bool,
     ) -> Result<(), Failure> {
         let given = ServiceLogin { service, token, address: self.api_url, self_hosted };
-        let account = escrow_publish::login(&context.engine, given).await?;
+        let account = escrow_publish::login(context.engine.profile(), given).await?;
         context.report(&account, || {
             format!("Logged in to {service}. The token goes only to {}.", account.address)
         });
@@ -291,7 +294,7 @@ impl Scope {
 }
 
 pub(super) fn status(context: &Context, service: Service) -> Result<(), Failure> {
-    let mut accounts = escrow_publish::accounts(&context.engine)?;
+    let mut accounts = escrow_publish::accounts(context.engine.profile())?;
     accounts.retain(|account| account.service == service);
     let status = publisher(context)?.status()?;
     let (linked, live) =

@@ -1,6 +1,7 @@
 //! What is pinned, by whom, and what a change does.
 
-use escrow_agent::{McpOrigin, McpServer, McpState};
+use escrow_agent::mcp::McpState;
+use escrow_agent::{McpOrigin, McpServer};
 use escrow_testkit::Reply;
 use serde_json::json;
 

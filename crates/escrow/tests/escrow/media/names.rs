@@ -104,8 +104,8 @@ fn the_suffix_is_chosen_at_landing_and_the_model_hears_of_it() {
         ("the user's".into(), png(0))
     );
     let project = crate::attended::Attended::new(&world).conversation.project().clone();
-    let [media] = &project.media().unwrap()[..] else { panic!("one item was made") };
-    assert_eq!((media.path.as_str(), project.open_media(media)), ("logo-1.png", Some(png(0))));
+    let [media] = &project.media().list().unwrap()[..] else { panic!("one item was made") };
+    assert_eq!((media.path.as_str(), project.media().open(media)), ("logo-1.png", Some(png(0))));
     let next = ask(&world, GEMINI, "go", Reply::done(), &["--continue"]);
     assert!(next.requests[0].text.contains("that generated file is logo-1.png"));
 }

@@ -56,35 +56,35 @@ fn only_a_recorded_reference_to_an_unchanged_file_opens() {
     let mut person = Attended::new(&world);
     person.prompt([drawing("[media-file: art/a.png]")], &[]);
     let (project, id) = (person.conversation.project().clone(), person.conversation.id());
-    let media = project.media_of(id).unwrap().remove(0);
-    assert_eq!(project.open_media(&media), Some(png(0)));
+    let media = project.media().of(id).unwrap().remove(0);
+    assert_eq!(project.media().open(&media), Some(png(0)));
 
     let absolute = world.path("art/a.png").display().to_string();
     for path in
         [".env", "other.png", &absolute, "art/../art/a.png", "art\\a.png", "art/a.png\0", ""]
     {
         assert_eq!(
-            project.open_media(&Media { path: path.into(), ..media.clone() }),
+            project.media().open(&Media { path: path.into(), ..media.clone() }),
             None,
             "{path}"
         );
     }
-    assert_eq!(project.open_media(&Media { mime: "text/html".into(), ..media.clone() }), None);
+    assert_eq!(project.media().open(&Media { mime: "text/html".into(), ..media.clone() }), None);
     let stranger = project.new_conversation().unwrap().id();
-    assert_eq!(project.open_media(&Media { owner: stranger, ..media.clone() }), None);
+    assert_eq!(project.media().open(&Media { owner: stranger, ..media.clone() }), None);
     let tampered = json!({"owner": id, "path": "../.env", "mime": "text/html; x", "name": "<b>\u{202e}/..", "bytes": 1});
     let read: Media = serde_json::from_value(tampered).unwrap();
     assert_eq!([read.path, read.mime, read.name], ["", "application/octet-stream", "_b____"]);
 
     world.write("art/a.png", vec![0; png(0).len()]);
-    assert_eq!(project.open_media(&media), None, "other content");
+    assert_eq!(project.media().open(&media), None, "other content");
     fs::remove_file(world.path("art/a.png")).unwrap();
     symlink("../other.png", world.path("art/a.png")).unwrap();
-    assert_eq!(project.open_media(&media), None, "a link to the same content");
+    assert_eq!(project.media().open(&media), None, "a link to the same content");
     fs::remove_dir_all(world.path("art")).unwrap();
     world.write("real/a.png", png(0));
     symlink("real", world.path("art")).unwrap();
-    assert_eq!(project.open_media(&media), None, "a linked folder");
+    assert_eq!(project.media().open(&media), None, "a linked folder");
 }
 
 #[test]
@@ -94,11 +94,11 @@ fn a_fork_keeps_the_owner_and_deleting_the_owner_keeps_the_file() {
     person.prompt([drawing("")], &[]);
     let (project, id) = (person.conversation.project().clone(), person.conversation.id());
     let fork = project.engine().fork(id, None).unwrap().id;
-    let media = project.media_of(fork).unwrap().remove(0);
-    assert_eq!((media.owner, project.open_media(&media)), (id, Some(png(0))));
-    assert_eq!(project.media().unwrap(), std::slice::from_ref(&media));
+    let media = project.media().of(fork).unwrap().remove(0);
+    assert_eq!((media.owner, project.media().open(&media)), (id, Some(png(0))));
+    assert_eq!(project.media().list().unwrap(), std::slice::from_ref(&media));
     project.engine().delete(id).unwrap();
-    assert_eq!((project.open_media(&media), project.media().unwrap()), (None, vec![]));
+    assert_eq!((project.media().open(&media), project.media().list().unwrap()), (None, vec![]));
     assert_eq!(bytes(&world, "generated-1.png"), png(0));
 }
 
@@ -108,7 +108,8 @@ fn the_manifest_has_only_what_has_landed() {
     let two = drawing("").and_image(&png(1));
     ask(&world, GEMINI, "go", two, &["--review"]).ends("held", Some("review"));
     let project = Attended::new(&world).conversation.project().clone();
-    let recorded = || project.media().unwrap().into_iter().map(|it| it.path).collect::<Vec<_>>();
+    let recorded =
+        || project.media().list().unwrap().into_iter().map(|it| it.path).collect::<Vec<_>>();
     assert!(recorded().is_empty());
     world.escrow(&["apply", "--only", "generated-2.png"]).exits(0);
     assert_eq!(recorded(), ["generated-2.png"]);
@@ -117,5 +118,8 @@ fn the_manifest_has_only_what_has_landed() {
     world.escrow(&["undo"]).exits(0);
     assert!(recorded().is_empty());
     world.escrow(&["redo"]).exits(0);
-    assert!(project.media().unwrap().iter().filter_map(|it| project.open_media(it)).count() == 2);
+    assert!(
+        project.media().list().unwrap().iter().filter_map(|it| project.media().open(it)).count()
+            == 2
+    );
 }

@@ -1,28 +1,16 @@
-/** Where the engine sends its reader to a command, and the place in this page that does the same. */
+/**
+ * Warnings and the stored reasons of held turns are plain text, and some name a command. This gives the place in
+ * the page that does the same. Errors need no entry: the server words their typed remedies.
+ */
 const PLACES: [command: RegExp, place: string][] = [
-  [/give a new one with `escrow \w+ login`/, "tokens are kept under Accounts in Settings"],
-  [/run `escrow \w+ login[^`]*`/, "add a token under Accounts in Settings"],
-  [/run `escrow pull` first/, "pull first"],
-  [/run `escrow neon create`/, "connect Neon"],
-  [/Go on with `escrow neon link [^`]*`/, "Link it as one that exists"],
-  [/, as `escrow branch --new NAME` makes/, ""],
   [/ with `escrow supabase deploy`/, " with Deploy functions, under Publish"],
-  [/; --keep-database changes the files alone/, ""],
-  [/; `escrow supabase list` shows their ids/, ""],
-  [/; `escrow branch --new` makes one/, ""],
   [/`escrow push` tries again/, "Push, under Publish, tries again"],
-  [/link one with `escrow github create`[^]*?URL`/, "connect one under Publish"],
-  [/see `escrow \w+ --help`/, "connect it under Publish"],
-  [/choose one with --api-url/, "remove all but one under Accounts in Settings"],
   [/To go on, use `escrow \w+ --restore-database`.*/, "Try again, and choose what goes back"],
-  [/\. For the files alone, use `escrow \w+ --keep-database`/, ""],
-  [/, or run `escrow status` in its new place/, ", or import it from its new place"],
   [/ If this is a copy that takes its place, run `escrow adopt [^`]*`\./, ""],
-  [/; `escrow (grants|log|mcp list|doctor)` (lists|says|shows) [a-z ]+/, ""],
+  [/; `escrow doctor` shows [a-z ]+/, ""],
   [/; see `escrow doctor`/, ""],
   [/ `escrow trust` (does that|approves it as it is now)\./, " Trusting the app approves it."],
   [/until `escrow trust` approves it/, "until you trust the app"],
-  [/run `escrow trust`/, "trust the app again"],
   [/which `escrow mcp login [^`]*` gives/, "which Log in gives, under MCP servers in Settings"],
   [/`escrow mcp approve [^`]*` shows it and approves it/, "A new chat asks about it again"],
   [/Pass --allow mcp:\S+ or run `escrow mcp approve [^`]*`/, "A chat asks before it first uses it"],

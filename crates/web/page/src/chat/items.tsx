@@ -7,7 +7,7 @@ import { Markdown } from "../ui/Markdown";
 import { Patch } from "../ui/Patch";
 import { PictureView } from "../ui/Picture";
 import { Notice } from "../ui/states";
-import { describeAction } from "./actions";
+import { ACTION_ICONS } from "./actions";
 import { OutcomeRow } from "./OutcomeRow";
 
 const SHORT_PROMPT = 420;
@@ -45,7 +45,7 @@ function ActionCard({ action }: { action: Action }) {
   const mark = { running: <Spinner />, failed: <Badge tone="bad">Failed</Badge>, done: null }[state];
   const shown = state === "running" ? output.split("\n").slice(-8).join("\n") : output;
   return (
-    <Card {...describeAction(action.name)} subject={action.subject} mark={mark} live={state === "running" && output !== ""}>
+    <Card label={action.label} icon={ACTION_ICONS[action.kind]} subject={action.subject} mark={mark} live={state === "running" && output !== ""}>
       {detail && (action.is_patch ? <Patch text={detail} /> : <Pre>{detail}</Pre>)}
       {(output || !detail) && <Pre>{shown || "No output."}</Pre>}
     </Card>

@@ -16,7 +16,7 @@ export function Audit({ app }: { app: string | null }) {
   return (
     <Section
       title="Audit record"
-      about="The latest actions, with who took and who allowed each. Tampering shows."
+      about="The latest actions, with who took and who allowed or refused each. Tampering shows."
       actions={<Button busy={busy} onClick={() => run(() => call("verify_audit", {}).then(setVerified))}>Verify</Button>}
     >
       {verified && (
@@ -31,7 +31,7 @@ export function Audit({ app }: { app: string | null }) {
           ) : (
             <table className="table">
               <thead>
-                <tr><th>When</th><th>What</th><th>Who</th><th>Allowed by</th></tr>
+                <tr><th>When</th><th>What</th><th>Who</th><th>Decided by</th></tr>
               </thead>
               <tbody>
                 {rows.map((row) => (
@@ -43,7 +43,7 @@ export function Audit({ app }: { app: string | null }) {
                       {row.taint.length > 0 && <small>After reading {row.taint.join(", ")}</small>}
                     </td>
                     <td>{row.actor}</td>
-                    <td>{row.approver}</td>
+                    <td>{row.approver && `${row.kind === "denial" ? "Refused" : "Allowed"}: ${row.approver}`}</td>
                   </tr>
                 ))}
               </tbody>

@@ -1,0 +1,116 @@
+//! Counts what one prompt spends, explorers and summaries included, against its budgets.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use escrow_events::{Budget, Cause, Reason, Spent};
+use parking_lot::Mutex;
+
+pub(crate) struct Meter {
+    budget: Budget,
+    conversation_budget: Budget,
+    /// What the conversation had spent before this prompt.
+    earlier: Spent,
+    started: Instant,
+    spent: Mutex<Spent>,
+    /// What has not been booked to a turn yet.
+    unbooked: Mutex<(Spent, Instant)>,
+    has_estimated: AtomicBool,
+}
+
+impl Meter {
+    pub(crate) fn new(budget: Budget, conversation_budget: Budget, earlier: Spent) -> Self {
+        let started = Instant::now();
+        Self {
+            budget,
+            conversation_budget,
+            earlier,
+            started,
+            spent: Mutex::default(),
+            unbooked: Mutex::new((Spent::default(), started)),
+            has_estimated: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn add(&self, more: Spent) {
+        *self.spent.lock() += more;
+        self.unbooked.lock().0 += more;
+    }
+
+    /// Whether a cap depends on token counts.
+    pub(crate) fn needs_counts(&self) -> bool {
+        let needs = |budget: Budget| budget.tokens.is_some() || budget.cost.is_some();
+        needs(self.budget) || needs(self.conversation_budget)
+    }
+
+    pub(crate) fn is_first_estimate(&self) -> bool {
+        !self.has_estimated.swap(true, Ordering::Relaxed)
+    }
+
+    /// What this prompt has spent.
+    pub(crate) fn spent(&self) -> Spent {
+        Spent { milliseconds: milliseconds_since(self.started), ..*self.spent.lock() }
+    }
+
+    /// What the conversation has spent, this prompt included.
+    pub(crate) fn total(&self) -> Spent {
+        let mut total = self.earlier;
+        total += self.spent();
+        total
+    }
+
+    /// What was spent since the last call.
+    pub(crate) fn book(&self) -> Spent {
+        let (spent, since) =
+            std::mem::replace(&mut *self.unbooked.lock(), (Spent::default(), Instant::now()));
+        Spent { milliseconds: milliseconds_since(since), ..spent }
+    }
+
+    pub(crate) fn caps_cost(&self) -> bool {
+        self.budget.cost.is_some() || self.conversation_budget.cost.is_some()
+    }
+
+    /// When time runs out, if it ever does.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        let left_of_conversation = self
+            .conversation_budget
+            .seconds
+            .map(|cap| cap - self.earlier.milliseconds as f64 / 1000.0);
+        let seconds =
+            self.budget.seconds.into_iter().chain(left_of_conversation).reduce(f64::min)?;
+        self.started.checked_add(Duration::try_from_secs_f64(seconds.max(0.0) + 0.002).ok()?)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Cause> {
+        self.check_against(|budget| budget)
+    }
+
+    /// A further try of a request is not a further step.
+    pub(crate) fn check_retry(&self) -> Result<(), Cause> {
+        self.check_against(|budget| Budget { steps: None, ..budget })
+    }
+
+    pub(crate) fn check_time(&self) -> Result<(), Cause> {
+        self.check_against(|budget| Budget { seconds: budget.seconds, ..Budget::default() })
+    }
+
+    fn check_against(&self, part: impl Fn(Budget) -> Budget) -> Result<(), Cause> {
+        if let Some((cap, name)) = part(self.budget).reached(&self.spent()) {
+            return Err(Cause::new(
+                Reason::Budget,
+                format!("The turn reached its budget of {cap}, which --max-{name} sets."),
+            ));
+        }
+        part(self.conversation_budget).reached(&self.total()).map_or(Ok(()), |(cap, _)| {
+            let remedy = "Start a new one, or raise [conversation_budget] in config.toml";
+            Err(Cause::new(
+                Reason::Budget,
+                format!("The conversation reached its budget of {cap}. {remedy}."),
+            ))
+        })
+    }
+}
+
+fn milliseconds_since(start: Instant) -> u64 {
+    u64::try_from(start.elapsed().as_millis()).unwrap_or(u64::MAX)
+}

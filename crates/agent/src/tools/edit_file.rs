@@ -1,0 +1,73 @@
+//! The `edit_file` tool.
+
+use escrow_events::ToolKind;
+use escrow_policy::Effect;
+use escrow_project::{Failure, consult_editor};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::writing::replace;
+use crate::project_map::FILE_BYTES;
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
+
+#[derive(Deserialize)]
+pub(super) struct EditFile {
+    path: String,
+    old_string: String,
+    new_string: String,
+    replace_all: Option<bool>,
+}
+
+impl Tool for EditFile {
+    const NAME: &'static str = "edit_file";
+    const LABEL: &'static str = "Edit";
+    const KIND: ToolKind = ToolKind::Edit;
+    const REACH: Reach = Reach::BuildMode;
+    const DESCRIPTION: &'static str =
+        "Replace exact text in a file. old_string must occur once, unless replace_all is set.";
+
+    fn schema() -> Value {
+        let text = json!({"type": "string"});
+        object(
+            3,
+            json!({"path": text, "old_string": text, "new_string": text, "replace_all": {"type": "boolean"}}),
+        )
+    }
+
+    fn is_offered(turn: &Turn) -> bool {
+        !turn.model.knows_patches
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        consult_editor(open_turn, &path).await;
+        let before = open_turn.stage.read(&path, FILE_BYTES)?;
+        open_turn.learn_secrets_near(&path);
+        let edited = escrow_text::edit(
+            &before,
+            &self.old_string,
+            &self.new_string,
+            self.replace_all.unwrap_or(false),
+        );
+        let edited = edited.map_err(|error| match error {
+            escrow_text::EditError::Ambiguous { .. } => {
+                Failure(format!("{path}: {error} Or set replace_all."))
+            }
+            _ => Failure(format!("{path}: {error}")),
+        })?;
+        let text = match edited.replacements {
+            1 => format!("Edited {path} at line {}.", edited.line),
+            count => format!("Edited {path} in {count} places."),
+        };
+        replace(open_turn, path, Some(&before), &edited.bytes, text)
+    }
+}

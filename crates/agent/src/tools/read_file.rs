@@ -1,0 +1,128 @@
+//! `read_file`.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use escrow_events::ToolKind;
+use escrow_model::Image;
+use escrow_project::{Failure, consult_editor};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::project_map::FILE_BYTES;
+use crate::turn::{Output, Reach, Tool, ToolRun, object};
+
+const PAGE_LINES: usize = 2000;
+const LINE_BYTES: usize = 4000;
+/// The lowest limit among the providers, once an image is in base64.
+const IMAGE_BYTES: usize = 5 << 20;
+
+#[derive(Deserialize)]
+pub(super) struct ReadFile {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl Tool for ReadFile {
+    const NAME: &'static str = "read_file";
+    const LABEL: &'static str = "Read";
+    const KIND: ToolKind = ToolKind::Read;
+    const REACH: Reach = Reach::ReadOnly;
+    const DESCRIPTION: &'static str =
+        "Read a text file, up to 2000 lines at a time, or look at an image.";
+
+    fn schema() -> Value {
+        let offset = json!({"type": "integer", "description": "First line, from 1"});
+        object(
+            1,
+            json!({"path": {"type": "string"}, "offset": offset, "limit": {"type": "integer", "description": "Lines"}}),
+        )
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        consult_editor(open_turn, &path).await;
+        let bytes = open_turn.stage.read(&path, FILE_BYTES)?;
+        open_turn.learn_secrets_near(&path);
+        let output = match escrow_text::decode(&bytes) {
+            Some(document) => {
+                let text = open_turn.session.redact(&document.lf_text());
+                let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
+                let (page, lines) =
+                    page(&text, total, first, self.limit, call.turn.result_bytes())?;
+                open_turn.seen.saw_lines(&path, &bytes, lines, total);
+                Output::text(page)
+            }
+            None => {
+                open_turn.seen.saw(&path, &bytes);
+                look_at(&bytes, call.turn.model.sees_images)
+                    .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?
+            }
+        };
+        Ok(Output { touched: vec![path], ..output })
+    }
+}
+
+fn look_at(bytes: &[u8], sees_images: bool) -> Result<Output, &'static str> {
+    if bytes.len() > IMAGE_BYTES {
+        return Err(
+            "is not text, and is over the limit of 5 MiB for an image. Inspect or shrink it with a command",
+        );
+    }
+    let image = Image::from_bytes(bytes).ok_or("is binary, not text. Inspect it with a command")?;
+    if !sees_images {
+        return Err("is an image, which this model cannot see");
+    }
+    Ok(Output {
+        text: format!("An image: {}, {} bytes.", image.mime, bytes.len()),
+        images: vec![image],
+        ..Output::default()
+    })
+}
+
+/// A page, and the lines that it shows, counted from 0.
+fn page(
+    text: &str,
+    total: usize,
+    first: usize,
+    limit: Option<usize>,
+    max_bytes: usize,
+) -> Result<(String, Range<usize>), Failure> {
+    if total == 0 {
+        return Ok(("[The file is empty.]".into(), 0..0));
+    }
+    if first > total {
+        return Err(Failure(format!("The file has only {total} lines.")));
+    }
+    let mut page = String::new();
+    let mut last = first - 1;
+    for line in text
+        .split_inclusive('\n')
+        .skip(first - 1)
+        .take(limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES))
+    {
+        let shown = escrow_text::truncate(line, LINE_BYTES.min(max_bytes / 2));
+        if page.len() + shown.len() > max_bytes && !page.is_empty() {
+            break;
+        }
+        page.push_str(shown);
+        if shown.len() < line.len() {
+            let _ = writeln!(
+                page,
+                "[… {} more bytes in this line; see them with a command such as cut -c]",
+                line.len() - shown.len()
+            );
+        }
+        last += 1;
+    }
+    if last < total {
+        let _ = write!(page, "[Lines {first}-{last} of {total}. Go on with offset {}.]", last + 1);
+    }
+    Ok((page, first - 1..last))
+}

@@ -1,0 +1,51 @@
+//! The `search_replace` tool.
+
+use escrow_events::ToolKind;
+use escrow_policy::Effect;
+use escrow_project::{Failure, consult_editor};
+use escrow_text::tags;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::writing::replace;
+use crate::project_map::FILE_BYTES;
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
+
+#[derive(Deserialize)]
+pub(super) struct SearchReplace {
+    path: String,
+    blocks: String,
+}
+
+impl Tool for SearchReplace {
+    const NAME: &'static str = "search_replace";
+    const LABEL: &'static str = "Edit";
+    const TAG: Option<tags::Kind> = Some(tags::Kind::SearchReplace);
+    const KIND: ToolKind = ToolKind::Edit;
+    const STANDS_FOR: Option<&'static str> = Some("edit_file");
+    const REACH: Reach = Reach::BuildMode;
+    const DESCRIPTION: &'static str = "Apply search-and-replace blocks to a file.";
+
+    fn schema() -> Value {
+        object(2, json!({"path": {"type": "string"}, "blocks": {"type": "string"}}))
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
+        let open_turn = &call.turn.open_turn;
+        let path = open_turn.project.path(&self.path)?;
+        consult_editor(open_turn, &path).await;
+        let before = open_turn.stage.read(&path, FILE_BYTES)?;
+        let after = escrow_text::tags::search_replace(&before, &self.blocks)
+            .map_err(|error| Failure(format!("{path}: {error}")))?;
+        let text = format!("Edited {path}.");
+        replace(open_turn, path, Some(&before), &after, text)
+    }
+}

@@ -1,0 +1,53 @@
+//! The `write_file` tool.
+
+use escrow_events::ToolKind;
+use escrow_policy::Effect;
+use escrow_project::{Failure, consult_editor};
+use escrow_text::tags;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::writing::{destination, existing, refuse_if_stale, replace};
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
+
+#[derive(Deserialize)]
+pub(super) struct WriteFile {
+    path: String,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    const NAME: &'static str = "write_file";
+    const LABEL: &'static str = "Write";
+    const TAG: Option<tags::Kind> = Some(tags::Kind::Write);
+    const KIND: ToolKind = ToolKind::Edit;
+    const REACH: Reach = Reach::BuildMode;
+    const DESCRIPTION: &'static str = "Create a file, with its folders, or replace all of one.";
+
+    fn schema() -> Value {
+        object(2, json!({"path": {"type": "string"}, "content": {"type": "string"}}))
+    }
+
+    fn subject(&self) -> String {
+        self.path.clone()
+    }
+
+    async fn effects(&self, _: &Turn) -> Result<Vec<Effect>, Failure> {
+        Ok(vec![Effect::StagedWrite])
+    }
+
+    async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
+        let open_turn = &call.turn.open_turn;
+        let path = destination(open_turn, &self.path)?;
+        consult_editor(open_turn, &path).await;
+        refuse_if_stale(open_turn, &path)?;
+        let before = existing(open_turn, &path)?;
+        let after = match &before {
+            Some(before) => escrow_text::rewrite(before, &self.content)
+                .map_err(|error| Failure(format!("{path}: {error}")))?,
+            None => self.content.into_bytes(),
+        };
+        let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });
+        replace(open_turn, path, before.as_deref(), &after, text)
+    }
+}

@@ -1,0 +1,66 @@
+//! What the tools that change files have in common. They change only the stage.
+
+use escrow_project::{Failure, OpenTurn, file_edit};
+use escrow_stage::RelPath;
+
+use crate::project_map::FILE_BYTES;
+use crate::turn::Output;
+
+/// Where a file is to be written. A shell would read `~/x` and `x/` as something else, and so did the model.
+pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<RelPath, Failure> {
+    if path == "~" || path.starts_with("~/") {
+        return Err(Failure(format!(
+            "{path} is outside the project; use a path inside it. Nothing was changed."
+        )));
+    }
+    if path.ends_with('/') {
+        return Err(Failure(format!(
+            "{path} names a folder; give the file's whole path, and its folders are made. Nothing was changed."
+        )));
+    }
+    Ok(open_turn.project.path(path)?)
+}
+
+/// A file's staged content, or `None` if there is no such file.
+pub(super) fn existing(open_turn: &OpenTurn, path: &RelPath) -> Result<Option<Vec<u8>>, Failure> {
+    match open_turn.stage.read(path, FILE_BYTES) {
+        Err(escrow_stage::Error::NotFound { .. }) => Ok(None),
+        read => Ok(Some(read?)),
+    }
+}
+
+/// Only peeks: a refusal must not move the base, or the user's change would pass for one that the model has seen.
+pub(super) fn refuse_if_stale(open_turn: &OpenTurn, path: &RelPath) -> Result<(), Failure> {
+    if open_turn.stage.peek(path, FILE_BYTES).is_ok_and(|now| open_turn.seen.is_stale(path, &now)) {
+        let remedy = "Nothing was changed. Read it again first, to its end, or edit only a part.";
+        return Err(Failure(format!(
+            "{path} has changed since you last saw it, and writing all of it would undo that. {remedy}"
+        )));
+    }
+    Ok(())
+}
+
+/// Every tool that writes over a file asks this first.
+pub(super) fn refuse_elision(path: &RelPath, before: &[u8], after: &[u8]) -> Result<(), Failure> {
+    escrow_text::refuse_elision(&path.to_string(), before, after)
+        .map_err(|error| Failure(format!("{path}: {error}")))
+}
+
+/// Stages `after` in place of `before`.
+pub(super) fn replace(
+    open_turn: &OpenTurn,
+    path: RelPath,
+    before: Option<&[u8]>,
+    after: &[u8],
+    text: String,
+) -> Result<Output, Failure> {
+    refuse_elision(&path, before.unwrap_or_default(), after)?;
+    open_turn.stage.write(&path, after)?;
+    open_turn.seen.wrote(&path, before, after);
+    Ok(Output {
+        text,
+        edits: file_edit(open_turn, &path, before, Some(after)).into_iter().collect(),
+        touched: vec![path],
+        ..Output::default()
+    })
+}

@@ -1,0 +1,83 @@
+//! The turn loop. It knows no provider, front end or operating system.
+
+mod calls;
+mod compact;
+mod request;
+mod tags;
+mod thread;
+mod viewer;
+
+pub(crate) use self::calls::run_nested;
+pub(crate) use self::compact::shrink;
+pub(crate) use self::thread::Thread;
+use escrow_events::{Cause, Entry, Reason};
+
+use self::calls::{Repeats, run_calls};
+use self::compact::fit_window;
+use self::request::{Response, next_response};
+use self::tags::TagRun;
+use crate::turn::Turn;
+
+/// Asks the model and runs what it asks for, until it gives a safe final response. Returns that response's text.
+pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<String, Cause> {
+    let mut repeats = Repeats::default();
+    let mut tags = TagRun::default();
+    let mut sent_back = 0;
+    loop {
+        thread.take_steering()?;
+        check_limits(turn)?;
+        fit_window(turn, thread).await?;
+
+        let response = match next_response(turn, thread, &tags).await? {
+            Response::Safe(response) => response,
+            Response::Kept(withheld) => {
+                let note = tags.keep(turn, thread, withheld).await?;
+                thread.push(Entry::Note { text: note })?;
+                continue;
+            }
+        };
+
+        if thread.is_main() && !thread.acts_by_tags() {
+            tags::warn_of_idle_tags(turn, response.text());
+        }
+        let note =
+            if thread.acts_by_tags() { tags.act(turn, thread, &response).await } else { None };
+        let finished = note.is_none() && response.calls().is_empty();
+        if !response.calls().is_empty() {
+            let results = run_calls(turn, thread, response.calls()).await;
+            thread
+                .push(Entry::Results { results: repeats.watch(turn, response.calls(), results) })?;
+            repeats.check()?;
+        }
+        if let Some(text) = note {
+            thread.push(Entry::Note { text })?;
+        }
+
+        if turn.open_turn.is_handing_off() || (finished && !thread.is_steered()) {
+            check_stop(turn)?;
+            tags.check()?;
+            if finished && let Some(text) = turn.objection(&mut sent_back).await {
+                thread.push(Entry::Note { text })?;
+                continue;
+            }
+            if finished && turn.model.draws && thread.is_main() {
+                turn.media.note_missing_image(&turn.open_turn.channel);
+            }
+            return Ok(response.text().to_owned());
+        }
+    }
+}
+
+/// Runs before each request, so that a cap is overrun by one response at most.
+fn check_limits(turn: &Turn) -> Result<(), Cause> {
+    check_stop(turn)?;
+    turn.meter.check()
+}
+
+fn check_stop(turn: &Turn) -> Result<(), Cause> {
+    if !turn.open_turn.channel.is_interrupted() {
+        return Ok(());
+    }
+    turn.meter.check_time()?;
+    Err(Cause::new(Reason::Aborted, "It was interrupted."))
+}

@@ -1,0 +1,115 @@
+//! Before a turn lands, the errors that it introduced go back to the model.
+
+use std::collections::HashSet;
+
+use escrow_agent::{TaintSource, Turn};
+use escrow_detect::RunConfig;
+use escrow_policy::Permit;
+use escrow_project::Failure;
+use escrow_stage::{Change, Stage};
+
+use super::AppTurn;
+use crate::checks::CheckRunner;
+use crate::mirror::install_effect;
+use crate::problems::introduced;
+use crate::prompts::listed;
+use crate::types::{Problem, ProblemKind};
+
+/// The configuration's rule for this tool governs the automatic check too.
+const TOOL: &str = "check_app";
+
+/// A local file counts, since an app may load one that a tool generates. What a build makes does not.
+fn changes_code(stage: &Stage) -> Result<bool, Failure> {
+    let changes = stage.changes()?;
+    let is_code = |change: &&Change| change.path.as_path().extension().is_none_or(|it| it != "md");
+    // One file answers for its folder, which may hold thousands.
+    let mut folders = HashSet::new();
+    let mut local = changes.local().into_iter().filter(is_code);
+    Ok(changes.source().any(|change| is_code(&change))
+        || local
+            .any(|it| folders.insert(it.path.parent()) && !stage.is_in_generated_folder(&it.path)))
+}
+
+impl AppTurn {
+    pub(super) async fn check_turn(&self, turn: &Turn) -> Result<Option<String>, Failure> {
+        if !changes_code(turn.stage())? || turn.authority().bans(TOOL) {
+            return Ok(None);
+        }
+        let mut runner = self.runner().await?;
+        let run_config = runner.follow(Some(turn)).await?;
+        let commands: Vec<&str> = [&run_config.types, &run_config.start]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        let permit = turn
+            .authority()
+            .authorize(TOOL, turn.command_effects(TOOL, &commands.join("\n"))?)
+            .await?;
+
+        let now = self.find_problems(&mut runner, &run_config, &permit).await?;
+        self.app.set_type_errors(
+            now.iter().filter(|it| it.kind == ProblemKind::Types).cloned().collect(),
+        );
+        if now.is_empty() {
+            return Ok(None);
+        }
+
+        let known = self.baseline.lock().clone();
+        let before = match known {
+            Some(before) => before,
+            None => {
+                let run_config = runner.follow(None).await?;
+                self.find_problems(&mut runner, &run_config, &permit).await?
+            }
+        };
+        let new = introduced(&now, &before);
+        *self.baseline.lock() = Some(before);
+        if new.iter().any(|problem| problem.kind == ProblemKind::Runtime) {
+            turn.taint(TaintSource::Logs);
+        }
+        let count =
+            if new.len() == 1 { "an error".into() } else { format!("{} errors", new.len()) };
+        Ok((!new.is_empty()).then(|| {
+            format!(
+                "The changes bring {count} into the app.\n{}\nFix the cause, then finish.",
+                listed(&new)
+            )
+        }))
+    }
+
+    async fn find_problems(
+        &self,
+        runner: &mut CheckRunner,
+        run_config: &RunConfig,
+        permit: &Permit,
+    ) -> Result<Vec<Problem>, Failure> {
+        if !runner.install(run_config, permit).await? {
+            return Err(Failure(
+                "its packages are not installed. The grant `packages` would allow that.".into(),
+            ));
+        }
+        let mut problems = runner.type_errors(run_config).await?;
+        if run_config.can_run() {
+            problems.extend(runner.runtime_errors(run_config).await?);
+        }
+        Ok(problems)
+    }
+
+    /// Gives the runner the turn's files and their packages. It asks for the registries if it must.
+    pub(super) async fn prepare_runner(
+        &self,
+        runner: &mut CheckRunner,
+        turn: &Turn,
+        tool: &str,
+        permit: &Permit,
+    ) -> Result<RunConfig, Failure> {
+        let run_config = runner.follow(Some(turn)).await?;
+        if !runner.install(&run_config, permit).await? {
+            let permit =
+                turn.authority().authorize(tool, vec![install_effect(&run_config)]).await?;
+            runner.install(&run_config, &permit).await?;
+        }
+        Ok(run_config)
+    }
+}

@@ -1,0 +1,140 @@
+//! The connection between a running turn and a front end. Events go out, and answers and interrupts come in.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use escrow_policy::{Answer, Asker, Consent};
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::editor::Editor;
+use crate::event::Event;
+use crate::question::{Question, Reply};
+
+/// A front end's side of one prompt or command. Clones share everything.
+#[derive(Clone)]
+pub struct Channel {
+    sink: Arc<dyn Fn(Event) + Send + Sync>,
+    attended: bool,
+    cancel: CancellationToken,
+    steering: Arc<Mutex<Vec<String>>>,
+    review: Arc<AtomicBool>,
+    editor: Option<Arc<dyn Editor>>,
+}
+
+impl Channel {
+    /// With nobody to ask: `sink` never gets a question.
+    pub fn unattended(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self {
+            sink: Arc::new(sink),
+            attended: false,
+            cancel: CancellationToken::new(),
+            steering: Arc::default(),
+            review: Arc::default(),
+            editor: None,
+        }
+    }
+
+    /// With a person who answers the questions that `sink` gets.
+    pub fn attended(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { attended: true, ..Self::unattended(sink) }
+    }
+
+    /// Reads from `editor`'s buffers, and lands, undoes and redoes through it if it takes writes.
+    #[must_use]
+    pub fn with_editor(self, editor: Arc<dyn Editor>) -> Self {
+        Self { editor: Some(editor), ..self }
+    }
+
+    /// Ends the stream and any running command at once. The turn is held.
+    pub fn interrupt(&self) {
+        self.cancel.cancel();
+    }
+
+    /// Whether [`Channel::interrupt`] was called.
+    pub fn is_interrupted(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    /// Gives the model more words from the user, before its next step.
+    pub fn steer(&self, text: String) {
+        self.steering.lock().push(text);
+    }
+
+    /// Takes the steering that the model has not been given. After a turn, it came too late.
+    pub fn take_steering(&self) -> Vec<String> {
+        std::mem::take(&mut self.steering.lock())
+    }
+
+    /// Lets the running turn finish, and then holds it for review, unless it has begun to land.
+    pub fn ask_for_review(&self) {
+        self.review.store(true, Ordering::Relaxed);
+    }
+
+    pub fn wants_review(&self) -> bool {
+        self.review.load(Ordering::Relaxed)
+    }
+
+    pub fn is_steered(&self) -> bool {
+        !self.steering.lock().is_empty()
+    }
+
+    pub fn editor(&self) -> Option<&dyn Editor> {
+        self.editor.as_deref()
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.attended
+    }
+
+    /// Fires on an interrupt, and on whatever else stops this link's work.
+    pub fn stop(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// A link that stops with this one, and can also be stopped alone.
+    pub fn child(&self) -> Self {
+        Self { cancel: self.cancel.child_token(), ..self.clone() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.sink)(event);
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.emit(Event::Warning { message: message.into() });
+    }
+
+    /// `None` if the work was stopped first.
+    pub async fn ask_consent(&self, consent: Consent) -> Option<Answer> {
+        let answer = self.wait_for_reply(|reply| Event::Consent { consent, reply }).await?;
+        Some(answer.unwrap_or(Answer::No { reason: None }))
+    }
+
+    /// `None` if no answer came.
+    pub async fn ask_question(&self, question: Question) -> Option<String> {
+        self.wait_for_reply(|reply| Event::Question { question, reply }).await?
+    }
+
+    async fn wait_for_reply<T>(&self, event: impl FnOnce(Reply<T>) -> Event) -> Option<Option<T>> {
+        if self.cancel.is_cancelled() {
+            return None;
+        }
+        let (sender, receiver) = oneshot::channel();
+        self.emit(event(Reply(sender)));
+        let answer = self.cancel.run_until_cancelled(receiver).await?;
+        (!self.cancel.is_cancelled()).then(|| answer.ok())
+    }
+}
+
+impl Asker for Channel {
+    fn is_attended(&self) -> bool {
+        self.attended
+    }
+
+    fn ask(&self, consent: Consent) -> BoxFuture<'_, Option<Answer>> {
+        Box::pin(self.ask_consent(consent))
+    }
+}

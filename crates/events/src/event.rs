@@ -1,0 +1,176 @@
+//! What a turn tells its front end. Text here is redacted, but may hold any character.
+
+use escrow_policy::{Answer, Consent};
+use escrow_store::{ConversationId, TurnId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::changes::{Changed, SetAside};
+use crate::media::Media;
+use crate::outcome::{Outcome, Pending, Reason};
+use crate::question::{Question, Reply};
+use crate::usage::Spent;
+
+/// One thing that happened. Its JSON form is what `escrow run --json` prints.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant says what its fields are")]
+pub enum Event {
+    /// The turn has its id. A follow-up on a held turn has that turn's.
+    TurnStart { session: ConversationId, turn: TurnId, model: String },
+    /// A piece of the visible answer.
+    Text { text: String },
+    /// A piece of the model's reasoning.
+    Reasoning { text: String },
+    /// The model has begun to write a call or an action tag, which may never run.
+    Drafting {
+        name: String,
+        subject: String,
+        #[serde(skip)]
+        label: String,
+    },
+    /// The last response was dropped, with its text, and the request is tried again.
+    Retry { reason: Reason, message: String, wait_ms: u64 },
+    /// A call is about to be judged and run.
+    ToolCall(ToolCall),
+    /// Live output of the call with this id.
+    ToolOutput { id: String, text: String },
+    /// A call has ended.
+    ToolResult(ToolResult),
+    /// An effect waits for a person's yes.
+    Consent {
+        consent: Consent,
+        #[serde(skip)]
+        reply: Reply<Answer>,
+    },
+    /// The model asks the user something.
+    Question {
+        question: Question,
+        #[serde(skip)]
+        reply: Reply<String>,
+    },
+    /// The whole to-do list, as it now stands.
+    Todos { items: Vec<Todo> },
+    /// What has been spent, and how full the model's window is, in tokens.
+    Usage { turn: Spent, conversation: Spent, context_used: u64, context_window: u64 },
+    /// The conversation has read from a new untrusted source. These are all of them.
+    Taint { sources: Vec<String> },
+    /// Earlier steps were shortened to fit the window. Sizes are in tokens.
+    Compacted { before: u64, after: u64 },
+    /// A generated file has landed in the project.
+    Media(Media),
+    /// Something that the user should know.
+    Warning { message: String },
+    /// The turn is over.
+    TurnEnd(TurnEnd),
+}
+
+/// What sort of work a tool does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum ToolKind {
+    Read,
+    Search,
+    Edit,
+    Delete,
+    Move,
+    Execute,
+    Fetch,
+    Think,
+    Other,
+}
+
+/// A call, as the model made it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolCall {
+    /// Unique in its response.
+    pub id: String,
+    /// The tool's name, known or not.
+    pub name: String,
+    /// A JSON object.
+    pub arguments: Value,
+    /// What sort of work it is.
+    pub kind: ToolKind,
+    /// A word or two for a person that says what the tool does, such as "Read".
+    #[serde(skip)]
+    pub label: String,
+    /// What it works on: a path, a pattern or a command.
+    pub subject: String,
+    /// It is an action tag from an unsafe response, staged only for review.
+    #[serde(skip)]
+    pub withheld: bool,
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ToolResult {
+    /// The call's id.
+    pub id: String,
+    /// Whether it did what was asked.
+    pub ok: bool,
+    /// What the model is told.
+    pub output: String,
+    /// The text files that it changed on the stage.
+    #[serde(skip)]
+    pub edits: Vec<FileEdit>,
+    /// As [`ToolCall::withheld`].
+    #[serde(skip)]
+    pub withheld: bool,
+}
+
+/// One text file before and after a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileEdit {
+    /// Relative to the project.
+    pub path: String,
+    /// `None` for a new file.
+    pub before: Option<String>,
+    /// `None` for a deleted file.
+    pub after: Option<String>,
+}
+
+/// An item of the model's to-do list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Todo {
+    /// What is to be done.
+    pub content: String,
+    /// How far it is.
+    pub status: TodoStatus,
+}
+
+/// How far a to-do item is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+/// How a turn ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TurnEnd {
+    /// The conversation; `None` for `escrow exec`.
+    pub session: Option<ConversationId>,
+    /// The turn.
+    pub turn: TurnId,
+    /// What became of its changes.
+    pub outcome: Outcome,
+    /// The first cause that made it wait or fail.
+    pub reason: Option<Reason>,
+    /// That cause, in words for a person.
+    pub message: Option<String>,
+    /// What landed, or what waits.
+    pub changes: Vec<Changed>,
+    /// What is kept instead of landing; for a held turn, what will be.
+    pub set_aside: Vec<SetAside>,
+    /// What waits besides files.
+    pub pending: Vec<Pending>,
+    /// The git commit that holds its changes, if one was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// What the prompt cost.
+    pub usage: Spent,
+}

@@ -1,0 +1,80 @@
+//! A command's output on its way to the user, live, and to the model, bounded. Both pass the redactor.
+
+use escrow_events::Event;
+use escrow_sandbox::Stream;
+use escrow_text::{EscapeFilter, HeadTail, RedactStream, Redactor, Utf8Stream};
+
+use crate::open_turn::OpenTurn;
+
+/// A front end is not flooded past this; the end of the output still comes with the result.
+const LIVE_BYTES: u64 = 4 << 20;
+
+pub struct Capture<'a> {
+    open_turn: &'a OpenTurn,
+    id: &'a str,
+    /// Made at the first output, since starting the command can teach the redactor more.
+    cleaner: Option<Cleaner>,
+    kept: HeadTail,
+}
+
+/// Turns output into plain text without secrets. Each stream has filters of its own, so that a secret
+/// is found even if the other stream interrupts it.
+pub struct Cleaner([(Utf8Stream, EscapeFilter, RedactStream); 2]);
+
+impl Cleaner {
+    pub fn new(redactor: &Redactor) -> Self {
+        Self([(); 2].map(|()| (Utf8Stream::default(), EscapeFilter::default(), redactor.stream())))
+    }
+
+    pub fn push(&mut self, stream: Stream, bytes: &[u8]) -> String {
+        let [stdout, stderr] = &mut self.0;
+        let (utf8, escapes, secrets) = if stream == Stream::Stdout { stdout } else { stderr };
+        secrets.push(&escapes.push(&utf8.push(bytes)))
+    }
+
+    /// What was held back.
+    pub fn finish(&mut self) -> String {
+        self.0
+            .each_mut()
+            .map(|(utf8, _, secrets)| secrets.push(&utf8.finish()) + &secrets.finish())
+            .concat()
+    }
+}
+
+impl<'a> Capture<'a> {
+    /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
+    pub fn new(open_turn: &'a OpenTurn, id: &'a str, limit: usize) -> Self {
+        Self { open_turn, id, cleaner: None, kept: HeadTail::new(limit / 5, limit * 2 / 5) }
+    }
+
+    pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        let session = &self.open_turn.session;
+        let text = self
+            .cleaner
+            .get_or_insert_with(|| Cleaner::new(&session.redactor()))
+            .push(stream, bytes);
+        self.pass(text);
+    }
+
+    /// What the model gets. It ends in a newline unless it is empty.
+    pub fn finish(mut self) -> String {
+        let rest = self.cleaner.as_mut().map(Cleaner::finish).unwrap_or_default();
+        self.pass(rest);
+        let mut text = self.kept.text();
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        if self.kept.is_cut() {
+            text.push_str("[The middle was left out. To see it, run the command again through grep, head or tail.]\n");
+        }
+        text
+    }
+
+    fn pass(&mut self, text: String) {
+        let shown = self.kept.total_bytes();
+        self.kept.push(&text);
+        if !text.is_empty() && shown < LIVE_BYTES {
+            self.open_turn.channel.emit(Event::ToolOutput { id: self.id.to_owned(), text });
+        }
+    }
+}

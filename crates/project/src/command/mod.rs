@@ -1,0 +1,162 @@
+//! Runs one confined command on the stage, with exactly the access that its permit names.
+
+mod capture;
+mod unconfined;
+mod view;
+
+use std::time::Duration;
+
+use escrow_events::{Cause, Reason};
+use escrow_packages::{Installing, age_settings, offline_settings};
+use escrow_policy::{Grant, Permit, TaintSource};
+use escrow_sandbox::{Backend, Command, Connection, Hint, ProjectView, Status, Stdin, Stream};
+use escrow_stage::CommandChanges;
+use escrow_store::{Actor, AuditRecord};
+
+pub use self::capture::{Capture, Cleaner};
+pub use self::unconfined::run_handoff;
+pub(crate) use self::unconfined::run_queued;
+use self::view::{CommandView, prepare_view};
+pub use self::view::{git_access, ready_mirrors};
+use crate::failure::Failure;
+use crate::fetched::note_fetched;
+use crate::open_turn::OpenTurn;
+
+/// What to run.
+pub struct CommandSpec {
+    pub(crate) argv: Vec<String>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) stdin: Stdin,
+    pub(crate) installing: Installing,
+}
+
+impl CommandSpec {
+    /// A shell script with no input.
+    pub fn shell(script: &str, timeout: Option<Duration>) -> Self {
+        let argv = Command::shell(script, ProjectView::None).argv;
+        Self { argv, timeout, stdin: Stdin::Null, installing: Installing::of(script) }
+    }
+}
+
+/// What a command did.
+pub struct CommandResult {
+    pub status: Status,
+    pub changes: CommandChanges,
+    /// Where the sandbox or the stage stood in its way, and what would help.
+    pub notes: Vec<String>,
+}
+
+pub async fn run_command(
+    open_turn: &OpenTurn,
+    spec: CommandSpec,
+    permit: &Permit,
+    output: impl FnMut(Stream, &[u8]) + Send,
+) -> Result<CommandResult, Failure> {
+    let sandbox = &open_turn.session.sandbox;
+    let backend = sandbox.backend().await?;
+    let prepared = prepare_view(open_turn, backend).await?;
+    let is_copy = backend == Backend::Overlay && matches!(prepared, CommandView::Mirror(_));
+    let detail = format!(
+        "back end: {}{}; it lacks: {}",
+        backend.name(),
+        if is_copy { ", in a mirror because of another owner's files" } else { "" },
+        if backend.gaps().is_empty() { "nothing".into() } else { backend.gaps().join("; ") }
+    );
+    open_turn.recorder.audit(AuditRecord {
+        detail,
+        approver: Some(permit.approver()),
+        ..AuditRecord::new("command", Actor::Escrow)
+    });
+
+    let (installing, was_tainted) = (spec.installing, open_turn.is_tainted());
+    let mut command = sandbox_command(open_turn, spec, prepared.view(), permit);
+    command.limits.disk = command.limits.disk.saturating_add(prepared.copied_bytes());
+    let exit = sandbox.run(command, open_turn.channel.stop(), output).await;
+    // The command may have had room in the project, so what it left is not what it would have done.
+    if open_turn.stage.is_disk_full() {
+        open_turn.hold(Cause::new(
+            Reason::Aborted,
+            "The disk with Escrow's data filled up while a command ran, so staged files may be \
+             cut short. Discard the turn, free some space there and try again.",
+        ));
+    }
+    let changes = prepared.finish().await?;
+    changes.files.iter().for_each(|(path, _)| open_turn.seen.command_changed(path));
+    let exit = exit?;
+
+    note_connections(open_turn, &exit.connections, permit);
+    // Untrusted text may have shaped the command, so then it must be an install and nothing else.
+    let fetched = exit.connections.iter().any(|connection| connection.allowed);
+    if installing.only || !was_tainted && (installing.at_all || fetched) {
+        open_turn.stage.note_install(permit.reaches_registries())?;
+    }
+    if installing != Installing::OWN && (fetched || installing.runs_package) {
+        note_fetched(open_turn).await;
+    }
+    if exit.hints.iter().any(Hint::asks_for_mirror) {
+        open_turn.project.files().note_foreign_owner();
+    }
+    let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
+    notes.extend(
+        changes
+            .refused
+            .iter()
+            .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
+    );
+    notes.extend(changes.placeholders.iter().map(|path| {
+        format!(
+            "{path} holds a placeholder for a secret, so it cannot land. Delete it, or read \
+             the variable at run time."
+        )
+    }));
+    Ok(CommandResult { status: exit.status, changes, notes })
+}
+
+/// The sandbox's form of `launch`, opened only as far as `permit` says.
+pub fn sandbox_command(
+    open_turn: &OpenTurn,
+    spec: CommandSpec,
+    view: ProjectView,
+    permit: &Permit,
+) -> Command {
+    let mut command = Command::new(spec.argv, view);
+    command.timeout = spec.timeout;
+    command.stdin = spec.stdin;
+    let env = open_turn.project.profile().env();
+    if permit.reaches_registries() {
+        command.env.extend(age_settings(
+            &open_turn.project.config().packages,
+            &open_turn.stage,
+            env,
+        ));
+        open_turn.amend(|details| details.installs_approved = true);
+    } else {
+        command.env.extend(offline_settings(&open_turn.stage));
+    }
+    permit.open(&mut command, env);
+    command
+}
+
+/// Records each connection. What a granted host sent may be in the output, so it taints; the registries do not.
+pub fn note_connections(open_turn: &OpenTurn, connections: &[Connection], permit: &Permit) {
+    for connection in connections {
+        let verdict = if connection.allowed { "allowed" } else { "refused" };
+        let detail = format!(
+            "{}:{} {verdict}, {} times",
+            connection.host, connection.port, connection.count
+        );
+        let granted = |grant: &Grant| matches!(grant, Grant::Net(rule) if rule.allows(&connection.host, connection.port));
+        let is_named = permit.access().any(granted);
+        let opened_by =
+            |grant: &Grant| if is_named { granted(grant) } else { *grant == Grant::Packages };
+        let approver = connection.allowed.then(|| permit.approver_of(opened_by));
+        open_turn.recorder.audit(AuditRecord {
+            detail,
+            approver,
+            ..AuditRecord::new("connection", Actor::Tool("shell".into()))
+        });
+        if connection.allowed && is_named {
+            open_turn.taint(TaintSource::Web(connection.host.clone()));
+        }
+    }
+}

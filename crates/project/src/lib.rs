@@ -1,0 +1,93 @@
+//! One project and its turns as transactions. No model is involved at this level.
+//!
+//! A [`Profile`] holds the user's configuration and store. An [`OpenProject`] is one folder in it. An [`OpenTurn`]
+//! works on a stage until [`settle`] lands or holds it, and a person's commands then apply, discard or undo it.
+
+// The modules are grouped in layers, lowest first. A module uses only its own layer and those listed before it.
+
+// Helpers, errors and configuration.
+mod caches;
+mod config;
+mod error;
+mod failure;
+mod files;
+mod glob;
+mod http;
+mod record;
+mod report;
+mod summary;
+
+// The user's profile, a project, and what is stored about it.
+mod commits;
+mod grants;
+mod media;
+mod profile;
+mod project;
+pub mod steering;
+mod trailer;
+mod trust;
+mod turns;
+
+// A turn that has not ended.
+mod authority;
+mod open_turn;
+mod recorder;
+mod seen;
+mod session;
+
+// What happens in a turn, and how it ends.
+mod command;
+mod editor;
+mod fetched;
+mod install;
+mod landing;
+mod protection;
+
+// A person's commands.
+mod edit;
+mod exec;
+mod opening;
+mod reversal;
+mod review;
+mod set_aside;
+
+pub use caches::{drop_all_caches, drop_caches};
+pub use command::{
+    Capture, Cleaner, CommandResult, CommandSpec, git_access, note_connections, ready_mirrors,
+    run_command, run_handoff, sandbox_command,
+};
+pub use editor::{
+    SHOWN_BYTES, StagedBefore, before_command, consult_editor, edits_since, file_edit,
+    rename_with_buffer,
+};
+pub use glob::glob;
+pub use http::{HttpBody, host_of, http_client, unreachable};
+pub use landing::{offer_conflicts, settle};
+pub use open_turn::{Held, OpenTurn, TurnOptions, Unconfined};
+pub use protection::is_protected_place;
+pub use recorder::TurnRecorder;
+pub use seen::SeenFiles;
+pub use session::{ConversationState, Session};
+pub use steering::{PROJECT_CONFIG, RULES};
+pub use summary::summary;
+
+pub use config::{Actions, Config, ContextRules, ProjectConfig, ToolNames, provider_of};
+pub use error::{Error, Result, Task};
+pub use exec::Executed;
+pub use failure::Failure;
+pub use files::{RESULT_BYTES, read_at_most, replace_file};
+pub use grants::{Grants, Remembered};
+pub use install::{Decider, FolderInstall, add_packages};
+pub use media::MediaLibrary;
+pub use profile::{Home, Profile, RunOptions, table};
+pub use project::{
+    Database, EndingTurn, ExtensionSource, LandedChanges, NewerRows, OpenProject, ProjectExtension,
+    Reversal, SqlCommit, Uncommitted, UndoOrRedo,
+};
+pub use record::{Applied, ApplyOptions, TurnRecord};
+pub use reversal::{ReverseOptions, ReverseTarget, UndoHistory};
+pub use review::{Review, Reviewing};
+pub use set_aside::SetAsideWork;
+pub use trailer::{Trailers, verify_trailers};
+pub use trust::{ProjectTrust, SteeringText, TrustCheck, Trusted};
+pub use turns::{TurnAside, Turns};

@@ -1,0 +1,101 @@
+//! The database's side of a landing, a recovery and an undo.
+
+use escrow_policy::{Effect, Permit, SqlBatch};
+use escrow_store::{TurnId, TurnStatus};
+use futures_util::future::BoxFuture;
+
+use super::OpenProject;
+use crate::record::TurnRecord;
+
+/// All of a turn's waiting SQL.
+pub struct SqlCommit<'a> {
+    /// Its turn.
+    pub turn: TurnId,
+    /// To be stored in the same transaction. Where it is stored already, nothing must run.
+    pub marker: &'a str,
+    /// The statements, in order. There is at least one batch.
+    pub batches: &'a [SqlBatch],
+}
+
+/// Why SQL cannot be called committed.
+#[derive(Debug)]
+pub enum Uncommitted {
+    /// It is known that no row changed.
+    Failed(String),
+    /// It was sent, and no answer came.
+    InDoubt(String),
+}
+
+/// Runs SQL for the engine. Errors are words for the user.
+pub trait Database: Send + Sync {
+    /// Returns what committing `batches` needs besides the SQL itself, such as a download.
+    fn prerequisites(&self, project: &OpenProject, batches: &[SqlBatch]) -> Vec<Effect>;
+
+    /// Runs the statements in one transaction, and says what they did.
+    fn commit<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        commit: &'a SqlCommit<'a>,
+        permit: &'a Permit,
+    ) -> BoxFuture<'a, Result<String, Uncommitted>>;
+
+    /// Whether that transaction has committed. If it has not, it never will.
+    fn has_committed<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        commit: &'a SqlCommit<'a>,
+        permit: &'a Permit,
+    ) -> BoxFuture<'a, Result<bool, String>>;
+
+    /// A warning, if reversing `turn` would take rows away that came after it.
+    fn newer_rows<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        turn: TurnId,
+        way: UndoOrRedo,
+    ) -> BoxFuture<'a, Result<Option<String>, String>>;
+
+    /// The files of a turn are about to be reversed. If they are, the data follows, even after a crash.
+    fn will_reverse<'a>(
+        &'a self,
+        project: &'a OpenProject,
+        record: &'a TurnRecord,
+        way: UndoOrRedo,
+        rows: NewerRows,
+    ) -> BoxFuture<'a, Result<Reversal, String>>;
+}
+
+/// To be called once the files have been reversed. It gives what to tell the user about the data.
+pub type Reversal = Box<dyn FnOnce() -> Vec<String> + Send>;
+
+/// Which way a landed turn is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UndoOrRedo {
+    /// Out of the project.
+    Undo,
+    /// Back into it.
+    Redo,
+}
+
+/// What becomes of rows that the local database has gained since the state that it would go back to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NewerRows {
+    /// If there are any, the person is asked. With nobody to ask, nothing is changed.
+    #[default]
+    Ask,
+    /// The person has been warned. They are set aside in a snapshot.
+    SetAside,
+    /// The database stays as it is, and only the files change.
+    Keep,
+}
+
+impl UndoOrRedo {
+    pub fn name(self) -> &'static str {
+        if self == Self::Undo { "undo" } else { "redo" }
+    }
+
+    /// The state in which it leaves a turn.
+    pub fn ends_in(self) -> TurnStatus {
+        if self == Self::Undo { TurnStatus::Undone } else { TurnStatus::Applied }
+    }
+}

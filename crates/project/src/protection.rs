@@ -1,0 +1,134 @@
+//! Judges a change set for protected paths, however the changes were made.
+
+use std::path::{Path, PathBuf};
+
+use escrow_git::without_dots;
+use escrow_policy::{Effect, changes_install, is_protected, may_run_at_install};
+use escrow_stage::{Change, ChangeSet, Kind, Metadata, RelPath};
+
+use crate::open_turn::OpenTurn;
+
+/// The effect that a person must approve before `changes` land, if there is one.
+pub(crate) fn protected_change(
+    open_turn: &OpenTurn,
+    changes: &ChangeSet,
+) -> escrow_stage::Result<Option<Effect>> {
+    let (mut paths, mut patch) = (Vec::new(), Vec::new());
+    let indirect = if changes.is_empty() { Vec::new() } else { indirect_targets(open_turn)? };
+    let tainted = open_turn.is_tainted();
+    for change in changes.changes() {
+        let protected = std::iter::once(&change.path)
+            .chain(&change.from)
+            .any(|path| protects(open_turn, path, &indirect));
+        if protected
+            || change.leaves_project
+            || gains_rights(change)
+            || (tainted && runs_at_install(change)?)
+        {
+            paths.push(change.path.to_string());
+            change.write_patch(&mut patch)?;
+        }
+    }
+    Ok((!paths.is_empty()).then(|| Effect::ProtectedChange {
+        paths,
+        patch: String::from_utf8_lossy(&patch).into_owned(),
+    }))
+}
+
+/// Whether a change to `path` would need a person's approval.
+pub fn is_protected_place(open_turn: &OpenTurn, path: &RelPath) -> bool {
+    !indirect_targets(open_turn).is_ok_and(|indirect| !protects(open_turn, path, &indirect))
+}
+
+fn protects(open_turn: &OpenTurn, path: &RelPath, indirect: &[PathBuf]) -> bool {
+    is_protected(&path.to_string())
+        || open_turn.project.files().is_env_file(path)
+        || indirect.iter().any(|target| path.as_path().starts_with(target))
+        || is_in_bare_repository(open_turn, path)
+}
+
+/// Returns the ordinary-looking places that git's hooks, its configuration or a link with a protected name lead to.
+fn indirect_targets(open_turn: &OpenTurn) -> escrow_stage::Result<Vec<PathBuf>> {
+    let (root, repository) = (open_turn.project.root(), open_turn.project.repository());
+    let hooks = repository.common.join("hooks");
+    let entries = std::fs::read_dir(&hooks).into_iter().flatten().flatten();
+    let mut targets: Vec<PathBuf> = entries
+        .map(|entry| entry.path())
+        .chain([hooks])
+        .flat_map(|it| places_behind(&it))
+        .collect();
+    targets.extend(repository.configured_paths());
+    let mut links = open_turn.project.files().symlinks()?;
+    // A link inside a protected link's target is protected too, so this goes on until it finds no more.
+    loop {
+        let is_guarded = |link: &mut RelPath| {
+            is_protected(&link.to_string())
+                || targets
+                    .iter()
+                    .any(|target| target != root && root.join(link.as_path()).starts_with(target))
+        };
+        let guarded: Vec<RelPath> = links.extract_if(.., is_guarded).collect();
+        if guarded.is_empty() {
+            break;
+        }
+        targets.extend(guarded.iter().flat_map(|link| places_behind(&root.join(link.as_path()))));
+    }
+    let inside = targets.iter().filter_map(|target| target.strip_prefix(root).ok());
+    Ok(inside.filter(|target| *target != Path::new("")).map(Path::to_owned).collect())
+}
+
+/// Returns every link that resolving `path` passes, and where it ends. The end need not exist yet.
+fn places_behind(path: &Path) -> Vec<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let names = |path: &Path| path.iter().rev().map(PathBuf::from).collect::<Vec<_>>();
+    let (mut places, mut reached, mut left) = (Vec::new(), PathBuf::new(), names(path));
+    while let Some(name) = left.pop().filter(|_| places.len() < MAX_LINKS) {
+        let next = without_dots(&reached.join(name));
+        match next.read_link() {
+            Ok(target) => {
+                left.extend(names(&target));
+                places.push(next);
+            }
+            Err(_) => reached = next,
+        }
+    }
+    places.push(reached);
+    places
+}
+
+/// Git takes any folder with a `HEAD` and objects for a repository, and runs what its configuration says.
+fn is_in_bare_repository(open_turn: &OpenTurn, path: &RelPath) -> bool {
+    let path = path.as_path();
+    let folder = match path.file_name().and_then(|name| name.to_str()) {
+        Some("HEAD" | "config" | "config.worktree" | "commondir") => path.parent(),
+        _ => path.ancestors().find(|folder| folder.ends_with("hooks")).and_then(Path::parent),
+    };
+    let kind = |folder: &Path, name: &str| {
+        Some(open_turn.stage.metadata(&open_turn.project.path(folder.join(name)).ok()?).ok()??.kind)
+    };
+    folder.is_some_and(|folder| kind(folder, "HEAD").is_some_and(|kind| kind != Kind::Folder))
+}
+
+/// Whether the file will run with its owner's rights, or newly with its group's.
+fn gains_rights(change: &Change) -> bool {
+    const SET_USER: u32 = 0o4000;
+    const SET_GROUP: u32 = 0o2000;
+    let mode =
+        |side: Option<Metadata>| side.filter(|it| it.kind == Kind::File).map_or(0, |it| it.mode);
+    let (before, after) = (mode(change.before), mode(change.after));
+    after & SET_USER != 0 || after & !before & SET_GROUP != 0
+}
+
+fn runs_at_install(change: &Change) -> escrow_stage::Result<bool> {
+    let name = change.path.as_path().file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    if !may_run_at_install(name) {
+        return Ok(false);
+    }
+    let text = |bytes: Vec<u8>| {
+        escrow_text::decode(&bytes)
+            .map_or_else(|| "\0".to_owned(), |document| document.text().to_owned())
+    };
+    // What a file held under another name never ran.
+    let before = if change.from.is_some() { None } else { change.before_content()?.map(text) };
+    Ok(changes_install(name, before.as_deref(), change.after_content()?.map(text).as_deref()))
+}

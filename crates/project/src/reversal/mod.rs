@@ -1,0 +1,221 @@
+//! Undo and redo: the files, and with them the local database.
+
+mod target;
+
+use escrow_events::{Channel, describe};
+use escrow_git::Direction;
+use escrow_policy::{Answer, Choice, Consent};
+use escrow_stage::{Action, Delivery, Landed, RelPath, StageState};
+use escrow_store::{ContentHash, TurnId, TurnStatus};
+use escrow_text::Remedy;
+use escrow_text::visible;
+
+pub use self::target::ReverseTarget;
+use self::target::choose;
+use crate::commits::commit_reversal;
+use crate::editor::EditorWriter;
+use crate::error::{Error, Result, Task};
+use crate::project::{NewerRows, OpenProject, UndoOrRedo};
+use crate::record::{Applied, TurnRecord};
+use crate::report::report;
+
+/// What to undo or redo of a turn.
+#[derive(Clone, Debug, Default)]
+pub struct ReverseOptions {
+    /// Only the files at or below these paths, and not the local database. With none, all of it.
+    pub only: Vec<RelPath>,
+    /// What becomes of the local database's newer rows.
+    pub rows: NewerRows,
+}
+
+impl From<NewerRows> for ReverseOptions {
+    fn from(rows: NewerRows) -> Self {
+        Self { only: Vec::new(), rows }
+    }
+}
+
+/// Undo and redo for a project's turns.
+pub struct UndoHistory<'a> {
+    project: &'a OpenProject,
+}
+
+impl OpenProject {
+    /// Undo and redo for a project's turns.
+    pub fn history(&self) -> UndoHistory<'_> {
+        UndoHistory { project: self }
+    }
+}
+
+impl UndoHistory<'_> {
+    /// Returns the turn that `target` means. It asks first if that turn belongs to another conversation.
+    pub async fn choose(
+        &self,
+        target: ReverseTarget,
+        way: UndoOrRedo,
+        channel: &Channel,
+    ) -> Result<TurnId> {
+        choose(self.project, target, way, channel).await
+    }
+
+    /// Undoes or redoes a turn, merging around later edits.
+    #[inline(never)]
+    pub fn reverse<'a>(
+        &'a self,
+        target: ReverseTarget,
+        way: UndoOrRedo,
+        ReverseOptions { only, rows }: ReverseOptions,
+        channel: &'a Channel,
+    ) -> Task<'a, Result<Applied>> {
+        Box::pin(async move {
+            let turn = choose(self.project, target, way, channel).await?;
+            let record = match way {
+                // An undo may have left a local file, for which the user can come back.
+                UndoOrRedo::Undo
+                    if !only.is_empty()
+                        && self.project.turns().get(turn)?.turn.state == TurnStatus::Undone =>
+                {
+                    self.project.turns().get(turn)?
+                }
+                UndoOrRedo::Undo => {
+                    self.project.turns().expect(turn, TurnStatus::Applied, "undone")?
+                }
+                UndoOrRedo::Redo if self.project.turns().is_undone_in_part(turn) => {
+                    self.project.turns().get(turn)?
+                }
+                UndoOrRedo::Redo => {
+                    self.project.turns().expect(turn, TurnStatus::Undone, "redone")?
+                }
+            };
+            if !only.is_empty() {
+                return self.reverse_part(&record, way, &only, channel).await;
+            }
+            if rows == NewerRows::Ask
+                && let Some(warning) = self.newer_rows(turn, way).await?
+            {
+                confirm(way, warning, channel).await?;
+            }
+            let extensions = self.project.extensions();
+            let mut data = None;
+            if let Some(database) = extensions.database() {
+                let prepared = database.will_reverse(self.project, &record, way, rows).await;
+                data =
+                    Some(prepared.map_err(|why| {
+                        Error::Refused(why).with(Remedy::KeepDatabase(way.name()))
+                    })?);
+            }
+            let landed = self.reverse_files(&record, way, &[], channel).await?;
+            let changes = report(&landed, channel);
+            self.project.store().save(|batch| {
+                batch.audit(record.by_person(way.name(), describe(&changes)));
+                batch.set_turn_state(turn, way.ends_in(), None)
+            })?;
+            data.into_iter().flat_map(|follow| follow()).for_each(|notice| channel.warn(notice));
+            let direction =
+                if way == UndoOrRedo::Undo { Direction::Backward } else { Direction::Forward };
+            let commit = (!changes.is_empty())
+                .then(|| commit_reversal(self.project, &record, direction, None, channel));
+            self.project.extensions().notify_landed(turn, &changes).await;
+            Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, way.ends_in(), changes) })
+        })
+    }
+
+    /// The turn stands until the last of its files has been undone.
+    async fn reverse_part(
+        &self,
+        record: &TurnRecord,
+        way: UndoOrRedo,
+        only: &[RelPath],
+        channel: &Channel,
+    ) -> Result<Applied> {
+        let (turn, name) = (record.turn.id, record.turn.id.to_string());
+        if record.details.changed_database() {
+            return Err(Error::Refused(format!(
+                "turn {turn} changed a database too, so its {} is whole or not at all. Nothing was changed",
+                way.name()
+            )));
+        }
+        let landed = self.reverse_files(record, way, only, channel).await?;
+        let changes = report(&landed, channel);
+        let is_undone = self.project.files().state_of(&name)? == StageState::Undone;
+        let state = if is_undone { TurnStatus::Undone } else { TurnStatus::Applied };
+        self.project.store().save(|batch| {
+            batch.audit(record.by_person(way.name(), describe(&changes)));
+            batch.set_turn_state(turn, state, None)
+        })?;
+        let direction =
+            if way == UndoOrRedo::Undo { Direction::Backward } else { Direction::Forward };
+        let commit = (!changes.is_empty())
+            .then(|| commit_reversal(self.project, record, direction, Some(&changes), channel));
+        self.project.extensions().notify_landed(turn, &changes).await;
+        Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, state, changes) })
+    }
+
+    /// The warning that is due before an undo or a redo would take newer rows out of the local database.
+    pub async fn newer_rows(&self, turn: TurnId, way: UndoOrRedo) -> Result<Option<String>> {
+        let extensions = self.project.extensions();
+        let Some(database) = extensions.database() else {
+            return Ok(None);
+        };
+        database.newer_rows(self.project, turn, way).await.map_err(Error::Refused)
+    }
+
+    async fn reverse_files(
+        &self,
+        record: &TurnRecord,
+        way: UndoOrRedo,
+        only: &[RelPath],
+        channel: &Channel,
+    ) -> Result<Landed> {
+        let (project, name) = (self.project.files(), record.turn.id.to_string());
+        let only_sql = record.details.changed_database() && record.details.changes.is_empty();
+        if only_sql && project.state_of(&name)? == StageState::None {
+            return Ok(Landed::default());
+        }
+        let action = if way == UndoOrRedo::Undo { Action::Undo } else { Action::Redo };
+        let Some(writer) = EditorWriter::of(self.project, channel) else {
+            return Ok(project.begin_reversal(&name, action, only)?.finish()?);
+        };
+        let delivery = project.begin_reversing_delivery(&name, action, only)?;
+        self.deliver(writer, delivery, record, way.name()).await
+    }
+
+    /// If the editor stops part-way, the part that it took goes on the record.
+    async fn deliver(
+        &self,
+        writer: EditorWriter<'_>,
+        delivery: Delivery,
+        record: &TurnRecord,
+        kind: &str,
+    ) -> Result<Landed> {
+        writer.deliver(delivery).await.or_else(|stopped| {
+            let lines: Vec<_> =
+                stopped.sent.iter().map(|path| format!("delivered {path}")).collect();
+            if !lines.is_empty() {
+                self.project.store().audit(record.by_person(kind, lines.join("\n")))?;
+            }
+            Err(stopped.error)
+        })
+    }
+}
+
+async fn confirm(way: UndoOrRedo, warning: String, channel: &Channel) -> Result<()> {
+    let name = way.name();
+    if !channel.is_attended() {
+        return Err(
+            Error::Refused(format!("{warning} Nothing was changed")).with(Remedy::ChooseRows(name))
+        );
+    }
+    let consent = Consent {
+        tool: name.into(),
+        title: "Put the local database back too".into(),
+        detail: visible(&warning).into_owned(),
+        grant: None,
+        sources: Vec::new(),
+        choices: vec![Choice::Once],
+        digest: ContentHash::of(&warning),
+    };
+    match channel.ask_consent(consent).await {
+        Some(Answer::Yes(_)) => Ok(()),
+        _ => Err(Error::Refused("nothing was changed".into()).with(Remedy::KeepDatabase(name))),
+    }
+}

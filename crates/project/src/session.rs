@@ -1,0 +1,149 @@
+//! What outlasts a turn within one conversation: taint, approvals, known secrets and the sandbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use escrow_events::{SetAside, Spent, Todo};
+use escrow_policy::{Approval, Taint};
+use escrow_sandbox::Sandbox;
+use escrow_store::{ContentHash, ConversationId, Timestamp, TurnId, TurnStatus};
+use escrow_text::Redactor;
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use crate::config::ProjectConfig;
+use crate::error::Result;
+use crate::project::OpenProject;
+
+/// What the store keeps with a conversation, besides its transcript.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ConversationState {
+    /// The untrusted sources that it has read.
+    pub taint: Taint,
+    /// The model's to-do list.
+    pub todos: Vec<Todo>,
+    /// What it has cost.
+    pub usage: Spent,
+    /// The model of its latest turn.
+    pub model: Option<String>,
+    /// Turns that are left out of later requests, because the provider refused them.
+    pub retracted: Vec<TurnId>,
+    /// Whose approvals these are. A fork copies the state but must ask for itself.
+    pub(crate) owner: Option<ConversationId>,
+    pub(crate) approvals: Vec<Approval>,
+    /// Each file's content as the model last knew it.
+    pub(crate) seen: BTreeMap<String, ContentHash>,
+    /// Nested rules that are already in the model's window.
+    pub rules_shown: BTreeSet<ContentHash>,
+    /// The latest turn, and how it stood when the model last heard.
+    pub last_turn: Option<(TurnId, TurnStatus)>,
+    /// The undos and redos that the model has been told of, each with the time at which it happened.
+    pub reversals: BTreeMap<TurnId, Timestamp>,
+    /// Whether the model has given the conversation a title.
+    pub(crate) titled: bool,
+    /// What a landing changed that the model must hear of as its next turn begins.
+    pub news: Vec<String>,
+    /// The set-aside work that the model has been told is on its stage.
+    pub built_on: Vec<SetAside>,
+}
+
+/// The live side of a conversation, or of a turn that has none.
+pub struct Session {
+    id: Option<ConversationId>,
+    state: Mutex<ConversationState>,
+    unsaved: AtomicBool,
+    project_config: Mutex<Arc<ProjectConfig>>,
+    secrets: Mutex<(BTreeSet<String>, Redactor)>,
+
+    pub sandbox: Sandbox,
+}
+
+impl Session {
+    pub fn new(project: &OpenProject, id: Option<ConversationId>) -> Result<Arc<Self>> {
+        let session = Self {
+            id,
+            state: Mutex::new(ConversationState { owner: id, ..ConversationState::default() }),
+            unsaved: AtomicBool::new(false),
+            project_config: Mutex::default(),
+            secrets: Mutex::default(),
+
+            sandbox: project.sandbox(),
+        };
+        session.learn_secrets(project.profile().known_secrets()?);
+        // A title is made from the prompt before there is a stage to ask.
+        session.learn_secrets(project.files().secret_values_near(&escrow_stage::RelPath::root()));
+        Ok(Arc::new(session))
+    }
+
+    pub fn id(&self) -> Option<ConversationId> {
+        self.id
+    }
+
+    /// Takes up the stored state, which another process may have moved on.
+    pub fn reload(&self, project: &OpenProject) -> Result<()> {
+        let Some(id) = self.id else { return Ok(()) };
+        let Some(mut stored) = project.store().conversation_state::<ConversationState>(id)? else {
+            return Ok(());
+        };
+        if stored.owner != self.id {
+            stored = ConversationState {
+                owner: self.id,
+                taint: stored.taint,
+                todos: stored.todos,
+                seen: stored.seen,
+                retracted: stored.retracted,
+                last_turn: stored.last_turn,
+                ..ConversationState::default()
+            };
+        }
+        let mut state = self.state();
+        stored.taint.append(&mut state.taint);
+        *state = stored;
+        Ok(())
+    }
+
+    /// Changes made through this guard are saved with the next [`Session::update`], at the latest when the turn ends.
+    pub fn state(&self) -> MutexGuard<'_, ConversationState> {
+        self.state.lock()
+    }
+
+    /// A change that must be stored with the step that made it.
+    pub fn update<T>(&self, change: impl FnOnce(&mut ConversationState) -> T) -> T {
+        let result = change(&mut self.state());
+        self.unsaved.store(true, Ordering::SeqCst);
+        result
+    }
+
+    pub(crate) fn take_unsaved(&self) -> Option<(ConversationId, ConversationState)> {
+        let id = self.id?;
+        self.unsaved.swap(false, Ordering::SeqCst).then(|| (id, self.state().clone()))
+    }
+
+    pub fn project_config(&self) -> Arc<ProjectConfig> {
+        Arc::clone(&self.project_config.lock())
+    }
+
+    pub fn set_project_config(&self, config: ProjectConfig) {
+        *self.project_config.lock() = Arc::new(config);
+    }
+
+    /// Adds values for the redactor to remove from now on.
+    pub fn learn_secrets(&self, values: impl IntoIterator<Item = String>) {
+        let (known, redactor) = &mut *self.secrets.lock();
+        let before = known.len();
+        known.extend(values);
+        if known.len() > before {
+            *redactor = Redactor::new(known.iter());
+        }
+    }
+
+    pub fn redactor(&self) -> Redactor {
+        self.secrets.lock().1.clone()
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.redactor().redact(text).into_owned()
+    }
+}
