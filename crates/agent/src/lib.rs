@@ -42,7 +42,8 @@ pub use escrow_events::{
 };
 pub use escrow_mcp::{McpOAuth, McpOrigin, McpServer};
 pub use escrow_policy::{
-    Answer, Choice, Confirmation, Consent, Grant, Mode, SqlBatch, Taint, TaintSource,
+    Answer, Approval, Choice, Confirmation, Consent, Decision, Effect, Grant, Mode, PolicyContext,
+    Rule, SqlBatch, Subject, Taint, TaintSource, decide,
 };
 pub use escrow_project::{
     Actions, Applied, ApplyOptions, Error, Home, NewerRows, OpenProject, Profile, Result,

@@ -1,8 +1,14 @@
-//! The lock files of npm, pnpm, yarn and bun. Those that are not JSON are read only in the layout that
-//! their tools write; any other counts as unreadable.
+//! The lock files of npm, pnpm, yarn and bun.
+//!
+//! Yarn 1 and bun have formats of their own, which are read only in the layout that those tools write. Any other
+//! layout counts as unreadable.
 
 use escrow_sandbox::Outbound;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::collections::BTreeMap;
 use url::Url;
 
 use crate::package::{Ecosystem, Package};
@@ -10,7 +16,9 @@ use crate::package::{Ecosystem, Package};
 /// Ways to name code that is in the project, or is listed by itself elsewhere in the file.
 const LOCAL: &[&str] = &["file:", "link:", "workspace:", "portal:", "patch:"];
 
-/// `name@rest`, where the name may begin with a scope.
+const MAX_YAML_NODES: usize = 20_000_000;
+
+/// Splits `name@rest`, where the name may begin with a scope.
 fn split(text: &str) -> Option<(&str, &str)> {
     let at = text.get(1..)?.find('@')? + 1;
     Some((&text[..at], &text[at + 1..]))
@@ -44,7 +52,7 @@ fn release(
 /// Reads `…/@scope/name/-/name-1.2.3.tgz` at one of the user's registries.
 fn tarball(address: &str, outbound: &Outbound) -> Option<Package> {
     let url = Url::parse(address).ok().filter(|url| outbound.is_registry(url))?;
-    let path = url.path().replace("%2f", "/").replace("%2F", "/").replace("%40", "@");
+    let path = percent_decode_str(url.path()).decode_utf8_lossy();
     let (folder, file) = path.split_once("/-/")?;
     let (above, base) = folder.rsplit_once('/')?;
     let scope = above.rsplit('/').next().filter(|scope| scope.starts_with('@'));
@@ -96,96 +104,97 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Each line that is indented by `indent`, less its colon, with the deeper lines below it.
-fn blocks<'a>(
-    lines: impl IntoIterator<Item = &'a str>,
-    indent: usize,
-) -> Option<Vec<(&'a str, Vec<&'a str>)>> {
+/// Returns each line that is not indented, less its colon, with the indented lines below it.
+fn blocks(text: &str) -> Option<Vec<(&str, Vec<&str>)>> {
     let mut blocks: Vec<(&str, Vec<&str>)> = Vec::new();
-    for line in lines {
-        let rest =
-            line.get(indent..).filter(|_| line.bytes().take(indent).all(|byte| byte == b' '))?;
-        if rest.starts_with(' ') {
+    for line in lines(text) {
+        if line.starts_with(' ') {
             blocks.last_mut()?.1.push(line);
         } else {
-            blocks.push((rest.trim_end().trim_end_matches(':'), Vec::new()));
+            blocks.push((line.trim_end().trim_end_matches(':'), Vec::new()));
         }
     }
     Some(blocks)
 }
 
+/// Parses each document of a YAML file. The parser's default limits are too low for a monorepo's lock file.
+fn yaml<T: DeserializeOwned>(text: &str) -> Option<Vec<T>> {
+    let budget = serde_saphyr::budget! { max_events: MAX_YAML_NODES, max_nodes: MAX_YAML_NODES };
+    serde_saphyr::from_multiple_with_options(text, serde_saphyr::options! { budget: budget }).ok()
+}
+
+#[derive(Deserialize)]
+struct PnpmLock {
+    packages: Option<BTreeMap<String, PnpmEntry>>,
+}
+
+#[derive(Deserialize)]
+struct PnpmEntry {
+    #[serde(default)]
+    resolution: PnpmResolution,
+}
+
+#[derive(Default, Deserialize)]
+struct PnpmResolution {
+    tarball: Option<String>,
+    repo: Option<String>,
+}
+
 pub(crate) fn pnpm(text: &str, outbound: &Outbound) -> Option<Vec<Package>> {
+    let entries = yaml::<PnpmLock>(text)?.into_iter().filter_map(|lock| lock.packages).flatten();
+    let releases = entries.filter_map(|(key, PnpmEntry { resolution })| {
+        let key = key
+            .trim_start_matches('/')
+            .split('(')
+            .next()
+            .filter(|key| !key.starts_with("file:"))?;
+        // Before version 6 of the format, a key was `name/1.2.3_peer@4.5.6`.
+        let old = key.rsplit_once('/').filter(|(name, rest)| {
+            rest.starts_with(|first: char| first.is_ascii_digit())
+                && name.starts_with('@') == name.contains('/')
+        });
+        let old = old.and_then(|(name, rest)| Some((name, rest.split('_').next()?)));
+        let (name, version) = old.or(split(key)).unwrap_or((key, ""));
+        release(name, version, resolution.tarball.or(resolution.repo).as_deref(), outbound)
+    });
+    Some(releases.collect())
+}
+
+#[derive(Deserialize)]
+struct YarnEntry {
+    resolution: Option<String>,
+}
+
+/// Yarn 2 and later write YAML with a `__metadata` entry, by which yarn itself tells the two formats apart.
+pub(crate) fn yarn(text: &str, outbound: &Outbound) -> Option<Vec<Package>> {
+    const METADATA: &str = "__metadata";
+    if !lines(text).any(|line| line.starts_with(METADATA)) {
+        return yarn_1(text, outbound);
+    }
     let mut packages = Vec::new();
-    for (section, body) in blocks(lines(text), 0)? {
-        let (key, value) = section.split_once(':').unwrap_or((section, ""));
-        if !key.bytes().all(|byte| byte.is_ascii_alphanumeric())
-            || key == "packages" && !matches!(value.trim(), "" | "{}")
-        {
-            return None;
-        }
-        for (key, body) in if key == "packages" { blocks(body, 2)? } else { Vec::new() } {
-            let key = unquoted(key).trim_start_matches('/').split('(').next()?;
-            let field = |name: &str| {
-                let value = body.iter().find_map(|line| Some(line.split_once(name)?.1))?;
-                value.split([',', '}']).next().map(unquoted)
-            };
-            if body.is_empty() {
-                return None;
-            }
-            if key.starts_with("file:") {
-                continue;
-            }
-            // Before version 6 of the format, a key was `name/1.2.3_peer@4.5.6`.
-            let old = key.rsplit_once('/').filter(|(name, rest)| {
-                rest.starts_with(|first: char| first.is_ascii_digit())
-                    && name.starts_with('@') == name.contains('/')
-            });
-            let old = old.and_then(|(name, rest)| Some((name, rest.split('_').next()?)));
-            let (name, version) = old.or(split(key)).unwrap_or((key, ""));
-            packages.extend(release(
-                name,
-                version,
-                field("tarball: ").or(field("repo: ")),
-                outbound,
-            ));
-        }
+    let entries = yaml::<BTreeMap<String, YarnEntry>>(text)?.into_iter().flatten();
+    for (_, entry) in entries.filter(|(key, _)| key != METADATA) {
+        let resolution = entry.resolution?;
+        let (name, reference) = split(&resolution)?;
+        let (version, archive) = reference.split_once("::__archiveUrl=").unzip();
+        let archive = archive.map(|url| percent_decode_str(url).decode_utf8_lossy());
+        packages.extend(release(name, version.unwrap_or(reference), archive.as_deref(), outbound));
     }
     Some(packages)
 }
 
-pub(crate) fn yarn(text: &str, outbound: &Outbound) -> Option<Vec<Package>> {
+fn yarn_1(text: &str, outbound: &Outbound) -> Option<Vec<Package>> {
     let mut packages = Vec::new();
-    for (heading, body) in blocks(lines(text), 0)? {
+    for (heading, body) in blocks(text)? {
         let field = |name: &str| {
             let value = body.iter().rev().find_map(|line| {
                 line.strip_prefix("  ")?.strip_prefix(name)?.strip_prefix([' ', ':'])
             });
             value.map(unquoted)
         };
-        if heading == "__metadata" {
-            continue;
-        }
-        if let Some(resolution) = field("resolution") {
-            let (name, reference) = split(resolution)?;
-            let (version, archive) = reference.split_once("::__archiveUrl=").unzip();
-            let archive =
-                archive.map(|url| url.replace("%3A", ":").replace("%2F", "/").replace("%25", "%"));
-            packages.extend(release(
-                name,
-                version.unwrap_or(reference),
-                archive.as_deref(),
-                outbound,
-            ));
-        } else {
-            let (name, range) = split(unquoted(heading.split(", ").next()?))?;
-            let local = LOCAL.iter().any(|local| range.starts_with(local)).then_some(range);
-            packages.extend(release(
-                name,
-                field("version")?,
-                field("resolved").or(local),
-                outbound,
-            ));
-        }
+        let (name, range) = split(unquoted(heading.split(", ").next()?))?;
+        let local = LOCAL.iter().any(|local| range.starts_with(local)).then_some(range);
+        packages.extend(release(name, field("version")?, field("resolved").or(local), outbound));
     }
     Some(packages)
 }

@@ -1,4 +1,7 @@
 //! Three-way merging of text, in whatever encoding it was saved.
+//!
+//! The `similar` crate has a merge of its own. It is not used, because among repeated lines it combines some edits
+//! in which git sees a conflict, and such a guess could land over the user's work. `tests/stage/merging.rs` has a case.
 
 use std::ops::Range;
 

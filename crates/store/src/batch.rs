@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::{AuditHead, AuditRecord, Durability, Result, Store};
 
 type Write = Box<dyn Fn(&Tx<'_>, &mut Committed) -> Result<()> + Send + Sync>;

@@ -6,9 +6,9 @@ use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::audit::CONVERSATION_DELETED;
+use crate::chain::CONVERSATION_DELETED;
 use crate::crypto::{Cipher, KeyBytes, random};
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{
     blob, bytes_path, check_size, count, integer, lossy_path, now_micros, path_bytes, to_json,
 };

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::crypto::Cipher;
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{blob, check_size, count, integer, now_micros, to_json};
 use crate::{Batch, ConversationId, Error, Result, Store, Timestamp, TurnId};
 

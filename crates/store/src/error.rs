@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{ErrorCode, ffi};
 
-use crate::{ConversationId, TurnId, TurnStatus};
+use crate::{BadId, ConversationId, TurnId, TurnStatus};
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -112,5 +112,11 @@ impl From<rusqlite::Error> for Error {
             | Sql::QueryReturnedNoRows => Self::Corrupt(error.to_string()),
             _ => Self::Database(error.to_string()),
         }
+    }
+}
+
+impl From<BadId> for Error {
+    fn from(BadId { what, id }: BadId) -> Self {
+        Self::NotFound { what, id }
     }
 }

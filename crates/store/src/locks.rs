@@ -4,10 +4,10 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{ConversationId, Error, Result, Store, files};
+use crate::{ConversationId, Error, Result, files};
 
 /// How long to wait for another process. A suspended one must not hang the rest for good.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(crate) struct FileLock(File);
@@ -27,7 +27,7 @@ impl FileLock {
         loop {
             match Self::try_take(path)? {
                 Some(lock) => return Ok(lock),
-                None if start.elapsed() > PATIENCE => return Err(Error::Busy),
+                None if start.elapsed() > LOCK_TIMEOUT => return Err(Error::Busy),
                 None => std::thread::sleep(Duration::from_micros(500)),
             }
         }
@@ -59,12 +59,24 @@ impl Locks {
 
     /// Covers probing, taking and removing conversation locks, so that a probe is never mistaken
     /// for a holder and nobody locks a removed file.
-    fn gate(&self) -> Result<FileLock> {
+    fn directory_lock(&self) -> Result<FileLock> {
         FileLock::take(&self.0.join("gate"))
     }
 
     fn conversation(&self, id: ConversationId) -> PathBuf {
         self.0.join(id.to_string())
+    }
+
+    pub(crate) fn lock_conversation(&self, id: ConversationId) -> Result<ConversationLock> {
+        let _directory = self.directory_lock()?;
+        let held = FileLock::try_take(&self.conversation(id))?.ok_or(Error::Running(id))?;
+        Ok(ConversationLock { id, locks: self.clone(), _held: held })
+    }
+
+    pub(crate) fn is_running(&self, id: ConversationId) -> Result<bool> {
+        let _directory = self.directory_lock()?;
+        let path = self.conversation(id);
+        Ok(files::exists(&path)? && FileLock::try_take(&path)?.is_none())
     }
 }
 
@@ -79,24 +91,8 @@ pub struct ConversationLock {
 
 impl Drop for ConversationLock {
     fn drop(&mut self) {
-        if let Ok(_gate) = self.locks.gate() {
+        if let Ok(_directory) = self.locks.directory_lock() {
             let _ = files::remove_if_present(&self.locks.conversation(self.id));
         }
-    }
-}
-
-impl Store {
-    /// Claims a conversation, which need not be committed yet, or fails with [`Error::Running`].
-    pub fn lock_conversation(&self, id: ConversationId) -> Result<ConversationLock> {
-        let _gate = self.locks.gate()?;
-        let held = FileLock::try_take(&self.locks.conversation(id))?.ok_or(Error::Running(id))?;
-        Ok(ConversationLock { id, locks: self.locks.clone(), _held: held })
-    }
-
-    /// Whether a live process, this one included, holds the conversation's lock.
-    pub fn is_running(&self, id: ConversationId) -> Result<bool> {
-        let _gate = self.locks.gate()?;
-        let path = self.locks.conversation(id);
-        Ok(files::exists(&path)? && FileLock::try_take(&path)?.is_none())
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{blob, to_json};
 use crate::{Batch, ContentHash, ConversationId, Error, Result, Store};
 

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::audit::{self, Link};
+use crate::chain::{self, Link};
 use crate::crypto::hex;
 use crate::identity::{Found, Identity};
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{bytes_path, path_bytes};
 use crate::vault::VaultSection;
 use crate::{Actor, Approver, AuditRecord, ContentHash, Durability, Error, Result, Scope, Store};
@@ -142,7 +142,7 @@ impl<'a> ProjectRecords<'a> {
                 detail: format!("from {}", from.display()),
                 ..AuditRecord::new("project_moved", by)
             };
-            audit::append(self.tx, &self.store.anchor, &[moved])?;
+            chain::append(self.tx, &self.store.anchor, &[moved])?;
         }
         Ok(any)
     }

@@ -6,7 +6,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, params};
 
 use crate::keys::Keys;
-use crate::locks::PATIENCE;
+use crate::locks::LOCK_TIMEOUT;
 use crate::{Error, KeyPlace, Result, files};
 
 pub(crate) const DATABASE: &str = "escrow.db";
@@ -48,7 +48,7 @@ pub(crate) fn open(data_dir: &Path) -> Result<Connection> {
         return Err(Error::Corrupt("it is empty".into()));
     }
     let db = connect(&path)?;
-    db.busy_timeout(PATIENCE)?;
+    db.busy_timeout(LOCK_TIMEOUT)?;
     // A checkpoint at every exit would cost a short run more syncs than its own work does.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // Or SQLite compiles a cached statement again whenever its parameters are bound.

@@ -8,7 +8,7 @@ use rusqlite::params;
 use serde::Serialize;
 
 use crate::entries::open_search_text;
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{blob, count, integer, path_bytes};
 use crate::{Conversation, ConversationId, Error, Result, Store, Timestamp, TurnId};
 

@@ -1,17 +1,21 @@
-//! The handle, and the transactions that every other module works in.
+//! The handle on the data folder, which starts and commits transactions.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rusqlite::{Connection, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 
-use crate::audit::{self, Anchor, Link};
+use crate::chain::{self, Anchor, Link};
 use crate::keys::Keys;
-use crate::locks::{Locks, PATIENCE};
+use crate::locks::{LOCK_TIMEOUT, Locks};
 use crate::reserve::Reserve;
-use crate::{AuditHead, AuditRecord, Error, KeyPlace, Result, files, schema};
+use crate::tx::Tx;
+use crate::{
+    AuditHead, AuditRecord, ConversationId, ConversationLock, Error, KeyPlace, Result, files,
+    schema,
+};
 
 /// The first process to open the store reads the whole log, so a longer one is folded in at exit.
 const LONG_WAL_BYTES: u64 = 1 << 20;
@@ -34,36 +38,6 @@ pub enum Durability {
     Crash,
     /// A loss of power.
     PowerCut,
-}
-
-/// An open transaction, with the keys to its content.
-pub(crate) struct Tx<'a> {
-    pub(crate) db: &'a Connection,
-    pub(crate) keys: &'a Keys,
-}
-
-impl Tx<'_> {
-    pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.db.prepare_cached(sql)?.execute(params)?)
-    }
-
-    pub(crate) fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
-    }
-
-    pub(crate) fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.db.prepare_cached(sql)?.query_and_then(params, read)?.next().transpose()
-    }
 }
 
 impl Store {
@@ -124,7 +98,7 @@ impl Store {
         db.busy_timeout(Duration::from_secs(2))?;
         let blocked =
             db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-        db.busy_timeout(PATIENCE)?;
+        db.busy_timeout(LOCK_TIMEOUT)?;
         Ok(!blocked?)
     }
 
@@ -176,7 +150,7 @@ impl Store {
         let value = work(&tx)?;
         let head = match records {
             [] => None,
-            _ => Some(audit::append(&tx, &self.anchor, records)?),
+            _ => Some(chain::append(&tx, &self.anchor, records)?),
         };
         transaction.commit()?;
         // An anchor that reached the disk before its entries would read as a cut chain.
@@ -185,6 +159,16 @@ impl Store {
             let _ = self.anchor.advance(&self.keys, head);
         }
         Ok((value, head.as_ref().map(Link::head)))
+    }
+
+    /// Claims a conversation, which need not be committed yet, or fails with [`Error::Running`].
+    pub fn lock_conversation(&self, id: ConversationId) -> Result<ConversationLock> {
+        self.locks.lock_conversation(id)
+    }
+
+    /// Whether a live process, this one included, holds the conversation's lock.
+    pub fn is_running(&self, id: ConversationId) -> Result<bool> {
+        self.locks.is_running(id)
     }
 }
 

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{blob, path_bytes, to_json};
 use crate::{ContentHash, Result, Store, Timestamp};
 

@@ -68,7 +68,7 @@ impl Tool for CheckApp {
         let mut output = Output::text(format!("{}\n[{status}]", kept.text()));
 output.failed = !status.success();
 Ok(output)
-    
+
 }).await
     }
 }

@@ -80,7 +80,7 @@ impl Tool for RestartApp {
                 }
             }
         }
-    
+
 }).await
     }
 }

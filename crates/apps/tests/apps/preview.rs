@@ -118,7 +118,7 @@ async fn a_held_turn_is_shown_only_on_request() {
     let builder = Builder::new();
     let app = builder.create("html").await;
     run(&app).await;
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     let cut = |text| [Reply::write("new.html", text), Reply::text("and").ending(End::Length)];
     let end = chat.say("Add a page.", cut("first draft")).await.end;
     assert_eq!(end.outcome, Outcome::Held);
@@ -179,7 +179,7 @@ async fn real_secrets_need_a_grant_which_taint_suspends() {
         Reply::shell("printf two > word.txt"),
         Reply::done(),
     ];
-    let talk = Chat::new(&app).say("Look at the logs.", script).await;
+    let talk = Chat::new(&builder, &app).say("Look at the logs.", script).await;
     has(&talk.news(1), "serving with [REDACTED SECRET]");
     assert_eq!(talk.end.outcome, Outcome::Applied);
     has(&serves(&app, "/", "two key=").await, "two key=none");
@@ -207,7 +207,7 @@ async fn a_tainted_turn_that_was_only_previewed_suspends_them_too() {
     app.set_env("API_KEY", Some(KEY)).await.unwrap();
     app.allow(Permission::Secrets).await.unwrap();
     run(&app).await;
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     let problem =
         Problem { kind: ProblemKind::Runtime, message: "it broke".into(), location: None };
     let prompt = app.fix_problems(&[problem], &chat.conversation.id().to_string());

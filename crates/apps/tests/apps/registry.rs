@@ -144,7 +144,7 @@ async fn an_app_follows_its_folder_once_that_is_opened() {
 async fn a_new_app_has_none_of_a_deleted_namesakes_chats() {
     let builder = Builder::new();
     let old = builder.create("html").await;
-    old.project().new_conversation().unwrap().store_now().unwrap();
+    builder.engine.new_conversation(old.project()).unwrap().store_now().unwrap();
     builder.apps.remove(old.id(), true).await.unwrap();
     let new = builder.create("html").await;
     assert!(

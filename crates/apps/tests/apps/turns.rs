@@ -23,14 +23,15 @@ async fn a_plain_project_gets_nothing() {
     let builder = Builder::new();
     let app = builder.import(&[("index.html", "hi")], None).await;
     builder.apps.remove(app.id(), false).await.unwrap();
-    let talk = Chat::new(&app).say("Hello.", [Reply::write("a.txt", "a"), Reply::done()]).await;
+    let talk =
+        Chat::new(&builder, &app).say("Hello.", [Reply::write("a.txt", "a"), Reply::done()]).await;
     assert!(!talk.requests[0].text.contains("screenshot") && talk.end.commit.is_none());
 }
 
 async fn new_errors_go_back_at_most_twice_and_old_ones_never() {
     let builder = Builder::new();
     let app = builder.create("html").await;
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     let talk = chat
         .say("Break it.", [Reply::shell("printf '\\nmissing();' > main.js"), Reply::done()])
         .await;
@@ -49,7 +50,7 @@ async fn a_local_file_is_checked_but_a_build_folder_is_not() {
     write(&app, ".gitignore", "dist\ngenerated.js\n");
     write(&app, "index.html", "<script src=dist/a.js></script><script src=generated.js></script>");
     write(&app, "generated.js", "");
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     let build = Reply::shell("mkdir dist; echo 'built();' > dist/a.js");
     let talk = chat.say("Build.", [build, Reply::done()]).await;
     assert_eq!((talk.requests.len(), talk.end.outcome), (2, Outcome::Applied));
@@ -69,7 +70,7 @@ async fn a_screenshot_shows_the_staged_app_and_an_element_knows_its_source() {
         Reply::call("screenshot", json!({"path": "/frame.html"})),
         Reply::done(),
     ];
-    let seen = Chat::new(&app).say("Look.", script).await.news(2);
+    let seen = Chat::new(&builder, &app).say("Look.", script).await.news(2);
     has(&seen, r#""location":{"path":"index.html","line":13,"column":7}"#);
     has(&seen, &format!("kept from reaching {}", elsewhere.address()));
     assert_eq!(elsewhere.count(), 0);
@@ -89,7 +90,7 @@ async fn a_turn_builds_three_times() {
         .await;
     let build = || Reply::call("check_app", json!({"check": "build"}));
     let test = Reply::call("check_app", json!({"check": "test"}));
-    let talk = Chat::new(&app)
+    let talk = Chat::new(&builder, &app)
         .say(
             "Build.",
             [
@@ -122,7 +123,7 @@ async fn a_key_goes_through_the_form_and_never_to_the_model() {
             app.answer_secret(&request.id, value).await.unwrap();
         }
     };
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     let (talk, ()) = tokio::join!(
         chat.say(
             "Add weather.",
@@ -140,7 +141,7 @@ async fn a_key_goes_through_the_form_and_never_to_the_model() {
 async fn a_security_review_is_kept() {
     let builder = Builder::new();
     let app = builder.create("html").await;
-    let mut chat = Chat::new(&app);
+    let mut chat = Chat::new(&builder, &app);
     chat.options.mode = Mode::Ask;
     let finding = |title, level| json!({"title": title, "level": level, "detail": "Escape it."});
     let report = Reply::call(
@@ -163,7 +164,7 @@ async fn the_command_tag_reaches_the_preview() {
     let builder = Builder::new();
     let app = builder.create("html").await;
     run(&app).await;
-    let (mut chat, mut events) = (Chat::new(&app), builder.apps.subscribe());
+    let (mut chat, mut events) = (Chat::new(&builder, &app), builder.apps.subscribe());
     chat.options.actions = Some(Actions::Tags);
     let end = chat
         .say("Refresh.", [Reply::text("<dyad-command type=\"refresh\"></dyad-command>")])

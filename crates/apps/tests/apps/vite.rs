@@ -49,7 +49,7 @@ async fn the_template_runs_reloads_and_is_checked() {
         Reply::call("check_app", json!({"check": "build"})),
         Reply::done(),
     ];
-    let talk = Chat::new(&app).say("Make a grocery list.", script).await;
+    let talk = Chat::new(&builder, &app).say("Make a grocery list.", script).await;
     has(&talk.news(3), "src/pages/Home.tsx:4:9: TS2322");
     has(&talk.news(5), "src/pages/Home.tsx:4:");
     has(&talk.news(5), "TypeError: Cannot read properties of null");

@@ -59,10 +59,16 @@ impl Builder {
         let passed = std::env::vars().filter(|(name, _)| passed.contains(&name.as_str()));
         let more = more.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
         let env: HostEnv = bare.chain(passed).chain(more).collect();
-        let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
-        escrow_database::register(&engine, escrow_publish::linked_supabase);
-        escrow_publish::register(&engine);
-        Self { apps: Apps::with_timeouts(&engine, Vec::new(), timeouts), engine, world }
+        let engine = Engine::open(
+            Home::find(&env).unwrap(),
+            env,
+            vec![
+                escrow_database::extension(escrow_publish::linked_supabase),
+                escrow_publish::extension(),
+            ],
+        )
+        .unwrap();
+        Self { apps: Apps::with_timeouts(&engine, timeouts), engine, world }
     }
 
     pub(crate) async fn create(&self, template: &str) -> App {
@@ -96,13 +102,13 @@ pub(crate) struct Talk {
 }
 
 impl Chat {
-    pub(crate) fn new(app: &App) -> Self {
+    pub(crate) fn new(builder: &Builder, app: &App) -> Self {
         let options = Options {
             model: Some("compatible/scripted".into()),
             retries: Some(0),
             ..Options::default()
         };
-        Self { conversation: app.project().new_conversation().unwrap(), options }
+        Self { conversation: builder.engine.new_conversation(app.project()).unwrap(), options }
     }
 
     pub(crate) async fn say(

@@ -57,13 +57,19 @@ impl Attended {
             .chain(more.iter().copied())
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect();
-        let engine = Engine::open(Home::find(&env).unwrap(), env).unwrap();
-        escrow_database::register(&engine, escrow_publish::linked_supabase);
-        escrow_publish::register(&engine);
-        escrow_apps::register(&engine);
+        let engine = Engine::open(
+            Home::find(&env).unwrap(),
+            env,
+            vec![
+                escrow_database::extension(escrow_publish::linked_supabase),
+                escrow_publish::extension(),
+                escrow_apps::extension(),
+            ],
+        )
+        .unwrap();
         let project = engine.open_project(&world.project()).unwrap();
         Self {
-            conversation: project.new_conversation().unwrap(),
+            conversation: engine.new_conversation(&project).unwrap(),
             options: Options { model: Some("compatible/scripted".into()), ..Options::default() },
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
         }

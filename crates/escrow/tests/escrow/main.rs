@@ -32,7 +32,7 @@ mod media;
 mod moves;
 mod new;
 mod no_sandbox;
-mod policy;
+
 mod projects;
 mod providers;
 mod publishing;

@@ -46,9 +46,7 @@ fn a_moved_and_edited_file_is_one_rename() {
 
 #[test]
 fn git_apply_of_the_patch_equals_landing() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let files = [
         ("text", TEN_LINES),
         ("no newline", "a\nb"),

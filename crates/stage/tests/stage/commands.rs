@@ -6,9 +6,7 @@ use crate::support::*;
 
 #[test]
 fn a_command_sees_the_stage_and_reports_only_its_own_changes() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = Fixture::new(&[("a", "a"), ("b", "b"), ("idle", "i"), ("sub/c", "c")]);
     let stage = fixture.stage();
     ["a", "earlier", "temporary"].iter().for_each(|path| write(&stage, path, "staged"));
@@ -32,9 +30,7 @@ fn a_command_sees_the_stage_and_reports_only_its_own_changes() {
 
 #[test]
 fn files_that_the_user_adds_to_a_replaced_or_deleted_folder_survive() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture =
         Fixture::new(&[("replaced/old", "old"), ("deleted/old", "old"), ("again/old", "old")]);
     let stage = fixture.stage();
@@ -52,9 +48,7 @@ fn files_that_the_user_adds_to_a_replaced_or_deleted_folder_survive() {
 
 #[test]
 fn a_file_that_the_user_saves_while_a_command_changes_it_is_a_conflict() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = Fixture::new(&[("a", TEN_LINES)]);
     let stage = fixture.stage();
     let guard = stage.begin_command().unwrap();
@@ -69,9 +63,7 @@ fn a_file_that_the_user_saves_while_a_command_changes_it_is_a_conflict() {
 
 #[test]
 fn a_crash_during_a_command_is_normalised_at_the_next_open() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = Fixture::new(&[("sub/old", "old")]);
     let guard = fixture.stage().begin_command().unwrap();
     succeeded(mounted(&guard, "rm -r sub; mkdir sub; echo > sub/new"));
@@ -82,9 +74,7 @@ fn a_crash_during_a_command_is_normalised_at_the_next_open() {
 
 #[test]
 fn what_a_command_leaves_behind_cannot_mislead_the_tools() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = Fixture::new(&[(".git/config", "mine"), ("../secret", "secret")]);
     let stage = fixture.stage();
     let (_, changes) = run(&stage, "
@@ -105,9 +95,7 @@ fn what_a_command_leaves_behind_cannot_mislead_the_tools() {
 
 #[test]
 fn folders_nested_past_the_limit_are_refused() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = Fixture::new(&[]);
     let stage = fixture.stage();
     assert_eq!(run(&stage, &format!("mkdir -p {}", "d/".repeat(600))).1.refused.len(), 1);

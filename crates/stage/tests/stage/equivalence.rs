@@ -178,9 +178,8 @@ proptest! {
 
     #[test]
     fn a_stage_under_an_overlay_equals_a_plain_folder_through_landing_and_undo(ops in ops()) {
-        if has_overlay() {
-            check(&ops, |stage, script| run(stage, script).0);
-        }
+        require_overlay();
+        check(&ops, |stage, script| run(stage, script).0);
     }
 
     #[test]
@@ -195,7 +194,7 @@ proptest! {
     #[test]
     fn a_follower_shows_what_commands_in_either_back_end_staged(ops in ops()) {
         check(&ops, |stage, script| {
-            let mounts = script.len() % 2 == 0 && has_overlay();
+            let mounts = script.len() % 2 == 0 ;
             let (output, _) = if mounts { run(stage, script) } else { run_mirrored(stage, script) };
             let mut follower = stage.project().follower("job", GitAccess::Confined).unwrap();
             follower.refresh(Follow::Landed).unwrap();

@@ -12,11 +12,10 @@ fn in_namespace(name: &str) -> bool {
     if std::env::var_os(MARKER).is_some() {
         return true;
     }
-    if has_overlay() {
-        let mut command = Command::new("unshare");
-        command.arg("-rm").arg(std::env::current_exe().unwrap()).args(["--exact", name]);
-        assert!(succeeded(command.env(MARKER, "1").output().unwrap()).contains("1 passed"));
-    }
+    require_overlay();
+    let mut command = Command::new("unshare");
+    command.arg("-rm").arg(std::env::current_exe().unwrap()).args(["--exact", name]);
+    assert!(succeeded(command.env(MARKER, "1").output().unwrap()).contains("1 passed"));
     false
 }
 

@@ -132,9 +132,7 @@ fn git_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_it() {
 #[test]
 fn a_virtual_environment_works_in_the_mirror_and_after_landing() {
     let fixture = Fixture::new(&[]);
-    if !shell(&fixture.root, "python3 -m venv -h").output().unwrap().status.success() {
-        return eprintln!("SKIPPED: there is no python3");
-    }
+
     let install = r##"
         mkdir src; echo 'where = __file__' > src/app.py; python3 -m venv --without-pip .venv
         echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/app.pth"; ln -s "$PWD/src" link

@@ -85,9 +85,7 @@ fn a_tool_cannot_put_a_placeholder_anywhere_else() {
 
 #[test]
 fn commands_see_masked_env_files_at_any_depth_and_can_edit_and_copy_them() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = fixture();
     let stage = fixture.stage();
     let (output, changes) = run(&stage, "grep -r . .; touch .env; ls certs");
@@ -133,9 +131,7 @@ fn the_saved_index_notices_new_and_moved_env_files() {
 
 #[test]
 fn a_placeholder_that_a_command_copied_never_lands() {
-    if !has_overlay() {
-        return;
-    }
+    require_overlay();
     let fixture = fixture();
     fixture.save(".gitignore", "dist\n");
     let stage = fixture.stage();

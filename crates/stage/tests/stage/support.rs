@@ -154,17 +154,14 @@ pub(crate) fn tree(root: &Path) -> Tree {
     tree
 }
 
-/// Whether this system lets a user namespace mount an overlay. Says so if it does not.
-pub(crate) fn has_overlay() -> bool {
+/// Fails the test unless this system lets a user namespace mount an overlay.
+pub(crate) fn require_overlay() {
     static WORKS: OnceLock<bool> = OnceLock::new();
     let works = *WORKS.get_or_init(|| {
         let script = "mkdir l u w; unshare -rm mount -t overlay o -o userxattr,lowerdir=l,upperdir=u,workdir=w l; chmod -R u+rwx w";
         shell(tempfile::tempdir().unwrap().path(), script).output().is_ok_and(|it| it.status.success())
     });
-    if !works {
-        eprintln!("SKIPPED: this system has no unprivileged overlay mounts");
-    }
-    works
+    assert!(works, "this test needs overlay mounts in a user namespace; see `escrow doctor`");
 }
 
 /// Runs a script with the guard's layers mounted over the project.

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::chain::{DETAIL, FACTS};
-use super::{AuditHead, AuditRecord, Facts, Link};
+use crate::chain::{AuditHead, AuditRecord, Facts, Link};
+use crate::chain::{DETAIL, FACTS};
 use crate::crypto::hex;
 use crate::projects::Stay;
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{blob, bytes_path, count, integer, path_bytes};
 use crate::{ConversationId, Error, Result, Store, Timestamp, TurnId};
 

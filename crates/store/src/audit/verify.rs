@@ -5,10 +5,10 @@ use std::fmt;
 use rusqlite::Row;
 use serde::Serialize;
 
-use super::anchor::Anchored;
-use super::chain::Linked;
-use super::{AuditHead, CHAIN_BROKEN, Link};
-use crate::store::Tx;
+use crate::chain::Anchored;
+use crate::chain::Linked;
+use crate::chain::{AuditHead, CHAIN_BROKEN, Link};
+use crate::tx::Tx;
 use crate::values::{blob, integer};
 use crate::{Error, Result, Store};
 

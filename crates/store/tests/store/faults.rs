@@ -1,7 +1,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
 
 use escrow_store::*;
 use tempfile::TempDir;
@@ -126,9 +125,6 @@ fn a_full_disk_loses_nothing_and_the_step_can_be_retried() {
     let disk = TempDir::new().unwrap();
     let mount = r#"mount -t tmpfs -o size=2m tmpfs "$0" && exec "$@""#;
     let wrapper = ["unshare", "-Urm", "sh", "-c", mount, disk.path().to_str().unwrap()];
-    let probe = Command::new(wrapper[0]).args(&wrapper[1..]).arg("true").output();
-    if !probe.is_ok_and(|output| output.status.success()) {
-        return skip("this system cannot mount a tmpfs in a user namespace");
-    }
+
     assert_eq!(Running::spawn(&mut child(&wrapper, "fill", disk.path())).finish(), "survived");
 }

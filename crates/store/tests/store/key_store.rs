@@ -106,9 +106,10 @@ fn the_key_lives_in_the_key_store_and_is_never_replaced() {
         return open_and_tell(&place, &dir);
     }
     let installed = |program| Command::new(program).arg("--version").output().is_ok();
-    if !["dbus-daemon", "gnome-keyring-daemon", "secret-tool"].into_iter().all(installed) {
-        return skip("needs the packages dbus, gnome-keyring and libsecret-tools");
-    }
+    assert!(
+        ["dbus-daemon", "gnome-keyring-daemon", "secret-tool"].into_iter().all(installed),
+        "needs the packages dbus, gnome-keyring and libsecret-tools"
+    );
     let desktop = Desktop(TempDir::new().unwrap());
     let _bus = desktop.start_bus();
     let keyring = desktop.start_keyring(Some("made-up password"));

@@ -138,9 +138,3 @@ impl Drop for Running {
 pub(crate) fn wait_for_parent() {
     std::io::stdin().read_line(&mut String::new()).unwrap();
 }
-
-/// Says that a test did not run, past the harness's capture of `eprintln!`.
-pub(crate) fn skip(why: &str) {
-    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap());
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-}

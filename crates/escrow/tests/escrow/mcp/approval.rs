@@ -180,6 +180,7 @@ fn an_editors_server_belongs_to_one_conversation() {
     let call = Reply::call("mcp__My_Demo__echo", json!({"text": "a"}));
     assert_eq!(person.prompt([call, Reply::done()], &[ONCE, ONCE]).results(), [(true, "echo: a")]);
     assert_eq!(person.conversation.mcp_servers(false).unwrap()[0].origin, McpOrigin::Editor);
-    let other = person.conversation.project().new_conversation().unwrap();
+    let other =
+        person.conversation.engine().new_conversation(person.conversation.project()).unwrap();
     assert_eq!(other.mcp_servers(false).unwrap(), []);
 }

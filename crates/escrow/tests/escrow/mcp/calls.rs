@@ -123,7 +123,7 @@ fn a_prompt_is_a_slash_command_and_taints() {
     let world = with_demo(&[], "");
     world.escrow(&["mcp", "approve", "demo"]).exits(0);
     let commands =
-        Attended::escrow_agent::slash_commands(new(&world).conversation.project(), false).unwrap();
+        escrow_agent::slash_commands(Attended::new(&world).conversation.project(), false).unwrap();
     assert_eq!(commands[0].name, "mcp__demo__review");
 
     let run =

@@ -70,7 +70,7 @@ fn only_a_recorded_reference_to_an_unchanged_file_opens() {
         );
     }
     assert_eq!(project.media().open(&Media { mime: "text/html".into(), ..media.clone() }), None);
-    let stranger = project.new_conversation().unwrap().id();
+    let stranger = person.conversation.engine().new_conversation(&project).unwrap().id();
     assert_eq!(project.media().open(&Media { owner: stranger, ..media.clone() }), None);
     let tampered = json!({"owner": id, "path": "../.env", "mime": "text/html; x", "name": "<b>\u{202e}/..", "bytes": 1});
     let read: Media = serde_json::from_value(tampered).unwrap();
@@ -93,11 +93,11 @@ fn a_fork_keeps_the_owner_and_deleting_the_owner_keeps_the_file() {
     let mut person = Attended::new(&world);
     person.prompt([drawing("")], &[]);
     let (project, id) = (person.conversation.project().clone(), person.conversation.id());
-    let fork = project.engine().fork(id, None).unwrap().id;
+    let fork = person.conversation.engine().fork(id, None).unwrap().id;
     let media = project.media().of(fork).unwrap().remove(0);
     assert_eq!((media.owner, project.media().open(&media)), (id, Some(png(0))));
     assert_eq!(project.media().list().unwrap(), std::slice::from_ref(&media));
-    project.engine().delete(id).unwrap();
+    person.conversation.engine().delete(id).unwrap();
     assert_eq!((project.media().open(&media), project.media().list().unwrap()), (None, vec![]));
     assert_eq!(bytes(&world, "generated-1.png"), png(0));
 }

@@ -5,22 +5,22 @@ use rusqlite::{Row, params};
 use super::anchor::{Anchor, Anchored};
 use super::{Actor, AuditHead, AuditRecord, CHAIN_BROKEN, MAX_AUDIT_DETAIL_BYTES};
 use crate::crypto::Mac;
-use crate::store::Tx;
+use crate::tx::Tx;
 use crate::values::{count, integer, now_micros, path_bytes, to_json};
 use crate::{Error, Result};
 
-pub(super) const FACTS: &[&[u8]] = &[b"audit facts"];
-pub(super) const DETAIL: &[&[u8]] = &[b"audit detail"];
+pub(crate) const FACTS: &[&[u8]] = &[b"audit facts"];
+pub(crate) const DETAIL: &[&[u8]] = &[b"audit detail"];
 
 /// An entry's number, and the code that covers it and all before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Link {
-    pub(super) seq: u64,
-    pub(super) code: [u8; 32],
+    pub(crate) seq: u64,
+    pub(crate) code: [u8; 32],
 }
 
 impl Link {
-    pub(super) const START: Self = Self { seq: 0, code: [0; 32] };
+    pub(crate) const START: Self = Self { seq: 0, code: [0; 32] };
 
     /// A malformed code must not stop new entries; verification reports its row.
     fn read(row: &Row<'_>) -> Result<Self> {
@@ -32,7 +32,7 @@ impl Link {
         Ok(tx.first(sql, [], Self::read)?.unwrap_or(Self::START))
     }
 
-    pub(super) fn at(tx: &Tx<'_>, seq: u64) -> Result<Option<Self>> {
+    pub(crate) fn at(tx: &Tx<'_>, seq: u64) -> Result<Option<Self>> {
         match seq {
             0 => Ok(Some(Self::START)),
             _ => tx.first("SELECT seq, link FROM audit WHERE seq = ?", [integer(seq)], Self::read),
@@ -45,19 +45,19 @@ impl Link {
 }
 
 /// The columns that a link covers, as they are stored.
-pub(super) struct Linked<'a> {
-    pub(super) time: i64,
-    pub(super) project: Option<&'a [u8]>,
-    pub(super) conversation: Option<&'a str>,
-    pub(super) turn: Option<&'a str>,
-    pub(super) kind: &'a str,
-    pub(super) facts: &'a [u8],
-    pub(super) detail: Option<&'a [u8]>,
-    pub(super) previous: &'a [u8],
+pub(crate) struct Linked<'a> {
+    pub(crate) time: i64,
+    pub(crate) project: Option<&'a [u8]>,
+    pub(crate) conversation: Option<&'a str>,
+    pub(crate) turn: Option<&'a str>,
+    pub(crate) kind: &'a str,
+    pub(crate) facts: &'a [u8],
+    pub(crate) detail: Option<&'a [u8]>,
+    pub(crate) previous: &'a [u8],
 }
 
 impl Linked<'_> {
-    pub(super) fn code(&self, key: &Mac) -> [u8; 32] {
+    pub(crate) fn code(&self, key: &Mac) -> [u8; 32] {
         let (conversation, turn) =
             (self.conversation.map(str::as_bytes), self.turn.map(str::as_bytes));
         let optional = [self.project, conversation, turn, self.detail];

@@ -1,9 +1,9 @@
 //! The one function that decides: effect × grant × taint × mode.
 
-use escrow_agent::{
-    Approval, Decision, Effect, Grant, PolicyContext, Rule, Subject, Taint, TaintSource, decide,
+use escrow_policy::{
+    Approval, ConsentRules, Decision, Effect, Grant, Mode, PolicyContext, Rule, SqlBatch, Subject,
+    Taint, TaintSource, decide,
 };
-use escrow_agent::{Mode, SqlBatch};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
@@ -16,6 +16,8 @@ enum Usual {
     Grant(&'static str),
     /// Asks, unless this grant was given for this run.
     Flag(&'static str),
+    /// Allowed until the conversation is tainted, and then as [`Usual::Grant`].
+    Untainted(&'static str),
     AskAlways,
 }
 
@@ -67,7 +69,12 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         (Effect::Deploy { target: text(), detail: text() }, Usual::Grant("deploy"), false),
         (Effect::Read, Usual::Allow, true),
         (Effect::Script { code: text() }, Usual::Allow, true),
-        (Effect::Media, Usual::Allow, true),
+        (
+            Effect::GenerateImage { host: "example.com".parse().unwrap(), prompt: text() },
+            Usual::Untainted("net:example.com"),
+            true,
+        ),
+        (Effect::Download { packages: vec![text()] }, Usual::Untainted("packages"), true),
         (Effect::Landing, Usual::Allow, true),
         (Effect::StagedWrite, Usual::Allow, false),
         (Effect::Command { command: text() }, Usual::Allow, false),
@@ -99,21 +106,22 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
     ]
 }
 
-fn standing(name: &str, given: Given, taint: &Taint, mode: Mode) -> PolicyContext {
-    let mut standing = PolicyContext { mode, taint: taint.clone(), ..PolicyContext::default() };
+fn context(name: &str, given: Given, taint: &Taint, mode: Mode) -> PolicyContext {
+    let mut context = PolicyContext { mode, taint: taint.clone(), ..PolicyContext::default() };
     let approval =
         |given| Approval { subject: Subject::Grant(grant(name)), given, revocable: false };
     match given {
         Given::Not => {}
-        Given::Flag | Given::FlagButBanned => standing.flags.push(grant(name)),
-        Given::Remembered => standing.remembered.push(grant(name)),
-        Given::ConversationBeforeTaint => standing.approvals.push(approval(Taint::new())),
-        Given::ConversationKnowingTheTaint => standing.approvals.push(approval(taint.clone())),
+        Given::Flag | Given::FlagButBanned => context.flags.push(grant(name)),
+        Given::Remembered => context.remembered.push(grant(name)),
+        Given::ConversationBeforeTaint => context.approvals.push(approval(Taint::new())),
+        Given::ConversationKnowingTheTaint => context.approvals.push(approval(taint.clone())),
     }
-    standing
-        .grant_rules
+    context
+        .rules
+        .grants
         .extend((given == Given::FlagButBanned).then(|| (grant(name), Rule::Never)));
-    standing
+    context
 }
 
 /// Deny, ask and allow, as 0, 1 and 2.
@@ -147,14 +155,17 @@ fn every_effect_under_every_grant_taint_and_mode() {
                     let (name, in_build) = match default {
                         Usual::Allow => ("packages", ALLOW),
                         Usual::AskAlways => ("packages", ASK),
-                        Usual::Grant(name) => (name, by_grant),
+                        Usual::Untainted(name) if taint.is_empty() && by_grant != DENY => {
+                            (name, ALLOW)
+                        }
+                        Usual::Grant(name) | Usual::Untainted(name) => (name, by_grant),
                         Usual::Flag(name) => {
                             (name, if given == Given::Flag { ALLOW } else { by_grant.min(ASK) })
                         }
                     };
                     let expected =
                         if mode == Mode::Build || suits_reading { in_build } else { DENY };
-                    let decision = decide("tool", &effect, &standing(name, given, taint, mode));
+                    let decision = decide("tool", &effect, &context(name, given, taint, mode));
                     assert_eq!(
                         rank(&decision),
                         expected,
@@ -194,7 +205,7 @@ fn any_taint() -> impl Strategy<Value = Taint> {
     subsequence(sources, 0..=3).prop_map(Taint::from_iter)
 }
 
-fn any_standing() -> impl Strategy<Value = PolicyContext> {
+fn any_context() -> impl Strategy<Value = PolicyContext> {
     let grants = || prop::collection::vec(any_grant(), 0..3);
     let rule = || select(&[Rule::Always, Rule::Ask, Rule::Never][..]);
     let subject =
@@ -211,7 +222,14 @@ fn any_standing() -> impl Strategy<Value = PolicyContext> {
     (select(&[Mode::Build, Mode::Ask][..]), grants(), grants(), approvals, rules, any_taint())
         .prop_map(|(mode, flags, remembered, approvals, (tool_rule, grant_rules), taint)| {
             let tool_rules = tool_rule.map(|rule| ("tool".to_owned(), rule)).into_iter().collect();
-            PolicyContext { mode, flags, remembered, approvals, tool_rules, grant_rules, taint }
+            PolicyContext {
+                mode,
+                flags,
+                remembered,
+                approvals,
+                rules: ConsentRules { tools: tool_rules, grants: grant_rules },
+                taint,
+            }
         })
 }
 
@@ -219,7 +237,7 @@ proptest! {
     #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn adding_taint_never_allows_more(before in any_standing(), more in any_taint()) {
+    fn adding_taint_never_allows_more(before in any_context(), more in any_taint()) {
         let after = PolicyContext { taint: &before.taint | &more, ..before.clone() };
         for (effect, ..) in effects() {
             prop_assert!(rank(&decide("tool", &effect, &after)) <= rank(&decide("tool", &effect, &before)), "{effect:?}");

@@ -12,12 +12,12 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use super::Link;
 use crate::crypto::{hex, unhex};
 use crate::keys::Keys;
-use crate::{Error, Result, Store, files};
+use crate::{Error, Result, files};
 
 const NAME: &str = "escrow-audit-anchor";
 const FORMAT: u32 = 1;
 
-pub(super) enum Anchored {
+pub(crate) enum Anchored {
     At(Link),
     Missing,
     Invalid,
@@ -43,7 +43,7 @@ impl Anchor {
         }
     }
 
-    fn signer(&self, keys: &Keys) -> Result<&Ed25519KeyPair> {
+    pub(crate) fn signer(&self, keys: &Keys) -> Result<&Ed25519KeyPair> {
         if let Some(signer) = self.signer.get() {
             return Ok(signer);
         }
@@ -77,7 +77,7 @@ impl Anchor {
         files::publish_text(&self.path, &line)
     }
 
-    pub(super) fn read(&self, keys: &Keys) -> Result<Anchored> {
+    pub(crate) fn read(&self, keys: &Keys) -> Result<Anchored> {
         let Some(text) = files::read_small(&self.path)? else { return Ok(Anchored::Missing) };
         if let Some((line, link)) = &*self.written.lock().unwrap_or_else(PoisonError::into_inner)
             && *line == text
@@ -101,12 +101,5 @@ impl Anchor {
         let public_key = UnparsedPublicKey::new(&ED25519, self.signer(keys)?.public_key());
         let signed = public_key.verify(statement(&link).as_bytes(), &signature).is_ok();
         Ok(if signed { Anchored::At(link) } else { Anchored::Invalid })
-    }
-}
-
-impl Store {
-    /// The Ed25519 public key that checks the signature in `audit.anchor`, in hexadecimal.
-    pub fn audit_public_key(&self) -> Result<String> {
-        Ok(hex(self.anchor.signer(&self.keys)?.public_key().as_ref()))
     }
 }
