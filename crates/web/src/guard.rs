@@ -11,7 +11,6 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use escrow_agent::ContentHash;
-use ring::rand::{SecureRandom, SystemRandom};
 
 /// Images come only from the server, so Markdown cannot carry text out in an address.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
@@ -29,10 +28,8 @@ pub(crate) struct Guard {
 
 fn secret() -> io::Result<String> {
     let mut bytes = [0; 24];
-    SystemRandom::new()
-        .fill(&mut bytes)
-        .map_err(|_| io::Error::other("no source of randomness"))?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+    getrandom::fill(&mut bytes).map_err(|_| io::Error::other("no source of randomness"))?;
+    Ok(hex::encode(bytes))
 }
 
 /// Comparing hashes takes a time that says nothing of the secret.

@@ -1,7 +1,6 @@
 //! `add_dependency` with the real package managers, against a registry on loopback.
 //!
-//! The cases for pnpm, yarn and uv need them on `PATH`, so they run only on request:
-//! `cargo test -p escrow --test escrow -- --ignored dependencies::`
+//! The cases for pnpm, yarn and uv need them on `PATH`, so they are ignored unless `scripts/test` runs them.
 
 use escrow_testkit::{End, Reply, Run, Server};
 use serde_json::json;
@@ -132,15 +131,16 @@ fn pnpm_yarn_and_uv_on_both_back_ends() {
             "pyproject.toml",
             "[project]\nname = \"app\"\nversion = \"1\"\nrequires-python = \">=3.8\"\n",
         );
-        let pnpm = ("pnpm-workspace.yaml", "packages: []\nonlyBuiltDependencies: [leaf]\n");
+        let pnpm = ("pnpm-workspace.yaml", "packages: [member]\nonlyBuiltDependencies: [leaf]\n");
         for (files, ecosystem, works) in [
-            (&[PACKAGE, pnpm][..], "npm", NODE_WORKS),
+            (&[PACKAGE, pnpm, ("member/package.json", "{}")][..], "npm", NODE_WORKS),
             (&[PACKAGE, ("yarn.lock", "")], "npm", NODE_WORKS),
             (&[python], "PyPI", ".venv/bin/python -c 'import tidy'; uv lock --locked"),
         ] {
             eprintln!("{back_end} {files:?}");
             let user = User { back_end, ..User::new(files) };
             installs_what_is_clean_and_refuses_malware(&user, options, ecosystem, works);
+            assert!(!user.world.has("tmp") && !user.world.has("member/tmp"));
         }
     }
 }

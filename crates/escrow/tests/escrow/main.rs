@@ -9,6 +9,7 @@
 
 mod attended;
 mod audit;
+mod authority;
 mod back_ends;
 mod bad_input;
 mod budgets;
@@ -32,7 +33,6 @@ mod media;
 mod moves;
 mod new;
 mod no_sandbox;
-
 mod projects;
 mod providers;
 mod publishing;
@@ -42,6 +42,7 @@ mod screening;
 mod secrets;
 mod sessions;
 mod simulation;
+mod structure;
 mod surroundings;
 mod tags;
 mod toolchains;

@@ -13,12 +13,16 @@ use serde_json::{Value, json};
 /// The name that the stand-in for OSV knows as malware, in every ecosystem.
 pub(crate) const MALWARE: &str = "flagged";
 
+/// The name of a release whose only advisory is an ordinary one, about embedded malicious code.
+pub(crate) const HIJACKED: &str = "hijacked";
+
 /// Every release: its name, version, dependency and whether it came out just now.
 const RELEASES: &[(&str, &str, Option<&str>, bool)] = &[
     ("leaf", "1.0.0", None, false),
     ("tidy", "1.0.0", Some("leaf"), false),
     ("carrier", "1.0.0", Some(MALWARE), false),
     (MALWARE, "1.0.0", None, false),
+    (HIJACKED, "1.0.0", None, false),
     ("busy", "1.0.0", None, false),
     ("busy", "1.1.0", None, true),
     ("newborn", "1.0.0", None, true),
@@ -43,7 +47,7 @@ impl User {
             (world.root().join("archives"), Arc::new(Mutex::new(BTreeMap::new())));
         let registry = Server::answering(move |_, request| {
             let base = format!("http://{}", request.header("host").unwrap());
-            Shelf { folder: &folder, base, built: &built }.answer(&request.path)
+            Registry { folder: &folder, base, built: &built }.answer(&request.path)
         });
         let base = format!("http://{}", registry.address());
         for (path, text) in [
@@ -62,7 +66,10 @@ impl User {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let osv = Server::answering(|_, request| query_batch(request));
+        let osv = Server::answering(|_, request| match request.path.strip_prefix("/v1/vulns/") {
+            Some(id) => advisory(id),
+            None => query_batch(request),
+        });
         world.configure(format!("[packages]\nosv_url = \"http://{}\"\n", osv.address()));
         Self { world, registry, osv, back_end: "" }
     }
@@ -99,6 +106,7 @@ impl User {
             .osv
             .requests()
             .into_iter()
+            .filter(|request| request.path == "/v1/querybatch")
             .flat_map(|request| request.json()["queries"].as_array().unwrap().clone());
         let words = |query: Value| {
             format!(
@@ -132,6 +140,7 @@ fn query_batch(request: &Request) -> Reply {
                 json!({"vulns": advisory("GHSA-0000-0000-0000"), "next_page_token": "more"})
             }
             (MALWARE, Some(_)) => json!({"vulns": advisory("MAL-2025-1")}),
+            (HIJACKED, _) => json!({"vulns": advisory("GHSA-0000-0000-0506")}),
             ("leaf", _) => json!({"vulns": advisory("GHSA-0000-0000-0001")}),
             _ => json!({}),
         }
@@ -139,17 +148,23 @@ fn query_batch(request: &Request) -> Reply {
     json_reply(json!({"results": results.collect::<Vec<_>>()}), "application/json")
 }
 
+/// An advisory's id ends in the number of its weakness.
+fn advisory(id: &str) -> Reply {
+    let weakness = format!("CWE-{}", id.rsplit('-').next().unwrap().trim_start_matches('0'));
+    json_reply(json!({"id": id, "database_specific": {"cwe_ids": [weakness]}}), "application/json")
+}
+
 fn json_reply(value: Value, kind: &str) -> Reply {
     Reply::http(200, kind, value.to_string())
 }
 
-struct Shelf<'a> {
+struct Registry<'a> {
     folder: &'a Path,
     base: String,
     built: &'a Mutex<BTreeMap<String, Vec<u8>>>,
 }
 
-impl Shelf<'_> {
+impl Registry<'_> {
     fn answer(&self, path: &str) -> Reply {
         let (base, last) = (&self.base, path.trim_end_matches('/').rsplit('/').next().unwrap());
         let is_asked = |name: &str, version: &str| {

@@ -142,7 +142,7 @@ fn what_cannot_be_screened_is_said_to_be_so() {
     for (name, content, why) in [
         ("package-lock.json", npm_lock(&["unlisted"]).as_str(), "no age check"),
         ("package-lock.json", "{ broken", "could not be read"),
-        ("pnpm-lock.yaml", "packages: {flagged@1.0.0: {}}", "could not be read"),
+        ("pnpm-lock.yaml", "packages: {flagged@1.0.0: {", "could not be read"),
         (
             "requirements.txt",
             "leaf @ https://files.example.invalid/leaf.whl",

@@ -14,13 +14,13 @@ use crate::world;
 
 const NOTES: &str = "CREATE TABLE notes (id serial PRIMARY KEY, body text NOT NULL);";
 
-fn sql(sql: &str) -> Reply {
+pub(crate) fn sql(sql: &str) -> Reply {
     Reply::call("execute_sql", json!({"sql": sql}))
 }
 
 /// A project whose database has an empty table `notes`.
-struct Linked {
-    world: World,
+pub(crate) struct Linked {
+    pub(crate) world: World,
     postgres: Option<Postgres>,
 }
 
@@ -32,7 +32,7 @@ impl Linked {
         Self { world, postgres: Some(postgres) }
     }
 
-    fn to_pglite() -> Self {
+    pub(crate) fn to_pglite() -> Self {
         let manifest = r#"{"escrow": {"database": "local"}}"#;
         let world = world(&[("package.json", manifest), ("migrations/0000_notes.sql", NOTES)]);
         Self { world, postgres: None }
@@ -50,11 +50,11 @@ impl Linked {
         Run::of(command.envs(std::env::vars().filter(|it| is_wanted(&it.0))).output().unwrap())
     }
 
-    fn escrow(&self, arguments: &[&str]) -> Run {
+    pub(crate) fn escrow(&self, arguments: &[&str]) -> Run {
         Self::output(self.world.command().args(arguments))
     }
 
-    fn turn(&self, options: &[&str], script: impl IntoIterator<Item = Reply>) -> Run {
+    pub(crate) fn turn(&self, options: &[&str], script: impl IntoIterator<Item = Reply>) -> Run {
         let server = Server::start(script.into_iter().chain([Reply::done()]));
         let run = Self::output(
             self.world.turn(&server).args(["--json", "--retries", "0"]).args(options).arg("Go."),

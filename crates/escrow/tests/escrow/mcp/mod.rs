@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 const ALLOW: &[&str] = &["--trust", "--allow", "mcp:demo"];
 
 /// A project whose user has the server `demo`, with `more` in its table.
-fn with_demo(files: &[(&str, &str)], more: &str) -> World {
+pub(crate) fn with_demo(files: &[(&str, &str)], more: &str) -> World {
     let world = crate::world(files);
     configure(&world, more);
     world
@@ -42,7 +42,7 @@ fn quirks(world: &World, quirks: Value) {
     fs::write(world.root().join("quirks.json"), quirks.to_string()).unwrap();
 }
 
-fn demo(tool: &str, text: &str) -> Reply {
+pub(crate) fn demo(tool: &str, text: &str) -> Reply {
     Reply::call(&format!("mcp__demo__{tool}"), json!({"text": text}))
 }
 

@@ -1,6 +1,6 @@
 // Generated from the Rust types by `UPDATE_TYPES=1 cargo test -p escrow-web`.
 
-export type Action = { name: string, subject: string,
+export type Action = { label: string, kind: "read" | "search" | "edit" | "delete" | "move" | "execute" | "fetch" | "think" | "other", subject: string,
 /**
  * The content, patch, code or arguments.
  */
