@@ -16,7 +16,7 @@ const MAPPED_FILES: usize = 100_000;
 const MAP_LINES: usize = 1000;
 /// Only this many files, the best by name, are read to be ranked by content.
 const READ_FILES: usize = 1500;
-pub(crate) const FILE_BYTES: u64 = 256 << 10;
+const FILE_BYTES: u64 = 256 << 10;
 const MAX_WORDS: usize = 48;
 const ENTRY_POINTS: &[&str] = &[
     "package.json",

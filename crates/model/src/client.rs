@@ -52,7 +52,7 @@ impl Client {
         self.send_shelving(request, cancel, on_delta, |_, _| ()).await
     }
 
-    /// As [`Client::send`], and lends each image's index and bytes to `shelve` as it arrives. That may move the
+    /// As [`Client::send`], and passes each image's index and bytes to `on_image` as it arrives. That may move the
     /// bytes out of memory, and must then put them back after the verdict. Like a delta, it permits nothing.
     pub async fn send_shelving(
         &self,

@@ -18,7 +18,7 @@ pub struct Decoder {
     events: Events,
     cap: Option<u32>,
     received: usize,
-    /// How many images have been lent.
+    /// How many images have been handed to the caller.
     offered: usize,
 }
 
@@ -75,7 +75,7 @@ impl Decoder {
         if events.draft.overflowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    /// Lends the bytes of each image that has come since the last time.
+    /// Hands the caller the bytes of each image that has come since the last time.
     pub(crate) fn offer_images(&mut self, on_image: &mut dyn FnMut(usize, &mut Vec<u8>)) {
         let images = &mut self.events.draft.images;
         for (index, image) in images.iter_mut().enumerate().skip(self.offered) {

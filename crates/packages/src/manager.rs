@@ -279,8 +279,8 @@ impl PackageRoot {
         match self.manager {
             Manager::Npm => format!(r#"npm install --package-lock --package-lock-only --ignore-scripts --no-audit --no-fund {} "$@""#, flag("--save-dev")),
             // Without `enable-modules-dir=false`, pnpm installs the package in spite of `--lockfile-only`.
-Manager::Pnpm => format!(
- r#"pnpm add --lockfile-only --config.lockfile=true --config.enable-modules-dir=false --ignore-scripts --ignore-workspace-root-check {} "$@""#,
+            Manager::Pnpm => format!(
+                r#"pnpm add --lockfile-only --config.lockfile=true --config.enable-modules-dir=false --ignore-scripts --ignore-workspace-root-check {} "$@""#,
                 flag("--save-dev")
             ),
             // It cannot write only the lock file, so it installs somewhere else.

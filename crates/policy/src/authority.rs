@@ -186,6 +186,11 @@ impl Authority {
         })
     }
 
+    /// Fails if not even a person's yes could allow all of `effects`, and records that denial.
+    pub fn refuse_if_banned(&self, tool: &str, effects: &[Effect]) -> Result<(), Refusal> {
+        self.refuse_if_denied(tool, &Actor::Tool(tool.to_owned()), effects)
+    }
+
     /// Whether a rule makes every call to this tool a question.
     pub fn asks_about(&self, tool: &str) -> bool {
         self.grants.tool_rule(tool) == Some(Rule::Ask)

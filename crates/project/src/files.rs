@@ -9,7 +9,7 @@ use std::path::Path;
 pub const RESULT_BYTES: usize = 48 * 1024;
 
 /// The largest file that a tool reads.
-pub(crate) const FILE_BYTES: u64 = 64 << 20;
+pub const FILE_BYTES: u64 = 64 << 20;
 
 /// The first `limit` bytes of a file.
 pub fn read_at_most(path: &Path, limit: usize) -> Result<Vec<u8>> {

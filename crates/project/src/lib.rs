@@ -53,7 +53,7 @@ mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
 pub use command::{
-    Capture, Cleaner, CommandResult, CommandSpec, git_access, note_connections, ready_mirrors,
+    Capture, CommandResult, CommandSpec, OutputFilter, git_access, note_connections, ready_mirrors,
     run_command, run_handoff, sandbox_command,
 };
 pub use editor::{
@@ -75,7 +75,7 @@ pub use config::{Actions, Config, ContextRules, ProjectConfig, ToolNames, provid
 pub use error::{Error, Result, Task};
 pub use exec::Executed;
 pub use failure::Failure;
-pub use files::{RESULT_BYTES, read_at_most, replace_file};
+pub use files::{FILE_BYTES, RESULT_BYTES, read_at_most, replace_file};
 pub use grants::{Grants, Remembered};
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;

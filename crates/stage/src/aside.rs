@@ -5,7 +5,7 @@
 //! DATA/set-aside/TURN/caches/PATH    a cache, as the upper layer had it
 //! ```
 //!
-//! A later turn builds on it by getting a copy of the files and the loan of the caches. What that
+//! A later turn builds on it on its own stage: the files are copied there, and the caches are moved there. What that
 //! turn leaves untouched goes back as it ends. What it changes becomes its own.
 
 use std::fmt;

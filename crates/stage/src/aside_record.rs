@@ -130,7 +130,7 @@ impl Turn {
         Ok(disk::load(&self.aside.join("parts"))?.unwrap_or_default())
     }
 
-    /// Its parts, except the caches that are on loan to another turn's stage.
+    /// Its parts, except the caches that have been moved to another turn's stage.
     pub(crate) fn available_parts(&self) -> Result<Vec<Part>> {
         let mut parts = self.parts()?;
         parts.retain(|part| !part.has_folder() || self.aside_caches().join(&part.path).is_dir());

@@ -1,5 +1,5 @@
 //! The paths that a turn has touched, each with its base. The upper layer says what a path is now;
-//! the ledger says what it was.
+//! the base index says what it was.
 //!
 //! On disk it is a log of JSON lines, appended to before the upper layer changes.
 
@@ -27,7 +27,7 @@ pub(crate) struct Entry {
     pub(crate) local: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) by_tool: bool,
-    /// A deleted folder whose contents are all in the ledger. Whatever else the project has there
+    /// A deleted folder whose contents are all in the base index. Whatever else the project has there
     /// came later, and is the user's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) buried: bool,
@@ -136,7 +136,7 @@ impl BaseIndex {
         Ok(())
     }
 
-    /// The whole ledger as a fresh file.
+    /// The whole base index as a fresh file.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut fresh = Self { unwritten: HEADER.into(), ..Self::default() };
         self.entries.iter().for_each(|(path, entry)| fresh.set(path, entry.clone()));

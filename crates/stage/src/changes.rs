@@ -37,12 +37,12 @@ pub struct Change {
     pub local: bool,
     pub(crate) old: Node,
     pub(crate) new: Node,
-    source: Arc<Source>,
+    source: Arc<ContentSource>,
 }
 
 /// Where contents are read from.
 #[derive(Debug)]
-struct Source {
+struct ContentSource {
     project: Project,
     turn: Turn,
     /// The new versions are on the stage rather than in the history.
@@ -94,7 +94,8 @@ impl Stage {
         for edit in edits.iter_mut().filter(|edit| edit.from == Node::Unknown) {
             edit.from = Node::at(&project.dir()?, &edit.path).at(&edit.path)?;
         }
-        let source = Source { project: project.clone(), turn: self.turn().clone(), staged: true };
+        let source =
+            ContentSource { project: project.clone(), turn: self.turn().clone(), staged: true };
         let mut changes = list(&edits, bases, source);
         for change in changes.iter_mut().filter(|change| matches!(change.new, Node::Link(_))) {
             change.leaves_project = leaves_project(project, &view, &change.path);
@@ -115,7 +116,7 @@ fn leaves_project(project: &Project, view: &Layers, link: &RelPath) -> bool {
         .map_or_else(|it| matches!(it, Error::Outside(_)), |it| it.is_in_git())
 }
 
-fn list(edits: &[Edit], bases: &BaseIndex, source: Source) -> Vec<Change> {
+fn list(edits: &[Edit], bases: &BaseIndex, source: ContentSource) -> Vec<Change> {
     let source = Arc::new(source);
     let mut changes = Vec::new();
     for (index, edit) in edits.iter().enumerate() {
@@ -194,7 +195,7 @@ impl ChangeSet {
         edits: Vec<Edit>,
         bases: &BaseIndex,
     ) -> Self {
-        let source = Source { project: project.clone(), turn: turn.clone(), staged: false };
+        let source = ContentSource { project: project.clone(), turn: turn.clone(), staged: false };
         let changes = list(&edits, bases, source);
         let digest = Survey { edits, ..Survey::default() }.digest();
         Self { changes, caches: Vec::new(), set_aside: Vec::new(), changes_times: false, digest }
@@ -276,7 +277,7 @@ impl Change {
     }
 
     fn saved(&self, path: &RelPath, node: &Node) -> Result<Option<Vec<u8>>> {
-        let Source { project, turn, .. } = &*self.source;
+        let ContentSource { project, turn, .. } = &*self.source;
         let bytes = match node {
             Node::File { .. } if turn.blobs().has(node) => turn.blobs().read(node)?,
             Node::File { .. } => {

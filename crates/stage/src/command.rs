@@ -1,4 +1,4 @@
-//! Lending the stage to a command as an overlay mount.
+//! Prepares the stage for a command that sees it as an overlay mount.
 
 use std::path::{Path, PathBuf};
 

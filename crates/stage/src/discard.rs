@@ -23,7 +23,7 @@ impl Stage {
         self.clear(&mut state)
     }
 
-    /// Before a discard, gives back each cache on loan, without the files that this turn wrote there.
+    /// Before a discard, moves each inherited cache back to its owner, without the files that this turn wrote there.
     fn return_caches(&self, state: &State) -> Result<()> {
         if state.bases.inherited().is_empty() {
             return Ok(());

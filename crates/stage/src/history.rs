@@ -144,7 +144,7 @@ impl History {
         edits.flat_map(|edit| [&edit.from, &edit.to]).chain(taken)
     }
 
-    /// A ledger that knows only the turn's moves, as `action` makes them.
+    /// A base index that knows only the turn's moves, as `action` makes them.
     pub(crate) fn moves(&self, action: Action) -> BaseIndex {
         let mut bases = BaseIndex::default();
         for moved in &self.moved {

@@ -26,7 +26,7 @@ impl Stage {
         if project.turns_with_aside()?.is_empty() {
             return Ok(Vec::new());
         }
-        project.recall_loans()?;
+        project.return_moved_caches()?;
         let (mut state, _lock) = (self.writable()?, project.lock()?);
         let (mut recorder, mut listed) =
             (Recorder::new(self.files(), &mut state, None)?, Vec::new());
@@ -77,7 +77,7 @@ impl Project {
     /// What is set aside, by turn, the latest first. An undone turn's comes back with its redo.
     pub fn set_aside(&self) -> Result<Vec<TurnAside>> {
         self.recover()?;
-        self.recall_loans()?;
+        self.return_moved_caches()?;
         let root = self.dir()?;
         let describe = |(turn, parts): (Turn, Vec<Part>)| TurnAside {
             is_current: parts.iter().any(|part| turn.fits(part, &root)),
@@ -99,7 +99,7 @@ impl Project {
     pub fn begin_landing_set_aside(&self, turn: &str, keep: Option<Side>) -> Result<Landing> {
         let owner = self.turn(turn)?;
         self.recover()?;
-        self.recall_loans()?;
+        self.return_moved_caches()?;
         if owner.is_undone()? {
             return Err(Error::Undone(owner.id));
         }
@@ -129,13 +129,13 @@ impl Project {
 
     /// Takes back the caches that a stage has borrowed and not changed, unless its turn is at work.
     /// A crash as a turn begins leaves such a stage, of which nothing else knows.
-    fn recall_loans(&self) -> Result<()> {
-        let mut has_loans = false;
+    fn return_moved_caches(&self) -> Result<()> {
+        let mut has_moved_caches = false;
         for turn in self.turns_with_aside()? {
             self.reclaim_own_parts(&turn)?;
-            has_loans |= turn.available_parts()?.len() < turn.parts()?.len();
+            has_moved_caches |= turn.available_parts()?.len() < turn.parts()?.len();
         }
-        for id in if has_loans { self.turns()? } else { Vec::new() } {
+        for id in if has_moved_caches { self.turns()? } else { Vec::new() } {
             let bases = BaseIndex::load(&self.turn(&id)?.bases()).unwrap_or_default();
             if !bases.inherited().is_empty() && !self.is_in_use(&id) {
                 // A stage that cannot give it back now does so when it is applied or discarded.
@@ -172,10 +172,10 @@ impl Recorder<'_> {
     }
 
     fn inherit(&mut self, owner: &Turn, part: &Part) -> Result<()> {
-        // The loan is on record before the cache moves, and starts after the last write to it.
+        // The move is on record before the cache moves, and starts after the last write to it.
         let at = self.stage.turn().clock()?;
-        let loan = Inherited { turn: owner.id.clone(), at, whole: false };
-        self.bases.set_inherited(&part.path, Some(loan.clone()));
+        let inherited = Inherited { turn: owner.id.clone(), at, whole: false };
+        self.bases.set_inherited(&part.path, Some(inherited.clone()));
         if part.cache.is_some() {
             self.bases.set_cache(&part.path, part.at);
         }
@@ -191,7 +191,7 @@ impl Recorder<'_> {
             }
             None => {}
         }
-        self.bases.set_inherited(&part.path, Some(Inherited { whole: true, ..loan }));
+        self.bases.set_inherited(&part.path, Some(Inherited { whole: true, ..inherited }));
         self.flush()
     }
 

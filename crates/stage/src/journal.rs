@@ -38,7 +38,7 @@ const REVERTING: u8 = b'R';
 pub(crate) enum StageUpdate {
     Leave,
     Clear,
-    /// These paths leave the upper layer, and the prepared ledger replaces the old.
+    /// These paths leave the upper layer, and the prepared base index replaces the old.
     Remove(Vec<RelPath>),
 }
 

@@ -46,7 +46,7 @@ impl Content {
     }
 }
 
-/// The moves among `edits`: those that the ledger knows, then those that contents suggest.
+/// The moves among `edits`: those that the base index knows, then those that contents suggest.
 pub(crate) fn pair(edits: &[Edit], bases: &BaseIndex) -> Vec<Move> {
     let numbered = || edits.iter().enumerate();
     let mut gone: HashMap<&RelPath, usize> = numbered()
@@ -92,7 +92,7 @@ pub(crate) fn hidden_names(root: &Dir, folder: &RelPath) -> Vec<OsString> {
     dir.list().unwrap_or_default().into_iter().filter(is_hidden).map(|(name, _)| name).collect()
 }
 
-/// Notes in the ledger what one command moved.
+/// Notes in the base index what one command moved.
 pub(crate) struct Detector<'a> {
     pub(crate) before: &'a Snapshot,
     pub(crate) view: &'a Layers,

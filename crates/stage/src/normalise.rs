@@ -1,6 +1,6 @@
 //! Bringing the upper layer that a command left into the form that the rest of the crate expects.
 //!
-//! Afterwards, outside caches: every entry has a base in the ledger, a deleted folder has one
+//! Afterwards, outside caches: every entry has a base in the base index, a deleted folder has one
 //! for each file, no folder is opaque, and there is no special file, `.git` or idle copy-up. Doing
 //! it twice does no harm, so a crash part-way is mended by starting over.
 
@@ -103,7 +103,7 @@ struct Normaliser<'a, 'b> {
 
 impl Normaliser<'_, '_> {
     /// `hidden` says that the command could not see into `lower`, so that anything there which is
-    /// not in the ledger is the user's.
+    /// not in the base index is the user's.
     fn folder(
         &mut self,
         path: &RelPath,

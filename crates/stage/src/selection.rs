@@ -54,7 +54,7 @@ pub(crate) struct Chosen {
     pub(crate) aside: Update,
     /// Nothing is left behind.
     pub(crate) whole: bool,
-    /// The ledger once they have landed.
+    /// The base index once they have landed.
     pub(crate) bases: BaseIndex,
     /// What then leaves the upper layer.
     pub(crate) unstaged: Vec<RelPath>,

@@ -29,7 +29,7 @@ struct Shared {
 #[derive(Debug)]
 pub(crate) struct Busy {
     pub(crate) stage: Stage,
-    /// The work ended in good order, and the ledger in memory is right.
+    /// The work ended in good order, and the base index in memory is right.
     pub(crate) settled: bool,
 }
 

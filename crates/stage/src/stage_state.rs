@@ -35,7 +35,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// Whether the ledger is up to date, and no command or landing is at work.
+    /// Whether the base index is up to date, and no command or landing is at work.
     pub(crate) fn is_idle(&self) -> bool {
         self.loaded && !self.busy
     }

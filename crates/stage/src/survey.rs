@@ -1,4 +1,4 @@
-//! Comparing the view with the ledger's bases.
+//! Comparing the view with the base index's bases.
 
 use crate::bases::{BaseIndex, Entry};
 use crate::caches::Cache;

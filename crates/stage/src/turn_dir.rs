@@ -61,7 +61,7 @@ impl Turn {
         self.dir.join("stage/ledger")
     }
 
-    /// Exists from when a command starts until its changes are in the ledger.
+    /// Exists from when a command starts until its changes are in the base index.
     pub(crate) fn command_marker(&self) -> PathBuf {
         self.dir.join("stage/command")
     }
@@ -78,7 +78,7 @@ impl Turn {
     }
 
     /// The rename makes this atomic, however long the deleting takes. A full disk may refuse it,
-    /// and then the ledger goes last.
+    /// and then the base index goes last.
     pub(crate) fn clear_stage(&self) -> Result<()> {
         let trash = self.dir.join("trash");
         remove_tree(&trash).at(&trash)?;

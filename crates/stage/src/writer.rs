@@ -1,4 +1,4 @@
-//! Changing the upper layer directly. The ledger is always written first.
+//! Changing the upper layer directly. The base index is always written first.
 
 use std::ffi::OsStr;
 use std::io;
@@ -285,7 +285,7 @@ impl Recorder<'_> {
     }
 }
 
-/// Copies a cache, whose files have no place in the ledger.
+/// Copies a cache, whose files have no place in the base index.
 fn copy_plainly(source: &Layers, target: &Dir, path: &RelPath) -> Result<()> {
     for entry in source.list().at(path)? {
         let (name, path) = (&entry.name, path.join(&entry.name));

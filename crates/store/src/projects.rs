@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::chain::{self, Link};
+use crate::chain::{self, ChainLink};
 use crate::crypto::hex;
 use crate::identity::{Found, Identity};
 use crate::tx::Tx;
@@ -131,7 +131,7 @@ impl<'a> ProjectRecords<'a> {
             any |= self.tx.execute(&sql, [&new, &record.root])? > 0;
         }
         self.store.project_section().remove_in(self.tx, &hex(&record.root))?;
-        let (after, through) = (record.since, Link::last(self.tx)?.head().seq);
+        let (after, through) = (record.since, ChainLink::last(self.tx)?.head().seq);
         record.since = self.vacated(&new);
         record.former.push(Stay { path: std::mem::replace(&mut record.root, new), after, through });
         self.save(record)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::chain::{self, Anchor, Link};
+use crate::chain::{self, Anchor, ChainLink};
 use crate::keys::Keys;
 use crate::locks::{LOCK_TIMEOUT, Locks};
 use crate::reserve::Reserve;
@@ -158,7 +158,7 @@ impl Store {
             // The step is saved, so this must not fail it: an anchor may lag, and the next catches up.
             let _ = self.anchor.advance(&self.keys, head);
         }
-        Ok((value, head.as_ref().map(Link::head)))
+        Ok((value, head.as_ref().map(ChainLink::head)))
     }
 
     /// Claims a conversation, which need not be committed yet, or fails with [`Error::Running`].

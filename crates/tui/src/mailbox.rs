@@ -17,18 +17,18 @@ pub(crate) enum Message<App> {
     Done(Box<dyn FnOnce(&mut App) + Send>),
 }
 
-pub(crate) struct Post<App> {
+pub(crate) struct MailSender<App> {
     sender: mpsc::Sender<Message<App>>,
     wake_up: Arc<UnixStream>,
 }
 
-impl<App> Clone for Post<App> {
+impl<App> Clone for MailSender<App> {
     fn clone(&self) -> Self {
         Self { sender: self.sender.clone(), wake_up: Arc::clone(&self.wake_up) }
     }
 }
 
-impl<App> Post<App> {
+impl<App> MailSender<App> {
     pub(crate) fn send(&self, message: Message<App>) {
         // Both can fail harmlessly: the UI may have ended, and a full socket wakes it anyway.
         let _ = self.sender.send(message);
@@ -39,7 +39,7 @@ impl<App> Post<App> {
 pub(crate) struct Mailbox<App> {
     receiver: mpsc::Receiver<Message<App>>,
     wake_up: UnixStream,
-    pub(crate) post: Post<App>,
+    pub(crate) sender: MailSender<App>,
 }
 
 impl<App: 'static> Mailbox<App> {
@@ -47,13 +47,13 @@ impl<App: 'static> Mailbox<App> {
         let ((sender, receiver), (waker, wake_up)) = (mpsc::channel(), UnixStream::pair()?);
         waker.set_nonblocking(true)?;
         wake_up.set_nonblocking(true)?;
-        let post = Post { sender, wake_up: Arc::new(waker) };
+        let sender = MailSender { sender, wake_up: Arc::new(waker) };
         let mut signals =
             Signals::new([SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
-        let forward = post.clone();
+        let forward = sender.clone();
         std::thread::Builder::new()
             .spawn(move || signals.forever().for_each(|it| forward.send(Message::Signal(it))))?;
-        Ok(Self { receiver, wake_up, post })
+        Ok(Self { receiver, wake_up, sender })
     }
 
     /// Sleeps until there is input or mail, or for `timeout`. Says whether there is input.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
 
 use crate::Start;
-use crate::app::{App, Errand};
+use crate::app::{App, TerminalTask};
 use crate::mailbox::{Mailbox, Message};
 use crate::terminal::{Decoder, Raw, Screen};
 
@@ -35,7 +35,7 @@ struct Session {
 pub(crate) fn run(start: Start) -> io::Result<Option<i32>> {
     let mailbox = Mailbox::open()?;
     let (raw, screen, now) = (Raw::enter()?, Screen::new(), Instant::now());
-    let app = App::new(start, mailbox.post.clone(), screen.size);
+    let app = App::new(start, mailbox.sender.clone(), screen.size);
     let decoder = Decoder::default();
     let mut session = Session {
         app,
@@ -77,7 +77,7 @@ impl Session {
                 self.decoder.settle().into_iter().for_each(|key| self.app.key(key));
             }
             has_more_mail = self.read_mail();
-            self.run_errand()?;
+            self.run_terminal_task()?;
         }
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Session {
                 Message::Signal(SIGWINCH) => {}
                 Message::Signal(SIGCONT) => self.raw.reassert(),
                 Message::Signal(SIGINT | SIGQUIT | SIGTSTP) if began < self.deaf_until => {}
-                Message::Signal(SIGTSTP) => self.app.errand = Some(Errand::Suspend),
+                Message::Signal(SIGTSTP) => self.app.terminal_task = Some(TerminalTask::Suspend),
                 Message::Signal(signal) => self.signal = Some(signal),
             }
             if began.elapsed() >= MAIL_SLICE {
@@ -132,14 +132,14 @@ impl Session {
         false
     }
 
-    fn run_errand(&mut self) -> io::Result<()> {
-        let Some(errand) = self.app.take_errand() else { return Ok(()) };
+    fn run_terminal_task(&mut self) -> io::Result<()> {
+        let Some(terminal_task) = self.app.take_terminal_task() else { return Ok(()) };
         self.screen.leave(self.app.chat.take_printed())?;
-        match errand {
-            Errand::Clear => self.screen.clear()?,
-            Errand::Suspend => self.raw.suspend()?,
-            Errand::Edit(draft) => {
-                let edited = self.raw.lend(|| edit(&draft))?;
+        match terminal_task {
+            TerminalTask::Clear => self.screen.clear()?,
+            TerminalTask::Suspend => self.raw.suspend()?,
+            TerminalTask::Edit(draft) => {
+                let edited = self.raw.hand_over(|| edit(&draft))?;
                 self.deaf_until = Instant::now() + Duration::from_millis(200);
                 self.app.edited(edited);
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use escrow_policy::{Permit, Taint};
-use escrow_project::Cleaner;
+use escrow_project::OutputFilter;
 use escrow_sandbox::{Connection, Connections, Explainer, Handle, Process};
 use escrow_text::{HeadTail, Redactor};
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ impl Job {
         let explainer = process.explainer();
         let (shared, done) = (Arc::clone(&log), drained.clone().drop_guard());
         let reader = tokio::spawn(async move {
-            let mut cleaner = Cleaner::new(&redactor);
+            let mut cleaner = OutputFilter::new(&redactor);
             let keep =
                 |stream, bytes: &[u8]| shared.lock().unread.push(cleaner.push(stream, bytes));
             let exit = process.finish(&CancellationToken::new(), keep).await;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::writing::{destination, existing, refuse_if_stale, replace};
-use crate::project_map::FILE_BYTES;
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
+use escrow_project::FILE_BYTES;
 
 #[derive(Deserialize)]
 pub(super) struct CopyFile {

@@ -9,8 +9,8 @@ use escrow_project::{Failure, consult_editor};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::project_map::FILE_BYTES;
 use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use escrow_project::FILE_BYTES;
 
 const PAGE_LINES: usize = 2000;
 const LINE_BYTES: usize = 4000;

@@ -3,8 +3,8 @@
 use escrow_project::{Failure, OpenTurn, file_edit};
 use escrow_stage::RelPath;
 
-use crate::project_map::FILE_BYTES;
 use crate::turn::Output;
+use escrow_project::FILE_BYTES;
 
 /// Where a file is to be written. A shell would read `~/x` and `x/` as something else, and so did the model.
 pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<RelPath, Failure> {

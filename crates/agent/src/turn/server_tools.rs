@@ -56,12 +56,18 @@ pub(crate) fn parse_server_call(
     name: &str,
     arguments: &Value,
 ) -> Option<Result<Box<dyn AnyCall>, Failure>> {
-    let (server, _) = name.strip_prefix(PREFIX)?.split_once("__")?;
-    let hub = &turn.mcp;
+    let (server, tool) = name.strip_prefix(PREFIX)?.split_once("__")?;
+    let servers = &turn.mcp;
     let understand = || {
-        hub.approved(server).map_err(Failure)?;
+        if let Err(why) = servers.approved(server) {
+            // A server that a rule bans is never started, but the attempt to call it still goes on record.
+            let (server, tool, arguments) = (server.into(), tool.into(), arguments.to_string());
+            let call = Effect::Mcp { server, tool, arguments, read_only: true };
+            turn.open_turn.authority.refuse_if_banned(name, &[call])?;
+            return Err(Failure(why));
+        }
         let listed =
-            hub.tools().into_iter().find(|listed| listed.name == name).ok_or_else(|| {
+            servers.tools().into_iter().find(|listed| listed.name == name).ok_or_else(|| {
                 Failure(format!(
                     "The MCP server {server} has no such tool that the user has approved."
                 ))

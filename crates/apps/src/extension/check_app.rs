@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{AppTurn, unless_stopped};
 
+const INSTEAD: &str = "Check types instead, or finish and say what is left.";
 const DEFAULT_BUILDS: u32 = 3;
 
 const OUTPUT_BYTES: usize = 8 << 10;
@@ -47,29 +48,30 @@ impl Tool for CheckApp {
         let (turn, app_turn) = (call.turn, call.turn.extension::<AppTurn>()?);
         let check = self.check;
         unless_stopped(turn, async {
-        if check == CheckKind::Build {
-            let allowed =
-                turn.project().profile().config().builds_per_turn.unwrap_or(DEFAULT_BUILDS);
-            let mut builds = app_turn.builds.lock();
-            if *builds >= allowed {
-                return Err(Failure(format!(
-                    "Not run: a turn can build {allowed} times. Check types instead, or finish and say what is left."
-                )));
+            if check == CheckKind::Build {
+                let allowed =
+                    turn.project().profile().config().builds_per_turn.unwrap_or(DEFAULT_BUILDS);
+                let mut builds = app_turn.builds.lock();
+                if *builds >= allowed {
+                    return Err(Failure(format!(
+                        "Not run: a turn can build {allowed} times. {INSTEAD}"
+                    )));
+                }
+                *builds += 1;
             }
-            *builds += 1;
-        }
-        let mut runner = app_turn.runner().await?;
-        let run_config = app_turn.prepare_runner(&mut runner, turn, Self::NAME, &call.permit).await?;
-        // A build and a dev server may share a cache.
-        runner.stop();
-        let (status, output) = runner.run(check.script(&run_config)?).await?;
-        let mut kept = escrow_text::HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES);
-        kept.push(output.trim());
-        let mut output = Output::text(format!("{}\n[{status}]", kept.text()));
-output.failed = !status.success();
-Ok(output)
-
-}).await
+            let mut runner = app_turn.runner().await?;
+            let run_config =
+                app_turn.prepare_runner(&mut runner, turn, Self::NAME, &call.permit).await?;
+            // A build and a dev server may share a cache.
+            runner.stop();
+            let (status, output) = runner.run(check.script(&run_config)?).await?;
+            let mut kept = escrow_text::HeadTail::new(OUTPUT_BYTES, OUTPUT_BYTES);
+            kept.push(output.trim());
+            let mut output = Output::text(format!("{}\n[{status}]", kept.text()));
+            output.failed = !status.success();
+            Ok(output)
+        })
+        .await
     }
 }
 

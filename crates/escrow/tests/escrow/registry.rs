@@ -116,6 +116,8 @@ impl User {
             .replace('"', "")
         };
         let mut asked: Vec<String> = queries.map(words).collect();
+        // Every new virtual environment comes with these two.
+        asked.retain(|it| !it.starts_with("PyPI pip ") && !it.starts_with("PyPI setuptools "));
         asked.sort();
         asked.dedup();
         asked

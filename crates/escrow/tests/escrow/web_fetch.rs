@@ -56,7 +56,7 @@ fn character_sets_odd_pages_and_errors() {
     let (run, _) = fetched(vec![
         Reply::http(200, "text/plain; charset=Shift_JIS", *b"\x93\xfa\x96\x7b"),
         Reply::http(200, "text/html", *b"<meta charset='windows-1251'>\xe4\xe0"),
-        Reply::http(200, "text/plain", *b"caf\xe9"),
+        Reply::http(200, "text/plain", *b"caf\xe9."),
         Reply::http(200, "text/plain", *b"\xff\xfeh\0i\0"),
         Reply::http(200, "text/html", "<div><ul>".repeat(50_000) + "deep"),
         Reply::http(
@@ -70,7 +70,7 @@ fn character_sets_odd_pages_and_errors() {
     ]);
     assert_eq!(
         [0, 1, 2, 3, 4, 5].map(|call| run.output(call)),
-        ["日本", "да", "café", "hi", "deep", "hi"]
+        ["日本", "да", "café.", "hi", "deep", "hi"]
     );
     assert!(run.error(6).contains("binary"));
     assert!(run.error(7).contains("404 Not Found.\nNo such page"));

@@ -13,15 +13,15 @@ pub struct Capture<'a> {
     open_turn: &'a OpenTurn,
     id: &'a str,
     /// Made at the first output, since starting the command can teach the redactor more.
-    cleaner: Option<Cleaner>,
+    cleaner: Option<OutputFilter>,
     kept: HeadTail,
 }
 
 /// Turns output into plain text without secrets. Each stream has filters of its own, so that a secret
 /// is found even if the other stream interrupts it.
-pub struct Cleaner([(Utf8Stream, EscapeFilter, RedactStream); 2]);
+pub struct OutputFilter([(Utf8Stream, EscapeFilter, RedactStream); 2]);
 
-impl Cleaner {
+impl OutputFilter {
     pub fn new(redactor: &Redactor) -> Self {
         Self([(); 2].map(|()| (Utf8Stream::default(), EscapeFilter::default(), redactor.stream())))
     }
@@ -51,14 +51,14 @@ impl<'a> Capture<'a> {
         let session = &self.open_turn.session;
         let text = self
             .cleaner
-            .get_or_insert_with(|| Cleaner::new(&session.redactor()))
+            .get_or_insert_with(|| OutputFilter::new(&session.redactor()))
             .push(stream, bytes);
         self.pass(text);
     }
 
     /// What the model gets. It ends in a newline unless it is empty.
     pub fn finish(mut self) -> String {
-        let rest = self.cleaner.as_mut().map(Cleaner::finish).unwrap_or_default();
+        let rest = self.cleaner.as_mut().map(OutputFilter::finish).unwrap_or_default();
         self.pass(rest);
         let mut text = self.kept.text();
         if !text.is_empty() && !text.ends_with('\n') {

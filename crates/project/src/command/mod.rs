@@ -13,7 +13,7 @@ use escrow_sandbox::{Backend, Command, Connection, Hint, ProjectView, Status, St
 use escrow_stage::CommandChanges;
 use escrow_store::{Actor, AuditRecord};
 
-pub use self::capture::{Capture, Cleaner};
+pub use self::capture::{Capture, OutputFilter};
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
 use self::view::{CommandView, prepare_view};

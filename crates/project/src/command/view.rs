@@ -1,4 +1,4 @@
-//! Lends the stage to one command, in the form that the sandbox's back end can use.
+//! Prepares the stage for one command, in the form that the sandbox's back end can use.
 
 use escrow_sandbox::{Backend, ProjectView};
 use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard};

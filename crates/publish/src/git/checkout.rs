@@ -16,6 +16,9 @@ use super::{
 use crate::error::{Error, Result};
 use crate::{CheckedOut, GitBranch, Publisher};
 
+const NOT_FOLLOWED: &str = "the files have changed, but git did not follow";
+const TRY_AGAIN: &str = "Put that right, and do the same again";
+
 /// What a path must become.
 struct CheckoutUpdate {
     path: RelPath,
@@ -130,13 +133,29 @@ impl Publisher {
             (steps.iter().map(|step| step.path.to_string()).collect(), format!("escrow: {about}"));
         self.with_git(move |_, git| {
             let full = reference(git, &to.branch)?;
-            let before = if to.branch == from.branch { Some(from.commit.clone()) } else { commit_of(git, &full) };
-            let moved = (git.run(&["read-tree", "-i", "-m", &from.commit, &to.commit])).and_then(|_| git.run(&["update-ref", "-m", &reason, &full, &to.commit, &before.unwrap_or_default()])).and_then(|_| git.run(&["symbolic-ref", "HEAD", &full]));
-            moved.map_err(|error| Error::Git(format!("the files have changed, but git did not follow: {error}. Put that right, and do the same again")))?;
+            let before = if to.branch == from.branch {
+                Some(from.commit.clone())
+            } else {
+                commit_of(git, &full)
+            };
+            let moved = (git.run(&["read-tree", "-i", "-m", &from.commit, &to.commit]))
+                .and_then(|_| {
+                    git.run(&[
+                        "update-ref",
+                        "-m",
+                        &reason,
+                        &full,
+                        &to.commit,
+                        &before.unwrap_or_default(),
+                    ])
+                })
+                .and_then(|_| git.run(&["symbolic-ref", "HEAD", &full]));
+            moved.map_err(|error| Error::Git(format!("{NOT_FOLLOWED}: {error}. {TRY_AGAIN}")))?;
             // It only saves later commands some work.
             let _ = git.run(&["update-index", "-q", "--refresh"]);
             Ok(CheckedOut { branch: to.branch, commit: to.commit, paths })
-        }).await
+        })
+        .await
     }
 }
 

@@ -30,7 +30,7 @@ impl ForkServer {
     }
 }
 
-/// If this process was started as a nursery, returns only in each launcher that it forks.
+/// If this process was started as a fork server, returns only in each launcher that it forks.
 pub(super) fn serve(launcher: &Launcher) -> io::Result<()> {
     if std::env::args_os().nth(1).is_none_or(|argument| argument != ARGUMENT) {
         return Ok(());

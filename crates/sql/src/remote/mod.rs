@@ -10,7 +10,7 @@ use tokio_postgres::error::Severity;
 use tokio_postgres::{Config, SimpleQueryMessage};
 use url::Url;
 
-use self::tls::Trust;
+use self::tls::CertificateCheck;
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 /// On top of the server's own limit, which should be the one that is met.
@@ -32,7 +32,7 @@ pub enum Undelivered {
 pub struct Remote {
     name: String,
     config: Config,
-    trust: Trust,
+    trust: CertificateCheck,
 }
 
 impl Remote {
@@ -85,12 +85,16 @@ impl Remote {
         });
         let roots = given("sslrootcert");
         let usual = if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" };
-        let named = roots.filter(|it| it != "system").map(Trust::File);
+        let named = roots.filter(|it| it != "system").map(CertificateCheck::File);
         let (mode, trust) = match given("sslmode").as_deref().unwrap_or(usual) {
-            "disable" => (SslMode::Disable, Trust::Anyone),
-            "allow" | "prefer" => (SslMode::Prefer, Trust::Anyone),
-            "require" | "no-verify" => (SslMode::Require, named.unwrap_or(Trust::Anyone)),
-            "verify-ca" | "verify-full" => (SslMode::Require, named.unwrap_or(Trust::System)),
+            "disable" => (SslMode::Disable, CertificateCheck::Anyone),
+            "allow" | "prefer" => (SslMode::Prefer, CertificateCheck::Anyone),
+            "require" | "no-verify" => {
+                (SslMode::Require, named.unwrap_or(CertificateCheck::Anyone))
+            }
+            "verify-ca" | "verify-full" => {
+                (SslMode::Require, named.unwrap_or(CertificateCheck::System))
+            }
             _ => return Err("its sslmode is not one that Postgres has".into()),
         };
         config.ssl_mode(mode);

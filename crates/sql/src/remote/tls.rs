@@ -13,7 +13,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 const MAX_ROOTS_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
-pub(super) enum Trust {
+pub(super) enum CertificateCheck {
     /// As libpq under `prefer` and `require`: encrypted, with no check of who is there.
     Anyone,
     System,
@@ -21,7 +21,7 @@ pub(super) enum Trust {
     File(String),
 }
 
-impl Trust {
+impl CertificateCheck {
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, String> {
         #[allow(
             deprecated,

@@ -1,4 +1,4 @@
-//! Lending the stage to a command as a mirror, where no overlay can be mounted.
+//! Prepares the stage for a command that sees it as a mirror, where no overlay can be mounted.
 
 use std::path::Path;
 

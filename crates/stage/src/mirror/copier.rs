@@ -23,7 +23,7 @@ pub(super) enum Content {
 }
 
 /// A file or a symlink of the view.
-pub(super) struct Source<'a> {
+pub(super) struct ViewEntry<'a> {
     pub(super) path: &'a RelPath,
     pub(super) folder: &'a Dir,
     pub(super) stat: Stat,
@@ -50,8 +50,8 @@ impl Copier {
         })
     }
 
-    pub(super) fn content(&self, source: &Source<'_>, in_environment: bool) -> Result<Content> {
-        let Source { path, folder, stat, masked } = *source;
+    pub(super) fn content(&self, source: &ViewEntry<'_>, in_environment: bool) -> Result<Content> {
+        let ViewEntry { path, folder, stat, masked } = *source;
         let bytes = if stat.kind == Type::Link {
             let target = folder.link_target(path.file_name()).at(path)?;
             return Ok(Content::Link(self.inward.link(target)));
@@ -74,7 +74,7 @@ impl Copier {
         &self,
         target: &Dir,
         copy: &Stat,
-        source: &Source<'_>,
+        source: &ViewEntry<'_>,
         content: &Content,
     ) -> io::Result<bool> {
         let (name, stat) = (source.path.file_name(), &source.stat);
@@ -97,7 +97,7 @@ impl Copier {
     /// Makes the file out of sight, for [`Self::place`].
     pub(super) fn make(
         &self,
-        source: &Source<'_>,
+        source: &ViewEntry<'_>,
         content: &Content,
         modified: Option<Time>,
     ) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::io;
 
 use super::Mirror;
 use super::clock::Clock;
-use super::copier::{Copier, Source};
+use super::copier::{Copier, ViewEntry};
 use super::manifest::{Copied, Listing, Mark};
 use crate::caches::{is_never_source, is_tag};
 use crate::dir::{Dir, Stat, Type};
@@ -175,7 +175,7 @@ impl Refresh<'_> {
                 }
                 Type::File | Type::Link => {
                     let masked = guarded && self.copier.project.is_env_file(&child);
-                    self.leaf(&Source { path: &child, folder, stat, masked }, listing, zone)?
+                    self.leaf(&ViewEntry { path: &child, folder, stat, masked }, listing, zone)?
                 }
             };
             present.extend(copied.then_some(name));
@@ -250,8 +250,8 @@ impl Refresh<'_> {
     }
 
     /// Says whether the mirror has the file.
-    fn leaf(&mut self, source: &Source<'_>, listing: &mut Listing, zone: Zone) -> Result<bool> {
-        let Source { path, stat, .. } = *source;
+    fn leaf(&mut self, source: &ViewEntry<'_>, listing: &mut Listing, zone: Zone) -> Result<bool> {
+        let ViewEntry { path, stat, .. } = *source;
         let (name, mark) = (path.file_name(), Mark::of((stat, source.masked)));
         self.result.bytes += stat.size;
         let unchanged = match listing.get(name) {

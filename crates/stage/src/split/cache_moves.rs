@@ -1,4 +1,4 @@
-//! Moves of which one half lies in a cache, where no file has an entry in the ledger.
+//! Moves of which one half lies in a cache, where no file has an entry in the base index.
 
 use std::collections::{HashMap, HashSet};
 

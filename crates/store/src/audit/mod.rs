@@ -5,7 +5,7 @@ mod verify;
 
 pub use self::read::{AuditEntries, AuditEntry, AuditFilter};
 pub use self::verify::{AuditBreak, BreakKind, Verification};
-use crate::chain::Link;
+use crate::chain::ChainLink;
 use crate::crypto::hex;
 use crate::{AuditHead, AuditRecord, Durability, Result, Store};
 use ring::signature::KeyPair;
@@ -21,13 +21,13 @@ impl Store {
 
     /// The chain's present head.
     pub fn audit_head(&self) -> Result<AuditHead> {
-        self.read(|tx| Ok(Link::last(tx)?.head()))
+        self.read(|tx| Ok(ChainLink::last(tx)?.head()))
     }
 
     /// Whether the chain passes through `head`. If [`Store::verify_audit`] also finds no break,
     /// everything up to `head` is as it was when `head` was noted.
     pub fn audit_contains(&self, head: AuditHead) -> Result<bool> {
-        self.read(|tx| Ok(Link::at(tx, head.seq)?.is_some_and(|link| link.head() == head)))
+        self.read(|tx| Ok(ChainLink::at(tx, head.seq)?.is_some_and(|link| link.head() == head)))
     }
 
     /// The Ed25519 public key that checks the signature in `audit.anchor`, in hexadecimal.

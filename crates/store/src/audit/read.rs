@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rusqlite::{Row, params};
 use serde::Serialize;
 
-use crate::chain::{AuditHead, AuditRecord, Facts, Link};
+use crate::chain::{AuditHead, AuditRecord, ChainLink, Facts};
 use crate::chain::{DETAIL, FACTS};
 use crate::crypto::hex;
 use crate::projects::Stay;
@@ -62,7 +62,7 @@ pub struct AuditEntries<'a> {
 }
 
 fn read_entry(tx: &Tx<'_>, row: &Row<'_>) -> Result<AuditEntry> {
-    let link = Link { seq: count(row, 0)?, code: row.get(9)? };
+    let link = ChainLink { seq: count(row, 0)?, code: row.get(9)? };
     let facts = tx.keys.cipher.open(FACTS, blob(row, 6)?)?;
     let (actor, approver, taint, hashes): Facts = serde_json::from_slice(&facts)?;
     let conversation = row.get(3)?;

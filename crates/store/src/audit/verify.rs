@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::chain::Anchored;
 use crate::chain::Linked;
-use crate::chain::{AuditHead, CHAIN_BROKEN, Link};
+use crate::chain::{AuditHead, CHAIN_BROKEN, ChainLink};
 use crate::tx::Tx;
 use crate::values::{blob, integer};
 use crate::{Error, Result, Store};
@@ -90,8 +90,8 @@ fn linked<'row>(row: &'row Row<'_>) -> Result<Linked<'row>> {
 }
 
 struct Walk {
-    head: Link,
-    anchored: Option<Link>,
+    head: ChainLink,
+    anchored: Option<ChainLink>,
     recorded: Option<u64>,
     /// The conversations last found to be accounted for.
     accounted: Vec<String>,
@@ -120,7 +120,7 @@ impl Walk {
             return self.moved_or_removed(tx);
         }
         let Ok(entry) = linked(row) else { return Ok(Some(BreakKind::Edited)) };
-        let link = Link { seq, code: entry.code(&tx.keys.chain) };
+        let link = ChainLink { seq, code: entry.code(&tx.keys.chain) };
         if blob(row, 9).ok() != Some(&link.code) {
             return Ok(Some(BreakKind::Edited));
         }
@@ -175,7 +175,8 @@ impl Store {
             Anchored::At(link) => Some(link),
             Anchored::Missing | Anchored::Invalid => None,
         };
-        let mut walk = Walk { head: Link::START, anchored, recorded: None, accounted: Vec::new() };
+        let mut walk =
+            Walk { head: ChainLink::START, anchored, recorded: None, accounted: Vec::new() };
         let in_chain = loop {
             let start = walk.head.seq;
             let kind = self.read(|tx| walk.page(tx))?;

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 
-use super::Link;
+use super::ChainLink;
 use crate::crypto::{hex, unhex};
 use crate::keys::Keys;
 use crate::{Error, Result, files};
@@ -18,7 +18,7 @@ const NAME: &str = "escrow-audit-anchor";
 const FORMAT: u32 = 1;
 
 pub(crate) enum Anchored {
-    At(Link),
+    At(ChainLink),
     Missing,
     Invalid,
 }
@@ -27,10 +27,10 @@ pub(crate) struct Anchor {
     path: PathBuf,
     signer: OnceLock<Ed25519KeyPair>,
     /// The line that this process wrote last, whose signature needs no checking.
-    written: Mutex<Option<(String, Link)>>,
+    written: Mutex<Option<(String, ChainLink)>>,
 }
 
-fn statement(link: &Link) -> String {
+fn statement(link: &ChainLink) -> String {
     format!("{NAME} {FORMAT} {:020} {}", link.seq, hex(&link.code))
 }
 
@@ -51,7 +51,7 @@ impl Anchor {
         Ok(self.signer.get_or_init(|| signer))
     }
 
-    fn line(&self, keys: &Keys, link: &Link) -> Result<String> {
+    fn line(&self, keys: &Keys, link: &ChainLink) -> Result<String> {
         let statement = statement(link);
         let signature = self.signer(keys)?.sign(statement.as_bytes());
         let line = format!("{statement} {}\n", hex(signature.as_ref()));
@@ -63,11 +63,11 @@ impl Anchor {
     pub(crate) fn create(&self, keys: &Keys) -> Result<()> {
         match self.read(keys)? {
             Anchored::At(link) if link.seq > 0 => Ok(()),
-            _ => files::publish_text(&self.path, &self.line(keys, &Link::START)?),
+            _ => files::publish_text(&self.path, &self.line(keys, &ChainLink::START)?),
         }
     }
 
-    pub(crate) fn advance(&self, keys: &Keys, head: &Link) -> Result<()> {
+    pub(crate) fn advance(&self, keys: &Keys, head: &ChainLink) -> Result<()> {
         let line = self.line(keys, head)?;
         if self.path.metadata().is_ok_and(|file| file.len() == line.len() as u64) {
             // Overwriting part of one sector cannot tear, and needs no new space.
@@ -97,7 +97,7 @@ impl Anchor {
         else {
             return Ok(Anchored::Invalid);
         };
-        let link = Link { seq, code };
+        let link = ChainLink { seq, code };
         let public_key = UnparsedPublicKey::new(&ED25519, self.signer(keys)?.public_key());
         let signed = public_key.verify(statement(&link).as_bytes(), &signature).is_ok();
         Ok(if signed { Anchored::At(link) } else { Anchored::Invalid })

@@ -14,12 +14,12 @@ pub(crate) const DETAIL: &[&[u8]] = &[b"audit detail"];
 
 /// An entry's number, and the code that covers it and all before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Link {
+pub(crate) struct ChainLink {
     pub(crate) seq: u64,
     pub(crate) code: [u8; 32],
 }
 
-impl Link {
+impl ChainLink {
     pub(crate) const START: Self = Self { seq: 0, code: [0; 32] };
 
     /// A malformed code must not stop new entries; verification reports its row.
@@ -79,11 +79,11 @@ impl Linked<'_> {
 }
 
 /// Appends `records` and returns the new head. The caller holds the write lock.
-pub(crate) fn append(tx: &Tx<'_>, anchor: &Anchor, records: &[AuditRecord]) -> Result<Link> {
-    let mut head = Link::last(tx)?;
+pub(crate) fn append(tx: &Tx<'_>, anchor: &Anchor, records: &[AuditRecord]) -> Result<ChainLink> {
+    let mut head = ChainLink::last(tx)?;
     // The anchor is about to be replaced, so what it proves must go into the chain first.
     let doubt = match anchor.read(tx.keys)? {
-        Anchored::At(link) if link == head || Link::at(tx, link.seq)? == Some(link) => None,
+        Anchored::At(link) if link == head || ChainLink::at(tx, link.seq)? == Some(link) => None,
         Anchored::At(link) => {
             Some(format!("the anchor named {}, which the chain lacked", link.head()))
         }
@@ -100,7 +100,7 @@ pub(crate) fn append(tx: &Tx<'_>, anchor: &Anchor, records: &[AuditRecord]) -> R
     records.iter().try_fold(head, |head, record| insert(tx, &head, record))
 }
 
-fn insert(tx: &Tx<'_>, previous: &Link, record: &AuditRecord) -> Result<Link> {
+fn insert(tx: &Tx<'_>, previous: &ChainLink, record: &AuditRecord) -> Result<ChainLink> {
     let plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'.');
     if !(1..=64).contains(&record.kind.len()) || !record.kind.bytes().all(plain) {
         return Err(Error::Invalid("an audit kind must be 1 to 64 of a-z, 0-9, _ and .".into()));
@@ -127,7 +127,7 @@ fn insert(tx: &Tx<'_>, previous: &Link, record: &AuditRecord) -> Result<Link> {
         detail: detail.as_deref(),
         previous: &previous.code,
     };
-    let link = Link { seq: previous.seq + 1, code: linked.code(&tx.keys.chain) };
+    let link = ChainLink { seq: previous.seq + 1, code: linked.code(&tx.keys.chain) };
     let seq = integer(link.seq);
     tx.execute(
         "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::anchor::{Anchor, Anchored};
-pub(crate) use self::link::{DETAIL, FACTS, Link, Linked, append};
+pub(crate) use self::link::{ChainLink, DETAIL, FACTS, Linked, append};
 use crate::crypto::{hex, unhex};
 use crate::values::lossy_optional_path;
 use crate::{ContentHash, ConversationId, Error, Result, TurnId};

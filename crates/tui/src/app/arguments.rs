@@ -4,7 +4,7 @@ use escrow_agent::{ApplyOptions, Keep, Side, UndoOrRedo};
 use escrow_agent::{RelPath, Selection};
 
 use super::App;
-use crate::review::Verdict;
+use crate::review::ReviewAction;
 
 const SET_ASIDE: &str = "--set-aside";
 
@@ -34,12 +34,12 @@ impl App {
         };
         let apply =
             ApplyOptions { selection, keep: keep.map(Keep::All), ..ApplyOptions::default() };
-        self.settle_held(Verdict::Apply(apply));
+        self.settle_held(ReviewAction::Apply(apply));
     }
 
     pub(super) fn discard_command(&mut self, text: &str) {
         match text {
-            "" => self.settle_held(Verdict::Discard),
+            "" => self.settle_held(ReviewAction::Discard),
             SET_ASIDE => self.confirm_discard_set_aside(),
             _ => self.chat.error(&"Nothing was dropped. /discard takes only --set-aside."),
         }

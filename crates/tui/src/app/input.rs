@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use escrow_agent::Mode;
 
-use super::{App, Errand, Full};
+use super::{App, Full, TerminalTask};
 use crate::pager::Pager;
 use crate::terminal::{Key, MAX_PASTE_BYTES};
 
@@ -18,7 +18,7 @@ impl App {
         let flash = self.flash.take();
         match key {
             _ if self.is_leaving => {}
-            Key::Ctrl('z') => self.errand = Some(Errand::Suspend),
+            Key::Ctrl('z') => self.terminal_task = Some(TerminalTask::Suspend),
             Key::OversizedPaste => self.chat.error(&format!(
                 "That paste is over the limit of {} MiB, so none of it was taken. Put it in a file of the project instead.",
                 MAX_PASTE_BYTES >> 20
@@ -34,11 +34,11 @@ impl App {
     fn full_key(&mut self, key: &Key) {
         match (&mut self.full, key) {
             (Some(Full::Review(review)), _) => {
-                let (Some(verdict), turn) = (review.key(key), review.record.turn.id) else {
+                let (Some(action), turn) = (review.key(key), review.record.turn.id) else {
                     return;
                 };
                 self.full = None;
-                self.settle(turn, verdict);
+                self.settle(turn, action);
             }
             (_, Key::Esc | Key::Char('q') | Key::Ctrl('c' | 'o')) => self.full = None,
             (Some(Full::Pager(pager)), _) => return pager.scroll.key(key),
@@ -89,8 +89,10 @@ impl App {
                 self.interrupt();
             }
             Key::Ctrl('d') if is_empty => self.is_leaving = true,
-            Key::Ctrl('g') => self.errand = Some(Errand::Edit(self.composer.expanded())),
-            Key::Ctrl('l') => self.errand = Some(Errand::Clear),
+            Key::Ctrl('g') => {
+                self.terminal_task = Some(TerminalTask::Edit(self.composer.expanded()))
+            }
+            Key::Ctrl('l') => self.terminal_task = Some(TerminalTask::Clear),
             Key::Ctrl('o') => self.unfold(),
             Key::Ctrl('r') => self.search_history(),
             Key::Ctrl('s') => self.review(),

@@ -27,7 +27,7 @@ use self::complete::Completion;
 use crate::chat::Chat;
 use crate::composer::{Composer, Draft};
 use crate::dialog::{Dialog, Picked};
-use crate::mailbox::{Message, Post};
+use crate::mailbox::{MailSender, Message};
 use crate::pager::Pager;
 use crate::review::Review;
 use crate::terminal::Size;
@@ -36,7 +36,7 @@ use crate::{Start, TourStep};
 
 pub(crate) struct App {
     pub(crate) chat: Chat,
-    pub(crate) errand: Option<Errand>,
+    pub(crate) terminal_task: Option<TerminalTask>,
     pub(crate) is_leaving: bool,
     engine: escrow_agent::Engine,
     project: OpenProject,
@@ -44,7 +44,7 @@ pub(crate) struct App {
     conversation: Option<Conversation>,
     id: ConversationId,
     options: Options,
-    post: Post<Self>,
+    sender: MailSender<Self>,
     size: Size,
     composer: Composer,
     completion: Completion,
@@ -61,11 +61,11 @@ pub(crate) struct App {
     knows_history: bool,
     tour: Option<VecDeque<TourStep>>,
     /// A stage has one handle at a time, so jobs wait here for a look at it to end.
-    stage_turnstile: Arc<tokio::sync::Mutex<()>>,
+    stage_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// What needs the terminal for itself.
-pub(crate) enum Errand {
+pub(crate) enum TerminalTask {
     Clear,
     Suspend,
     Edit(String),
@@ -113,20 +113,20 @@ struct Status {
 }
 
 impl App {
-    pub(crate) fn new(start: Start, post: Post<Self>, size: Size) -> Self {
+    pub(crate) fn new(start: Start, sender: MailSender<Self>, size: Size) -> Self {
         let Start { conversation, options, prompt, attachments, tour } = start;
         let project = conversation.project().clone();
         let model = options.model.clone().or_else(|| project.profile().config().model.clone());
         let mut app = Self {
             chat: Chat::default(),
-            errand: None,
+            terminal_task: None,
             is_leaving: false,
             engine: conversation.engine().clone(),
             project,
             id: conversation.id(),
             conversation: Some(conversation),
             options,
-            post,
+            sender,
             size,
             composer: Composer::default(),
             completion: Completion::default(),
@@ -139,7 +139,7 @@ impl App {
             is_set_up: false,
             knows_history: false,
             tour: (!tour.is_empty()).then(|| tour.into()),
-            stage_turnstile: Arc::default(),
+            stage_lock: Arc::default(),
         };
         match prompt {
             Some(text) => app.queue.push_back(Draft { text, attachments }),
@@ -176,9 +176,11 @@ impl App {
 
     /// A suspend waits for the sandbox probe. A child that is stopped before its `exec` keeps this
     /// process from stopping, and the shell would never get its terminal back.
-    pub(crate) fn take_errand(&mut self) -> Option<Errand> {
+    pub(crate) fn take_terminal_task(&mut self) -> Option<TerminalTask> {
         let is_probing = self.status.sandbox.is_none();
-        self.errand.take_if(|errand| !(is_probing && matches!(errand, Errand::Suspend)))
+        self.terminal_task.take_if(|terminal_task| {
+            !(is_probing && matches!(terminal_task, TerminalTask::Suspend))
+        })
     }
 
     /// Runs `job` on another thread, and then `follow` on this one.
@@ -187,10 +189,10 @@ impl App {
         job: impl AsyncFnOnce() -> T + Send + 'static,
         follow: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        let post = self.post.clone();
+        let sender = self.sender.clone();
         tokio::task::spawn_blocking(move || {
             let result = tokio::runtime::Handle::current().block_on(job());
-            post.send(Message::Done(Box::new(|app| follow(app, result))));
+            sender.send(Message::Done(Box::new(|app| follow(app, result))));
         });
     }
 
@@ -200,12 +202,12 @@ impl App {
         job: impl AsyncFnOnce(OpenProject) -> T + Send + 'static,
         follow: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        let (project, turnstile) = (self.project.clone(), Arc::clone(&self.stage_turnstile));
-        let place = Arc::clone(&turnstile).try_lock_owned();
+        let (project, lock) = (self.project.clone(), Arc::clone(&self.stage_lock));
+        let place = Arc::clone(&lock).try_lock_owned();
         let job = async move || {
             let _alone = match place {
                 Ok(place) => place,
-                Err(_) => turnstile.lock_owned().await,
+                Err(_) => lock.lock_owned().await,
             };
             job(project).await
         };
@@ -219,14 +221,14 @@ impl App {
         job: impl AsyncFnOnce(Channel) -> T + Send + 'static,
         follow: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        let (post, turnstile) = (self.post.clone(), Arc::clone(&self.stage_turnstile));
-        let channel = Channel::attended(move |event| post.send(Message::Event(Box::new(event))));
+        let (sender, lock) = (self.sender.clone(), Arc::clone(&self.stage_lock));
+        let channel = Channel::attended(move |event| sender.send(Message::Event(Box::new(event))));
         let since = Instant::now();
         self.busy =
             Some(Busy { channel: channel.clone(), since, label, activity: None, turn: None });
         let project = self.project.clone();
         let job = async move || {
-            drop(turnstile.lock().await);
+            drop(lock.lock().await);
             (job(channel).await, project.turns().set_aside())
         };
         self.spawn(job, |app, (result, set_aside)| {

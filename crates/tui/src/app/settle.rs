@@ -8,7 +8,7 @@ use escrow_text::count;
 
 use super::{App, Full};
 use crate::dialog::{Dialog, Input, Item, Picked};
-use crate::review::{Review, Verdict};
+use crate::review::{Review, ReviewAction};
 use crate::text;
 
 const TIMELINE_TURNS: usize = 200;
@@ -51,13 +51,15 @@ impl App {
     }
 
     /// Applies or discards the held turn, for a command that names no turn.
-    pub(super) fn settle_held(&mut self, verdict: Verdict) {
+    pub(super) fn settle_held(&mut self, action: ReviewAction) {
         if !self.is_free() {
             return;
         }
         match (self.status.held, self.latest(TurnStatus::Held)) {
-            (Some(turn), _) if matches!(verdict, Verdict::Discard) => self.confirm_discard(turn),
-            (Some(turn), _) => self.settle(turn, verdict),
+            (Some(turn), _) if matches!(action, ReviewAction::Discard) => {
+                self.confirm_discard(turn)
+            }
+            (Some(turn), _) => self.settle(turn, action),
             // Another conversation's changes have not been on this screen, so they are shown first.
             (None, Some(turn)) => self.open_review(turn),
             (None, None) if !self.status.set_aside.is_empty() => {
@@ -72,20 +74,20 @@ impl App {
         let items = vec![Item::keyed('y', "Yes, for good"), Item::keyed('n', "No, keep them")];
         self.ask(Dialog::new(title, items, Input::None), move |app, picked| {
             if matches!(picked, Picked::Item(0)) {
-                app.settle(turn, Verdict::Discard);
+                app.settle(turn, ReviewAction::Discard);
             }
         });
     }
 
-    pub(super) fn settle(&mut self, turn: TurnId, verdict: Verdict) {
-        if matches!(verdict, Verdict::Close) || !self.is_free() {
+    pub(super) fn settle(&mut self, turn: TurnId, action: ReviewAction) {
+        if matches!(action, ReviewAction::Close) || !self.is_free() {
             return;
         }
         let project = self.project.clone();
-        match verdict {
-            Verdict::Close => {}
-            Verdict::Apply(apply) => self.apply(turn, apply),
-            Verdict::Discard => {
+        match action {
+            ReviewAction::Close => {}
+            ReviewAction::Apply(apply) => self.apply(turn, apply),
+            ReviewAction::Discard => {
                 self.work(
                     "Discarding",
                     async move |channel| project.review().discard(turn, &channel),
@@ -97,10 +99,10 @@ impl App {
                     },
                 );
             }
-            Verdict::Reverse(way, only) => self.reverse(ReverseTarget::Turn(turn), way, only),
-            Verdict::Merge => self.merge(turn, ""),
-            Verdict::LandSetAside => self.land_set_aside(Some(turn), None),
-            Verdict::DiscardSetAside => self.discard_set_aside(turn),
+            ReviewAction::Reverse(way, only) => self.reverse(ReverseTarget::Turn(turn), way, only),
+            ReviewAction::Merge => self.merge(turn, ""),
+            ReviewAction::LandSetAside => self.land_set_aside(Some(turn), None),
+            ReviewAction::DiscardSetAside => self.discard_set_aside(turn),
         }
     }
 

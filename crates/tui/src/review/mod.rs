@@ -47,7 +47,7 @@ enum Confirm {
     RunUnconfined,
 }
 
-pub(crate) enum Verdict {
+pub(crate) enum ReviewAction {
     Close,
     Apply(ApplyOptions),
     Discard,
@@ -106,13 +106,13 @@ impl Review {
         matches!(self.pages.get(self.page), Some(Page::Local(_)))
     }
 
-    pub(crate) fn key(&mut self, key: &Key) -> Option<Verdict> {
+    pub(crate) fn key(&mut self, key: &Key) -> Option<ReviewAction> {
         self.advice = None;
         if let Some(confirm) = self.confirming.take() {
             return (*key == Key::Char('y')).then(|| match confirm {
-                Confirm::Discard => Verdict::Discard,
-                Confirm::DiscardSetAside => Verdict::DiscardSetAside,
-                Confirm::RunUnconfined => Verdict::Apply(ApplyOptions {
+                Confirm::Discard => ReviewAction::Discard,
+                Confirm::DiscardSetAside => ReviewAction::DiscardSetAside,
+                Confirm::RunUnconfined => ReviewAction::Apply(ApplyOptions {
                     run_unconfined: true,
                     ..self.apply(Selection::All)
                 }),
@@ -122,7 +122,7 @@ impl Review {
             (self.pages.len(), self.is_held(), self.has_conflicts());
         let can_reverse = self.can_go(UndoOrRedo::Undo) || self.can_go(UndoOrRedo::Redo);
         match key {
-            Key::Esc | Key::Char('q') | Key::Ctrl('c') => return Some(Verdict::Close),
+            Key::Esc | Key::Char('q') | Key::Ctrl('c') => return Some(ReviewAction::Close),
             Key::Right | Key::Tab | Key::Char('l') => self.turn_to((self.page + 1) % pages),
             Key::Left | Key::BackTab | Key::Char('h') => {
                 self.turn_to((self.page + pages - 1) % pages)
@@ -137,7 +137,7 @@ impl Review {
             Key::Char('r') if self.can_go(UndoOrRedo::Redo) => {
                 return Some(self.reverse(UndoOrRedo::Redo));
             }
-            Key::Char('s') if self.has_set_aside => return Some(Verdict::LandSetAside),
+            Key::Char('s') if self.has_set_aside => return Some(ReviewAction::LandSetAside),
             Key::Char('d') if self.has_set_aside => {
                 self.turn_to_last();
                 self.confirming = Some(Confirm::DiscardSetAside);
@@ -147,15 +147,17 @@ impl Review {
             Key::Char('t') if has_conflicts => self.keep_here(Side::Turn),
             Key::Char('M') if has_conflicts => self.keep_everywhere(Side::Mine),
             Key::Char('T') if has_conflicts => self.keep_everywhere(Side::Turn),
-            Key::Char('b') if has_conflicts => return Some(Verdict::Merge),
+            Key::Char('b') if has_conflicts => return Some(ReviewAction::Merge),
             Key::Enter if is_held && self.has_chosen() => {
-                return Some(Verdict::Apply(self.apply(self.selection())));
+                return Some(ReviewAction::Apply(self.apply(self.selection())));
             }
             Key::Char('a' | '!') | Key::Enter if self.undecided().is_some() => {
                 self.go_to_undecided();
                 self.advice = Some("Keep a side here first: m or t.");
             }
-            Key::Char('a') if is_held => return Some(Verdict::Apply(self.apply(Selection::All))),
+            Key::Char('a') if is_held => {
+                return Some(ReviewAction::Apply(self.apply(Selection::All)));
+            }
             Key::Char('!') if self.has_unconfined() => {
                 self.turn_to_last();
                 self.confirming = Some(Confirm::RunUnconfined);
@@ -228,8 +230,8 @@ impl Review {
         }
     }
 
-    fn reverse(&self, way: UndoOrRedo) -> Verdict {
-        Verdict::Reverse(way, self.chosen_paths())
+    fn reverse(&self, way: UndoOrRedo) -> ReviewAction {
+        ReviewAction::Reverse(way, self.chosen_paths())
     }
 
     /// That page has what waits with a held turn, or what a finished one set aside.

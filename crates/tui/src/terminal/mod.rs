@@ -54,10 +54,10 @@ impl Raw {
         Ok(Self(()))
     }
 
-    /// Hands the terminal, as it was found, to `guest`.
-    pub(crate) fn lend<T>(&self, guest: impl FnOnce() -> T) -> io::Result<T> {
+    /// Hands the terminal, as it was found, to `work`.
+    pub(crate) fn hand_over<T>(&self, work: impl FnOnce() -> T) -> io::Result<T> {
         restore();
-        let result = guest();
+        let result = work();
         take()?;
         Ok(result)
     }
@@ -75,7 +75,7 @@ impl Raw {
             return Ok(());
         }
         // The whole group, so that a wrapper such as `npx` stops too and the shell notices.
-        Ok(self.lend(|| process::kill_current_process_group(Signal::STOP))??)
+        Ok(self.hand_over(|| process::kill_current_process_group(Signal::STOP))??)
     }
 }
 

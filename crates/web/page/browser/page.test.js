@@ -361,7 +361,7 @@ await steps(tab, {
     const ESCROW_HOME = folder("first-run", {});
     const first = await serve({ model: [], options: ["--no-open", "--actions", "tags"], env: { ESCROW_HOME }, config: NO_CHECK });
     await page.goto(first.address);
-    await sees("No model is set up yet");
+    await sees("No model is set");
     await tab.inspect("first-run");
     await page.getByLabel("Template").selectOption("html");
     await page.getByLabel("Describe your app").fill("Tagged");
@@ -386,10 +386,10 @@ await steps(tab, {
   async "a model that was set up elsewhere is noticed on coming back"() {
     const own = await serve({ model: [], env: { ESCROW_HOME: folder("elsewhere", {}) } });
     await page.goto(own.address);
-    await sees("No model is set up yet");
+    await sees("No model is set");
     await own.api("choose_model", { model: "compatible/scripted", base_url: process.env.BROWSER_MODEL });
     await page.evaluate(() => window.dispatchEvent(new Event("focus")));
-    await page.getByText("No model is set up yet").waitFor({ state: "hidden" });
+    await page.getByText("No model is set").waitFor({ state: "hidden" });
     await own.stop();
   },
 

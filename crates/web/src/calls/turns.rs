@@ -72,12 +72,12 @@ struct Settle {
     app: String,
     chat: String,
     turn: String,
-    verdict: Verdict,
+    verdict: HeldTurnAction,
 }
 
 #[derive(Deserialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Verdict {
+enum HeldTurnAction {
     Apply {
         digest: String,
         keep: Option<Choices>,
@@ -109,7 +109,7 @@ struct Choices {
 
 #[derive(Serialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Settled {
+enum SettledTurn {
     Done,
     /// It went through, but left every file as it was. The turn's notices say why.
     NoFileChanged,
@@ -119,7 +119,7 @@ enum Settled {
     },
 }
 
-async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
+async fn settle(builder: Builder, input: Settle) -> Answer<SettledTurn> {
     let (chat, turn) = (builder.chat(&input.app, &input.chat)?, input.turn.parse()?);
     let _claim = builder.claim(turn).await;
     let notices = Arc::new(Mutex::default());
@@ -130,14 +130,14 @@ async fn settle(builder: Builder, input: Settle) -> Answer<Settled> {
 }
 
 async fn carry_out(
-    verdict: Verdict,
+    verdict: HeldTurnAction,
     project: &OpenProject,
     turn: TurnId,
     channel: &Channel,
     notices: &Mutex<Vec<String>>,
-) -> Answer<Settled> {
+) -> Answer<SettledTurn> {
     let landed = match verdict {
-        Verdict::Apply { digest, keep } => {
+        HeldTurnAction::Apply { digest, keep } => {
             let keep = match keep {
                 Some(Choices { sides, seen }) => {
                     Some(Keep::Each { sides, seen: Some(seen.parse()?) })
@@ -151,7 +151,7 @@ async fn carry_out(
                 notices.lock().extend(applied.not_run.iter().map(not_run));
             })
         }
-        Verdict::ApplySetAside { keep } => {
+        HeldTurnAction::ApplySetAside { keep } => {
             let applied = project.set_aside_work().apply(Some(turn), keep, channel).await;
             let left = match &applied {
                 Ok(applied) => applied.last().map_or(&[][..], |it| &it.set_aside),
@@ -160,24 +160,26 @@ async fn carry_out(
             };
             if left.iter().any(|it| it.reason == AsideReason::Changed) {
                 let message = format!("Still set aside: {}", SetAside::describe(left));
-                return Ok(Settled::Conflict { message });
+                return Ok(SettledTurn::Conflict { message });
             }
             applied.map(drop)
         }
-        Verdict::Discard => project.review().discard(turn, channel),
-        Verdict::DiscardSetAside => project.set_aside_work().discard(Some(turn)).map(drop),
-        Verdict::Reverse { way, rows } => {
+        HeldTurnAction::Discard => project.review().discard(turn, channel),
+        HeldTurnAction::DiscardSetAside => project.set_aside_work().discard(Some(turn)).map(drop),
+        HeldTurnAction::Reverse { way, rows } => {
             return reverse(project, turn, way, NewerRows::from(rows).into(), channel).await;
         }
-        Verdict::ReverseFile { way, file } => {
+        HeldTurnAction::ReverseFile { way, file } => {
             let only =
                 ReverseOptions { only: vec![RelPath::new(file)?], ..ReverseOptions::default() };
             return reverse(project, turn, way, only, channel).await;
         }
     };
     match landed {
-        Ok(()) => Ok(Settled::Done),
-        Err(error) if error.is_conflict() => Ok(Settled::Conflict { message: error.to_string() }),
+        Ok(()) => Ok(SettledTurn::Done),
+        Err(error) if error.is_conflict() => {
+            Ok(SettledTurn::Conflict { message: error.to_string() })
+        }
         Err(error) => Err(error.into()),
     }
 }
@@ -189,8 +191,8 @@ async fn reverse(
     way: Direction,
     what: ReverseOptions,
     channel: &Channel,
-) -> Answer<Settled> {
+) -> Answer<SettledTurn> {
     let applied =
         project.history().reverse(ReverseTarget::Turn(turn), way.into(), what, channel).await?;
-    Ok(if applied.changes.is_empty() { Settled::NoFileChanged } else { Settled::Done })
+    Ok(if applied.changes.is_empty() { SettledTurn::NoFileChanged } else { SettledTurn::Done })
 }

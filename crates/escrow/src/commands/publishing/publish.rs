@@ -32,16 +32,18 @@ pub(crate) struct Publish {
 impl Publish {
     pub(super) async fn run(self, context: &Context) -> Exit {
         let mut publisher = publisher(context)?;
-        let plan = publisher.plan().await?;
-        context.answer(&json!({"type": "plan", "plan": plan}), || describe(&plan))?;
         let flags = [
             (self.approve.is_some(), "--approve"),
             (self.yes, "--yes"),
             (self.allow.contains(&Grant::Deploy), "--allow deploy"),
         ];
-        if let Some((_, flag)) = flags.into_iter().find(|(given, _)| *given) {
+        let flag = flags.into_iter().find_map(|(is_given, flag)| is_given.then_some(flag));
+        if let Some(flag) = flag {
             publisher = publisher.confirmed_by(escrow_agent::Confirmation::Flag(flag.into()));
-        } else if context.json || !agrees()? {
+        }
+        let plan = publisher.plan().await?;
+        context.answer(&json!({"type": "plan", "plan": plan}), || describe(&plan))?;
+        if flag.is_none() && (context.json || !agrees()?) {
             output::note(&format!(
                 "Nothing was published. `{}` needs no answer.",
                 context.command("publish --yes")

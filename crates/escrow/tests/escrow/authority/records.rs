@@ -102,7 +102,9 @@ fn the_target_of_a_protected_symlink_is_protected_wherever_it_is() {
 fn the_model_hears_of_every_undo() {
     let world = world(&[]);
     for (path, options) in [("first.txt", &[][..]), ("second.txt", &["--continue"])] {
-        world.run([Reply::write(path, "text"), Reply::done()], options).ends("applied", None);
+        world
+            .prompt(&format!("Write {path}"), [Reply::write(path, "text"), Reply::done()], options)
+            .ends("applied", None);
     }
     world.escrow(&["undo"]).exits(0);
     world.escrow(&["undo"]).exits(0);
@@ -112,7 +114,7 @@ fn the_model_hears_of_every_undo() {
         messages[messages.iter().rposition(|it| it["role"] == "assistant").unwrap() + 1..].to_vec();
     let news = json!(news).to_string();
     assert!(
-        news.contains("first.txt") && news.contains("second.txt") && news.contains("und"),
+        news.contains("undid the changes of your last turn") && news.contains("Write first.txt"),
         "{news}"
     );
 }

@@ -75,6 +75,7 @@ fn a_migration_that_comes_with_a_branch_can_be_undone(linked: &Linked) {
     world.git(&["switch", "-q", "main"]);
     for branch in ["theirs", "further"] {
         linked.escrow(&["branch", branch]).exits(0);
+        linked.escrow(&["db", "migrate", "--yes"]).exits(0);
     }
     let tables = || linked.value("SELECT concat(to_regclass('todos'), to_regclass('more'))");
     assert_eq!(tables(), "more");

@@ -99,7 +99,7 @@ fn generate_image_needs_an_image_model_and_stages_what_it_makes() {
         painter.url()
     ));
     let script = [call(), call(), Reply::read("public/hero-1.png"), Reply::done()];
-    let run = world.run(script, &["--mode", "ask"]).ends("applied", None);
+    let run = world.run(script, &["--mode", "ask", "--trust"]).ends("applied", None);
     assert!(run.requests[0].tools().contains(&"generate_image".into()));
     assert!(run.error(0).contains("No image was made"));
     assert!(run.output(1).ends_with("saved as public/hero-1.png"));

@@ -680,9 +680,9 @@ export type SetKey = { provider: string,
  */
 key: string | null, };
 
-export type Settle = { app: string, chat: string, turn: string, verdict: Verdict, };
+export type Settle = { app: string, chat: string, turn: string, verdict: HeldTurnAction, };
 
-export type Settled = { "type": "done" } | { "type": "no_file_changed" } | { "type": "conflict", message: string, };
+export type SettledTurn = { "type": "done" } | { "type": "no_file_changed" } | { "type": "conflict", message: string, };
 
 export type Setup = {
 /**
@@ -706,7 +706,7 @@ export type TreeEntry = { path: string, folder: boolean, };
 
 export type Unapplied = { migrations: Array<PlannedMigration>, digest: string, };
 
-export type Verdict = { "type": "apply", digest: string, keep: Choices | null, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, } | { "type": "reverse_file", way: Direction, file: string, } | { "type": "apply_set_aside", keep: "mine" | "turn" | null, } | { "type": "discard_set_aside" };
+export type HeldTurnAction = { "type": "apply", digest: string, keep: Choices | null, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, } | { "type": "reverse_file", way: Direction, file: string, } | { "type": "apply_set_aside", keep: "mine" | "turn" | null, } | { "type": "discard_set_aside" };
 
 export type Verified = { entries: number, problem: string | null, };
 
@@ -779,5 +779,5 @@ export interface Calls {
   audit: { input: AuditOf; output: Array<AuditRow> };
   verify_audit: { input: Nothing; output: Verified };
   turn_warning: { input: Reversing; output: string | null };
-  settle_turn: { input: Settle; output: Settled };
+  settle_turn: { input: Settle; output: SettledTurn };
 }
