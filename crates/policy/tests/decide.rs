@@ -1,5 +1,7 @@
 //! The one function that decides: effect × grant × taint × mode.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use escrow_policy::{
     Approval, ConsentRules, Decision, Effect, Grant, Mode, PolicyContext, Rule, SqlBatch, Subject,
     Taint, TaintSource, decide,

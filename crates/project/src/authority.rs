@@ -158,7 +158,7 @@ impl AuditLog for StoreLog {
             let detail = redactor.as_ref().map(|it| it.redact(&record.detail).into_owned());
             batch.audit(AuditRecord {
                 project: self.project.as_ref().map(|project| project.root().to_owned()),
-                taint: self.taint.iter().cloned().collect(),
+                taint: self.taint.clone(),
                 detail: detail.unwrap_or_default(),
                 ..record
             });

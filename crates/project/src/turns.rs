@@ -50,7 +50,7 @@ impl Turns<'_> {
     pub fn find(&self, name: Option<&str>, state: TurnStatus) -> Result<TurnRecord> {
         let Some(name) = name else {
             let latest = self.list(Some(state), 1)?.pop();
-            return latest.ok_or_else(|| Error::NoTurn(state, escrow_text::Remedy::ListTurns));
+            return latest.ok_or(Error::NoTurn(state, escrow_text::Remedy::ListTurns));
         };
         self.get(self.project.store().find_turn(name)?.id)
     }

@@ -109,7 +109,7 @@ impl Turn {
 
     /// Tells the user something.
     pub fn warn(&self, message: &str) {
-        self.open_turn.channel.warn(&self.redact(message));
+        self.open_turn.channel.warn(self.redact(message));
     }
 
     /// `text` without any known secret.

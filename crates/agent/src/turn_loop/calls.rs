@@ -265,7 +265,7 @@ async fn permit_and_run(
         (permitted, _) => permitted?,
     };
     *approver = Some(permit.approver());
-    run_beside_jobs(turn, action, ToolRun { turn: turn, id: call.id, permit }).await
+    run_beside_jobs(turn, action, ToolRun { turn, id: call.id, permit }).await
 }
 
 /// Background jobs see each change as soon as it is staged, and the model hears of those that end.

@@ -39,7 +39,7 @@ pub(super) async fn choose(
         refuse_after_partial_apply(project, found.as_ref())?;
     }
     let state = if way == UndoOrRedo::Undo { TurnStatus::Applied } else { TurnStatus::Undone };
-    let record = found.ok_or_else(|| Error::NoTurn(state, escrow_text::Remedy::ListTurns))?;
+    let record = found.ok_or(Error::NoTurn(state, escrow_text::Remedy::ListTurns))?;
     if is_foreign {
         confirm_foreign(&record, way, channel).await?;
     }

@@ -57,7 +57,7 @@ fn edits_that_may_be_to_the_same_one_of_several_equal_lines_are_a_conflict() {
     let fixture = Fixture::new(&[("a", &lines(base))]);
     let stage = fixture.stage();
     write(&stage, "a", &lines(turn));
-    fixture.save("a", &lines(mine));
+    fixture.save("a", lines(mine));
     assert!(land(&stage).is_err());
     assert_eq!(fixture.text("a"), lines(mine));
 }

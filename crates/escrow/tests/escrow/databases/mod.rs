@@ -134,7 +134,7 @@ fn a_failing_statement_lands_no_file(linked: &Linked) {
 /// Kills `apply` at each of its syncs in turn.
 fn a_crash_recovers_wholly_and_runs_nothing_twice(linked: &Linked, syncs: &[&str]) {
     let mut rolled_forward = 0;
-    for (call, at) in syncs.iter().flat_map(|call| (1..).map(move |at| (call, at)).take(12)) {
+    for (call, at) in syncs.iter().flat_map(|call| (1..).map(move |at| (call, at)).take(16)) {
         let name = format!("{call}-{at}");
         let script = [
             Reply::write(&name, "new\n"),

@@ -284,6 +284,8 @@ export type GrantInfo = { grant: string,
  */
 configured: boolean, };
 
+export type HeldTurnAction = { "type": "apply", digest: string, keep: Choices | null, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, } | { "type": "reverse_file", way: Direction, file: string, } | { "type": "apply_set_aside", keep: "mine" | "turn" | null, } | { "type": "discard_set_aside" };
+
 export type Home = { apps: Array<AppInfo>, unreadable: Array<string>, templates: Array<Template>, missing: Array<Missing>, };
 
 export type Import = {
@@ -705,8 +707,6 @@ export type TodoItem = { text: string, status: "pending" | "in_progress" | "comp
 export type TreeEntry = { path: string, folder: boolean, };
 
 export type Unapplied = { migrations: Array<PlannedMigration>, digest: string, };
-
-export type HeldTurnAction = { "type": "apply", digest: string, keep: Choices | null, } | { "type": "discard" } | { "type": "reverse", way: Direction, rows: RowsChoice, } | { "type": "reverse_file", way: Direction, file: string, } | { "type": "apply_set_aside", keep: "mine" | "turn" | null, } | { "type": "discard_set_aside" };
 
 export type Verified = { entries: number, problem: string | null, };
 
