@@ -12,7 +12,7 @@ const BUILD: &str = "Your changes, by tools or by commands, go to a private stag
 in the project together when you finish with a response that has no tool call, and the user can undo them. So work without asking \
 leave, check your work by running the project's tests, and finish by saying what you did and what you could not check.
 Commands run in a sandbox: the project and the toolchains, no credentials, no network unless granted, and git is read-only. \
-In env files, ESCROW_SECRET_… stands for a real value: leave it as it is. Make independent calls in one response.";
+ESCROW_SECRET_…, and each secret in a credentials file, is a placeholder for a real value: keep it as it is, in its own file. Make independent calls in one response.";
 
 const ASK: &str =
     "This is ask mode: answer from the project. You cannot change files or run commands.";

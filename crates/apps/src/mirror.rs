@@ -179,6 +179,7 @@ impl AppMirror {
         console.say(LogLevel::Info, &format!("$ {script}"));
         let (lines, warnings) = (Mutex::new(OutputLines::new(&console)), Mutex::new(Vec::new()));
         let install = FolderInstall {
+            mirror: Some(&self.follower),
             project,
             folder: self.files.root(),
             sandbox: self.sandbox(),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use escrow_database::env_files::{self, DEVELOPMENT, MAX_FILE_BYTES};
-use escrow_text::env::{contains_placeholder, variables};
+use escrow_text::env::variables;
+use escrow_text::secrets::contains_placeholder;
 use tokio::sync::oneshot;
 
 use crate::app::{App, PendingSecret};

@@ -181,7 +181,7 @@ impl CommitPlan<'_> {
 
         leave_out(&mut steps, "an env file may hold secrets", &|path| {
             let path = RelPath::new(path.strip_prefix(within).unwrap_or(path));
-            path.is_ok_and(|path| project.is_env_file(&path))
+            path.is_ok_and(|path| project.is_env_file(&path) || project.is_masked(&path))
         });
         let paths = joined(steps.iter().flat_map(|step| [&step.old, &step.new]));
         let filtered: HashSet<_> = git.filters(&paths)?.into_iter().map(|it| it.0).collect();

@@ -157,9 +157,10 @@ impl ProjectCopy {
         since: SystemTime,
         report: &mut impl FnMut(CopyChange<'_>),
     ) -> Result<Option<&'static str>, McpError> {
-        let is_env = escrow_text::env::is_env_file(&path.file_name().to_string_lossy());
-        if is_env {
-            return Err(McpError::Broken("a server cannot change an env file".into()));
+        if stage.project().is_env_file(path) || stage.project().is_masked(path) {
+            return Err(McpError::Broken(
+                "a server cannot change an env file or a file of credentials".into(),
+            ));
         }
         let real = self.root.join(path.as_path());
         if !stage.is_staged(path) && changed_at(&real).is_some_and(|time| time >= since) {

@@ -18,7 +18,7 @@ pub struct ServerHost<'a> {
     /// Escrow's own folders, which no server may read.
     pub hidden: Vec<PathBuf>,
     /// Values that must not be passed on from the environment.
-    pub secrets: Vec<String>,
+    pub secrets: escrow_text::Redactor,
     /// Where logins are kept.
     pub store: &'a Arc<Store>,
 }

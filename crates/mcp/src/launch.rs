@@ -1,5 +1,6 @@
 //! What a server is given when it starts, and the text of that which the user approves.
 
+use escrow_text::secrets::{Known, secrets_in_granted};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -124,13 +125,11 @@ impl ServerLaunch {
     }
 
     /// The values that must not reach the model.
-    pub fn secrets(&self) -> Vec<String> {
+    pub fn secrets(&self) -> Vec<Known> {
         let settings = &self.settings;
-        let named =
-            settings.env.iter().chain(&settings.headers).filter(|(name, _)| is_secret(name));
-        // A header's value may start with its scheme.
-        let values = named.filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned));
-        values.chain(settings.oauth.client_secret.clone()).collect()
+        let named = settings.env.iter().chain(&settings.headers);
+        let found = named.flat_map(|(name, value)| secrets_in_granted(name, value));
+        found.chain(settings.oauth.client_secret.iter().map(Known::from)).collect()
     }
 
     /// Starts a local server. It gets a sandbox of its own, since the model's commands can write to theirs.
@@ -141,7 +140,7 @@ impl ServerLaunch {
         permit: &Permit,
     ) -> Result<(Process, Option<ProjectCopy>), McpError> {
         let settings = &self.settings;
-        let env = host.env.iter().filter(|(_, value)| !host.secrets.iter().any(|it| it == value));
+        let env = host.env.iter().filter(|(_, value)| !host.secrets.finds_known(value));
         let state = homes::visit(host.data, name, settings);
         let sandbox = Sandbox::new(escrow_sandbox::Config {
             project: host.files.root().to_owned(),
@@ -219,7 +218,8 @@ fn installation(program: &Path) -> Vec<PathBuf> {
     found
 }
 
-fn is_secret(name: &str) -> bool {
+/// Whether a pin leaves this variable's value out. Stored pins depend on the answer, so the words cannot change.
+fn is_left_out_of_pin(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     ["KEY", "TOKEN", "SECRET", "PASSW", "AUTHORIZATION", "COOKIE"]
         .iter()
@@ -234,7 +234,8 @@ fn describe(server: &McpServer, origin: McpOrigin) -> String {
     let mut pairs = |key: &str, pairs: &BTreeMap<String, String>| {
         for (name, value) in pairs {
             // The user's own new key is no reason to ask again.
-            let hides = origin != McpOrigin::Project && is_secret(name) && !value.contains("${");
+            let hides =
+                origin != McpOrigin::Project && is_left_out_of_pin(name) && !value.contains("${");
             line(key, &format!("{name:?} = {:?}", if hides { "(hidden)" } else { value }));
         }
     };

@@ -54,7 +54,7 @@ mod set_aside;
 pub use caches::{drop_all_caches, drop_caches};
 pub use command::{
     Capture, CommandResult, CommandSpec, OutputFilter, git_access, note_connections, ready_mirrors,
-    run_command, run_handoff, sandbox_command,
+    run_command, run_handoff, sandbox_command, unmasked_files,
 };
 pub use editor::{
     SHOWN_BYTES, StagedBefore, before_command, consult_editor, edits_since, file_edit,

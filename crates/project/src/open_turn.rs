@@ -43,6 +43,7 @@ pub struct OpenTurn {
     pub(crate) review: bool,
     details: Mutex<Details>,
     /// An approved command that runs once this turn has landed.
+    has_searched_for_secrets: std::sync::Once,
     pub(crate) handoff: Mutex<Option<(Unconfined, Permit)>>,
 }
 
@@ -135,6 +136,7 @@ impl OpenTurn {
             installs: Mutex::default(),
 
             details: Mutex::default(),
+            has_searched_for_secrets: std::sync::Once::new(),
 
             handoff: Mutex::default(),
         })
@@ -233,7 +235,7 @@ impl OpenTurn {
         self.recorder.write(|batch| batch.set_turn_state(self.id, TurnStatus::Running, reason))
     }
 
-    /// Teaches the redactor the values in the project's env files.
+    /// Teaches the redactor the secrets in the project's files.
     pub fn learn_project_secrets(&self) {
         self.session.learn_secrets(self.stage.secret_values());
     }
@@ -252,12 +254,14 @@ impl OpenTurn {
         self.recorder.commit()
     }
 
-    /// Before a file is shown, learns the env files of its own package, which costs no walk.
+    /// Learns the project's secrets before the file `path` is shown. The first file of a turn causes a search of the
+    /// whole project, because a value from any folder may have been pasted into it.
     pub fn learn_secrets_near(&self, path: &RelPath) {
+        self.has_searched_for_secrets.call_once(|| drop(self.learn_all_secrets()));
         self.session.learn_secrets(self.project.files().secret_values_near(path));
     }
 
-    /// Before many files are shown, learns the env files at any depth.
+    /// Before many files are shown, learns the secrets at any depth.
     pub fn learn_all_secrets(&self) -> escrow_stage::Result<()> {
         self.session.learn_secrets(self.project.files().all_secret_values()?);
         Ok(())

@@ -31,7 +31,6 @@ impl SeenFiles {
 
     /// The model has been shown this file.
     pub fn saw(&self, path: &RelPath, content: &[u8]) {
-        self.session.learn_secrets(self.stage.project().secret_values_near(path));
         self.session.state().seen.insert(path.to_string(), ContentHash::of(content));
         self.unseen_edits.lock().remove(path);
     }

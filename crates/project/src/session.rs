@@ -1,5 +1,6 @@
 //! What outlasts a turn within one conversation: taint, approvals, known secrets and the sandbox.
 
+use escrow_text::secrets::Known;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -55,8 +56,8 @@ pub struct Session {
     state: Mutex<ConversationState>,
     unsaved: AtomicBool,
     project_config: Mutex<Arc<ProjectConfig>>,
-    secrets: Mutex<(BTreeSet<String>, Redactor)>,
-
+    files: escrow_stage::Project,
+    /// Runs the conversation's commands.
     pub sandbox: Sandbox,
 }
 
@@ -67,7 +68,7 @@ impl Session {
             state: Mutex::new(ConversationState { owner: id, ..ConversationState::default() }),
             unsaved: AtomicBool::new(false),
             project_config: Mutex::default(),
-            secrets: Mutex::default(),
+            files: project.files().clone(),
 
             sandbox: project.sandbox(),
         };
@@ -130,17 +131,12 @@ impl Session {
     }
 
     /// Adds values for the redactor to remove from now on.
-    pub fn learn_secrets(&self, values: impl IntoIterator<Item = String>) {
-        let (known, redactor) = &mut *self.secrets.lock();
-        let before = known.len();
-        known.extend(values);
-        if known.len() > before {
-            *redactor = Redactor::new(known.iter());
-        }
+    pub fn learn_secrets(&self, secrets: impl IntoIterator<Item = impl Into<Known>>) {
+        self.files.learn_secrets(secrets);
     }
 
     pub fn redactor(&self) -> Redactor {
-        self.secrets.lock().1.clone()
+        self.files.redactor()
     }
 
     pub fn redact(&self, text: &str) -> String {

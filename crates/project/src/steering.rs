@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use escrow_text::env::{is_env_file, is_private_key_file};
+use escrow_text::secrets::{SecretFile, is_private_key_file};
 
 use crate::project::OpenProject;
 
@@ -32,7 +32,7 @@ pub fn read(path: &Path, within: Option<&Path>, warn: impl FnOnce(String)) -> Op
     let text = || {
         let real = path.canonicalize().map_err(|error| error.to_string())?;
         let name = real.file_name().unwrap_or_default().to_string_lossy();
-        let hidden = is_env_file(&name)
+        let hidden = SecretFile::named("", &name).is_some_and(|file| file.is_for_credentials)
             || is_private_key_file(&name)
             || real.components().any(|part| part.as_os_str() == ".git");
         if within.is_some_and(|within| hidden || !real.starts_with(within)) {

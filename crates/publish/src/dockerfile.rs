@@ -4,8 +4,8 @@ use escrow_database::env_files;
 use escrow_detect::JsonManifest;
 use escrow_stage::{RelPath, Stage};
 
+use crate::Publisher;
 use crate::error::{Error, Result};
-use crate::{Publisher, leaks};
 
 /// Env files and keys are given to the container when it runs, and are never in the image.
 const IGNORED: &[&str] = &[
@@ -84,8 +84,9 @@ impl Publisher {
             _ => "npm install",
         };
         let names = env_files::read(&self.project, env_files::PRODUCTION)?.into_keys();
-        let is_argument =
-            |name: &String| leaks::is_public_name(name) && env_files::check_name(name).is_ok();
+        let is_argument = |name: &String| {
+            escrow_text::secrets::is_public_name(name) && env_files::check_name(name).is_ok()
+        };
         let public: std::collections::BTreeSet<String> = names.filter(is_argument).collect();
         let mut build = format!("WORKDIR /app\nCOPY . .\nRUN {install}\n");
         if !public.is_empty() {

@@ -7,24 +7,12 @@ use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use escrow_stage::RelPath;
 use escrow_text::Redactor;
-use escrow_text::env::{is_env_file, mask, variables};
+use escrow_text::env::{is_env_file, variables};
+use escrow_text::secrets::{is_public_name, secrets_in_variable};
 
 use crate::Publisher;
 use crate::error::{Error, Result};
 
-/// Frameworks give the variables that start so to the browser.
-const PUBLIC: &[&str] =
-    &["VITE_", "NEXT_PUBLIC_", "NUXT_PUBLIC_", "EXPO_PUBLIC_", "PUBLIC_", "REACT_APP_", "GATSBY_"];
-/// Words of a name that no prefix makes public.
-const SECRET: &[&str] = &["SECRET", "PASSWORD", "PASSWD", "PRIVATE", "SERVICE_ROLE", "SERVICE_KEY"];
-const SECRET_UNLESS_PUBLIC: &[&str] =
-    &["KEY", "TOKEN", "PASS", "PASSPHRASE", "CREDENTIALS", "SALT", "WEBHOOK"];
-/// Ends of names that only say something about a secret.
-const METADATA_SUFFIXES: &[&str] =
-    &["_PATH", "_FILE", "_DIR", "_ID", "_NAME", "_PREFIX", "_HEADER", "_TYPE", "_EXPIRY"];
-/// What a copy of `.env.example` has until it is filled in.
-const PLACEHOLDERS: &[&str] =
-    &["your-", "your_", "changeme", "change-me", "change_me", "placeholder", "xxxxxx"];
 /// A shorter value turns up by chance.
 const MIN_BYTES: usize = 8;
 
@@ -44,15 +32,7 @@ impl SecretScanner {
             let value = store.secret(&name).map_err(escrow_project::Error::from)?;
             secrets.add("a key that Escrow holds", value);
         }
-        for (name, value) in project.profile().env().iter() {
-            let is_path = value.starts_with(['/', '~']);
-            if !is_path
-                && (["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
-                    || password_in(value).is_some())
-            {
-                secrets.learn(name, value);
-            }
-        }
+        project.profile().env().iter().for_each(|(name, value)| secrets.learn(name, value));
         let is_file = |path: &&RelPath| project.root().join(path.as_path()).is_file();
         project.look(|view| {
             view.project().env_files()?.iter().filter(is_file).try_for_each(|path| {
@@ -74,11 +54,11 @@ impl SecretScanner {
 
     /// Learns a variable's value, if it is a secret.
     pub(crate) fn learn(&mut self, name: &str, value: &str) {
-        self.add(&format!("the value of {name}"), secret_part(name, value).map(str::to_owned));
+        self.add(&format!("the value of {name}"), secret_parts(name, value));
     }
 
-    fn add(&mut self, called: &str, value: Option<String>) {
-        if let Some(value) = value.filter(|value| value.len() >= MIN_BYTES) {
+    fn add(&mut self, called: &str, values: impl IntoIterator<Item = String>) {
+        for value in values.into_iter().filter(|value| value.len() >= MIN_BYTES) {
             self.all.add([&value]);
             self.named.push((called.to_owned(), value));
         }
@@ -91,7 +71,7 @@ impl SecretScanner {
             decoded.as_ref().map_or_else(|| String::from_utf8_lossy(bytes), |it| it.text().into());
         let is_env = is_env_file(place.rsplit('/').next().unwrap_or_default());
         let mut own = if is_env { variables(bytes) } else { Vec::new() };
-        own.retain(|(name, value)| secret_part(name, value).is_some());
+        own.retain(|(name, value)| !secret_parts(name, value).is_empty());
         let called = if self.all.finds_known(&text) {
             let mut named = self.named.iter().rev();
             named
@@ -111,10 +91,6 @@ impl SecretScanner {
     }
 }
 
-pub(crate) fn is_public_name(name: &str) -> bool {
-    PUBLIC.iter().any(|prefix| name.starts_with(prefix))
-}
-
 /// Whether it is one of the keys that Supabase means for browsers.
 pub(crate) fn is_public_key(key: &str) -> bool {
     let role = || {
@@ -132,51 +108,20 @@ pub(crate) fn is_local_url(value: &str) -> bool {
     url.is_some_and(|url| escrow_model::http::is_loopback(&url))
 }
 
-fn password_in(url: &str) -> Option<&str> {
-    let authority = url.split_once("://")?.1.split(['/', '?']).next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
-}
-
-/// The value of a URL's first parameter whose name ends in one of `words`.
-fn in_query<'a>(url: &'a str, words: &[&str]) -> Option<&'a str> {
-    let mut pairs = url.split_once('?')?.1.split('&').filter_map(|pair| pair.split_once('='));
-    pairs
-        .find(|(name, _)| words.iter().any(|it| name.to_ascii_uppercase().ends_with(it)))
-        .map(|it| it.1)
-}
-
-fn is_url(value: &str) -> bool {
-    let is_scheme =
-        |it: &str| it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.:".contains(&byte));
-    value.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme))
-}
-
-fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    let upper = name.to_ascii_uppercase();
-    let says = |words: &[&str]| {
-        let has = |word: &&str| upper.ends_with(word) || upper.contains(&format!("{word}_"));
-        words.iter().any(has) && !METADATA_SUFFIXES.iter().any(|end| upper.ends_with(end))
-    };
+/// Returns the secrets in a variable that must not leave this machine.
+fn secret_parts(name: &str, value: &str) -> Vec<String> {
     // Google's browser keys have a shape too.
     let rest = value.replace("AIza", "");
-    let is_shaped = || Redactor::default().redact(&rest) != rest;
-    let is_named = says(SECRET) || !is_public_name(name) && says(SECRET_UNLESS_PUBLIC);
-    let is_for_browsers = is_public_key(value) || upper.contains("PUBLISHABLE") && !is_shaped();
-    let is_place =
-        ["URL", "URI", "ENDPOINT", "HOST", "ISSUER", "LINK"].iter().any(|it| upper.contains(it));
-    let part = match password_in(value) {
-        // A local server's password stands in its compose file and its manual.
-        _ if is_local_url(value) || is_for_browsers => None,
-        Some(password) => Some(password),
-        // `TOKEN_URL` only says where to get one.
-        None if is_url(value) && !upper.contains("WEBHOOK") => in_query(value, SECRET)
-            .or(in_query(value, SECRET_UNLESS_PUBLIC).filter(|_| !is_public_name(name)))
-            .or((is_named && !is_place || is_shaped()).then_some(value)),
-        None => (is_named || is_shaped()).then_some(value),
-    }?;
-    // The masking knows the everyday words that stand in for a password.
-    let line = format!("SECRET={}", part.lines().next()?.replace(['#', '"', '\'', '`'], "_"));
-    let is_worth = mask(line.as_bytes(), &[]).secrets.iter().any(|it| !it.values().is_empty());
-    let is_blank = PLACEHOLDERS.iter().any(|blank| part.to_ascii_lowercase().contains(blank));
-    (is_worth && !is_blank && part.len() >= MIN_BYTES).then_some(part)
+    let is_for_browsers = is_public_name(name) && Redactor::default().redact(&rest) == rest;
+    // A local server's password stands in its compose file and its manual.
+    if is_for_browsers || is_local_url(value) {
+        return Vec::new();
+    }
+    let found = secrets_in_variable(name, value);
+    found
+        .iter()
+        .filter_map(|it| it.distinctive())
+        .filter(|it| it.len() >= MIN_BYTES)
+        .map(Into::into)
+        .collect()
 }

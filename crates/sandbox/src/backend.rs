@@ -83,7 +83,6 @@ impl Backend {
                 "commands can list the host's processes, with their command lines, and its sockets",
                 "commands can learn a host file's existence, size, times and attributes, but not its content",
                 "a command's server listens on the host's loopback, where other local programs can reach it",
-                "a password written in the repository's git configuration is readable",
                 "processes outlive the command if its launcher is itself killed with SIGKILL; they stay confined",
             ],
             Self::External => &[

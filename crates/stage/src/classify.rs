@@ -42,6 +42,25 @@ impl Classifier {
         scope.repository.as_ref().is_some_and(|it| it.tracks(&full, indexes))
     }
 
+    /// Whether git tracks `path` for certain. An index that cannot be read gives no.
+    pub(crate) fn is_surely_tracked(&mut self, path: &RelPath) -> bool {
+        let repository = scope(&self.project, &mut self.scopes, &path.parent()).repository.clone();
+        self.is_tracked(path)
+            && repository.is_some_and(|it| it.is_readable(&self.project.memory().git_indexes))
+    }
+
+    /// Whether a rule names the file `path`, or the folder that holds it, unless that is a build folder.
+    /// A file that lies deeper in an ignored folder is some tool's, and is not ignored for its own sake.
+    pub(crate) fn is_ignored_on_purpose(&mut self, path: &RelPath) -> bool {
+        let (project, folder) = (&self.project, path.parent());
+        let own = scope(project, &mut self.scopes, &folder);
+        if !own.ignored {
+            return own.rules.ignores_file(path);
+        }
+        !scope(project, &mut self.scopes, &folder.parent()).ignored
+            && caches::build_folder(path, false).is_none()
+    }
+
     /// Whether git ignores `path` and does not track it. A database's log goes with the database.
     pub(crate) fn is_local(&mut self, path: &RelPath, is_folder: bool) -> bool {
         let scope = scope(&self.project, &mut self.scopes, &path.parent());

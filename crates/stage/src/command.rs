@@ -30,12 +30,18 @@ impl Stage {
     /// Prepares the stage to be mounted over the project for one command. Gives
     /// [`Error::ForeignOwner`] for a project whose commands need a mirror instead.
     pub fn begin_command(&self) -> Result<CommandGuard> {
-        let secrets = self.project().secret_files()?;
+        self.begin_command_with(&[])
+    }
+
+    /// Works as [`Self::begin_command`], but the command sees the real content of the files in `unmasked`.
+    pub fn begin_command_with(&self, unmasked: &[RelPath]) -> Result<CommandGuard> {
+        let mut secrets = self.project().secret_files()?;
+        secrets.retain(|path| !unmasked.contains(path));
         let was_noted = self.project().memory().has_foreign_owner.get().is_some();
         if was_noted || self.project().index().latest().has_foreign_owner() {
             return Err(Error::ForeignOwner);
         }
-        let session = self.begin_session()?;
+        let session = self.begin_session(unmasked)?;
         let (upper, work) = (self.turn().upper(), self.turn().stage().join("work"));
         // The kernel keeps all that it needs in a folder of the same name.
         remove_tree(&work.join("work")).and_then(|()| make_private(&work)).at(&work)?;
@@ -48,7 +54,7 @@ impl Stage {
     }
 
     /// The project's folder index must be up to date.
-    pub(crate) fn begin_session(&self) -> Result<Session> {
+    pub(crate) fn begin_session(&self, unmasked: &[RelPath]) -> Result<Session> {
         let mut state = self.writable()?;
         self.make_room(&state, 0)?;
         let (mut recorder, view) = (Recorder::new(self.files(), &mut state, None)?, self.view()?);
@@ -56,11 +62,12 @@ impl Stage {
         let (paths, mut cursor) =
             (Vec::from_iter(recorder.bases.entries().keys().cloned()), view.cursor());
         paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))?;
+        self.unmask_staged(&mut state, unmasked)?;
         let before = Snapshot::take(&view, &state.bases, self.project().index().latest())?;
         disk::create(&self.turn().command_marker(), &[])?;
         let read_only = state.bases.entries().iter().filter(|(_, entry)| entry.read_only);
         set_writable(&self.upper()?, read_only.map(|(path, _)| path), false)?;
-        Ok(Session { busy: self.occupy(&mut state), before })
+        Ok(Session { busy: self.occupy(&mut state), before, unmasked: unmasked.to_vec() })
     }
 }
 
@@ -91,6 +98,8 @@ impl CommandGuard {
 pub(crate) struct Session {
     pub(crate) busy: Busy,
     before: Snapshot,
+    /// The files whose real values the command could see.
+    unmasked: Vec<RelPath>,
 }
 
 impl Session {
@@ -102,7 +111,14 @@ impl Session {
         let (view, root, bases) = (stage.view()?, stage.project().dir()?, &mut state.bases);
         let mut changes = self.before.compare(&view, bases)?;
         changes.files.retain(|(path, _)| touched.binary_search(path).is_err());
-        Detector { before: &self.before, view: &view, root: &root, bases }.run(&changes.files)?;
+        Detector {
+            project: stage.project(),
+            before: &self.before,
+            view: &view,
+            root: &root,
+            bases,
+        }
+        .run(&changes.files)?;
         bases.flush(&stage.turn().bases())?;
         // A repository that was only moved follows at the landing.
         refused.retain(|path| {
@@ -110,9 +126,16 @@ impl Session {
             !origin.is_some_and(|it| matches!(root.find(&it.join(path.file_name())), Ok(Some(_))))
         });
         changes.refused = refused;
+        let has_masked = stage.project().has_masked();
+        stage.mask_staged(&mut state, &self.unmasked)?;
+        for (path, _) in
+            changes.files.iter().filter(|(_, kind)| has_masked && *kind != ChangeKind::Deleted)
+        {
+            stage.restore_redacted(&mut state, path)?;
+        }
+        let bases = &state.bases;
         let is_local = |path: &RelPath| bases.get(path).is_some_and(|entry| entry.local);
         changes.files.sort_by_key(|(path, _)| is_local(path));
-        let has_masked = stage.project().has_masked();
         for (path, kind) in changes.files.iter().filter(|_| has_masked) {
             // A build folder with a placeholder is set aside, and holds nothing up.
             if *kind != ChangeKind::Deleted

@@ -63,7 +63,8 @@ impl<'a> Draft<'a> {
         landed.list(&ChangeSet::of_history(project, turn, edits.clone(), &BaseIndex::default()));
         landed.notices.extend(reconciled.unlinked.into_iter().map(Notice::Unlinked));
         for folder in reconciled.occupied.iter().filter(|_| action == Action::Land) {
-            let hidden = hidden_names(&root, folder).into_iter().map(|name| folder.join(name));
+            let hidden =
+                hidden_names(project, &root, folder).into_iter().map(|name| folder.join(name));
             let hidden = hidden.filter(|path| carried.iter().all(|it| it.from != *path));
             landed.notices.extend(hidden.map(Notice::Hidden));
         }
@@ -169,7 +170,7 @@ impl<'a> Draft<'a> {
         touched: &[RelPath],
     ) -> Result<()> {
         let inode = |path: &RelPath| match view.at(path) {
-            Ok(Found::Staged(_, stat)) if stat.links > 1 && !self.project.is_env_file(path) => {
+            Ok(Found::Staged(_, stat)) if stat.links > 1 && !self.project.is_masked(path) => {
                 Some(stat.inode)
             }
             _ => None,

@@ -35,12 +35,17 @@ pub enum Error {
     #[error("{0} holds a private key or other secret, so it cannot be read or changed")]
     PrivateKey(RelPath),
     #[error(
-        "{0} would hold a secret's placeholder, which only works in an env file. Nothing was \
-         written. Read the variable at run time instead"
+        "{0} holds the placeholder of a secret from another file, so the turn cannot land. Take it out and read the \
+         secret at run time, or delete the file that it came from if you are moving that"
     )]
     Placeholder(RelPath),
-    #[error("nothing was changed, because in {path} {source}")]
-    Secret { path: RelPath, source: escrow_text::env::UnmaskError },
+    #[error(
+        "{0} would hold a secret in a place where it is not masked. Keep the value under a name that says it is \
+         secret, in a file that is meant for secrets"
+    )]
+    Exposed(RelPath),
+    #[error("{path} cannot land, because {source}")]
+    Secret { path: RelPath, source: escrow_text::secrets::UnmaskError },
     #[error("{path} is {size} bytes, over the limit of {limit}")]
     TooLarge { path: RelPath, size: u64, limit: u64 },
     #[error(

@@ -12,7 +12,7 @@ use crate::path::RelPath;
 use crate::project::Project;
 use crate::reads::Reads;
 use crate::recorder::Recorder;
-use crate::secret_names::{has_env_name, is_private_key};
+use crate::secret_names::has_env_name;
 use crate::stage::Stage;
 
 /// A resolved path and what the view has there.
@@ -22,12 +22,10 @@ struct Located {
 }
 
 impl Located {
-    fn new(view: &Layers, path: RelPath) -> Result<Self> {
+    fn new(project: &Project, view: &Layers, path: RelPath) -> Result<Self> {
         let found = view.at(&path)?;
         match &found {
-            Found::Project(dir, it)
-                if it.kind == Type::File && is_private_key(dir, path.file_name()) =>
-            {
+            Found::Project(dir, it) if it.kind == Type::File && project.is_hidden(dir, &path) => {
                 Err(Error::PrivateKey(path))
             }
             _ if matches!(found.kind(), Some(Type::Special | Type::Whiteout)) => {
@@ -103,7 +101,13 @@ impl Stage {
     /// `asked` is the path before its symlinks were followed.
     fn shown(&self, asked: &RelPath, file: &Located, bytes: Vec<u8>) -> Result<Vec<u8>> {
         match file.found {
-            Found::Project(..) if has_env_name(asked) => self.project().mask(asked, bytes),
+            Found::Project(..)
+                if has_env_name(asked)
+                    && self.project().git_status(&file.path)
+                        != crate::project::GitStatus::Tracked =>
+            {
+                self.project().mask_as(Some(escrow_text::secrets::SecretFile::ENV), bytes)
+            }
             Found::Project(..) => self.project().mask(&file.path, bytes),
             _ => Ok(bytes),
         }
@@ -175,7 +179,7 @@ impl Stage {
         if found.kind() == Some(Type::Folder) {
             return Err(Error::IsFolder(path));
         }
-        self.check_placeholders(&state, &path, &found, bytes)?;
+
         self.make_room(&state, bytes.len() as u64)?;
         let mode = mode(found.entry().map(|(_, stat)| stat.mode));
         Recorder::new(self.files(), &mut state, None)?
@@ -234,13 +238,13 @@ impl Stage {
 
     fn locate(&self, path: &RelPath) -> Result<Located> {
         let view = self.view()?;
-        Located::new(&view, self.project().resolve(&view, path)?)
+        Located::new(self.project(), &view, self.project().resolve(&view, path)?)
     }
 
     /// Finds something to move or delete, so a symlink in last place is not followed.
     fn locate_entry(&self, path: &RelPath) -> Result<Located> {
         let view = self.view()?;
-        Located::new(&view, self.resolve_parent(&view, path)?)?.changeable()
+        Located::new(self.project(), &view, self.resolve_parent(&view, path)?)?.changeable()
     }
 
     fn resolve_parent(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
@@ -251,7 +255,7 @@ impl Stage {
 impl Project {
     /// Reads a file of the project itself, to show it. `path` may come from anywhere: one that is
     /// absolute, holds `..`, a backslash or a NUL, or passes through a symlink is refused, as are
-    /// git's files and private keys. An env file is masked.
+    /// git's files and private keys. A file with secrets is masked.
     pub fn read(&self, path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>> {
         let text = path.as_ref();
         if text.iter().any(|name| name == "..") {
@@ -274,7 +278,7 @@ impl Project {
                 _ => return Err(Error::NotFound(path.clone())),
             };
         }
-        if is_private_key(&folder, path.file_name()) {
+        if self.is_hidden(&folder, path) {
             return Err(Error::PrivateKey(path.clone()));
         }
         self.mask(path, read_whole(&folder, path, limit)?)

@@ -29,7 +29,8 @@ pub(crate) struct Indexed {
     path: Stored,
     /// Its inode and change time then, unless it was still changing.
     stamp: Option<(u64, Time)>,
-    /// The names that suggest secrets.
+    /// The names that suggest secrets. Renaming the field rebuilds every index, as new conventions need.
+    #[serde(rename = "secrets_2")]
     secrets: Vec<Stored>,
     /// A [`name_code`] for each file, run together.
     files: String,
@@ -202,9 +203,13 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
             if kind != Type::Folder {
                 files.push_str(&name_code(&name));
                 links.extend((kind == Type::Link).then(|| name.clone().into()));
-                secrets.extend(may_hold_secrets(&name).then(|| name.into()));
+                secrets.extend(may_hold_secrets(&path, &name).then(|| name.into()));
             } else if is_git(&name) {
-                continue;
+                // The sandbox looks after the project's own repository.
+                secrets.extend(
+                    (!path.is_root())
+                        .then(|| Path::new(&name).join("config").into_os_string().into()),
+                );
             } else if is_cache || name == "node_modules" {
                 skipped.push(name.into());
             } else {

@@ -31,21 +31,22 @@ mod read_only;
 
 // Pure judgements about names and text.
 mod caches;
-mod credentials;
+
 mod diff;
 mod ignores;
 mod markers;
 mod merge;
 mod repository;
+mod salt;
 mod secret_names;
 
 // The project, and what is known about its files.
 mod blobs;
 mod classify;
-mod env_files;
 mod folder_index;
 mod mask;
 mod project;
+mod secret_files;
 mod symlinks;
 mod times;
 mod turn_dir;
@@ -83,6 +84,7 @@ mod mask_layer;
 mod mirror;
 mod secrets;
 mod size;
+mod unmasking;
 mod walk;
 
 // Reviewing a stage, and choosing what lands.
@@ -122,6 +124,7 @@ pub use path::RelPath;
 pub use project::{Project, remove_data};
 pub use recovery::{Action, KeptFile, Recovery};
 pub use retention::DiskUsage;
+pub use secret_files::{Concealed, Concealment};
 pub use selection::Selection;
 pub use size::DEFAULT_SIZE_LIMIT;
 pub use snapshot::CommandChanges;

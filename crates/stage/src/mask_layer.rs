@@ -6,7 +6,6 @@ use crate::dir::{Dir, Stat, Type, make_private, remove_tree};
 use crate::error::{At, Result};
 use crate::layers::{Found, Layers};
 use crate::path::RelPath;
-use crate::secret_names::is_private_key;
 use crate::stage::Stage;
 use crate::stage_state::{Covered, State};
 
@@ -23,7 +22,7 @@ impl Stage {
         for path in secrets {
             if let Ok(Found::Project(folder, stat)) = cursor.at(&path)
                 && stat.kind == Type::File
-                && (self.project().is_env_file(&path) || is_private_key(&folder, path.file_name()))
+                && (self.project().is_masked(&path) || self.project().is_hidden(&folder, &path))
             {
                 covered.push((path, stat));
             }
@@ -52,15 +51,17 @@ impl Stage {
         Ok(Some(layer))
     }
 
-    /// An env file gets a masked twin. A key, or an env file that cannot be read, is hidden.
+    /// A masked file gets a twin with placeholders. A key, or a file that cannot be read, is hidden.
     fn cover(&self, project: &Layers, top: &Dir, path: &RelPath, stat: &Stat) -> Result<()> {
         let folder = top.make_all(&path.parent()).at(path)?;
         let name = path.file_name();
-        match self.project().masked_file(&project.at(path)?, path) {
-            Ok(Some(masked)) => folder
+        let found = project.at(path)?;
+        let is_hidden = found.entry().is_some_and(|(real, _)| self.project().is_hidden(real, path));
+        match self.project().masked_file(&found, path) {
+            Ok(Some(masked)) if !is_hidden => folder
                 .write(name, &masked, Some(stat.mode))
                 .and_then(|()| folder.set_modified(name, stat.modified)),
-            Ok(None) | Err(_) => folder.whiteout(name),
+            _ => folder.whiteout(name),
         }
         .at(path)
     }

@@ -82,18 +82,23 @@ pub(crate) fn pair(edits: &[Edit], bases: &BaseIndex) -> Vec<Move> {
 }
 
 /// The names in the project's `folder` that no turn can see or change: keys, `.git` and sockets.
-pub(crate) fn hidden_names(root: &Dir, folder: &RelPath) -> Vec<OsString> {
+pub(crate) fn hidden_names(
+    project: &crate::project::Project,
+    root: &Dir,
+    folder: &RelPath,
+) -> Vec<OsString> {
     let Ok(Some(dir)) = root.descend(folder) else { return Vec::new() };
     let is_hidden = |(name, kind): &(OsString, Type)| {
         is_git(name)
             || *kind != Type::Folder
-                && matches!(lower_entry(Some(&dir), &folder.join(name)), Ok(None))
+                && matches!(lower_entry(project, Some(&dir), &folder.join(name)), Ok(None))
     };
     dir.list().unwrap_or_default().into_iter().filter(is_hidden).map(|(name, _)| name).collect()
 }
 
 /// Notes in the base index what one command moved.
 pub(crate) struct Detector<'a> {
+    pub(crate) project: &'a crate::project::Project,
     pub(crate) before: &'a Snapshot,
     pub(crate) view: &'a Layers,
     pub(crate) root: &'a Dir,
@@ -235,7 +240,7 @@ impl Detector<'_> {
         let is_local = |path: &RelPath| local.contains(path);
         for (folder, time) in left.iter().filter(|_| !new.is_empty()) {
             let Some(origin) = self.origin(folder) else { continue };
-            let hidden = hidden_names(self.root, &origin);
+            let hidden = hidden_names(self.project, self.root, &origin);
             if hidden.is_empty() {
                 continue;
             }

@@ -122,7 +122,8 @@ impl Normaliser<'_, '_> {
             upper.unlock(&name, &stat).at(&child)?;
             let known = self.recorder.bases.get(&child).is_some();
             let visible = !hidden || known || self.recorder.bases.is_cache(&child);
-            let below = lower_entry(lower.filter(|_| visible), &child)?;
+            let below =
+                lower_entry(self.recorder.stage.project(), lower.filter(|_| visible), &child)?;
             match kind {
                 Type::Folder => {
                     let parent =

@@ -1,5 +1,8 @@
 //! A project and the private folder in which its turns are kept.
 
+use crate::salt::Salt;
+use escrow_text::Redactor;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -24,6 +27,7 @@ pub struct Project(Arc<Places>);
 
 #[derive(Debug)]
 struct Places {
+    salt: Arc<Salt>,
     root: PathBuf,
     /// The root as the caller named it, perhaps through a symlink.
     alias: PathBuf,
@@ -35,16 +39,28 @@ struct Places {
 /// What is read from the data folder at most once.
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub(crate) salt: OnceLock<Vec<u8>>,
+    /// Knows every secret that any conversation in this process has learned.
+    pub(crate) redactor: Mutex<Redactor>,
+    /// How git treats each file that may hold secrets, as far as that has been asked in this turn.
+    pub(crate) git_status: Mutex<HashMap<RelPath, GitStatus>>,
     /// The user's pnpm store, and the one that commands in a mirror use.
     pub(crate) pnpm_stores: OnceLock<(PathBuf, PathBuf)>,
-    /// What no mirror gets.
+    /// The user's own credentials, where the project holds the home. No tool or command sees them.
     pub(crate) credentials: OnceLock<Vec<RelPath>>,
     pub(crate) has_foreign_owner: OnceLock<()>,
 
     pub(crate) git_indexes: Indexes,
     /// The files that env files are symlinks to, once they have been looked for.
     pub(crate) linked_env_files: Mutex<Option<Vec<RelPath>>>,
+}
+
+/// How git treats a file that may hold secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GitStatus {
+    Tracked,
+    /// A rule ignores it, or the folder that holds it, so someone has kept it out of git on purpose.
+    Ignored,
+    Other,
 }
 
 impl std::fmt::Debug for Memory {
@@ -65,7 +81,17 @@ impl Project {
             return Err(Error::DataInsideProject(data));
         }
         let index = IndexCache::new(data.join(CACHE));
-        Ok(Self(Arc::new(Places { root, alias, data, index, memory: Memory::default() })))
+        let salt = Arc::new(Salt::new(&data));
+        let source = Arc::clone(&salt);
+        let redactor = Redactor::reversible(move || source.get().ok().map(<[u8]>::to_vec)).into();
+        Ok(Self(Arc::new(Places {
+            salt,
+            root,
+            alias,
+            data,
+            index,
+            memory: Memory { redactor, ..Memory::default() },
+        })))
     }
 
     /// The project's folder, with no symlink in its path.
@@ -157,6 +183,15 @@ impl Project {
     pub(crate) fn lock_only(&self) -> Result<Lock> {
         make_private(self.data()).at(self.data())?;
         Lock::wait(&self.data().join("lock"))
+    }
+
+    /// Whether any turn can have seen a placeholder.
+    pub(crate) fn has_masked(&self) -> bool {
+        self.0.salt.exists()
+    }
+
+    pub(crate) fn salt(&self) -> Result<&[u8]> {
+        self.0.salt.get()
     }
 }
 

@@ -10,17 +10,20 @@ use crate::layers::Layers;
 use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::reads::Reads;
-use crate::secret_names::is_private_key;
 use crate::stage_state::{StageFiles, State};
 
 /// What the project has under one name, and the folder that holds it.
 pub(crate) type Lower<'a> = Option<(&'a Dir, Stat)>;
 
 /// What a turn can see of `path` in the project's `folder`.
-pub(crate) fn lower_entry<'a>(folder: Option<&'a Dir>, path: &RelPath) -> Result<Lower<'a>> {
+pub(crate) fn lower_entry<'a>(
+    project: &crate::project::Project,
+    folder: Option<&'a Dir>,
+    path: &RelPath,
+) -> Result<Lower<'a>> {
     let (Some(folder), name) = (folder, path.file_name()) else { return Ok(None) };
     let visible = |stat: &Stat| match stat.kind {
-        Type::File => !is_private_key(folder, name),
+        Type::File => !project.is_hidden(folder, path),
         Type::Folder | Type::Link => true,
         Type::Whiteout | Type::Special => false,
     };
@@ -143,7 +146,7 @@ impl<'a> Recorder<'a> {
     pub(crate) fn expand_deleted_cache(&mut self, cache: &RelPath) -> Result<()> {
         self.bases.forget_cache(cache);
         let parent = self.root.descend(&cache.parent()).at(cache)?;
-        match lower_entry(parent.as_ref(), cache)? {
+        match lower_entry(self.stage.project(), parent.as_ref(), cache)? {
             None => Ok(()),
             lower => self.record_replacement(cache, lower),
         }
@@ -174,7 +177,7 @@ impl<'a> Recorder<'a> {
             let folder = parent.enter(path.file_name()).at(path)?;
             for (name, _) in folder.list().at(path)? {
                 let child = path.join(&name);
-                let lower = lower_entry(Some(&folder), &child)?;
+                let lower = lower_entry(self.stage.project(), Some(&folder), &child)?;
                 if lower.is_some() && !is_git(&name) && child.is_within_limits() {
                     self.record_deletion(&child, lower)?;
                 }

@@ -90,6 +90,11 @@ impl Repository {
         personal.into_iter().chain([self.common.join("info/exclude")]).collect()
     }
 
+    /// Whether the index could be read, so that [`Self::tracks`] gives facts.
+    pub(crate) fn is_readable(&self, read_before: &Indexes) -> bool {
+        !matches!(self.index.get_or_init(|| self.read_index(read_before)), Index::Unreadable)
+    }
+
     /// Whether the index has the absolute `path`, or anything below it.
     pub(crate) fn tracks(&self, path: &Path, read_before: &Indexes) -> bool {
         let index = match self.index.get_or_init(|| self.read_index(read_before)) {

@@ -1,5 +1,7 @@
 //! Saving the contents that are about to land or to be set aside, and checking that they may.
 
+use crate::secret_names::has_placeholder;
+use escrow_text::secrets::contains_placeholder;
 use std::collections::BTreeMap;
 
 use crate::aside::{Mode, Trust};
@@ -134,15 +136,25 @@ impl Stage {
     ) -> Result<Node> {
         let (blobs, path) = (self.turn().blobs(), &edit.path);
         let stranded = || Error::conflict(path, ConflictReason::Placeholder);
-        if self.project().has_masked() && self.strands_placeholder(view, bases, path)? {
+        let has_masked = self.project().has_masked();
+        if has_masked && self.strands_placeholder(view, bases, path)? {
             return Err(stranded());
         }
         let Node::File { mode, .. } = edit.to else { return Ok(edit.to.clone()) };
-        if self.project().is_env_file(path) {
+        let holds_placeholder = || {
+            view.at(path).is_ok_and(|found| {
+                found.entry().is_some_and(|(folder, _)| {
+                    has_placeholder(folder, path.file_name()).unwrap_or(true)
+                })
+            })
+        };
+        if has_masked && part.map_or_else(holds_placeholder, |part| contains_placeholder(part)) {
             let masked = part.cloned().map_or_else(|| read_exactly(view, path, &edit.to), Ok)?;
-            return match self.unmask(bases, path, &masked) {
-                Err(Error::Secret { .. }) => Err(stranded()),
-                unmasked => blobs.put(&unmasked?, mode),
+            return match self.restore(view, bases, path, masked) {
+                Err(Error::Secret { .. } | Error::Placeholder(_) | Error::Exposed(_)) => {
+                    Err(stranded())
+                }
+                restored => blobs.put(&restored?, mode),
             };
         } else if let Some(part) = part {
             return blobs.put(part, mode);

@@ -1,37 +1,53 @@
-//! Recognising env files, private keys and placeholders by their names and contents.
+//! Recognises files with secrets, private keys and placeholders by their names and contents.
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
 
-use escrow_text::env::{self, PLACEHOLDER_PREFIX, contains_placeholder};
-use memchr::memmem;
+use escrow_text::env;
+use escrow_text::secrets::{self, SecretFile, contains_placeholder};
 
-use crate::credentials::is_credential_file;
 use crate::dir::Dir;
 use crate::path::RelPath;
 
-/// Whether a file of this name could need masking, hiding or redacting.
-pub(crate) fn may_hold_secrets(name: &OsStr) -> bool {
-    let text = name.to_string_lossy();
-    env::is_env_file(&text)
-        || env::is_private_key_file(&text)
-        || may_be_key(&text)
-        || is_credential_file(name)
+/// Whether the file `name` in `folder` could need masking, hiding or redacting.
+pub(crate) fn may_hold_secrets(folder: &RelPath, name: &OsStr) -> bool {
+    has_key_name(name) || named(folder, name).is_some()
 }
 
-/// Names that keys share with certificates and other files, so that the content must tell.
-pub(crate) fn may_be_key(name: &str) -> bool {
-    let ending = name.rsplit(['.', '_', '-']).next().unwrap_or(name);
-    ["pem", "key", "asc", "priv", "rsa", "ecdsa", "ed25519"]
-        .iter()
-        .any(|it| ending.eq_ignore_ascii_case(it))
+/// Returns what kind of file with secrets the name of `path` suggests, if any.
+pub(crate) fn secret_file(path: &RelPath) -> Option<SecretFile> {
+    if path.is_in_git() {
+        return path
+            .file_name()
+            .as_encoded_bytes()
+            .starts_with(b"config")
+            .then_some(SecretFile::GIT_CONFIG);
+    }
+    named(&path.parent(), path.file_name())
+}
+
+fn named(folder: &RelPath, name: &OsStr) -> Option<SecretFile> {
+    SecretFile::named(&folder.file_name().to_string_lossy(), &name.to_string_lossy())
+}
+
+pub(crate) fn has_key_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    secrets::is_private_key_file(&name) || secrets::may_be_key(&name)
 }
 
 /// Whether the project's file `name` holds a private key.
 pub(crate) fn is_private_key(folder: &Dir, name: &OsStr) -> bool {
     let text = name.to_string_lossy();
-    let holds_key = || folder.read(name, 16 << 10).is_ok_and(|start| env::is_private_key(&start));
-    (env::is_private_key_file(&text) || may_be_key(&text) && holds_key())
+    // A small `.key` file that is not text is raw key material. A large one is a presentation.
+    let is_raw = |start: &[u8]| {
+        text.ends_with(".key") && start.len() <= 4096 && str::from_utf8(start).is_err()
+    };
+    let holds_key = || {
+        folder
+            .read(name, 16 << 10)
+            .is_ok_and(|start| secrets::is_private_key(&start) || is_raw(&start))
+    };
+    (secrets::is_private_key_file(&text) || secrets::may_be_key(&text) && holds_key())
         && !env::is_env_file(&text)
 }
 
@@ -39,14 +55,10 @@ pub(crate) fn has_env_name(path: &RelPath) -> bool {
     env::is_env_file(&path.file_name().to_string_lossy())
 }
 
-pub(crate) fn has_values(name: &OsStr) -> bool {
-    env::is_env_file(&name.to_string_lossy()) || is_credential_file(name)
-}
-
 /// Looks for a placeholder in a file of any size.
 pub(crate) fn has_placeholder(folder: &Dir, name: &OsStr) -> io::Result<bool> {
-    pub(crate) const CHUNK: usize = 256 << 10;
-    pub(crate) const OVERLAP: usize = 128;
+    const CHUNK: usize = 256 << 10;
+    const OVERLAP: usize = 128;
     let (file, stat) = folder.open_file(name)?;
     let mut window = Vec::with_capacity(stat.size.min(CHUNK as u64) as usize + OVERLAP);
     loop {
@@ -57,16 +69,4 @@ pub(crate) fn has_placeholder(folder: &Dir, name: &OsStr) -> io::Result<bool> {
         }
         window.drain(..window.len() - OVERLAP);
     }
-}
-
-/// Whether `new` has a placeholder that `old` lacks. What a project already says is its own text.
-pub(crate) fn adds_placeholder(old: &[u8], new: &[u8]) -> bool {
-    pub(crate) fn placeholders(bytes: &[u8]) -> std::collections::HashSet<&[u8]> {
-        let starts = memmem::find_iter(bytes, PLACEHOLDER_PREFIX);
-        let found = starts.filter_map(|at| bytes.get(at..at + PLACEHOLDER_PREFIX.len() + 20));
-        found.filter(|text| contains_placeholder(text)).collect()
-    }
-    contains_placeholder(new)
-        && (memchr::memchr(0, new).is_some() && old != new
-            || !placeholders(new).is_subset(&placeholders(old)))
 }

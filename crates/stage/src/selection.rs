@@ -153,7 +153,7 @@ impl Stage {
             if let Some(from) = &entry.moved_from
                 && view.at(to)?.kind() == Some(Type::Folder)
             {
-                let names = hidden_names(&root, from).into_iter();
+                let names = hidden_names(self.project(), &root, from).into_iter();
                 carried.extend(
                     names.map(|name| Carried { from: from.join(&name), to: to.join(&name) }),
                 );

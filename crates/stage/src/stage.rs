@@ -45,6 +45,7 @@ impl Project {
     /// Opens the stage of `turn`, an id of letters, digits, `-` and `_`. A new one touches the disk
     /// only when first written to.
     pub fn stage(&self, turn: &str) -> Result<Stage> {
+        self.memory().git_status.lock().clear();
         let turn = self.turn(turn)?;
         let exists = turn.dir.exists();
         let stage = Stage(Arc::new(Shared {

@@ -8,7 +8,6 @@ use crate::layers::{Found, Layers, Listed};
 use crate::node::{Kind, Metadata};
 use crate::path::{RelPath, is_git};
 use crate::project::Project;
-use crate::secret_names::is_private_key;
 use crate::stage::Stage;
 
 /// Files, folders and symlinks, each folder before its contents. Symlinks are not followed, and a
@@ -107,7 +106,10 @@ impl Iterator for Walk {
             let skipped = match kind {
                 _ if is_git(&name) => true,
                 Kind::Folder => is_never_source(&name) || level.ignores.ignores_folder(&path),
-                _ => level.ignores.ignores_file(&path) || !staged && is_private_key(folder, &name),
+                _ => {
+                    level.ignores.ignores_file(&path)
+                        || !staged && self.project.is_hidden(folder, &path)
+                }
             };
             if skipped {
                 continue;

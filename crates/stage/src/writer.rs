@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 
-use escrow_text::env::contains_placeholder;
+use escrow_text::secrets::contains_placeholder;
 
 use crate::dir::{Dir, Stat, Type, now};
 use crate::error::{At, Error, Result};
@@ -13,7 +13,7 @@ use crate::node::Node;
 use crate::path::{RelPath, is_git};
 use crate::read_only::is_read_only;
 use crate::recorder::{Arrival, Recorder, lower_entry};
-use crate::secret_names::{has_placeholder, is_private_key};
+use crate::secret_names::has_placeholder;
 
 /// Where an entry is made before it is renamed into the upper layer.
 const INCOMING: &str = "incoming";
@@ -26,7 +26,7 @@ impl Recorder<'_> {
         }
         let visible = found.is_untouched() || self.bases.is_in_cache(path);
         let folder = self.root.descend(&path.parent()).at(path)?.filter(|_| visible);
-        let lower = lower_entry(folder.as_ref(), path)?;
+        let lower = lower_entry(self.stage.project(), folder.as_ref(), path)?;
         self.record(path, lower, new)?;
         // A folder that was deleted inside a cache has no entries yet, and must go before a file can land.
         if new == Arrival::Written && lower.is_some_and(|(_, stat)| stat.kind == Type::Folder) {
@@ -47,7 +47,11 @@ impl Recorder<'_> {
             if let Some((folder, stat)) = self.root.find(&above).at(&above)?
                 && stat.kind != Type::Folder
             {
-                self.record(&above, lower_entry(Some(&folder), &above)?, Arrival::Folder)?;
+                self.record(
+                    &above,
+                    lower_entry(self.stage.project(), Some(&folder), &above)?,
+                    Arrival::Folder,
+                )?;
             }
         }
         Ok(())
@@ -128,6 +132,15 @@ impl Recorder<'_> {
         self.put_as(path, Arrival::Written, make)
     }
 
+    /// Replaces the bytes of the staged file `path`, which is as `stat` says, without counting that as a new change.
+    pub(crate) fn rewrite(&mut self, path: &RelPath, bytes: &[u8], stat: &Stat) -> Result<()> {
+        let (upper, _) = self.open_folder(&path.parent(), None)?;
+        self.install(&upper, path, |scratch, name| {
+            let written = scratch.write(name, bytes, Some(stat.mode));
+            written.and_then(|()| scratch.set_modified(name, stat.modified)).at(path)
+        })
+    }
+
     fn put_as(
         &mut self,
         path: &RelPath,
@@ -143,7 +156,7 @@ impl Recorder<'_> {
     pub(crate) fn delete(&mut self, path: &RelPath) -> Result<()> {
         let (upper, layers) = self.open_folder(&path.parent(), None)?;
         let folder = self.root.descend(&path.parent()).at(path)?;
-        let lower = lower_entry(folder.as_ref(), path)?;
+        let lower = lower_entry(self.stage.project(), folder.as_ref(), path)?;
         if lower.is_some() {
             self.record_deletion(path, lower)?;
             self.flush()?;
@@ -190,8 +203,8 @@ impl Recorder<'_> {
         let (by_tool, base_time) = (entry.by_tool, real.as_ref().map(|(_, it)| it.modified));
         self.unstage(path)?;
         if let Some((real, stat)) = real.filter(|(_, it)| it.kind == Type::File)
-            && !self.stage.project().is_env_file(path)
-            && !is_private_key(&real, name)
+            && !self.stage.project().is_masked(path)
+            && !self.stage.project().is_hidden(&real, path)
         {
             self.reads.take(path);
             let renewed = Stat { modified: now(), ..stat };
@@ -220,16 +233,16 @@ impl Recorder<'_> {
             // The landing moves these with their folder.
             _ if is_git(name) => return Ok(()),
             Type::Whiteout | Type::Special => return Ok(()),
-            Type::File if in_project && is_private_key(dir, name) => return Ok(()),
+            Type::File if in_project && self.stage.project().is_hidden(dir, from) => return Ok(()),
             Type::Folder => return self.copy_folder(source, from, to, stat.mode),
             Type::File | Type::Link => {}
         }
         let masked = self.stage.project().masked_file(&found, from)?;
         let project = self.stage.project();
-        if project.is_env_file(from) && !project.is_env_file(to) && stat.kind == Type::File {
+        if project.is_masked(from) && !project.is_masked(to) && stat.kind == Type::File {
             let staged = || has_placeholder(dir, name).at(from);
             if masked.as_deref().map_or_else(staged, |it| Ok(contains_placeholder(it)))? {
-                return Err(Error::Placeholder(to.clone()));
+                return Err(Error::Exposed(to.clone()));
             }
         }
         self.put_as(to, Arrival::Other, |scratch, new| match masked {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use escrow_text::patch::{self, FileChange};
-use escrow_text::{EscapeFilter, Redactor, edit, env, media, rewrite, tags};
+use escrow_text::{EscapeFilter, Redactor, edit, media, rewrite, secrets, tags};
 
 const MB: usize = 1_000_000;
 /// Linear time gives about 10 and quadratic 100; the rest is room for caches and a busy machine.
@@ -123,6 +123,8 @@ fn strip_stream(text: &str) {
 }
 
 fn mask_and_unmask(text: &str) {
-    let masked = env::mask(text.as_bytes(), b"salt");
-    assert!(env::unmask(&masked.bytes, &masked.secrets).is_ok_and(|it| it == text.as_bytes()));
+    let masked = secrets::mask(secrets::SecretFile::ENV, text.as_bytes(), b"salt");
+    assert!(
+        secrets::unmask(&masked.bytes, &masked.secrets).is_ok_and(|it| it.bytes == text.as_bytes())
+    );
 }

@@ -9,8 +9,9 @@ pub mod env;
 mod lines;
 pub mod media;
 pub mod patch;
-mod redact;
+
 mod remedy;
+pub mod secrets;
 pub mod tags;
 
 pub use bounded::{HeadTail, ellipsize, truncate};
@@ -19,5 +20,5 @@ pub use document::{Conventions, Document, can_merge_as_text, decode, decode_even
 pub use edit::{EditError, Edited, Nearest, edit, refuse_elision, rewrite};
 pub use encoding::{EncodeError, Encoding, is_binary};
 pub use lines::{LineEnding, LineEndings};
-pub use redact::{REDACTED, RedactStream, Redactor};
 pub use remedy::Remedy;
+pub use secrets::{REDACTED, RedactStream, Redactor};

@@ -49,6 +49,11 @@ impl Jobs {
             *self.mirror.lock() = None;
         }
         let path = self.follow(open_turn, StageChange::Nothing).await?;
+        // Jobs share one mirror, so what one job was granted stays until all have ended.
+        let unmasked = escrow_project::unmasked_files(&open_turn.project, &permit);
+        if let Some((mirror, _)) = self.mirror.lock().as_mut().filter(|_| !unmasked.is_empty()) {
+            mirror.unmask(unmasked)?;
+        }
         let title = open_turn.session.redact(script);
         let detail = format!("{title}\nback end: {backend}");
         open_turn.recorder.audit(AuditRecord {

@@ -205,7 +205,7 @@ fn failure(
     fault: &McpError,
 ) -> Error {
     let secrets = project.profile().known_secrets().unwrap_or_default();
-    let redactor = escrow_text::Redactor::new(secrets.iter().chain(&launch.secrets()));
+    let redactor = escrow_text::Redactor::new(secrets.into_iter().chain(launch.secrets()));
     let why = explain(launch, project, name, fault);
     Error::Refused(format!("the MCP server {name} was not {undone}: {}", redactor.redact(&why)))
 }

@@ -247,7 +247,7 @@ fn host(project: &OpenProject) -> Result<ServerHost<'_>, McpError> {
         data: project.data(),
         env: profile.env(),
         hidden: vec![home.data.clone(), home.config.clone()],
-        secrets: profile.known_secrets().map_err(|error| McpError::Broken(error.to_string()))?,
+        secrets: profile.redactor().map_err(|error| McpError::Broken(error.to_string()))?,
         store: profile.store(),
     })
 }

@@ -1,5 +1,6 @@
 //! `apply_patch`: the whole patch is worked out in memory, and only then staged.
 
+use super::writing::{edit_as_shown, placeholder_warning};
 use std::collections::BTreeMap;
 
 use escrow_events::ToolKind;
@@ -115,13 +116,13 @@ impl Plan<'_> {
             }
             FileChange::Update { path, move_to, chunks } => {
                 let (mut path, before) = self.take(&path)?;
-                self.open_turn.learn_secrets_near(&path);
+                let apply =
+                    |shown: &[u8]| patch::apply(shown, &chunks).map_err(|it| it.to_string());
                 let after = if chunks.is_empty() {
-                    Ok(before.clone())
+                    before.clone()
                 } else {
-                    patch::apply(&before, &chunks)
+                    edit_as_shown(self.open_turn, &path, &before, apply)?
                 };
-                let after = after.map_err(|error| Failure(format!("{path}: {error}")))?;
                 refuse_elision(&path, &before, &after)?;
                 if let Some(to) =
                     move_to.map(|to| self.vacant(&to)).transpose()?.filter(|to| *to != path)
@@ -187,7 +188,8 @@ impl Step {
                 open_turn.seen.wrote(&path, before.as_deref(), &after);
                 output.edits.extend(file_edit(open_turn, &path, before.as_deref(), Some(&after)));
                 output.touched.push(path.clone());
-                format!("{} {path}.\n", if before.is_some() { "Updated" } else { "Added" })
+                let warning = placeholder_warning(open_turn, &path, &after);
+                format!("{} {path}.{warning}\n", if before.is_some() { "Updated" } else { "Added" })
             }
             Self::Delete { path, before } => {
                 open_turn.seen.forget(&path);

@@ -1,5 +1,6 @@
 //! The `edit_file` tool.
 
+use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
 use escrow_project::{Failure, consult_editor};
@@ -51,23 +52,24 @@ impl Tool for EditFile {
         let path = open_turn.project.path(&self.path)?;
         consult_editor(open_turn, &path).await;
         let before = open_turn.stage.read(&path, FILE_BYTES)?;
-        open_turn.learn_secrets_near(&path);
-        let edited = escrow_text::edit(
-            &before,
-            &self.old_string,
-            &self.new_string,
-            self.replace_all.unwrap_or(false),
-        );
-        let edited = edited.map_err(|error| match error {
-            escrow_text::EditError::Ambiguous { .. } => {
-                Failure(format!("{path}: {error} Or set replace_all."))
-            }
-            _ => Failure(format!("{path}: {error}")),
+        let mut text = String::new();
+        let after = edit_as_shown(open_turn, &path, &before, |shown| {
+            let edited = escrow_text::edit(
+                shown,
+                &self.old_string,
+                &self.new_string,
+                self.replace_all.unwrap_or(false),
+            );
+            let edited = edited.map_err(|error| match error {
+                escrow_text::EditError::Ambiguous { .. } => format!("{error} Or set replace_all."),
+                _ => error.to_string(),
+            })?;
+            text = match edited.replacements {
+                1 => format!("Edited {path} at line {}.", edited.line),
+                count => format!("Edited {path} in {count} places."),
+            };
+            Ok(edited.bytes)
         })?;
-        let text = match edited.replacements {
-            1 => format!("Edited {path} at line {}.", edited.line),
-            count => format!("Edited {path} in {count} places."),
-        };
-        replace(open_turn, path, Some(&before), &edited.bytes, text)
+        replace(open_turn, path, Some(&before), &after, text)
     }
 }

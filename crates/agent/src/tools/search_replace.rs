@@ -1,5 +1,6 @@
 //! The `search_replace` tool.
 
+use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
 use escrow_project::{Failure, consult_editor};
@@ -43,8 +44,9 @@ impl Tool for SearchReplace {
         let path = open_turn.project.path(&self.path)?;
         consult_editor(open_turn, &path).await;
         let before = open_turn.stage.read(&path, FILE_BYTES)?;
-        let after = escrow_text::tags::search_replace(&before, &self.blocks)
-            .map_err(|error| Failure(format!("{path}: {error}")))?;
+        let after = edit_as_shown(open_turn, &path, &before, |shown| {
+            escrow_text::tags::search_replace(shown, &self.blocks).map_err(|it| it.to_string())
+        })?;
         let text = format!("Edited {path}.");
         replace(open_turn, path, Some(&before), &after, text)
     }

@@ -1,5 +1,6 @@
 //! The `write_file` tool.
 
+use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
 use escrow_project::{Failure, consult_editor};
@@ -43,8 +44,9 @@ impl Tool for WriteFile {
         refuse_if_stale(open_turn, &path)?;
         let before = existing(open_turn, &path)?;
         let after = match &before {
-            Some(before) => escrow_text::rewrite(before, &self.content)
-                .map_err(|error| Failure(format!("{path}: {error}")))?,
+            Some(before) => edit_as_shown(open_turn, &path, before, |shown| {
+                escrow_text::rewrite(shown, &self.content).map_err(|it| it.to_string())
+            })?,
             None => self.content.into_bytes(),
         };
         let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });

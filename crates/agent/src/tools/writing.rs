@@ -46,6 +46,32 @@ pub(super) fn refuse_elision(path: &RelPath, before: &[u8], after: &[u8]) -> Res
         .map_err(|error| Failure(format!("{path}: {error}")))
 }
 
+/// Runs `edit` on a file as the model sees it, and then puts the secrets that it did not see back.
+pub(super) fn edit_as_shown(
+    open_turn: &OpenTurn,
+    path: &RelPath,
+    before: &[u8],
+    edit: impl FnOnce(&[u8]) -> Result<Vec<u8>, String>,
+) -> Result<Vec<u8>, Failure> {
+    open_turn.learn_secrets_near(path);
+    let edited = match open_turn.session.redactor().mask(before) {
+        None => edit(before),
+        Some(shown) => edit(&shown.bytes).and_then(|edited| {
+            escrow_text::secrets::unmask(&edited, &shown.secrets)
+                .map(|it| it.bytes)
+                .map_err(|it| it.to_string())
+        }),
+    };
+    edited.map_err(|why| Failure(format!("{path}: {why}")))
+}
+
+/// Returns a warning for the model if it has written a placeholder that will keep the turn from landing.
+pub(super) fn placeholder_warning(open_turn: &OpenTurn, path: &RelPath, written: &[u8]) -> String {
+    let has_any = escrow_text::secrets::contains_placeholder(written);
+    let problem = has_any.then(|| open_turn.stage.check_placeholders(path).err()).flatten();
+    problem.map(|why| format!("\n{why}.")).unwrap_or_default()
+}
+
 /// Stages `after` in place of `before`.
 pub(super) fn replace(
     open_turn: &OpenTurn,
@@ -58,7 +84,7 @@ pub(super) fn replace(
     open_turn.stage.write(&path, after)?;
     open_turn.seen.wrote(&path, before, after);
     Ok(Output {
-        text,
+        text: text + &placeholder_warning(open_turn, &path, after),
         edits: file_edit(open_turn, &path, before, Some(after)).into_iter().collect(),
         touched: vec![path],
         ..Output::default()

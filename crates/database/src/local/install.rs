@@ -94,6 +94,7 @@ async fn install(project: &OpenProject, permit: &Permit) -> Result<()> {
     };
     let sandbox = &project.sandbox_for(&all.join("sandbox"));
     let fetch = FolderInstall {
+        mirror: None,
         project,
         folder: &folder,
         sandbox,

@@ -1,5 +1,7 @@
 //! `doctor`, `gc`, `adopt`, `completions` and `man`.
 
+use escrow_stage::{Concealed, Concealment};
+use escrow_text::{count, visible_line};
 use std::io::Write;
 
 use clap::CommandFactory;
@@ -15,6 +17,7 @@ pub(super) fn doctor(context: &Context) -> Exit {
     let project = context.project()?;
     let mut checks = block_on(async { Ok(project.sandbox().doctor().await) })?;
     checks.extend(store_checks(context.engine.profile().store()));
+    checks.push(secrets_check(&project.files().concealed_files()?));
     for check in &checks {
         if context.json {
             output::json(check)?;
@@ -25,6 +28,24 @@ pub(super) fn doctor(context: &Context) -> Exit {
         check.fix.iter().try_for_each(|fix| output::say(&format!("    Fix: {fix}")))?;
     }
     Ok(OK)
+}
+
+fn secrets_check(files: &[Concealed]) -> Check {
+    let describe = |file: &Concealed| {
+        let how = match file.how {
+            Concealment::Masked(values) => format!("{} masked", count(values, "value")),
+            Concealment::Hidden => "hidden".into(),
+        };
+        format!("\n      {} ({how})", visible_line(&file.path.to_string()))
+    };
+    let detail = match files {
+        [] => "no file of this project needs a mask".into(),
+        _ => {
+            "commands see these files without their secrets:".to_owned()
+                + &files.iter().map(describe).collect::<String>()
+        }
+    };
+    Check { name: "secrets", holds: true, detail, fix: None }
 }
 
 fn store_checks(store: &Store) -> [Check; 2] {

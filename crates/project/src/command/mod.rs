@@ -2,8 +2,10 @@
 
 mod capture;
 mod unconfined;
+mod unmasked;
 mod view;
 
+use escrow_text::secrets::secrets_in_granted;
 use std::time::Duration;
 
 use escrow_events::{Cause, Reason};
@@ -16,6 +18,7 @@ use escrow_store::{Actor, AuditRecord};
 pub use self::capture::{Capture, OutputFilter};
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
+pub use self::unmasked::unmasked_files;
 use self::view::{CommandView, prepare_view};
 pub use self::view::{git_access, ready_mirrors};
 use crate::failure::Failure;
@@ -54,7 +57,8 @@ pub async fn run_command(
 ) -> Result<CommandResult, Failure> {
     let sandbox = &open_turn.session.sandbox;
     let backend = sandbox.backend().await?;
-    let prepared = prepare_view(open_turn, backend).await?;
+    let prepared =
+        prepare_view(open_turn, backend, unmasked_files(&open_turn.project, permit)).await?;
     let is_copy = backend == Backend::Overlay && matches!(prepared, CommandView::Mirror(_));
     let detail = format!(
         "back end: {}{}; it lacks: {}",
@@ -103,12 +107,11 @@ pub async fn run_command(
             .iter()
             .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
     );
-    notes.extend(changes.placeholders.iter().map(|path| {
-        format!(
-            "{path} holds a placeholder for a secret, so it cannot land. Delete it, or read \
-             the variable at run time."
-        )
-    }));
+    let stranded = changes
+        .placeholders
+        .iter()
+        .filter_map(|path| open_turn.stage.check_placeholders(path).err());
+    notes.extend(stranded.map(|why| format!("{why}.")));
     Ok(CommandResult { status: exit.status, changes, notes })
 }
 
@@ -132,6 +135,13 @@ pub fn sandbox_command(
         open_turn.amend(|details| details.installs_approved = true);
     } else {
         command.env.extend(offline_settings(&open_turn.stage));
+    }
+    for grant in permit.access() {
+        if let Grant::Env(name) = grant {
+            open_turn
+                .session
+                .learn_secrets(secrets_in_granted(name, env.get(name).unwrap_or_default()));
+        }
     }
     permit.open(&mut command, env);
     command

@@ -30,8 +30,11 @@ pub async fn ready_mirrors(open_turn: &OpenTurn) {
 pub(super) async fn prepare_view(
     open_turn: &OpenTurn,
     backend: Backend,
+    unmasked: Vec<escrow_stage::RelPath>,
 ) -> Result<CommandView, Failure> {
-    let overlay = match (backend == Backend::Overlay).then(|| open_turn.stage.begin_command()) {
+    let overlay = match (backend == Backend::Overlay)
+        .then(|| open_turn.stage.begin_command_with(&unmasked))
+    {
         Some(Err(escrow_stage::Error::ForeignOwner)) => None,
         overlay => overlay.transpose()?,
     };
@@ -41,11 +44,14 @@ pub(super) async fn prepare_view(
         ready_mirrors(open_turn).await;
         // The first copy of a large project takes a while.
         let (stage, stop) = (open_turn.stage.clone(), open_turn.channel.stop().clone());
-        let copy =
-            move || stage.begin_mirrored_command(git_access(backend), &|| stop.is_cancelled());
+        let copy = move || {
+            stage.begin_mirrored_command_with(git_access(backend), &unmasked, &|| {
+                stop.is_cancelled()
+            })
+        };
         CommandView::Mirror(tokio::task::spawn_blocking(copy).await??)
     };
-    // Only now are the env files below the root known.
+    // Only now are the secrets below the root known.
     open_turn.learn_project_secrets();
     Ok(prepared)
 }

@@ -1,5 +1,8 @@
 //! Installs in a private folder: a preview's mirror, a trial build, or Escrow's own copy of a package.
 
+use crate::command::unmasked_files;
+use escrow_stage::{Follower, RelPath};
+use parking_lot::Mutex;
 use std::path::Path;
 use std::time::Duration;
 
@@ -31,6 +34,8 @@ pub struct FolderInstall<'a> {
     /// The access that fetching gets. Without the registries, only caches can supply packages.
     pub permit: &'a Permit,
 
+    /// The mirror that `folder` is, if it is one. It gets a registry's token only for the steps that fetch.
+    pub mirror: Option<&'a Mutex<Option<Follower>>>,
     /// Takes the package manager's output.
     pub output: &'a (dyn Fn(Stream, &[u8]) + Sync),
     /// Takes a warning for the user.
@@ -46,6 +51,11 @@ impl FolderInstall<'_> {
     /// Installs the folder's `package-lock.json`, which is Escrow's own.
     pub async fn run_pinned(&self) -> Result<(), Error> {
         self.installer().install_pinned(self.folder).await
+    }
+
+    fn unmask(&self, paths: Vec<RelPath>) -> Result<(), Error> {
+        let unmasked = self.mirror.and_then(|mirror| Some(mirror.lock().as_mut()?.unmask(paths)));
+        unmasked.unwrap_or(Ok(())).map_err(|error| Error::Failed(error.to_string()))
     }
 
     fn installer(&self) -> Installer<'_> {
@@ -93,6 +103,7 @@ impl InstallHost for FolderInstall<'_> {
         install: InstallCommand<'a>,
     ) -> BoxFuture<'a, Result<InstallOutput, Error>> {
         Box::pin(async move {
+            self.unmask(unmasked_files(self.project, install.permit))?;
             let mut command =
                 Command::new(install.argv, ProjectView::Mirror { path: self.folder.to_owned() });
             command.timeout = Some(STEP_TIME);
@@ -105,6 +116,7 @@ impl InstallHost for FolderInstall<'_> {
                 (self.output)(stream, bytes);
             };
             let exit = self.sandbox.run(command, &Default::default(), keep).await;
+            self.unmask(Vec::new())?;
             let exit = exit.map_err(|error| Error::Failed(error.to_string()))?;
             exit.hints.iter().for_each(|hint| (self.warn)(&hint.to_string()));
             let failure = (!exit.status.success())

@@ -2,35 +2,25 @@
 
 use super::Profile;
 use crate::error::Result;
+use escrow_text::secrets::{Known, secrets_in_variable};
 
 impl Profile {
     /// Removes the secrets that Escrow knows of, and well-known token shapes, from any text.
     pub fn redactor(&self) -> Result<escrow_text::Redactor> {
-        Ok(escrow_text::Redactor::new(self.known_secrets()?.iter()))
+        Ok(escrow_text::Redactor::new(self.known_secrets()?))
     }
 
-    /// Every value that must never reach a model or a transcript: stored secrets and secret-looking variables.
-    pub fn known_secrets(&self) -> Result<Vec<String>> {
-        let mut values = Vec::new();
+    /// Returns what must never reach a model or a transcript: stored secrets, and those in the environment.
+    pub fn known_secrets(&self) -> Result<Vec<Known>> {
+        let mut secrets = Vec::new();
         for name in self.store().secret_names()? {
-            values.extend(self.store().secret(&name)?);
+            secrets.extend(self.store().secret(&name)?.map(Known::from));
         }
-        let own_variables: Vec<&str> =
-            self.config().providers.values().filter_map(|own| own.key_env.as_deref()).collect();
-        let secret = |name: &str| {
-            own_variables.contains(&name)
-                || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
-        };
-        values.extend(
-            self.env().iter().filter(|(name, _)| secret(name)).map(|(_, value)| value.to_owned()),
-        );
-        // Any variable can hold a password in a URL, as `DATABASE_URL` does.
-        for (_, url) in
-            self.env().iter().filter(|(_, value)| value.contains("://") && value.contains('@'))
-        {
-            let masked = escrow_text::env::mask(format!("SECRET={url}").as_bytes(), &[]);
-            values.extend(masked.secrets.iter().flat_map(escrow_text::env::Secret::values));
-        }
-        Ok(values)
+        let key_variables =
+            self.config().providers.values().filter_map(|own| own.key_env.as_deref());
+        secrets.extend(key_variables.filter_map(|name| self.env().get(name)).map(Known::from));
+        secrets
+            .extend(self.env().iter().flat_map(|(name, value)| secrets_in_variable(name, value)));
+        Ok(secrets)
     }
 }

@@ -180,12 +180,12 @@ impl OpenProject {
         self.root().ancestors().any(|folder| folder.join(".git").exists())
     }
 
-    /// Returns a redactor for every secret that Escrow holds or that the project's env files have.
+    /// Returns a redactor for every secret that Escrow holds or that the project's files have.
     pub fn redactor(&self) -> Result<Redactor> {
         let (mut secrets, near) = (self.profile().known_secrets()?, &RelPath::root());
         secrets.extend(self.files().secret_values_near(near));
         secrets.extend(self.look(Stage::secret_values)?);
-        Ok(Redactor::new(secrets.iter()))
+        Ok(Redactor::new(secrets))
     }
 
     pub(crate) fn add_notice(&self, notice: String) {

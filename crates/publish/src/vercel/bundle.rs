@@ -89,6 +89,7 @@ impl Publisher {
             let (project, permit) = (&self.project, &self.permit(vec![effect])?);
             let (sandbox, output) = (&project.sandbox(), &|_, _: &[u8]| ());
             let install = FolderInstall {
+                mirror: None,
                 project,
                 folder: &root,
                 sandbox,

@@ -1,9 +1,10 @@
 //! Where a project's git data lives.
 
+use escrow_text::secrets::git_config_without_credentials;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{read_text, resolve, without_userinfo};
+use super::{read_text, resolve};
 
 /// The project's git folder and, for a worktree, the common one.
 ///
@@ -77,16 +78,28 @@ pub(crate) fn has_long_hashes(common: &Path) -> bool {
     config.lines().any(|line| line.trim().starts_with("objectformat") && line.contains("sha256"))
 }
 
-/// A repository's configuration without the tokens that clones and CI checkouts leave in it, if it
-/// holds any.
-pub(crate) fn config_without_credentials(config: &Path) -> Option<String> {
-    let text = read_text(config)?;
-    let secret = |line: &str| {
-        let key = line.trim_start().to_ascii_lowercase();
-        ["extraheader", "password", "token", "helper"].iter().any(|name| key.starts_with(name))
-    };
-    let clean = without_userinfo(
-        &text.split_inclusive('\n').filter(|line| !secret(line)).collect::<String>(),
-    );
-    (clean != text).then_some(clean)
+/// Returns each configuration file of a repository and its submodules that holds a credential, with the text that
+/// commands get in its place.
+pub(crate) fn configs_with_credentials(folder: &Path) -> Vec<(PathBuf, String)> {
+    let (mut pending, mut found) = (vec![folder.to_owned()], Vec::new());
+    while let Some(folder) = pending.pop() {
+        for config in ["config", "config.worktree"].map(|name| folder.join(name)) {
+            found.extend(
+                read_text(&config)
+                    .and_then(|it| git_config_without_credentials(&it))
+                    .map(|it| (config, it)),
+            );
+        }
+        // A submodule's name may have slashes, so a folder without `HEAD` holds more of them.
+        let holders = if folder.join("HEAD").is_file() {
+            vec![folder.join("modules"), folder.join("worktrees")]
+        } else {
+            vec![folder]
+        };
+        let entries = holders.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        pending.extend(
+            entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()),
+        );
+    }
+    found
 }

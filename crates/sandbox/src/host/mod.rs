@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
 pub(crate) use git::{
-    EnclosingRepository, config_without_credentials, enclosing, git_folders, has_long_hashes,
+    EnclosingRepository, configs_with_credentials, enclosing, git_folders, has_long_hashes,
 };
 pub use outbound::Outbound;
 pub(crate) use registries::Registries;

@@ -23,7 +23,12 @@ impl Outbound {
     /// Whether the `packages` grant opens the host of `url`.
     pub fn is_registry(&self, url: &Url) -> bool {
         let place = url.host_str().zip(url.port_or_known_default());
-        place.is_some_and(|(host, port)| self.0.hosts.iter().any(|rule| rule.allows(host, port)))
+        place.is_some_and(|(host, port)| self.has_registry_at(host, port))
+    }
+
+    /// Whether the `packages` grant opens this host and port.
+    pub fn has_registry_at(&self, host: &str, port: u16) -> bool {
+        self.0.hosts.iter().any(|rule| rule.allows(host, port))
     }
 
     /// The registry that serves the npm package `name`.

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::host::{EnclosingRepository, has_long_hashes};
+use crate::host::{EnclosingRepository, configs_with_credentials, has_long_hashes};
 use crate::scratch::{make_private, random_hex};
 
 /// What to show besides the repository's own data.
@@ -59,7 +59,8 @@ fn rule_files(above: &EnclosingRepository) -> impl Iterator<Item = PathBuf> {
 
 fn link(above: &EnclosingRepository, git: &Path) -> io::Result<()> {
     make_private(git)?;
-    let common = above.common.as_os_str().as_bytes();
+    let common = readable_common(above, git)?;
+    let common = common.as_os_str().as_bytes();
     if fs::read(git.join("commondir")).ok().as_deref() != Some(common) {
         fs::write(git.join("commondir"), common)?;
     }
@@ -136,4 +137,23 @@ fn mark_others_unchanged(index: &mut [u8], hash: usize, inside: &[u8]) -> Option
         start = if version == 4 { end + 1 } else { start + (end + 1 - start).next_multiple_of(8) };
     }
     Some(())
+}
+
+/// Returns the repository's shared folder. If its configuration holds a credential, this makes a stand-in inside
+/// `git`, with a clean configuration and links to all else.
+fn readable_common(above: &EnclosingRepository, git: &Path) -> io::Result<PathBuf> {
+    let config = above.common.join("config");
+    let Some((_, clean)) =
+        configs_with_credentials(&above.common).into_iter().find(|it| it.0 == config)
+    else {
+        return Ok(above.common.clone());
+    };
+    let common = git.join("common");
+    make_private(&common)?;
+    fs::write(common.join("config"), clean)?;
+    for entry in fs::read_dir(&above.common)?.flatten() {
+        // The link is there already if an earlier command needed it.
+        let _ = std::os::unix::fs::symlink(entry.path(), common.join(entry.file_name()));
+    }
+    Ok(common)
 }

@@ -7,7 +7,7 @@ use super::Places;
 use super::checkout::Checkout;
 use crate::active_backend::ActiveBackend;
 use crate::hints::Hints;
-use crate::host::{config_without_credentials, enclosing, git_folders, passwd_with_user};
+use crate::host::{configs_with_credentials, enclosing, git_folders, passwd_with_user};
 use crate::plan::{Confinement, Layers, Mount, MountSource, Plan};
 use crate::{Backend, Command, Error, ProjectView};
 
@@ -60,7 +60,7 @@ impl<'a> View<'a> {
                         "the whole file system cannot be granted; name a folder".into(),
                     ));
                 }
-                // The real project would show what the stage masks.
+                // The stage decides what a command sees inside the project.
                 if !(has_project && path.starts_with(&config.project)) {
                     let plain =
                         given.components().all(|part| part != std::path::Component::ParentDir);
@@ -268,8 +268,8 @@ impl<'a> View<'a> {
         }
         for folder in &self.git {
             tree.add(folder, MountSource::Read);
-            if let Some(clean) = config_without_credentials(&folder.join("config")) {
-                tree.add(folder.join("config"), MountSource::Text(clean));
+            for (config, clean) in configs_with_credentials(folder) {
+                tree.add(config, MountSource::Text(clean));
             }
         }
         for (at, from) in self.checkout.iter().flat_map(|checkout| &checkout.shown) {
@@ -283,26 +283,30 @@ impl<'a> View<'a> {
             ["/proc", "/etc/hosts", "/etc/host.conf"].map(PathBuf::from).into();
         let caches =
             host.caches.iter().map(|(_, cache)| cache).filter(|cache| !within(cache, &self.hidden));
-        self.read.iter().chain(caches).for_each(|path| self.around_hidden(path, &mut read));
-        read.extend(self.git.iter().cloned());
+        self.read.iter().chain(caches).for_each(|path| around(&self.hidden, path, &mut read));
+        for folder in &self.git {
+            let configs: Vec<_> =
+                configs_with_credentials(folder).into_iter().map(|(path, _)| path).collect();
+            around(&configs, folder, &mut read);
+        }
         read.extend(self.checkout.iter().map(|checkout| checkout.top.clone()));
         read.extend(host.harmless_configs());
         let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
         write.extend(
             [&self.places.root, &self.places.home, &self.places.temporary].map(Clone::clone),
         );
-        self.write.iter().for_each(|path| self.around_hidden(path, &mut write));
+        self.write.iter().for_each(|path| around(&self.hidden, path, &mut write));
         Confinement::Landlock { read, write }
     }
+}
 
-    /// Landlock can only allow. So a folder with something hidden in it is allowed entry by entry.
-    fn around_hidden(&self, path: &Path, allowed: &mut Vec<PathBuf>) {
-        if !self.hidden.iter().any(|hidden| hidden.starts_with(path)) {
-            allowed.push(path.to_owned());
-        } else if !self.hidden.iter().any(|hidden| hidden == path) && !path.is_symlink() {
-            let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-            entries.for_each(|entry| self.around_hidden(&entry.path(), allowed));
-        }
+/// Landlock can only allow. So a folder with something `hidden` in it is allowed entry by entry.
+fn around(hidden: &[PathBuf], path: &Path, allowed: &mut Vec<PathBuf>) {
+    if !hidden.iter().any(|hidden| hidden.starts_with(path)) {
+        allowed.push(path.to_owned());
+    } else if !hidden.iter().any(|hidden| hidden == path) && !path.is_symlink() {
+        let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+        entries.for_each(|entry| around(hidden, &entry.path(), allowed));
     }
 }
 

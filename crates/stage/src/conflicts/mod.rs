@@ -18,7 +18,6 @@ use crate::merge::{MAX_TEXT, Merge, Region};
 use crate::node::{Digest, Node};
 use crate::path::RelPath;
 use crate::reconcile::Reconciler;
-use crate::secret_names::is_private_key;
 use crate::split::Split;
 use crate::stage::Stage;
 use crate::stage_state::State;
@@ -168,7 +167,9 @@ impl Stage {
         let (project, blobs, path) = (self.project(), self.turn().blobs(), &conflict.path);
         let name = path.file_name();
         let mine = match project.dir()?.find(path).at(path)? {
-            Some((folder, stat)) if stat.kind == Type::File && is_private_key(&folder, name) => {
+            Some((folder, stat))
+                if stat.kind == Type::File && self.project().is_hidden(&folder, path) =>
+            {
                 Node::Unknown
             }
             Some((folder, stat)) => {

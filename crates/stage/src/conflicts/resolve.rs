@@ -197,7 +197,10 @@ impl Recorder<'_> {
                 self.rebase(path, &versions.mine)?;
                 if versions.mine.is_folder() && !versions.turn.is_folder() {
                     let parent = self.root.descend(&path.parent()).at(path)?;
-                    self.record_replacement(path, lower_entry(parent.as_ref(), path)?)?;
+                    self.record_replacement(
+                        path,
+                        lower_entry(self.stage.project(), parent.as_ref(), path)?,
+                    )?;
                     self.expand_caches(path)?;
                 }
                 Ok(())

@@ -35,13 +35,24 @@ impl Stage {
         git: GitAccess,
         stop: &dyn Fn() -> bool,
     ) -> Result<MirrorGuard> {
+        self.begin_mirrored_command_with(git, &[], stop)
+    }
+
+    /// Works as [`Self::begin_mirrored_command`], but the command sees the real content of the files in `unmasked`.
+    pub fn begin_mirrored_command_with(
+        &self,
+        git: GitAccess,
+        unmasked: &[RelPath],
+        stop: &dyn Fn() -> bool,
+    ) -> Result<MirrorGuard> {
         // The mask and the redactor learn from this search.
         self.project().secret_files()?;
-        let session = self.begin_session()?;
+        let session = self.begin_session(unmasked)?;
         let mut free = (0..MAX_MIRRORS).filter_map(|slot| {
             Mirror::open(self.project(), &format!("command.{slot}")).transpose()
         });
         let mut mirror = free.next().ok_or(Error::CommandRunning)??;
+        mirror.unmasked = unmasked.to_vec();
         let taken_in = optional(std::fs::remove_file(mirror.taken_in())).at(&mirror.home)?;
         let mode = if taken_in.is_some() { Mode::Continue } else { Mode::Exact };
         let size = mirror.refresh(&self.view()?, mode, stop)?.bytes;

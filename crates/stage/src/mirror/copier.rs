@@ -32,6 +32,7 @@ pub(super) struct ViewEntry<'a> {
 
 pub(super) struct Copier {
     pub(super) project: Project,
+    pub(super) unmasked: Vec<RelPath>,
     scratch: Dir,
     inward: Relocation,
     outward: Relocation,
@@ -43,6 +44,7 @@ impl Copier {
         let scratch = Dir::open(&mirror.home).at(&mirror.home)?;
         Ok(Self {
             project: mirror.project.clone(),
+            unmasked: mirror.unmasked.clone(),
             scratch,
             inward: mirror.inward(),
             outward: mirror.outward(),

@@ -28,6 +28,8 @@ pub struct Follower {
     mirror: Mirror,
     git: GitAccess,
     restored: bool,
+    /// The turn that it last showed, if it did not show the project.
+    turn: Option<String>,
 }
 
 impl Project {
@@ -38,7 +40,7 @@ impl Project {
             return Err(Error::InvalidPath("a mirror's name is letters, digits, `-` and `_`"));
         }
         let mirror = Mirror::open(self, name)?.ok_or_else(|| Error::MirrorInUse(name.into()))?;
-        Ok(Follower { mirror, git, restored: false })
+        Ok(Follower { mirror, git, restored: false, turn: None })
     }
 }
 
@@ -63,6 +65,16 @@ impl Follower {
     /// looks into dependencies and caches only if a name at their top has come or gone.
     pub fn poll(&mut self, follow: Follow<'_>) -> Result<Vec<RelPath>> {
         if self.restored { self.update(follow, Mode::Poll) } else { self.refresh(follow) }
+    }
+
+    /// Gives the copy the real content of exactly these masked or hidden files, now and at each refresh.
+    pub fn unmask(&mut self, paths: Vec<RelPath>) -> Result<()> {
+        if paths != self.mirror.unmasked {
+            self.mirror.unmasked = paths;
+            let turn = self.turn.clone();
+            self.poll(turn.as_deref().map_or(Follow::Landed, Follow::Turn))?;
+        }
+        Ok(())
     }
 
     /// Empties the copy of everything, its own writes included. Stop its processes first.
@@ -92,6 +104,7 @@ impl Follower {
         let mode = if self.restored { mode } else { Mode::Restore };
         let mut changed = self.mirror.refresh(&view, mode, &|| false)?.changed;
         self.restored = true;
+        self.turn = if let Follow::Turn(id) = follow { Some(id.to_owned()) } else { None };
         changed.sort();
         Ok(changed)
     }

@@ -1,5 +1,6 @@
 //! The `.git` of a mirror, through which git reads the project's repository.
 
+use escrow_text::secrets::git_config_without_credentials;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
@@ -38,6 +39,12 @@ impl Mirror {
                 copy_repository(&real, &copy).at(&copy)?;
                 Some(copy.into_os_string())
             }
+            (Some(real), GitAccess::Confined)
+                if let Some(config) = config_without_credentials(&real) =>
+            {
+                root.remove_tree(name).at(&self.tree)?;
+                return link_around_config(&real, &self.tree.join(name), &config).at(&self.tree);
+            }
             (real, _) => real.map(PathBuf::into_os_string),
         };
         if target.is_none() || root.link_target(name).ok() != target {
@@ -69,7 +76,7 @@ pub(super) fn place_of(project: &Path) -> &Path {
 }
 
 fn copy_repository(own: &Path, copy: &Path) -> io::Result<()> {
-    let common = named_in(&own.join("commondir"), b"").unwrap_or_else(|| own.to_owned());
+    let common = common_of(own);
     remove_tree(copy)?;
     make_private(&copy.join("objects/info"))?;
     fs::write(copy.join("objects/info/alternates"), common.join("objects").as_os_str().as_bytes())?;
@@ -80,13 +87,10 @@ fn copy_repository(own: &Path, copy: &Path) -> io::Result<()> {
             copy_entry(&source, &target, &RelPath::root().join(name))?;
         }
     }
-    // These would point git at the real project, or deny that there is a checkout.
     if let Ok(config) = fs::read_to_string(copy.join("config")) {
-        let key = |line: &str| line.split('=').next().unwrap_or(line).trim().to_ascii_lowercase();
-        let kept =
-            config.split_inclusive('\n').filter(|it| !["worktree", "bare"].contains(&&*key(it)));
+        let kept = without_work_tree(&git_config_without_credentials(&config).unwrap_or(config));
         target.unlink("config".as_ref())?;
-        target.write("config".as_ref(), kept.collect::<String>().as_bytes(), Some(0o400))?;
+        target.write("config".as_ref(), kept.as_bytes(), Some(0o400))?;
     }
     target.enter("objects".as_ref())?.set_mode(0o500)?;
     target.set_mode(0o500)
@@ -105,4 +109,37 @@ fn copy_entry(source: &Dir, target: &Dir, path: &RelPath) -> io::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn common_of(own: &Path) -> PathBuf {
+    named_in(&own.join("commondir"), b"").unwrap_or_else(|| own.to_owned())
+}
+
+fn config_without_credentials(own: &Path) -> Option<String> {
+    git_config_without_credentials(&String::from_utf8_lossy(
+        &fs::read(common_of(own).join("config")).ok()?,
+    ))
+}
+
+/// Makes a git folder with its own `config`, in which everything else is a link to the real repository's.
+/// A sandbox then keeps commands from reading the real configuration.
+fn link_around_config(own: &Path, folder: &Path, config: &str) -> io::Result<()> {
+    make_private(folder)?;
+    fs::write(folder.join("config"), without_work_tree(config))?;
+    // Git takes a `HEAD` that is a link for the name of a branch.
+    fs::copy(own.join("HEAD"), folder.join("HEAD"))?;
+    let shared = fs::read_dir(common_of(own))?.flatten().map(|entry| entry.path());
+    for real in [own.join("index")].into_iter().chain(shared) {
+        let link = folder.join(real.file_name().unwrap_or_default());
+        if link.symlink_metadata().is_err() {
+            std::os::unix::fs::symlink(real, link)?;
+        }
+    }
+    Dir::open(folder)?.set_mode(0o500)
+}
+
+/// These settings would point git at the real project, or deny that there is a checkout.
+fn without_work_tree(config: &str) -> String {
+    let key = |line: &str| line.split('=').next().unwrap_or(line).trim().to_ascii_lowercase();
+    config.split_inclusive('\n').filter(|it| !["worktree", "bare"].contains(&&*key(it))).collect()
 }

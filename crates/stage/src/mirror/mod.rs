@@ -39,6 +39,8 @@ struct Mirror {
     home: PathBuf,
     tree: PathBuf,
     listing: Listing,
+    /// The files that it has with their real values.
+    unmasked: Vec<RelPath>,
     _lock: Lock,
 }
 
@@ -56,8 +58,14 @@ impl Mirror {
         let Some(lock) = Lock::try_take(&home.join("lock"))? else { return Ok(None) };
         let tree = home.join("tree").join(git::place_of(project.root()));
         let saved = fs::read(home.join("manifest")).ok().and_then(|it| manifest::decode(&it));
-        let mut mirror =
-            Self { project: project.clone(), home, tree, listing: Listing::new(), _lock: lock };
+        let mut mirror = Self {
+            project: project.clone(),
+            home,
+            tree,
+            listing: Listing::new(),
+            unmasked: Vec::new(),
+            _lock: lock,
+        };
         match saved {
             Some(listing) if mirror.tree.is_dir() => mirror.listing = listing,
             _ => mirror.clear()?,

@@ -13,7 +13,6 @@ use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
 use crate::path::{RelPath, is_git};
 use crate::read_only::is_read_only;
-use crate::secret_names::is_private_key;
 
 /// What becomes of the writes that processes made in the mirror.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,12 +152,15 @@ impl Refresh<'_> {
             let Some(stat) = if_readable(folder.stat(&name).at(&child))?.flatten() else {
                 continue;
             };
-            let guarded = !staged && !zone.installed && stat.kind == Type::File;
+            let guarded = !staged
+                && !zone.installed
+                && stat.kind == Type::File
+                && !self.copier.unmasked.contains(&child);
             let copied = match stat.kind {
                 _ if !staged && is_git(&name) || !child.is_within_limits() => false,
                 _ if !staged && self.copier.project.is_credential(&child) => false,
                 Type::Whiteout | Type::Special => false,
-                Type::File if guarded && is_private_key(folder, &name) => false,
+                Type::File if guarded && self.copier.project.is_hidden(folder, &child) => false,
                 // A running bundler must have its cache to itself.
                 Type::Folder if !self.mode.is_exact() && is_bundler_cache(&child) => false,
                 Type::Folder => {
@@ -174,7 +176,7 @@ impl Refresh<'_> {
                     true
                 }
                 Type::File | Type::Link => {
-                    let masked = guarded && self.copier.project.is_env_file(&child);
+                    let masked = guarded && self.copier.project.is_masked(&child);
                     self.leaf(&ViewEntry { path: &child, folder, stat, masked }, listing, zone)?
                 }
             };

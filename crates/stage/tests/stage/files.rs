@@ -159,7 +159,7 @@ fn a_checked_read_refuses_symlinks_and_secrets() {
         (read("link/a.png"), read("art/b.png")),
         (Err(Error::Symlink(_)), Err(Error::Symlink(_)))
     ));
-    assert!(escrow_text::env::contains_placeholder(&read(".env").unwrap()));
+    assert!(escrow_text::secrets::contains_placeholder(&read(".env").unwrap()));
     let absolute = fixture.root.join("art/a.png");
     for path in [".git/config", ".", "art/../art/a.png", "a\\b", "a\0", absolute.to_str().unwrap()]
     {

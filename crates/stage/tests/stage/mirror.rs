@@ -101,7 +101,7 @@ fn a_mirror_holds_no_secret_and_its_env_files_can_be_edited() {
         output.contains("PORT=3000") && !output.contains(SECRET) && !output.contains("dev.pem")
     );
     assert_eq!((changes.files.len(), changes.placeholders), (2, vec![p("leak")]));
-    assert_eq!(stage.secret_values(), [SECRET]);
+    assert!(stage.secret_values().iter().any(|it| it.distinctive() == Some(SECRET)));
     run_mirrored(&stage, "rm -r leak certs");
     land(&stage).unwrap();
     assert_eq!(fixture.text(".env"), ENV.replace("3000", "4000"));

@@ -1,13 +1,20 @@
 //! Env files are masked and keys hidden, everywhere, and no placeholder lands.
 
 use escrow_stage::{ConflictReason, Error, Selection};
-use escrow_text::env::contains_placeholder;
+use escrow_text::secrets::contains_placeholder;
 
 use crate::support::*;
 
 pub(crate) const SECRET: &str = "made-up-9f8e7d6c5b4a";
 pub(crate) const ENV: &str = "PORT=3000\r\nAPI_KEY=made-up-9f8e7d6c5b4a\r\n";
 pub(crate) const KEY: &str = "-----BEGIN PRIVATE KEY-----\nbWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm90IGEga2V5IHRvIGFueXRoaW5nIGF0\n-----END PRIVATE KEY-----\n";
+
+fn known(stage: &escrow_stage::Stage) -> Vec<String> {
+    let found = stage.secret_values();
+    let values =
+        std::collections::BTreeSet::from_iter(found.iter().filter_map(|it| it.distinctive()));
+    values.into_iter().map(Into::into).collect()
+}
 
 fn fixture() -> Fixture {
     Fixture::new(&[
@@ -45,7 +52,7 @@ fn tools_and_diffs_never_show_a_secret() {
     assert!(
         contains_placeholder(&patches) && !String::from_utf8(patches).unwrap().contains(SECRET)
     );
-    assert_eq!(stage.secret_values(), [SECRET]);
+    assert_eq!(known(&stage), [SECRET]);
 }
 
 #[test]
@@ -70,10 +77,11 @@ fn a_tool_cannot_put_a_placeholder_anywhere_else() {
     let fixture = fixture();
     let stage = fixture.stage();
     let masked = read(&stage, ".env");
-    assert!(matches!(stage.write(&p("config.js"), masked.as_bytes()), Err(Error::Placeholder(_))));
-    assert!(matches!(stage.rename(&p(".env"), &p("notes")), Err(Error::Placeholder(_))));
-    let moved = masked.replace("API_KEY", "VITE_PUBLIC");
-    assert!(matches!(stage.write(&p(".env"), moved.as_bytes()), Err(Error::Secret { .. })));
+    write(&stage, "config.js", &masked);
+    assert!(matches!(stage.check_placeholders(&p("config.js")), Err(Error::Placeholder(_))));
+    assert_eq!(conflicts(land(&stage)), [("config.js".into(), ConflictReason::Placeholder)]);
+    stage.remove(&p("config.js")).unwrap();
+    assert!(matches!(stage.rename(&p(".env"), &p("notes")), Err(Error::Exposed(_))));
     assert!(summary(&stage).is_empty());
 
     fixture.save("docs", format!("Like ESCROW_SECRET_{}.\n", "0".repeat(20)));
@@ -84,7 +92,7 @@ fn a_tool_cannot_put_a_placeholder_anywhere_else() {
 }
 
 #[test]
-fn commands_see_masked_env_files_at_any_depth_and_can_edit_and_copy_them() {
+fn commands_see_masked_env_files_at_any_depth_and_can_edit_and_move_them() {
     require_overlay();
     let fixture = fixture();
     let stage = fixture.stage();
@@ -98,7 +106,7 @@ fn commands_see_masked_env_files_at_any_depth_and_can_edit_and_copy_them() {
     fixture.save(".env", ENV.replace("3000", "3001"));
     let (output, _) = run(
         &stage,
-        "grep -r . .; sed -i s/3001/4000/ .env; cp apps/web/.env.local apps/.env; rm -r certs",
+        "grep -r . .; sed -i s/3001/4000/ .env; mv apps/web/.env.local apps/.env; rm -r certs",
     );
     assert!(output.contains("later/.env:API_KEY=") && !output.contains(SECRET));
     land(&stage).unwrap();
@@ -116,7 +124,7 @@ fn the_saved_index_notices_new_and_moved_env_files() {
         let project = escrow_stage::Project::open(&fixture.root, &fixture.home.path().join("data"));
         let stage = project.unwrap().stage("turn").unwrap();
         stage.begin_command().unwrap().finish().unwrap();
-        stage.secret_values()
+        known(&stage)
     };
     assert!(values().is_empty());
     fixture.save("a/b/c/.env", ENV);
@@ -156,10 +164,10 @@ fn a_placeholder_that_a_command_copied_never_lands() {
 fn secret_values_need_no_walk_and_cover_what_the_turn_has_read() {
     let fixture = Fixture::new(&[(".env", ENV), ("deep/.env", "TOKEN=made-up-0a1b2c3d4e5f\n")]);
     let stage = fixture.stage();
-    assert_eq!(stage.secret_values(), [SECRET]);
+    assert_eq!(known(&stage), [SECRET]);
     assert!(!fixture.home.path().join("data").exists());
     read(&stage, "deep/.env");
-    assert_eq!(stage.secret_values(), ["made-up-0a1b2c3d4e5f", SECRET]);
+    assert_eq!(known(&stage), ["made-up-0a1b2c3d4e5f", SECRET]);
 }
 
 #[test]

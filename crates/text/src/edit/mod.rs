@@ -13,7 +13,7 @@ pub use nearest::Nearest;
 use crate::document::{Document, Splicer, decode};
 use crate::encoding::is_binary;
 use crate::lines::{LineEndings, line_number, lines, to_lf};
-use crate::redact::REDACTED;
+use crate::secrets::REDACTED;
 use find::{Found, Scope};
 use replace::Replacement;
 

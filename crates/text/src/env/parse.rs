@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 
-use super::PLACEHOLDER_PREFIX;
 use crate::lines::lines;
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 const MAX_NAME: usize = 128;
 
 /// An assignment, perhaps of several lines or commented out, or any other single line.
-pub(super) struct Entry<'a> {
-    pub(super) range: Range<usize>,
-    pub(super) commented: bool,
-    pub(super) variable: Option<&'a str>,
+pub(crate) struct Entry<'a> {
+    pub(crate) range: Range<usize>,
+    pub(crate) commented: bool,
+    pub(crate) variable: Option<&'a str>,
     /// The value with its quotes; a remark may follow. Without a variable, all that the line says.
-    pub(super) value: Range<usize>,
+    pub(crate) value: Range<usize>,
 }
 
-pub(super) fn entries(text: &str) -> impl Iterator<Item = Entry<'_>> {
+pub(crate) fn entries(text: &str) -> impl Iterator<Item = Entry<'_>> {
     let mut start = 0;
     std::iter::from_fn(move || {
         let line = lines(&text[start..]).next()?.content;
@@ -55,7 +54,7 @@ fn assignment(line: &str, commented: bool) -> Option<(&str, &str)> {
     // A stray line of base64 ends in `=` too.
     let padding = matches!(value.trim_end(), "" | "=") && has_lower_case && !name.contains('_');
     let named = (1..=MAX_NAME).contains(&name.len()) && !(padding && name.len() >= 12);
-    (named && !name.contains(PLACEHOLDER_PREFIX)).then(|| (name, value.trim_start()))
+    named.then(|| (name, value.trim_start()))
 }
 
 /// The length of the value at the start of `text`. When in doubt, the value takes more.
@@ -93,11 +92,7 @@ fn pem_length(text: &str) -> Option<usize> {
     body[footer..].starts_with("-----END ").then_some(text.len() - body.len() + footer)
 }
 
-pub(super) fn is_quoted(value: &str) -> bool {
-    unquote(value).len() < value.len()
-}
-
-pub(super) fn unquote(value: &str) -> &str {
+pub(crate) fn unquote(value: &str) -> &str {
     let inside = |&quote: &char| value.strip_prefix(quote)?.strip_suffix(quote);
     QUOTES.iter().find_map(inside).unwrap_or(value)
 }

@@ -1,7 +1,9 @@
+use escrow_text::Redactor;
 use escrow_text::decode;
-use escrow_text::env::{
-    UnmaskError, contains_placeholder, is_env_file, is_private_key, is_private_key_file, mask,
-    unmask,
+use escrow_text::env::is_env_file;
+use escrow_text::secrets::{
+    self, Masked, SecretFile, UnmaskError, contains_placeholder, is_private_key,
+    is_private_key_file, secrets_in_file,
 };
 use proptest::prelude::*;
 
@@ -12,47 +14,52 @@ const SALT: &[u8] = b"salt";
 const FILE: &str = "\
 # Database settings, see https://example.com/docs
 PORT=3000
-NODE_ENV=production
 API_URL=\"http://localhost:8080/api\"
 EMPTY=
-export API_KEY = 'caché one' # was hid3en99
+export API_KEY = 'caché hidden' # the key was hid3en!99
 DATABASE_URL=postgres://me:hidden-pw@db/app
-PIN=1234
-A=hidden#hidden
-B: hidden
-PEM=\"hidden
+A_TOKEN=hidden#hidden
+B_PASS: hidden
+PRIVATE_KEY=\"hidden
 C=hidden\\\"
 hidden\"
-# OLD=hidden
+# OLD_TOKEN=hidden
 # the old password is hidden
-hidden stray line
-aGlkZGVuIGhpZGRlbg==
 ";
 
 const SHOWN: &str = "\
 # Database settings, see https://example.com/docs
 PORT=3000
-NODE_ENV=production
 API_URL=\"http://localhost:8080/api\"
 EMPTY=
-export API_KEY = █ # was █
-DATABASE_URL=█
-PIN=█
-A=█
-B: █
-PEM=█
-# OLD=█
-# the old password is █
-█
-█";
+export API_KEY = '█' # the key was █
+DATABASE_URL=postgres://me:█@db/app
+A_TOKEN=█
+B_PASS: █
+PRIVATE_KEY=\"█\"
+# OLD_TOKEN=█
+# the old password is █";
+
+fn mask(bytes: &[u8], salt: &[u8]) -> Masked {
+    secrets::mask(SecretFile::ENV, bytes, salt)
+}
+
+fn unmask(bytes: &[u8], secrets: &[secrets::Secret]) -> Result<Vec<u8>, UnmaskError> {
+    secrets::unmask(bytes, secrets).map(|it| it.bytes)
+}
+
+fn placeholder_of(value: &str, salt: &[u8]) -> String {
+    String::from_utf8(mask(format!("TOKEN={value}").as_bytes(), salt).bytes).unwrap().split_off(6)
+}
 
 #[test]
 fn secrets_are_hidden_and_come_back_however_the_file_was_saved() {
     for (name, save) in SAVES {
         let masked = mask(&save(FILE), SALT);
         let text = decode(&masked.bytes).unwrap().lf_text().into_owned();
-        let shown =
-            masked.secrets.iter().fold(text, |text, it| text.replace(it.placeholder(), "█"));
+        let mut pieces = text.split("ESCROW_SECRET_");
+        let shown = pieces.next().unwrap().to_owned()
+            + &pieces.map(|it| format!("█{}", &it[20..])).collect::<String>();
         assert_eq!(shown.trim_end(), SHOWN, "{name}");
         assert!(
             contains_placeholder(&masked.bytes) && !contains_placeholder(&save(FILE)),
@@ -65,23 +72,43 @@ fn secrets_are_hidden_and_come_back_however_the_file_was_saved() {
 
 #[test]
 fn a_placeholder_is_stable_and_tells_nothing() {
-    let first = |file: &str, salt| mask(file.as_bytes(), salt).secrets[0].placeholder().to_owned();
-    assert_eq!(first("A=x", SALT), first("PORT=1\nA=x\nB=y", SALT));
-    assert_ne!(first("A=x", SALT), first("B=x", SALT));
-    assert_ne!(first("A=x", SALT), first("A=x", b"other"));
-    assert_eq!(first("A=x", SALT).len(), first("A=a much longer value", SALT).len());
+    assert_eq!(placeholder_of("x", SALT), placeholder_of("x", SALT));
+    assert_ne!(placeholder_of("x", SALT), placeholder_of("y", SALT));
+    assert_ne!(placeholder_of("x", SALT), placeholder_of("x", b"other"));
+    assert_eq!(placeholder_of("x", SALT).len(), placeholder_of("a much longer value", SALT).len());
 }
 
 #[test]
-fn the_redactor_learns_real_secrets_but_not_everyday_words() {
-    let file = b"DB_PASSWORD=postgres\nUSER=admin\nTOKEN=\"a\\nbcdef\"\nDB=pg://u:s3cr3t@h\n";
-    let values: Vec<_> = mask(file, SALT).secrets.iter().flat_map(|it| it.values()).collect();
-    assert_eq!(values, ["a\\nbcdef", "a\nbcdef", "s3cr3t", "pg://u:s3cr3t@h"]);
+fn a_placeholder_has_the_shape_of_its_value() {
+    let shaped = |value: &str| {
+        Some(placeholder_of(value, SALT)).filter(|it| it.len() == value.len()).unwrap()
+    };
+    assert!(shaped(&"3b7c".repeat(16)).bytes().all(|it| it.is_ascii_hexdigit()));
+    assert_eq!(
+        shaped("6f1c2a9e-3b7d-4e58-a0c4-92d5e8b1f367").split('-').map(str::len).collect::<Vec<_>>(),
+        [8, 4, 4, 4, 12]
+    );
+    assert!(shaped("sk_test_51Nq7madeupHb6Jc3Yd5Ue1Fg").starts_with("sk_test_"));
+    let base64 = shaped("kP3vX9mQ2rT7wY4zB8nC1dF6gH0jL5sA+uE/iO3pR9c=");
+    assert!(base64.strip_suffix('=').unwrap().bytes().all(|it| it.is_ascii_alphanumeric()));
+    assert!(placeholder_of("739104", SALT).parse::<i64>().is_ok());
+}
+
+#[test]
+fn a_guessable_secret_is_redacted_only_beside_its_name() {
+    let file = b"DB_PASSWORD=postgres\nUSER=admin\nDB_PASS=sunflower\nDB=pg://u:s3cr3t@h\n";
+    let redactor = Redactor::new(secrets_in_file(SecretFile::ENV, file));
+    let text = "postgres admin sunflower s3cr3t DB_PASS=sunflower {'db_pass': 'sunflower'} DB_PASS=sunflowers";
+    let expected = "postgres admin sunflower █ DB_PASS=█ {'db_pass': '█'} DB_PASS=sunflowers";
+    assert_eq!(redactor.redact(text).replace(escrow_text::REDACTED, "█"), expected);
+    let mut stream = redactor.stream();
+    let streamed: String = text.chars().map(|it| stream.push(&it.to_string())).collect();
+    assert_eq!(streamed + &stream.finish(), redactor.redact(text));
 }
 
 fn restore(staged: &str) -> Result<String, UnmaskError> {
-    let secrets = mask(b"KEY='a b'\n", SALT).secrets;
-    let staged = staged.replace('█', secrets[0].placeholder());
+    let secrets = mask(b"TOKEN='a b'\n", SALT).secrets;
+    let staged = staged.replace('█', &placeholder_of("a b", SALT));
     unmask(staged.as_bytes(), &secrets).map(|bytes| String::from_utf8(bytes).unwrap())
 }
 
@@ -92,16 +119,13 @@ fn variables_can_be_added_quoted_and_commented_out() {
 }
 
 #[test]
-fn a_moved_or_unknown_placeholder_is_refused() {
-    for staged in ["PUBLIC=█", "█", "# █", "PUBLIC=\"\nKEY=█\n\"", "PUBLIC=\\\nKEY=█"] {
-        assert!(matches!(restore(staged), Err(UnmaskError::Moved { .. })), "{staged}");
-    }
-    assert_eq!(restore("\nKEY=ESCROW_SECRET_0123abc"), Err(UnmaskError::Unknown { line: 2 }));
+fn a_placeholder_that_has_lost_digits_is_refused() {
+    assert_eq!(restore("\nKEY=ESCROW_SECRET_0123abc"), Err(UnmaskError::Damaged { line: 2 }));
 }
 
 #[test]
 fn a_value_of_several_lines_cannot_be_commented_out_by_its_first() {
-    let masked = mask(b"KEY='a\nb'\n", SALT);
+    let masked = mask(b"TOKEN='a\nb'\n", SALT);
     let staged = [b"# ", &masked.bytes[..]].concat();
     assert_eq!(unmask(&staged, &masked.secrets), Err(UnmaskError::CommentedOut { line: 1 }));
 }
@@ -142,6 +166,18 @@ const PIECES: &[&str] = &[
     "-----BEGIN A-----",
     "-----END A-----",
     "key is ",
+    "://",
+    "@",
+    ":",
+    ";",
+    "<",
+    ">",
+    "[",
+    "{",
+    "(",
+    "password",
+    "- ",
+    "|",
 ];
 
 proptest! {
@@ -151,6 +187,14 @@ proptest! {
     fn unmasking_an_untouched_file_gives_its_bytes(file in soup(PIECES, 25)) {
         let masked = mask(file.as_bytes(), SALT);
         prop_assert_eq!(unmask(&masked.bytes, &masked.secrets), Ok(file.into_bytes()));
+    }
+
+    #[test]
+    fn any_file_of_settings_comes_back_whole(file in soup(PIECES, 30)) {
+        for name in ["secrets.yml", "secrets.json", "secrets.ini", "credentials", ".netrc", ".pgpass"] {
+            let masked = secrets::mask(SecretFile::named("", name).unwrap(), file.as_bytes(), SALT);
+            prop_assert_eq!(unmask(&masked.bytes, &masked.secrets), Ok(file.clone().into_bytes()));
+        }
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! Secrets that can be told by their shape: vendors' tokens, JSON Web Tokens and private keys.
 
-use super::{Findings, is_base64};
+use std::ops::Range;
+
+use super::values::is_random;
 
 /// A token's prefix, the characters that follow, and the least number of them.
 type Shape = (&'static str, fn(u8) -> bool, usize);
@@ -28,6 +30,16 @@ const TOKENS: &[Shape] = &[
     ("pypi-AgE", is_url_safe, 40),
     ("sbp_", is_alphanumeric, 40),
     ("sb_secret_", is_url_safe, 20),
+    ("glptt-", is_url_safe, 40),
+    ("dop_v1_", is_alphanumeric, 64),
+    ("shpat_", is_alphanumeric, 32),
+    ("shpss_", is_alphanumeric, 32),
+    ("lin_api_", is_alphanumeric, 40),
+    ("rubygems_", is_alphanumeric, 48),
+    ("sntrys_", is_url_safe, 40),
+    ("hvs.", is_url_safe, 24),
+    ("ya29.", is_url_safe, 40),
+    ("AGE-SECRET-KEY-1", is_upper_case, 58),
     ("AKIA", is_upper_case, 16),
     ("ASIA", is_upper_case, 16),
     ("AIza", is_url_safe, 35),
@@ -44,6 +56,7 @@ const FIRST_BYTES: [bool; 256] = {
     }
     first[b'e' as usize] = true;
     first[b'-' as usize] = true;
+    first[b':' as usize] = true;
     first
 };
 
@@ -67,28 +80,47 @@ fn is_upper_case(byte: u8) -> bool {
 pub(super) fn scan(text: &[u8], from: usize, ended: bool, findings: &mut Findings) {
     let mut at = from;
     while let Some(&byte) = text.get(at) {
-        if !FIRST_BYTES[usize::from(byte)] || (byte != b'-' && !starts_word(&text[..at])) {
+        if !FIRST_BYTES[usize::from(byte)]
+            || (!matches!(byte, b'-' | b':') && !starts_word(&text[..at]))
+        {
             at += 1;
             continue;
         }
-        let mut reader = Reader { text: &text[at..], at: 0, reached_end: false };
+        let mut reader = Reader { text: &text[at..], at: 0, skipped: 0, reached_end: false };
         let length = match byte {
             b'-' => reader.private_key(),
             b'e' => reader.web_token(),
+            b':' => reader.url_password(),
             _ => reader.vendor_token(),
         };
         if reader.reached_end && !ended {
             findings.undecided = at;
             return;
         }
-        findings.spans.extend(length.map(|length| at..at + length));
+        findings.spans.extend(length.map(|length| at + reader.skipped..at + length));
         at += length.unwrap_or(1);
     }
 }
 
+/// Returns the places in `text` that have the shape of a secret.
+pub(super) fn find(text: &str) -> Vec<Range<usize>> {
+    let mut findings = Findings { spans: Vec::new(), undecided: text.len() };
+    scan(text.as_bytes(), 0, true, &mut findings);
+    findings.spans
+}
+
+/// Returns the start by which a vendor's token is recognised, or nothing.
+pub(super) fn prefix_of(value: &str) -> &'static str {
+    TOKENS
+        .iter()
+        .map(|(prefix, ..)| *prefix)
+        .find(|prefix| value.starts_with(prefix))
+        .unwrap_or_default()
+}
+
 /// Whether `text` starts with a private key, header and key material both.
 pub(crate) fn starts_with_private_key(text: &[u8]) -> bool {
-    Reader { text, at: 0, reached_end: false }.private_key().is_some()
+    Reader { text, at: 0, skipped: 0, reached_end: false }.private_key().is_some()
 }
 
 /// A word also starts after an escape such as `\n` or `%3D`.
@@ -101,6 +133,8 @@ fn starts_word(before: &[u8]) -> bool {
 struct Reader<'a> {
     text: &'a [u8],
     at: usize,
+    /// How much at the start is only the context of the secret.
+    skipped: usize,
     reached_end: bool,
 }
 
@@ -127,7 +161,10 @@ impl<'a> Reader<'a> {
         let start = self.run(class, 64);
         // Names such as `sk-fading-circle-animation` are lower-case words.
         let is_name = prefix == "sk-" && start.iter().all(|it| matches!(it, b'a'..=b'z' | b'-'));
-        if start.len() < least || is_name {
+        // Manuals fill a token with one letter, or say that it is an example.
+        let is_dummy = start.windows(8).any(|it| it.iter().all(|byte| Some(byte) == it.first()))
+            || start.ends_with(b"EXAMPLE");
+        if start.len() < least || is_name || is_dummy {
             return None;
         }
         self.run(class, usize::MAX);
@@ -142,6 +179,18 @@ impl<'a> Reader<'a> {
         self.literal(".")?;
         self.run(is_url_safe, usize::MAX);
         Some(self.at)
+    }
+
+    /// Finds a random password in `://user:password@`. A guessable one is usually an example.
+    fn url_password(&mut self) -> Option<usize> {
+        self.literal("://")?;
+        self.run(|byte| is_url_safe(byte) || b".%+".contains(&byte), 128);
+        self.literal(":")?;
+        self.skipped = self.at;
+        let password = self.run(|byte| is_url_safe(byte) || b".%+~!*=^".contains(&byte), 512);
+        let end = self.at;
+        self.literal("@")?;
+        is_random(str::from_utf8(password).ok()?).then_some(end)
     }
 
     fn key_label(&mut self) -> Option<()> {
@@ -169,4 +218,14 @@ impl<'a> Reader<'a> {
         }
         end
     }
+}
+
+/// The secrets in a text, and the offset from which more text could change that.
+pub(super) struct Findings {
+    pub(super) spans: Vec<Range<usize>>,
+    pub(super) undecided: usize,
+}
+
+pub(super) fn is_base64(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')
 }

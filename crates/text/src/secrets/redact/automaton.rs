@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Findings, is_base64};
+use crate::secrets::shapes::{Findings, is_base64};
 
 /// Tools wrap base64 at 60 columns or more.
 const WRAP: usize = 60;

@@ -1,5 +1,9 @@
 //! Made-up secrets stay out of everything that a model, a log or the transcript gets.
 
+mod corpus;
+mod grants;
+mod placeholders;
+
 use std::time::Duration;
 
 use escrow_testkit::{Reply, Run, Server, World};
@@ -174,11 +178,7 @@ fn encoded_and_split_values_are_redacted() {
     let calls = script.map(|command| Reply::shell(&format!("{token}; {command}")));
     let run = run(&project(), "Look.", calls, &["--allow", "env:SERVICE_LOGIN"]);
     for (call, command) in script.iter().enumerate() {
-        assert!(
-            run.output(call).to_lowercase().contains("redacted"),
-            "{command}: {}",
-            run.output(call)
-        );
+        assert!(run.output(call).contains("ESCROW_SECRET_"), "{command}: {}", run.output(call));
     }
 }
 
@@ -223,13 +223,18 @@ fn no_placeholder_lands() {
     assert_eq!(world.snapshot(), before);
 }
 
-#[test]
-fn rewriting_a_file_does_not_put_the_redaction_mark_in_place_of_a_value() {
-    let world = project();
-    let shown = run(&world, "Look.", [Reply::shell("cat notes.txt")], &[]).output(0);
-    let rewritten = format!("{}more\n", shown.rsplit_once('[').unwrap().0);
-    let run =
-        run(&world, "Add.", [Reply::read("notes.txt"), Reply::write("notes.txt", &rewritten)], &[]);
-    assert!(run.error(1).contains("redaction mark"));
-    assert!(world.read("notes.txt").contains(TOKEN));
+/// Runs a turn on one back end, in a project that is trusted.
+fn turn_on(back_end: &str, world: &World, script: Vec<Reply>, options: &[&str]) -> Run {
+    let model = Server::start(script.into_iter().chain([Reply::done()]));
+    let mut command = world.turn(&model);
+    command.env("ESCROW_SANDBOX", back_end).args(["--json", "--debug", "--trust"]).args(options);
+    let run = Run::of(command.arg("Go.").output().unwrap());
+    Run { requests: model.requests(), ..run }
+}
+
+/// What a command can read, past the redactor, which does not know a secret that is written backwards.
+fn seen_by_command(run: &Run, call: usize) -> String {
+    let output = run.output(call);
+    let lines = output.lines().filter(|line| !line.starts_with("[exit code"));
+    lines.map(|line| line.chars().rev().chain(['\n']).collect::<String>()).collect()
 }
