@@ -1,5 +1,6 @@
 //! Moving a cache from the upper layer into the project.
 
+use escrow_text::secrets::contains_placeholder;
 use std::io;
 use std::path::Path;
 
@@ -85,6 +86,15 @@ impl Sweep<'_> {
             let Some(stat) = upper.stat(&name)? else { continue };
             match stat.kind {
                 _ if is_git(&name) => upper.remove_tree(&name)?,
+                _ if self.masked && contains_placeholder(name.as_encoded_bytes()) => {
+                    return Err(AsideReason::Placeholder);
+                }
+                Type::Link
+                    if self.masked
+                        && contains_placeholder(upper.link_target(&name)?.as_encoded_bytes()) =>
+                {
+                    return Err(AsideReason::Placeholder);
+                }
                 Type::Special => upper.unlink(&name)?,
                 Type::Whiteout if layers.lower.is_none() => upper.unlink(&name)?,
                 Type::Folder => {

@@ -149,7 +149,7 @@ impl fmt::Display for ConflictReason {
             Self::DatabaseInUse => "is a database in use (stop the program that has it open)",
             Self::InUse => "is open in a program that writes to it (stop that program)",
             Self::Markers => "still has conflict markers",
-            Self::Placeholder => "holds a secret's placeholder that cannot become its value",
+            Self::Placeholder => "holds a secret's placeholder that cannot become its value there, so it must be taken out",
         })
     }
 }

@@ -58,10 +58,6 @@ impl Reads {
         self.unsaved.contains(path)
     }
 
-    pub(crate) fn content(&self, path: &RelPath) -> Option<&[u8]> {
-        self.seen.get(path)?.1.as_deref()
-    }
-
     pub(crate) fn paths(&self) -> impl Iterator<Item = &RelPath> {
         self.seen.keys()
     }

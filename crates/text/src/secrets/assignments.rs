@@ -61,6 +61,8 @@ impl<'a> Reader<'a> {
         let text = &self.text[value.clone()];
         if among("value string default", name) && !self.label.is_empty() {
             name = std::mem::take(&mut self.label);
+            // So that entry was a name, and no value.
+            self.found.pop_if(|last| self.text[last.value.clone()] == *name);
         } else if among("name key", name)
             && text.chars().all(|it| is_name_character(it) || it == ':')
         {

@@ -93,7 +93,11 @@ impl SecretFile {
         let has =
             |list: &str| words.iter().any(|word| among(list, word)) || among(list, &words.concat());
         let place = (folder, name);
+        // Composer keeps its tokens in `auth.json`, which is also the name of many translations.
+        let is_locale = folder.split(['-', '_']).all(|part| part.len() == 2)
+            || among("locales i18n lang", folder);
         let is_for_registries = among(REGISTRY_FILES, name)
+            || name == "auth.json" && !is_locale
             || matches!(
                 place,
                 (".bundle", "config") | (".cargo", "credentials.toml") | (".m2", "settings.xml")
@@ -109,8 +113,7 @@ impl SecretFile {
         let is_settings = has(SETTINGS_WORDS)
             || has(CREDENTIAL_WORDS)
             || among("config instance environments", folder);
-        // Composer keeps its tokens in `auth.json`, which is also the name of many translations.
-        let is_for_registries = is_for_registries || name == "auth.json" || format == Format::Netrc;
+        let is_for_registries = is_for_registries || format == Format::Netrc;
         (!is_template && (is_for_credentials || is_settings)).then_some(Self {
             format,
             is_for_credentials,

@@ -148,11 +148,13 @@ fn in_netrc(text: &str) -> Vec<Part<'_>> {
 fn in_pgpass(text: &str) -> Vec<Part<'_>> {
     let (mut found, mut at) = (Vec::new(), 0);
     for line in lines(text) {
-        if let [.., user, password] = line.content.splitn(5, ':').skip(3).collect::<Vec<_>>()[..] {
+        if let [_, _, _, user, password] = line.content.splitn(5, ':').collect::<Vec<_>>()[..]
+            && !line.content.starts_with('#')
+        {
             let end = at + line.content.len();
             found.push(Part { name: user, range: end - password.len()..end });
         }
-        at += line.end();
+        at = line.end();
     }
     found
 }

@@ -121,15 +121,15 @@ pub(super) fn parts<'a>(
     let is_connection_string =
         value.contains(';') && value.matches('=').count() > 1 && pairs(value).count() > 1;
     let is_compound = is_url(value) || is_connection_string || value.starts_with("{\"");
-    let is_named = matches!(kind, NameKind::Secret | NameKind::Doubtful);
-    let whole = || {
-        let is_secret = !is_compound && is_whole_secret(kind, &value[scheme..], evidence);
-        Vec::from_iter(is_secret.then_some(Part { name, range: scheme..value.len() }))
-    };
     let mut found =
         embedded(value, evidence, words(name).iter().any(|word| word.ends_with("hook")));
-    if is_named || found.is_empty() {
-        found.extend(whole());
+    // An address keeps its host and its options, unless nothing in it explains why its name calls it a secret.
+    let may_be_whole = match kind {
+        NameKind::Secret => !is_compound || found.is_empty(),
+        _ => !is_compound && found.is_empty(),
+    };
+    if may_be_whole && is_whole_secret(kind, &value[scheme..], evidence) {
+        found.push(Part { name, range: scheme..value.len() });
     }
     found
 }
@@ -162,8 +162,11 @@ fn is_public_key(value: &str) -> bool {
 }
 
 fn is_url(value: &str) -> bool {
-    let is_scheme =
-        |it: &str| it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.:_".contains(&byte));
+    let is_scheme = |it: &str| {
+        it.bytes().all(|byte| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"+-.:_".contains(&byte)
+        })
+    };
     value.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme))
 }
 
@@ -184,7 +187,9 @@ pub(super) fn embedded(text: &str, evidence: Evidence, is_webhook: bool) -> Vec<
     }
     let named = pairs(text).filter(|(name, range)| {
         let kind = if *name == "sig" { NameKind::Doubtful } else { kind_of(name) };
-        is_whole_secret(kind, &text[range.clone()], Evidence::Name)
+        let evidence =
+            if kind == NameKind::Secret { Evidence::NameOrRandomness } else { Evidence::Name };
+        is_whole_secret(kind, &text[range.clone()], evidence)
     });
     found.extend(named.map(|(name, range)| Part { name, range }));
     for scheme in ["bearer ", "basic ", "Bearer ", "Basic "] {

@@ -8,7 +8,7 @@ const SECRET_ENDINGS: &str = "password passwd passphrase passcode secret token c
 const SECRET_WORDS: &str = "pass pw pwd psw pin pepper otp totp cvv psk";
 /// Words that often name a secret, and often do not.
 const DOUBTFUL_WORDS: &str = "key keys auth authorization seed salt cookie session license signature jwt \
-    sk pat bearer oauth hash dsn code webhook";
+    sk pat bearer oauth dsn code webhook";
 /// The word before `key` can settle the doubt.
 const SECRET_KEYS: &str = "api secret access private master encryption encrypt signing sign app application \
     license auth client service admin session jwt crypto write account shared role deploy consumer hmac";
@@ -20,7 +20,7 @@ const SETTINGS: &str = "env environment host hostname server port region zone le
     driver provider model format timeout ttl user username login email from bucket queue topic table database db \
     schema prefix suffix header type method scheme algorithm alg issuer audience scope scopes length size \
     count limit rounds seconds minutes hours days ms age expiry expires expiration expire lifetime duration \
-    in enabled disabled required id ids sha commit revision checksum digest fingerprint arn image tag alias \
+    in enabled disabled required id ids sha commit revision checksum digest hash fingerprint arn image tag alias \
     backend store strategy policy field param class samesite secure encoding charset project label title";
 /// Last words that only tell one secret from another of the same kind.
 const QUALIFIERS: &str = "base base64 b64 hex json value data old new previous prod production dev \
@@ -81,7 +81,8 @@ pub(super) fn kind_of(name: &str) -> NameKind {
         "key" | "keys" if among(SECRET_KEYS, before) => NameKind::Secret,
         "key" | "keys" if among(ORDINARY_KEYS, before) => NameKind::Setting,
         // Vault's `SECRET_ID` is the secret itself.
-        "id" if mentions_secret => NameKind::Neutral,
+        "id" | "hash" if mentions_secret => NameKind::Neutral,
+        "id" if earlier.ends_with(&["access".into(), "key".into()]) => NameKind::Secret,
         _ if among(SETTINGS, last) => NameKind::Setting,
         _ if mentions_secret || among(DOUBTFUL_WORDS, last) || last.ends_with("key") => {
             NameKind::Doubtful

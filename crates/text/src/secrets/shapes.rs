@@ -161,8 +161,8 @@ impl<'a> Reader<'a> {
         let start = self.run(class, 64);
         // Names such as `sk-fading-circle-animation` are lower-case words.
         let is_name = prefix == "sk-" && start.iter().all(|it| matches!(it, b'a'..=b'z' | b'-'));
-        // Manuals fill a token with one letter, or say that it is an example.
-        let is_dummy = start.windows(8).any(|it| it.iter().all(|byte| Some(byte) == it.first()))
+        // Manuals fill a token with the letter x, or say that it is an example.
+        let is_dummy = start.windows(12).any(|it| it.eq_ignore_ascii_case(b"xxxxxxxxxxxx"))
             || start.ends_with(b"EXAMPLE");
         if start.len() < least || is_name || is_dummy {
             return None;

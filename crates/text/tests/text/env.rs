@@ -106,6 +106,13 @@ fn a_guessable_secret_is_redacted_only_beside_its_name() {
     assert_eq!(streamed + &stream.finish(), redactor.redact(text));
 }
 
+#[test]
+fn a_placeholder_of_the_first_format_still_becomes_its_value() {
+    let known = secrets::version_1_secrets(b"KEY='a b'\n", SALT);
+    let staged = b"NEW=1\nKEY=ESCROW_SECRET_2753faf6c63425c185c4\n";
+    assert_eq!(unmask(staged, &known).unwrap(), b"NEW=1\nKEY='a b'\n");
+}
+
 fn restore(staged: &str) -> Result<String, UnmaskError> {
     let secrets = mask(b"TOKEN='a b'\n", SALT).secrets;
     let staged = staged.replace('█', &placeholder_of("a b", SALT));

@@ -69,8 +69,8 @@ fn debug_output_shows_no_value() {
 const PIECES: &[&str] = &[
     VALUE,
     "p@ss",
-    "abab",
-    "ab",
+    "a7a7",
+    "a7",
     "sk-",
     "0123456789",
     "eyJ",
@@ -89,11 +89,11 @@ proptest! {
 
     #[test]
     fn a_stream_gives_the_same_text_however_it_is_chunked(text in soup(PIECES, 40), size in 1..50usize) {
-        let redactor = Redactor::new([VALUE, "ababab", "6789 ab", "Wxsabab"]);
+        let redactor = Redactor::new([VALUE, "a7a7a7", "6789 a7", "Wxsa7a7"]);
         let mut stream = redactor.stream();
         let out: String = chunks(&text, size).map(|chunk| stream.push(chunk)).collect();
         let whole = redactor.redact(&text);
-        prop_assert!(!whole.contains(VALUE) && !whole.contains("ababab"));
+        prop_assert!(!whole.contains(VALUE) && !whole.contains("a7a7a7"));
         prop_assert_eq!(out + &stream.finish(), whole);
     }
 

@@ -174,7 +174,7 @@ fn no_placeholder_ever_lands_however_it_is_moved_about() {
         let later = super::turn_on(
             back_end,
             &world,
-            vec![Reply::shell("find . -type f -exec cat {} + | tr -d '\\0' | rev")],
+            vec![Reply::shell("find . -type f -exec cat {} + | tr -cd '[:print:]\\n' | rev")],
             &[],
         );
         let seen = super::seen_by_command(&later, 0);
