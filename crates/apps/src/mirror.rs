@@ -87,6 +87,11 @@ impl AppMirror {
         .await
     }
 
+    /// Gives the mirror the real content of exactly these masked files.
+    pub(crate) async fn unmask(&self, paths: Vec<RelPath>) -> Result<()> {
+        self.with_follower(|follower| follower.unmask(paths)).await
+    }
+
     /// Empties the mirror, packages and all.
     pub(crate) async fn reset(&self) -> Result<()> {
         self.with_follower(Follower::reset).await

@@ -179,9 +179,9 @@ impl CommitPlan<'_> {
             ignored.map(|path| as_path(path.strip_prefix(b"./").unwrap_or(path))).collect();
         steps.retain(|step| !ignored.contains(&step.new));
 
-        leave_out(&mut steps, "an env file may hold secrets", &|path| {
+        leave_out(&mut steps, "it may hold secrets", &|path| {
             let path = RelPath::new(path.strip_prefix(within).unwrap_or(path));
-            path.is_ok_and(|path| project.is_env_file(&path) || project.is_masked(&path))
+            path.is_ok_and(|path| project.is_env_file(&path) || project.has_masked_values(&path))
         });
         let paths = joined(steps.iter().flat_map(|step| [&step.old, &step.new]));
         let filtered: HashSet<_> = git.filters(&paths)?.into_iter().map(|it| it.0).collect();

@@ -89,6 +89,14 @@ impl Project {
         self.memory().redactor.lock().clone()
     }
 
+    /// Whether the project's file `path` is masked, and has any secret value.
+    pub fn has_masked_values(&self, path: &RelPath) -> bool {
+        let masked = self
+            .masked_as(path)
+            .and_then(|file| Some(secrets::mask(file, &self.content(path)?, &[])));
+        masked.is_some_and(|it| !it.secrets.is_empty())
+    }
+
     /// Returns the files of which commands do not see everything. This may walk the project.
     pub fn concealed_files(&self) -> Result<Vec<Concealed>> {
         let root = self.dir()?;

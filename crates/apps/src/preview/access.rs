@@ -3,6 +3,7 @@
 //! It runs code that conversations wrote, so it has their taint. A remembered grant, and the grant of the real
 //! env values, hold only if the person who gave them knew of every untrusted source.
 
+use escrow_stage::{Concealed, RelPath};
 use std::collections::BTreeMap;
 
 use escrow_agent::{Taint, TaintSource};
@@ -26,6 +27,8 @@ pub(super) struct PreviewAccess {
     pub(super) secrets: SecretAccess,
     /// The real values, where they are given.
     values: Vec<(String, String)>,
+    /// The other files whose real content the server gets, such as `config/database.yml`.
+    pub(super) files: Vec<RelPath>,
     taint: Taint,
     /// The sources that the person knew of when they allowed each grant, by its name.
     approvals: BTreeMap<String, Taint>,
@@ -46,7 +49,7 @@ impl PreviewAccess {
 
     /// Whether a server that was started with `self` has just what `other` would give it.
     pub(super) fn gives_same(&self, other: &Self) -> bool {
-        (&self.grants, &self.values) == (&other.grants, &other.values)
+        (&self.grants, &self.values, &self.files) == (&other.grants, &other.values, &other.files)
     }
 
     /// Takes the start of the server through policy, and gives `command` what was allowed.
@@ -127,17 +130,28 @@ impl App {
         }
 
         let mut values = self.secret_values()?;
+        let is_for_server = |it: &Concealed| {
+            !it.is_for_registries && !it.path.is_in_git() && !project.files().is_env_file(&it.path)
+        };
+        let mut files: Vec<_> = project
+            .files()
+            .concealed_files()?
+            .into_iter()
+            .filter(is_for_server)
+            .map(|it| it.path)
+            .collect();
         let secrets = match approvals.get(SECRETS) {
-            _ if values.is_empty() => SecretAccess::None,
+            _ if values.is_empty() && files.is_empty() => SecretAccess::None,
             None => SecretAccess::Withheld,
             Some(known) if taint.is_subset(known) => SecretAccess::Given,
             Some(_) => SecretAccess::Suspended,
         };
         if secrets != SecretAccess::Given {
             values.clear();
+            files.clear();
         }
         suspended.extend((secrets == SecretAccess::Suspended).then(|| SECRETS.into()));
-        Ok(PreviewAccess { grants, secrets, values, taint, approvals, suspended })
+        Ok(PreviewAccess { grants, secrets, values, files, taint, approvals, suspended })
     }
 
     fn suits_preview(&self, grant: &Grant) -> bool {

@@ -114,6 +114,7 @@ impl Supervisor<'_> {
     /// Nothing runs in the mirror at this point, so any code can come in.
     async fn plan(&mut self) -> Result<ServerPlan> {
         let view = self.view();
+        self.mirror.unmask(Vec::new()).await?;
         self.follow(&view, true).await?;
         let (commands, run_config) = (self.app.entry().load()?.commands, self.mirror.run_config()?);
         let access = self.access()?;
@@ -180,6 +181,7 @@ impl Supervisor<'_> {
         self.app.set_state(PreviewState::Starting);
         let mut command = self.mirror.command(start);
         plan.access.open(&mut command, start, self.app).await?;
+        self.mirror.unmask(plan.access.files.clone()).await?;
         let database = DatabaseAccess::open(
             self.app.project(),
             linked_supabase,

@@ -17,6 +17,7 @@ crate::cases![
     the_builders_own_port_is_neither_offered_nor_granted,
     a_page_is_reloaded_only_once_its_new_policy_is_served,
     a_held_turn_is_shown_only_on_request,
+    a_credentials_file_is_masked_for_the_preview_until_its_secrets_are_granted,
     real_secrets_need_a_grant_which_taint_suspends,
     a_tainted_turn_that_was_only_previewed_suspends_them_too,
     a_server_that_fails_is_reported_and_tried_again_after_a_change,
@@ -154,6 +155,20 @@ async fn a_held_turn_is_shown_only_on_request() {
     until("the switch back", async || (app.preview().showing == Showing::Landed).then_some(()))
         .await;
     assert_eq!(app.versions().await.unwrap()[0].summary, "Add a page.");
+}
+
+async fn a_credentials_file_is_masked_for_the_preview_until_its_secrets_are_granted() {
+    let builder = Builder::new();
+    let server = PYTHON_APP.replace("word.txt", "secrets.toml");
+    let app = builder.import(&[("app.py", &server), (".gitignore", "secrets.toml")], None).await;
+    builder.world.write("secrets.toml", format!("api_key = '{KEY}'"));
+    app.trust().unwrap();
+    run(&app).await;
+    serves(&app, "/", "api_key = 'ESCROW").await;
+    app.allow(Permission::Secrets).await.unwrap();
+    serves(&app, "/", KEY).await;
+    app.allow(Permission::NoSecrets).await.unwrap();
+    serves(&app, "/", "api_key = 'ESCROW").await;
 }
 
 async fn real_secrets_need_a_grant_which_taint_suspends() {

@@ -63,7 +63,7 @@ fn the_shell_tool_and_the_file_tools_see_each_others_work_and_no_secret() {
         let run = Run::of(turn.output().unwrap()).ends("applied", None);
         assert!(
             run.output(1).contains("PORT=3000")
-                && run.output(1).contains("leak holds a placeholder"),
+                && run.output(1).contains("leak holds the placeholder of a secret"),
             "{backend}"
         );
         assert!(run.output(3).starts_with("one\nthree\nx\n"), "{backend}");

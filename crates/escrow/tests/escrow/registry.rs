@@ -123,6 +123,14 @@ impl User {
         asked
     }
 
+    /// Whether an install script has run with the network.
+    pub(crate) fn heard_from_install_script(&self) -> bool {
+        self.registry
+            .requests()
+            .iter()
+            .any(|it| it.header("user-agent").is_some_and(|it| it.starts_with("curl")))
+    }
+
     pub(crate) fn downloaded(&self, name: &str) -> bool {
         self.registry.requests().iter().any(|request| request.path.contains(&format!("/{name}-1.")))
     }

@@ -161,7 +161,7 @@ async fn caches_are_reused_and_never_changed(mut world: World) {
 async fn git_reads_a_worktree_and_a_submodule(mut world: World) {
     world.control(&format!(
         "git init -q; git add .; {GIT} commit -qm first; git worktree add -q ../tree; git clone -q . ../library
-        {GIT} submodule -q add ../library vendor; git remote add origin https://user:$OPENAI_API_KEY@example.com/repo"
+        {GIT} submodule -q add ../library vendor"
     ));
     for project in [world.home.join("tree"), world.project.join("vendor"), world.project.clone()] {
         let _ = fs::remove_dir_all(world.stage());
@@ -178,8 +178,12 @@ async fn git_reads_a_worktree_and_a_submodule(mut world: World) {
             "{commit:#?}"
         );
     }
-    if world.is_overlay() {
-        world.hides_key("git remote -v").await;
+    world.control("git remote add origin https://user:$OPENAI_API_KEY@example.com/repo");
+    world.control(
+        "git -C vendor remote set-url origin https://user:$OPENAI_API_KEY@example.com/library",
+    );
+    for config in ["config", "modules/vendor/config"] {
+        world.hides_key(&format!("cat {}/.git/{config}", world.project.display())).await;
     }
 }
 

@@ -167,7 +167,10 @@ fn in_single(text: &str, evidence: Evidence) -> Vec<Part<'_>> {
     if !is_one_word || value.contains("://") || value.starts_with('{') {
         let syntax =
             if text.contains(": ") && !text.contains(" = ") { Syntax::Yaml } else { Syntax::Ini };
-        return in_settings(text, syntax, evidence);
+        // Without a sign between names and values, a file such as `tokens.txt` is a list of words.
+        let is_list = evidence == Evidence::Name
+            && text.lines().any(|it| !it.is_empty() && !it.contains(['=', ':', '#', '[']));
+        return if is_list { Vec::new() } else { in_settings(text, syntax, evidence) };
     }
     let is_secret =
         !is_no_value(value) && (evidence == Evidence::NameOrRandomness || !is_ordinary(value));

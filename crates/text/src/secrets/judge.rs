@@ -82,7 +82,11 @@ impl std::fmt::Debug for Known {
 
 /// Returns the secrets in an environment variable or a header, as far as its name or its shape shows them.
 pub fn secrets_in_variable(name: &str, value: &str) -> Vec<Known> {
-    known(value, parts(name, kind_of(name), value, Evidence::Name))
+    let kind = kind_of(name);
+    // Variables are not program text, so a name such as `MAIL_KEY` is likelier to mean what it says.
+    let evidence =
+        if kind == NameKind::Doubtful { Evidence::NameOrRandomness } else { Evidence::Name };
+    known(value, parts(name, kind, value, evidence))
 }
 
 /// Returns the secrets in a variable that the user has granted. It is secret unless it looks like ordinary text.

@@ -54,7 +54,9 @@ fn a_trial_build_is_screened_before_any_install_script_runs() {
     world.write("package.json", manifest("tidy"));
     world.commit("Second");
     world.escrow(&["publish", "--yes"]).exits(0);
-    assert!(user.screened().contains(&"npm leaf 1.0.0".into()));
+    assert!(
+        user.screened().contains(&"npm leaf 1.0.0".into()) && !user.heard_from_install_script()
+    );
 
     let before = user.registry.count();
     add_to_configuration(world, "", "[consent]\npackages = 'never'");
@@ -87,4 +89,24 @@ fn the_local_database_is_downloaded_and_migrated_only_as_policy_allows() {
     linked.escrow(&["db", "migrate", "--yes"]).exits(0);
     linked.escrow(&["db", "query", "SELECT body FROM notes"]).says("0 rows");
     assert_eq!(approvers(world, "approval", "DELETE FROM notes"), [flag("--yes")]);
+}
+
+#[test]
+#[ignore = "needs pnpm and yarn"]
+fn pnpm_and_yarn_run_no_install_script_while_a_trial_build_has_the_network() {
+    let manifest = json!({
+        "scripts": {"build": "grep -x offline $(find node_modules -name ran)"},
+        "dependencies": {"tidy": "1"},
+    });
+    for manager in ["pnpm", "yarn"] {
+        let allowed = ("pnpm-workspace.yaml", "onlyBuiltDependencies: [leaf]\n");
+        let user = User::new(
+            &[("package.json", &manifest.to_string()), ("index.html", "Hi"), allowed]
+                [..2 + usize::from(manager == "pnpm")],
+        );
+        user.runs(&format!("{manager} install --ignore-scripts; rm -r node_modules"));
+        let _vercel = on_vercel(&user.world);
+        user.world.escrow(&["publish", "--yes"]).exits(0);
+        assert!(!user.heard_from_install_script(), "{manager}");
+    }
 }

@@ -38,3 +38,39 @@ fn a_review_undoes_the_chosen_files() {
     enter(&terminal, "/diff").shows("r redo ·").send("r").shows("Redone");
     assert_eq!(NAMES.map(|it| world.read(it)), NAMES);
 }
+
+#[test]
+fn undo_after_a_partial_apply_leaves_the_turn_before_alone() {
+    let world = world(&[]);
+    let first = [Reply::write("first.txt", "1"), Reply::done()];
+    let second = [
+        Reply::write(".envrc", "2")
+            .and_call("write_file", serde_json::json!({"path": "b.txt", "content": "2"})),
+        Reply::done(),
+    ];
+    let server = Server::start(first.into_iter().chain(second));
+    let terminal = open(&world, &server, &["Go"]);
+    settled(&terminal, "Applied: 1 file");
+    enter(&terminal, "More").shows(ASKED).send("n");
+    enter(&terminal, "/apply b.txt").shows("Applied in part");
+    enter(&terminal, "/undo").shows("still held");
+    assert!(world.has("first.txt") && world.has("b.txt"));
+}
+
+#[test]
+fn another_conversations_turn_is_shown_before_it_is_undone() {
+    let world = world(&[]);
+    world
+        .prompt("Add the other file", [Reply::write("other.txt", "1"), Reply::done()], &[])
+        .exits(0);
+    let terminal = open(&world, &Server::start([]), &[]);
+    for (answer, stays) in [("n", true), ("y", false)] {
+        enter(&terminal, "/undo")
+            .shows(ASKED)
+            .shows("Add the other file")
+            .shows("other.txt")
+            .send(answer);
+        settled(&terminal, if stays { "belongs to another conversation" } else { "Undone" });
+        assert_eq!(world.has("other.txt"), stays);
+    }
+}
