@@ -110,7 +110,8 @@ impl RelPath {
         self.0.as_os_str().as_bytes()
     }
 
-    pub(crate) fn is_in_git(&self) -> bool {
+    /// Whether it is a `.git` folder, or lies in one.
+    pub fn is_in_git(&self) -> bool {
         self.names().any(is_git)
     }
 

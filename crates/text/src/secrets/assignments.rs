@@ -3,6 +3,7 @@
 //! A parser for each format would not do: the mask must keep every other byte, work on a file that is malformed
 //! or commented out, and read settings that are written as code. All of these formats put a name before its value.
 
+use super::values::is_number;
 use std::ops::Range;
 
 use super::names::{NameKind, among, kind_of};
@@ -185,11 +186,7 @@ impl<'a> Reader<'a> {
                 continue;
             } else if is_assigned && !is_type || !is_string && before.ends_with('<') {
                 name = text;
-            } else if is_string && !text.is_empty()
-                || !name.is_empty()
-                    && text.bytes().all(|it| it.is_ascii_digit())
-                    && !text.is_empty()
-            {
+            } else if is_string && !text.is_empty() || !name.is_empty() && is_number(text) {
                 self.push(name, token);
             }
             at = end;

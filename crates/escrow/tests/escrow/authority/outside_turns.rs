@@ -101,7 +101,7 @@ fn pnpm_and_yarn_run_no_install_script_while_a_trial_build_has_the_network() {
     for manager in ["pnpm", "yarn"] {
         let allowed = ("pnpm-workspace.yaml", "onlyBuiltDependencies: [leaf]\n");
         let user = User::new(
-            &[("package.json", &manifest.to_string()), ("index.html", "Hi"), allowed]
+            &[("package.json", &*manifest.to_string()), ("index.html", "Hi"), allowed]
                 [..2 + usize::from(manager == "pnpm")],
         );
         user.runs(&format!("{manager} install --ignore-scripts; rm -r node_modules"));
