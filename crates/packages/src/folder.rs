@@ -13,6 +13,9 @@ use crate::manager::{PackageRoot, Step};
 
 const SCRIPTS_OFF: &str = "export npm_config_ignore_scripts=true pnpm_config_ignore_scripts=true \
     YARN_ENABLE_SCRIPTS=false";
+/// Yarn 1 reads none of those, and later versions stop at a setting that they do not know.
+const YARN_1_SCRIPTS_OFF: &str =
+    "case $(yarn --version 2>/dev/null) in [2-9].*) ;; *) export YARN_IGNORE_SCRIPTS=true ;; esac";
 const WHEELS_ONLY: &str = "export PIP_ONLY_BINARY=:all: UV_NO_BUILD=1";
 const ONLINE: &str = "export npm_config_prefer_offline=true";
 /// Without these, a package manager that has no network tries again for minutes.
@@ -37,6 +40,9 @@ impl Installer<'_> {
             let present = paths.filter(|path| top.join(path).is_file());
             present.map(|path| path.display().to_string()).collect()
         };
+        let uses_yarn = script.contains("yarn") || !named(&["yarn.lock"]).is_empty();
+        let script =
+            &if uses_yarn { format!("{YARN_1_SCRIPTS_OFF}\n{script}") } else { script.to_owned() };
         let locked = Gained::locked(top, &projects, &outbound);
         let mut passed =
             self.host.screen(Gained { unreadable: named(&UNSUPPORTED), ..locked.clone() }).await?;

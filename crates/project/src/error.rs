@@ -63,7 +63,9 @@ impl Error {
 
     /// Whether a choice between the user's version and the turn's would let it go on.
     pub fn is_conflict(&self) -> bool {
-        matches!(self, Self::Stage(escrow_stage::Error::Conflict(_)))
+        let has_sides =
+            |it: &escrow_stage::Conflict| it.reason != escrow_stage::ConflictReason::Placeholder;
+        matches!(self, Self::Stage(escrow_stage::Error::Conflict(found)) if found.iter().any(has_sides))
     }
 
     /// Whether no turn or conversation has the name that was given.

@@ -52,6 +52,7 @@ fn undo_after_a_partial_apply_leaves_the_turn_before_alone() {
     let terminal = open(&world, &server, &["Go"]);
     settled(&terminal, "Applied: 1 file");
     enter(&terminal, "More").shows(ASKED).send("n");
+    settled(&terminal, "2 files held");
     enter(&terminal, "/apply b.txt").shows("Applied in part");
     enter(&terminal, "/undo").shows("still held");
     assert!(world.has("first.txt") && world.has("b.txt"));
@@ -70,7 +71,7 @@ fn another_conversations_turn_is_shown_before_it_is_undone() {
             .shows("Add the other file")
             .shows("other.txt")
             .send(answer);
-        settled(&terminal, if stays { "belongs to another conversation" } else { "Undone" });
+        settled(&terminal, if stays { "Nothing was changed" } else { "Undone" });
         assert_eq!(world.has("other.txt"), stays);
     }
 }
