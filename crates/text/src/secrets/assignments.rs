@@ -175,8 +175,8 @@ impl<'a> Reader<'a> {
                 && !after.starts_with("==")
                 && !after.starts_with("::");
             // The first argument of `define("NAME", …)` or `getenv("NAME")` is a name.
-            let is_argument = is_string && before.trim_end().ends_with('(')
-                || is_string && ends_in_subscript(before);
+            let is_argument =
+                is_string && (before.trim_end().ends_with('(') || ends_in_subscript(before));
             let is_only_name = is_argument
                 && text.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
             let is_type = before.trim_end().ends_with(':') && !is_string && after.starts_with('=');
