@@ -4,7 +4,7 @@ use agent_client_protocol::v1::schema::{
     AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, SessionUpdate,
     UnstructuredCommandInput,
 };
-use escrow_agent::{Channel, Conversation, UndoOrRedo};
+use escrow_agent::{Channel, Conversation, SlashCommand, UndoOrRedo};
 
 use crate::failure::Result;
 use crate::markdown::code;
@@ -53,6 +53,9 @@ const COMMANDS: [(Verb, &str, &str, Option<&str>); 11] = [
     (Verb::Model, "model", "Switch to any model, listed or not", Some("PROVIDER/MODEL")),
 ];
 
+/// People often give a command of their own one of these names, and theirs then wins.
+const REPLACEABLE: [&str; 3] = ["resolve", "merge", "status"];
+
 pub(crate) struct Command {
     verb: Verb,
     argument: String,
@@ -60,18 +63,27 @@ pub(crate) struct Command {
 }
 
 impl Session {
+    /// The user's own commands, without those that a built-in one hides.
+    fn own_commands(&self) -> Vec<SlashCommand> {
+        let trust = self.settings.lock().options().trust;
+        let mut own = escrow_agent::slash_commands(&self.project, trust).unwrap_or_default();
+        let is_free = |name: &str| COMMANDS.iter().all(|command| command.1 != name);
+        own.retain(|it| is_free(&it.name) || REPLACEABLE.contains(&it.name.as_str()));
+        own
+    }
+
     pub(crate) fn announce_commands(&self) {
         let command = |name: &str, description: &str, hint: Option<&str>| {
             let input = hint.map(UnstructuredCommandInput::new);
             AvailableCommand::new(name, description)
                 .input(input.map(AvailableCommandInput::Unstructured))
         };
-        let trust = self.settings.lock().options().trust;
-        let written = escrow_agent::slash_commands(&self.project, trust).unwrap_or_default();
-        let written = written.iter().filter(|it| COMMANDS.iter().all(|own| own.1 != it.name));
-        let all = COMMANDS.iter().map(|(_, name, about, hint)| command(name, about, *hint));
-        let all =
-            all.chain(written.map(|it| command(&it.name, &it.description, Some("arguments"))));
+        let own = self.own_commands();
+        let all = COMMANDS
+            .iter()
+            .filter(|(_, name, ..)| own.iter().all(|it| it.name != *name))
+            .map(|(_, name, about, hint)| command(name, about, *hint))
+            .chain(own.iter().map(|it| command(&it.name, &it.description, Some("arguments"))));
         let update = AvailableCommandsUpdate::new(all.collect());
         self.peer.update(SessionUpdate::AvailableCommandsUpdate(update));
     }
@@ -79,7 +91,7 @@ impl Session {
 
 impl Command {
     /// Some clients add the open file to every prompt, so only the first text counts.
-    pub(crate) fn parse(blocks: &[ContentBlock]) -> Option<Self> {
+    pub(crate) fn parse(blocks: &[ContentBlock], session: &Session) -> Option<Self> {
         let text = blocks.iter().find_map(|block| match block {
             ContentBlock::Text(block) => Some(block.text.trim()),
             _ => None,
@@ -87,6 +99,9 @@ impl Command {
         let line = text.strip_prefix('/')?;
         let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let (verb, _, _, hint) = COMMANDS.iter().find(|command| command.1 == name)?;
+        if REPLACEABLE.contains(&name) && session.own_commands().iter().any(|it| it.name == name) {
+            return None;
+        }
         Some(Self { verb: *verb, argument: argument.trim().into(), takes_argument: hint.is_some() })
     }
 

@@ -90,7 +90,7 @@ async fn answer(
     if channel.is_interrupted() {
         return Ok(StopReason::Cancelled);
     }
-    if let Some(command) = Command::parse(&blocks) {
+    if let Some(command) = Command::parse(&blocks, session) {
         match command.run(session, conversation, channel).await? {
             Some(prompt) => blocks = vec![prompt.into()],
             None => return Ok(StopReason::EndTurn),

@@ -12,9 +12,12 @@ const INIT_PROMPT: &str = "Look through this project and write AGENTS.md, a shor
     test and lint it, how it is laid out, and the conventions that a newcomer would miss. Include only what you have \
     checked. If the file exists, improve it.";
 
-pub(super) struct Command {
-    pub(super) name: &'static str,
-    pub(super) about: &'static str,
+/// People often give a command of their own one of these names, and theirs then wins.
+const REPLACEABLE: [&str; 2] = ["merge", "aside"];
+
+struct Command {
+    name: &'static str,
+    about: &'static str,
     run: fn(&mut App, &str),
 }
 
@@ -23,7 +26,7 @@ const fn command(name: &'static str, about: &'static str, run: fn(&mut App, &str
 }
 
 #[rustfmt::skip]
-pub(super) const COMMANDS: &[Command] = &[
+const COMMANDS: &[Command] = &[
     command("diff", "review what is staged, or the last turn", |app, _| app.review()),
     command("apply", "land the held turn, or some paths of it", App::apply_command),
     command("discard", "drop the held turn", App::discard_command),
@@ -70,21 +73,42 @@ fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().find(|command| command.name == name)
 }
 
-pub(super) fn is_built_in(text: &str) -> bool {
-    split(text).is_some_and(|(name, _)| find(name).is_some())
-}
-
 impl App {
+    fn is_own(&mut self, name: &str) -> bool {
+        self.own_commands().iter().any(|own| own.name == name)
+    }
+
+    /// The user's own command comes before an alias and before a replaceable command.
+    fn built_in(&mut self, name: &str) -> Option<&'static Command> {
+        let is_fixed = |command: &Command| command.name == name && !REPLACEABLE.contains(&name);
+        find(name).filter(|command| is_fixed(command) || !self.is_own(name))
+    }
+
+    pub(super) fn is_built_in(&mut self, text: &str) -> bool {
+        split(text).is_some_and(|(name, _)| self.built_in(name).is_some())
+    }
+
+    /// The name and description of each command that can be run.
+    pub(super) fn listed_commands(&mut self) -> Vec<(String, String)> {
+        let built_in = COMMANDS.iter().filter(|command| self.built_in(command.name).is_some());
+        let mut all: Vec<_> = built_in.map(|it| (it.name.into(), it.about.into())).collect();
+        for own in self.own_commands().to_vec() {
+            if self.built_in(&own.name).is_none() {
+                all.push((own.name, own.description));
+            }
+        }
+        all
+    }
+
     /// Gives `draft` back if it is for the model. The engine fills in the user's own commands.
     pub(super) fn try_command(&mut self, draft: Draft) -> Option<Draft> {
         let Some((name, rest)) = split(&draft.text) else { return Some(draft) };
-        let is_own = self.own_commands().iter().any(|own| own.name == name);
-        match find(name).filter(|command| command.name == name || !is_own) {
+        match self.built_in(name) {
             Some(command) => {
                 self.composer.attachments.extend(draft.attachments);
                 (command.run)(self, rest);
             }
-            None if is_own => return Some(draft),
+            None if self.is_own(name) => return Some(draft),
             None => {
                 self.chat.error(&format!(
                     "There is no command /{name}; /help lists them. A project's own commands need /trust. To send this as a prompt, start it with a space."

@@ -5,7 +5,6 @@ use std::path::Path;
 use escrow_agent::SlashCommand;
 
 use super::App;
-use super::commands::COMMANDS;
 use crate::dialog::{self, Item};
 use crate::fuzzy;
 use crate::terminal::{Key, Size};
@@ -111,13 +110,11 @@ impl App {
     }
 
     fn matching_commands(&mut self, query: &str) -> Vec<Item> {
-        let own = self.own_commands().iter().map(|own| (&*own.name, &*own.description));
-        let all: Vec<(&str, &str)> =
-            COMMANDS.iter().map(|it| (it.name, it.about)).chain(own).collect();
-        let mut ranked = fuzzy::rank(query, all.iter().map(|(name, _)| *name));
+        let all = self.listed_commands();
+        let mut ranked = fuzzy::rank(query, all.iter().map(|(name, _)| name.as_str()));
         // Among those that start alike, the list's own order puts looking before changing.
         ranked.sort_by_key(|at| (all[*at].0 != query, !all[*at].0.starts_with(query), *at));
-        ranked.into_iter().map(|at| Item::new(format!("/{}", all[at].0), all[at].1)).collect()
+        ranked.into_iter().map(|at| Item::new(format!("/{}", all[at].0), &all[at].1)).collect()
     }
 
     fn matching_files(&mut self, query: &str) -> Vec<Item> {

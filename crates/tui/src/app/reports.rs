@@ -3,7 +3,6 @@
 use escrow_text::count;
 
 use super::App;
-use super::commands::COMMANDS;
 use crate::dialog::{Dialog, Input, Item};
 use crate::text::{self, ACCENT, BOLD, PLAIN, compact, span};
 
@@ -37,9 +36,8 @@ impl App {
     }
 
     pub(super) fn show_help(&mut self) {
-        let own = self.own_commands().iter().map(|own| (&*own.name, &*own.description));
-        let all = COMMANDS.iter().map(|command| (command.name, command.about)).chain(own);
-        let all: Vec<_> = all.map(|(name, about)| (format!("/{name}"), about.to_owned())).collect();
+        let all = self.listed_commands().into_iter();
+        let all: Vec<_> = all.map(|(name, about)| (format!("/{name}"), about)).collect();
         self.table("Commands", &all);
         self.table("Keys", KEYS);
     }

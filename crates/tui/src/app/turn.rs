@@ -13,6 +13,7 @@ impl App {
     /// Enter: a command runs now, words steer a running turn, and anything else takes its turn.
     pub(super) fn submit(&mut self) {
         let draft = self.composer.take();
+        let is_built_in = self.is_built_in(&draft.text);
         let steered =
             self.busy.as_ref().filter(|it| it.turn.is_some() && !it.channel.is_interrupted());
         let is_plain = draft.attachments.is_empty() && self.mentioned_media(&draft.text).is_empty();
@@ -21,7 +22,7 @@ impl App {
         if draft.text.trim().is_empty() && is_plain {
             return;
         }
-        if super::commands::is_built_in(&draft.text) && self.is_set_up && !is_ending {
+        if is_built_in && self.is_set_up && !is_ending {
             self.run(draft);
         } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with('/')) {
             self.chat.say(

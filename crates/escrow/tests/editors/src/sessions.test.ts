@@ -236,6 +236,19 @@ test("a project's commands are announced and expanded once it is trusted", async
   assert.match(world.model.heard, /Say hello to Ada\./);
 });
 
+test("the user's own command replaces /status, but never /undo", async (t) => {
+  const world = await World.with(t, {
+    ".escrow/commands/status.md": "Report on $1.",
+    ".escrow/commands/undo.md": "Words of my own.",
+  });
+  const client = await Client.open(world, { args: [] });
+  await client.command("/trust");
+  await client.command("/undo");
+  assert.equal(world.model.requests.length, 0);
+  await client.command("/status tests");
+  assert.match(world.model.heard, /Report on tests\./);
+});
+
 test("--continue, --attach and --review apply as they do elsewhere", async (t) => {
   const world = await World.with(t, { "notes.txt": "attached words\n" });
   const first = await Client.open(world);

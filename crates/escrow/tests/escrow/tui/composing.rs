@@ -52,6 +52,16 @@ fn files_and_the_users_own_commands_complete() {
 }
 
 #[test]
+fn the_users_own_command_replaces_merge_but_never_undo() {
+    let files = [(".escrow/commands/merge.md", "Merge $1"), (".escrow/commands/undo.md", "Mine")];
+    let (world, server) = (world(&files), Server::start([Reply::done()]));
+    let terminal = open(&world, &server, &[]);
+    enter(&terminal, "/undo now");
+    enter(&terminal, "/merge topic").shows("% context");
+    assert_eq!(said(&server, 0), "Merge topic");
+}
+
+#[test]
 fn the_users_editor_gets_the_draft_and_a_failing_one_loses_nothing() {
     let (world, server) = (world(&[]), Server::start([Reply::done()]));
     let mut command = command(&world, &server);
