@@ -40,7 +40,9 @@ impl Trial {
 
     /// Returns the version that the agent reports.
     pub(crate) fn version(&self) -> String {
-        let said = Run::of(self.world.command().arg("--version").output().unwrap()).exits(0).stdout;
+        let run = Run::of(self.world.command().arg("--version").output().unwrap()).exits(0);
+        // Some releases of pi print it on standard error.
+        let said = if run.stdout.trim().is_empty() { run.stderr } else { run.stdout };
         said.split_whitespace().next_back().unwrap_or_default().to_owned()
     }
 

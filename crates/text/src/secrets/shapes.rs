@@ -46,18 +46,21 @@ const TOKENS: &[Shape] = &[
     ("GOCSPX-", is_url_safe, 24),
 ];
 
-/// Which bytes can begin a shape.
-const FIRST_BYTES: [bool; 256] = {
-    let mut first = [false; 256];
+/// For each byte that can begin a shape, a set of the ASCII bytes that can follow it. Most words begin
+/// with the first letter of some token, so one byte alone would rule out too little. As a `const`, the
+/// table would be copied at each use.
+static SECOND_BYTES: [u128; 256] = {
+    let mut second = [0; 256];
     let mut index = 0;
     while index < TOKENS.len() {
-        first[TOKENS[index].0.as_bytes()[0] as usize] = true;
+        let prefix = TOKENS[index].0.as_bytes();
+        second[prefix[0] as usize] |= 1 << prefix[1];
         index += 1;
     }
-    first[b'e' as usize] = true;
-    first[b'-' as usize] = true;
-    first[b':' as usize] = true;
-    first
+    second[b'e' as usize] |= 1 << b'y';
+    second[b'-' as usize] |= 1 << b'-';
+    second[b':' as usize] |= 1 << b'/';
+    second
 };
 
 /// The most text between the lines of a key: headers, quoting, or a search tool's prefixes.
@@ -77,10 +80,15 @@ fn is_upper_case(byte: u8) -> bool {
     byte.is_ascii_uppercase() || byte.is_ascii_digit()
 }
 
+fn may_begin_shape(first: u8, second: Option<u8>) -> bool {
+    let followers = SECOND_BYTES[usize::from(first)];
+    followers != 0 && second.is_none_or(|it| it.is_ascii() && followers & (1 << it) != 0)
+}
+
 pub(super) fn scan(text: &[u8], from: usize, ended: bool, findings: &mut Findings) {
     let mut at = from;
     while let Some(&byte) = text.get(at) {
-        if !FIRST_BYTES[usize::from(byte)]
+        if !may_begin_shape(byte, text.get(at + 1).copied())
             || (!matches!(byte, b'-' | b':') && !starts_word(&text[..at]))
         {
             at += 1;
