@@ -54,7 +54,7 @@ fn case(how: &str, make: impl FnOnce(&World) -> f64) {
 
 fn peak(world: &World, script: impl IntoIterator<Item = Reply>) -> f64 {
     let server = Server::start(script);
-    measure(world.turn(&server).args(["--json", "--continue", "Draw."])).mib
+    measure(world.turn(&server).args(["--json", "--trust", "--continue", "Draw."])).mib
 }
 
 fn next_request(world: &World) -> f64 {
