@@ -35,7 +35,7 @@ pub(crate) fn run() {
 /// returns its peak memory.
 fn case(how: &str, make: impl FnOnce(&World) -> f64) {
     let world = world(&[]);
-    world.run([Reply::done()], &[]).exits(0);
+    world.run([Reply::done()], &["--trust"]).exits(0);
     let idle = peak(&world, [Reply::done()]);
     let before = (next_request(&world), database(&world));
     let most = make(&world);
@@ -58,7 +58,7 @@ fn peak(world: &World, script: impl IntoIterator<Item = Reply>) -> f64 {
 }
 
 fn next_request(world: &World) -> f64 {
-    world.run([Reply::done()], &["--continue"]).requests[0].text.len() as f64 / 1000.0
+    world.run([Reply::done()], &["--trust", "--continue"]).requests[0].text.len() as f64 / 1000.0
 }
 
 /// Returns the size of the database in kilobytes, after `gc` has merged the write-ahead log into it.
