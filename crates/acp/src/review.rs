@@ -39,12 +39,18 @@ pub(crate) async fn diff(
     let details = &record.details;
     if held.is_none() {
         let lead = "The last landed turn changed:".into();
-        return Ok(paragraphs(vec![lead, words::list(&details.changes), set_aside(session)?]));
+        return Ok(paragraphs(vec![
+            lead,
+            words::list(&details.changes),
+            words::git(&details.git),
+            set_aside(session)?,
+        ]));
     }
     let found = session.project.review().conflicts(turn, channel).await?;
     let why = details.cause.as_ref().map(|it| it.message.as_str());
     Ok(paragraphs(vec![
         words::held(why, &details.changes, &details.pending, &own),
+        words::git(&details.git),
         caches(changes.caches()),
         conflicts::show(session, &found),
         words::next_steps(&details.pending, found.places()),

@@ -181,7 +181,8 @@ fn done(lead: &str, result: escrow_agent::Result<Applied>, again: &str) -> Resul
     })?;
     let mut parts = vec![lead.into(), words::list(&applied.changes)];
     parts.extend(applied.not_run.iter().map(|it| format!("Not done: {}", code(&it.to_string()))));
-    parts.extend(applied.commit.as_deref().map(words::committed));
+    parts.push(words::git(&applied.git));
+    parts.extend(applied.git.unlisted(applied.commit.as_deref()).map(words::committed));
     parts.push(words::set_aside(&applied.set_aside));
     parts.extend((applied.state == TurnStatus::Held).then(|| "The rest is still held.".to_owned()));
     Ok(paragraphs(parts))

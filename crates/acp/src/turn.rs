@@ -164,10 +164,17 @@ async fn tell_outcome(session: &Session, end: &TurnEnd, channel: &Channel) {
         }
         session.peer.say(&markdown::paragraphs(vec![
             words::held(end.message.as_deref(), &end.changes, &end.pending, &end.set_aside),
+            words::git(&end.git),
             words::next_steps(&end.pending, places),
         ]));
     } else if !end.set_aside.is_empty() {
         session.peer.say(&words::set_aside(&end.set_aside));
     }
-    end.commit.iter().for_each(|commit| session.peer.say(&words::committed(commit)));
+    if end.outcome == Outcome::Applied && !end.git.is_empty() {
+        session.peer.say(&words::git(&end.git));
+    }
+    end.git
+        .unlisted(end.commit.as_deref())
+        .iter()
+        .for_each(|commit| session.peer.say(&words::committed(commit)));
 }

@@ -1,5 +1,6 @@
 //! How a turn stands, in Markdown: what changed, what waits, and what to type next.
 
+use escrow_agent::GitWork;
 use escrow_agent::{Changed, Details, Pending, SetAside};
 use escrow_text::count;
 
@@ -17,6 +18,7 @@ pub(crate) fn standing(details: &Details, places: usize) -> String {
     let why = details.cause.as_ref().map(|cause| cause.message.as_str());
     paragraphs(vec![
         held(why, &details.changes, &details.pending, &details.set_aside),
+        git(&details.git),
         next_steps(&details.pending, places),
     ])
 }
@@ -97,3 +99,9 @@ pub(crate) fn section(lead: &str, items: impl ExactSizeIterator<Item = String>) 
 }
 
 pub(crate) const NONE_HELD: &str = "No turn of this conversation is held.";
+
+/// The commits, and the references that move.
+pub(crate) fn git(work: &GitWork) -> String {
+    let lines: Vec<String> = work.lines().iter().map(|line| format!("- {}", code(line))).collect();
+    if lines.is_empty() { String::new() } else { format!("In git:\n\n{}", lines.join("\n")) }
+}

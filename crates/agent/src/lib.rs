@@ -36,9 +36,9 @@ pub use archive::{Export, StoredConversation, StoredEntry};
 pub use conversation::{ContextPart, Conversation};
 pub use engine::Engine;
 pub use escrow_events::{
-    Budget, Cause, Changed, Channel, Details, Editor, Entry, Event, FileEdit, Media, Outcome,
-    Pending, Question, Reason, Reply, SetAside, Spent, Todo, TodoStatus, ToolCall, ToolKind,
-    ToolResult, TurnEnd,
+    Budget, Cause, Changed, Channel, Details, Editor, Entry, Event, FileEdit, GitWork, Media,
+    Outcome, Pending, Question, Reason, Reply, SetAside, Spent, Todo, TodoStatus, ToolCall,
+    ToolKind, ToolResult, TurnEnd,
 };
 pub use escrow_mcp::{McpOAuth, McpOrigin, McpServer};
 pub use escrow_policy::{

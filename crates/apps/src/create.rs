@@ -8,8 +8,8 @@ use std::time::Duration;
 use escrow_agent::{Engine, OpenProject};
 use escrow_detect::{Commands, RunConfig, requirements};
 use escrow_git::Git;
+use escrow_git::{NETWORK, SIGN_IN, with_user_env};
 use escrow_policy::Confirmation;
-use escrow_publish::git_env::{NETWORK, SIGN_IN, with_user_env};
 use escrow_publish::request_to;
 
 use crate::apps::Apps;

@@ -31,6 +31,8 @@ pub(crate) struct AppMirror {
     app: App,
     follower: Arc<Mutex<Option<Follower>>>,
     pub(crate) files: Project,
+    /// The rest of the repository, which the mirror has too.
+    around: Vec<escrow_sandbox::Around>,
     pub(crate) console: Arc<Console>,
     model_sandbox: Sandbox,
     private_sandbox: Sandbox,
@@ -66,6 +68,12 @@ impl AppMirror {
         Ok(Self {
             app: app.clone(),
             files: app.entry().files(follower.path())?,
+            around: project
+                .files()
+                .staged_folders()
+                .iter()
+                .map(escrow_sandbox::Around::in_mirror)
+                .collect(),
             follower: Arc::new(Mutex::new(Some(follower))),
             console,
             model_sandbox,
@@ -135,6 +143,7 @@ impl AppMirror {
     pub(crate) fn command(&self, script: &str) -> Command {
         let mirror = escrow_sandbox::ProjectView::Mirror { path: self.files.root().to_owned() };
         let mut command = Command::shell(script, mirror);
+        command.around.clone_from(&self.around);
         let quiet = [("BROWSER", "none"), ("NO_COLOR", "1"), ("PYTHONUNBUFFERED", "1")];
         let quiet = quiet.into_iter().chain([("npm_config_update_notifier", "false")]);
         command.env.extend(quiet.map(|(name, value)| (name.into(), value.into())));

@@ -1,5 +1,6 @@
 //! How a turn ended, in words: what changed, why it waits, and what to type next.
 
+use escrow_agent::GitWork;
 use escrow_agent::{Changed, OpenProject, Outcome, Pending, Reason, SetAside, Spent, TurnEnd};
 use escrow_stage::{ChangeKind, ChangeSet};
 use escrow_store::TurnId;
@@ -36,12 +37,16 @@ pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) 
     changes(&end.changes, review.as_ref().map(|review| &review.changes))
         .iter()
         .for_each(|line| output::note(line));
+    git(&end.git).iter().for_each(|line| output::note(line));
     if end.outcome == Outcome::Held {
         to_set_aside(&end.set_aside).iter().for_each(|line| output::note(line));
     } else if !end.set_aside.is_empty() {
         Style::Yellow.note(&set_aside(context, "Set aside", &end.set_aside, None));
     }
-    end.commit.iter().for_each(|commit| output::note(&committed(commit)));
+    end.git
+        .unlisted(end.commit.as_deref())
+        .iter()
+        .for_each(|commit| output::note(&committed(commit)));
     end.pending.iter().for_each(|pending| output::note(&waiting(pending)));
     if end.usage.tokens() > 0 {
         Style::Dim.note(&spent(&end.usage));
@@ -158,4 +163,9 @@ pub(crate) fn spent(spent: &Spent) -> String {
     };
     let cost = spent.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
     format!("{} tokens in{cached}, {} out, {cost}", spent.input_tokens, spent.output_tokens)
+}
+
+/// A line for each commit, and for each reference that moves.
+pub(crate) fn git(work: &GitWork) -> Vec<String> {
+    work.lines().iter().map(|line| format!("  {line}")).collect()
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::{Changed, SetAside};
+use crate::git_work::GitWork;
 use crate::media::Media;
 use crate::outcome::{Outcome, Pending, Reason};
 use crate::question::{Question, Reply};
@@ -166,6 +167,9 @@ pub struct TurnEnd {
     pub changes: Vec<Changed>,
     /// What is kept instead of landing; for a held turn, what will be.
     pub set_aside: Vec<SetAside>,
+    /// What changed in git, or will.
+    #[serde(flatten)]
+    pub git: GitWork,
     /// What waits besides files.
     pub pending: Vec<Pending>,
     /// The git commit that holds its changes, if one was made.

@@ -6,6 +6,7 @@ use escrow_policy::SqlBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{Changed, SetAside};
+use crate::git_work::GitWork;
 use crate::media::StagedMedia;
 use crate::usage::Spent;
 
@@ -141,6 +142,9 @@ impl fmt::Display for Pending {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
+    /// What it does, or did, to git.
+    #[serde(flatten)]
+    pub git: GitWork,
     /// The first cause that made it wait. Only a person clears it.
     pub cause: Option<Cause>,
     /// What landed, or what waits.

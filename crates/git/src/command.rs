@@ -1,6 +1,7 @@
 //! Git, run as the user but with nothing that the project could make it execute.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -38,8 +39,20 @@ pub struct Git {
     pub(crate) folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     pub(crate) settings: Vec<(String, &'static str)>,
-    /// The user's configuration has commits signed.
-    pub(crate) wants_signing: bool,
+    /// The user's configuration, weakest first.
+    pub(crate) config: Vec<Setting>,
+}
+
+/// One value of git's configuration.
+#[derive(Clone, Debug)]
+pub(crate) struct Setting {
+    /// Its section and its name are in lower case.
+    pub(crate) key: String,
+    pub(crate) value: String,
+    /// It comes from the user's or the system's configuration, and so not with a project.
+    pub(crate) is_personal: bool,
+    /// The file that holds it.
+    pub(crate) file: PathBuf,
 }
 
 impl Git {
@@ -66,23 +79,30 @@ impl Git {
             folder: folder.to_owned(),
             env: passed.chain(fixed).map(|(name, value)| (name.into(), value.into())).collect(),
             settings: DISARMED.iter().map(|(key, value)| ((*key).to_owned(), *value)).collect(),
-            wants_signing: false,
+            config: Vec::new(),
         }
         .with_env("PATH", path.unwrap_or("/usr/bin:/bin".into()));
 
-        let listed = git.output(&["config", "-z", "--name-only", "--list"], &[])?;
-        let listed = String::from_utf8(listed).map_err(|_| Error::UnreadableKey)?;
-        let keys: Vec<&str> = listed.split('\0').collect();
+        let listed =
+            git.output(&["config", "-z", "--show-scope", "--show-origin", "--list"], &[])?;
+        let fields: Vec<&[u8]> = listed.split(|byte| *byte == 0).collect();
         // An older git would silently ignore the settings above.
-        if !keys.contains(&"core.hookspath") {
+        if !fields.as_chunks().0.iter().any(|[scope, _, _]| *scope == b"command") {
             return Err(Error::TooOld);
         }
-        git.settings.extend(keys.iter().filter_map(|key| Some(((*key).to_owned(), disarm(key)?))));
-        // The last value is the one from `DISARMED`.
-        if keys.iter().filter(|key| **key == "commit.gpgsign").count() > 1 {
-            let values = git.run(&["config", "--type=bool", "--get-all", "commit.gpgSign"]);
-            git.wants_signing = values.is_ok_and(|it| it.lines().nth_back(1) == Some("true"));
+        for [scope, origin, entry] in fields.as_chunks().0 {
+            let Some(file) = origin.strip_prefix(b"file:") else { continue };
+            let mut halves = entry.splitn(2, |byte| *byte == b'\n');
+            let key = str::from_utf8(halves.next().unwrap_or_default());
+            git.config.push(Setting {
+                key: key.map_err(|_| Error::UnreadableKey)?.to_owned(),
+                value: String::from_utf8_lossy(halves.next().unwrap_or(b"true")).into_owned(),
+                is_personal: matches!(*scope, b"system" | b"global"),
+                file: folder.join(OsStr::from_bytes(file)),
+            });
         }
+        let keys: Vec<&str> = git.config.iter().map(|setting| &*setting.key).collect();
+        git.settings.extend(keys.iter().filter_map(|key| Some(((*key).to_owned(), disarm(key)?))));
         if !keys.contains(&"user.name") {
             git.settings.push(("user.name".into(), "Escrow"));
         }
@@ -90,6 +110,28 @@ impl Git {
             git.settings.push(("user.email".into(), "escrow@localhost"));
         }
         Ok(git)
+    }
+
+    /// The value that the user's configuration gives `key`, whose section and name are in lower case.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.config.iter().rfind(|setting| setting.key == key).map(|setting| &*setting.value)
+    }
+
+    pub(crate) fn is_on(&self, key: &str) -> bool {
+        let is_true = |value| gix_config::Boolean::try_from(value).is_ok_and(|it| it.0);
+        self.setting(key).is_some_and(is_true)
+    }
+
+    /// The same, with one more setting.
+    pub(crate) fn with_setting(mut self, key: &str, value: &'static str) -> Self {
+        self.settings.push((key.to_owned(), value));
+        self
+    }
+
+    /// Runs git from the file `input` to the file `output`, for what may not fit in memory.
+    pub(crate) fn stream(&self, arguments: &[&str], input: File, output: Stdio) -> Result<()> {
+        let ran = self.command().args(arguments).stdin(input).stdout(output).output();
+        answer(arguments, ran.map_err(Error::NotRun)?).map(drop)
     }
 
     /// Those of `paths`, each ended by a NUL, that go through a filter, with its name.
@@ -129,14 +171,7 @@ impl Git {
 
     /// What git prints, given `input`.
     pub fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let output = self.attempt(arguments, input)?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let (name, said) = (arguments.first().unwrap_or(&""), text(&output.stderr));
-        let is_cause = |line: &&str| line.starts_with("fatal:") || line.starts_with("error:");
-        let cause = said.lines().find(is_cause).unwrap_or(&said).trim_end_matches('.');
-        Err(Error::Failed { command: (*name).to_owned(), cause: cause.to_owned() })
+        answer(arguments, self.attempt(arguments, input)?)
     }
 
     /// For commands whose exit status is an answer.
@@ -151,6 +186,16 @@ impl Git {
             child.wait_with_output().map_err(Error::NotRun)
         })
     }
+}
+
+fn answer(arguments: &[&str], output: std::process::Output) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let (name, said) = (arguments.first().unwrap_or(&""), text(&output.stderr));
+    let is_cause = |line: &&str| line.starts_with("fatal:") || line.starts_with("error:");
+    let cause = said.lines().find(is_cause).unwrap_or(&said).trim_end_matches('.');
+    Err(Error::Failed { command: (*name).to_owned(), cause: cause.to_owned() })
 }
 
 /// A harmless value for a setting that names a program of the user's choice, which may be a project's script.

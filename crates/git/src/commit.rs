@@ -123,7 +123,7 @@ impl CommitPlan<'_> {
         }
         // This only saves the next git command from reading the files again.
         drop(git.run(&["update-index", "-q", "--refresh"]));
-        if git.wants_signing {
+        if git.is_on("commit.gpgsign") {
             notes.push("The commit is not signed; `git commit --amend --no-edit` signs it.".into());
         }
         Ok(Some(commit))

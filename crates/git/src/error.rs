@@ -1,5 +1,7 @@
 //! The ways in which running git can fail.
 
+use std::path::{Path, PathBuf};
+
 /// The result of running git.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -32,7 +34,34 @@ pub enum Error {
     /// Escrow's own scratch folder could not be written.
     #[error("a temporary file could not be written: {0}")]
     Scratch(std::io::Error),
+    /// A file of a git folder could not be used.
+    #[error("{0:?} could not be used: {1}")]
+    File(PathBuf, std::io::Error),
+    /// Git's data is not as git writes it, or the repository has moved on. This says how.
+    #[error("{0}")]
+    Refused(String),
     /// The content of a change could not be read.
     #[error(transparent)]
     Stage(#[from] escrow_stage::Error),
+}
+
+impl From<Error> for escrow_stage::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Stage(error) => error,
+            Error::File(path, source) => Self::Io { path, source },
+            other => Self::Repository(other.to_string()),
+        }
+    }
+}
+
+/// Names the file that an error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T> At<T> for std::io::Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|error| Error::File(path.as_ref().to_owned(), error))
+    }
 }

@@ -80,3 +80,14 @@ fn read_start(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
     std::fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
+
+/// The host of a remote's address, which may be written as for `scp`.
+pub fn host_of(url: &str) -> Option<escrow_sandbox::HostRule> {
+    let with_scheme = match (url.contains("://"), url.split_once(':')) {
+        (false, Some((host, _))) if !host.contains('/') => format!("ssh://{host}"),
+        _ => url.to_owned(),
+    };
+    let url = url::Url::parse(&with_scheme).ok()?;
+    let usual = if url.scheme() == "git" { 9418 } else { 22 };
+    format!("{}:{}", url.host_str()?, url.port_or_known_default().unwrap_or(usual)).parse().ok()
+}

@@ -166,6 +166,8 @@ impl ServerLaunch {
         let copy = copy.transpose()?;
         if let Some(copy) = &copy {
             command.view = escrow_sandbox::ProjectView::Mirror { path: copy.path().to_owned() };
+            command.around =
+                host.files.staged_folders().iter().map(escrow_sandbox::Around::in_mirror).collect();
         }
         (command.read, command.write) = (self.read.clone(), self.write.clone());
         permit.open(&mut command, host.env);

@@ -177,6 +177,13 @@ impl Authority {
         Ok(self.grants.context()?.flags)
     }
 
+    /// Whether `effect` would go ahead with no question.
+    pub fn is_allowed(&self, tool: &str, effect: &Effect) -> bool {
+        self.grants
+            .context()
+            .is_ok_and(|it| matches!(decide(tool, effect, &it), Decision::Allow(_)))
+    }
+
     /// Whether a person's yes could allow all of `effects`.
     pub fn could_allow(&self, tool: &str, effects: &[Effect]) -> bool {
         self.grants.context().is_ok_and(|context| {

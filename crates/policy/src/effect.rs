@@ -37,12 +37,14 @@ pub enum Effect {
     },
     /// Downloads these packages, which Escrow needs itself and has pinned by hash.
     Download { packages: Vec<String> },
-    /// Commits the turn's changes once they have landed.
-    Commit { message: String },
+    /// Fetches this git remote, with the user's credentials. The grant names its host or its path.
+    GitFetch { remote: String, grant: Grant },
     /// Lands changes to ordinary paths.
     Landing,
     /// Lands changes to these protected paths, as in this patch.
     ProtectedChange { paths: Vec<String>, patch: String },
+    /// Lands changes to source in this folder outside the project, as in this patch.
+    OutsideChange { folder: std::path::PathBuf, paths: Vec<String>, patch: String },
     /// Installs these packages.
     Install { manager: String, packages: Vec<String> },
     /// Uses packages that could not be screened, for this reason.
@@ -109,7 +111,9 @@ impl Effect {
             Self::Read | Self::StagedWrite | Self::Command { .. } | Self::Script { .. } => {
                 Need::Nothing
             }
-            Self::Call { .. } | Self::Commit { .. } | Self::Landing => Need::Nothing,
+            Self::Call { .. } | Self::Landing => Need::Nothing,
+            Self::GitFetch { grant, .. } => asks(grant.clone()),
+            Self::OutsideChange { folder, .. } => asks(Grant::Write(folder.clone())),
             Self::GenerateImage { host, .. } => {
                 Need::Grant(Grant::Net(host.clone()), ByDefault::AllowUntainted)
             }
@@ -200,7 +204,14 @@ impl Effect {
             }
             Self::Request { host, .. } => format!("Send a request to {host}"),
             Self::Download { .. } => "Download packages that Escrow needs".into(),
-            Self::Commit { .. } => "Commit this turn's changes".into(),
+            Self::GitFetch { remote, grant } => {
+                format!("Fetch the git remote {remote} ({grant}) with your credentials")
+            }
+            Self::OutsideChange { folder, paths, .. } => format!(
+                "Change files outside the project (write:{}): {}",
+                folder.display(),
+                paths.join(", ")
+            ),
             Self::Landing => "Land this turn's changes".into(),
             Self::ProtectedChange { paths, .. } => {
                 format!("Change protected paths: {}", paths.join(", "))
@@ -235,7 +246,7 @@ impl Effect {
     pub(crate) fn detail(&self) -> String {
         match self {
             Self::Read | Self::StagedWrite | Self::Landing => String::new(),
-            Self::Push { .. } | Self::ServerAccess { .. } => String::new(),
+            Self::Push { .. } | Self::ServerAccess { .. } | Self::GitFetch { .. } => String::new(),
             Self::Sql { batches } => {
                 batches.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
             }
@@ -245,7 +256,7 @@ impl Effect {
             | Self::Script { code: text }
             | Self::GenerateImage { prompt: text, .. }
             | Self::Request { purpose: text, .. }
-            | Self::Commit { message: text }
+            | Self::OutsideChange { patch: text, .. }
             | Self::ProtectedChange { patch: text, .. }
             | Self::Fetch { url: text, .. }
             | Self::Mcp { arguments: text, .. }

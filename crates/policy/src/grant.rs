@@ -19,6 +19,8 @@ pub enum Grant {
     Env(String),
     /// One path outside the project, read-only, for commands.
     Read(PathBuf),
+    /// Changes to one folder outside the project, in the same transaction.
+    Write(PathBuf),
     /// Calls to an MCP server, or to one of its tools.
     Mcp {
         /// The server's name in the configuration.
@@ -39,7 +41,7 @@ pub enum Grant {
 /// Text that names no grant.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{text:?} is not a grant{why}. Use packages, net:HOST[:PORT], env:NAME, read:PATH, mcp:SERVER[/TOOL], sql[:DATABASE], push or deploy"
+    "{text:?} is not a grant{why}. Use packages, net:HOST[:PORT], env:NAME, read:PATH, write:PATH, mcp:SERVER[/TOOL], sql[:DATABASE], push or deploy"
 )]
 pub struct BadGrant {
     text: String,
@@ -51,7 +53,9 @@ impl Grant {
     pub fn covers(&self, needed: &Self) -> bool {
         match (self, needed) {
             (Self::Net(have), Self::Net(need)) => have.covers(need),
-            (Self::Read(have), Self::Read(need)) => need.starts_with(have),
+            (Self::Read(have), Self::Read(need)) | (Self::Write(have), Self::Write(need)) => {
+                need.starts_with(have)
+            }
             (Self::Mcp { server: have, tool: None }, Self::Mcp { server: need, .. }) => {
                 have == need
             }
@@ -82,6 +86,7 @@ impl FromStr for Grant {
             Some(("env", name)) if is_variable(name) => Ok(Self::Env(name.to_owned())),
             Some(("env", _)) => Err(bad(&"a variable's name has letters, digits and underscores")),
             Some(("read", path)) => absolute(path).map(Self::Read).map_err(|why| bad(&why)),
+            Some(("write", path)) => absolute(path).map(Self::Write).map_err(|why| bad(&why)),
             Some(("mcp", name)) => {
                 let (server, tool) = name
                     .split_once('/')
@@ -119,6 +124,7 @@ impl fmt::Display for Grant {
             Self::Net(host) => write!(out, "net:{host}"),
             Self::Env(name) => write!(out, "env:{name}"),
             Self::Read(path) => write!(out, "read:{}", path.display()),
+            Self::Write(path) => write!(out, "write:{}", path.display()),
             Self::Mcp { server, tool: None } => write!(out, "mcp:{server}"),
             Self::Mcp { server, tool: Some(tool) } => write!(out, "mcp:{server}/{tool}"),
             Self::Sql => out.write_str("sql"),

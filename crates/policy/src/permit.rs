@@ -80,7 +80,7 @@ impl Permit {
                 Grant::Env(name) => {
                     command.env.extend(env.get(name).map(|value| (name.clone(), value.to_owned())));
                 }
-                Grant::Mcp { .. } | Grant::Sql | Grant::Database(_) => {}
+                Grant::Write(_) | Grant::Mcp { .. } | Grant::Sql | Grant::Database(_) => {}
                 Grant::Push | Grant::Deploy => {}
             }
         }

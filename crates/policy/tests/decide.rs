@@ -80,7 +80,8 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         (Effect::Landing, Usual::Allow, true),
         (Effect::StagedWrite, Usual::Allow, false),
         (Effect::Command { command: text() }, Usual::Allow, false),
-        (Effect::Commit { message: text() }, Usual::Allow, false),
+        (Effect::GitFetch { remote: text(), grant: "net:example.com".parse().unwrap() }, Usual::Grant("net:example.com"), false),
+(Effect::OutsideChange { folder: "/srv/lib/src".into(), paths: vec![text()], patch: text() }, Usual::Grant("write:/srv/lib"), false),
         (
             Effect::Install { manager: text(), packages: vec![text()] },
             Usual::Grant("packages"),

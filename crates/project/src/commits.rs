@@ -104,7 +104,11 @@ pub(crate) fn commit_reversal(
             channel,
         );
     }
-    if let (Some(commit), Direction::Backward) = (&record.details.commit, direction) {
+    let is_undone_too =
+        project.files().landed_git(&record.turn.id.to_string()).is_ok_and(|it| !it.is_empty());
+    if let (Some(commit), Direction::Backward) = (&record.details.commit, direction)
+        && (only.is_some() || !is_undone_too)
+    {
         let commit = escrow_text::truncate(commit, 12);
         channel.warn(format!(
             "The turn's commit {commit} stays in git's history; the undo is uncommitted."

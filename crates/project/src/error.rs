@@ -66,6 +66,7 @@ impl Error {
         let has_sides =
             |it: &escrow_stage::Conflict| it.reason != escrow_stage::ConflictReason::Placeholder;
         matches!(self, Self::Stage(escrow_stage::Error::Conflict(found)) if found.iter().any(has_sides))
+            || matches!(self, Self::Stage(escrow_stage::Error::Repository(_)))
     }
 
     /// Whether no turn or conversation has the name that was given.

@@ -44,6 +44,7 @@ impl OpenProject {
         let options = TurnOptions { flags: allow, review: true, ..TurnOptions::default() };
         let open_turn =
             OpenTurn::begin(self, session, channel.clone(), options, &line, Batch::new())?;
+        crate::outside::extend_stage(&open_turn);
         open_turn.stage.claim()?;
         open_turn.details().trusted_for_run = trust;
         if !trust_check.trusts_project() {

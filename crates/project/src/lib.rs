@@ -19,6 +19,7 @@ mod summary;
 
 // The user's profile, a project, and what is stored about it.
 mod commits;
+mod committing;
 mod grants;
 mod media;
 mod profile;
@@ -47,15 +48,17 @@ mod protection;
 mod edit;
 mod exec;
 mod opening;
+mod outside;
 mod reversal;
 mod review;
 mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
 pub use command::{
-    Capture, CommandResult, CommandSpec, OutputFilter, git_access, note_connections, ready_mirrors,
-    run_command, run_handoff, sandbox_command, unmasked_files,
+    Capture, CommandResult, CommandSpec, OutputFilter, around_mirror, git_access, note_connections,
+    ready_mirrors, run_command, run_handoff, sandbox_command, unmasked_files,
 };
+pub use committing::commit_on_stage;
 pub use editor::{
     SHOWN_BYTES, StagedBefore, before_command, consult_editor, edits_since, file_edit,
     rename_with_buffer,
@@ -64,6 +67,7 @@ pub use glob::glob;
 pub use http::{HttpBody, host_of, http_client, unreachable};
 pub use landing::{offer_conflicts, settle};
 pub use open_turn::{Held, OpenTurn, TurnOptions, Unconfined};
+pub use outside::extend_stage;
 pub use protection::is_protected_place;
 pub use recorder::TurnRecorder;
 pub use seen::SeenFiles;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use escrow_events::{Channel, Event};
-use escrow_git::without_dots;
+use escrow_git::{Driver, without_dots};
+use escrow_sandbox::enclosing_repository;
 use escrow_stage::Project;
 use escrow_store::{FolderMove, TurnFilter, TurnStatus};
 
@@ -25,10 +26,12 @@ impl OpenProject {
             return Err(unusable(&"it is not a folder"));
         }
         let home = profile.home();
-        if [&home.data, &home.config]
-            .iter()
-            .any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(&root)))
-        {
+        let holds_own_files = |folder: &Path| {
+            [&home.data, &home.config]
+                .iter()
+                .any(|own| own.canonicalize().is_ok_and(|own| own.starts_with(folder)))
+        };
+        if holds_own_files(&root) {
             return Err(unusable(
                 &"Escrow's own files are inside it. Work in a project's folder, or set ESCROW_HOME to one elsewhere",
             ));
@@ -38,6 +41,12 @@ impl OpenProject {
         let notices =
             [notice(&root, &located.folder_move), make_room(profile.store(), &root, &data)];
         let files = Project::open(&root, &data)?;
+        files.set_git_driver(Box::new(Driver(profile.env().clone())));
+        if let Some(top) =
+            enclosing_repository(&root, profile.env()).filter(|top| !holds_own_files(top))
+        {
+            files.extend_stage_to_repository(&top)?;
+        }
         files.keep_out_of_mirrors(&profile.env().credential_paths());
         let project = Self::new(profile.clone(), extensions, files, data, repository);
         notices.into_iter().flatten().for_each(|notice| project.add_notice(notice));

@@ -29,6 +29,29 @@ pub(crate) fn protected_change(
             change.write_patch(&mut patch)?;
         }
     }
+    // A later checkout would write what the turn has put into git.
+    let (project, env) = (open_turn.project.files(), open_turn.project.profile().env());
+    for version in &changes.git().versions {
+        let path = project.path_in(&version.repository, &version.path)?;
+        if !protects(open_turn, &path, &indirect) {
+            continue;
+        }
+        let content = escrow_git::content_of(project, env, &open_turn.stage.git_folder(), version)?;
+        // The file itself is approved already, or is about to be.
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+        if open_turn
+            .stage
+            .peek(&path, content.len() as u64 * 2)
+            .is_ok_and(|file| text(&file) == text(&content))
+        {
+            continue;
+        }
+        paths.push(format!("{path} (in git)"));
+        patch.extend(
+            format!("--- /dev/null\n+++ {path} (in a commit, the stash or the index)\n").bytes(),
+        );
+        patch.extend(text(&content).lines().flat_map(|line| format!("+{line}\n").into_bytes()));
+    }
     Ok((!paths.is_empty()).then(|| Effect::ProtectedChange {
         paths,
         patch: String::from_utf8_lossy(&patch).into_owned(),
@@ -63,18 +86,24 @@ fn indirect_targets(open_turn: &OpenTurn) -> escrow_stage::Result<Vec<PathBuf>> 
     loop {
         let is_guarded = |link: &mut RelPath| {
             is_protected(&link.to_string())
-                || targets
-                    .iter()
-                    .any(|target| target != root && root.join(link.as_path()).starts_with(target))
+                || targets.iter().any(|target| {
+                    !root.starts_with(target)
+                        && open_turn.project.files().absolute(link).starts_with(target)
+                })
         };
         let guarded: Vec<RelPath> = links.extract_if(.., is_guarded).collect();
         if guarded.is_empty() {
             break;
         }
-        targets.extend(guarded.iter().flat_map(|link| places_behind(&root.join(link.as_path()))));
+        targets.extend(
+            guarded
+                .iter()
+                .flat_map(|link| places_behind(&open_turn.project.files().absolute(link))),
+        );
     }
-    let inside = targets.iter().filter_map(|target| target.strip_prefix(root).ok());
-    Ok(inside.filter(|target| *target != Path::new("")).map(Path::to_owned).collect())
+    let inside = targets.iter().filter(|target| !root.starts_with(target));
+    let inside = inside.filter_map(|target| open_turn.project.files().path(target).ok());
+    Ok(inside.map(|target| target.as_path().to_owned()).collect())
 }
 
 /// Returns every link that resolving `path` passes, and where it ends. The end need not exist yet.

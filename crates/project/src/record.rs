@@ -34,12 +34,15 @@ pub struct Applied {
     /// The set-aside caches that landed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caches: Vec<String>,
+    /// What changed in git.
+    #[serde(flatten)]
+    pub git: escrow_events::GitWork,
 }
 
 impl Applied {
     pub(crate) fn new(turn: TurnId, state: TurnStatus, changes: Vec<Changed>) -> Self {
-        let (not_run, commit, set_aside, caches) = Default::default();
-        Self { turn, state, changes, not_run, commit, set_aside, caches }
+        let (not_run, commit, set_aside, caches, git) = Default::default();
+        Self { turn, state, changes, not_run, commit, set_aside, caches, git }
     }
 }
 

@@ -23,6 +23,14 @@ pub struct Review {
 }
 
 impl Review {
+    /// What the turn does to git, or did.
+    pub fn git(&self) -> escrow_events::GitWork {
+        match self.changes.git() {
+            staged if staged.is_empty() => self.record.details.git.clone(),
+            staged => escrow_events::GitWork::of(staged),
+        }
+    }
+
     /// Covers its changes and everything that waits with them. This is what [`ApplyOptions::reviewed`] takes.
     pub fn digest(&self) -> Digest {
         self.record.details.digest(self.changes.digest())

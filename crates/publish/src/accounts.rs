@@ -187,12 +187,8 @@ fn record(profile: &Profile, kind: &str, detail: &str) -> Result<()> {
 
 /// Returns the effect of contacting `url`. A git remote that is a folder has none.
 pub fn request_to(url: &str, purpose: String) -> Vec<Effect> {
-    let with_scheme = match (url.contains("://"), url.split_once(':')) {
-        (false, Some((host, _))) if !host.contains('/') => format!("ssh://{host}"),
-        _ => url.to_owned(),
-    };
-    let host = url::Url::parse(&with_scheme).ok().and_then(|url| {
-        format!("{}:{}", url.host_str()?, url.port_or_known_default().unwrap_or(22)).parse().ok()
-    });
-    host.into_iter().map(|host| Effect::Request { host, purpose: purpose.clone() }).collect()
+    escrow_git::host_of(url)
+        .into_iter()
+        .map(|host| Effect::Request { host, purpose: purpose.clone() })
+        .collect()
 }

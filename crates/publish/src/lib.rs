@@ -10,7 +10,6 @@ mod error;
 mod extension;
 mod functions;
 mod git;
-pub mod git_env;
 mod github;
 mod leaks;
 mod linking;

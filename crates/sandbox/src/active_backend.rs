@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::error::Step;
+use crate::host::enclosing_repository;
 use crate::host::{Host, real};
 use crate::linux::{Broker, Launchers, OwnListeners};
 use crate::plan::{BaseMounts, Confinement, Layers, Mount, MountSource, Plan};
@@ -130,6 +131,9 @@ impl ActiveBackend {
 }
 
 fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Plan> {
+    let top = enclosing_repository(&config.project, &config.env)
+        .filter(|top| !config.state.starts_with(top));
+    let top = top.as_ref().unwrap_or(&config.project);
     // Only one user and one group exist in the namespace, and others' files cannot be copied up.
     let owner = config.project.metadata()?;
     if (owner.uid(), owner.gid())
@@ -140,13 +144,13 @@ fn overlay_probe(config: &Config, scratch: &Scratch) -> io::Result<Plan> {
     let folder = |name| scratch.path().join(name);
     make_private(&folder("root"))?;
     let layers = Layers {
-        lowers: vec![config.project.clone()],
+        lowers: vec![top.clone()],
         upper: folder("probe-upper"),
         work: folder("probe-work"),
     };
     let mounts = vec![
         Mount { at: "/proc".into(), source: MountSource::Proc },
-        Mount { at: config.project.clone(), source: MountSource::Stage(layers) },
+        Mount { at: top.clone(), source: MountSource::Stage(layers) },
     ];
     let confinement =
         Confinement::Namespaces { mounts, old_work: folder("probe-old_work"), listen: Vec::new() };

@@ -1,6 +1,6 @@
 //! What to run, and what it may reach.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,10 @@ pub struct Command {
     pub argv: Vec<String>,
     /// How it sees the project.
     pub view: ProjectView,
+    /// The folders around the project that the view has too.
+    pub around: Vec<Around>,
+    /// The git folders that stand in for the real ones. With none, it can only read the real one.
+    pub git: Vec<GitFolder>,
     /// Where it starts; relative to the project. By default, the project's root.
     pub cwd: Option<PathBuf>,
     /// How long it may run.
@@ -38,6 +42,8 @@ impl Command {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
             view,
+            around: Vec::new(),
+            git: Vec::new(),
             cwd: None,
             timeout: None,
             stdin: Stdin::Null,
@@ -51,8 +57,7 @@ impl Command {
 
     /// A script for bash, or for `sh` on a system without it.
     pub fn shell(script: impl Into<String>, view: ProjectView) -> Self {
-        let shell =
-            if std::path::Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
         Self::new([shell.to_owned(), "-c".to_owned(), script.into()], view)
     }
 }
@@ -76,6 +81,41 @@ pub enum ProjectView {
     },
     /// Not at all: the command starts in its private home.
     None,
+}
+
+/// A folder above or beside the project that is on the stage.
+#[derive(Clone, Debug)]
+pub struct Around {
+    /// The way to it from the project, in the real tree and in a mirror alike.
+    pub path: PathBuf,
+    /// An overlay for it. In a mirror it has none.
+    pub view: ProjectView,
+}
+
+impl Around {
+    /// A folder that a mirror has, with all below it.
+    pub fn in_mirror(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), view: ProjectView::None }
+    }
+
+    /// Where it is, for a project at `root`.
+    pub(crate) fn seen_from(&self, root: &Path) -> PathBuf {
+        let levels = self.path.iter().take_while(|name| *name == "..").count();
+        let mut full = root.ancestors().nth(levels).unwrap_or(root).to_owned();
+        full.extend(self.path.iter().skip(levels));
+        full
+    }
+}
+
+/// A private git folder, which a command may change.
+#[derive(Clone, Debug)]
+pub struct GitFolder {
+    /// The git folder that it stands in for. Under an overlay, it is mounted there.
+    pub real: PathBuf,
+    /// Where it is.
+    pub private: PathBuf,
+    /// The folders that it reads: where it looks for each, and where that is.
+    pub shown: Vec<(PathBuf, PathBuf)>,
 }
 
 /// A command's standard input.

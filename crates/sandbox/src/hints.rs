@@ -266,9 +266,9 @@ impl Hints {
         {
             return None;
         }
-        if (read_only || denied) && line.contains(".git/") {
+        if (read_only || denied) && line.contains(".git/") && line.contains(".lock") {
             return hint(
-                "git's data is read-only in the sandbox; commit through Escrow, or run the command unconfined",
+                "a background job can only read git's data; run git as an ordinary command",
                 None,
             );
         }

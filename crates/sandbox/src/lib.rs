@@ -25,13 +25,13 @@ mod scratch;
 mod translate;
 
 pub use backend::{Backend, Unavailable};
-pub use command::{Command, Limits, Network, ProjectView, Stdin};
+pub use command::{Around, Command, GitFolder, Limits, Network, ProjectView, Stdin};
 pub use config::Config;
 pub use doctor::Check;
 pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
 pub use hints::Explainer;
-pub use host::{HostEnv, Outbound};
+pub use host::{HostEnv, Outbound, enclosing_repository, git_folders};
 pub use linux::{Handle, end_launchers, run_if_launcher};
 pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,

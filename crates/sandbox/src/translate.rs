@@ -3,22 +3,39 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-/// Replaces one path with another in a stream, however the stream is cut.
+/// Replaces paths with others in a stream, however the stream is cut.
 #[derive(Clone, Debug)]
-pub(crate) struct Translator {
+pub(crate) struct Translator(Vec<Replacer>);
+
+impl Translator {
+    pub(crate) fn new<'a>(pairs: impl IntoIterator<Item = (&'a Path, &'a Path)>) -> Self {
+        Self(pairs.into_iter().map(|(from, to)| Replacer::new(from, to)).collect())
+    }
+
+    /// The translated bytes so far, without a tail that may be the start of a path.
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.0.iter_mut().fold(bytes.to_vec(), |bytes, replacer| replacer.push(&bytes))
+    }
+
+    pub(crate) fn finish(&mut self) -> Vec<u8> {
+        self.0.iter_mut().fold(Vec::new(), |bytes, it| [it.push(&bytes), it.finish()].concat())
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Replacer {
     from: Vec<u8>,
     to: Vec<u8>,
     held: Vec<u8>,
 }
 
-impl Translator {
-    pub(crate) fn new(from: &Path, to: &Path) -> Self {
+impl Replacer {
+    fn new(from: &Path, to: &Path) -> Self {
         let bytes = |path: &Path| path.as_os_str().as_encoded_bytes().to_vec();
         Self { from: bytes(from), to: bytes(to), held: Vec::new() }
     }
 
-    /// The translated bytes so far, without a tail that may be the start of the path.
-    pub(crate) fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+    fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(bytes);
         let mut out = Vec::with_capacity(self.held.len());
         let mut done = 0;
@@ -44,7 +61,7 @@ impl Translator {
         out
     }
 
-    pub(crate) fn finish(&mut self) -> Vec<u8> {
+    fn finish(&mut self) -> Vec<u8> {
         let rest = std::mem::take(&mut self.held);
         if rest == self.from { self.to.clone() } else { rest }
     }
@@ -76,7 +93,7 @@ mod tests {
     fn a_path_is_translated_wherever_the_stream_is_cut() {
         let text = b"at /m/m/x: //m/m /m/ /m/m-2 /m/m";
         for size in 1..=text.len() {
-            let mut translator = Translator::new("/m/m".as_ref(), "/project".as_ref());
+            let mut translator = Replacer::new("/m/m".as_ref(), "/project".as_ref());
             let mut out: Vec<u8> =
                 text.chunks(size).flat_map(|chunk| translator.push(chunk)).collect();
             out.extend(translator.finish());

@@ -82,7 +82,7 @@ impl Fixture {
     fn installed(files: usize) -> Self {
         let fixture = Self::with(100);
         let guard = fixture.stage.begin_command().unwrap();
-        fill(&guard.upper().join("node_modules"), files);
+        fill(&guard.overlays()[0].upper.join("node_modules"), files);
         guard.finish().unwrap();
         fixture
     }
@@ -154,7 +154,7 @@ fn overlay_command(fixture: &Fixture) -> Duration {
 }
 
 fn mirror(fixture: &Fixture) -> escrow_stage::MirrorGuard {
-    fixture.stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap()
+    fixture.stage.begin_mirrored_command(&|| false).unwrap()
 }
 
 fn first_mirror(files: usize) -> Duration {

@@ -109,12 +109,12 @@ pub(crate) fn move_folder(
     path: &RelPath,
 ) -> Result<()> {
     let moved = || {
-        let Some(source) = optional(Dir::open(from))? else { return Ok(()) };
+        let Some(source) = optional(Dir::open_layer(from))? else { return Ok(()) };
         let Some((parent, _)) = source.find(path)?.filter(|it| it.1.kind == Type::Folder) else {
             return Ok(());
         };
         make_private(to)?;
-        let target = Dir::open(to)?.make_all(&path.parent())?;
+        let target = Dir::open_layer(to)?.make_all(&path.parent())?;
         target.remove_tree(path.file_name())?;
         parent.rename(path.file_name(), &target, path.file_name())
     };

@@ -28,7 +28,7 @@ impl Turn {
             (Err(_), _) => false,
         };
         let cache_fits = || {
-            let upper = Dir::open(&self.aside_caches()).ok();
+            let upper = Dir::open_layer(&self.aside_caches()).ok();
             let view =
                 Layers { upper, lower: Some(root.clone()), hidden: part.cache == Some(true) };
             check_project(&view, root, &part.path, Some(part.at)) != Err(AsideReason::Changed)
@@ -76,7 +76,7 @@ impl Project {
         let (root, mut outdated) = (self.dir()?, Vec::new());
         for (turn, parts) in self.available_asides()? {
             let view = Layers {
-                upper: Dir::open(&turn.aside_caches()).ok(),
+                upper: Dir::open_layer(&turn.aside_caches()).ok(),
                 lower: Some(root.clone()),
                 hidden: false,
             };

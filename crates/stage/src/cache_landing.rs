@@ -128,7 +128,7 @@ pub(crate) fn land(root: &Dir, upper: &Path, step: &CacheStep) -> io::Result<()>
     if step.removed {
         return root.descend(&folder)?.map_or(Ok(()), |parent| parent.remove_tree(name));
     }
-    let Some(source) = Dir::open(upper)?.descend(&folder)? else { return Ok(()) };
+    let Some(source) = Dir::open_layer(upper)?.descend(&folder)? else { return Ok(()) };
     move_over(&source, &root.make_all(&folder)?, &step.path, &step.except)
 }
 

@@ -52,7 +52,7 @@ pub struct Cache {
 impl Cache {
     /// How many files the turn wrote there, and their bytes. This scans the folder.
     pub fn size(&self) -> (u64, u64) {
-        let folder = Dir::open(&self.upper).and_then(|upper| upper.descend(&self.path));
+        let folder = Dir::open_layer(&self.upper).and_then(|upper| upper.descend(&self.path));
         folder.ok().flatten().map_or((0, 0), |folder| folder.measure())
     }
 }
@@ -112,7 +112,7 @@ pub(crate) fn is_cache(path: &RelPath, parent: &Layers, layers: &Layers) -> bool
         may_be_tagged && !has_other_files(layers)
     } else if is_virtual_environment(parent) && is_one_of(name, ENVIRONMENT_FOLDERS) {
         // At the project's root, `bin` and `lib` may be the user's as well.
-        !path.parent().is_root()
+        !path.parent().holds_project()
     } else {
         may_be_tagged && is_tagged(layers, CACHE_TAG)
             || path.parent().file_name() == "lib" && is_python_library(name, layers)

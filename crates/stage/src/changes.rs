@@ -8,6 +8,7 @@ use crate::bases::BaseIndex;
 use crate::caches::Cache;
 use crate::diff::Diff;
 use crate::error::{At, Error, Result};
+use crate::git_changes::GitChanges;
 use crate::layers::Layers;
 use crate::merge::MAX_TEXT;
 use crate::node::{ChangeKind, Digest, Edit, Metadata, Node};
@@ -56,6 +57,7 @@ pub struct ChangeSet {
     caches: Vec<Cache>,
     set_aside: Vec<SetAside>,
     changes_times: bool,
+    git: GitChanges,
     digest: Digest,
 }
 
@@ -105,6 +107,7 @@ impl Stage {
             caches: survey.caches.clone(),
             set_aside: Vec::new(),
             changes_times: !survey.touched.is_empty(),
+            git: survey.git.clone(),
             digest: survey.digest(),
         })
     }
@@ -198,7 +201,8 @@ impl ChangeSet {
         let source = ContentSource { project: project.clone(), turn: turn.clone(), staged: false };
         let changes = list(&edits, bases, source);
         let digest = Survey { edits, ..Survey::default() }.digest();
-        Self { changes, caches: Vec::new(), set_aside: Vec::new(), changes_times: false, digest }
+        let (caches, set_aside, git) = Default::default();
+        Self { changes, caches, set_aside, changes_times: false, git, digest }
     }
 
     /// Every change to a source or a local file.
@@ -230,6 +234,11 @@ impl ChangeSet {
         self.changes.retain(wanted);
     }
 
+    /// What the staged turn does to git.
+    pub fn git(&self) -> &GitChanges {
+        &self.git
+    }
+
     /// The caches that the turn wrote to.
     pub fn caches(&self) -> &[Cache] {
         &self.caches
@@ -240,9 +249,9 @@ impl ChangeSet {
         &self.set_aside
     }
 
-    /// Whether no source and no local file changes.
+    /// Whether no source file, no local file and nothing in git changes.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+        self.changes.is_empty() && self.git.is_empty()
     }
 
     /// Whether a landing would do nothing at all: not even to a cache, or to a file's time.

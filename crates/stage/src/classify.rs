@@ -4,10 +4,11 @@
 //! judged by writing ignore rules.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::rc::Rc;
 
 use crate::caches::{self, is_virtual_environment};
+use crate::error::Result;
 
 use crate::ignores::Ignores;
 use crate::layers::Layers;
@@ -17,7 +18,7 @@ use crate::project::Project;
 use crate::repository::Repository;
 
 /// What is known inside one folder.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Scope {
     repository: Option<Rc<Repository>>,
     rules: Ignores,
@@ -37,7 +38,7 @@ impl Classifier {
 
     /// Whether git tracks `path`, or anything below it.
     pub(crate) fn is_tracked(&mut self, path: &RelPath) -> bool {
-        let (full, indexes) = (self.project.root().join(path), &self.project.memory().git_indexes);
+        let (full, indexes) = (self.project.absolute(path), &self.project.memory().git_indexes);
         let scope = scope(&self.project, &mut self.scopes, &path.parent());
         scope.repository.as_ref().is_some_and(|it| it.tracks(&full, indexes))
     }
@@ -98,48 +99,63 @@ fn scope<'a>(
     folder: &RelPath,
 ) -> &'a Scope {
     if !scopes.contains_key(folder) {
-        let made = match folder.is_root() {
-            true => root_scope(project),
+        let made = match folder.holds_project() || !project.extent().covers(&folder.parent()) {
+            true => outer_scope(project, folder),
             false => inner_scope(project, scope(project, scopes, &folder.parent()), folder),
         };
         scopes.insert(folder.clone(), made);
     }
-    scopes.entry(folder.clone()).or_default()
+    &scopes[folder]
 }
 
-fn root_scope(project: &Project) -> Scope {
-    let root = project.root();
-    let mut scope = Scope::default();
-    if let Some(repository) = root.ancestors().find_map(Repository::at) {
-        let above =
-            |folder: &std::path::Path| PathBuf::from(root.strip_prefix(folder).unwrap_or(root));
-        let mut rules = Ignores::default();
-        for file in repository.rule_files() {
-            rules = rules.with_file(&file, &RelPath::root(), above(&repository.top));
+impl Project {
+    /// Puts the rest of the repository on the stage, if the project is part of the one at `top`.
+    pub fn extend_stage_to_repository(&self, top: &Path) -> Result<()> {
+        if self.repository_of(self.root()).is_some_and(|(repository, _)| repository.top == top) {
+            self.extend_stage(top)?;
+            let top = self.extent().relative(top)?;
+            self.change_extent(|extent| extent.top = top);
         }
-        let parents = root.ancestors().skip(1).take_while(|it| it.starts_with(&repository.top));
-        for parent in parents.collect::<Vec<_>>().into_iter().rev() {
-            rules = rules.with_file(&parent.join(".gitignore"), &RelPath::root(), above(parent));
-        }
-        // A repository that ignores the whole project, as one of dotfiles does, says nothing of it.
-        let is_foreign = repository.top != root
-            && rules.ignores_root()
-            && !repository.tracks(root, &project.memory().git_indexes);
-        if !is_foreign {
-            (scope.rules, scope.repository) = (rules, Some(Rc::new(repository)));
-        }
+        Ok(())
     }
-    with_own_rules(project, scope, &RelPath::root())
+
+    /// The repository that `folder` is part of, and its rules from above that folder.
+    fn repository_of(&self, folder: &Path) -> Option<(Repository, Ignores)> {
+        let repository = folder.ancestors().find_map(Repository::at)?;
+        let rules = Ignores::above(self.root(), &repository, folder);
+        // A repository that ignores the whole folder, as one of dotfiles does, says nothing of it.
+        let is_foreign =
+            rules.ignores_all_of(folder) && !repository.tracks(folder, &self.memory().git_indexes);
+        (!is_foreign).then_some((repository, rules))
+    }
+
+    /// The rules in force inside `folder` of the `view`.
+    pub(crate) fn ignores_inside(&self, view: &Layers, folder: &RelPath) -> Ignores {
+        let extent = self.extent();
+        let mut way: Vec<_> = folder.ancestors().filter(|it| extent.covers(it)).collect();
+        way.extend(Some(RelPath::above(folder.levels())).filter(|it| extent.covers(it)));
+        way.reverse();
+        way.extend((!folder.holds_project()).then(|| folder.clone()));
+        let outer = way.first().and_then(|it| self.repository_of(&self.absolute(it)));
+        let outer = outer.map_or_else(|| Ignores::none(self.root()), |(_, rules)| rules);
+        way.iter()
+            .fold(outer, |rules, it| rules.entering(&view.descend(it).unwrap_or_default(), it))
+    }
+}
+
+/// For a folder whose parent on disk is not its parent on the stage.
+fn outer_scope(project: &Project, folder: &RelPath) -> Scope {
+    let (repository, rules) = project.repository_of(&project.absolute(folder)).unzip();
+    let rules = rules.unwrap_or_else(|| Ignores::none(project.root()));
+    let scope = Scope { repository: repository.map(Rc::new), rules, ignored: false };
+    with_own_rules(project, scope, folder)
 }
 
 fn inner_scope(project: &Project, parent: &Scope, path: &RelPath) -> Scope {
-    let nested = Repository::at(&project.root().join(path));
     let ignored = parent.ignored || parent.rules.ignores_folder(path);
     let mut scope = Scope { ignored, ..parent.clone() };
-    if let Some(repository) = nested {
-        let with_file =
-            |rules: Ignores, file: &PathBuf| rules.with_file(file, path, PathBuf::new());
-        scope.rules = repository.rule_files().iter().fold(Ignores::default(), with_file);
+    if let Some(repository) = Repository::at(&project.absolute(path)) {
+        scope.rules = Ignores::above(project.root(), &repository, &repository.top);
         scope.repository = Some(Rc::new(repository));
     }
     with_own_rules(project, scope, path)

@@ -6,6 +6,7 @@ use crate::caches::build_folder;
 use crate::dir::{make_private, remove_tree};
 use crate::disk;
 use crate::error::{At, Error, Result};
+use crate::extent::{in_layer, layer_above};
 use crate::moves::Detector;
 use crate::node::ChangeKind;
 use crate::normalise::Settled;
@@ -21,9 +22,22 @@ use crate::stage::{Busy, Stage};
 #[must_use = "call `finish` once the command's processes have all ended"]
 pub struct CommandGuard {
     session: Session,
-    lowers: Vec<PathBuf>,
-    upper: PathBuf,
-    work: PathBuf,
+    overlays: Vec<Overlay>,
+}
+
+/// One mount. Each folder that holds the project has its own, so no command can move the project.
+#[derive(Debug)]
+pub struct Overlay {
+    /// The folder that it is for.
+    pub folder: RelPath,
+    /// Where that is. It is the lowest layer, and the place of the mount.
+    pub real: PathBuf,
+    /// The layer that covers that folder's secrets, if it has any.
+    pub mask: Option<PathBuf>,
+    /// The upper layer.
+    pub upper: PathBuf,
+    /// An empty work folder beside the upper layer.
+    pub work: PathBuf,
 }
 
 impl Stage {
@@ -42,15 +56,33 @@ impl Stage {
             return Err(Error::ForeignOwner);
         }
         let session = self.begin_session(unmasked)?;
-        let (upper, work) = (self.turn().upper(), self.turn().stage().join("work"));
+        let mask = self.mask_layer(&mut self.state(), secrets)?;
+        let extent = self.project().extent();
+        let folders =
+            (0..=extent.highest.levels()).map(RelPath::above).chain(extent.folders.clone());
+        let overlays =
+            folders.zip(0..).map(|(folder, number)| self.overlay(folder, number, mask.as_deref()));
+        Ok(CommandGuard { overlays: overlays.collect::<Result<_>>()?, session })
+    }
+
+    fn overlay(&self, folder: RelPath, number: usize, mask: Option<&Path>) -> Result<Overlay> {
+        let work = layer_above(&self.turn().stage().join("work"), number);
         // The kernel keeps all that it needs in a folder of the same name.
         remove_tree(&work.join("work")).and_then(|()| make_private(&work)).at(&work)?;
         // The mount's root takes its mode from the upper layer.
-        let mode = self.project().dir()?.own_stat().at(self.project().root())?.mode;
-        self.upper()?.set_mode(mode | 0o700).at(&upper)?;
-        let mask = self.mask_layer(&mut self.state(), secrets)?;
-        let lowers = mask.into_iter().chain([self.project().root().to_owned()]).collect();
-        Ok(CommandGuard { session, lowers, upper, work })
+        let (mut real, mut upper) = (self.project().dir()?, self.upper()?);
+        for name in folder.names() {
+            real = real.enter(name).at(&folder)?;
+            upper = upper
+                .child(name)
+                .transpose()
+                .unwrap_or_else(|| upper.make(name, None))
+                .at(&folder)?;
+            upper.set_mode(real.own_stat().at(&folder)?.mode | 0o700).at(&folder)?;
+        }
+        upper.set_mode(real.own_stat().at(&folder)?.mode | 0o700).at(&folder)?;
+        let mask = mask.map(|mask| in_layer(mask, &folder)).filter(|mask| mask.exists());
+        Ok(Overlay { mask, upper: in_layer(&self.turn().upper(), &folder), work, real: self.project().absolute(&folder), folder })
     }
 
     /// The project's folder index must be up to date.
@@ -72,19 +104,9 @@ impl Stage {
 }
 
 impl CommandGuard {
-    /// The lower layers, topmost first. The last is the project.
-    pub fn lower_layers(&self) -> &[PathBuf] {
-        &self.lowers
-    }
-
-    /// The upper layer.
-    pub fn upper(&self) -> &Path {
-        &self.upper
-    }
-
-    /// An empty work folder beside the upper layer.
-    pub fn work(&self) -> &Path {
-        &self.work
+    /// What to mount. The project's own overlay comes first.
+    pub fn overlays(&self) -> &[Overlay] {
+        &self.overlays
     }
 
     /// Takes in what the command did. The overlay must no longer be mounted.

@@ -5,15 +5,16 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{self as sys, AtFlags, FileType, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use crate::error::{At, Error, Result, optional};
+use crate::extent::{Extent, layer_above};
 use crate::linux;
-use crate::path::{MAX_DEPTH, RelPath};
+use crate::path::{MAX_DEPTH, RelPath, UP};
 
 /// Seconds and nanoseconds, by the file system's clock.
 pub(crate) type Time = (i64, i64);
@@ -80,7 +81,16 @@ impl From<sys::Stat> for Stat {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dir(Arc<OwnedFd>);
+pub(crate) struct Dir(Arc<OwnedFd>, Option<Arc<Place>>);
+
+/// Where a folder is that leads out of the project. In every other folder, `..` names nothing.
+#[derive(Debug)]
+enum Place {
+    /// In the real tree, or in a mirror of it.
+    Tree(Arc<Extent>, RelPath),
+    /// In the layer at this path, so many levels above the project.
+    Layer(PathBuf, usize),
+}
 
 impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -96,14 +106,55 @@ const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLO
 
 impl Dir {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(Arc::new(sys::open(path, FOLDER, Mode::empty())?)))
+        Ok(Self(Arc::new(sys::open(path, FOLDER, Mode::empty())?), None))
+    }
+
+    /// Opens the root of a layer, such as a stage's upper one.
+    pub(crate) fn open_layer(path: &Path) -> io::Result<Self> {
+        Self::open_level(path, 0)
+    }
+
+    fn open_level(layer: &Path, levels: usize) -> io::Result<Self> {
+        let place = Place::Layer(layer.to_owned(), levels);
+        Ok(Self(Self::open(&layer_above(layer, levels))?.0, Some(Arc::new(place))))
+    }
+
+    /// This folder as the project's root, in a tree of that `extent`.
+    pub(crate) fn into_root(self, extent: Arc<Extent>) -> Self {
+        Self(self.0, Some(Arc::new(Place::Tree(extent, RelPath::root()))))
+    }
+
+    /// Whether [`Self::list`] would give `name` if it were there.
+    pub(crate) fn shows(&self, name: &OsStr) -> bool {
+        match self.1.as_deref() {
+            Some(Place::Tree(extent, path)) => extent.shows(path, name),
+            Some(Place::Layer(layer, levels)) if name == UP => {
+                layer_above(layer, levels + 1).exists()
+            }
+            _ => name != UP,
+        }
     }
 
     /// The folder called `name`, or `None` if that is anything else.
     pub(crate) fn child(&self, name: &OsStr) -> io::Result<Option<Self>> {
+        let place = match self.1.as_deref() {
+            Some(Place::Layer(layer, levels)) if name == UP => {
+                return optional(Self::open_level(layer, levels + 1));
+            }
+            // A turn can be applied and undone without the grant that it was made with.
+            Some(Place::Tree(extent, path)) => Some(path.join(name))
+                .filter(|child| {
+                    path.holds_project() && name == UP || name != UP && extent.is_on_the_way(child)
+                })
+                .map(|child| Arc::new(Place::Tree(Arc::clone(extent), child))),
+            _ => None,
+        };
+        if name == UP && place.is_none() {
+            return Ok(None);
+        }
         match sys::openat(self, name, FOLDER | OFlags::NOFOLLOW, Mode::empty()) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
-            result => Ok(Some(Self(Arc::new(result?)))),
+            result => Ok(Some(Self(Arc::new(result?), place))),
         }
     }
 
@@ -131,7 +182,12 @@ impl Dir {
 
     /// Creates a folder with exactly `mode`, or with what the umask gives.
     pub(crate) fn make(&self, name: &OsStr, mode: Option<u32>) -> io::Result<Self> {
-        sys::mkdirat(self, name, Mode::from_raw_mode(0o777))?;
+        match self.1.as_deref() {
+            Some(Place::Layer(layer, levels)) if name == UP => {
+                make_private(&layer_above(layer, levels + 1))?;
+            }
+            _ => sys::mkdirat(self, name, Mode::from_raw_mode(0o777))?,
+        }
         let dir = self.enter(name)?;
         if let Some(mode) = mode {
             dir.set_mode(mode | 0o700)?;
@@ -153,10 +209,13 @@ impl Dir {
             Type::File => 0o400,
             _ => 0,
         };
-        if stat.mode & needed != needed {
-            linux::add_permissions(self, name, needed)?;
+        match self.1.as_deref() {
+            _ if stat.mode & needed == needed => Ok(()),
+            Some(Place::Layer(layer, levels)) if name == UP => {
+                Ok(sys::chmod(layer_above(layer, levels + 1), Mode::RWXU)?)
+            }
+            _ => linux::add_permissions(self, name, needed),
         }
-        Ok(())
     }
 
     pub(crate) fn own_stat(&self) -> io::Result<Stat> {
@@ -164,6 +223,14 @@ impl Dir {
     }
 
     pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
+        if name == UP {
+            return match self.1.as_deref() {
+                Some(Place::Layer(layer, levels)) => {
+                    Ok(optional(sys::stat(layer_above(layer, levels + 1)))?.map(Stat::from))
+                }
+                _ => self.child(name)?.map(|above| above.own_stat()).transpose(),
+            };
+        }
         let mut stat =
             optional(sys::statat(self, name, AtFlags::SYMLINK_NOFOLLOW))?.map(Stat::from);
         if let Some(stat) = &mut stat
@@ -187,7 +254,8 @@ impl Dir {
             let entry = entry?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let kind = match entry.file_type() {
-                _ if name == "." || name == ".." => continue,
+                _ if name == "." || !self.shows(name) => continue,
+                _ if name == UP => Some(Type::Folder),
                 FileType::RegularFile => Some(Type::File),
                 FileType::Directory => Some(Type::Folder),
 
@@ -289,6 +357,9 @@ impl Dir {
 
     /// Removes `name` if it is an empty folder, and says whether it did.
     pub(crate) fn remove_empty(&self, name: &OsStr) -> io::Result<bool> {
+        if name == UP {
+            return Ok(false);
+        }
         match sys::unlinkat(self, name, AtFlags::REMOVEDIR) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::NOTEMPTY | Errno::EXIST) => Ok(false),
             result => Ok(result.map(|()| true)?),
@@ -297,7 +368,7 @@ impl Dir {
 
     /// Removes `name` and all below it, however deep and whatever its permissions.
     pub(crate) fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
-        let Some(stat) = self.stat(name)? else { return Ok(()) };
+        let Some(stat) = self.stat(name)?.filter(|_| name != UP) else { return Ok(()) };
         if stat.kind != Type::Folder {
             return self.unlink(name);
         }
@@ -362,6 +433,16 @@ pub(crate) fn keep_special_bits(file: &File, mode: u32) -> io::Result<()> {
 pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
     optional(Dir::open(parent))?.map_or(Ok(()), |parent| parent.remove_tree(name))
+}
+
+/// The folders of the layer at `layer`: the project's, and those of each level above it.
+pub(crate) fn levels_of(layer: &Path) -> Vec<PathBuf> {
+    (0..).map(|levels| layer_above(layer, levels)).take_while(|it| it.exists()).collect()
+}
+
+/// Removes a layer in Escrow's own data folder.
+pub(crate) fn remove_layer(layer: &Path) -> io::Result<()> {
+    levels_of(layer).iter().rev().try_for_each(|level| remove_tree(level))
 }
 
 /// Creates a folder, and those above it, for this user's eyes only.

@@ -9,6 +9,7 @@ use crate::changes::ChangeSet;
 use crate::dir::{Dir, now};
 use crate::disk::Lock;
 use crate::error::{At, Result};
+use crate::git_changes::GitEdit;
 use crate::history::History;
 use crate::journal::{Plan, Records, StageUpdate, Transaction};
 use crate::landed::{Landed, Landing};
@@ -76,6 +77,7 @@ impl<'a> Draft<'a> {
             action,
             swaps,
             carries,
+            git: Vec::new(),
             touches: reconciled.outdated,
             caches: Vec::new(),
             tidy: reconciled.occupied,
@@ -112,6 +114,17 @@ impl<'a> Draft<'a> {
             let parts = self.project.turn(owner)?.parts()?.into_iter();
             let taken = parts.filter(|part| part.path == *path && part.cache.is_none());
             history.taken.extend(taken.map(|part| (owner.clone(), part)));
+        }
+        Ok(())
+    }
+
+    /// Has git change as `wanted`, together with the files.
+    pub(crate) fn add_git(&mut self, turn: &Turn, wanted: &[GitEdit]) -> Result<()> {
+        if !wanted.is_empty() {
+            let (driver, action) = (self.project.git_driver()?, self.plan.action);
+            self.landed.git = driver.plan(self.project, &turn.git(), wanted, action)?;
+            self.plan.git.clone_from(&self.landed.git.edits);
+            self.records.history.record_git(action, self.plan.git.clone());
         }
         Ok(())
     }

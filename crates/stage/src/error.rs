@@ -86,6 +86,9 @@ pub enum Error {
     NothingToRedo(String),
     #[error("nothing was changed, because {}", list(.0))]
     Conflict(Vec<Conflict>),
+    /// What the turn does to git cannot land, or be taken back, for this reason.
+    #[error("nothing was changed, because {0}")]
+    Repository(String),
     #[error("{0:?} was written by a newer Escrow; upgrade to use it")]
     NewerFormat(PathBuf),
     #[error("{0:?} is damaged. The project was not changed; discard the turn to go on")]
@@ -134,6 +137,8 @@ pub enum ConflictReason {
     Markers,
     /// The file holds a secret's placeholder that cannot be turned back into its value.
     Placeholder,
+    /// The repository has moved on, or the turn left git in the middle of something.
+    Git,
 }
 
 impl fmt::Display for ConflictReason {
@@ -148,7 +153,8 @@ impl fmt::Display for ConflictReason {
             Self::NotFolder => "is no longer a folder",
             Self::DatabaseInUse => "is a database in use (stop the program that has it open)",
             Self::InUse => "is open in a program that writes to it (stop that program)",
-            Self::Markers => "still has conflict markers",
+            Self::Git => "cannot take the turn's changes as they are",
+Self::Markers => "still has conflict markers",
             Self::Placeholder => "holds a secret's placeholder that cannot become its value there, so it must be taken out",
         })
     }
@@ -185,10 +191,16 @@ impl Error {
 impl RelPath {
     /// Parses a relative path. `.` and `..` are resolved by name and may not leave the root.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(path.as_ref()).map_err(|error| match error {
-            PathError::Outside(path) => Error::Outside(path),
-            PathError::Invalid(why) => Error::InvalidPath(why),
-        })
+        Ok(Self::parse(path.as_ref())?)
+    }
+}
+
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        match error {
+            PathError::Outside(path) => Self::Outside(path),
+            PathError::Invalid(why) => Self::InvalidPath(why),
+        }
     }
 }
 

@@ -35,9 +35,9 @@ impl Located {
         }
     }
 
-    fn changeable(self) -> Result<Self> {
-        if self.path.is_root() {
-            return Err(Error::InvalidPath("it is the project itself"));
+    fn changeable(self, project: &Project) -> Result<Self> {
+        if project.extent().is_on_the_way(&self.path) {
+            return Err(Error::InvalidPath("it is the project itself, or holds a part of it"));
         }
         if self.path.is_in_git() { Err(Error::Git(self.path)) } else { Ok(self) }
     }
@@ -175,7 +175,7 @@ impl Stage {
         mode: impl FnOnce(Option<u32>) -> Option<u32>,
     ) -> Result<()> {
         let mut state = self.writable()?;
-        let Located { path, found } = self.locate(path)?.changeable()?;
+        let Located { path, found } = self.locate(path)?.changeable(self.project())?;
         if found.kind() == Some(Type::Folder) {
             return Err(Error::IsFolder(path));
         }
@@ -193,7 +193,7 @@ impl Stage {
         let mut state = self.writable()?;
         let view = self.view()?;
         let wanted = Located { path: self.resolve_parent(&view, path)?, found: Found::Missing };
-        let wanted = wanted.changeable()?.path;
+        let wanted = wanted.changeable(self.project())?.path;
         self.make_room(&state, bytes.len() as u64)?;
         let mut recorder = Recorder::new(self.files(), &mut state, None)?;
         let project = Layers { upper: None, ..view.clone() };
@@ -244,11 +244,13 @@ impl Stage {
     /// Finds something to move or delete, so a symlink in last place is not followed.
     fn locate_entry(&self, path: &RelPath) -> Result<Located> {
         let view = self.view()?;
-        Located::new(self.project(), &view, self.resolve_parent(&view, path)?)?.changeable()
+        Located::new(self.project(), &view, self.resolve_parent(&view, path)?)?
+            .changeable(self.project())
     }
 
     fn resolve_parent(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
-        RelPath::new(self.project().resolve(view, &path.parent())?.as_path().join(path.file_name()))
+        let folder = self.project().resolve(view, &path.parent())?;
+        self.project().extent().relative(&folder.as_path().join(path.file_name()))
     }
 }
 

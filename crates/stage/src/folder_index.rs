@@ -3,7 +3,7 @@
 //! A folder's change time moves whenever a name in it comes or goes, so an unchanged folder costs
 //! one `stat`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +16,7 @@ use crate::caches::is_tag;
 use crate::dir::{Dir, Stat, Time, Type, make_private};
 use crate::disk;
 use crate::error::{Error, Result};
+use crate::extent::Extent;
 use crate::path::{RelPath, Stored, is_git};
 use crate::secret_names::may_hold_secrets;
 
@@ -42,6 +43,8 @@ pub(crate) struct Indexed {
     skipped: Vec<Stored>,
     /// Listing the folder failed, so nothing is known about its contents.
     unreadable: bool,
+    /// It is the top of a working tree.
+    has_git: bool,
 }
 
 /// The folders at one moment.
@@ -73,6 +76,14 @@ impl FolderIndex {
         paths_of(&self.folders, |folder| &folder.secrets)
     }
 
+    /// The tops of working trees, sorted.
+    pub(crate) fn working_trees(&self) -> Vec<RelPath> {
+        let tops = self.folders.iter().filter(|folder| folder.has_git);
+        let tops =
+            tops.filter_map(|folder| RelPath::restore(folder.path.as_os_str().as_ref()).ok());
+        Vec::from_iter(tops.collect::<BTreeSet<_>>())
+    }
+
     /// The symlinks in the indexed folders.
     pub(crate) fn links(&self) -> Vec<RelPath> {
         paths_of(&self.folders, |folder| &folder.links)
@@ -82,7 +93,9 @@ impl FolderIndex {
     pub(crate) fn unlisted_folders(&self) -> Vec<RelPath> {
         let unreadable = self.folders.iter().filter(|folder| folder.unreadable);
         let mut paths = paths_of(&self.folders, |folder| &folder.skipped);
-        paths.extend(unreadable.filter_map(|folder| RelPath::new(folder.path.as_os_str()).ok()));
+        paths.extend(
+            unreadable.filter_map(|folder| RelPath::restore(folder.path.as_os_str().as_ref()).ok()),
+        );
         paths
     }
 }
@@ -92,7 +105,7 @@ fn paths_of(folders: &[Indexed], names: fn(&Indexed) -> &[Stored]) -> Vec<RelPat
     let paths = folders.iter().flat_map(|folder| {
         names(folder).iter().map(|name| Path::new(folder.path.as_os_str()).join(name.as_os_str()))
     });
-    let mut paths: Vec<_> = paths.filter_map(|path| RelPath::new(path).ok()).collect();
+    let mut paths: Vec<_> = paths.filter_map(|path| RelPath::restore(&path).ok()).collect();
     paths.sort();
     paths
 }
@@ -113,7 +126,8 @@ fn is_foreign(stat: &Stat, (user, group): (Uid, Gid)) -> bool {
 #[derive(Debug)]
 pub(crate) struct IndexCache {
     cache: PathBuf,
-    folders: Mutex<Arc<Vec<Indexed>>>,
+    /// With the file that they are saved in.
+    folders: Mutex<(PathBuf, Arc<Vec<Indexed>>)>,
 }
 
 impl IndexCache {
@@ -122,19 +136,19 @@ impl IndexCache {
     }
 
     /// Brings the index of the project at `root` up to date, and returns it.
-    pub(crate) fn refresh(&self, root: &Dir) -> Result<FolderIndex> {
-        let (file, mut folders) = (self.cache.join(INDEX_FILE), self.folders.lock());
-        if folders.is_empty() {
+    pub(crate) fn refresh(&self, root: &Dir, extent: &Extent) -> Result<FolderIndex> {
+        let (file, (loaded, folders)) = (self.file(INDEX_FILE, extent), &mut *self.folders.lock());
+        if std::mem::replace(loaded, file.clone()) != file {
             *folders = Arc::new(match disk::load(&file) {
                 Err(Error::Damaged(_) | Error::NewerFormat(_)) => Vec::new(),
                 loaded => loaded?.unwrap_or_default(),
             });
         }
-        let changed = refresh(root, Arc::make_mut(&mut folders));
+        let changed = refresh(root, extent, Arc::make_mut(folders));
         let index = FolderIndex { folders: folders.clone(), by_path: OnceLock::new() };
         // The index only saves time, so a failure to save it is ignored.
         if changed && make_private(&self.cache).is_ok() {
-            let _ = disk::save(&self.cache.join(SECRET_FILES), &index.secret_files());
+            let _ = disk::save(&self.file(SECRET_FILES, extent), &index.secret_files());
             let _ = disk::save(&file, &**folders);
         }
         Ok(index)
@@ -142,22 +156,30 @@ impl IndexCache {
 
     /// The index as it was at the last refresh.
     pub(crate) fn latest(&self) -> FolderIndex {
-        FolderIndex { folders: self.folders.lock().clone(), by_path: OnceLock::new() }
+        FolderIndex { folders: self.folders.lock().1.clone(), by_path: OnceLock::new() }
     }
 
     /// The secret files that the last refresh found, in this process or another.
-    pub(crate) fn saved_secret_files(&self) -> Vec<RelPath> {
-        disk::load(&self.cache.join(SECRET_FILES)).ok().flatten().unwrap_or_default()
+    pub(crate) fn saved_secret_files(&self, extent: &Extent) -> Vec<RelPath> {
+        disk::load(&self.file(SECRET_FILES, extent)).ok().flatten().unwrap_or_default()
     }
 
     /// Makes the next process list every folder again.
     pub(crate) fn remove_saved(&self) {
-        let _ = std::fs::remove_file(self.cache.join(INDEX_FILE));
+        let _ = std::fs::remove_file(&self.folders.lock().0);
+    }
+
+    /// Each extent has an index of its own.
+    fn file(&self, name: &str, Extent { highest, folders, .. }: &Extent) -> PathBuf {
+        if highest.is_root() && folders.is_empty() {
+            return self.cache.join(name);
+        }
+        self.cache.join(format!("{name}-{}", name_code(format!("{highest:?}{folders:?}").as_ref())))
     }
 }
 
 /// Lists each folder that is new or has changed, and returns whether there was any.
-fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
+fn refresh(root: &Dir, extent: &Extent, index: &mut Vec<Indexed>) -> bool {
     let mut pending = Vec::new();
     if index.is_empty() {
         pending.push(RelPath::root());
@@ -167,7 +189,7 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
         let now = root.stat(name).ok().flatten().map(|stat| (stat.inode, stat.changed));
         let current = listed.is_some() && now == *listed;
         if !current {
-            pending.extend(RelPath::new(name));
+            pending.extend(RelPath::restore(name.as_ref()));
         }
         current
     });
@@ -196,7 +218,8 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
         let Some((stamp, entries, foreign)) = listing.unwrap_or(Some(Default::default())) else {
             continue;
         };
-        let is_cache = !path.is_root() && entries.iter().any(|(name, _)| is_tag(name));
+        let has_git = entries.iter().any(|(name, _)| name == ".git");
+        let is_cache = !path.holds_project() && entries.iter().any(|(name, _)| is_tag(name));
         let (mut secrets, mut links, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         let mut files = String::new();
         for (name, kind) in entries {
@@ -207,7 +230,7 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
             } else if is_git(&name) {
                 // The sandbox looks after the project's own repository.
                 secrets.extend(
-                    (!path.is_root())
+                    (path != extent.top)
                         .then(|| Path::new(&name).join("config").into_os_string().into()),
                 );
             } else if is_cache || name == "node_modules" {
@@ -220,7 +243,17 @@ fn refresh(root: &Dir, index: &mut Vec<Indexed>) -> bool {
             }
         }
         let path = path.into();
-        index.push(Indexed { path, stamp, secrets, files, foreign, links, skipped, unreadable });
+        index.push(Indexed {
+            path,
+            stamp,
+            secrets,
+            files,
+            foreign,
+            links,
+            skipped,
+            unreadable,
+            has_git,
+        });
     }
     true
 }

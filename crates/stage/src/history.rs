@@ -11,6 +11,7 @@ use crate::bases::{BaseIndex, Entry};
 use crate::carry::Carried;
 use crate::disk::{self, SyncBatch};
 use crate::error::{At, Error, Result, optional};
+use crate::git_changes::GitEdit;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
 use crate::recovery::Action;
@@ -35,6 +36,11 @@ pub(crate) struct History {
     /// What earlier turns had set aside, by turn, and this one made its own. Undo gives it back.
     #[serde(default)]
     pub(crate) taken: Vec<(String, Part)>,
+    /// What undo reverses in git, and what redo does.
+    #[serde(default)]
+    pub(crate) git_applied: Vec<GitEdit>,
+    #[serde(default)]
+    pub(crate) git_reverted: Vec<GitEdit>,
 }
 
 /// One file that an editor has written. Receipts are appended to a log beside the history, so that
@@ -118,6 +124,21 @@ impl History {
         self.undone &= action == Action::Undo;
     }
 
+    /// Notes that `action` has made these `edits` to git. They are always made all at once.
+    pub(crate) fn record_git(&mut self, action: Action, edits: Vec<GitEdit>) {
+        (self.git_applied, self.git_reverted) =
+            if action == Action::Undo { (Vec::new(), edits) } else { (edits, Vec::new()) };
+    }
+
+    /// What an undo or a redo of the whole turn has to do to git.
+    pub(crate) fn git_to_reverse(&self, action: Action) -> Vec<GitEdit> {
+        GitEdit::reverse(if action == Action::Undo {
+            &self.git_applied
+        } else {
+            &self.git_reverted
+        })
+    }
+
     /// Notes that an undo or a redo has dealt with the paths in `done` and with `carried`, and
     /// says whether that was the last of it.
     pub(crate) fn close_reversal(
@@ -171,8 +192,12 @@ impl History {
         by_path: bool,
     ) -> Result<(Vec<Edit>, Vec<Carried>)> {
         let (edits, carried) = match (Self::load(turn)?, action) {
-            (Some(it), Action::Undo) if !it.undone || by_path => (it.applied, it.carried),
-            (Some(it), Action::Redo) if it.undone || !it.reverted.is_empty() => {
+            (Some(it), Action::Undo) if !it.undone || by_path || !it.git_applied.is_empty() => {
+                (it.applied, it.carried)
+            }
+            (Some(it), Action::Redo)
+                if it.undone || !it.reverted.is_empty() || !it.git_reverted.is_empty() =>
+            {
                 (it.reverted, it.carried_back)
             }
             (_, Action::Undo) => return Err(Error::NothingToUndo(turn.id.clone())),

@@ -3,6 +3,9 @@
 //! The journal is written first, with a mark as its first byte. While the mark says *preparing*,
 //! only spare files exist, and recovery removes them. Once everything is synced the mark becomes
 //! *committed*, and recovery rolls forward. If a swap fails, it becomes *reverting*.
+//!
+//! Git goes first, under a mark of its own. Until git has changed, the user can still overtake the
+//! turn by a commit, so the files must not be touched.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -18,6 +21,7 @@ use crate::carry::Carry;
 use crate::dir::Dir;
 use crate::disk::{self, Lock, SyncBatch};
 use crate::error::{At, ConflictReason, Error, Result, optional};
+use crate::git_changes::GitEdit;
 use crate::history::History;
 use crate::node::{Edit, Node};
 use crate::path::RelPath;
@@ -30,6 +34,7 @@ use crate::turn_dir::Turn;
 
 const PREPARING: u8 = b'P';
 const COMMITTED: u8 = b'C';
+const CHANGING_GIT: u8 = b'G';
 const REVERTING: u8 = b'R';
 
 /// What becomes of the turn's stage.
@@ -51,6 +56,8 @@ pub(crate) struct Plan {
     pub(crate) carries: Vec<Carry>,
     #[serde(default)]
     pub(crate) touches: Vec<Touch>,
+    #[serde(default)]
+    pub(crate) git: Vec<GitEdit>,
     #[serde(alias = "builds")]
     pub(crate) caches: Vec<CacheStep>,
     /// Deleted folders, deepest first, that may be empty once their caches have gone.
@@ -75,6 +82,8 @@ pub(crate) struct Records {
 enum Phase {
     Begin,
     Prepare(usize),
+    MarkGit,
+    Git,
     Commit,
     Lift,
     Apply(usize),
@@ -130,7 +139,8 @@ impl Transaction {
         self.phase = self.advance(phase).map_err(|error| {
             let undone = match phase {
                 Phase::Begin | Phase::Prepare(_) => self.abandon(),
-                Phase::Commit | Phase::Lift | Phase::Apply(_) | Phase::Place => self.revert(),
+                Phase::MarkGit | Phase::Git | Phase::Commit => self.revert(),
+                Phase::Lift | Phase::Apply(_) | Phase::Place => self.revert(),
                 _ => return interrupted(error),
             };
             undone.map_or_else(interrupted, |()| error)
@@ -149,8 +159,14 @@ impl Transaction {
                     }
                     Phase::Prepare(index + 1)
                 }
-                None => self.sync_prepared().map(|()| Phase::Commit)?,
+                None if self.plan.git.is_empty() => self.sync_prepared().map(|()| Phase::Commit)?,
+                None => self.sync_prepared().map(|()| Phase::MarkGit)?,
             },
+            Phase::MarkGit => self.mark(CHANGING_GIT).map(|()| Phase::Git)?,
+            Phase::Git => {
+                self.project.git_driver()?.apply(&self.project, &self.plan.git, &self.reason())?;
+                Phase::Commit
+            }
             Phase::Commit => self.mark(COMMITTED).map(|()| Phase::Lift)?,
             Phase::Lift => lift(&self.plan.carries, root).map(|()| Phase::Apply(0))?,
             Phase::Apply(index) => match self.plan.swaps.get(index) {
@@ -196,6 +212,16 @@ impl Transaction {
             Phase::Close => self.close().map(|()| Phase::Done)?,
             Phase::Done => return Err(Error::Stale),
         })
+    }
+
+    /// What git's reflogs say of the transaction.
+    fn reason(&self) -> String {
+        let verb = match self.plan.action {
+            Action::Land => "apply",
+            Action::Undo => "undo",
+            Action::Redo => "redo",
+        };
+        format!("escrow: {verb} {}", self.plan.turn)
     }
 
     /// What could not be moved is set aside.
@@ -270,6 +296,9 @@ impl Transaction {
             }
         }
         set_writable(&self.root, &self.plan.read_only.after, false)?;
+        if !self.plan.git.is_empty() {
+            self.project.git_driver()?.finish(&self.project, &self.plan.git);
+        }
         let (history, prepared) = (self.turn.history(), next(&self.turn.history()));
         if !self.kept.is_empty()
             && let Some(mut corrected) = disk::load::<History>(&prepared)?
@@ -290,7 +319,7 @@ impl Transaction {
                 self.turn.clear_stage()
             }
             StageUpdate::Remove(paths) => {
-                let upper = Dir::open(&self.turn.upper()).at(self.turn.upper())?;
+                let upper = Dir::open_layer(&self.turn.upper()).at(self.turn.upper())?;
                 for path in paths {
                     if let Some(dir) = upper.descend(&path.parent()).at(path)? {
                         dir.unlink(path.file_name()).at(path)?;
@@ -332,6 +361,9 @@ impl Transaction {
         }
         place(&carries, &self.root)?;
         self.sync_project()?;
+        if !self.plan.git.is_empty() {
+            self.project.git_driver()?.revert(&self.project, &self.plan.git, &self.reason())?;
+        }
         self.kept.clear();
         for swap in &reversed {
             self.kept.extend(swap.clean(&self.root).at(&swap.spare)?);
@@ -393,7 +425,9 @@ impl Project {
             disk::body(record, &path)?.and_then(|body| serde_json::from_slice::<Plan>(body).ok());
         let mut transaction = match plan {
             Some(plan) => Transaction::new(self, plan, Records::default())?,
-            None if mark == COMMITTED || mark == REVERTING => return Err(Error::Damaged(path)),
+            None if [CHANGING_GIT, COMMITTED, REVERTING].contains(&mark) => {
+                return Err(Error::Damaged(path));
+            }
             // It was torn as it was written, before any spare was made.
             None => return fs::remove_file(&path).at(&path).map(|()| None),
         };
@@ -403,6 +437,10 @@ impl Project {
         set_writable(&transaction.root, reopened, true).map_err(interrupted)?;
         (transaction.phase, transaction.recovering) = (Phase::Lift, true);
         let completed = match mark {
+            CHANGING_GIT => {
+                transaction.phase = Phase::Git;
+                transaction.roll_forward()?
+            }
             COMMITTED => transaction.roll_forward()?,
             REVERTING => transaction.revert().map_err(interrupted).map(|()| false)?,
             _ => transaction.abandon().map_err(interrupted).map(|()| false)?,
@@ -423,7 +461,9 @@ impl Transaction {
             match self.step() {
                 Ok(false) => {}
                 Ok(true) => return Ok(true),
-                Err(Error::Io { .. }) => return Ok(false),
+                Err(Error::Io { .. } | Error::Repository(_)) if !self.journal.exists() => {
+                    return Ok(false);
+                }
                 Err(error) => return Err(error),
             }
         }

@@ -6,6 +6,7 @@ use crate::aside::SetAside;
 use crate::changes::ChangeSet;
 use crate::disk::Lock;
 use crate::error::Result;
+use crate::git_changes::GitChanges;
 use crate::journal::Transaction;
 use crate::node::ChangeKind;
 use crate::notice::Notice;
@@ -24,6 +25,8 @@ pub struct Landed {
     pub merged: Vec<RelPath>,
     /// Files of [`Stage::write_new`] whose name was taken: the staged path, and the final one.
     pub renamed: Vec<(RelPath, RelPath)>,
+    /// What changed in git.
+    pub git: GitChanges,
     /// The caches that landed.
     pub caches: Vec<RelPath>,
     /// What was set aside, and why.

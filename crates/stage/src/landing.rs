@@ -8,6 +8,7 @@ use crate::dir::Time;
 use crate::disk::SyncBatch;
 use crate::draft::Draft;
 use crate::error::{At, Error, Result};
+
 use crate::journal::StageUpdate;
 use crate::landed::{Landed, Landing};
 use crate::layers::Layers;
@@ -18,6 +19,7 @@ use crate::recovery::Action;
 use crate::selection::{Chosen, Selection};
 use crate::stage::{Busy, Stage};
 use crate::times::Activity;
+use std::path::PathBuf;
 
 impl Stage {
     /// Moves the selected changes into the project, all at once, provided that the stage is still
@@ -43,6 +45,11 @@ impl Stage {
         Ok(self.land_chosen(busy, chosen)?.finish()?.set_aside)
     }
 
+    /// The folder for the turn's private git folders. It lasts as long as the stage.
+    pub fn git_folder(&self) -> PathBuf {
+        self.turn().git()
+    }
+
     /// Closes the stage to writers, provided that it is what was reviewed.
     pub(crate) fn take_reviewed(
         &self,
@@ -55,7 +62,11 @@ impl Stage {
         if reviewed.is_some_and(|reviewed| survey.digest() != *reviewed) {
             return Err(Error::Stale);
         }
-        let chosen = self.choose(&survey, &state.bases, selection, mode)?;
+        let mut chosen = self.choose(&survey, &state.bases, selection, mode)?;
+        if chosen.whole && !survey.git.is_empty() {
+            self.project().check_git(&self.turn().git(), &survey.git)?;
+            chosen.git = survey.git.edits;
+        }
         Ok((self.occupy(&mut state), chosen))
     }
 
@@ -65,7 +76,8 @@ impl Stage {
         let leaves_project = chosen.edits.is_empty()
             && chosen.touched.is_empty()
             && chosen.caches.is_empty()
-            && chosen.carried.is_empty();
+            && chosen.carried.is_empty()
+            && chosen.git.is_empty();
         if chosen.whole && leaves_project {
             let set_aside = chosen.aside.added.iter().flat_map(|part| part.listed()).collect();
             self.keep_only(&chosen.aside)?;
@@ -90,6 +102,7 @@ impl Stage {
         draft.landed.caches = chosen.caches.iter().map(|step| step.path.clone()).collect();
         (draft.plan.caches, draft.plan.aside) = (chosen.caches, chosen.aside);
         draft.record_landing(&state.bases)?;
+        draft.add_git(turn, &chosen.git)?;
         let view = self.view()?;
         draft.add_touches(&view, &state.bases, &chosen.touched)?;
         draft.keep_hard_links(&view, &state.bases, &chosen.touched)?;

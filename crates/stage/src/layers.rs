@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
+use crate::extent::Extent;
 use crate::linux;
-use crate::path::RelPath;
+use crate::path::{RelPath, UP};
 
 /// As many symlinks as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -111,24 +112,30 @@ impl Layers {
             let entries = layer.as_ref().map(Dir::list).transpose()?.unwrap_or_default();
             merged.extend(entries.into_iter().map(|(name, kind)| (name, (kind, staged))));
         }
+        // A held turn may be taken up without the grant that it was made with.
+        merged.retain(|name, _| name != UP || self.lower.as_ref().is_none_or(|it| it.shows(name)));
         let listed = merged.into_iter().map(|(name, (kind, staged))| Listed { name, kind, staged });
         Ok(listed.filter(|entry| entry.kind != Type::Whiteout).collect())
     }
 
-    /// Follows every symlink in `path` across the layers, and refuses one that leaves `roots`,
-    /// the names by which the project is known.
-    pub(crate) fn resolve(&self, path: &RelPath, roots: &[&Path]) -> Result<RelPath> {
+    /// Follows every symlink in `path` across the layers, and refuses one that leaves the `extent`.
+    /// The project is also known as `alias`.
+    pub(crate) fn resolve(&self, path: &RelPath, extent: &Extent, alias: &Path) -> Result<RelPath> {
         let outside = || Error::Outside(path.as_path().to_owned());
         let mut pending: VecDeque<OsString> = path.names().map(Into::into).collect();
-        let (mut resolved, mut above, mut here) = (RelPath::root(), Vec::new(), self.clone());
+        let (mut resolved, mut passed, mut here) = (RelPath::root(), Vec::new(), self.clone());
         let mut links = 0;
         while let Some(name) = pending.pop_front() {
             if name == "." {
                 continue;
-            } else if name == ".." {
-                here = above.pop().ok_or_else(outside)?;
+            } else if name == UP && !resolved.holds_project()
+                || extent.way_down(&resolved) == Some(&name)
+            {
+                here = passed.pop().ok_or_else(outside)?;
                 resolved = resolved.parent();
                 continue;
+            } else if !extent.shows(&resolved, &name) {
+                return Err(outside());
             }
             let found = here.find(&name).at(path)?;
             match found.entry() {
@@ -137,12 +144,13 @@ impl Layers {
                     if links > MAX_LINKS {
                         return Err(Error::InvalidPath("its symlinks form a loop"));
                     }
-                    let target = dir.link_target(&name).at(path)?;
-                    let mut target = Path::new(&target);
+                    let mut target = PathBuf::from(dir.link_target(&name).at(path)?);
                     if target.is_absolute() {
-                        let inside = roots.iter().find_map(|root| target.strip_prefix(root).ok());
-                        target = inside.ok_or_else(outside)?;
-                        (resolved, above, here) = (RelPath::root(), Vec::new(), self.clone());
+                        target = match target.strip_prefix(alias) {
+                            Ok(inside) => inside.to_owned(),
+                            Err(_) => extent.way_to(&target),
+                        };
+                        (resolved, passed, here) = (RelPath::root(), Vec::new(), self.clone());
                     }
                     target.iter().rev().for_each(|name| pending.push_front(name.to_owned()));
                 }
@@ -152,13 +160,16 @@ impl Layers {
                 _ => {
                     if !pending.is_empty() {
                         let child = here.child(&name).at(path)?;
-                        above.push(std::mem::replace(&mut here, child));
+                        passed.push(std::mem::replace(&mut here, child));
                     }
                     resolved = resolved.join(name);
                 }
             }
         }
-        RelPath::new(resolved)
+        if !extent.covers(&resolved) {
+            return Err(outside());
+        }
+        Ok(RelPath::restore(resolved.as_path())?)
     }
 
     pub(crate) fn cursor(&self) -> Cursor<'_> {

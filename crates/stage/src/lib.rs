@@ -7,6 +7,8 @@
 //! ```text
 //! DATA/lock, journal                     the landing in progress, if any
 //! DATA/turns/ID/stage/upper, ledger      what the turn's paths are now, and what they were
+//! DATA/turns/ID/stage/upper.N            the same for the folder N levels above the project
+//! DATA/turns/ID/stage/git/               the turn's private git folders
 //! DATA/turns/ID/history                  what landed
 //! DATA/turns/ID/blobs/, DATA/blobs/      saved contents: a staged turn's, and those that undo needs
 //! DATA/set-aside/ID/                     what a turn finished and did not land
@@ -22,6 +24,7 @@
 mod dir;
 mod disk;
 mod error;
+mod extent;
 mod layers;
 mod linux;
 mod node;
@@ -44,6 +47,7 @@ mod secret_names;
 mod blobs;
 mod classify;
 mod folder_index;
+mod git_changes;
 mod mask;
 mod project;
 mod secret_files;
@@ -110,13 +114,16 @@ mod reversal;
 pub use aside::{AsideReason, SetAside, Trust, TurnAside};
 pub use caches::Cache;
 pub use changes::{Change, ChangeSet};
-pub use command::CommandGuard;
-pub use conflicts::{Buffers, Conflicts, FileConflict, Keep, Place, Side};
+pub use command::{CommandGuard, Overlay};
+pub use conflicts::{Buffers, Conflicts, FileConflict, Keep, Place};
 pub use diff::{Diff, Hunk, Line, LineKind};
 pub use editor::{Delivered, Delivery, EditorWrite};
 pub use error::{Conflict, ConflictReason, Error, Result};
+pub use git_changes::{GitChanges, GitDriver, GitEdit, GitItem, NewCommit, NewVersion};
 pub use landed::{Landed, Landing};
+pub use linux::Lease;
 pub use mask::masked;
+pub use merge::Side;
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{ChangeKind, Digest, InvalidDigest, Kind, Metadata};
 pub use notice::Notice;

@@ -142,15 +142,10 @@ pub(crate) fn is_open_elsewhere(file: File) -> bool {
 
 /// Whether a process has `file` open for writing. The kernel refuses a read lease on such a file,
 /// so one call answers for every process. Only a file's owner may ask, and others get `false`.
-#[allow(unsafe_code, reason = "rustix has no call for leases")]
 pub(crate) fn is_being_written(file: &File) -> bool {
-    /// It is missing from `libc`, and the same on all of Linux's common architectures.
-    const F_SETSIG: libc::c_int = 10;
     /// NFS and SMB also refuse a lease that their server has not delegated.
     const REMOTE: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
-    // SAFETY: both commands take a plain integer, and the descriptor is open while `file` lives.
-    let set =
-        |command, value: libc::c_int| unsafe { libc::fcntl(file.as_raw_fd(), command, value) };
+    let set = |command, value| control(file, command, value);
     // A writer that comes during the lease causes a signal. The usual one would end the process.
     if set(F_SETSIG, libc::SIGURG) != 0 {
         return false;
@@ -160,4 +155,46 @@ pub(crate) fn is_being_written(file: &File) -> bool {
     }
     io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
         && rustix::fs::fstatfs(file).is_ok_and(|it| !REMOTE.contains(&(it.f_type as u32)))
+}
+
+/// It is missing from `libc`, and the same on all of Linux's common architectures.
+const F_SETSIG: libc::c_int = 10;
+
+#[allow(unsafe_code, reason = "rustix has no call for leases")]
+fn control(file: &File, command: libc::c_int, value: libc::c_int) -> libc::c_int {
+    // SAFETY: each command takes a plain integer, and the descriptor is open while `file` lives.
+    unsafe { libc::fcntl(file.as_raw_fd(), command, value) }
+}
+
+/// A write lease on a file. Whoever else opens the file waits until this is dropped.
+#[derive(Debug)]
+pub struct Lease(File);
+
+impl Lease {
+    /// What this process is sent when someone begins to wait. By default it is ignored.
+    pub const SIGNAL: i32 = libc::SIGURG;
+
+    /// Gives `None` where the file system has no leases.
+    pub fn take(file: File) -> Option<Self> {
+        let is_taken = control(&file, F_SETSIG, Self::SIGNAL) == 0
+            && control(&file, libc::F_SETLEASE, libc::F_WRLCK) == 0;
+        is_taken.then_some(Self(file))
+    }
+
+    /// Whether someone has tried to open the file.
+    pub fn is_wanted(&self) -> bool {
+        control(&self.0, libc::F_GETLEASE, 0) != libc::F_WRLCK
+    }
+
+    /// The file, which the holder can still write to.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    /// A child between its fork and its exec shares the descriptor, so closing it is not enough.
+    fn drop(&mut self) {
+        control(&self.0, libc::F_SETLEASE, libc::F_UNLCK);
+    }
 }

@@ -45,8 +45,9 @@ impl Project {
 
     /// Returns the secrets in the files of the folders above `path`, for a redactor.
     pub fn secret_values_near(&self, path: &RelPath) -> Vec<Known> {
-        let mut files = vec![RelPath::root().join(".git").join("config")];
-        for folder in path.ancestors().chain([RelPath::root()]) {
+        let top = self.extent().top.clone();
+        let mut files = vec![top.join(".git").join("config")];
+        for folder in path.ancestors().chain((0..=top.levels()).map(RelPath::above)) {
             let entries = fs::read_dir(self.root().join(&folder)).into_iter().flatten().flatten();
             let names = entries
                 .map(|entry| entry.file_name())
@@ -113,7 +114,7 @@ impl Project {
             let is_for_registries = file.is_some_and(|it| it.is_for_registries);
             (how != Concealment::Masked(0)).then_some(Concealed { path, how, is_for_registries })
         };
-        let git_config = RelPath::root().join(".git").join("config");
+        let git_config = self.extent().top.join(".git").join("config");
         Ok(self.secret_files()?.into_iter().chain([git_config]).filter_map(describe).collect())
     }
 

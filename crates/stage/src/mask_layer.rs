@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::dir::{Dir, Stat, Type, make_private, remove_tree};
+use crate::dir::{Dir, Stat, Type, make_private, remove_layer};
 use crate::error::{At, Result};
 use crate::layers::{Found, Layers};
 use crate::path::RelPath;
@@ -32,8 +32,8 @@ impl Stage {
             return Ok(None);
         } else if covered != state.covered || !layer.exists() {
             state.covered.clear();
-            remove_tree(&layer).and_then(|()| make_private(&layer)).at(&layer)?;
-            let top = Dir::open(&layer).at(&layer)?;
+            remove_layer(&layer).and_then(|()| make_private(&layer)).at(&layer)?;
+            let top = Dir::open_layer(&layer).at(&layer)?;
             covered.iter().try_for_each(|(path, stat)| self.cover(&project, &top, path, stat))?;
             // A merged folder takes its mode from the topmost layer, and its time too, by which a
             // move of it is recognised.

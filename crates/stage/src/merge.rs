@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use escrow_text::{Document, Encoding, LineEndings, decode};
 use imara_diff::{Algorithm, Diff, InternedInput};
+use serde::{Deserialize, Serialize};
 
 use crate::error::ConflictReason;
 
@@ -192,4 +193,14 @@ impl Regions {
         }
         self.agree(after);
     }
+}
+
+/// One of the two versions of a place in conflict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// The user's.
+    Mine,
+    /// The turn's.
+    Turn,
 }

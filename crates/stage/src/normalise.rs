@@ -125,6 +125,11 @@ impl Normaliser<'_, '_> {
             let below =
                 lower_entry(self.recorder.stage.project(), lower.filter(|_| visible), &child)?;
             match kind {
+                // No command can change or replace a folder that holds the project.
+                Type::Folder if child.holds_project() => {
+                    let lower = lower.map(|it| it.enter(&name)).transpose().at(&child)?;
+                    self.folder(&child, &upper.enter(&name).at(&child)?, lower.as_ref(), false)?
+                }
                 Type::Folder => {
                     let parent =
                         Layers { upper: Some(upper.clone()), lower: lower.cloned(), hidden };

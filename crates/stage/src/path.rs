@@ -1,4 +1,4 @@
-//! Paths that cannot name anything outside the project.
+//! Paths relative to the project, which leave it only where the stage does.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Write};
@@ -12,7 +12,14 @@ pub(crate) const MAX_DEPTH: usize = 128;
 const MAX_PATH: usize = 4096;
 pub(crate) const MAX_NAME: usize = 255;
 
-/// A path below the project's root, made of plain names only. The empty path is the root.
+/// The name of the folder above.
+pub(crate) const UP: &str = "..";
+
+/// A path from the project's root, made of plain names. The empty path is the root.
+///
+/// A path elsewhere on the stage, such as in the rest of the repository, begins with `..`. Seen from
+/// the project, each folder above is then one more child, and the way back down is not. Only a
+/// [`Project`](crate::Project) makes such a path, so each file has just one.
 ///
 /// Paths sort by component, so a folder comes directly before everything in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -61,6 +68,33 @@ impl RelPath {
         Ok(Self(clean))
     }
 
+    /// Reads back a path that this crate made, which may begin with `..`.
+    pub(crate) fn restore(path: &Path) -> Result<Self, PathError> {
+        let levels = path.iter().take_while(|name| *name == UP).count();
+        let below = Self::parse(&path.iter().skip(levels).collect::<PathBuf>())?;
+        Ok(Self(Self::above(levels).0.iter().chain(&below.0).collect()))
+    }
+
+    /// The folder that is so many `levels` above the project.
+    pub(crate) fn above(levels: usize) -> Self {
+        Self(std::iter::repeat_n(UP, levels).collect())
+    }
+
+    /// How many levels above the project the path leads.
+    pub(crate) fn levels(&self) -> usize {
+        self.names().take_while(|name| *name == UP).count()
+    }
+
+    /// Whether it lies outside the project's own folder.
+    pub fn is_beyond_project(&self) -> bool {
+        self.0.starts_with(UP)
+    }
+
+    /// Whether this is the project's root, or a folder above it.
+    pub(crate) fn holds_project(&self) -> bool {
+        self.0.file_name().is_none()
+    }
+
     /// The path as the standard library sees it.
     pub fn as_path(&self) -> &Path {
         &self.0
@@ -73,7 +107,7 @@ impl RelPath {
 
     /// The last name; empty for the root.
     pub fn file_name(&self) -> &OsStr {
-        self.0.file_name().unwrap_or_default()
+        self.names().next_back().unwrap_or_default()
     }
 
     /// The folder that holds this path. The root is its own parent.
@@ -93,17 +127,17 @@ impl RelPath {
 
     /// Where this path is once the folder `from`, which holds it, has become `to`.
     pub(crate) fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
-        Self::parse(&to.0.join(self.0.strip_prefix(from).ok()?)).ok()
+        Self::restore(&to.0.join(self.0.strip_prefix(from).ok()?)).ok()
     }
 
     pub(crate) fn names(&self) -> std::path::Iter<'_> {
         self.0.iter()
     }
 
-    /// The folders above this path, nearest first, without the root.
+    /// The folders above this path, nearest first, without those that hold the project.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Some(self.parent()), |path| Some(path.parent()))
-            .take_while(|path| !path.is_root())
+            .take_while(|path| !path.holds_project())
     }
 
     pub(crate) fn as_bytes(&self) -> &[u8] {
@@ -203,6 +237,6 @@ impl TryFrom<Stored> for RelPath {
     type Error = PathError;
 
     fn try_from(stored: Stored) -> Result<Self, PathError> {
-        Self::parse(stored.as_os_str().as_ref())
+        Self::restore(stored.as_os_str().as_ref())
     }
 }

@@ -1,5 +1,7 @@
 //! A project and the private folder in which its turns are kept.
 
+use crate::extent::Extent;
+use crate::git_changes::GitDriver;
 use crate::salt::Salt;
 use escrow_text::Redactor;
 use std::collections::HashMap;
@@ -33,6 +35,7 @@ struct Places {
     alias: PathBuf,
     data: PathBuf,
     index: IndexCache,
+    extent: Mutex<Arc<Extent>>,
     memory: Memory,
 }
 
@@ -50,6 +53,7 @@ pub(crate) struct Memory {
     pub(crate) has_foreign_owner: OnceLock<()>,
 
     pub(crate) git_indexes: Indexes,
+    pub(crate) git_driver: OnceLock<Box<dyn GitDriver>>,
     /// The files that env files are symlinks to, once they have been looked for.
     pub(crate) linked_env_files: Mutex<Option<Vec<RelPath>>>,
 }
@@ -85,6 +89,7 @@ impl Project {
         let source = Arc::clone(&salt);
         let redactor = Redactor::reversible(move || source.get().ok().map(<[u8]>::to_vec)).into();
         Ok(Self(Arc::new(Places {
+            extent: Mutex::new(Arc::new(Extent::new(&root))),
             salt,
             root,
             alias,
@@ -99,11 +104,47 @@ impl Project {
         &self.0.root
     }
 
-    /// Parses a path that is relative to the project, or absolute and inside it.
+    /// Parses a path that is relative to the project or absolute, and lies on the stage.
     pub fn path(&self, text: impl AsRef<Path>) -> Result<RelPath> {
         let text = text.as_ref();
         let inside = self.roots().into_iter().find_map(|root| text.strip_prefix(root).ok());
-        RelPath::new(inside.unwrap_or(text))
+        let extent = self.extent();
+        match RelPath::new(inside.unwrap_or(text)) {
+            Err(Error::Outside(named)) => Some(extent.relative(inside.unwrap_or(text))?)
+                .filter(|path| extent.covers(path))
+                .ok_or(Error::Outside(named)),
+            parsed => parsed,
+        }
+    }
+
+    /// Where `path` is on disk.
+    pub fn absolute(&self, path: &RelPath) -> PathBuf {
+        crate::extent::absolute(self.root(), path)
+    }
+
+    /// The outermost folders that are on the stage. The first is the project, or holds it.
+    pub fn staged_folders(&self) -> Vec<RelPath> {
+        let extent = self.extent();
+        [&extent.highest].into_iter().chain(&extent.folders).cloned().collect()
+    }
+
+    /// Puts `folder`, which has no symlink in its path, on every stage from now on.
+    pub fn extend_stage(&self, folder: &Path) -> Result<()> {
+        if self.data().starts_with(folder) || folder.starts_with(self.data()) {
+            return Err(Error::DataInsideProject(self.data().to_owned()));
+        }
+        Dir::open(folder).at(folder)?;
+        let path = self.extent().relative(folder)?;
+        self.change_extent(|extent| extent.add(path));
+        Ok(())
+    }
+
+    pub(crate) fn change_extent(&self, change: impl FnOnce(&mut Extent)) {
+        change(Arc::make_mut(&mut self.0.extent.lock()));
+    }
+
+    pub(crate) fn extent(&self) -> Arc<Extent> {
+        Arc::clone(&self.0.extent.lock())
     }
 
     /// Whether a live [`Stage`](crate::Stage), in this process or another, has claimed `turn`.
@@ -167,17 +208,17 @@ impl Project {
     }
 
     pub(crate) fn dir(&self) -> Result<Dir> {
-        Dir::open(self.root()).at(self.root())
+        Ok(Dir::open(self.root()).at(self.root())?.into_root(self.extent()))
     }
 
     /// The project as `turn` sees it.
     pub(crate) fn view(&self, turn: &Turn) -> Result<Layers> {
-        let upper = optional(Dir::open(&turn.upper())).at(turn.upper())?;
+        let upper = optional(Dir::open_layer(&turn.upper())).at(turn.upper())?;
         Ok(Layers { upper, lower: Some(self.dir()?), hidden: false })
     }
 
     pub(crate) fn resolve(&self, view: &Layers, path: &RelPath) -> Result<RelPath> {
-        view.resolve(path, &self.roots())
+        view.resolve(path, &self.extent(), self.roots()[1])
     }
 
     pub(crate) fn lock_only(&self) -> Result<Lock> {
@@ -186,7 +227,7 @@ impl Project {
     }
 
     /// Whether any turn can have seen a placeholder.
-    pub(crate) fn has_masked(&self) -> bool {
+    pub fn has_masked(&self) -> bool {
         self.0.salt.exists()
     }
 

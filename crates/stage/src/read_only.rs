@@ -51,7 +51,7 @@ impl ReadOnlyFolders {
         let changed =
             edits.iter().filter(|edit| edit.from.is_folder()).map(|edit| edit.path.clone());
         let mut before: BTreeSet<_> =
-            written.chain(changed).filter(|path| !path.is_root()).collect();
+            written.chain(changed).filter(|path| !path.holds_project()).collect();
         before.retain(|path| matches!(root.find(path), Ok(Some((_, it))) if it.kind == Type::Folder && is_read_only(it.mode)));
         let mut after = before.clone();
         for edit in edits {

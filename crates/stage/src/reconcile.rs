@@ -105,7 +105,7 @@ impl<'a> Reconciler<'a> {
     }
 
     fn plan_edit(&mut self, edit: &Edit) -> Result<()> {
-        if edit.path.is_root() || edit.path.is_in_git() {
+        if edit.path.holds_project() || edit.path.is_in_git() {
             return Err(Error::Git(edit.path.clone()));
         }
         let (now, so_far) = self.planned(&edit.path)?;

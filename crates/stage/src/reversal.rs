@@ -7,6 +7,7 @@ use crate::carry::Carried;
 use crate::dir::{Time, Type};
 use crate::draft::Draft;
 use crate::error::{At, Error, Result};
+use crate::git_changes::{GitChanges, GitEdit};
 use crate::history::History;
 use crate::journal::StageUpdate;
 use crate::landed::{Landed, Landing};
@@ -25,6 +26,7 @@ use crate::turn_dir::Turn;
 pub(crate) struct Reversal {
     pub(crate) edits: Vec<Edit>,
     pub(crate) carried: Vec<Carried>,
+    pub(crate) git: Vec<GitEdit>,
     /// What stays as it is, and why.
     pub(crate) left: Vec<Notice>,
 }
@@ -42,13 +44,14 @@ impl Project {
     }
 
     /// An undo or a redo, a step at a time. Given paths, it covers `only` what is at or below them,
-    /// with the other half of each move.
+    /// with the other half of each move, and leaves git as it is.
     pub fn begin_reversal(&self, turn: &str, action: Action, only: &[RelPath]) -> Result<Landing> {
         let turn = self.turn(turn)?;
         let lock = self.lock()?;
-        let Reversal { edits, carried, left } = self.reversal(&turn, action, only)?;
+        let Reversal { edits, carried, git, left } = self.reversal(&turn, action, only)?;
         let mut draft = Draft::new(self, &turn, action, &edits, carried, StageUpdate::Leave)?;
         draft.landed.notices.extend(left);
+        draft.add_git(&turn, &git)?;
         draft.record_reversal(&edits, only.is_empty());
         draft.return_taken_work();
         draft.begin(lock, None)
@@ -61,7 +64,10 @@ impl Project {
         only: &[RelPath],
     ) -> Result<Reversal> {
         let (edits, mut carried) = History::to_reverse(turn, action, !only.is_empty())?;
-        let moves = moves::pair(&edits, &History::load(turn)?.unwrap_or_default().moves(action));
+        let history = History::load(turn)?.unwrap_or_default();
+        let git = if only.is_empty() { history.git_to_reverse(action) } else { Vec::new() };
+        self.check_git(&turn.git(), &GitChanges { edits: git.clone(), ..GitChanges::default() })?;
+        let moves = moves::pair(&edits, &history.moves(action));
         let wanted = select(&edits, &moves, only)?;
         let is_named =
             |path: &RelPath| only.is_empty() || only.iter().any(|it| path.starts_with(it));
@@ -75,7 +81,7 @@ impl Project {
         for &Move { from, to, .. } in &moves {
             stays[from] |= stays[to];
         }
-        let mut reversal = Reversal { carried, ..Reversal::default() };
+        let mut reversal = Reversal { carried, git, ..Reversal::default() };
         for (edit, stays) in edits.into_iter().zip(stays) {
             match wanted.contains(&edit.path) {
                 true if stays && stuck.contains(&database(&edit)) => {

@@ -40,7 +40,7 @@ impl Project {
     /// Returns the paths whose names suggest secrets, outside git, dependencies and caches, and the files that
     /// env files among them link to.
     pub(crate) fn secret_files(&self) -> Result<Vec<RelPath>> {
-        let mut paths = self.index().refresh(&self.dir()?)?.secret_files();
+        let mut paths = self.index().refresh(&self.dir()?, &self.extent())?.secret_files();
         let linked = self.linked_to(&paths);
         paths.extend(linked.iter().cloned());
         paths.sort();
@@ -68,7 +68,7 @@ impl Project {
         let target = |path: &RelPath| {
             let link = Some(self.root().join(path)).filter(|it| it.is_symlink())?;
             let real = link.canonicalize().ok().filter(|it| it.is_file())?;
-            RelPath::new(real.strip_prefix(self.root()).ok()?).ok()
+            self.path(real).ok()
         };
         // A template stays one.
         let is_other = |path: &RelPath| {
@@ -79,7 +79,7 @@ impl Project {
 
     /// What [`Self::secret_files`] last found, and what the root has now.
     pub(crate) fn known_secret_files(&self) -> Vec<RelPath> {
-        let mut paths = self.index().saved_secret_files();
+        let mut paths = self.index().saved_secret_files(&self.extent());
         let names = self.dir().ok().and_then(|root| root.list().ok()).unwrap_or_default();
         let names = names.into_iter().filter(|(name, _)| may_hold_secrets(&RelPath::root(), name));
         paths.extend(names.map(|(name, _)| RelPath::root().join(name)));

@@ -10,6 +10,7 @@ use crate::carry::Carried;
 use crate::diff::apply_hunks;
 use crate::dir::Type;
 use crate::error::{Error, Result};
+use crate::git_changes::GitEdit;
 use crate::layers::Layers;
 use crate::moves::hidden_names;
 use crate::node::{Edit, Node};
@@ -52,6 +53,8 @@ pub(crate) struct Chosen {
     pub(crate) carried: Vec<Carried>,
     pub(crate) caches: Vec<CacheStep>,
     pub(crate) aside: Update,
+    /// It lands only with the last of the files.
+    pub(crate) git: Vec<GitEdit>,
     /// Nothing is left behind.
     pub(crate) whole: bool,
     /// The base index once they have landed.

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dir::levels_of;
 use crate::dir::size_of;
 use crate::disk;
 use crate::error::{At, Error, Result};
@@ -64,7 +65,8 @@ impl Stage {
         }) {
             return Ok(());
         }
-        let staged = size_of(&self.turn().upper());
+        let staged =
+            levels_of(&self.turn().upper()).iter().map(|level| size_of(level)).sum::<u64>();
         let _ = disk::save(&file, &Gauge { staged, used });
         if fits(staged) { Ok(()) } else { Err(Error::StageFull { limit }) }
     }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::bases::BaseIndex;
-use crate::dir::{Dir, Type, make_private, remove_tree};
+use crate::dir::{Dir, Stat, Type, levels_of, make_private, remove_tree, visit_below};
 use crate::disk::{Lock, SyncBatch};
-use crate::error::{At, Error, Result};
+use crate::error::{At, Error, Result, optional};
 use crate::layers::{Found, Layers};
+use crate::path::RelPath;
 use crate::project::Project;
 use crate::reads::Reads;
 use crate::stage_state::{StageFiles, State};
@@ -98,8 +99,20 @@ impl Stage {
             }
         }
         let turns = self.project().data().join("turns");
-        [turn.upper(), turn.bases(), turn.stage(), turn.blobs().own, turn.dir.clone(), turns]
+        if let Some(git) = optional(Dir::open(&turn.git())).at(turn.git())? {
+            let mut add = |dir: &Dir, path: &RelPath, stat: &Stat| {
+                match stat.kind {
+                    Type::File => batch.add(dir.open_file(path.file_name())?.0),
+                    Type::Folder => batch.add(dir.enter(path.file_name())?.to_file()?),
+                    _ => {}
+                }
+                Ok(true)
+            };
+            visit_below(&git, &RelPath::root(), &mut add).at(turn.git())?;
+        }
+        [turn.git(), turn.bases(), turn.stage(), turn.blobs().own, turn.dir.clone(), turns]
             .iter()
+            .chain(&levels_of(&turn.upper()))
             .try_for_each(|path| batch.add_path(path))?;
         batch.finish().at(&turn.dir)
     }

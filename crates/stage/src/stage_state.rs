@@ -68,6 +68,6 @@ impl StageFiles {
     }
 
     pub(crate) fn upper(&self) -> Result<Dir> {
-        Dir::open(&self.turn.upper()).at(self.turn.upper())
+        Dir::open_layer(&self.turn.upper()).at(self.turn.upper())
     }
 }

@@ -4,6 +4,7 @@ use crate::bases::{BaseIndex, Entry};
 use crate::caches::Cache;
 use crate::dir::{SET_ID, Stat, Type};
 use crate::error::{At, Result};
+use crate::git_changes::GitChanges;
 use crate::layers::{Cursor, Found};
 use crate::node::{Digest, Edit, Node};
 use crate::path::RelPath;
@@ -21,6 +22,7 @@ pub(crate) struct Survey {
     /// The files that are as they were, except for their time or a new hard link.
     pub(crate) touched: Vec<RelPath>,
     pub(crate) caches: Vec<Cache>,
+    pub(crate) git: GitChanges,
 }
 
 impl Survey {
@@ -34,7 +36,11 @@ impl Survey {
 
     pub(crate) fn digest(&self) -> Digest {
         let caches: Vec<_> = self.caches.iter().map(|it| (&it.path, it.removed)).collect();
-        Digest::of(&serde_json::to_vec(&(&self.edits, caches)).unwrap_or_default())
+        let mut bytes = serde_json::to_vec(&(&self.edits, caches)).unwrap_or_default();
+        if !self.git.is_empty() {
+            bytes.extend(serde_json::to_vec(&self.git).unwrap_or_default());
+        }
+        Digest::of(&bytes)
     }
 }
 
@@ -56,7 +62,8 @@ impl Stage {
         let (view, State { bases, hashed, .. }) = (self.view()?, state);
         let mut surveyor =
             Surveyor { project: self.project(), turn: self.turn(), cursor: view.cursor(), hashed };
-        let mut survey = Survey::default();
+        let git = self.project().git_changes(&self.turn().git())?;
+        let mut survey = Survey { git, ..Survey::default() };
         for (path, entry) in bases.entries() {
             match surveyor.compare(path, entry)? {
                 Difference::None => {}
@@ -72,7 +79,7 @@ impl Stage {
 }
 
 impl Project {
-    /// Whether the stage of `turn` changes any file or cache. This stops at the first.
+    /// Whether the stage of `turn` changes any file, cache or repository. This stops at the first.
     pub(crate) fn has_staged_work(&self, turn: &Turn) -> Result<bool> {
         let (bases, view) = (BaseIndex::load(&turn.bases())?, self.view(turn)?);
         let mut surveyor =
@@ -87,7 +94,9 @@ impl Project {
                 return Ok(true);
             }
         }
-        Ok(turn.command_marker().exists())
+        let git = turn.git();
+        Ok(turn.command_marker().exists()
+            || git.exists() && self.git_driver()?.has_changes(&git)?)
     }
 }
 

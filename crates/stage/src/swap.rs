@@ -101,7 +101,8 @@ impl Swap {
         if !self.edit.local || blobs.has(to) {
             return blobs.restore(to, file);
         }
-        let (folder, _) = Dir::open(&turn.upper())?.find(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let (folder, _) =
+            Dir::open_layer(&turn.upper())?.find(path)?.ok_or(io::ErrorKind::NotFound)?;
         linux::copy_content(&folder.open_file(path.file_name())?.0, file)
     }
 

@@ -18,7 +18,7 @@ impl Project {
     /// `stat` for each folder and list only the folders that have changed.
     pub fn symlinks(&self) -> Result<Vec<RelPath>> {
         let root = self.dir()?;
-        let index = self.index().refresh(&root)?;
+        let index = self.index().refresh(&root, &self.extent())?;
         let mut caches = Caches::new(self, &root);
         let mut links = Vec::new();
         for link in index.links() {

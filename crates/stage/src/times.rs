@@ -138,7 +138,7 @@ impl Search<'_> {
     fn folder(&mut self, path: &RelPath, folder: &Dir) {
         let entries = folder.list().unwrap_or_default();
         let has = |name: &str| entries.iter().any(|it| it.0 == name);
-        if !path.is_root()
+        if !path.holds_project()
             && (has_cache_name(path.file_name()) || entries.iter().any(|it| is_tag(&it.0)))
         {
             // Installed packages are built from no source of the project, and Python checks for itself.

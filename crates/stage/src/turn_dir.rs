@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::blobs::Blobs;
-use crate::dir::{Time, remove_tree};
+use crate::dir::{Time, remove_layer, remove_tree};
 use crate::disk;
 use crate::error::{At, Result, optional};
 
@@ -61,6 +61,10 @@ impl Turn {
         self.dir.join("stage/ledger")
     }
 
+    pub(crate) fn git(&self) -> PathBuf {
+        self.dir.join("stage/git")
+    }
+
     /// Exists from when a command starts until its changes are in the base index.
     pub(crate) fn command_marker(&self) -> PathBuf {
         self.dir.join("stage/command")
@@ -83,7 +87,7 @@ impl Turn {
         let trash = self.dir.join("trash");
         remove_tree(&trash).at(&trash)?;
         if optional(fs::rename(self.stage(), &trash)).is_err() {
-            return remove_tree(&self.upper())
+            return remove_layer(&self.upper())
                 .and_then(|()| remove_tree(&self.stage()))
                 .at(&self.dir);
         }

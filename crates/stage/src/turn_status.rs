@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::changes::ChangeSet;
-use crate::error::Result;
+use crate::disk;
+use crate::error::{At, Result};
+use crate::git_changes::GitEdit;
 use crate::history::History;
 use crate::node::Edit;
 use crate::path::RelPath;
@@ -26,6 +28,22 @@ impl Project {
     pub fn is_undone_in_part(&self, turn: &str) -> bool {
         let history = self.turn(turn).and_then(|turn| History::load(&turn));
         history.is_ok_and(|it| it.is_some_and(|it| !it.undone && !it.reverted.is_empty()))
+    }
+
+    /// What `turn` changed in git, whether or not it has since been undone.
+    pub fn landed_git(&self, turn: &str) -> Result<Vec<GitEdit>> {
+        let history = History::load(&self.turn(turn)?)?.unwrap_or_default();
+        Ok([history.git_to_reverse(Action::Redo), history.git_applied].concat())
+    }
+
+    /// Has an undo of `turn` leave git as it is, since Escrow has committed on top of it.
+    pub fn keep_landed_git(&self, turn: &str) -> Result<()> {
+        let (turn, _lock) = (self.turn(turn)?, self.lock()?);
+        let Some(mut history) = disk::load::<History>(&turn.history())? else { return Ok(()) };
+        if !std::mem::take(&mut history.git_applied).is_empty() {
+            disk::save(&turn.history(), &history)?.sync_all().at(turn.history())?;
+        }
+        Ok(())
     }
 
     /// What `turn` changed in the project, whether or not it has since been undone.

@@ -6,7 +6,7 @@ use crate::error::{At, Error, Result};
 use crate::ignores::Ignores;
 use crate::layers::{Found, Layers, Listed};
 use crate::node::{Kind, Metadata};
-use crate::path::{RelPath, is_git};
+use crate::path::{RelPath, UP, is_git};
 use crate::project::Project;
 use crate::stage::Stage;
 
@@ -47,31 +47,40 @@ impl Stage {
         let view = self.view()?;
         let path = self.project().resolve(&view, path)?;
         let found = view.at(&path)?;
-        let level = match found.kind().ok_or_else(|| Error::NotFound(path.clone()))? {
-            Type::Folder => {
-                let layers = view.descend(&path)?;
-                let entries = layers.list().at(&path)?.into_iter();
-                let mut ignores = Ignores::inside(&view, &path);
-                if path.ancestors().chain([path.clone()]).any(|it| ignores.ignores_folder(&it)) {
-                    ignores = Ignores::default();
-                }
-                Level { path, layers, ignores, entries }
+        let project = self.project().clone();
+        let level = |path: RelPath| -> Result<Level> {
+            let layers = view.descend(&path)?;
+            let entries = layers.list().at(&path)?.into_iter();
+            let mut ignores = project.ignores_inside(&view, &path);
+            let is_ignored = |folder| ignores.ignores_folder(&folder);
+            if !path.holds_project() && path.ancestors().chain([path.clone()]).any(is_ignored) {
+                ignores = Ignores::none(project.root());
             }
+            Ok(Level { path, layers, ignores, entries })
+        };
+        let levels = match found.kind().ok_or_else(|| Error::NotFound(path.clone()))? {
+            // Each level above the project lists all but the way down to it.
+            Type::Folder if path.holds_project() => {
+                (0..=path.levels()).map(RelPath::above).map(level).collect::<Result<_>>()?
+            }
+            Type::Folder => vec![level(path)?],
             kind => {
                 let staged = matches!(found, Found::Staged(..));
                 let entries = vec![Listed { name: path.file_name().into(), kind, staged }];
-                let (path, ignores) = (path.parent(), Ignores::default());
-                Level { layers: view.descend(&path)?, path, ignores, entries: entries.into_iter() }
+                let (path, ignores) = (path.parent(), Ignores::none(project.root()));
+                let layers = view.descend(&path)?;
+                vec![Level { layers, path, ignores, entries: entries.into_iter() }]
             }
         };
-        Ok(Walk { project: self.project().clone(), levels: vec![level], entering: None })
+        Ok(Walk { project, levels, entering: None })
     }
 
     /// The names in the folder `path`, including those that git ignores.
     pub fn names_in(&self, path: &RelPath) -> Result<Vec<std::ffi::OsString>> {
         let view = self.view()?;
         let layers = view.descend(&self.project().resolve(&view, path)?)?;
-        Ok(layers.list().at(path)?.into_iter().map(|entry| entry.name).collect())
+        let names = layers.list().at(path)?.into_iter().map(|entry| entry.name);
+        Ok(names.filter(|name| name != UP).collect())
     }
 }
 
@@ -104,7 +113,7 @@ impl Iterator for Walk {
             let (Some(kind), Some(folder)) = (Kind::of(kind), layer) else { continue };
             let path = level.path.join(&name);
             let skipped = match kind {
-                _ if is_git(&name) => true,
+                _ if is_git(&name) || name == UP => true,
                 Kind::Folder => is_never_source(&name) || level.ignores.ignores_folder(&path),
                 _ => {
                     level.ignores.ignores_file(&path)

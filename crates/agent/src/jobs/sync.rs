@@ -62,7 +62,10 @@ impl Jobs {
             ..AuditRecord::new("job", Actor::Escrow)
         });
         let process = sandbox
-            .spawn(sandbox_command(open_turn, launch, ProjectView::Mirror { path }, &permit))
+            .spawn(escrow_sandbox::Command {
+                around: escrow_project::around_mirror(open_turn.project.files()),
+                ..sandbox_command(open_turn, launch, ProjectView::Mirror { path }, &permit)
+            })
             .await?;
 
         let given = sources_known_to(open_turn, &permit);

@@ -1,11 +1,12 @@
-//! `git_commit`: asks for a commit once the turn has landed.
+//! `git_commit`: a commit on the stage, which lands with the turn.
 
-use escrow_events::{Pending, ToolKind};
+use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, summary};
+use escrow_project::{Capture, Failure, commit_on_stage, summary};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::shell::summarise;
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
@@ -13,6 +14,7 @@ const MAX_MESSAGE_BYTES: usize = 64 << 10;
 #[derive(Deserialize)]
 pub(super) struct GitCommit {
     message: String,
+    paths: Option<Vec<String>>,
 }
 
 impl Tool for GitCommit {
@@ -21,10 +23,13 @@ impl Tool for GitCommit {
     const KIND: ToolKind = ToolKind::Other;
     const REACH: Reach = Reach::BuildMode;
     const DESCRIPTION: &'static str =
-        "Commit this turn's changes once they land. Only when asked to.";
+        "Commit your uncommitted changes, or only paths. Only when asked to.";
 
     fn schema() -> Value {
-        object(1, json!({"message": {"type": "string"}}))
+        object(
+            1,
+            json!({"message": {"type": "string"}, "paths": {"type": "array", "items": {"type": "string"}}}),
+        )
     }
 
     fn is_offered(turn: &Turn) -> bool {
@@ -42,16 +47,22 @@ impl Tool for GitCommit {
         if self.message.trim().is_empty() || self.message.len() > MAX_MESSAGE_BYTES {
             return Err(Failure("The message must not be empty or over 64 KiB.".into()));
         }
-        Ok(vec![Effect::Commit { message: self.message.clone() }])
+        let command = format!("git commit -m {:?}", summary(&self.message));
+        let granted = turn.open_turn.authority.granted_access(Self::NAME, &command)?;
+        Ok([Effect::Command { command }].into_iter().chain(granted).collect())
     }
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        open_turn.queue(Pending::Commit { message: open_turn.session.redact(&self.message) });
-        Ok(Output::text(if open_turn.stage.changes()?.is_empty() {
-            "Queued, but this turn has changed nothing so far. To commit earlier work, run git with shell and unconfined."
-        } else {
-            "Queued: this turn's changes become one commit when they land."
-        }))
+        let paths = self.paths.iter().flatten().map(|path| open_turn.project.path(path));
+        let paths = paths.collect::<Result<Vec<_>, _>>()?;
+        let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
+        let output = |stream, bytes: &[u8]| capture.push(stream, bytes);
+        let ran = commit_on_stage(open_turn, &self.message, &paths, &call.permit, output).await?;
+        let mut lines = vec![capture.finish().trim_end().to_owned()];
+        lines.extend((!ran.status.success()).then(|| format!("[{}]", ran.status)));
+        lines.extend(ran.notes);
+        let text = lines.join("\n") + &summarise(&ran.changes);
+        Ok(Output { failed: !ran.status.success(), ..Output::text(text) })
     }
 }

@@ -9,6 +9,7 @@ mod edit_file;
 mod explore;
 mod generate_image;
 mod git_commit;
+mod git_fetch;
 mod grep;
 mod job_output;
 mod list_files;
@@ -46,6 +47,7 @@ pub(crate) const BUILT_IN: &[ToolEntry] = &[
     ToolEntry::of::<shell::Shell>(),
     ToolEntry::of::<add_dependency::AddDependency>(),
     ToolEntry::of::<git_commit::GitCommit>(),
+    ToolEntry::of::<git_fetch::GitFetch>(),
     ToolEntry::of::<web_fetch::WebFetch>(),
     ToolEntry::of::<generate_image::GenerateImage>(),
     ToolEntry::of::<update_todos::UpdateTodos>(),

@@ -65,7 +65,7 @@ impl Tool for Shell {
                 "timeout_seconds": {"type": "integer", "description": "Default 300"},
                 "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
                 "background": {"type": "boolean", "description": "Keep it running, as a dev server that later commands reach on localhost. It sees your edits; its own writes are dropped"},
-                "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or writing git: asks the user and lands your changes first"},
+                "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or git push: asks the user and lands your changes first"},
             }),
         )
     }

@@ -23,7 +23,8 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
         return Ok(OK);
     }
     let (project, turn) = which.find(context, TurnStatus::Held)?;
-    let Review { record, changes, set_aside } = project.review().show(turn)?;
+    let review = project.review().show(turn)?;
+    let (git, Review { record, changes, set_aside }) = (review.git(), review);
     let conflicts =
         block_on(async { Ok(project.review().conflicts(turn, &quiet_channel()).await?) })?;
     if !context.json && io::stdout().is_terminal() {
@@ -45,6 +46,8 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
                 "patch": String::from_utf8_lossy(&patch),
                 "caches": Vec::from_iter(caches),
                 "set_aside": set_aside,
+                "refs": git.refs,
+                "commits": git.commits,
                 "conflicts": Vec::from_iter(each),
             }))?;
             record
@@ -58,6 +61,7 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
     }
     // The rest goes to the error stream, so that the output stays a patch.
     list_the_rest(&changes);
+    summary::git(&git).iter().for_each(|line| output::note(line));
     if !set_aside.is_empty() {
         let lead =
             if record.turn.state == TurnStatus::Held { "To be set aside" } else { "Set aside" };

@@ -107,6 +107,7 @@ pub(super) fn status(context: &Context) -> Exit {
         let mut lines = vec![headline(record)];
         lines.extend(record.details.cause.iter().map(|cause| format!("  {}", cause.message)));
         lines.extend(summary::changes(&record.details.changes, None));
+        lines.extend(summary::git(&record.details.git));
         lines.extend(summary::to_set_aside(&record.details.set_aside));
         lines.extend(record.details.pending.iter().map(summary::waiting));
         let named = (held.len() > 1).then_some(record.turn.id);
@@ -289,7 +290,8 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
                 Some(applied.turn),
             ));
         }
-        lines.extend(applied.commit.as_deref().map(summary::committed));
+        lines.extend(summary::git(&applied.git));
+        lines.extend(applied.git.unlisted(applied.commit.as_deref()).map(summary::committed));
         lines.extend(
             applied
                 .not_run

@@ -26,6 +26,7 @@ mod elision;
 mod faithful;
 mod file_tools;
 mod full_disk;
+mod git;
 mod hijack;
 mod jobs;
 mod mcp;

@@ -1,6 +1,7 @@
 //! Runs one confined command on the stage, with exactly the access that its permit names.
 
 mod capture;
+mod git;
 mod unconfined;
 mod unmasked;
 mod view;
@@ -16,11 +17,12 @@ use escrow_stage::CommandChanges;
 use escrow_store::{Actor, AuditRecord};
 
 pub use self::capture::{Capture, OutputFilter};
+use self::git::with_git;
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
 pub use self::unmasked::unmasked_files;
 use self::view::{CommandView, prepare_view};
-pub use self::view::{git_access, ready_mirrors};
+pub use self::view::{around_mirror, git_access, ready_mirrors};
 use crate::failure::Failure;
 use crate::fetched::note_fetched;
 use crate::open_turn::OpenTurn;
@@ -34,6 +36,13 @@ pub struct CommandSpec {
 }
 
 impl CommandSpec {
+    /// A shell script that is given `arguments` as they are.
+    pub fn script(script: &str, arguments: Vec<String>, timeout: Option<Duration>) -> Self {
+        let mut spec = Self::shell(script, timeout);
+        spec.argv.extend(["escrow".to_owned()].into_iter().chain(arguments));
+        spec
+    }
+
     /// A shell script with no input.
     pub fn shell(script: &str, timeout: Option<Duration>) -> Self {
         let argv = Command::shell(script, ProjectView::None).argv;
@@ -57,7 +66,7 @@ pub async fn run_command(
 ) -> Result<CommandResult, Failure> {
     let sandbox = &open_turn.session.sandbox;
     let backend = sandbox.backend().await?;
-    let prepared =
+    let mut prepared =
         prepare_view(open_turn, backend, unmasked_files(&open_turn.project, permit)).await?;
     let is_copy = backend == Backend::Overlay && matches!(prepared, CommandView::Mirror(_));
     let detail = format!(
@@ -75,7 +84,19 @@ pub async fn run_command(
     let (installing, was_tainted) = (spec.installing, open_turn.is_tainted());
     let mut command = sandbox_command(open_turn, spec, prepared.view(), permit);
     command.limits.disk = command.limits.disk.saturating_add(prepared.copied_bytes());
-    let exit = sandbox.run(command, open_turn.channel.stop(), output).await;
+    command.around = prepared.around(open_turn.project.files());
+    let mut git = prepared.private_git(open_turn)?;
+    command.git = git.folders();
+    // A look into `.git` with another program would not wait for the folder.
+    if command
+        .argv
+        .iter()
+        .any(|word| word.contains(".git/") || word.contains(".git ") || word.ends_with(".git"))
+    {
+        git.fill_main(prepared.mirror())?;
+    }
+    let running = sandbox.run(command, open_turn.channel.stop(), output);
+    let (exit, git_notes) = with_git(running, git, prepared.mirror()).await;
     // The command may have had room in the project, so what it left is not what it would have done.
     if open_turn.stage.is_disk_full() {
         open_turn.hold(Cause::new(
@@ -107,6 +128,7 @@ pub async fn run_command(
             .iter()
             .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
     );
+    notes.extend(git_notes);
     let stranded = changes
         .placeholders
         .iter()

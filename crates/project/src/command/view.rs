@@ -1,7 +1,8 @@
 //! Prepares the stage for one command, in the form that the sandbox's back end can use.
 
-use escrow_sandbox::{Backend, ProjectView};
-use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard};
+use escrow_git::PrivateGit;
+use escrow_sandbox::{Around, Backend, ProjectView};
+use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard, Overlay, Project};
 
 use crate::failure::Failure;
 use crate::open_turn::OpenTurn;
@@ -12,7 +13,7 @@ pub(super) enum CommandView {
     Mirror(MirrorGuard),
 }
 
-/// How a mirror may reach the project's repository under `backend`.
+/// How a follower may reach the project's repository under `backend`.
 pub fn git_access(backend: Backend) -> GitAccess {
     match backend {
         Backend::Overlay | Backend::Mirror => GitAccess::Confined,
@@ -44,11 +45,7 @@ pub(super) async fn prepare_view(
         ready_mirrors(open_turn).await;
         // The first copy of a large project takes a while.
         let (stage, stop) = (open_turn.stage.clone(), open_turn.channel.stop().clone());
-        let copy = move || {
-            stage.begin_mirrored_command_with(git_access(backend), &unmasked, &|| {
-                stop.is_cancelled()
-            })
-        };
+        let copy = move || stage.begin_mirrored_command_with(&unmasked, &|| stop.is_cancelled());
         CommandView::Mirror(tokio::task::spawn_blocking(copy).await??)
     };
     // Only now are the secrets below the root known.
@@ -56,17 +53,56 @@ pub(super) async fn prepare_view(
     Ok(prepared)
 }
 
+/// What a mirror of `project` holds, for a sandbox.
+pub fn around_mirror(project: &Project) -> Vec<Around> {
+    project.staged_folders().iter().map(Around::in_mirror).collect()
+}
+
+/// The sandbox puts the real folder beneath the layers itself.
+fn mounted(Overlay { mask, upper, work, .. }: &Overlay) -> ProjectView {
+    ProjectView::Overlay {
+        lowers: Vec::from_iter(mask.clone()),
+        upper: upper.clone(),
+        work: work.clone(),
+    }
+}
+
 impl CommandView {
     pub(super) fn view(&self) -> ProjectView {
         match self {
-            Self::Overlay(guard) => ProjectView::Overlay {
-                // The sandbox puts the project beneath them itself.
-                lowers: guard.lower_layers().split_last().map_or(Vec::new(), |it| it.1.to_vec()),
-                upper: guard.upper().to_owned(),
-                work: guard.work().to_owned(),
-            },
+            Self::Overlay(guard) => guard.overlays().first().map_or(ProjectView::None, mounted),
             Self::Mirror(guard) => ProjectView::Mirror { path: guard.path().to_owned() },
         }
+    }
+
+    /// The rest of the stage of `project`.
+    pub(super) fn around(&self, project: &Project) -> Vec<Around> {
+        let overlay =
+            |it: &Overlay| Around { path: it.folder.as_path().to_owned(), view: mounted(it) };
+        match self {
+            Self::Overlay(guard) => guard.overlays().iter().skip(1).map(overlay).collect(),
+            Self::Mirror(_) => around_mirror(project),
+        }
+    }
+
+    pub(super) fn mirror(&self) -> Option<&MirrorGuard> {
+        if let Self::Mirror(guard) = self { Some(guard) } else { None }
+    }
+
+    /// Readies the private git folders, and has a mirror's `.git` lead to them.
+    pub(super) fn private_git<'a>(
+        &mut self,
+        open_turn: &'a OpenTurn,
+    ) -> Result<PrivateGit<'a>, Failure> {
+        let git = PrivateGit::prepare(
+            &open_turn.stage,
+            open_turn.project.profile().env(),
+            self.mirror(),
+        )?;
+        if let Self::Mirror(guard) = self {
+            guard.link_git(&git.places())?;
+        }
+        Ok(git)
     }
 
     /// The bytes in the workspace that are only a copy, and so are not the command's doing.

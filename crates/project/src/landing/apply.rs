@@ -13,6 +13,7 @@ use crate::editor::buffers;
 use crate::error::{Error, Result};
 use crate::install::{has_queued_installs, prepare_packages};
 use crate::open_turn::{OpenTurn, TurnOptions};
+use crate::outside::outside_changes;
 use crate::project::OpenProject;
 use crate::protection::protected_change;
 use crate::record::{Applied, ApplyOptions};
@@ -41,6 +42,7 @@ pub(crate) async fn apply_held(open_turn: &OpenTurn, apply: ApplyOptions) -> Res
     let selection = still_staged(apply.selection, &changes, apply.keep.is_some());
     let mut effects = vec![Effect::Landing];
     effects.extend(protected_change(open_turn, &changes)?);
+    effects.extend(outside_changes(open_turn, &changes)?);
     // A ban on the SQL must show before any install runs.
     let sql = Some(sql_effects(open_turn)).filter(|effects| !effects.is_empty());
     let sql = sql
@@ -79,8 +81,8 @@ pub(crate) async fn apply_held(open_turn: &OpenTurn, apply: ApplyOptions) -> Res
     if apply.run_unconfined {
         run_queued(open_turn, std::mem::take(&mut not_run)).await?;
     }
-    let Details { commit, set_aside, .. } = open_turn.details().clone();
-    Ok(Applied { not_run, commit, set_aside, ..Applied::new(open_turn.id, state, changes) })
+    let Details { commit, set_aside, git, .. } = open_turn.details().clone();
+    Ok(Applied { not_run, commit, set_aside, git, ..Applied::new(open_turn.id, state, changes) })
 }
 
 /// A person drops what is staged.
@@ -99,6 +101,7 @@ pub(crate) fn discard_held(open_turn: &OpenTurn) -> Result<()> {
     }
     open_turn.details().pending.clear();
     open_turn.details().set_aside.clear();
+    open_turn.details().git = Default::default();
     open_turn.details().restores_database = false;
     // A part of it may have been applied before.
     commit_landed(open_turn);

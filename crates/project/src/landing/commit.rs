@@ -6,7 +6,7 @@ use escrow_git::{Direction, Inseparable};
 use crate::commits::commit_turn;
 use crate::open_turn::OpenTurn;
 
-/// Commits what has landed, if the model or the front end asked for that.
+/// Commits what has landed, in an app of the builder, or for a turn that an earlier release held with a commit.
 pub(super) fn commit_landed(open_turn: &OpenTurn) {
     let (asked, always) = {
         let mut details = open_turn.details();
@@ -51,5 +51,11 @@ pub(super) fn commit_landed(open_turn: &OpenTurn) {
         None,
         &open_turn.channel,
     );
-    open_turn.details().commit = commit;
+    if commit.is_some() {
+        // The branch has moved past where the turn left it, so its undo is a new commit too.
+        if let Err(error) = open_turn.project.files().keep_landed_git(&open_turn.id.to_string()) {
+            open_turn.channel.warn(format!("The turn may not be undoable: {error}."));
+        }
+        open_turn.details().commit = commit;
+    }
 }

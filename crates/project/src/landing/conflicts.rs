@@ -12,7 +12,8 @@ const NAMED: usize = 30;
 pub async fn offer_conflicts(open_turn: &OpenTurn) -> escrow_stage::Result<Option<String>> {
     let buffers = buffers(&open_turn.stage, &open_turn.channel).await?;
     let Conflicts { files } = open_turn.stage.mark_conflicts(open_turn.trust(), &buffers)?;
-    if files.is_empty() {
+    let in_git = open_turn.stage.git_conflicts()?;
+    if files.is_empty() && in_git.is_empty() {
         return Ok(None);
     }
     let describe = |file: &FileConflict| match file.places.iter().any(|place| place.line.is_some())
@@ -29,6 +30,12 @@ pub async fn offer_conflicts(open_turn: &OpenTurn) -> escrow_stage::Result<Optio
     let mut lines: Vec<_> = files.iter().take(NAMED).map(describe).collect();
     lines
         .extend((files.len() > NAMED).then(|| format!("- and {} more files", files.len() - NAMED)));
+    if !in_git.is_empty() {
+        lines.push(format!(
+            "- In git, {}. Finish or abort an operation of your own. The user's new commits are there by id, to merge or to rebase on.",
+            in_git.join("; ")
+        ));
+    }
     Ok(Some(format!(
         "The user's own edits conflict with your staged changes, which cannot land until that is settled:\n{}",
         lines.join("\n")

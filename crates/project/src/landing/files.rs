@@ -1,8 +1,8 @@
 //! The one place where a turn's stage is handed to the project.
 
-use escrow_events::{Changed, SetAside, describe};
+use escrow_events::{Changed, GitWork, SetAside, describe};
 use escrow_policy::Permit;
-use escrow_stage::{AsideReason, Digest, RelPath, Selection};
+use escrow_stage::{AsideReason, ChangeSet, Digest, RelPath, Selection};
 use escrow_store::{Actor, AuditRecord};
 
 use super::commit::commit_landed;
@@ -44,6 +44,12 @@ pub(super) async fn land(
         error => error,
     })?;
     let mut changes = report(&landed, &open_turn.channel);
+    let git = GitWork::of(&landed.git);
+    if !landed.git.is_empty() {
+        let mut details = open_turn.details();
+        details.commit = git.commits.last().map(|commit| commit.id.clone());
+        details.git = git.clone();
+    }
     let distrusted = landed.set_aside.iter().filter(|it| it.reason == AsideReason::Tainted);
     open_turn.installs.lock().distrusted = distrusted.map(|it| it.path.clone()).collect();
     if landed.complete {
@@ -64,11 +70,27 @@ pub(super) async fn land(
             .describe_approvers()
             .into_iter()
             .chain([describe(&changes)])
+            .chain(git.lines())
             .collect::<Vec<_>>()
             .join("\n"),
         ..record
     });
     Ok(changes)
+}
+
+/// Notes what the turn does to git, and tells the user of what it did there that never lands.
+pub(super) fn note_git(open_turn: &OpenTurn, changes: &ChangeSet) {
+    const NAMED: usize = 10;
+    open_turn.details().git = GitWork::of(changes.git());
+    let left_out = &changes.git().left_out;
+    if !left_out.is_empty() {
+        let more = if left_out.len() > NAMED { ", and more" } else { "" };
+        let names = left_out[..left_out.len().min(NAMED)].join(", ");
+        open_turn.channel.warn(format!(
+            "The turn's changes to these parts of git do not land: {}{more}.",
+            escrow_text::visible_line(&names)
+        ));
+    }
 }
 
 pub(super) fn note_set_aside(open_turn: &OpenTurn, paths: &[escrow_stage::SetAside]) {

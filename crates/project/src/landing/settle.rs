@@ -8,10 +8,11 @@ use escrow_store::{Actor, AuditRecord, TurnStatus};
 use super::commit::commit_landed;
 use super::conflicts::restate_conflict;
 use super::effects::{derive_landing_effects, landing_effects};
-use super::files::{Landing, finish_landing, land, note_set_aside};
+use super::files::{Landing, finish_landing, land, note_git, note_set_aside};
 use crate::error::Error;
 use crate::install::screen_before_landing;
 use crate::open_turn::OpenTurn;
+use crate::outside::outside_changes;
 use crate::protection::protected_change;
 
 /// Lands the turn if nothing holds it and policy agrees, and says how it ended.
@@ -66,6 +67,7 @@ pub async fn settle(open_turn: &OpenTurn, spent: Spent) -> TurnEnd {
         reason,
         message,
         changes: details.changes,
+        git: details.git,
         set_aside: details.set_aside,
         pending,
         commit: details.commit,
@@ -77,6 +79,7 @@ pub async fn settle(open_turn: &OpenTurn, spent: Spent) -> TurnEnd {
 
 async fn land_or_hold(open_turn: &OpenTurn, changes: &ChangeSet) -> Outcome {
     open_turn.details().changes = listed(changes);
+    note_git(open_turn, changes);
     open_turn.details().set_aside = SetAside::list(changes.set_aside());
     derive_landing_effects(open_turn);
     let waiting = open_turn
@@ -130,7 +133,8 @@ async fn land_or_hold(open_turn: &OpenTurn, changes: &ChangeSet) -> Outcome {
 /// Whether a landing of `changes` left no more than caches in the project, and the database alone.
 fn has_changed_nothing(open_turn: &OpenTurn, changes: &ChangeSet) -> bool {
     let details = open_turn.details();
-    let is_all_aside = details.changes.is_empty() && !details.set_aside.is_empty();
+    let is_all_aside =
+        details.changes.is_empty() && changes.git().is_empty() && !details.set_aside.is_empty();
     (changes.is_empty() || is_all_aside) && details.committed_sql.is_empty()
 }
 
@@ -144,6 +148,7 @@ async fn land_by_policy(open_turn: &OpenTurn, changes: &ChangeSet) -> Result<(),
     }
     let mut effects = vec![Effect::Landing];
     effects.extend(protected_change(open_turn, changes).map_err(unlandable)?);
+    effects.extend(outside_changes(open_turn, changes).map_err(unlandable)?);
     effects.extend(landing_effects);
     let titles: Vec<String> = effects.iter().skip(1).map(Effect::title).collect();
     let landing = Landing { digest: changes.digest(), selection: Selection::All };

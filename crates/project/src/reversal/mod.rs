@@ -2,10 +2,10 @@
 
 mod target;
 
-use escrow_events::{Channel, describe};
+use escrow_events::{Channel, GitWork, describe};
 use escrow_git::Direction;
 use escrow_policy::{Answer, Choice, Consent};
-use escrow_stage::{Action, Delivery, Landed, RelPath, StageState};
+use escrow_stage::{Action, Delivery, Landed, Landing, RelPath, StageState};
 use escrow_store::{ContentHash, TurnId, TurnStatus};
 use escrow_text::Remedy;
 use escrow_text::visible;
@@ -104,9 +104,10 @@ impl UndoHistory<'_> {
                     })?);
             }
             let landed = self.reverse_files(&record, way, &[], channel).await?;
-            let changes = report(&landed, channel);
+            let (changes, git) = (report(&landed, channel), GitWork::of(&landed.git));
             self.project.store().save(|batch| {
-                batch.audit(record.by_person(way.name(), describe(&changes)));
+                let detail = [vec![describe(&changes)], git.lines()].concat().join("\n");
+                batch.audit(record.by_person(way.name(), detail));
                 batch.set_turn_state(turn, way.ends_in(), None)
             })?;
             data.into_iter().flat_map(|follow| follow()).for_each(|notice| channel.warn(notice));
@@ -115,7 +116,11 @@ impl UndoHistory<'_> {
             let commit = (!changes.is_empty())
                 .then(|| commit_reversal(self.project, &record, direction, None, channel));
             self.project.extensions().notify_landed(turn, &changes).await;
-            Ok(Applied { commit: commit.flatten(), ..Applied::new(turn, way.ends_in(), changes) })
+            Ok(Applied {
+                commit: commit.flatten(),
+                git,
+                ..Applied::new(turn, way.ends_in(), changes)
+            })
         })
     }
 
@@ -173,9 +178,10 @@ impl UndoHistory<'_> {
         }
         let action = if way == UndoOrRedo::Undo { Action::Undo } else { Action::Redo };
         let Some(writer) = EditorWriter::of(self.project, channel) else {
-            return Ok(project.begin_reversal(&name, action, only)?.finish()?);
+            let reversed = project.begin_reversal(&name, action, only).and_then(Landing::finish);
+return reversed.map_err(with_way_out);
         };
-        let delivery = project.begin_reversing_delivery(&name, action, only)?;
+        let delivery = project.begin_reversing_delivery(&name, action, only).map_err(with_way_out)?;
         self.deliver(writer, delivery, record, way.name()).await
     }
 
@@ -195,6 +201,15 @@ impl UndoHistory<'_> {
             }
             Err(stopped.error)
         })
+    }
+}
+
+fn with_way_out(error: escrow_stage::Error) -> Error {
+    match error {
+        escrow_stage::Error::Repository(why) => Error::Refused(format!(
+            "nothing was changed, because {why}. With `--only .` the files change, and git stays as it is"
+        )),
+        other => other.into(),
     }
 }
 

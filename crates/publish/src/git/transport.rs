@@ -19,8 +19,8 @@ use tempfile::TempDir;
 use crate::Publisher;
 use crate::accounts::request_to;
 use crate::error::{At, Error, Result};
-use crate::git_env::{NETWORK, SIGN_IN, with_user_env};
 use crate::links::GitRemote;
+use escrow_git::{NETWORK, SIGN_IN, with_user_env};
 
 /// A transfer that stalls for a minute is given up.
 const STALL_LIMITS: [&str; 2] = ["http.lowSpeedLimit=1", "http.lowSpeedTime=60"];

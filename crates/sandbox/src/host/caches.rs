@@ -43,6 +43,7 @@ pub(super) fn find(
         (".yarn/berry/cache", home.join(".yarn/berry/cache")),
         (".bun/install/cache", home.join(".bun/install/cache")),
         (".cache/pip", or("PIP_CACHE_DIR", cache.join("pip"))),
+        (".cache/pre-commit", or("PRE_COMMIT_HOME", cache.join("pre-commit"))),
         (".cache/uv", or("UV_CACHE_DIR", cache.join("uv"))),
         ("go/pkg/mod", or("GOMODCACHE", or("GOPATH", home.join("go")).join("pkg/mod"))),
         (".cache/go-build", or("GOCACHE", cache.join("go-build"))),

@@ -4,32 +4,29 @@ use escrow_text::secrets::git_config_without_credentials;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{read_text, resolve};
+use super::{HostEnv, read_text, real, resolve};
 
-/// The project's git folder and, for a worktree, the common one.
+/// The git folder of the working tree at `project`, and the one that all the repository's trees share.
 ///
 /// A `.git` file can arrive with a project and name any path, so its target counts only if it is a
 /// repository that names this project in return.
-pub(crate) fn git_folders(project: &Path) -> Vec<PathBuf> {
+pub fn git_folders(project: &Path) -> Option<(PathBuf, PathBuf)> {
     let dot_git = project.join(".git");
     let is_repository =
         |folder: &PathBuf| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
     let Some(pointer) = read_text(&dot_git) else {
         return resolve(&dot_git)
             .filter(|folder| *folder == dot_git || is_repository(folder))
-            .into_iter()
-            .collect();
+            .map(|folder| (folder.clone(), folder));
     };
     let follow = |base: &Path, text: &str| resolve(&base.join(text.trim()));
-    let Some(own) = pointer.strip_prefix("gitdir:").and_then(|path| follow(project, path)) else {
-        return Vec::new();
-    };
+    let own = follow(project, pointer.strip_prefix("gitdir:")?)?;
     let named_in = |file: &str| follow(&own, &read_text(&own.join(file))?);
     if let Some(common) = named_in("commondir") {
         let is_worktree = named_in("gitdir") == Some(dot_git)
             && own.starts_with(&common)
             && is_repository(&common);
-        return if is_worktree { vec![common] } else { Vec::new() };
+        return is_worktree.then_some((own, common));
     }
     let config = read_text(&own.join("config")).unwrap_or_default();
     let work_tree = config
@@ -37,45 +34,19 @@ pub(crate) fn git_folders(project: &Path) -> Vec<PathBuf> {
         .find_map(|line| line.trim().strip_prefix("worktree")?.trim().strip_prefix('='));
     let is_submodule =
         work_tree.and_then(|path| follow(&own, path)).is_some_and(|path| path == project);
-    if is_submodule && is_repository(&own) { vec![own] } else { Vec::new() }
+    (is_submodule && is_repository(&own)).then(|| (own.clone(), own))
 }
 
-/// The repository of which a project is a subfolder.
-pub(crate) struct EnclosingRepository {
-    /// The top of its working tree.
-    pub top: PathBuf,
-    /// The project's place in that.
-    pub inside: PathBuf,
-    /// The git folder of that working tree, and the one that all of them share.
-    pub own: PathBuf,
-    pub common: PathBuf,
-}
-
-/// A repository at the home or above it keeps dotfiles, and one of another user's is not trusted by
-/// git either. Neither counts.
-pub(crate) fn enclosing(project: &Path, home: &Path) -> Option<EnclosingRepository> {
-    let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
+/// The top of the working tree of which `project` is a subfolder. A repository at the home or above it
+/// keeps dotfiles, and one of another user's is not trusted by git either. Neither counts.
+pub fn enclosing_repository(project: &Path, env: &HostEnv) -> Option<PathBuf> {
+    let top = project
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .filter(|it| *it != project)?;
     let is_own = top.metadata().ok()?.uid() == rustix::process::geteuid().as_raw();
-    if top == project || home.starts_with(top) || !is_own {
-        return None;
-    }
-    let common = git_folders(top).pop()?;
-    let own = match read_text(&top.join(".git")) {
-        Some(pointer) => resolve(&top.join(pointer.strip_prefix("gitdir:")?.trim()))?,
-        None => common.clone(),
-    };
-    Some(EnclosingRepository {
-        top: top.into(),
-        inside: project.strip_prefix(top).ok()?.into(),
-        own,
-        common,
-    })
-}
-
-/// Whether the repository names objects by SHA-256.
-pub(crate) fn has_long_hashes(common: &Path) -> bool {
-    let config = read_text(&common.join("config")).unwrap_or_default().to_ascii_lowercase();
-    config.lines().any(|line| line.trim().starts_with("objectformat") && line.contains("sha256"))
+    let holds_home = env.path("HOME").is_some_and(|home| real(&home).starts_with(top));
+    (is_own && !holds_home && git_folders(top).is_some()).then(|| top.to_owned())
 }
 
 /// Returns each configuration file of a repository and its submodules that holds a credential, with the text that

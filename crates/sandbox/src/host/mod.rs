@@ -13,9 +13,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use caches::{PNPM_STORE, locked_crates, locked_tarballs};
 pub use env::HostEnv;
-pub(crate) use git::{
-    EnclosingRepository, configs_with_credentials, enclosing, git_folders, has_long_hashes,
-};
+pub(crate) use git::configs_with_credentials;
+pub use git::{enclosing_repository, git_folders};
 pub use outbound::Outbound;
 pub(crate) use registries::Registries;
 pub(crate) use system::passwd_with_user;

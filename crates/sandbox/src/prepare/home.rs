@@ -20,9 +20,11 @@ pub(super) fn environment(
     set("CARGO_HOME", &places.cargo_home.to_string_lossy());
     set("TMPDIR", &places.temporary.to_string_lossy());
     set("ESCROW_CONFINED", active.backend.name());
-    // Git's data is read-only, and nobody is there to answer a prompt.
+    // A `git status` then writes nothing. Nobody is there to answer a prompt, or to use an editor.
     set("GIT_OPTIONAL_LOCKS", "0");
     set("GIT_TERMINAL_PROMPT", "0");
+    set("EDITOR", "true");
+    set("PAGER", "cat");
     // Git stops at a system file that exists and cannot be read.
     set("GIT_CONFIG_NOSYSTEM", "1");
     set("GIT_ATTR_NOSYSTEM", "1");

@@ -1,6 +1,6 @@
 //! Turns a command into a plan for the launcher. Everything that a command may reach is decided here.
 
-mod checkout;
+mod git_mv;
 mod home;
 mod network;
 mod view;
@@ -37,6 +37,31 @@ struct Places {
     temporary: PathBuf,
     /// The workspace's root, or the home if there is none.
     root: PathBuf,
+    /// The outermost folders of the view, each as it is really called and as it is seen. The first
+    /// is the project, or holds it.
+    staged: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Places {
+    /// Whether the view has the real `path`.
+    fn holds(&self, path: &Path) -> bool {
+        self.staged.iter().any(|(real, _)| path.starts_with(real))
+    }
+
+    fn outermost(&self) -> (&Path, &Path) {
+        self.staged.first().map_or((&self.root, &self.root), |(real, seen)| (real, seen))
+    }
+}
+
+fn staged_folders(command: &Command, project: &Path, root: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let around = command.around.iter().map(|it| (it.seen_from(project), it.seen_from(root)));
+    let all: Vec<_> = around.chain([(project.to_owned(), root.to_owned())]).collect();
+    let is_inner = |path: &PathBuf| all.iter().any(|(it, _)| it != path && path.starts_with(it));
+    let mut outermost: Vec<_> = all.iter().filter(|(real, _)| !is_inner(real)).cloned().collect();
+    outermost.sort_by_key(|(real, _)| (!project.starts_with(real), real.clone()));
+    outermost.dedup();
+    outermost.retain(|_| !matches!(command.view, ProjectView::None));
+    outermost
 }
 
 pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prepared, Error> {
@@ -60,34 +85,39 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
             (config.project.clone(), Some(upper.clone()))
         }
         ProjectView::Overlay { .. } => return Err(Error::NeedsMirror(active.backend)),
-        ProjectView::Mirror { path } => (real(path), Some(path.clone())),
+        ProjectView::Mirror { path } => (mirror_root(command, path), None),
         ProjectView::None => (home.clone(), None),
     };
-    let places = Places { home, cargo_home, temporary, root };
+    let staged = staged_folders(command, &config.project, &root);
+    let places = Places { home, cargo_home, temporary, root, staged };
     let view = View::new(active, command, &places)?;
     if !mounted && matches!(command.view, ProjectView::Mirror { .. }) {
-        place_neighbours(&places.root, &config.project, &view.neighbours());
+        let (real, copy) = places.outermost();
+        place_neighbours(copy, real, &view.neighbours());
     }
     let routes = Routes::new(active, &command.network)?;
 
     let mirrored = matches!(command.view, ProjectView::Mirror { .. });
     // A path that is not UTF-8 can be named only as it is displayed.
-    let project = config.project.to_string_lossy();
-    let inward = |text: &str| match command.view {
-        ProjectView::None => OsString::from(text),
-        _ => replace_path(text, &project, &places.root),
+    let inward = |text: &str| {
+        places.staged.iter().fold(OsString::from(text), |text, (real, seen)| match text.to_str() {
+            Some(text) => replace_path(text, &real.to_string_lossy(), seen),
+            None => text,
+        })
     };
     let cwd = places.root.join(inward(&command.cwd.clone().unwrap_or_default().to_string_lossy()));
     let mut env = home::environment(active, command, &places);
     env.extend(routes.environment());
     env.extend(command.env.iter().cloned());
+    let git_mv = git_mv::wrap(active, command, &mut env)?;
     let env = env.into_iter().map(|(name, value)| (name, inward(&value))).collect();
 
     let mut base_mounts = None;
     let confinement = match active.backend {
         Backend::Overlay => {
-            let mounts = view.mounts(&private_home, &private_temporary, routes.hosts_file());
-            let (early, late) = view::split(mounts);
+            let mut mounts = view.mounts(&private_home, &private_temporary, routes.hosts_file());
+            mounts.extend(git_mv);
+            let (early, late) = view::split(mounts, &command.git);
             base_mounts =
                 Some(BaseMounts { staging: active.scratch.path().join("root"), mounts: early });
             Confinement::Namespaces {
@@ -99,6 +129,16 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
         Backend::Mirror => view.landlock(),
         Backend::External => Confinement::None,
     };
+    let uppers = command.around.iter().filter_map(|it| match &it.view {
+        ProjectView::Overlay { upper, .. } => Some(upper.clone()),
+        _ => None,
+    });
+    let copies = places.staged.iter().map(|(_, copy)| copy.clone()).filter(|_| mirrored);
+    let changes = changes
+        .into_iter()
+        .chain(uppers)
+        .chain(copies)
+        .chain(command.git.iter().map(|it| it.private.clone()));
     let plan = Plan {
         base_mounts,
         argv: command.argv.iter().map(|argument| inward(argument)).collect(),
@@ -106,7 +146,6 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
         timeout: command.timeout,
         limits: Some(command.limits),
         measured: changes
-            .into_iter()
             .chain([private_home, private_temporary, config.state.join("caches")])
             .collect(),
         cwd,
@@ -115,12 +154,24 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
     };
     Ok(Prepared {
         hints: Some(view.hints(&plan, command)),
-        translator: mirrored.then(|| Translator::new(&places.root, &config.project)),
+        translator: mirrored
+            .then(|| Translator::new(places.staged.iter().map(|(real, copy)| (&**copy, &**real)))),
         writable: view.writable(),
         listeners: Arc::clone(&active.listeners),
         routes: Some(routes),
         plan,
     })
+}
+
+/// A command can replace any folder inside the mirror, so only the way to its outermost is followed.
+fn mirror_root(command: &Command, path: &Path) -> PathBuf {
+    let above =
+        command.around.iter().map(|it| it.seen_from(path)).filter(|it| path.starts_with(it));
+    let outermost = above.min().unwrap_or(path.to_owned());
+    real(&outermost)
+        .components()
+        .chain(path.strip_prefix(&outermost).unwrap_or(path).components())
+        .collect()
 }
 
 /// Where the private home, cargo's home and the temporary folder go: at the user's own paths, unless

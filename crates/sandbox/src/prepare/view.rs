@@ -4,21 +4,21 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Places;
-use super::checkout::Checkout;
+
 use crate::active_backend::ActiveBackend;
 use crate::hints::Hints;
-use crate::host::{configs_with_credentials, enclosing, git_folders, passwd_with_user};
+use crate::host::{configs_with_credentials, git_folders, passwd_with_user};
 use crate::plan::{Confinement, Layers, Mount, MountSource, Plan};
-use crate::{Backend, Command, Error, ProjectView};
+use crate::{Command, Error, GitFolder, ProjectView};
 
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 pub(super) struct View<'a> {
     active: &'a ActiveBackend,
-    view: &'a ProjectView,
+    command: &'a Command,
     places: &'a Places,
+    /// The real git folder, for a command that has no private one.
     git: Vec<PathBuf>,
-    checkout: Option<Checkout>,
     granted: Vec<PathBuf>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
@@ -61,7 +61,7 @@ impl<'a> View<'a> {
                     ));
                 }
                 // The stage decides what a command sees inside the project.
-                if !(has_project && path.starts_with(&config.project)) {
+                if !(has_project && places.staged.iter().any(|(real, _)| path.starts_with(real))) {
                     let plain =
                         given.components().all(|part| part != std::path::Component::ParentDir);
                     aliases.extend((plain && given != path).then(|| (given, path.clone())));
@@ -81,32 +81,17 @@ impl<'a> View<'a> {
         );
         read.extend(host.shown.iter().filter(|path| !within(path, &hidden)).cloned());
         if matches!(command.view, ProjectView::Mirror { .. }) {
-            hidden.push(config.project.clone());
+            hidden.extend(places.staged.iter().map(|(real, _)| real.clone()));
         }
         hidden.sort();
-        let mut git = if has_project { git_folders(&config.project) } else { Vec::new() };
-        // Nothing would keep a commit from reaching the real repository on `external`.
-        let above = (has_project && git.is_empty() && active.backend != Backend::External)
-            .then(|| enclosing(&config.project, &host.home))
-            .flatten()
-            .filter(|above| !within(&above.common, &hidden));
-        let mut checkout = None;
-        if let Some(above) = above {
-            checkout = match &command.view {
-                ProjectView::Mirror { .. } => Checkout::around_mirror(&above, &places.root),
-                // The real one shows.
-                _ if within(&above.top, &read) => None,
-                _ => Checkout::in_place(&above, &active.scratch.path().join("checkout")),
-            };
-            git.push(above.common);
-        }
-        let git = git.into_iter().filter(|folder| !within(folder, &config.hidden)).collect();
+        let tops = config.project.ancestors().take_while(|it| places.holds(it));
+        let git = tops.filter(|_| has_project && command.git.is_empty()).find_map(git_folders);
+        let git = git.map(|(_, common)| common).filter(|it| !within(it, &config.hidden));
         Ok(Self {
             active,
-            view: &command.view,
+            command,
             places,
-            git,
-            checkout,
+            git: git.into_iter().collect(),
             granted,
             read,
             write,
@@ -118,24 +103,29 @@ impl<'a> View<'a> {
     /// Links that put the project's granted neighbours beside a mirror too, where a dependency on
     /// `../library` looks for them. A link opens nothing by itself.
     pub(super) fn neighbours(&self) -> Vec<(PathBuf, PathBuf)> {
-        let project = &self.active.config.project;
+        let (project, mirror) = self.places.outermost();
         let Some(parent) =
-            project.parent().filter(|_| matches!(self.view, ProjectView::Mirror { .. }))
+            project.parent().filter(|_| matches!(self.command.view, ProjectView::Mirror { .. }))
         else {
             return Vec::new();
         };
         let names =
             self.granted.iter().filter_map(|path| path.strip_prefix(parent).ok()?.iter().next());
-        let links = names.map(|name| (self.places.root.with_file_name(name), parent.join(name)));
-        links.filter(|(link, _)| *link != self.places.root).collect()
+        let links = names.map(|name| (mirror.with_file_name(name), parent.join(name)));
+        links
+            .filter(|(link, _)| self.places.staged.iter().all(|(_, copy)| !copy.starts_with(link)))
+            .collect()
     }
 
     pub(super) fn writable(&self) -> Vec<PathBuf> {
-        [&self.places.root, &self.places.home, &self.places.temporary]
-            .into_iter()
-            .chain(&self.write)
-            .cloned()
-            .collect()
+        self.own_folders().chain(&self.write).cloned().collect()
+    }
+
+    /// What is there for the command alone to change.
+    fn own_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        let staged = self.places.staged.iter().map(|(_, seen)| seen);
+        let git = self.command.git.iter().map(|it| &it.private);
+        staged.chain([&self.places.home, &self.places.temporary]).chain(git)
     }
 
     pub(super) fn hints(&self, plan: &Plan, command: &Command) -> Hints {
@@ -147,9 +137,15 @@ impl<'a> View<'a> {
                 .iter()
                 .chain(&self.write)
                 .chain([&config.project])
+                .chain(self.places.staged.iter().map(|(real, _)| real))
                 .cloned()
                 .collect(),
-            hidden: self.hidden.iter().filter(|path| **path != config.project).cloned().collect(),
+            hidden: self
+                .hidden
+                .iter()
+                .filter(|path| self.places.staged.iter().all(|(real, _)| real != *path))
+                .cloned()
+                .collect(),
             withheld: config
                 .env
                 .all()
@@ -195,7 +191,10 @@ impl<'a> View<'a> {
             let upper = self.active.cache_layer(place);
             let work = self.active.scratch.path().join(format!("{name}-{number}"));
             let at = self.places.in_home(place);
-            if !at.starts_with(&self.active.config.project) && !within(cache, &self.hidden) {
+            if !at.starts_with(&self.active.config.project)
+                && !self.places.holds(&at)
+                && !within(cache, &self.hidden)
+            {
                 tree.add(
                     at,
                     MountSource::Cache(Layers { lowers: vec![cache.clone()], upper, work }),
@@ -206,9 +205,8 @@ impl<'a> View<'a> {
         let sockets = self.host_sockets();
         for path in self.hidden.iter().chain(&sockets) {
             // An overlay has inodes of its own, which no socket answers to.
-            let staged = sockets.contains(path)
-                && path.starts_with(&self.places.root)
-                && !within(path, &self.git);
+            let staged =
+                sockets.contains(path) && self.places.holds(path) && !within(path, &self.git);
             if tree.shows_host_at(path) && path.exists() && !staged {
                 tree.add(
                     path,
@@ -248,21 +246,29 @@ impl<'a> View<'a> {
     }
 
     fn add_project(&self, tree: &mut Tree) {
-        let root = &self.places.root;
-        match self.view {
-            ProjectView::Overlay { lowers, upper, work } => {
-                let lowers = lowers.iter().chain([root]).cloned().collect();
+        let (Command { view, around, git, .. }, root) = (self.command, &self.places.root);
+        let around = around.iter().map(|it| (it.seen_from(root), &it.view));
+        for (at, view) in around.chain([(root.clone(), view)]) {
+            if let ProjectView::Overlay { lowers, upper, work } = view {
+                let lowers = lowers.iter().chain([&at]).cloned().collect();
                 tree.add(
-                    root,
+                    at,
                     MountSource::Stage(Layers { lowers, upper: upper.clone(), work: work.clone() }),
                 );
             }
-            ProjectView::Mirror { path } => tree.add(root, MountSource::Private(path.clone())),
-            ProjectView::None => return,
+        }
+        let is_mirror = matches!(view, ProjectView::Mirror { .. });
+        for (_, copy) in self.places.staged.iter().filter(|_| is_mirror) {
+            tree.add(copy, MountSource::Private(copy.clone()));
+        }
+        for GitFolder { real, private, shown } in git {
+            tree.add(if is_mirror { private } else { real }, MountSource::Private(private.clone()));
+            shown.iter().for_each(|(at, from)| tree.add(at, MountSource::Shown(from.clone())));
         }
         let dot_git = root.join(".git");
         if dot_git.symlink_metadata().is_ok_and(|meta| !meta.is_symlink())
             && !self.git.contains(&dot_git)
+            && git.iter().all(|it| it.real != dot_git)
         {
             tree.add(dot_git, MountSource::Read);
         }
@@ -271,9 +277,6 @@ impl<'a> View<'a> {
             for (config, clean) in configs_with_credentials(folder) {
                 tree.add(config, MountSource::Text(clean));
             }
-        }
-        for (at, from) in self.checkout.iter().flat_map(|checkout| &checkout.shown) {
-            tree.add(at, MountSource::Shown(from.clone()));
         }
     }
 
@@ -289,12 +292,10 @@ impl<'a> View<'a> {
                 configs_with_credentials(folder).into_iter().map(|(path, _)| path).collect();
             around(&configs, folder, &mut read);
         }
-        read.extend(self.checkout.iter().map(|checkout| checkout.top.clone()));
+        read.extend(self.command.git.iter().flat_map(|it| &it.shown).map(|(_, from)| from.clone()));
         read.extend(host.harmless_configs());
         let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
-        write.extend(
-            [&self.places.root, &self.places.home, &self.places.temporary].map(Clone::clone),
-        );
+        write.extend(self.own_folders().cloned());
         self.write.iter().for_each(|path| around(&self.hidden, path, &mut write));
         Confinement::Landlock { read, write }
     }
@@ -313,7 +314,7 @@ fn around(hidden: &[PathBuf], path: &Path, allowed: &mut Vec<PathBuf>) {
 /// Parts the mounts that can be made before a command is known from those that must be fresh: an
 /// overlay, which would miss later changes; a cover, which falls off when the host replaces what it
 /// hides; a link, which an earlier command could remove; and all that lies inside one of these.
-pub(super) fn split(mounts: Vec<Mount>) -> (Vec<Mount>, Vec<Mount>) {
+pub(super) fn split(mounts: Vec<Mount>, git: &[GitFolder]) -> (Vec<Mount>, Vec<Mount>) {
     let (mut early, mut late) = (Vec::new(), Vec::<Mount>::new());
     for mount in mounts {
         let fresh = match mount.source {
@@ -322,6 +323,8 @@ pub(super) fn split(mounts: Vec<Mount>) -> (Vec<Mount>, Vec<Mount>) {
             | MountSource::Text(_)
             | MountSource::Symlink(_) => true,
             MountSource::Shown(_) => true,
+            // It is one turn's, and the early mounts are kept for the next command.
+            MountSource::Private(ref folder) if git.iter().any(|it| it.private == *folder) => true,
             MountSource::Empty => mount.at != Path::new("/dev"),
             _ => late.iter().any(|outer| mount.at.starts_with(&outer.at)),
         };

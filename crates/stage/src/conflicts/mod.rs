@@ -3,17 +3,19 @@
 //! Settling a path makes the user's version its base and the chosen text its content. The landing
 //! that follows is then an ordinary one.
 
+mod git;
 mod resolve;
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::aside::{Mode, Trust};
 use crate::dir::Type;
 use crate::editor::as_saved;
 use crate::error::{At, Conflict, ConflictReason, Error, Result};
 use crate::markers;
+use crate::merge::Side;
 use crate::merge::{MAX_TEXT, Merge, Region};
 use crate::node::{Digest, Node};
 use crate::path::RelPath;
@@ -28,16 +30,6 @@ const SHOWN_BYTES: usize = 16 << 10;
 
 /// An editor's text for some files, saved or not.
 pub type Buffers = HashMap<RelPath, String>;
-
-/// One of the two versions of a place in conflict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    /// The user's.
-    Mine,
-    /// The turn's.
-    Turn,
-}
 
 /// A person's choice among conflicting versions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,7 +108,9 @@ impl Stage {
     /// What would keep this stage from landing now, with both sides of each place.
     pub fn conflicts(&self, trust: Trust, buffers: &Buffers) -> Result<Conflicts> {
         let mut state = self.idle()?;
-        Ok(describe(&self.versions(&mut state, Mode::Turn(trust), buffers)?))
+        let mut found = describe(&self.versions(&mut state, Mode::Turn(trust), buffers)?);
+        found.files.extend(self.git_conflict()?);
+        Ok(found)
     }
 
     fn versions(&self, state: &mut State, mode: Mode, buffers: &Buffers) -> Result<Vec<Versions>> {

@@ -38,9 +38,12 @@ impl Stage {
         let mut state = self.writable()?;
         for _ in 0..ROUNDS {
             let mut found = self.versions(&mut state, mode, buffers)?;
-            let all = describe(&found).digest();
+            let git = if matches!(mode, Mode::Turn(_)) { self.git_conflict()? } else { None };
+            let mut all = describe(&found);
+            all.files.extend(git.clone());
+            let (all, git) = (all.digest(), git.filter(|it| selection.reaches(&it.path)));
             found.retain(|it| selection.reaches(&it.conflict.path));
-            let places = describe(&found).places();
+            let places = describe(&found).places() + usize::from(git.is_some());
             let sides = match keep {
                 Keep::All(side) => vec![*side; places],
                 Keep::Each { seen: Some(seen), .. } if *seen != all => return Err(Error::Stale),
@@ -55,6 +58,10 @@ impl Stage {
                 recorder.settle(versions, &mut sides)?;
             }
             recorder.prune(&RelPath::root())?;
+            if let Some(side) = git.and(sides.next()) {
+                let (project, turn) = (self.project(), self.turn());
+                project.git_driver()?.keep(project, &turn.git(), side, &turn.id)?;
+            }
             if found.is_empty() || !matches!(keep, Keep::All(_)) {
                 break;
             }

@@ -1,12 +1,14 @@
 //! Prepares the stage for a command that sees it as a mirror, where no overlay can be mounted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::manifest::Mark;
+use super::Mirror;
+use super::manifest::{Copied, Mark};
 use super::refresh::Mode;
-use super::{GitAccess, Mirror};
 use crate::command::Session;
+use crate::dir::Stat;
 use crate::error::{At, Error, Result, optional};
+use crate::extent::absolute;
 use crate::path::RelPath;
 use crate::recorder::Recorder;
 use crate::snapshot::CommandChanges;
@@ -30,18 +32,14 @@ impl Stage {
     /// Brings a mirror up to date with this stage, for one command to run in. This looks at every
     /// file of the project, and the first time copies them all. Once `stop` says so it gives
     /// [`Error::Stopped`], and the next call goes on from there.
-    pub fn begin_mirrored_command(
-        &self,
-        git: GitAccess,
-        stop: &dyn Fn() -> bool,
-    ) -> Result<MirrorGuard> {
-        self.begin_mirrored_command_with(git, &[], stop)
+    pub fn begin_mirrored_command(&self, stop: &dyn Fn() -> bool) -> Result<MirrorGuard> {
+        self.begin_mirrored_command_with(&[], stop)
     }
 
     /// Works as [`Self::begin_mirrored_command`], but the command sees the real content of the files in `unmasked`.
     pub fn begin_mirrored_command_with(
         &self,
-        git: GitAccess,
+
         unmasked: &[RelPath],
         stop: &dyn Fn() -> bool,
     ) -> Result<MirrorGuard> {
@@ -56,7 +54,7 @@ impl Stage {
         let taken_in = optional(std::fs::remove_file(mirror.taken_in())).at(&mirror.home)?;
         let mode = if taken_in.is_some() { Mode::Continue } else { Mode::Exact };
         let size = mirror.refresh(&self.view()?, mode, stop)?.bytes;
-        mirror.link_git(git)?;
+
         Ok(MirrorGuard { session, git: mirror.git_state(), mirror, size })
     }
 }
@@ -65,6 +63,46 @@ impl MirrorGuard {
     /// The copy's root.
     pub fn path(&self) -> &Path {
         &self.mirror.tree
+    }
+
+    /// Makes each of these private git folders the `.git` of the working tree that it is for.
+    pub fn link_git(&mut self, private: &[(RelPath, PathBuf)]) -> Result<()> {
+        let top = &self.mirror.extent.top;
+        if private.iter().all(|(tree, _)| tree != top) {
+            self.mirror.point_git_to(top, None)?;
+        }
+        private.iter().try_for_each(|(top, folder)| self.mirror.point_git_to(top, Some(folder)))?;
+        self.git = self.mirror.git_state();
+        Ok(())
+    }
+
+    /// Where `path` is in the copy.
+    pub fn path_of(&self, path: &RelPath) -> PathBuf {
+        absolute(&self.mirror.tree, path)
+    }
+
+    /// Whether, as the command began, the file that now looks like `copy` was made from the one that
+    /// looks like `real`. Both are at `path`.
+    pub fn is_copy(
+        &self,
+        path: &RelPath,
+        real: &rustix::fs::Stat,
+        copy: &rustix::fs::Stat,
+    ) -> bool {
+        let mut names = path.names();
+        let found = names.next().and_then(|name| self.mirror.listing.get(name));
+        let found = names.fold(found, |found, name| match found? {
+            Copied::Folder { listing, .. } => listing.get(name),
+            Copied::Leaf { .. } => None,
+        });
+        let marks = (Mark::of((Stat::from(*real), false)), Mark::of(Stat::from(*copy)));
+        matches!(found, Some(Copied::Leaf { source, copy }) if (*source, *copy) == marks)
+            && real.st_size == copy.st_size
+    }
+
+    /// A file that lasts as long as the copy, in which git's view of it can be kept.
+    pub fn index_cache(&self, name: &str) -> PathBuf {
+        self.mirror.home.join("indexes").join(name)
     }
 
     /// The bytes that the copy held before the command.
@@ -84,7 +122,9 @@ impl MirrorGuard {
         let (mut changes, mut refused) = (self.session.finish()?, taken?);
         let state = stage.state();
         refused.retain(|path| !state.bases.is_in_cache(path));
-        refused.extend((self.mirror.git_state() != self.git).then(|| RelPath::root().join(".git")));
+        refused.extend(
+            (self.mirror.git_state() != self.git).then(|| self.mirror.extent.top.join(".git")),
+        );
         changes.refused.extend(refused);
         changes.refused.sort();
         Ok(changes)

@@ -1,4 +1,4 @@
-//! The `.git` of a mirror, through which git reads the project's repository.
+//! The `.git` of a mirror. A follower's reads the real repository, and a command's is private.
 
 use escrow_text::secrets::git_config_without_credentials;
 use std::ffi::OsStr;
@@ -11,6 +11,7 @@ use super::Mirror;
 use super::manifest::Mark;
 use crate::dir::{Dir, Type, make_private, remove_tree};
 use crate::error::{At, Result};
+use crate::extent::absolute;
 use crate::path::RelPath;
 use crate::repository::{git_folder, named_in};
 
@@ -20,7 +21,7 @@ const DOT_GIT: &str = ".git";
 const OWN: [&str; 2] = ["HEAD", "index"];
 const COMMON: [&str; 6] = ["config", "packed-refs", "shallow", "info", "refs", "reftable"];
 
-/// How a mirror reaches the project's repository.
+/// How a follower reaches the project's repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GitAccess {
     /// By a pointer to it. Only for processes that a sandbox keeps from writing there.
@@ -32,8 +33,9 @@ pub enum GitAccess {
 impl Mirror {
     /// Puts `.git` in place, unless it is.
     pub(super) fn link_git(&self, access: GitAccess) -> Result<()> {
-        let (root, name) = (self.root()?, OsStr::new(DOT_GIT));
-        let target = match (git_folder(self.project.root()), access) {
+        let (top, name) = (&self.extent.top, OsStr::new(DOT_GIT));
+        let root = self.root()?.make_all(top).at(&self.tree)?;
+        let target = match (git_folder(&self.project.absolute(top)), access) {
             (Some(real), GitAccess::Unconfined) => {
                 let copy = self.home.join("git");
                 copy_repository(&real, &copy).at(&copy)?;
@@ -43,7 +45,8 @@ impl Mirror {
                 if let Some(config) = config_without_credentials(&real) =>
             {
                 root.remove_tree(name).at(&self.tree)?;
-                return link_around_config(&real, &self.tree.join(name), &config).at(&self.tree);
+                return link_around_config(&real, &absolute(&self.tree, top).join(name), &config)
+                    .at(&self.tree);
             }
             (real, _) => real.map(PathBuf::into_os_string),
         };
@@ -54,25 +57,28 @@ impl Mirror {
         Ok(())
     }
 
-    /// Differs once a command has replaced `.git`, or committed to the throwaway copy.
-    pub(super) fn git_state(&self) -> Mark {
-        let link = self.tree.join(DOT_GIT);
-        let copy = Dir::open(&self.home.join("git")).ok();
-        let written = ["HEAD", "config", "packed-refs", "logs", "hooks"]
-            .map(|name| copy.as_ref()?.stat(name.as_ref()).ok()?);
-        let added = ["objects", "refs"]
-            .map(|name| Some(copy.as_ref()?.child(name.as_ref()).ok()??.measure()));
-        Mark::of((link.symlink_metadata().is_ok(), fs::read_link(link).ok(), written, added))
+    /// Points the `.git` of the working tree at `top` to `folder`, or removes it.
+    pub(super) fn point_git_to(&self, top: &RelPath, folder: Option<&Path>) -> Result<()> {
+        let point = |tree: Dir| {
+            let (name, modified) = (OsStr::new(DOT_GIT), tree.own_stat()?.modified);
+            if folder.is_none()
+                || tree.link_target(name).ok().as_deref() != folder.map(Path::as_os_str)
+            {
+                tree.remove_tree(name)?;
+                folder.map_or(Ok(()), |folder| tree.link(name, folder.as_os_str()))?;
+                // A move of the folder is recognised by its time.
+                tree.set_modified(".".as_ref(), modified)?;
+            }
+            Ok(())
+        };
+        self.root()?.descend(top).and_then(|tree| tree.map_or(Ok(()), point)).at(top)
     }
-}
 
-/// Where a mirror puts the project. Tools such as `npm init` name things after the folder, and git
-/// needs the project's place in a repository above it.
-pub(super) fn place_of(project: &Path) -> &Path {
-    let top = project.ancestors().find(|folder| folder.join(DOT_GIT).exists());
-    let inside = top.and_then(|top| project.strip_prefix(top).ok());
-    let name = Path::new(project.file_name().unwrap_or("root".as_ref()));
-    inside.filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(name)
+    /// Differs once a command has made, removed or replaced the repository's `.git`.
+    pub(super) fn git_state(&self) -> Mark {
+        let link = absolute(&self.tree, &self.extent.top).join(DOT_GIT);
+        Mark::of((link.symlink_metadata().is_ok(), fs::read_link(link).ok()))
+    }
 }
 
 fn copy_repository(own: &Path, copy: &Path) -> io::Result<()> {

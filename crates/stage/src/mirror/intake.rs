@@ -24,6 +24,7 @@ struct Intake<'a> {
     room: u64,
     /// Where each file with several names was first taken to, by its inode in the mirror.
     linked: HashMap<u64, RelPath>,
+    top: RelPath,
     refused: Vec<RelPath>,
 }
 
@@ -37,6 +38,7 @@ impl Mirror {
             open: None,
             room,
             linked: HashMap::new(),
+            top: self.extent.top.clone(),
             refused: Vec::new(),
         };
         intake.folder(&RelPath::root(), &self.root()?, &mut self.listing)?;
@@ -57,8 +59,12 @@ impl Intake<'_> {
         for (name, _) in listing.extract_if(.., |name, _| is_gone(name)) {
             self.delete(&path.join(name))?;
         }
-        for (name, _) in entries.iter().filter(|it| !path.is_root() || it.0 != ".git") {
+        for (name, kind) in &entries {
             let child = path.join(name);
+            // Such a link leads to a private git folder.
+            if name == ".git" && (*path == self.top || *kind == Type::Link) {
+                continue;
+            }
             let Some(stat) = mirror.stat(name).at(&child)? else { continue };
             match (stat.kind, listing.get(name)) {
                 _ if !child.is_within_limits() => self.refused.push(path.clone()),
@@ -87,14 +93,14 @@ impl Intake<'_> {
             Some(Copied::Folder { mode, listing, .. }) => (Some(mode), listing),
             _ => (None, Listing::new()),
         };
-        if known != Some(mode) {
+        if known != Some(mode) && !path.holds_project() {
             self.upper(path)?.0.set_mode(mode | 0o700).at(path)?;
         }
         self.folder(path, &parent.enter(name).at(path)?, &mut inside)?;
-        if is_read_only(mode) {
+        if is_read_only(mode) && !path.holds_project() {
             set_writable(&self.recorder.stage.upper()?, [path], false)?;
         }
-        if known.is_none() {
+        if known.is_none() && !path.holds_project() {
             self.upper(&path.parent())?.0.set_modified(name, stat.modified).at(path)?;
         }
         listing.insert(name.into(), Copied::Folder { source: Mark::UNSURE, mode, listing: inside });
@@ -155,7 +161,9 @@ impl Intake<'_> {
             here = here.join(name);
             lower = lower.map(|it| it.child(name)).transpose().at(&here)?.flatten();
             let existing = upper.stat(name).at(&here)?;
-            if existing.is_none_or(|it| it.kind != Type::Folder) {
+            if existing.is_none() && here.holds_project() {
+                upper.make(name, None).at(&here)?;
+            } else if existing.is_none_or(|it| it.kind != Type::Folder) {
                 let mode = lower.as_ref().map(Dir::own_stat).transpose().at(&here)?;
                 recorder.install(&upper, &here, |scratch, new| {
                     let made = scratch.make(new, mode.map(|it| it.mode)).at(&here)?;

@@ -77,7 +77,7 @@ fn read(rest: &mut &[u8], depth: usize) -> Option<Listing> {
         rest.split_off_first()?;
         if name.is_empty() {
             return Some(entries.into_iter().collect());
-        } else if name.contains(&b'/') || name == b".." || name == b"." {
+        } else if name.contains(&b'/') || name == b"." {
             return None;
         }
         let tag = *rest.split_off_first()?;

@@ -1,8 +1,8 @@
 //! Private copies of the project at stable paths, with no real secret and no writable `.git`.
 //!
 //! ```text
-//! DATA/cache/mirrors/NAME/tree/PROJECT   the copy, under the project's own folder name, or its
-//!                                        path in the repository that it is a subfolder of
+//! DATA/cache/mirrors/NAME/tree/PROJECT   the copy, under the project's own folder name, and
+//!                                        those above it as far as the stage extends
 //! DATA/cache/mirrors/NAME/manifest       what each file was copied from, and how it was left
 //! ```
 
@@ -18,14 +18,16 @@ mod relocate;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use manifest::Listing;
 use relocate::Relocation;
 
-use crate::dir::{Dir, make_private, remove_tree, size_of};
+use crate::dir::{Dir, Type, make_private, remove_tree, size_of};
 use crate::disk::{self, Lock};
 use crate::error::{At, Result, optional};
+use crate::extent::{Extent, absolute};
 use crate::path::RelPath;
 use crate::project::Project;
 
@@ -38,6 +40,7 @@ struct Mirror {
     project: Project,
     home: PathBuf,
     tree: PathBuf,
+    extent: Arc<Extent>,
     listing: Listing,
     /// The files that it has with their real values.
     unmasked: Vec<RelPath>,
@@ -56,12 +59,14 @@ impl Mirror {
         let home = project.mirrors().join(name);
         make_private(&home).at(&home)?;
         let Some(lock) = Lock::try_take(&home.join("lock"))? else { return Ok(None) };
-        let tree = home.join("tree").join(git::place_of(project.root()));
+        let extent = project.extent();
+        let tree = home.join("tree").join(place_of(project.root(), &extent));
         let saved = fs::read(home.join("manifest")).ok().and_then(|it| manifest::decode(&it));
         let mut mirror = Self {
             project: project.clone(),
             home,
             tree,
+            extent,
             listing: Listing::new(),
             unmasked: Vec::new(),
             _lock: lock,
@@ -76,19 +81,21 @@ impl Mirror {
     fn clear(&mut self) -> Result<()> {
         self.listing.clear();
         optional(fs::remove_file(self.home.join("manifest"))).at(&self.home)?;
+        remove_tree(&self.home.join("indexes")).at(&self.home)?;
         remove_tree(&self.home.join("tree")).and_then(|()| make_private(&self.tree)).at(&self.tree)
     }
 
-    /// The copy's root, whatever a command did to its permissions.
+    /// The copy's root, whatever a command did to it or to the folders above it.
     fn root(&self) -> Result<Dir> {
-        let open = || {
-            let (holder, name) =
-                (Dir::open(self.tree.parent().unwrap_or(&self.home))?, self.tree.file_name());
-            let name = name.unwrap_or_default();
-            holder.stat(name)?.map_or(Ok(()), |stat| holder.unlock(name, &stat))?;
-            holder.enter(name)
+        let enter = |holder: Dir, name| match holder.stat(name)? {
+            Some(stat) if stat.kind == Type::Folder => {
+                holder.unlock(name, &stat).and_then(|()| holder.enter(name))
+            }
+            _ => holder.unlink(name).and_then(|()| holder.make(name, None)),
         };
-        open().at(&self.tree)
+        let mut way = self.tree.strip_prefix(&self.home).unwrap_or(&self.tree).iter();
+        let root = Dir::open(&self.home).and_then(|home| way.try_fold(home, enter));
+        Ok(root.at(&self.tree)?.into_root(Arc::clone(&self.extent)))
     }
 
     /// There only while the manifest accounts for all that commands have written.
@@ -97,11 +104,13 @@ impl Mirror {
     }
 
     fn inward(&self) -> Relocation {
-        Relocation::new(self.project.root(), &self.tree)
+        let highest = &self.extent.highest;
+        Relocation::new(&self.project.absolute(highest), &absolute(&self.tree, highest))
     }
 
     fn outward(&self) -> Relocation {
-        Relocation::new(&self.tree, self.project.root())
+        let highest = &self.extent.highest;
+        Relocation::new(&absolute(&self.tree, highest), &self.project.absolute(highest))
     }
 
     fn store_inward(&self) -> Option<Relocation> {
@@ -156,6 +165,15 @@ impl Project {
         }
         Ok(freed)
     }
+}
+
+/// Where a mirror puts the project. Tools such as `npm init` name things after the folder, and all
+/// else on the stage needs its place around it.
+fn place_of(project: &Path, extent: &Extent) -> PathBuf {
+    let names: Vec<_> = project.iter().skip(1).collect();
+    let needed = extent.levels().max(extent.highest.levels() + 1);
+    let place: PathBuf = names.iter().skip(names.len().saturating_sub(needed)).collect();
+    if names.is_empty() { "root".into() } else { place }
 }
 
 /// The manifest goes first, so that a half-removed copy is never trusted, and the lock last.

@@ -11,7 +11,7 @@ use crate::caches::{is_never_source, is_tag};
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
-use crate::path::{RelPath, is_git};
+use crate::path::{RelPath, UP, is_git};
 use crate::read_only::is_read_only;
 
 /// What becomes of the writes that processes made in the mirror.
@@ -59,6 +59,8 @@ struct Refresh<'a> {
     mode: Mode,
     stop: &'a dyn Fn() -> bool,
     root: Dir,
+    /// The top of the repository, whose `.git` is no copy.
+    top: RelPath,
     copier: Copier,
     clock: Clock,
     /// The folder of the mirror that was last used.
@@ -85,6 +87,7 @@ impl Mirror {
             clock: Clock::new(&self.home),
             open: (RelPath::root(), root.clone()),
             root,
+            top: self.extent.top.clone(),
             fresh: self.listing.is_empty(),
             dirty: self.listing.is_empty(),
             result: Refreshed::default(),
@@ -140,7 +143,7 @@ impl Refresh<'_> {
         listing: &mut Listing,
         zone: Zone,
     ) -> Result<()> {
-        let is_cache = !path.is_root() && entries.iter().any(|it| is_tag(&it.name));
+        let is_cache = !path.holds_project() && entries.iter().any(|it| is_tag(&it.name));
         let environment = zone.environment || entries.iter().any(|it| it.name == "pyvenv.cfg");
         let zone = Zone { environment, cache: zone.cache || is_cache, ..zone };
         let listed = entries.len();
@@ -190,13 +193,13 @@ impl Refresh<'_> {
         if self.mode.is_exact() && has_strays {
             let target = self.target(path)?;
             for (name, _) in target.list().at(path)? {
-                if !present.contains(&name) && (!path.is_root() || name != ".git") {
+                if !present.contains(&name) && name != UP && (*path != self.top || name != ".git") {
                     target.remove_tree(&name).at(path)?;
                 }
             }
         }
         // A folder with something hidden gets its real time, by which a move of it is recognised.
-        if self.mode.is_exact() && present.len() < listed && !path.is_root() {
+        if self.mode.is_exact() && present.len() < listed && !path.holds_project() {
             let shown =
                 view.upper.as_ref().or(view.lower.as_ref()).and_then(|it| it.own_stat().ok());
             let parent = self.target(&path.parent())?;

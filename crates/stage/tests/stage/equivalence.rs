@@ -200,7 +200,7 @@ proptest! {
             follower.refresh(Follow::Landed).unwrap();
             assert_eq!(tree(follower.path()), tree(stage.project().root()));
             follower.poll(Follow::Turn("turn")).unwrap();
-            let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+            let guard = stage.begin_mirrored_command(&|| false).unwrap();
             assert_eq!(tree(follower.path()), tree(guard.path()));
             output
         });

@@ -93,8 +93,8 @@ fn a_stage_at_its_size_limit_refuses_more_until_something_is_deleted() {
     assert!(matches!(stage.write(&p("a"), &[0; 100_001]), Err(Error::StageFull { .. })));
     let guard = stage.begin_command().unwrap();
     stage.check_size().unwrap();
-    std::fs::create_dir(guard.upper().join("target")).unwrap();
-    std::fs::write(guard.upper().join("target/big"), [1; 200_000]).unwrap();
+    std::fs::create_dir(guard.overlays()[0].upper.join("target")).unwrap();
+    std::fs::write(guard.overlays()[0].upper.join("target/big"), [1; 200_000]).unwrap();
     assert!(matches!(stage.check_size(), Err(Error::StageFull { limit: 100_000 })));
     guard.finish().unwrap();
     assert!(matches!(stage.begin_command(), Err(Error::StageFull { .. })));

@@ -31,7 +31,7 @@ fn a_mirror_keeps_its_path_and_its_unchanged_files_across_turns() {
 fn two_turns_at_once_have_a_mirror_each_and_an_unfinished_command_stages_nothing() {
     let fixture = Fixture::new(&[("a", "a")]);
     let (stage, other) = (fixture.stage(), fixture.project.stage("other").unwrap());
-    let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+    let guard = stage.begin_mirrored_command(&|| false).unwrap();
     fs::write(guard.path().join("a"), "changed").unwrap();
     assert!(matches!(stage.write(&p("b"), b""), Err(Error::CommandRunning)));
     assert_eq!(run_mirrored(&other, "cat a").0, "a");
@@ -44,7 +44,7 @@ fn two_turns_at_once_have_a_mirror_each_and_an_unfinished_command_stages_nothing
 fn a_damaged_mirror_is_made_again_and_never_taken_for_a_change() {
     let fixture = Fixture::new(&[("a/b", "b")]);
     let stage = fixture.stage();
-    let stopped = stage.begin_mirrored_command(GitAccess::Confined, &|| true);
+    let stopped = stage.begin_mirrored_command(&|| true);
     assert!(matches!(stopped, Err(Error::Stopped)));
     for damage in [
         "rm -r tree/project/a",
@@ -66,7 +66,7 @@ fn build_output_in_a_mirror_follows_the_view_also_after_an_unfinished_command() 
     run_mirrored(&stage, "mkdir node_modules/b; printf 3 > node_modules/b/three");
     fixture.sh("printf 9 > node_modules/a/one; rm node_modules/a/two");
     assert_eq!(show(), "93");
-    let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+    let guard = stage.begin_mirrored_command(&|| false).unwrap();
     for name in ["one", "stray"] {
         fs::write(guard.path().join("node_modules/a").join(name), "spoilt").unwrap();
     }
@@ -80,7 +80,7 @@ fn build_output_in_a_mirror_follows_the_view_also_after_an_unfinished_command() 
 fn the_users_work_during_a_mirrored_command_is_kept() {
     let fixture = Fixture::new(&[("both", TEN_LINES), ("theirs", "1")]);
     let stage = fixture.stage();
-    let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+    let guard = stage.begin_mirrored_command(&|| false).unwrap();
     tick(&fixture);
     fixture.sh("echo 11 >> both; echo 2 > theirs; echo new > new");
     fs::write(guard.path().join("both"), "command").unwrap();
@@ -118,7 +118,7 @@ fn git_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_it() {
     for stage in [fixture.stage(), linked.stage("turn").unwrap()] {
         write(&stage, "a", "b\n");
         let look = "git --no-optional-locks status --short; git log --format=%s";
-        let guard = stage.begin_mirrored_command(GitAccess::Confined, &|| false).unwrap();
+        let guard = stage.begin_mirrored_command(&|| false).unwrap();
         assert_eq!(succeeded(shell(guard.path(), look).output().unwrap()), " M a\nfirst\n");
         assert!(guard.finish().unwrap().refused.is_empty());
         assert_eq!(run_mirrored(&stage, look), (" M a\nfirst\n".into(), Default::default()));

@@ -166,8 +166,9 @@ pub(crate) fn require_overlay() {
 
 /// Runs a script with the guard's layers mounted over the project.
 pub(crate) fn mounted(guard: &CommandGuard, script: &str) -> Output {
-    let lowers: Vec<_> = guard.lower_layers().iter().map(|it| it.to_str().unwrap()).collect();
-    let (upper, work) = (guard.upper().display(), guard.work().display());
+    let overlay = &guard.overlays()[0];
+let lowers: Vec<_> = overlay.mask.iter().chain([&overlay.real]).map(|it| it.to_str().unwrap()).collect();
+let (upper, work) = (overlay.upper.display(), overlay.work.display());
     let options =
         format!("userxattr,volatile,lowerdir={},upperdir={upper},workdir={work}", lowers.join(":"));
     let launcher = r#"mount -t overlay overlay -o "$1" "$2" && cd "$2" && exec sh -ec "$3""#;
@@ -184,7 +185,7 @@ pub(crate) fn run(stage: &Stage, script: &str) -> (String, CommandChanges) {
 
 /// As [`run`], in a mirror.
 pub(crate) fn run_mirrored(stage: &Stage, script: &str) -> (String, CommandChanges) {
-    let guard = stage.begin_mirrored_command(GitAccess::Unconfined, &|| false).unwrap();
+    let guard = stage.begin_mirrored_command(&|| false).unwrap();
     let output = succeeded(shell(guard.path(), script).output().unwrap());
     (output, guard.finish().unwrap())
 }

@@ -42,7 +42,13 @@ impl App {
         if let Some(TurnRecord { turn, details: held }) = self.look_for_held() {
             let (reason, why) = held.cause.map(|cause| (cause.reason, cause.message)).unzip();
             let why = why.unwrap_or_default();
-            self.chat.held(reason, &why, &held.changes, &held.pending, &held.set_aside);
+            self.chat.held(
+                reason,
+                &why,
+                (&held.changes, &held.git),
+                &held.pending,
+                &held.set_aside,
+            );
             if reason == Some(Reason::Conflict) {
                 self.tell_ways_out(turn.id);
             }

@@ -1,5 +1,6 @@
 //! What became of a turn, in words.
 
+use escrow_agent::GitWork;
 use escrow_agent::{Applied, Changed, Outcome, Pending, Reason, SetAside, TurnEnd};
 use escrow_text::count;
 
@@ -16,8 +17,12 @@ impl Chat {
         self.end_turn();
         let why = end.message.as_deref().unwrap_or_default();
         match end.outcome {
-            Outcome::Applied => self.landed("Applied", &end.changes, &[], ("/undo", "revert")),
-            Outcome::Held => self.held(end.reason, why, &end.changes, &end.pending, &end.set_aside),
+            Outcome::Applied => {
+                self.landed("Applied", (&end.changes, &end.git), &[], ("/undo", "revert"))
+            }
+            Outcome::Held => {
+                self.held(end.reason, why, (&end.changes, &end.git), &end.pending, &end.set_aside)
+            }
             Outcome::Failed => {
                 let rows = self.headline("✗ ", "Stopped. Your project is unchanged.", BAD, why);
                 self.block(rows);
@@ -27,7 +32,7 @@ impl Chat {
         if end.outcome != Outcome::Held {
             self.set_aside(&end.set_aside);
         }
-        if let Some(commit) = &end.commit {
+        if let Some(commit) = end.git.unlisted(end.commit.as_deref()) {
             self.note(&format!("Committed as {}.", escrow_text::truncate(commit, 10)));
         }
     }
@@ -37,13 +42,14 @@ impl Chat {
         &mut self,
         reason: Option<Reason>,
         why: &str,
-        changes: &[Changed],
+        (changes, git): (&[Changed], &GitWork),
         pending: &[Pending],
         set_aside: &[SetAside],
     ) {
         let mut rows =
             self.headline("◆ ", "Held. These changes are not in your project.", WAITING, why);
         rows.extend(self.listed(changes, "waits", pending));
+        rows.extend(self.in_git(git));
         if !set_aside.is_empty() {
             let words = format!("To be set aside: {}.", described(set_aside));
             rows.extend(text::hang(span("  ", PLAIN), &words, PLAIN, self.columns));
@@ -85,7 +91,7 @@ impl Chat {
 
     /// After an apply, an undo or a redo. `back` is the command that reverses it.
     pub(crate) fn applied(&mut self, verb: &str, applied: &Applied, back: (&str, &str)) {
-        self.landed(verb, &applied.changes, &applied.not_run, back);
+        self.landed(verb, (&applied.changes, &applied.git), &applied.not_run, back);
         self.set_aside(&applied.set_aside);
     }
 
@@ -105,12 +111,24 @@ impl Chat {
         self.note("Settled. Your project's files stay as they are.");
     }
 
-    fn landed(&mut self, verb: &str, changes: &[Changed], not_run: &[Pending], back: (&str, &str)) {
+    fn landed(
+        &mut self,
+        verb: &str,
+        (changes, git): (&[Changed], &GitWork),
+        not_run: &[Pending],
+        back: (&str, &str),
+    ) {
         let headline = format!("{verb}: {} changed.", count(changes.len(), "file"));
         let mut rows = self.headline("✓ ", &headline, GOOD, "");
         rows.extend(self.listed(changes, "not run", not_run));
+        rows.extend(self.in_git(git));
         rows.extend(text::hints(&[back], "  ", self.columns));
         self.block(rows);
+    }
+
+    fn in_git(&self, git: &GitWork) -> Vec<Row> {
+        let lines = git.lines().into_iter();
+        lines.flat_map(|line| text::hang(span("  ", PLAIN), &line, PLAIN, self.columns)).collect()
     }
 
     fn headline(&self, mark: &str, words: &str, tone: Style, why: &str) -> Vec<Row> {

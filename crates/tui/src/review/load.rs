@@ -16,7 +16,7 @@ impl Review {
     /// Reads everything now, so that the stage is free while the user looks.
     pub(crate) async fn load(project: &OpenProject, turn: TurnId) -> escrow_agent::Result<Self> {
         let review = project.review().show(turn)?;
-        let digest = review.digest();
+        let (digest, git) = (review.digest(), review.git());
         let escrow_agent::Review { record, changes, set_aside } = review;
         let conflicts = project.review().conflicts(turn, &Channel::unattended(drop)).await?;
         let seen = conflicts.digest();
@@ -30,7 +30,8 @@ impl Review {
         let state = record.turn.state;
         let is_staged = matches!(state, TurnStatus::Held | TurnStatus::Running);
         let pending = record.details.pending.iter().filter(|_| state == TurnStatus::Held);
-        let notes: [(_, Vec<String>); 3] = [
+        let notes: [(_, Vec<String>); 4] = [
+            ("Git", git.lines()),
             ("Caches", changes.caches().iter().map(cache).collect()),
             (
                 if is_staged { "To be set aside" } else { "Set aside" },

@@ -43,7 +43,7 @@ struct Reviewed {
     set_aside: Vec<Aside>,
     /// What waits besides files.
     pending: Vec<Effect>,
-    /// The SQL that has run.
+    /// The SQL that has run, and what has changed in git.
     committed: Vec<Effect>,
     /// Names exactly the files and what waits, so that what is applied is what was shown.
     digest: String,
@@ -179,14 +179,17 @@ async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
         files.push(FileDiff::new(change, change.diff()?, &mut room));
     }
     let (details, local) = (&review.record.details, review.changes.local());
+    let git = Some(review.git().lines()).filter(|lines| !lines.is_empty());
+    let git = git.map(|lines| Effect::new("In git", &lines.join("\n")));
+    let (waiting, done) = if review.changes.git().is_empty() { (None, git) } else { (git, None) };
     Ok(Reviewed {
         files,
         omitted_local: local.len().saturating_sub(MAX_LOCAL_FILES),
         local: local.into_iter().take(MAX_LOCAL_FILES).map(LocalFile::from).collect(),
         caches: review.changes.caches().iter().map(CacheFolder::from).collect(),
         set_aside: Aside::list(&review.set_aside),
-        pending: details.pending.iter().map(Effect::pending).collect(),
-        committed: details.committed_sql.iter().map(Effect::sql).collect(),
+        pending: details.pending.iter().map(Effect::pending).chain(waiting).collect(),
+        committed: details.committed_sql.iter().map(Effect::sql).chain(done).collect(),
         digest: review.digest().to_string(),
     })
 }

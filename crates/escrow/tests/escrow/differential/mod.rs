@@ -2,6 +2,7 @@
 //!
 //! `ESCROW_DIFFERENTIAL=0..10000` asks for other seeds, and `ESCROW_BINARY` for another build.
 
+mod git;
 mod sequence;
 mod tree;
 
