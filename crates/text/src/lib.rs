@@ -7,6 +7,7 @@ mod edit;
 mod encoding;
 pub mod env;
 mod lines;
+mod look_alike;
 pub mod media;
 pub mod patch;
 
@@ -20,5 +21,6 @@ pub use document::{Conventions, Document, can_merge_as_text, decode, decode_even
 pub use edit::{EditError, Edited, Nearest, edit, refuse_elision, rewrite};
 pub use encoding::{EncodeError, Encoding, is_binary};
 pub use lines::{LineEnding, LineEndings};
+pub use look_alike::{appearance, may_have_look_alike, spelt_out};
 pub use remedy::Remedy;
 pub use secrets::{REDACTED, RedactStream, Redactor};
