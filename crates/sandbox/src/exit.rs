@@ -96,12 +96,19 @@ pub struct Hint {
 }
 
 impl Hint {
+    const BEFORE_GRANT: &str = "; the grant `";
+    const AFTER_GRANT: &str = "` would allow it";
     pub(crate) const FOREIGN_OWNER: &str = "an overlay cannot change a file or folder of another user \
         or group; run the command again, and it gets a copy of the project in which it can";
 
     /// Whether the project's later commands need a mirror.
     pub fn asks_for_mirror(&self) -> bool {
         self.message == Self::FOREIGN_OWNER
+    }
+
+    /// Splits a hint's text into what was blocked and the grant, if it names one.
+    pub fn split(text: &str) -> Option<(&str, &str)> {
+        text.strip_suffix(Self::AFTER_GRANT)?.split_once(Self::BEFORE_GRANT)
     }
 }
 
@@ -110,6 +117,6 @@ impl fmt::Display for Hint {
         f.write_str(&self.message)?;
         self.grant
             .as_ref()
-            .map_or(Ok(()), |grant| write!(f, "; the grant `{grant}` would allow it"))
+            .map_or(Ok(()), |grant| write!(f, "{}{grant}{}", Self::BEFORE_GRANT, Self::AFTER_GRANT))
     }
 }

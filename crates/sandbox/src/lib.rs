@@ -22,6 +22,7 @@ mod process;
 mod raw;
 mod sandbox;
 mod scratch;
+mod sight;
 mod translate;
 
 pub use backend::{Backend, Unavailable};
@@ -32,10 +33,11 @@ pub use error::Error;
 pub use exit::{Exit, Hint, Limit, Status, Stream};
 pub use hints::Explainer;
 pub use host::{HostEnv, Outbound};
-pub use linux::{Handle, end_launchers, run_if_launcher};
+pub use linux::{Handle, end_launchers, open_without_links, run_if_launcher};
 pub use net::{
     BadHostRule, Connection, Connections, HostRule, ResolveError, address_allowed, resolve_checked,
 };
 pub use process::Process;
 pub use sandbox::Sandbox;
 pub use scratch::IdleState;
+pub use sight::{Sight, Standing};

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::active_backend::{ActiveBackend, choose};
 use crate::host::PNPM_STORE;
-use crate::{Backend, Command, Config, Error, Exit, Process, Stream, Unavailable, prepare};
+use crate::{Backend, Command, Config, Error, Exit, Process, Sight, Stream, Unavailable, prepare};
 
 /// Runs commands confined. Its commands share a private loopback and a temporary folder, and clones
 /// are the same sandbox.
@@ -79,6 +79,13 @@ impl Sandbox {
     pub async fn private_folders(&self, place: &str) -> Vec<PathBuf> {
         let Ok(active) = self.active().await else { return Vec::new() };
         vec![active.private_home().join(place), active.cache_layer(place)]
+    }
+
+    /// The files outside the project, as its commands see them.
+    pub async fn sight(&self) -> Sight {
+        self.active()
+            .await
+            .map_or_else(|_| Sight::without_backend(self.config()), |it| Sight::of(it))
     }
 
     pub(crate) fn config(&self) -> &Config {

@@ -86,6 +86,7 @@ mod secrets;
 mod size;
 mod unmasking;
 mod walk;
+mod way_out;
 
 // Reviewing a stage, and choosing what lands.
 mod aside_store;
@@ -116,7 +117,7 @@ pub use diff::{Diff, Hunk, Line, LineKind};
 pub use editor::{Delivered, Delivery, EditorWrite};
 pub use error::{Conflict, ConflictReason, Error, Result};
 pub use landed::{Landed, Landing};
-pub use mask::masked;
+pub use mask::{masked, masked_as};
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{ChangeKind, Digest, InvalidDigest, Kind, Metadata};
 pub use notice::Notice;

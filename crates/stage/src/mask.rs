@@ -29,11 +29,14 @@ pub fn masked<'a>(name: &str, bytes: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         || secrets::may_be_key(name) && secrets::is_private_key(bytes);
     match SecretFile::named(folder, name).filter(|file| file.is_for_credentials) {
         _ if is_key && !escrow_text::env::is_env_file(name) => None,
-        Some(file) => {
-            Some(secrets::mask(file, bytes, random_hex::<32>().ok()?.as_bytes()).bytes.into())
-        }
+        Some(file) => masked_as(file, bytes).map(Cow::from),
         None => Some(bytes.into()),
     }
+}
+
+/// Returns the content of `file` with placeholders that stand for nothing.
+pub fn masked_as(file: SecretFile, bytes: &[u8]) -> Option<Vec<u8>> {
+    Some(secrets::mask(file, bytes, random_hex::<32>().ok()?.as_bytes()).bytes)
 }
 
 impl Project {

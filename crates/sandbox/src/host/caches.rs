@@ -20,8 +20,8 @@ pub(super) fn pnpm_store(env: &HostEnv, home: &Path, configured: Option<&str>) -
     store.unwrap_or(home.join(PNPM_STORE))
 }
 
-/// The caches that exist, each with the place in a home where its tool looks by default.
-pub(super) fn find(
+/// Where the user's caches would be, each with the place in a home where its tool looks by default.
+pub(super) fn candidates(
     env: &HostEnv,
     home: &Path,
     cargo_home: &Path,
@@ -29,7 +29,7 @@ pub(super) fn find(
 ) -> Vec<(&'static str, PathBuf)> {
     let cache = env.path("XDG_CACHE_HOME").unwrap_or(home.join(".cache"));
     let or = |name: &str, usual: PathBuf| env.path(name).unwrap_or(usual);
-    let caches = [
+    vec![
         (".cargo/registry", cargo_home.join("registry")),
         (".cargo/git", cargo_home.join("git")),
         (
@@ -49,7 +49,14 @@ pub(super) fn find(
         (".m2/repository", home.join(".m2/repository")),
         (".gradle/caches/modules-2", home.join(".gradle/caches/modules-2")),
         (".gradle/wrapper", home.join(".gradle/wrapper")),
-    ];
+    ]
+}
+
+/// Those of the `caches` that exist.
+pub(super) fn find(
+    caches: Vec<(&'static str, PathBuf)>,
+    home: &Path,
+) -> Vec<(&'static str, PathBuf)> {
     let usable = |path: &PathBuf| path.is_dir() && !home.starts_with(path);
     caches
         .into_iter()

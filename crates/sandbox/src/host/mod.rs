@@ -34,6 +34,8 @@ pub(crate) struct Host {
     pub credentials: Vec<PathBuf>,
     /// Package caches: where each belongs in a home, and where the user keeps it.
     pub caches: Vec<(&'static str, PathBuf)>,
+    /// Where in a home any package cache belongs, whether or not the user has it.
+    pub cache_places: Vec<&'static str>,
     /// The allowlisted environment.
     pub env: BTreeMap<String, String>,
     pub registries: Registries,
@@ -80,7 +82,9 @@ impl Host {
         shown.sort();
         let credentials = toolchains::credentials(&home, &cargo_home, &shown);
         shown.dedup_by(|inner, outer| inner.starts_with(outer) && !inner.starts_with(&cargo_home));
-        let caches = caches::find(env, &home, &cargo_home, &pnpm_store);
+        let candidates = caches::candidates(env, &home, &cargo_home, &pnpm_store);
+        let cache_places = candidates.iter().map(|(place, _)| *place).collect();
+        let caches = caches::find(candidates, &home);
         Self {
             home,
             cargo_home,
@@ -89,6 +93,7 @@ impl Host {
             links,
             credentials,
             caches,
+            cache_places,
             env: allowed,
             registries,
         }

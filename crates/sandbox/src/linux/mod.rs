@@ -11,6 +11,7 @@ mod launchers;
 mod listeners;
 mod mounts;
 mod namespaces;
+mod no_links;
 mod seccomp;
 mod shutdown;
 #[allow(unsafe_code)]
@@ -22,6 +23,7 @@ pub use handle::Handle;
 pub(crate) use launch::Launched;
 pub use launcher::run_if_launcher;
 pub(crate) use launchers::Launchers;
+pub use no_links::open_without_links;
 pub use shutdown::end_launchers;
 
 /// The path by which this process can name one of its own descriptors.
