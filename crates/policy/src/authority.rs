@@ -1,11 +1,14 @@
 //! Turns decisions into permits. It asks a person where policy says so, and records who decided.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use escrow_sandbox::Hint;
 use escrow_store::{Actor, Approver, AuditRecord, ContentHash};
 use escrow_text::{visible, visible_line};
 use futures_util::future::BoxFuture;
 
+use crate::advice::{advice, suspension};
 use crate::consent::{Answer, Choice, Consent};
 use crate::decide::{Approval, Basis, Decision, PolicyContext, Subject, decide};
 use crate::effect::{Effect, Need};
@@ -122,6 +125,9 @@ impl Authority {
             let context = self.grants.context()?;
             let basis = match decide_with(tool, &effect, &context, stored) {
                 Decision::Allow(basis) => Ok(basis),
+                Decision::Ask if !self.asker.is_attended() => {
+                    Err(unattended(tool, &effect, &context, stored))
+                }
                 Decision::Ask => self.ask(tool, &effect, &context).await.map(|()| Basis::Person),
                 Decision::Deny(why) => Err(Refusal::Denied(why)),
             };
@@ -170,6 +176,29 @@ impl Authority {
     /// Returns every grant that a flag, the configuration or a person has named, whether or not it is in force.
     pub fn named_grants(&self) -> Result<Vec<Grant>, Refusal> {
         Ok(self.grants.context()?.named())
+    }
+
+    /// Returns every path that a `read:` grant or a rule about one names.
+    pub fn named_paths(&self) -> Result<Vec<PathBuf>, Refusal> {
+        let context = self.grants.context()?;
+        let ruled = context.rules.grants.iter().map(|(grant, _)| grant.clone());
+        let path = |grant| if let Grant::Read(path) = grant { Some(path) } else { None };
+        Ok(context.named().into_iter().chain(ruled).filter_map(path).collect())
+    }
+
+    /// If only taint keeps `grant` from the commands of `tool`, returns the sentences that say so.
+    pub fn suspension(&self, tool: &str, grant: Grant) -> Option<String> {
+        let effect = Effect::Access { grant, command: String::new() };
+        suspension(tool, &effect, &self.grants.context().ok()?, None)
+    }
+
+    /// Returns a note about a command of `tool`. If the sandbox suggests there a grant that the user has given
+    /// and taint has suspended, the note says that instead.
+    pub fn reword_hint(&self, tool: &str, note: String) -> String {
+        let reworded = Hint::split(&note).and_then(|(blocked, grant)| {
+            Some(format!("{blocked}. {}", self.suspension(tool, grant.parse().ok()?)?))
+        });
+        reworded.unwrap_or(note)
     }
 
     /// Returns the grants that were given with `--allow`.
@@ -241,14 +270,6 @@ impl Authority {
         effect: &Effect,
         context: &PolicyContext,
     ) -> Result<(), Refusal> {
-        if !self.asker.is_attended() {
-            let (title, grant) = (effect.title(), effect.grant());
-            return Err(Refusal::Unattended {
-                title,
-                grant,
-                advice: advice(tool, effect, context),
-            });
-        }
         let subject = match effect.need() {
             Need::Grant(..) if matches!(effect, Effect::Unscreened { .. }) => None,
             Need::Grant(grant, _) => Some(Subject::Grant(grant)),
@@ -340,26 +361,24 @@ fn decide_with(
     }
 }
 
-fn digest(effect: &Effect) -> ContentHash {
-    ContentHash::of(serde_json::to_vec(effect).unwrap_or_default())
+fn unattended(
+    tool: &str,
+    effect: &Effect,
+    context: &PolicyContext,
+    stored: Option<StoredApproval<'_>>,
+) -> Refusal {
+    // An approval that holds once its sources are set aside is one that taint has suspended.
+    let untainted = stored.map(|stored| StoredApproval { given: None, ..stored });
+    let holds = matches!(decide_with(tool, effect, context, untainted), Decision::Allow(_));
+    let suspended = suspension(tool, effect, context, stored.filter(|_| holds).map(|it| it.name));
+    Refusal::Unattended {
+        title: effect.title(),
+        grant: effect.grant(),
+        is_suspended: suspended.is_some(),
+        advice: suspended.unwrap_or_else(|| advice(tool, effect, context)),
+    }
 }
 
-fn advice(tool: &str, effect: &Effect, context: &PolicyContext) -> String {
-    match effect.need() {
-        Need::Grant(grant @ Grant::Database(_), _) => {
-            format!(
-                "The user can allow it with --allow sql, or more narrowly with --allow {grant}."
-            )
-        }
-        Need::Grant(grant, _) if !context.taint.is_empty() => {
-            let sources: Vec<String> = context.taint.iter().map(ToString::to_string).collect();
-            format!(
-                "The user can allow it with --allow {grant}. Remembered grants are suspended, since this conversation has read from {}.",
-                sources.join("; ")
-            )
-        }
-        Need::Grant(grant, _) => format!("The user can allow it with --allow {grant}."),
-        Need::Nothing => format!("The configuration sets {tool} to ask."),
-        Need::Person => "No grant covers it.".into(),
-    }
+fn digest(effect: &Effect) -> ContentHash {
+    ContentHash::of(serde_json::to_vec(effect).unwrap_or_default())
 }

@@ -130,8 +130,10 @@ fn decide_grant(
     let is_always = rules.tools.get(tool) == Some(&Rule::Always);
     match remembered.find(|grant| grant.covers(needed)) {
         Some(grant) => Decision::Allow(Basis::Remembered(grant.to_string())),
-        // Setting `shell` to always must not let commands reach any host.
-        None if is_always && !matches!(effect, Effect::Access { .. }) => {
+        // Setting `shell` to always must not let commands reach any host, nor `read_file` open any path.
+        None if is_always
+            && !matches!(effect, Effect::Access { .. } | Effect::ReadOutside { .. }) =>
+        {
             Decision::Allow(Basis::Remembered(tool.to_owned()))
         }
         None => Decision::Ask,

@@ -1,5 +1,7 @@
 //! What an action does to the world, as policy judges it and a person is shown it.
 
+use std::path::{Path, PathBuf};
+
 use escrow_sandbox::HostRule;
 use serde::Serialize;
 
@@ -14,6 +16,13 @@ use crate::taint::TaintSource;
 pub enum Effect {
     /// Reads the staged project or the conversation's own records.
     Read,
+    /// Shows the model this file or folder outside the project. `real` is the same path without symlinks.
+    ReadOutside {
+        #[serde(serialize_with = "as_lossy")]
+        path: PathBuf,
+        #[serde(serialize_with = "as_lossy")]
+        real: PathBuf,
+    },
     /// Changes files on the stage.
     StagedWrite,
     /// A read or a staged write, spelt out because the configuration has this tool ask.
@@ -83,6 +92,10 @@ fn as_text<S: serde::Serializer>(host: &HostRule, serializer: S) -> Result<S::Ok
     serializer.collect_str(host)
 }
 
+fn as_lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
 /// What an effect needs in order to go ahead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Need {
@@ -123,6 +136,7 @@ impl Effect {
                 }
                 _ => asks(Grant::Sql),
             },
+            Self::ReadOutside { path, .. } => asks(Grant::Read(path.clone())),
             Self::Unproven { .. } => asks(Grant::Sql),
             Self::Push { .. } => asks(Grant::Push),
             Self::Deploy { .. } => asks(Grant::Deploy),
@@ -160,6 +174,7 @@ impl Effect {
         matches!(
             self,
             Self::Read
+                | Self::ReadOutside { .. }
                 | Self::Call { writes: false, .. }
                 | Self::Script { .. }
                 | Self::GenerateImage { .. }
@@ -191,6 +206,9 @@ impl Effect {
     pub fn title(&self) -> String {
         match self {
             Self::Read => "Read from the project".into(),
+            Self::ReadOutside { real, .. } => {
+                format!("Read {}, outside the project", real.display())
+            }
             Self::StagedWrite => "Change files on the stage".into(),
             Self::Call { tool, .. } => format!("Use {tool}"),
             Self::Command { .. } => "Run a command in the sandbox".into(),
@@ -214,6 +232,9 @@ impl Effect {
             Self::Access { grant: Grant::Net(host), .. } => {
                 format!("Let a command connect to {host}")
             }
+            Self::Access { grant: Grant::Read(path), .. } => {
+                format!("Let a command read {}", path.display())
+            }
             Self::Access { grant, .. } => format!("Give a command {grant}"),
             Self::Fetch { host, .. } => format!("Fetch a page from {host}"),
             Self::Mcp { server, tool, .. } => format!("Call {tool} on the MCP server {server}"),
@@ -235,7 +256,9 @@ impl Effect {
     pub(crate) fn detail(&self) -> String {
         match self {
             Self::Read | Self::StagedWrite | Self::Landing => String::new(),
-            Self::Push { .. } | Self::ServerAccess { .. } => String::new(),
+            Self::Push { .. } | Self::ServerAccess { .. } | Self::ReadOutside { .. } => {
+                String::new()
+            }
             Self::Sql { batches } => {
                 batches.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
             }

@@ -17,7 +17,7 @@ pub enum Grant {
     Net(HostRule),
     /// One environment variable, for commands.
     Env(String),
-    /// One path outside the project, read-only, for commands.
+    /// One path outside the project, read-only, for commands and file tools.
     Read(PathBuf),
     /// Calls to an MCP server, or to one of its tools.
     Mcp {

@@ -4,6 +4,7 @@
 //! that to an [`Authority`]. The authority calls the pure function [`decide`], asks a person if it must, writes
 //! the audit entry, and returns a [`Permit`]. No other crate can build a permit.
 
+mod advice;
 mod authority;
 mod consent;
 mod decide;

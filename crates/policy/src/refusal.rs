@@ -20,6 +20,8 @@ pub enum Refusal {
         title: String,
         /// The grant that would allow it.
         grant: Option<Grant>,
+        /// The user has given that grant, and taint has suspended it.
+        is_suspended: bool,
         /// A sentence that tells the model how the user can allow it.
         advice: String,
     },
@@ -37,6 +39,9 @@ impl Refusal {
         match self {
             Self::Denied(why) => why.clone(),
             Self::Declined(_) => "you said no".into(),
+            Self::Unattended { is_suspended: true, .. } => {
+                "that needs your approval again, as untrusted text has suspended your grant".into()
+            }
             Self::Unattended { grant: Some(grant), .. } => {
                 format!("that needs your approval, or the grant `{grant}`")
             }

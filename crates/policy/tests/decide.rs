@@ -70,6 +70,11 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         (Effect::Push { remote: text(), branch: text() }, Usual::Grant("push"), false),
         (Effect::Deploy { target: text(), detail: text() }, Usual::Grant("deploy"), false),
         (Effect::Read, Usual::Allow, true),
+        (
+            Effect::ReadOutside { path: "/opt/data/a".into(), real: "/opt/data/a".into() },
+            Usual::Grant("read:/opt/data"),
+            true,
+        ),
         (Effect::Script { code: text() }, Usual::Allow, true),
         (
             Effect::GenerateImage { host: "example.com".parse().unwrap(), prompt: text() },

@@ -70,7 +70,9 @@ impl OpenProject {
         };
         let ran = ran.await;
         match &ran {
-            Ok(ran) => ran.notes.iter().for_each(|note| channel.warn(note)),
+            Ok(ran) => ran.notes.iter().for_each(|note| {
+                channel.warn(open_turn.authority.reword_hint("exec", note.clone()))
+            }),
             Err(failure) => drop(open_turn.hold(Cause::new(Reason::Aborted, failure.to_string()))),
         }
         if channel.is_interrupted() {

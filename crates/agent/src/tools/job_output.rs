@@ -57,6 +57,7 @@ pub(super) async fn report(turn: &Turn, job: &Job) -> (Output, bool) {
         None => text.push_str(&running(job)),
     }
     for hint in reading.hints {
+        let hint = open_turn.authority.reword_hint("shell", hint);
         let _ = write!(text, "\n{hint}");
         open_turn.channel.warn(open_turn.session.redact(&hint));
     }

@@ -47,7 +47,7 @@ impl AppTurn {
             .authorize(TOOL, turn.command_effects(TOOL, &commands.join("\n"))?)
             .await?;
 
-        let now = self.find_problems(&mut runner, &run_config, &permit).await?;
+        let now = self.find_problems(turn, &mut runner, &run_config, &permit).await?;
         self.app.set_type_errors(
             now.iter().filter(|it| it.kind == ProblemKind::Types).cloned().collect(),
         );
@@ -60,7 +60,7 @@ impl AppTurn {
             Some(before) => before,
             None => {
                 let run_config = runner.follow(None).await?;
-                self.find_problems(&mut runner, &run_config, &permit).await?
+                self.find_problems(turn, &mut runner, &run_config, &permit).await?
             }
         };
         let new = introduced(&now, &before);
@@ -80,14 +80,15 @@ impl AppTurn {
 
     async fn find_problems(
         &self,
+        turn: &Turn,
         runner: &mut CheckRunner,
         run_config: &RunConfig,
         permit: &Permit,
     ) -> Result<Vec<Problem>, Failure> {
         if !runner.install(run_config, permit).await? {
-            return Err(Failure(
-                "its packages are not installed. The grant `packages` would allow that.".into(),
-            ));
+            let suspended = turn.authority().suspension(TOOL, escrow_agent::Grant::Packages);
+            let advice = suspended.as_deref().unwrap_or("The grant `packages` would allow that.");
+            return Err(Failure(format!("its packages are not installed. {advice}")));
         }
         let mut problems = runner.type_errors(run_config).await?;
         if run_config.can_run() {

@@ -288,7 +288,7 @@ fn after_untrusted_text_a_job_cannot_spend_a_remembered_grant() {
     let unattended = run(&world, "overlay", script("true"), &[]);
     assert!(
         unattended.output(3).contains("Job 1 is over")
-            && unattended.output(3).contains(&format!("--allow {grant}"))
+            && unattended.output(3).contains(&format!("has allowed {grant} already"))
     );
     assert_eq!(connections.load(Ordering::SeqCst), 0);
 

@@ -62,8 +62,9 @@ impl InstallHost for StageHost<'_> {
             };
             let ran = run_command(self.open_turn, spec, permit, output).await.map_err(failed)?;
             let said = format!("{}[{}]", capture.finish(), ran.status);
-            let failure =
-                (!ran.status.success()).then(|| [vec![said], ran.notes].concat().join("\n"));
+            let reword = |note| self.open_turn.authority.reword_hint("add_dependency", note);
+            let lines = std::iter::once(said).chain(ran.notes.into_iter().map(reword));
+            let failure = (!ran.status.success()).then(|| Vec::from_iter(lines).join("\n"));
             Ok(InstallOutput { failure, report })
         })
     }
