@@ -41,6 +41,8 @@ mod editor;
 mod fetched;
 mod install;
 mod landing;
+mod names;
+mod outside;
 mod protection;
 
 // A person's commands.
@@ -63,7 +65,9 @@ pub use editor::{
 pub use glob::glob;
 pub use http::{HttpBody, host_of, http_client, unreachable};
 pub use landing::{offer_conflicts, settle};
+pub use names::{Named, project_path};
 pub use open_turn::{Held, OpenTurn, TurnOptions, Unconfined};
+pub use outside::{Outside, OutsideFile, Place, locate};
 pub use protection::is_protected_place;
 pub use recorder::TurnRecorder;
 pub use seen::SeenFiles;

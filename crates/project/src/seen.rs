@@ -52,6 +52,11 @@ impl SeenFiles {
         self.saw(path, content);
     }
 
+    /// Whether the model has been shown this file, or has written it.
+    pub fn knows(&self, path: &RelPath) -> bool {
+        self.session.state().seen.contains_key(&path.to_string())
+    }
+
     /// Whether the file differs from what the model last knew. One that it never saw does not.
     pub fn is_stale(&self, path: &RelPath, content: &[u8]) -> bool {
         self.session

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, OpenTurn, consult_editor, file_edit};
+use escrow_project::{Failure, OpenTurn, consult_editor, file_edit, project_path};
 use escrow_stage::RelPath;
 use escrow_text::patch::{self, FileChange};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::writing::{destination, existing, refuse_elision};
+use super::writing::{destination, existing, new_name, refuse_elision};
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 #[derive(Deserialize)]
@@ -74,9 +74,9 @@ impl Tool for ApplyPatch {
         let mut plan = Plan { open_turn, files: BTreeMap::new(), steps: Vec::new() };
         for change in patch::parse(&self.patch)? {
             if let FileChange::Update { path, .. } = &change
-                && let Ok(path) = open_turn.project.path(path)
+                && let Ok(named) = project_path(open_turn, path)
             {
-                consult_editor(open_turn, &path).await;
+                consult_editor(open_turn, &named.found).await;
             }
             plan.add(change).map_err(|failure| {
                 Failure(format!("{failure}\nNo part of the patch was applied."))
@@ -98,7 +98,7 @@ impl Plan<'_> {
     fn add(&mut self, change: FileChange) -> Result<(), Failure> {
         match change {
             FileChange::Add { path, content } => {
-                let path = self.vacant(&path)?;
+                let path = self.vacant(destination(self.open_turn, &path)?.found)?;
                 // Deleting a file and adding it again replaces it.
                 for step in &self.steps {
                     if let Step::Delete { path: deleted, before } = step
@@ -124,9 +124,8 @@ impl Plan<'_> {
                     edit_as_shown(self.open_turn, &path, &before, apply)?
                 };
                 refuse_elision(&path, &before, &after)?;
-                if let Some(to) =
-                    move_to.map(|to| self.vacant(&to)).transpose()?.filter(|to| *to != path)
-                {
+                let vacant = |to: String| self.vacant(new_name(self.open_turn, &path, &to)?);
+                if let Some(to) = move_to.map(vacant).transpose()?.filter(|to| *to != path) {
                     self.steps
                         .push(Step::Move { from: std::mem::replace(&mut path, to.clone()), to });
                 }
@@ -138,8 +137,7 @@ impl Plan<'_> {
     }
 
     /// A path at which there is nothing.
-    fn vacant(&self, path: &str) -> Result<RelPath, Failure> {
-        let path = destination(self.open_turn, path)?;
+    fn vacant(&self, path: RelPath) -> Result<RelPath, Failure> {
         let taken = match self.files.get(&path) {
             Some(planned) => planned.is_some(),
             None => self.open_turn.stage.metadata(&path)?.is_some(),
@@ -153,7 +151,7 @@ impl Plan<'_> {
 
     /// A file's content, leaving the file absent in the plan.
     fn take(&mut self, path: &str) -> Result<(RelPath, Vec<u8>), Failure> {
-        let path = self.open_turn.project.path(path)?;
+        let path = project_path(self.open_turn, path)?.found;
         let content = match self.files.insert(path.clone(), None) {
             Some(planned) => planned,
             None => existing(self.open_turn, &path)?,

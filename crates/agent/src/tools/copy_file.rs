@@ -2,12 +2,12 @@
 
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, consult_editor};
+use escrow_project::{Failure, consult_editor, project_path};
 use escrow_text::tags;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::writing::{destination, existing, refuse_if_stale, replace};
+use super::writing::{existing, overwritable, refuse_if_stale, replace};
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 use escrow_project::FILE_BYTES;
 
@@ -40,7 +40,8 @@ impl Tool for CopyFile {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let (from, to) = (open_turn.project.path(&self.from)?, destination(open_turn, &self.to)?);
+        let from = project_path(open_turn, &self.from)?.found;
+        let to = overwritable(open_turn, &self.to)?.found;
         consult_editor(open_turn, &from).await;
         consult_editor(open_turn, &to).await;
         let content = open_turn.stage.peek(&from, FILE_BYTES)?;

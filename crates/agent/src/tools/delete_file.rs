@@ -2,7 +2,7 @@
 
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, SHOWN_BYTES, file_edit};
+use escrow_project::{Failure, Named, SHOWN_BYTES, file_edit, project_path};
 use escrow_text::tags;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ impl Tool for DeleteFile {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = open_turn.project.path(&self.path)?;
+        let Named { found: path, note } = project_path(open_turn, &self.path)?;
         let before = open_turn.stage.peek(&path, SHOWN_BYTES as u64).ok();
         open_turn.stage.remove(&path)?;
         open_turn.seen.forget(&path);
@@ -44,6 +44,6 @@ impl Tool for DeleteFile {
             .and_then(|before| file_edit(open_turn, &path, Some(&before), None))
             .into_iter()
             .collect();
-        Ok(Output { edits, ..Output::text(format!("Deleted {path}.")) })
+        Ok(Output { edits, ..Output::text(format!("Deleted {path}.{note}")) })
     }
 }

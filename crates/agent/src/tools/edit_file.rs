@@ -3,7 +3,7 @@
 use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, consult_editor};
+use escrow_project::{Failure, Named, consult_editor, project_path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ impl Tool for EditFile {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = open_turn.project.path(&self.path)?;
+        let Named { found: path, note } = project_path(open_turn, &self.path)?;
         consult_editor(open_turn, &path).await;
         let before = open_turn.stage.read(&path, FILE_BYTES)?;
         let mut text = String::new();
@@ -70,6 +70,6 @@ impl Tool for EditFile {
             };
             Ok(edited.bytes)
         })?;
-        replace(open_turn, path, Some(&before), &after, text)
+        replace(open_turn, path, Some(&before), &after, text + &note)
     }
 }

@@ -1,17 +1,19 @@
 //! The `grep` tool.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use escrow_events::ToolKind;
+use escrow_policy::Effect;
 use escrow_project::Failure;
-use escrow_stage::{Kind, WalkEntry};
 use escrow_text::Redactor;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::walk::over_files;
-use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use super::reading::effects_of_reading;
+use super::walk::{Unread, Walked, over_files};
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 const MATCHES: usize = 200;
 
@@ -47,30 +49,35 @@ impl Tool for Grep {
             .map_or_else(|| self.pattern.clone(), |path| format!("{} in {path}", self.pattern))
     }
 
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        effects_of_reading(turn, Self::NAME, self.path.as_deref()).await
+    }
+
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let regex = RegexBuilder::new(&self.pattern).multi_line(true).build()?;
         call.turn.open_turn.learn_all_secrets()?;
-        let (redactor, max_bytes) =
-            (call.turn.open_turn.session.redactor(), call.turn.result_bytes());
+        let (session, max_bytes) =
+            (Arc::clone(&call.turn.open_turn.session), call.turn.result_bytes());
         over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |_, files| {
-            search(files, &regex, &redactor, max_bytes)
+            // Finding an outside folder teaches the redactor its secrets, so it is taken only now.
+            search(files, &regex, &session.redactor(), max_bytes)
         })
         .await
     }
 }
 
 fn search(
-    files: &mut dyn Iterator<Item = WalkEntry>,
+    files: &mut dyn Iterator<Item = Walked>,
     regex: &Regex,
     redactor: &Redactor,
     max_bytes: usize,
 ) -> String {
     let (mut text, mut found, mut too_large) = (String::new(), 0, 0);
-    for file in files.filter(|file| file.kind == Kind::File) {
+    for file in files {
         let bytes = match file.read(SEARCHED_FILE_BYTES) {
             Ok(bytes) => bytes,
             Err(error) => {
-                too_large += usize::from(matches!(error, escrow_stage::Error::TooLarge { .. }));
+                too_large += usize::from(matches!(error, Unread::TooLarge));
                 continue;
             }
         };
@@ -97,7 +104,7 @@ fn search(
             let _ = writeln!(
                 text,
                 "{}:{}:{}{shown}",
-                file.path,
+                file.name(),
                 index + 1,
                 if start > 0 { "…" } else { "" }
             );

@@ -1,13 +1,15 @@
 //! The `list_files` tool.
 
 use escrow_events::ToolKind;
+use escrow_policy::Effect;
 use escrow_project::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::reading::effects_of_reading;
 use super::walk::over_files;
 use crate::outline::{COUNTED, outline};
-use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 const LISTED: usize = 500;
 
@@ -38,15 +40,18 @@ impl Tool for ListFiles {
             .to_owned()
     }
 
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        effects_of_reading(turn, Self::NAME, self.path.as_deref()).await
+    }
+
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let max_bytes = call.turn.result_bytes();
         over_files(&call, self.path.as_deref(), self.glob.as_deref(), move |base, files| {
-            let paths: Vec<String> =
-                files.take(COUNTED).map(|file| file.path.to_string()).collect();
+            let paths: Vec<String> = files.take(COUNTED).map(|file| file.name()).collect();
             if paths.is_empty() {
                 "No files.".into()
             } else {
-                outline(&paths, base.as_path().components().count(), LISTED, max_bytes)
+                outline(&paths, base.components().count(), LISTED, max_bytes)
             }
         })
         .await

@@ -16,6 +16,7 @@ mod read_conversation;
 mod read_file;
 mod read_job;
 mod read_resource;
+mod reading;
 mod rename_file;
 mod script;
 mod search_conversations;

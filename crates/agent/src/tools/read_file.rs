@@ -1,15 +1,17 @@
 //! `read_file`.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::ops::Range;
 
 use escrow_events::ToolKind;
 use escrow_model::Image;
-use escrow_project::{Failure, consult_editor};
+use escrow_policy::Effect;
+use escrow_project::{Failure, Named, Place, consult_editor};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use super::reading::{effects_of_reading, source};
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 use escrow_project::FILE_BYTES;
 
 const PAGE_LINES: usize = 2000;
@@ -29,8 +31,7 @@ impl Tool for ReadFile {
     const LABEL: &'static str = "Read";
     const KIND: ToolKind = ToolKind::Read;
     const REACH: Reach = Reach::ReadOnly;
-    const DESCRIPTION: &'static str =
-        "Read a text file, up to 2000 lines at a time, or look at an image.";
+    const DESCRIPTION: &'static str = "Read a text file, up to 2000 lines at a time, or look at an image. Outside the project, $TMPDIR and the sources of toolchains and dependencies are open; other paths ask.";
 
     fn schema() -> Value {
         let offset = json!({"type": "integer", "description": "First line, from 1"});
@@ -44,28 +45,51 @@ impl Tool for ReadFile {
         self.path.clone()
     }
 
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        effects_of_reading(turn, Self::NAME, Some(&self.path)).await
+    }
+
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = open_turn.project.path(&self.path)?;
-        consult_editor(open_turn, &path).await;
-        let bytes = open_turn.stage.read(&path, FILE_BYTES)?;
-        open_turn.learn_secrets_near(&path);
-        let output = match escrow_text::decode(&bytes) {
-            Some(document) => {
-                let text = open_turn.session.redact(&document.lf_text());
-                let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
-                let (page, lines) =
-                    page(&text, total, first, self.limit, call.turn.result_bytes())?;
-                open_turn.seen.saw_lines(&path, &bytes, lines, total);
-                Output::text(page)
+        let Named { found, note } = source(&call, Some(&self.path)).await?;
+        let mut output = match found {
+            Place::Inside(path) => {
+                consult_editor(open_turn, &path).await;
+                let bytes = open_turn.stage.read(&path, FILE_BYTES)?;
+                open_turn.learn_secrets_near(&path);
+                let saw = |shown| match shown {
+                    Some((lines, total)) => open_turn.seen.saw_lines(&path, &bytes, lines, total),
+                    None => open_turn.seen.saw(&path, &bytes),
+                };
+                let output = self.show(call.turn, &path, &bytes, saw)?;
+                Output { touched: vec![path], ..output }
             }
-            None => {
-                open_turn.seen.saw(&path, &bytes);
-                look_at(&bytes, call.turn.model.sees_images)
-                    .map_err(|why| Failure(format!("{path} ({} bytes) {why}.", bytes.len())))?
-            }
+            Place::Outside(file) => self.show(call.turn, &file, &file.read(FILE_BYTES)?, drop)?,
         };
-        Ok(Output { touched: vec![path], ..output })
+        output.text.push_str(&note);
+        Ok(output)
+    }
+}
+
+impl ReadFile {
+    /// If the file is text, `saw` is told which of how many lines are shown.
+    fn show(
+        &self,
+        turn: &Turn,
+        name: &dyn Display,
+        bytes: &[u8],
+        saw: impl FnOnce(Option<(Range<usize>, usize)>),
+    ) -> Result<Output, Failure> {
+        let Some(document) = escrow_text::decode(bytes) else {
+            saw(None);
+            return look_at(bytes, turn.model.sees_images)
+                .map_err(|why| Failure(format!("{name} ({} bytes) {why}.", bytes.len())));
+        };
+        let text = turn.redact(&document.lf_text());
+        let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
+        let (page, lines) = page(&text, total, first, self.limit, turn.result_bytes())?;
+        saw(Some((lines, total)));
+        Ok(Output::text(page))
     }
 }
 

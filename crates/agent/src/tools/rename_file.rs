@@ -2,13 +2,13 @@
 
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, rename_with_buffer};
+use escrow_project::{Failure, project_path, rename_with_buffer};
 use escrow_stage::Kind;
 use escrow_text::tags;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::writing::destination;
+use super::writing::new_name;
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 #[derive(Deserialize)]
@@ -39,11 +39,12 @@ impl Tool for RenameFile {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let from = open_turn.project.path(&self.from)?;
+        let from = project_path(open_turn, &self.from)?.found;
         let is_file =
             open_turn.stage.metadata(&from)?.is_some_and(|found| found.kind != Kind::Folder);
-        let to = destination(
+        let to = new_name(
             open_turn,
+            &from,
             if is_file { self.to.as_str() } else { self.to.trim_end_matches('/') },
         )?;
         rename_with_buffer(open_turn, &from, &to).await?;

@@ -3,7 +3,7 @@
 use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, consult_editor};
+use escrow_project::{Failure, Named, consult_editor, project_path};
 use escrow_text::tags;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -41,13 +41,13 @@ impl Tool for SearchReplace {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = open_turn.project.path(&self.path)?;
+        let Named { found: path, note } = project_path(open_turn, &self.path)?;
         consult_editor(open_turn, &path).await;
         let before = open_turn.stage.read(&path, FILE_BYTES)?;
         let after = edit_as_shown(open_turn, &path, &before, |shown| {
             escrow_text::tags::search_replace(shown, &self.blocks).map_err(|it| it.to_string())
         })?;
-        let text = format!("Edited {path}.");
+        let text = format!("Edited {path}.{note}");
         replace(open_turn, path, Some(&before), &after, text)
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use escrow_events::{Pending, ToolKind, listed};
 use escrow_policy::{Effect, Grant};
 use escrow_project::{
-    Capture, CommandSpec, Failure, Unconfined, before_command, edits_since, run_command,
+    Capture, CommandSpec, Failure, Place, Unconfined, before_command, edits_since, locate,
+    run_command,
 };
 use escrow_sandbox::Status;
 use escrow_stage::CommandChanges;
@@ -26,6 +27,7 @@ pub(super) struct Shell {
     command: String,
     timeout_seconds: Option<f64>,
     network: Option<Vec<String>>,
+    paths: Option<Vec<String>>,
     background: Option<bool>,
     unconfined: Option<bool>,
 }
@@ -48,6 +50,33 @@ impl Shell {
         };
         self.network.iter().flatten().map(access).collect()
     }
+
+    /// A path in the project needs nothing, and naming it here must not lift its mask.
+    async fn requested_paths(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        let mut effects = Vec::new();
+        for path in self.paths.iter().flatten() {
+            let named = locate(&turn.open_turn, path).await;
+            let named = named.map_err(|why| Failure(format!("Nothing was run: {why}")))?;
+            if let Place::Outside(outside) = named.found {
+                effects.extend(outside.access_effect(
+                    turn.authority(),
+                    Self::NAME,
+                    &self.command,
+                )?);
+            }
+        }
+        Ok(effects)
+    }
+
+    /// A command reads the real values of an outside file, so the redactor must know them.
+    async fn learn_secrets_in_paths(&self, turn: &Turn) -> Result<(), Failure> {
+        for path in self.paths.iter().flatten() {
+            if let Place::Outside(outside) = locate(&turn.open_turn, path).await?.found {
+                outside.learn_secrets();
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Tool for Shell {
@@ -64,6 +93,7 @@ impl Tool for Shell {
                 "command": {"type": "string"},
                 "timeout_seconds": {"type": "integer", "description": "Default 300"},
                 "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
+                "paths": {"type": "array", "items": {"type": "string"}, "description": "Each file or folder outside the project that it must read"},
                 "background": {"type": "boolean", "description": "Keep it running, as a dev server that later commands reach on localhost. It sees your edits; its own writes are dropped"},
                 "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or writing git: asks the user and lands your changes first"},
             }),
@@ -92,7 +122,8 @@ impl Tool for Shell {
             granted
                 .retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
         }
-        for effect in granted.into_iter().chain(self.requested_access()?) {
+        let requested = [self.requested_access()?, self.requested_paths(turn).await?].concat();
+        for effect in granted.into_iter().chain(requested) {
             if !effects.contains(&effect) {
                 effects.push(effect);
             }
@@ -119,6 +150,7 @@ impl Tool for Shell {
                 "Approved. The staged changes land now; then it runs, and its result follows.",
             ));
         }
+        self.learn_secrets_in_paths(call.turn).await?;
         if self.background == Some(true) {
             let asked = self.timeout_seconds.filter(|seconds| *seconds > 0.0);
             return start_job(
@@ -146,6 +178,7 @@ impl Tool for Shell {
         text.push_str(&summarise(&ran.changes));
         let edits = earlier.map(|it| edits_since(open_turn, it, &ran.changes)).unwrap_or_default();
         for note in ran.notes {
+            let note = open_turn.authority.reword_hint(Self::NAME, note);
             let _ = write!(text, "\n{note}");
             open_turn.channel.warn(open_turn.session.redact(&note));
         }

@@ -3,12 +3,12 @@
 use super::writing::edit_as_shown;
 use escrow_events::ToolKind;
 use escrow_policy::Effect;
-use escrow_project::{Failure, consult_editor};
+use escrow_project::{Failure, Named, consult_editor};
 use escrow_text::tags;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::writing::{destination, existing, refuse_if_stale, replace};
+use super::writing::{existing, overwritable, refuse_if_stale, replace};
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ impl Tool for WriteFile {
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = destination(open_turn, &self.path)?;
+        let Named { found: path, note } = overwritable(open_turn, &self.path)?;
         consult_editor(open_turn, &path).await;
         refuse_if_stale(open_turn, &path)?;
         let before = existing(open_turn, &path)?;
@@ -49,7 +49,8 @@ impl Tool for WriteFile {
             })?,
             None => self.content.into_bytes(),
         };
-        let text = format!("{} {path}.", if before.is_some() { "Replaced" } else { "Created" });
+        let text =
+            format!("{} {path}.{note}", if before.is_some() { "Replaced" } else { "Created" });
         replace(open_turn, path, before.as_deref(), &after, text)
     }
 }

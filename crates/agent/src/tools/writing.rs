@@ -1,14 +1,14 @@
 //! What the tools that change files have in common. They change only the stage.
 
-use escrow_project::{Failure, OpenTurn, file_edit};
+use escrow_project::{Failure, Named, OpenTurn, file_edit, project_path};
 use escrow_stage::RelPath;
 
 use crate::turn::Output;
 use escrow_project::FILE_BYTES;
 
 /// Where a file is to be written. A shell would read `~/x` and `x/` as something else, and so did the model.
-pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<RelPath, Failure> {
-    if path == "~" || path.starts_with("~/") {
+pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<Named<RelPath>, Failure> {
+    if matches!(path.split('/').next(), Some("~" | "$TMPDIR" | "${TMPDIR}")) {
         return Err(Failure(format!(
             "{path} is outside the project; use a path inside it. Nothing was changed."
         )));
@@ -18,7 +18,34 @@ pub(super) fn destination(open_turn: &OpenTurn, path: &str) -> Result<RelPath, F
             "{path} names a folder; give the file's whole path, and its folders are made. Nothing was changed."
         )));
     }
-    Ok(open_turn.project.path(path)?)
+    project_path(open_turn, path)
+}
+
+/// A [`destination`] for all of a file. One that only looks the same is replaced only once the model knows it.
+pub(super) fn overwritable(open_turn: &OpenTurn, path: &str) -> Result<Named<RelPath>, Failure> {
+    let named = destination(open_turn, path)?;
+    let Named { found, note } = &named;
+    let is_other = !note.is_empty() && open_turn.stage.metadata(found)?.is_some();
+    if is_other && !open_turn.seen.knows(found) {
+        return Err(Failure(format!(
+            "{found} exists already, under a name that looks the same. Nothing was changed. Read it first; the same call then replaces it.{note}"
+        )));
+    }
+    Ok(named)
+}
+
+/// A [`destination`] for `from`. Another spelling of its own name is meant as it is given.
+pub(super) fn new_name(
+    open_turn: &OpenTurn,
+    from: &RelPath,
+    path: &str,
+) -> Result<RelPath, Failure> {
+    let found = destination(open_turn, path)?.found;
+    if found != *from {
+        return Ok(found);
+    }
+    let given = open_turn.project.path(path)?;
+    Ok(open_turn.project.path(from.as_path().with_file_name(given.file_name()))?)
 }
 
 /// A file's staged content, or `None` if there is no such file.

@@ -65,8 +65,23 @@ impl OpenProject {
     }
 
     /// A path inside the project, from text that is relative to it or absolute.
+    /// An absolute one may come in through a symlink, as the user did with `cd` or `-C`.
     pub fn path(&self, text: impl AsRef<Path>) -> Result<escrow_stage::RelPath> {
-        Ok(self.files().path(text)?)
+        match self.files().path(&text) {
+            Err(error @ escrow_stage::Error::Outside(_)) => {
+                Ok(self.path_through_link(text.as_ref()).ok_or(error)?)
+            }
+            parsed => Ok(parsed?),
+        }
+    }
+
+    /// Follows links only up to the project. Those in it are the stage's to follow.
+    fn path_through_link(&self, path: &Path) -> Option<RelPath> {
+        let ways: Vec<&Path> = path.ancestors().filter(|it| it.is_absolute()).collect();
+        let mut reals =
+            ways.into_iter().rev().map_while(|way| Some((way, way.canonicalize().ok()?)));
+        let (way, real) = reals.find(|(_, real)| self.files().path(real).is_ok())?;
+        self.files().path(real.join(path.strip_prefix(way).ok()?)).ok()
     }
 
     /// Its files, with their stages and undo history.

@@ -1,13 +1,16 @@
 //! A script's `read_file` and `list_files`, which give everything where the model's give a page.
 
+use std::path::Path;
+
 use escrow_events::ToolKind;
-use escrow_project::glob;
-use escrow_project::{Failure, consult_editor};
-use escrow_stage::Kind;
+use escrow_policy::Effect;
+use escrow_project::{Failure, Place, consult_editor};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::turn::{Output, Reach, Tool, ToolRun, object};
+use crate::tools::reading::{effects_of_reading, source};
+use crate::tools::walk::{Walked, look_over};
+use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 const TEXT_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 200_000;
@@ -38,17 +41,32 @@ impl Tool for WholeFile {
         self.path.clone()
     }
 
-    /// Not redacted, or writing it back would damage the file. The stage masks env files.
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        effects_of_reading(turn, Self::NAME, Some(&self.path)).await
+    }
+
+    /// A project's file is not redacted, or writing it back would damage it. The stage masks env files.
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let open_turn = &call.turn.open_turn;
-        let path = open_turn.project.path(&self.path)?;
+        let path = match source(&call, Some(&self.path)).await?.found {
+            Place::Inside(path) => path,
+            Place::Outside(file) => {
+                return Ok(Output::text(
+                    call.turn.redact(&text_of(&file, &file.read(TEXT_BYTES)?)?),
+                ));
+            }
+        };
         consult_editor(open_turn, &path).await;
         let bytes = open_turn.stage.read(&path, TEXT_BYTES)?;
-        let document = escrow_text::decode(&bytes)
-            .ok_or_else(|| Failure(format!("{path} is binary, not text.")))?;
+        let text = text_of(&path, &bytes)?;
         open_turn.seen.saw(&path, &bytes);
-        Ok(Output::text(document.lf_text()))
+        Ok(Output::text(text))
     }
+}
+
+fn text_of(name: &dyn std::fmt::Display, bytes: &[u8]) -> Result<String, Failure> {
+    let text = escrow_text::decode(bytes).map(|document| document.lf_text().into_owned());
+    text.ok_or_else(|| Failure(format!("{name} is binary, not text.")))
 }
 
 impl Tool for AllFiles {
@@ -66,17 +84,16 @@ impl Tool for AllFiles {
         self.path.clone().unwrap_or_else(|| ".".into())
     }
 
+    async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+        effects_of_reading(turn, Self::NAME, self.path.as_deref()).await
+    }
+
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
-        let open_turn = &call.turn.open_turn;
-        let base = open_turn.project.path(self.path.unwrap_or_default())?;
-        let matcher = self.glob.as_deref().filter(|it| !it.is_empty()).map(glob).transpose()?;
-        let files = open_turn.stage.walk(&base)?.filter(|entry| {
-            let path = entry.path.as_path();
-            let below = path.strip_prefix(base.as_path()).unwrap_or(path);
-            entry.kind != Kind::Folder
-                && matcher.as_ref().is_none_or(|glob| glob.is_match(path) || glob.is_match(below))
-        });
-        let paths: Vec<String> = files.take(MAX_FILES + 1).map(|it| it.path.to_string()).collect();
+        let names = |_: &Path, files: &mut dyn Iterator<Item = Walked>| {
+            files.take(MAX_FILES + 1).map(|file| file.name()).collect::<Vec<_>>()
+        };
+        let paths =
+            look_over(&call, self.path.as_deref(), self.glob.as_deref(), names).await?.found;
         if paths.len() > MAX_FILES {
             return Err(Failure(format!(
                 "There are over {MAX_FILES} files; list a smaller folder."
