@@ -20,6 +20,7 @@ mod summary;
 // The user's profile, a project, and what is stored about it.
 mod commits;
 mod grants;
+mod imports;
 mod media;
 mod profile;
 mod project;
@@ -81,6 +82,7 @@ pub use exec::Executed;
 pub use failure::Failure;
 pub use files::{FILE_BYTES, RESULT_BYTES, read_at_most, replace_file};
 pub use grants::{Grants, Remembered};
+pub use imports::RulesAndImports;
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;
 pub use profile::{Home, Profile, RunOptions, table};

@@ -1,12 +1,15 @@
 //! Judges a change set for protected paths, however the changes were made.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use escrow_git::without_dots;
 use escrow_policy::{Effect, changes_install, is_protected, may_run_at_install};
 use escrow_stage::{Change, ChangeSet, Kind, Metadata, RelPath};
 
+use crate::imports::{importable_by, is_markdown};
 use crate::open_turn::OpenTurn;
+use crate::steering::{self, RULES};
 
 /// The effect that a person must approve before `changes` land, if there is one.
 pub(crate) fn protected_change(
@@ -15,11 +18,15 @@ pub(crate) fn protected_change(
 ) -> escrow_stage::Result<Option<Effect>> {
     let (mut paths, mut patch) = (Vec::new(), Vec::new());
     let indirect = if changes.is_empty() { Vec::new() } else { indirect_targets(open_turn)? };
+    let changed = changes.changes().iter().flat_map(|it| std::iter::once(&it.path).chain(&it.from));
+    let is_link = |side: Option<Metadata>| side.is_some_and(|it| it.kind == Kind::Symlink);
+    let has_link = changes.changes().iter().any(|it| is_link(it.before) || is_link(it.after));
+    let imported = Imported::near(open_turn, changed, has_link);
     let tainted = open_turn.is_tainted();
     for change in changes.changes() {
         let protected = std::iter::once(&change.path)
             .chain(&change.from)
-            .any(|path| protects(open_turn, path, &indirect));
+            .any(|path| protects(open_turn, path, &indirect) || imported.includes(open_turn, path));
         if protected
             || change.leaves_project
             || gains_rights(change)
@@ -38,6 +45,52 @@ pub(crate) fn protected_change(
 /// Whether a change to `path` would need a person's approval.
 pub fn is_protected_place(open_turn: &OpenTurn, path: &RelPath) -> bool {
     !indirect_targets(open_turn).is_ok_and(|indirect| !protects(open_turn, path, &indirect))
+        || Imported::near(open_turn, std::iter::once(path), false).includes(open_turn, path)
+}
+
+/// The files that rules import, and the links that lead to them.
+struct Imported {
+    places: BTreeSet<PathBuf>,
+    /// The search for rules failed, so any Markdown file could be one of them.
+    is_incomplete: bool,
+}
+
+impl Imported {
+    /// Finds at least those among `paths`. Only Markdown can be imported by rules that are not above it,
+    /// so the whole project is searched only if they have Markdown, or a link that could lead to some.
+    fn near<'a>(
+        open_turn: &OpenTurn,
+        paths: impl Iterator<Item = &'a RelPath>,
+        has_link: bool,
+    ) -> Self {
+        let (project, paths) = (&open_turn.project, Vec::from_iter(paths));
+        let folders: BTreeSet<&Path> =
+            paths.iter().flat_map(|it| it.as_path().ancestors().skip(1)).collect();
+        let above = folders.iter().flat_map(|folder| RULES.map(|name| folder.join(name)));
+        let mut rules: BTreeSet<String> =
+            above.map(|it| it.to_string_lossy().into_owned()).collect();
+        if !paths.is_empty() {
+            rules.extend(steering::rules_down_to_root(project));
+        }
+        let has_markdown = paths.iter().any(|path| is_markdown(path.as_path()));
+        let all = if has_markdown || has_link {
+            steering::all_rules(project).ok()
+        } else {
+            Some(Vec::new())
+        };
+        let is_incomplete = all.is_none();
+        rules.extend(all.into_iter().flatten());
+        let names = rules.iter().flat_map(|name| importable_by(project, name));
+        let places = names.flat_map(|name| places_behind(&project.root().join(name))).collect();
+        Self { places, is_incomplete }
+    }
+
+    /// A link in place of a folder above an imported file would swap that file too.
+    fn includes(&self, open_turn: &OpenTurn, path: &RelPath) -> bool {
+        let changed = without_dots(&open_turn.project.root().join(path));
+        self.places.iter().any(|place| place.starts_with(&changed))
+            || self.is_incomplete && is_markdown(&changed)
+    }
 }
 
 fn protects(open_turn: &OpenTurn, path: &RelPath, indirect: &[PathBuf]) -> bool {

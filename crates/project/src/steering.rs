@@ -3,8 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
+use escrow_stage::Kind;
 use escrow_text::secrets::{SecretFile, is_private_key_file};
 
+use crate::error::Result;
 use crate::project::OpenProject;
 
 /// Rules files, in the order in which the model reads them.
@@ -51,6 +53,34 @@ pub fn read(path: &Path, within: Option<&Path>, warn: impl FnOnce(String)) -> Op
             .ok_or_else(|| "it is not text".to_owned())
     };
     text().map_err(|why| warn(format!("{} is ignored: {why}.", path.display()))).ok()
+}
+
+/// Reads the steering file `name`, which is relative to the project and must stay in its repository.
+pub(crate) fn read_in(
+    project: &OpenProject,
+    name: &str,
+    warn: impl FnOnce(String),
+) -> Option<String> {
+    read(&project.root().join(name), Some(&project.repository().top), warn)
+}
+
+/// Spells an absolute `path` from `root`, with `..` where it lies outside.
+pub(crate) fn name_from_root(root: &Path, path: &Path) -> String {
+    let shared = root.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let up = root.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(path.iter().skip(shared)).collect::<PathBuf>().to_string_lossy().into_owned()
+}
+
+/// Finds the rules files at any depth of the project, by a walk of all of it.
+pub(crate) fn all_rules(project: &OpenProject) -> Result<Vec<String>> {
+    let root = project.path("")?;
+    let is_rules =
+        |path: &Path| path.file_name().is_some_and(|name| RULES.iter().any(|it| name == *it));
+    project.look(|view| {
+        let found =
+            view.walk(&root)?.filter(|it| it.kind != Kind::Folder && is_rules(it.path.as_path()));
+        Ok(found.map(|entry| entry.path.to_string()).collect())
+    })?
 }
 
 /// Where rules can be from the top of the repository down to the project's root, relative to that root.

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use escrow_events::Channel;
 use escrow_policy::{Authority, Effect, Refusal};
-use escrow_stage::Kind;
 use escrow_store::{Actor, Approver, AuditRecord, ContentHash};
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
+use crate::imports::imported_by;
 use crate::project::OpenProject;
-use crate::steering::{PROJECT_CONFIG, RULES};
+use crate::steering::PROJECT_CONFIG;
 use crate::{config, steering};
 
 /// A steering file's text, and whether it has authority.
@@ -103,6 +103,13 @@ impl TrustCheck {
             return Some(SteeringText::Approved(now));
         }
         Some(approved.map_or(SteeringText::Unapproved(now), SteeringText::Approved))
+    }
+
+    /// Gives a warning about a steering file, unless this turn has had it.
+    pub fn warn_once(&self, channel: &Channel, warning: String) {
+        if self.raised.lock().insert(warning.clone()) {
+            channel.warn(warning);
+        }
     }
 
     async fn adopt(
@@ -231,25 +238,19 @@ impl ProjectTrust<'_> {
     pub fn steering_files(&self) -> Result<Vec<String>> {
         let mut found: BTreeSet<String> =
             steering::rules_down_to_root(self.project).into_iter().collect();
+        found.extend(steering::all_rules(self.project)?);
+        let imported: Vec<_> = found.iter().flat_map(|it| imported_by(self.project, it)).collect();
+        found.extend(imported);
         found.extend([PROJECT_CONFIG, ".mcp.json"].map(str::to_owned));
         found.extend(
             steering::project_skills(self.project)
                 .into_iter()
                 .chain(steering::project_commands(self.project)),
         );
-        let view = self.project.files().stage(&format!("view-{}", std::process::id()))?;
-        let is_rules = |path: &std::path::Path| {
-            path.file_name().is_some_and(|name| RULES.iter().any(|rules| name == *rules))
-        };
-        let nested = view
-            .walk(&self.project.path("")?)?
-            .filter(|entry| entry.kind != Kind::Folder && is_rules(entry.path.as_path()));
-        found.extend(nested.map(|entry| entry.path.to_string()));
-        view.discard()?;
         Ok(found.into_iter().filter(|file| self.project.root().join(file).exists()).collect())
     }
 
     fn steering_file(&self, file: &str, warn: impl FnOnce(String)) -> Option<String> {
-        steering::read(&self.project.root().join(file), Some(&self.project.repository().top), warn)
+        steering::read_in(self.project, file, warn)
     }
 }

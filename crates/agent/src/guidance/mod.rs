@@ -3,7 +3,7 @@
 mod commands;
 mod skills;
 
-use escrow_project::{OpenTurn, RULES, SteeringText, TrustCheck, steering};
+use escrow_project::{OpenTurn, RULES, RulesAndImports, SteeringText, TrustCheck, steering};
 use escrow_stage::RelPath;
 use escrow_store::ContentHash;
 
@@ -36,15 +36,11 @@ impl Guidance {
                 .push_str(&format!("\n\nThe user's rules for every project:\n{}", text.trim()));
         }
         let mut seen = Vec::new();
-        for name in steering::rules_down_to_root(project) {
-            let Some(text) = guidance
-                .trust
-                .consult(&open_turn.authority, &open_turn.channel, &name)
-                .await
-                .filter(|text| !seen.contains(text))
-            else {
+        let names = steering::rules_down_to_root(project);
+        for (name, text) in guidance.with_imports(open_turn, &names).await {
+            if seen.contains(&text) {
                 continue;
-            };
+            }
             let rendered = render(open_turn, &name, &text);
             if matches!(text, SteeringText::Approved(_)) {
                 &mut guidance.rules
@@ -64,12 +60,8 @@ impl Guidance {
             paths.iter().flat_map(|path| path.as_path().ancestors().skip(1)).collect();
         let mut rules = String::new();
         for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
-            for name in RULES.map(|name| folder.join(name).to_string_lossy().into_owned()) {
-                let Some(text) =
-                    self.trust.consult(&open_turn.authority, &open_turn.channel, &name).await
-                else {
-                    continue;
-                };
+            let names = RULES.map(|name| folder.join(name).to_string_lossy().into_owned());
+            for (name, text) in self.with_imports(open_turn, &names).await {
                 let rendered = render(open_turn, &name, &text);
                 if open_turn.session.state().rules_shown.insert(ContentHash::of(&rendered)) {
                     rules.push_str(&rendered);
@@ -77,6 +69,29 @@ impl Guidance {
             }
         }
         rules
+    }
+
+    /// The text to go by of each of these rules files that exists, and of what an approved one imports.
+    async fn with_imports(
+        &self,
+        open_turn: &OpenTurn,
+        names: &[String],
+    ) -> Vec<(String, SteeringText)> {
+        let (authority, channel) = (&open_turn.authority, &open_turn.channel);
+        let mut found = Vec::new();
+        for name in names {
+            let mut files = RulesAndImports::new(&open_turn.project, name);
+            while let Some(name) = files.next_name() {
+                let Some(text) = self.trust.consult(authority, channel, &name).await else {
+                    continue;
+                };
+                if let SteeringText::Approved(text) = &text {
+                    files.follow(text, |why| self.trust.warn_once(channel, why));
+                }
+                found.push((name, text));
+            }
+        }
+        found
     }
 }
 

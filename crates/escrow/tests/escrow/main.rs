@@ -27,6 +27,7 @@ mod faithful;
 mod file_tools;
 mod full_disk;
 mod hijack;
+mod imports;
 mod jobs;
 mod mcp;
 mod media;
