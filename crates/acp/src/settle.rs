@@ -61,7 +61,11 @@ pub(crate) async fn land(
         Err(error) if error.is_conflict() => {
             Err(Failure::failed(format!("{error}. {}", words::WAYS_OUT)))
         }
-        Ok(applied) if has_keep && applied.state == TurnStatus::Unchanged => {
+        Ok(applied)
+            if has_keep
+                && applied.state == TurnStatus::Unchanged
+                && applied.changed_unconfined.is_empty() =>
+        {
             done(UNCHANGED, Ok(applied), "/apply")
         }
         applied => done("Applied the turn.", applied, "/apply"),
@@ -182,6 +186,7 @@ fn done(lead: &str, result: escrow_agent::Result<Applied>, again: &str) -> Resul
     let mut parts = vec![lead.into(), words::list(&applied.changes)];
     parts.extend(applied.not_run.iter().map(|it| format!("Not done: {}", code(&it.to_string()))));
     parts.extend(applied.commit.as_deref().map(words::committed));
+    parts.extend(applied.unconfined_note());
     parts.push(words::set_aside(&applied.set_aside));
     parts.extend((applied.state == TurnStatus::Held).then(|| "The rest is still held.".to_owned()));
     Ok(paragraphs(parts))

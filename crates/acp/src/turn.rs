@@ -113,22 +113,23 @@ async fn answer(
         return Ok(StopReason::Cancelled);
     }
     // A turn that was held already lands nothing, and its reason is an earlier prompt's.
-    let own = end.reason.zip(end.message).filter(|_| !joins);
+    let own = end.reason.zip(end.message.clone()).filter(|_| !joins);
     let refused =
         own.filter(|(reason, _)| matches!(reason, Reason::EditorRejected | Reason::Aborted));
     let refused = refused.map(|(reason, message)| Cause { reason, message });
     match conversation.cut_short().cloned().or(refused) {
         None => Ok(StopReason::EndTurn),
-        Some(cause) => stop_reason(session, conversation, end.outcome, cause),
+        Some(cause) => stop_reason(session, conversation, &end, cause),
     }
 }
 
 fn stop_reason(
     session: &Session,
     conversation: &mut Conversation,
-    outcome: Outcome,
+    end: &TurnEnd,
     Cause { reason, message }: Cause,
 ) -> Result<StopReason> {
+    let outcome = end.outcome;
     let stop = match (reason, outcome) {
         (Reason::Length, _) => StopReason::MaxTokens,
         (Reason::Budget, _) => StopReason::MaxTurnRequests,
@@ -146,7 +147,11 @@ fn stop_reason(
         }
     };
     if outcome == Outcome::Failed {
-        session.peer.say(&format!("The project is unchanged. {}", markdown::prose(&message)));
+        let state = match session.project.turns().follows_change(end.turn) {
+            true => "Nothing more was changed.",
+            false => "The project is unchanged.",
+        };
+        session.peer.say(&format!("{state} {}", markdown::prose(&message)));
     }
     Ok(stop)
 }

@@ -170,6 +170,12 @@ pub struct Details {
     /// Its SQL that has committed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub committed_sql: Vec<SqlBatch>,
+    /// For each of its unconfined commands that changed the project: how much, in a few words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_unconfined: Vec<String>,
+    /// Earlier in its prompt, a turn or an unconfined command changed the project.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_change: bool,
     /// It is a restore that takes the local database back too.
     pub restores_database: bool,
     /// From just before its SQL is sent until its files have followed: the digest of the approved files.

@@ -34,12 +34,22 @@ pub struct Applied {
     /// The set-aside caches that landed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caches: Vec<String>,
+    /// For each unconfined command that then changed the project: how much, in a few words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_unconfined: Vec<String>,
 }
 
 impl Applied {
     pub(crate) fn new(turn: TurnId, state: TurnStatus, changes: Vec<Changed>) -> Self {
-        let (not_run, commit, set_aside, caches) = Default::default();
-        Self { turn, state, changes, not_run, commit, set_aside, caches }
+        let (not_run, commit, set_aside, caches, changed_unconfined) = Default::default();
+        Self { turn, state, changes, not_run, commit, set_aside, caches, changed_unconfined }
+    }
+
+    /// Returns a sentence about what unconfined commands changed besides, if they did.
+    pub fn unconfined_note(&self) -> Option<String> {
+        (!self.changed_unconfined.is_empty()).then(|| {
+            format!("Unconfined commands then changed {}.", self.changed_unconfined.join("; "))
+        })
     }
 }
 

@@ -95,7 +95,9 @@ impl Reviewing<'_> {
             let open_turn = reopen(self.project, turn, "applied", channel)?;
             let trust = TrustCheck::new(self.project, open_turn.details().trusted_for_run)?;
             open_turn.session.set_project_config(trust.project_config()?);
-            apply_held(&open_turn, apply).await
+            let applied = apply_held(&open_turn, apply).await?;
+            let changed_unconfined = open_turn.details().changed_unconfined.clone();
+            Ok(Applied { changed_unconfined, ..applied })
         })
     }
 

@@ -22,6 +22,11 @@ impl OpenProject {
 }
 
 impl Turns<'_> {
+    /// Whether the prompt that `turn` belongs to had changed the project before that turn began.
+    pub fn follows_change(&self, turn: TurnId) -> bool {
+        self.get(turn).is_ok_and(|record| record.details.follows_change)
+    }
+
     /// Up to `limit` of the project's turns, the one that changed last coming first.
     pub fn list(&self, state: Option<TurnStatus>, limit: usize) -> Result<Vec<TurnRecord>> {
         self.recover()?;

@@ -63,12 +63,18 @@ impl Conversation {
             });
             let about = summary(&self.session.redact(&prompt.text));
             let mut opening = Opening::Prompt(prompt);
+            let mut has_changed = false;
             loop {
                 let turn = self.begin(&run, &about).await?;
+                turn.open_turn.details().follows_change |= has_changed;
                 let end = self.take_turn(&turn, opening).await;
                 let landed = matches!(end.outcome, Outcome::Applied | Outcome::Unchanged);
                 match if landed { run_handoff(&turn.open_turn).await } else { None } {
-                    Some(result) => opening = Opening::Result(result),
+                    Some(result) => {
+                        has_changed |= end.outcome == Outcome::Applied
+                            || !turn.open_turn.details().changed_unconfined.is_empty();
+                        opening = Opening::Result(result);
+                    }
                     None => {
                         drop(timer);
                         self.engine.gc_if_due();

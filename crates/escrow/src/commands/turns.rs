@@ -154,8 +154,10 @@ fn headline(record: &TurnRecord) -> String {
         .as_ref()
         .map_or(turn.state.to_string(), |reason| format!("{} ({reason})", turn.state));
     let files = count(record.details.changes.len(), "file");
+    let unconfined = record.details.changed_unconfined.iter();
+    let unconfined: String = unconfined.map(|it| format!("  (then {it}, unconfined)")).collect();
     format!(
-        "{}  {}  {state:<9}  {files:<8}  {}",
+        "{}  {}  {state:<9}  {files:<8}  {}{unconfined}",
         turn.id,
         turn.changed,
         visible_line(&turn.summary)
@@ -290,6 +292,7 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
             ));
         }
         lines.extend(applied.commit.as_deref().map(summary::committed));
+        lines.extend(applied.unconfined_note());
         lines.extend(
             applied
                 .not_run

@@ -52,6 +52,7 @@ mod toolchains;
 mod transaction;
 mod trust;
 mod tui;
+mod unconfined;
 mod upkeep;
 mod web_fetch;
 

@@ -146,7 +146,9 @@ impl App {
                     );
                 }
                 Some(applied @ Applied { state: TurnStatus::Unchanged, .. })
-                    if applied.not_run.is_empty() && has_keep =>
+                    if applied.not_run.is_empty()
+                        && applied.changed_unconfined.is_empty()
+                        && has_keep =>
                 {
                     app.chat.kept_mine();
                     app.chat.set_aside(&applied.set_aside);

@@ -181,7 +181,9 @@ impl App {
     }
 
     fn turn_end(&mut self, end: &TurnEnd) {
-        self.chat.turn_end(end);
+        let follows_change =
+            end.outcome == Outcome::Failed && self.project.turns().follows_change(end.turn);
+        self.chat.turn_end(end, follows_change);
         self.busy.iter_mut().for_each(|busy| busy.turn = None);
         self.status.held = (end.outcome == Outcome::Held).then_some(end.turn);
         self.status.staged = self.status.held.map_or(0, |_| end.changes.len());

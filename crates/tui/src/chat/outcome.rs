@@ -12,14 +12,19 @@ const NEXT_STEPS: [(&str, &str); 3] =
     [("/diff", "review"), ("/apply", "land it"), ("/discard", "drop it")];
 
 impl Chat {
-    pub(crate) fn turn_end(&mut self, end: &TurnEnd) {
+    /// `follows_change` is for a prompt that changed the project before this turn, around an unconfined command.
+    pub(crate) fn turn_end(&mut self, end: &TurnEnd, follows_change: bool) {
         self.end_turn();
         let why = end.message.as_deref().unwrap_or_default();
         match end.outcome {
             Outcome::Applied => self.landed("Applied", &end.changes, &[], ("/undo", "revert")),
             Outcome::Held => self.held(end.reason, why, &end.changes, &end.pending, &end.set_aside),
             Outcome::Failed => {
-                let rows = self.headline("✗ ", "Stopped. Your project is unchanged.", BAD, why);
+                let words = match follows_change {
+                    true => "Stopped. Nothing more was changed.",
+                    false => "Stopped. Your project is unchanged.",
+                };
+                let rows = self.headline("✗ ", words, BAD, why);
                 self.block(rows);
             }
             Outcome::Unchanged => {}
@@ -86,6 +91,7 @@ impl Chat {
     /// After an apply, an undo or a redo. `back` is the command that reverses it.
     pub(crate) fn applied(&mut self, verb: &str, applied: &Applied, back: (&str, &str)) {
         self.landed(verb, &applied.changes, &applied.not_run, back);
+        applied.unconfined_note().iter().for_each(|note| self.note(note));
         self.set_aside(&applied.set_aside);
     }
 

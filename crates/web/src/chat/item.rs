@@ -96,6 +96,8 @@ pub(crate) struct Outcome {
     pub(super) notices: Vec<String>,
     /// It has SQL that waits, or that has run.
     pub(super) has_sql: bool,
+    /// Its prompt had changed the app before it began.
+    pub(super) follows_change: bool,
     pub(super) cost_usd: Option<f64>,
 }
 
@@ -113,6 +115,7 @@ impl Outcome {
             has_set_aside: !details.set_aside.is_empty(),
             is_undone_in_part: project.turns().is_undone_in_part(turn.id),
             notices: Vec::new(),
+            follows_change: details.follows_change,
             cost_usd: details.usage.cost_usd,
         }
     }

@@ -424,7 +424,11 @@ notices: Array<string>,
 /**
  * It has SQL that waits, or that has run.
  */
-has_sql: boolean, cost_usd: number | null, };
+has_sql: boolean,
+/**
+ * Its prompt had changed the app before it began.
+ */
+follows_change: boolean, cost_usd: number | null, };
 
 export type Page = { items: Array<Item>,
 /**

@@ -13,7 +13,7 @@ import { Button } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { Loaded } from "../ui/states";
 import { attempt, useAction } from "../ui/toasts";
-import { changed, Effects } from "./effects";
+import { changed, Effects, untouched } from "./effects";
 
 const REASONS: Record<string, string> = {
   length: "The reply was too long and got cut off",
@@ -64,7 +64,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
   return (
     <section className="attention" aria-label="Held changes">
       <h2><CirclePause aria-hidden />{clashing.length > 0 ? "This step clashes with your edits" : (REASONS[held.reason ?? ""] ?? "Held for your review")}</h2>
-      <p>Your app is unchanged. {subject ? `Changes to ${subject} wait` : "This waits"} here until you decide.</p>
+      <p>{untouched(held)} {subject ? `Changes to ${subject} wait` : "This waits"} here until you decide.</p>
       {held.message && held.reason !== "review" && !(isConflict && clashing.length > 0) && <small>{sentence(held.message)}</small>}
       {clashing[0] && (
         <p>

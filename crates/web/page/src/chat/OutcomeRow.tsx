@@ -11,7 +11,7 @@ import { useSettle } from "../review/useSettle";
 import { Button } from "../ui/controls";
 import { Notice } from "../ui/states";
 import { useAction } from "../ui/toasts";
-import { changed } from "./effects";
+import { changed, untouched } from "./effects";
 
 function Reverse({ turn, way }: { turn: string; way: Direction }) {
   const { app } = useApp();
@@ -61,11 +61,11 @@ function Standing({ outcome }: { outcome: Outcome }) {
     case "unchanged":
       return null;
     case "failed":
-      return <Notice tone={outcome.reason === "aborted" ? "neutral" : "bad"}>{sentence(outcome.message ?? "It did not finish.")} Your app is unchanged.</Notice>;
+      return <Notice tone={outcome.reason === "aborted" ? "neutral" : "bad"}>{sentence(outcome.message ?? "It did not finish.")} {untouched(outcome)}</Notice>;
     case "held":
       return <p className="outcome held"><CirclePause aria-hidden />Held for your review</p>;
     case "discarded":
-      return <p className="outcome"><CircleX aria-hidden />Discarded. Your app is unchanged.</p>;
+      return <p className="outcome"><CircleX aria-hidden />Discarded. {untouched(outcome)}</p>;
     case "applied":
     case "undone":
       return <Landed outcome={outcome} />;

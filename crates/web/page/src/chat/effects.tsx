@@ -17,3 +17,8 @@ export function Effects({ effects }: { effects: Pick<Effect, "title" | "detail">
     </div>
   ));
 }
+
+/** Says that a turn landed nothing. An unconfined command earlier in its prompt may have changed the app. */
+export function untouched({ follows_change }: Outcome): string {
+  return follows_change ? "Nothing more was changed." : "Your app is unchanged.";
+}
