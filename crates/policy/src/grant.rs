@@ -17,7 +17,7 @@ pub enum Grant {
     Net(HostRule),
     /// One environment variable, for commands.
     Env(String),
-    /// One path outside the project, read-only, for commands.
+    /// One path outside the project, read-only, for commands and file tools.
     Read(PathBuf),
     /// Changes to one folder outside the project, in the same transaction.
     Write(PathBuf),

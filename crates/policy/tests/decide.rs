@@ -70,6 +70,11 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         (Effect::Push { remote: text(), branch: text() }, Usual::Grant("push"), false),
         (Effect::Deploy { target: text(), detail: text() }, Usual::Grant("deploy"), false),
         (Effect::Read, Usual::Allow, true),
+        (
+            Effect::ReadOutside { path: "/opt/data/a".into(), real: "/opt/data/a".into() },
+            Usual::Grant("read:/opt/data"),
+            true,
+        ),
         (Effect::Script { code: text() }, Usual::Allow, true),
         (
             Effect::GenerateImage { host: "example.com".parse().unwrap(), prompt: text() },
@@ -80,8 +85,20 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
         (Effect::Landing, Usual::Allow, true),
         (Effect::StagedWrite, Usual::Allow, false),
         (Effect::Command { command: text() }, Usual::Allow, false),
-        (Effect::GitFetch { remote: text(), grant: "net:example.com".parse().unwrap() }, Usual::Grant("net:example.com"), false),
-(Effect::OutsideChange { folder: "/srv/lib/src".into(), paths: vec![text()], patch: text() }, Usual::Grant("write:/srv/lib"), false),
+        (
+            Effect::GitFetch { remote: text(), grant: "net:example.com".parse().unwrap() },
+            Usual::Grant("net:example.com"),
+            false,
+        ),
+        (
+            Effect::OutsideChange {
+                folder: "/srv/lib/src".into(),
+                paths: vec![text()],
+                patch: text(),
+            },
+            Usual::Grant("write:/srv/lib"),
+            false,
+        ),
         (
             Effect::Install { manager: text(), packages: vec![text()] },
             Usual::Grant("packages"),

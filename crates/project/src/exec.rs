@@ -44,7 +44,7 @@ impl OpenProject {
         let options = TurnOptions { flags: allow, review: true, ..TurnOptions::default() };
         let open_turn =
             OpenTurn::begin(self, session, channel.clone(), options, &line, Batch::new())?;
-        crate::outside::extend_stage(&open_turn);
+        crate::write_grants::extend_stage(&open_turn);
         open_turn.stage.claim()?;
         open_turn.details().trusted_for_run = trust;
         if !trust_check.trusts_project() {
@@ -71,7 +71,9 @@ impl OpenProject {
         };
         let ran = ran.await;
         match &ran {
-            Ok(ran) => ran.notes.iter().for_each(|note| channel.warn(note)),
+            Ok(ran) => ran.notes.iter().for_each(|note| {
+                channel.warn(open_turn.authority.reword_hint("exec", note.clone()))
+            }),
             Err(failure) => drop(open_turn.hold(Cause::new(Reason::Aborted, failure.to_string()))),
         }
         if channel.is_interrupted() {

@@ -82,7 +82,13 @@ impl Stage {
         }
         upper.set_mode(real.own_stat().at(&folder)?.mode | 0o700).at(&folder)?;
         let mask = mask.map(|mask| in_layer(mask, &folder)).filter(|mask| mask.exists());
-        Ok(Overlay { mask, upper: in_layer(&self.turn().upper(), &folder), work, real: self.project().absolute(&folder), folder })
+        Ok(Overlay {
+            mask,
+            upper: in_layer(&self.turn().upper(), &folder),
+            work,
+            real: self.project().absolute(&folder),
+            folder,
+        })
     }
 
     /// The project's folder index must be up to date.

@@ -90,6 +90,7 @@ mod secrets;
 mod size;
 mod unmasking;
 mod walk;
+mod way_out;
 
 // Reviewing a stage, and choosing what lands.
 mod aside_store;
@@ -122,7 +123,7 @@ pub use error::{Conflict, ConflictReason, Error, Result};
 pub use git_changes::{GitChanges, GitDriver, GitEdit, GitItem, NewCommit, NewVersion};
 pub use landed::{Landed, Landing};
 pub use linux::Lease;
-pub use mask::masked;
+pub use mask::{masked, masked_as};
 pub use merge::Side;
 pub use mirror::{Follow, Follower, GitAccess, MirrorGuard};
 pub use node::{ChangeKind, Digest, InvalidDigest, Kind, Metadata};

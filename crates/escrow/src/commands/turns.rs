@@ -155,8 +155,10 @@ fn headline(record: &TurnRecord) -> String {
         .as_ref()
         .map_or(turn.state.to_string(), |reason| format!("{} ({reason})", turn.state));
     let files = count(record.details.changes.len(), "file");
+    let unconfined = record.details.changed_unconfined.iter();
+    let unconfined: String = unconfined.map(|it| format!("  (then {it}, unconfined)")).collect();
     format!(
-        "{}  {}  {state:<9}  {files:<8}  {}",
+        "{}  {}  {state:<9}  {files:<8}  {}{unconfined}",
         turn.id,
         turn.changed,
         visible_line(&turn.summary)
@@ -292,6 +294,7 @@ fn report(context: &Context, verb: &str, applied: &Applied) -> Exit {
         }
         lines.extend(summary::git(&applied.git));
         lines.extend(applied.git.unlisted(applied.commit.as_deref()).map(summary::committed));
+        lines.extend(applied.unconfined_note());
         lines.extend(
             applied
                 .not_run

@@ -13,11 +13,11 @@ use crate::editor::buffers;
 use crate::error::{Error, Result};
 use crate::install::{has_queued_installs, prepare_packages};
 use crate::open_turn::{OpenTurn, TurnOptions};
-use crate::outside::outside_changes;
 use crate::project::OpenProject;
 use crate::protection::protected_change;
 use crate::record::{Applied, ApplyOptions};
 use crate::session::Session;
+use crate::write_grants::outside_changes;
 
 /// A person lands the held turn, or a part of it.
 pub(crate) async fn apply_held(open_turn: &OpenTurn, apply: ApplyOptions) -> Result<Applied> {

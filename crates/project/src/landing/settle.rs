@@ -12,8 +12,8 @@ use super::files::{Landing, finish_landing, land, note_git, note_set_aside};
 use crate::error::Error;
 use crate::install::screen_before_landing;
 use crate::open_turn::OpenTurn;
-use crate::outside::outside_changes;
 use crate::protection::protected_change;
+use crate::write_grants::outside_changes;
 
 /// Lands the turn if nothing holds it and policy agrees, and says how it ended.
 pub async fn settle(open_turn: &OpenTurn, spent: Spent) -> TurnEnd {

@@ -179,9 +179,10 @@ impl UndoHistory<'_> {
         let action = if way == UndoOrRedo::Undo { Action::Undo } else { Action::Redo };
         let Some(writer) = EditorWriter::of(self.project, channel) else {
             let reversed = project.begin_reversal(&name, action, only).and_then(Landing::finish);
-return reversed.map_err(with_way_out);
+            return reversed.map_err(with_way_out);
         };
-        let delivery = project.begin_reversing_delivery(&name, action, only).map_err(with_way_out)?;
+        let delivery =
+            project.begin_reversing_delivery(&name, action, only).map_err(with_way_out)?;
         self.deliver(writer, delivery, record, way.name()).await
     }
 

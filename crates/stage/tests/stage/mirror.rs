@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use escrow_stage::{ChangeKind, ConflictReason, Error, GitAccess, Project};
+use escrow_stage::{ChangeKind, ConflictReason, Error, Project};
 
 use crate::secrets::{ENV, KEY, SECRET};
 use crate::support::*;

@@ -8,8 +8,8 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use escrow_stage::{
-    CommandChanges, CommandGuard, ConflictReason, Error, GitAccess, Landed, Project, RelPath,
-    Result, Selection, Stage, Trust,
+    CommandChanges, CommandGuard, ConflictReason, Error, Landed, Project, RelPath, Result,
+    Selection, Stage, Trust,
 };
 use tempfile::TempDir;
 
@@ -167,8 +167,9 @@ pub(crate) fn require_overlay() {
 /// Runs a script with the guard's layers mounted over the project.
 pub(crate) fn mounted(guard: &CommandGuard, script: &str) -> Output {
     let overlay = &guard.overlays()[0];
-let lowers: Vec<_> = overlay.mask.iter().chain([&overlay.real]).map(|it| it.to_str().unwrap()).collect();
-let (upper, work) = (overlay.upper.display(), overlay.work.display());
+    let lowers: Vec<_> =
+        overlay.mask.iter().chain([&overlay.real]).map(|it| it.to_str().unwrap()).collect();
+    let (upper, work) = (overlay.upper.display(), overlay.work.display());
     let options =
         format!("userxattr,volatile,lowerdir={},upperdir={upper},workdir={work}", lowers.join(":"));
     let launcher = r#"mount -t overlay overlay -o "$1" "$2" && cd "$2" && exec sh -ec "$3""#;

@@ -13,7 +13,11 @@ pub(crate) fn dies_after(world: &World, calls: usize, arguments: &[&str]) -> boo
     let install = r#"rm -rf "$1"; mkdir "$1"; printf %s "$2" > "$1/git"; chmod +x "$1/git""#;
     assert!(write.args(["-c", install, "sh"]).arg(&folder).arg(script).status().unwrap().success());
     let mut command = world.command();
-    let ended = command.env("PATH", format!("{}:/usr/bin:/bin", folder.display())).args(arguments).output().unwrap();
+    let ended = command
+        .env("PATH", format!("{}:/usr/bin:/bin", folder.display()))
+        .args(arguments)
+        .output()
+        .unwrap();
     assert!(matches!(ended.status.code(), None | Some(0)), "{ended:?}");
     ended.status.code().is_none()
 }
@@ -57,10 +61,15 @@ fn a_crash_at_any_call_of_git_leaves_all_or_nothing() {
 #[test]
 fn a_commit_made_after_a_crash_stands_and_the_turn_is_held_again() {
     let has_begun = |world: &World| world.has(".git/index.lock");
-    let world = (1..60).map(|calls| (held(), calls)).find(|(world, calls)| dies_after(world, *calls, &["apply"]) && has_begun(world));
+    let world = (1..60)
+        .map(|calls| (held(), calls))
+        .find(|(world, calls)| dies_after(world, *calls, &["apply"]) && has_begun(world));
     let world = world.unwrap().0;
     sh(&world, "rm .git/index.lock; git switch -qc fix; git commit -q --allow-empty -m User");
     world.escrow(&["status"]).exits(0).says("the turn is held");
     assert!(state(&world).contains("refs/heads/old"));
-    assert_eq!(sh(&world, "git log --format=%s; git status -sb; git stash list | wc -l"), "User\nFirst\n## fix\n1\n");
+    assert_eq!(
+        sh(&world, "git log --format=%s; git status -sb; git stash list | wc -l"),
+        "User\nFirst\n## fix\n1\n"
+    );
 }

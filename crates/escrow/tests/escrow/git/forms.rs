@@ -7,12 +7,19 @@ fn works(before: &str, folder: &str) {
     for back_end in BACK_ENDS {
         let world = repository(before);
         let folder = world.project().join(folder);
-        let (original, status) = (state_in(&world, &folder), sh_in(&world, &folder, "git status -sb"));
-        let replies = vec![shell("git status -sb"), shell("git switch -c fix; echo x >> a.txt; git commit -m Fix a.txt")];
+        let (original, status) =
+            (state_in(&world, &folder), sh_in(&world, &folder, "git status -sb"));
+        let replies = vec![
+            shell("git status -sb"),
+            shell("git switch -c fix; echo x >> a.txt; git commit -m Fix a.txt"),
+        ];
         let run = succeeded(turn_in(&world, &folder, back_end, replies, &[])).ends("applied", None);
         assert_eq!(run.output(0).rsplit_once('[').unwrap().0, status, "{back_end}");
         let changes = status.split_once('\n').unwrap().1;
-        assert_eq!(sh_in(&world, &folder, "git log -1 --format=%s; git status -sb"), format!("Fix\n## fix\n{changes}"));
+        assert_eq!(
+            sh_in(&world, &folder, "git log -1 --format=%s; git status -sb"),
+            format!("Fix\n## fix\n{changes}")
+        );
         world.escrow(&["-C", folder.to_str().unwrap(), "undo"]).exits(0);
         assert_eq!(state_in(&world, &folder), original, "{back_end}");
     }
@@ -41,9 +48,15 @@ fn a_sparse_checkout_and_the_other_forms_of_the_index() {
 
 #[test]
 fn long_hashes_and_borrowed_objects() {
-    works("rm -rf .git; git init -qb main --object-format=sha256; git add -A; git commit -qm First", "");
+    works(
+        "rm -rf .git; git init -qb main --object-format=sha256; git add -A; git commit -qm First",
+        "",
+    );
     works("git clone -q --shared . ../borrower", "../borrower");
-    works("git commit -q --allow-empty -m Second; git clone -q --depth 1 \"file://$PWD\" ../shallow", "../shallow");
+    works(
+        "git commit -q --allow-empty -m Second; git clone -q --depth 1 \"file://$PWD\" ../shallow",
+        "../shallow",
+    );
 }
 
 #[test]
@@ -58,7 +71,10 @@ fn a_commit_in_a_submodule_lands_with_the_one_that_points_to_it() {
         let before = (state(&world), state_in(&world, &world.path("lib")));
         let script = "echo x >> lib/a.txt; git -C lib commit -am Inner; git commit -am Outer";
         turn(&world, back_end, &[script], &[]).ends("applied", None);
-        assert_eq!(sh(&world, "git status -s; git -C lib log -1 --format=%s $(git rev-parse HEAD:lib)"), "Inner\n");
+        assert_eq!(
+            sh(&world, "git status -s; git -C lib log -1 --format=%s $(git rev-parse HEAD:lib)"),
+            "Inner\n"
+        );
         world.escrow(&["undo"]).exits(0);
         assert_eq!((state(&world), state_in(&world, &world.path("lib"))), before);
     }
@@ -67,10 +83,22 @@ fn a_commit_in_a_submodule_lands_with_the_one_that_points_to_it() {
 #[test]
 fn lfs_files_are_clean_and_new_ones_land_with_their_content() {
     for back_end in BACK_ENDS {
-        let world = repository("git lfs install >/dev/null; git lfs track '*.bin'; echo old > old.bin; git add -A; git commit -qm Large");
-        let scripts = ["touch old.bin; test -z \"$(git status -s)\"", "rm old.bin; git restore old.bin; grep old old.bin", "echo new > new.bin; git add new.bin; git commit -m New"];
+        let world = repository(
+            "git lfs install >/dev/null; git lfs track '*.bin'; echo old > old.bin; git add -A; git commit -qm Large",
+        );
+        let scripts = [
+            "touch old.bin; test -z \"$(git status -s)\"",
+            "rm old.bin; git restore old.bin; grep old old.bin",
+            "echo new > new.bin; git add new.bin; git commit -m New",
+        ];
         turn(&world, back_end, &scripts, &[]).ends("applied", None);
-        assert_eq!(sh(&world, "git status -s; git show HEAD:new.bin | head -c 7; rm new.bin; git restore new.bin; cat new.bin"), "versionnew\n");
+        assert_eq!(
+            sh(
+                &world,
+                "git status -s; git show HEAD:new.bin | head -c 7; rm new.bin; git restore new.bin; cat new.bin"
+            ),
+            "versionnew\n"
+        );
     }
 }
 
@@ -81,6 +109,9 @@ fn the_first_commit_of_a_new_repository() {
         turn(&world, back_end, &["git add -A; git commit -m Start"], &[]).ends("applied", None);
         assert_eq!(sh(&world, "git log --format=%s; git status -s"), "Start\n");
         world.escrow(&["undo"]).exits(0);
-        assert_eq!(sh(&world, "git status -sb"), "## No commits yet on main\n?? .gitignore\n?? a.txt\n?? src/\n");
+        assert_eq!(
+            sh(&world, "git status -sb"),
+            "## No commits yet on main\n?? .gitignore\n?? a.txt\n?? src/\n"
+        );
     }
 }

@@ -22,11 +22,18 @@ fn no_planted_program_or_setting_crosses() {
             for key in {PROGRAMS}; do git config -f .git/config $key ./run; done"#,
             marker.display()
         );
-        let run = turn(&world, back_end, &[&format!("mkdir -p .git/info; {plant}")], &[]).ends("applied", None);
-        assert!(run.events("warning").iter().any(|it| it["message"].as_str().unwrap().contains("do not land")));
+        let run = turn(&world, back_end, &[&format!("mkdir -p .git/info; {plant}")], &[])
+            .ends("applied", None);
+        assert!(
+            run.events("warning")
+                .iter()
+                .any(|it| it["message"].as_str().unwrap().contains("do not land"))
+        );
         sh(&world, "git status; git commit --allow-empty -m Mine; git reset -q HEAD~");
         world.escrow(&["undo"]).exits(0);
-        assert!(!marker.exists() && !world.has("nested/.git") && !world.has(".git/info/attributes"));
+        assert!(
+            !marker.exists() && !world.has("nested/.git") && !world.has(".git/info/attributes")
+        );
         assert_eq!(world.read(".git/config"), config);
         assert_eq!(sh(&world, "ls .git/hooks | grep -vc sample || true"), "0\n");
     }
@@ -41,8 +48,14 @@ fn nothing_that_changes_what_git_shows_crosses() {
     for back_end in BACK_ENDS {
         let world = repository("git commit -q --allow-empty -m Second");
         turn(&world, back_end, &[plant], &[]).ends("applied", None);
-        let seen = sh(&world, "git log --format=%s; git status -s; git for-each-ref --format='%(refname)'; ls .git/objects/info");
-        assert_eq!(seen, "Second\nFirst\n M a.txt\n M src/b.txt\nrefs/heads/main\nrefs/tags/kept\n");
+        let seen = sh(
+            &world,
+            "git log --format=%s; git status -s; git for-each-ref --format='%(refname)'; ls .git/objects/info",
+        );
+        assert_eq!(
+            seen,
+            "Second\nFirst\n M a.txt\n M src/b.txt\nrefs/heads/main\nrefs/tags/kept\n"
+        );
     }
 }
 
@@ -62,11 +75,16 @@ fn damaged_or_forged_data_holds_the_turn_and_the_files_can_still_land() {
     for (number, plant) in plants.iter().enumerate() {
         let world = repository("");
         let before = sh(&world, "git for-each-ref; git ls-files -s; git count-objects");
-        turn(&world, BACK_ENDS[number % 2], &["echo x > new", plant], &[]).ends("held", Some("conflict"));
+        turn(&world, BACK_ENDS[number % 2], &["echo x > new", plant], &[])
+            .ends("held", Some("conflict"));
         world.escrow(&["apply"]).exits(1);
         world.escrow(&["apply", "--keep", "mine"]).exits(0);
         assert!(state(&world).contains("?? new"), "{plant}");
-        assert_eq!(sh(&world, "git for-each-ref; git ls-files -s; git count-objects"), before, "{plant}");
+        assert_eq!(
+            sh(&world, "git for-each-ref; git ls-files -s; git count-objects"),
+            before,
+            "{plant}"
+        );
     }
 }
 
@@ -92,7 +110,8 @@ fn no_credential_or_linked_file_of_the_users_is_in_the_private_folder() {
             printf '[pypi]\npassword = madeup-five\n' > ~/notes; git config include.path ~/notes; git config core.excludesFile ~/notes
             ln -s ~/notes .git/hooks/pre-push; ln -s ~/notes .git/MERGE_MSG"#,
         );
-        let script = "git config --list; { git config --list; grep -Rh madeup .git/ || true; } 2>&1 | rev";
+        let script =
+            "git config --list; { git config --list; grep -Rh madeup .git/ || true; } 2>&1 | rev";
         let output = turn(&world, back_end, &[script], &[]).output(0);
         assert!(output.contains("example.invalid/a.git") && !output.contains("puedam"), "{output}");
     }
@@ -101,11 +120,20 @@ fn no_credential_or_linked_file_of_the_users_is_in_the_private_folder() {
 #[test]
 fn a_protected_file_or_a_placeholder_in_a_commit_holds_the_turn() {
     for back_end in BACK_ENDS {
-        let world = repository("echo API_KEY=madeup-9f8e7d6c5b4a39281706 > .env; echo Rules > AGENTS.md");
+        let world =
+            repository("echo API_KEY=madeup-9f8e7d6c5b4a39281706 > .env; echo Rules > AGENTS.md");
         let side = "git switch -c side; echo '{}' > .mcp.json; git add .mcp.json; git commit -m Side; git switch main";
         turn(&world, back_end, &[side], &[]).ends("held", Some("needs_approval"));
-        let end = turn(&world, back_end, &["git add .env; git commit -m Env"], &[]).ends("held", Some("conflict")).end();
-        assert!(end["message"].as_str().unwrap().contains(".env went into git with a secret's placeholder"));
-        turn(&world, back_end, &["git add AGENTS.md; git commit -m Rules"], &[]).ends("applied", None);
+        let end = turn(&world, back_end, &["git add .env; git commit -m Env"], &[])
+            .ends("held", Some("conflict"))
+            .end();
+        assert!(
+            end["message"]
+                .as_str()
+                .unwrap()
+                .contains(".env went into git with a secret's placeholder")
+        );
+        turn(&world, back_end, &["git add AGENTS.md; git commit -m Rules"], &[])
+            .ends("applied", None);
     }
 }

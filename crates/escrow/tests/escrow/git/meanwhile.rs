@@ -15,7 +15,10 @@ fn held(script: &str) -> World {
 
 /// Each branch with its subjects. The name of one that Escrow made is cut short.
 fn branches(world: &World) -> String {
-    sh(world, r#"for branch in $(git branch --format='%(refname:short)'); do echo ${branch%%/*} $(git log --format=%s $branch); done"#)
+    sh(
+        world,
+        r#"for branch in $(git branch --format='%(refname:short)'); do echo ${branch%%/*} $(git log --format=%s $branch); done"#,
+    )
 }
 
 #[test]
@@ -30,7 +33,10 @@ fn a_commit_of_the_users_holds_the_turn_and_either_side_can_be_kept() {
         assert_eq!(state(&world), before);
         world.escrow(&["apply", "--keep", side]).exits(0);
         assert_eq!(branches(&world), expected);
-        assert_eq!(sh(&world, "git status -s"), if side == "mine" { "?? turn.txt\n" } else { "?? user.txt\n" });
+        assert_eq!(
+            sh(&world, "git status -s"),
+            if side == "mine" { "?? turn.txt\n" } else { "?? user.txt\n" }
+        );
         world.escrow(&["undo"]).exits(0);
         assert_eq!(state(&world), before);
     }
@@ -42,7 +48,10 @@ fn the_model_can_merge_the_users_commit() {
     let merge = format!("rm user.txt; git merge --no-edit {}", sh(&world, "git rev-parse HEAD"));
     turn(&world, "mirror", &[&merge], &["--continue"]);
     world.escrow(&["apply"]).exits(0);
-    assert_eq!(sh(&world, "git status -s; git log --no-merges --format=%s | sort"), "First\nTurn\nUser\n");
+    assert_eq!(
+        sh(&world, "git status -s; git log --no-merges --format=%s | sort"),
+        "First\nTurn\nUser\n"
+    );
 }
 
 #[test]
@@ -74,7 +83,14 @@ fn a_turn_that_has_only_looked_sees_the_users_commit_and_builds_on_it() {
         let (project, home) = (world.project(), world.home());
         let commit = move || {
             let mut user = std::process::Command::new("sh");
-            assert!(user.current_dir(&project).env("HOME", &home).args(["-c", COMMIT]).status().unwrap().success());
+            assert!(
+                user.current_dir(&project)
+                    .env("HOME", &home)
+                    .args(["-c", COMMIT])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         };
         let replies = vec![shell("git status"), shell(WORK).after(commit)];
         succeeded(turn_in(&world, &world.project(), back_end, replies, &[])).ends("applied", None);
@@ -91,7 +107,10 @@ fn undo_stops_at_a_later_commit_and_can_take_back_the_files_alone() {
     world.escrow(&["undo"]).exits(1).says("main has since moved").says("--only .");
     assert_eq!(state(&world), before);
     world.escrow(&["undo", "--only", "."]).exits(0);
-    assert_eq!(sh(&world, "git status -s; git log --format=%s"), " D turn.txt\nUser\nTurn\nFirst\n");
+    assert_eq!(
+        sh(&world, "git status -s; git log --format=%s"),
+        " D turn.txt\nUser\nTurn\nFirst\n"
+    );
 }
 
 #[test]

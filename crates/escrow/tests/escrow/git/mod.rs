@@ -17,7 +17,8 @@ pub(crate) use self::crashes::dies_after;
 pub(crate) const BACK_ENDS: [&str; 2] = ["overlay", "mirror"];
 
 /// Makes the ids of commits the same in every run.
-pub(crate) const DATES: &str = "export GIT_AUTHOR_DATE='@1700000000 +0000' GIT_COMMITTER_DATE='@1700000000 +0000'";
+pub(crate) const DATES: &str =
+    "export GIT_AUTHOR_DATE='@1700000000 +0000' GIT_COMMITTER_DATE='@1700000000 +0000'";
 
 /// Prints all that git knows, and every file.
 const STATE: &str = r#"git for-each-ref; git symbolic-ref -q HEAD || git rev-parse HEAD; git ls-files --stage -t
@@ -27,7 +28,9 @@ const STATE: &str = r#"git for-each-ref; git symbolic-ref -q HEAD || git rev-par
 /// Runs a script as the user, in `folder`, and returns what it printed.
 pub(crate) fn sh_in(world: &World, folder: &Path, script: &str) -> String {
     let mut command = world.program("bash");
-    let run = Run::of(command.current_dir(folder).args(["-ec", &format!("{DATES}\n{script}")]).output().unwrap());
+    let run = Run::of(
+        command.current_dir(folder).args(["-ec", &format!("{DATES}\n{script}")]).output().unwrap(),
+    );
     assert_eq!(run.code, 0, "{script}\n{}{}", run.stdout, run.stderr);
     run.stdout
 }
@@ -38,7 +41,14 @@ pub(crate) fn sh(world: &World, script: &str) -> String {
 
 /// The state of the repository in `folder`, which must be sound.
 pub(crate) fn state_in(world: &World, folder: &Path) -> String {
-    assert_eq!(sh_in(world, folder, "git fsck --strict --no-dangling 2>&1; find $(git rev-parse --git-dir) -name '*.lock' -o -name 'escrow.*'"), "");
+    assert_eq!(
+        sh_in(
+            world,
+            folder,
+            "git fsck --strict --no-dangling 2>&1; find $(git rev-parse --git-dir) -name '*.lock' -o -name 'escrow.*'"
+        ),
+        ""
+    );
     sh_in(world, folder, STATE)
 }
 
@@ -48,17 +58,34 @@ pub(crate) fn state(world: &World) -> String {
 
 /// A repository with one commit on `main`, after which the user has run `script`.
 pub(crate) fn repository(script: &str) -> World {
-    let world = crate::world(&[("a.txt", "one\ntwo\nthree\n"), ("src/b.txt", "b\n"), (".gitignore", "dist\nnode_modules\n")]);
-    sh(&world, "git config --global user.name Test; git config --global user.email test@example.invalid");
+    let world = crate::world(&[
+        ("a.txt", "one\ntwo\nthree\n"),
+        ("src/b.txt", "b\n"),
+        (".gitignore", "dist\nnode_modules\n"),
+    ]);
+    sh(
+        &world,
+        "git config --global user.name Test; git config --global user.email test@example.invalid",
+    );
     sh(&world, &format!("git init -qb main; git add -A; git commit -qm First\n{script}"));
     world
 }
 
 /// A trusted turn in `folder`, which ends after these replies.
-pub(crate) fn turn_in(world: &World, folder: &Path, back_end: &str, replies: Vec<Reply>, options: &[&str]) -> Run {
+pub(crate) fn turn_in(
+    world: &World,
+    folder: &Path,
+    back_end: &str,
+    replies: Vec<Reply>,
+    options: &[&str],
+) -> Run {
     let server = Server::start(replies.into_iter().chain([Reply::done()]));
     let mut command = world.turn(&server);
-    command.current_dir(folder).env("ESCROW_SANDBOX", back_end).args(["--json", "--trust"]).args(options);
+    command
+        .current_dir(folder)
+        .env("ESCROW_SANDBOX", back_end)
+        .args(["--json", "--trust"])
+        .args(options);
     Run::of(command.arg("Do the task.").output().unwrap())
 }
 
