@@ -90,6 +90,11 @@ impl GitWork {
         *self == Self::default()
     }
 
+    /// What the project's `HEAD` becomes, if it moves: a branch's full name, or a commit.
+    pub fn new_head(&self) -> Option<&str> {
+        self.heads.iter().find(|it| it.repository.is_none())?.to.as_deref()
+    }
+
     /// The `commit` that Escrow made after the landing, if it is not one of the turn's own.
     pub fn unlisted<'a>(&self, commit: Option<&'a str>) -> Option<&'a str> {
         commit.filter(|id| self.commits.iter().all(|it| it.id != *id))

@@ -91,7 +91,12 @@ fn lacking(source: &Git, real: &Git, edits: &[GitEdit]) -> Result<Vec<String>> {
     let tips = one_a_line(tips(edits).into_iter().map(|(id, _)| id));
     let reached = text(&source.output(&walk.split(' ').collect::<Vec<_>>(), &tips)?);
     let found = if reached.is_empty() { Vec::new() } else { look_up(real, reached.lines())? };
-    Ok(found.into_iter().filter(|it| it.kind == "missing").map(|it| it.id).collect())
+    // Git knows the empty tree even where it is not stored, and `git fsck` then misses it.
+    Ok(found
+        .into_iter()
+        .filter(|it| it.kind == "missing" || it.kind == "tree" && it.size == 0)
+        .map(|it| it.id)
+        .collect())
 }
 
 /// Packs `ids` as `source` has them, and has `target` take that in with `arguments`.

@@ -17,6 +17,8 @@ use crate::plain;
 use crate::state::{STASH, SYMBOLIC, State, file_bytes};
 use crate::work_tree::WorkTree;
 
+/// Where the edited index is made.
+const NEXT_INDEX: &str = "escrow.index";
 /// An editor's `git status` holds the index's lock for a moment.
 const LOCK_TRIES: u32 = 100;
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
@@ -61,6 +63,7 @@ impl IndexLock {
 
 impl Drop for IndexLock {
     fn drop(&mut self) {
+        let _ = fs::remove_file(self.lock.with_file_name(NEXT_INDEX));
         let _ = fs::remove_file(&self.lock).and_then(|()| fs::remove_file(&self.ours));
     }
 }
@@ -84,7 +87,7 @@ pub(crate) fn update(
         remove_stale_locks(tree, edits)?;
     }
     let due = due(tree, git, edits, overtaken)?;
-    let next = tree.own.join("escrow.index");
+    let next = tree.own.join(NEXT_INDEX);
     let has_index = build_index(tree, git, &due, &next)?;
     update_refs(git, &due, reason)?;
     for edit in &due {
@@ -168,7 +171,7 @@ fn remove_stale_locks(tree: &WorkTree, edits: &[GitEdit]) -> Result<()> {
         _ => None,
     });
     for name in
-        refs.chain(["HEAD", STASH, "packed-refs", "config", "escrow.index", "reftable/tables.list"])
+        refs.chain(["HEAD", STASH, "packed-refs", "config", NEXT_INDEX, "reftable/tables.list"])
     {
         for folder in [&tree.own, &tree.common] {
             plain::inside(folder, &format!("{name}.lock"))

@@ -69,7 +69,10 @@ fn agents_work(open_turn: &OpenTurn) -> Result<Vec<String>, Failure> {
     // Only a file that differs from `HEAD` in the project can hold work of the user's.
     let differing = git
         .output(&["diff", "-z", "--name-only", "--no-relative", "--no-renames", "HEAD", "--"], &[]);
-    let differing = String::from_utf8_lossy(&differing.unwrap_or_default()).into_owned();
+    let untracked = git
+        .output(&["ls-files", "-z", "--others", "--exclude-standard", "--full-name", ":/"], &[])?;
+    let differing =
+        String::from_utf8_lossy(&[differing.unwrap_or_default(), untracked].concat()).into_owned();
     let differing: std::collections::HashSet<&str> = differing.split('\0').collect();
     for (path, changes) in by_path {
         let (name, origin) = (

@@ -163,7 +163,6 @@ impl OpenTurn {
             let replaces = |old: &Pending| {
                 // The same statement twice is two changes.
                 *old == pending && !matches!(pending, Pending::Sql(_))
-                    || matches!((old, &pending), (Pending::Commit { .. }, Pending::Commit { .. }))
             };
             details.pending.retain(|old| !replaces(old));
             details.pending.push(pending);

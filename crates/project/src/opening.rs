@@ -1,6 +1,6 @@
 //! Opening a project, which also notices a moved folder and finishes what a crash left undone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use escrow_events::{Channel, Event};
 use escrow_git::{Driver, without_dots};
@@ -40,7 +40,12 @@ impl OpenProject {
         let data = profile.project_data(&located.id);
         let notices =
             [notice(&root, &located.folder_move), make_room(profile.store(), &root, &data)];
-        let files = Project::open(&root, &data)?;
+        // The shell remembers the symlink by which the user came, and the kernel does not.
+        let entered = Path::new(profile.env().get("PWD").unwrap_or_default()).join(folder);
+        let entered = Some(without_dots(&entered).components().collect::<PathBuf>());
+        let entered =
+            entered.filter(|it| it.is_absolute() && it.canonicalize().is_ok_and(|it| it == root));
+        let files = Project::open(entered.as_ref().unwrap_or(&root), &data)?;
         files.set_git_driver(Box::new(Driver(profile.env().clone())));
         if let Some(top) =
             enclosing_repository(&root, profile.env()).filter(|top| !holds_own_files(top))

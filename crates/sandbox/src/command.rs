@@ -16,6 +16,8 @@ pub struct Command {
     pub view: ProjectView,
     /// The folders around the project that the view has too.
     pub around: Vec<Around>,
+    /// Another path of the project, through a symlink. The command may use it as the project's own.
+    pub alias: Option<PathBuf>,
     /// The git folders that stand in for the real ones. With none, it can only read the real one.
     pub git: Vec<GitFolder>,
     /// Where it starts; relative to the project. By default, the project's root.
@@ -43,6 +45,7 @@ impl Command {
             argv: argv.into_iter().map(Into::into).collect(),
             view,
             around: Vec::new(),
+            alias: None,
             git: Vec::new(),
             cwd: None,
             timeout: None,

@@ -14,7 +14,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
-    #[error("{0:?} is outside the project; use a path inside it")]
+    #[error(
+        "{0:?} is outside the project; use a path inside it, or have the user add its folder with `--allow write:PATH`"
+    )]
     Outside(PathBuf),
     #[error("that is not a usable path: {0}")]
     InvalidPath(&'static str),

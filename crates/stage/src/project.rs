@@ -117,6 +117,11 @@ impl Project {
         }
     }
 
+    /// The path by which the user entered the project, if that passes through a symlink.
+    pub fn alias(&self) -> Option<&Path> {
+        Some(&*self.0.alias).filter(|alias| *alias != self.root())
+    }
+
     /// Where `path` is on disk.
     pub fn absolute(&self, path: &RelPath) -> PathBuf {
         crate::extent::absolute(self.root(), path)

@@ -12,6 +12,7 @@
 mod builder;
 mod commands;
 mod editors;
+mod git;
 mod growth;
 mod limits;
 mod mcp;
@@ -26,6 +27,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("growth", growth::run),
     ("limits", limits::run),
     ("commands", commands::run),
+    ("git", git::run),
     ("builder", builder::run),
     ("mcp", mcp::run),
     ("editors", editors::run),

@@ -107,52 +107,87 @@ fn it_works_on_an_unborn_branch_in_a_subfolder_and_in_a_worktree() {
 }
 
 #[test]
-fn no_hook_filter_or_monitor_runs() {
+fn no_hook_filter_or_monitor_runs_outside_the_sandbox() {
     let world = repository(&[(".gitattributes", "*.big filter=own\n"), ("old.big", "x\n")]);
     let mark = world.root().join("ran");
-    let program = format!("#!/bin/sh\ntouch {}\n", mark.display());
+    let program = format!("#!/bin/sh\ntouch {} 2>/dev/null || true\n", mark.display());
     let hooks = ["pre-commit", "post-commit", "reference-transaction", "post-index-change"];
     for path in hooks.map(|name| format!(".git/hooks/{name}")).into_iter().chain(["tool".into()]) {
         world.write(&path, &program);
         fs::set_permissions(world.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
     }
     let tool = world.path("tool");
-    for key in ["core.fsmonitor", "filter.own.clean", "gpg.program"] {
+    for key in ["core.fsmonitor", "filter.own.clean"] {
         world.git(&["config", key, tool.to_str().unwrap()]);
     }
-    world.git(&["config", "commit.gpgSign", "true"]);
+
     world.write("old.big", "y\n");
-    commits(&world, "echo 1 > a; echo 2 > new.big", &[])
-        .says("new.big is not in the commit")
-        .says("is not signed");
+    commits(&world, "echo 1 > a; echo 2 > new.big", &[]).ends("applied", None);
     world.escrow(&["audit", "verify"]).exits(0);
     assert!(!mark.exists());
-    assert_eq!(in_head(&world), "A\ta\n");
+    assert_eq!(in_head(&world), "A\ta\nA\tnew.big\n");
     status(&world);
     assert!(mark.exists(), "plain git does run it");
 }
 
 #[test]
-fn a_failed_commit_leaves_the_turn_landed_and_git_as_it_was() {
-    for blocker in [".git/index.lock", ".git/refs/heads/main.lock", ".git/MERGE_HEAD"] {
+fn a_commit_that_cannot_land_holds_the_turn_with_its_files() {
+    for blocker in [".git/index.lock", ".git/refs/heads/main.lock"] {
         let world = repository(&[]);
         world.write(blocker, "");
-        commits(&world, "echo 1 > a", &[]).ends("applied", None).says("were not committed");
+        commits(&world, "echo 1 > a", &[]).ends("held", Some("conflict"));
         fs::remove_file(world.path(blocker)).unwrap();
-        assert_eq!((subjects(&world), status(&world)), ("Start\n".into(), "?? a\n".into()));
+        assert_eq!((subjects(&world), status(&world)), ("Start\n".into(), String::new()));
+        world.escrow(&["apply"]).exits(0);
+        assert_eq!(in_head(&world), "A\ta\n");
     }
+}
+
+#[test]
+fn each_call_makes_a_commit_and_a_later_turn_can_commit_earlier_work() {
+    let world = repository(&[("a", TEN_LINES), ("mine", "1\n")]);
+    world.write("mine", "2\n");
+    let only = Reply::call("git_commit", json!({"message": "One", "paths": ["b"]}));
+    let edit = Reply::shell("sed -i s/5/five/ a; echo 1 > b");
+    world
+        .run(
+            [
+                edit,
+                only,
+                commit("Two"),
+                Reply::shell("sed -i s/five/FIVE/ a"),
+                commit("Three"),
+                Reply::done(),
+            ],
+            &[],
+        )
+        .ends("applied", None);
+    assert_eq!(
+        world.git(&["log", "-3", "--format=%s", "--name-only"]),
+        "Three\n\na\nTwo\n\na\nOne\n\nb\n"
+    );
+    for (name, options) in [("c", &["--continue"][..]), ("d", &[])] {
+        world.run([Reply::write(name, "1\n"), Reply::done()], &[]).ends("applied", None);
+        world.run([commit("Later"), Reply::done()], options).ends("applied", None);
+        assert_eq!((in_head(&world), status(&world)), (format!("A\t{name}\n"), " M mine\n".into()));
+    }
+    let run = world.run([commit("Again"), Reply::done()], &["--continue"]).ends("unchanged", None);
+    assert!(run.error(0).contains("name them in paths:\n M mine"), "{}", run.error(0));
 }
 
 #[test]
 fn a_held_turn_is_committed_when_all_of_it_is_applied_but_never_its_env_file() {
     let world = repository(&[]);
-    commits(&world, "echo 1 > a; echo 2 > b; echo A=1 > .env", &[]).exits(3);
+    commits(&world, "echo 1 > a; echo 2 > b; echo A=1 > .env", &[])
+        .exits(3)
+        .says(".env is not in the commit");
     world.escrow(&["apply", "--only", "a"]).exits(0);
     assert_eq!(subjects(&world), "Start\n");
-    let applied = world.escrow(&["apply"]).says("committed as").says(".env is not in the commit");
+    let applied = world.escrow(&["apply"]).says("Do it (a, b)");
     assert!(!applied.stdout.contains("not done"));
     assert_eq!(in_head(&world), "A\ta\nA\tb\n");
-    world.escrow(&["undo"]).says("stays in git's history");
+    world.escrow(&["undo"]).exits(0);
+    assert_eq!((subjects(&world), status(&world)), ("Start\n".into(), String::new()));
 }
 
 #[test]
@@ -160,7 +195,9 @@ fn the_tool_is_offered_only_in_a_repository() {
     let run = world(&[]).run([commit("x"), Reply::done()], &[]);
     assert!(run.error(0).contains("not in a git repository"));
     assert!(!run.requests[0].tools().contains(&"git_commit".into()));
-    let run = repository(&[]).run([commit("x"), Reply::done()], &[]).says("Nothing was committed");
+    let run = repository(&[])
+        .run([commit("x"), Reply::done()], &[])
+        .says("Nothing of yours is left to commit");
     assert!(run.requests[0].tools().contains(&"git_commit".into()));
 }
 
@@ -217,8 +254,9 @@ fn verify_finds_a_record_rolled_back_past_a_commit_and_ignores_other_peoples() {
     );
     let trailers = world.git(&["log", "-1", "--format=%(trailers:key=Escrow-Audit)"]);
     assert_eq!(trailers.trim().lines().count(), 1, "{trailers}");
-    let landing = world.escrow(&["audit", "show", "--kind", "landing", "--json"]).lines().remove(0);
-    assert!(trailers.contains(landing["head"].as_str().unwrap()), "{trailers}");
+    let record = world.escrow(&["audit", "show", "--json"]).lines();
+    let anchor = record.iter().position(|it| trailers.contains(it["head"].as_str().unwrap()));
+    assert!(anchor > record.iter().position(|it| it["kind"] == "prompt"), "{trailers}");
     let head = world.git(&["rev-parse", "HEAD"]);
     world.escrow(&["audit", "show", "--kind", "commit"]).says(head.trim());
     world.escrow(&["audit", "verify"]).exits(0).says("agrees with 1 commit").says("another key");

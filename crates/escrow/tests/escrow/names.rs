@@ -118,10 +118,12 @@ fn a_path_through_the_link_by_which_the_user_came_is_inside() {
             Reply::read(&format!("{way}/a.txt")),
             Reply::call("list_files", json!({"path": way})),
             Reply::write(&format!("{way}/../escaped.txt"), "x"),
+            Reply::shell(&format!("cat {way}/a.txt")),
             Reply::done(),
         ];
         let run = world.run(script, &["-C", way]).ends("applied", None);
         assert_eq!([run.output(1), run.output(2), world.read("a.txt")], [text, "a.txt", text]);
         assert!(run.error(3).contains("outside the project"));
+        assert!(run.output(4).starts_with(text));
     }
 }

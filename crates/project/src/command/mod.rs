@@ -145,6 +145,7 @@ pub fn sandbox_command(
     permit: &Permit,
 ) -> Command {
     let mut command = Command::new(spec.argv, view);
+    command.alias = open_turn.project.files().alias().map(ToOwned::to_owned);
     command.timeout = spec.timeout;
     command.stdin = spec.stdin;
     let env = open_turn.project.profile().env();

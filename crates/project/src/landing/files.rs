@@ -50,6 +50,10 @@ pub(super) async fn land(
         details.commit = git.commits.last().map(|commit| commit.id.clone());
         details.git = git.clone();
     }
+    for commit in &git.commits {
+        let record = AuditRecord::new("commit", Actor::Escrow).hashing("subject", &commit.subject);
+        open_turn.recorder.audit(AuditRecord { detail: commit.id.clone(), ..record });
+    }
     let distrusted = landed.set_aside.iter().filter(|it| it.reason == AsideReason::Tainted);
     open_turn.installs.lock().distrusted = distrusted.map(|it| it.path.clone()).collect();
     if landed.complete {

@@ -1,5 +1,6 @@
 //! The `git_push` tool. It only queues the push, which is approved with the landing.
 
+use escrow_agent::GitWork;
 use escrow_agent::{Output, Reach, Tool, ToolRun, Turn, object};
 use escrow_events::{Pending, ToolKind};
 use escrow_project::Failure;
@@ -40,7 +41,10 @@ impl Tool for GitPush {
         let remote = remote
             .ok_or_else(|| Failure("No remote is linked. The user can link one.".into()))?
             .url;
-        let branch = publisher.with_git(|_, git| Ok(git::current_branch(git))).await?;
+        let branch = match GitWork::of(call.turn.stage().changes()?.git()).new_head() {
+            Some(head) => head.strip_prefix("refs/heads/").map(str::to_owned),
+            None => publisher.with_git(|_, git| Ok(git::current_branch(git))).await?,
+        };
         let branch = branch.ok_or_else(|| Failure("The project is on no git branch.".into()))?;
         let said = format!("{branch} will be pushed once the turn has landed, if the user agrees.");
         call.turn.queue(Pending::Push { remote, branch });

@@ -101,8 +101,9 @@ impl Host {
     /// Configuration that tools look for outside the private home, unless it may hold a secret.
     /// Landlock makes a file unreadable, not absent, and at that some tools stop.
     pub(crate) fn harmless_configs(&self) -> Vec<PathBuf> {
-        const MARKS: &[&str] = &["token", "secret", "pass", "auth", "key", "@", "env"];
+        const MARKS: &[&str] = &["token", "secret", "pass", "auth", "key", "@", "env", "header"];
         let system = [
+            "/etc/gitconfig",
             "/etc/pip.conf",
             "/etc/uv/uv.toml",
             "/etc/npmrc",

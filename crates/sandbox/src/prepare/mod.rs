@@ -100,7 +100,10 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
     let mirrored = matches!(command.view, ProjectView::Mirror { .. });
     // A path that is not UTF-8 can be named only as it is displayed.
     let inward = |text: &str| {
-        places.staged.iter().fold(OsString::from(text), |text, (real, seen)| match text.to_str() {
+        let alias = command.alias.as_ref().filter(|_| mirrored);
+        let text = alias
+            .map_or(text.into(), |it| replace_path(text, &it.to_string_lossy(), &config.project));
+        places.staged.iter().fold(text, |text, (real, seen)| match text.to_str() {
             Some(text) => replace_path(text, &real.to_string_lossy(), seen),
             None => text,
         })

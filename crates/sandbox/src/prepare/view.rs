@@ -72,6 +72,9 @@ impl<'a> View<'a> {
         };
         let (mut read, write) = (granted(&command.read)?, granted(&command.write)?);
         let granted = [&read[..], &write].concat();
+        let entered =
+            command.alias.clone().filter(|_| matches!(command.view, ProjectView::Overlay { .. }));
+        aliases.extend(entered.map(|alias| (alias, config.project.clone())));
         let mut hidden = config.hidden.clone();
         hidden.extend(
             host.credentials

@@ -41,7 +41,10 @@ fn a_project_with_a_submodule_and_the_submodule_itself() {
 #[test]
 fn a_sparse_checkout_and_the_other_forms_of_the_index() {
     works("git sparse-checkout set docs", "");
-    works("git sparse-checkout set --sparse-index docs", "");
+    works(
+        "git sparse-checkout set --sparse-index docs; git config advice.sparseIndexExpanded false",
+        "",
+    );
     works("git update-index --split-index", "");
     works("git update-index --index-version 4; git pack-refs --all", "");
 }

@@ -301,7 +301,12 @@ fn the_models_push_waits_for_the_landing_and_its_failure_leaves_the_turn() {
 
     world.run(script("3"), &["--trust"]).ends("held", Some("needs_approval"));
     world.git(&["switch", "-q", "-c", "other"]);
-    world.escrow(&["apply"]).exits(0).says("landed on another branch");
+    world.escrow(&["apply"]).exits(1).says("HEAD is now at other");
+    world.escrow(&["apply", "--keep", "mine"]).exits(0).says("landed on another branch");
+
+    let on_new_branch = [Reply::shell("git switch -c fresh")].into_iter().chain(script("4"));
+    world.run(on_new_branch, &["--allow", "push"]).ends("applied", None);
+    assert_eq!(tip(&world, &github, "fresh"), head(&world));
 
     world.escrow(&["github", "unlink"]).exits(0);
     assert!(!offers_push(&world));
