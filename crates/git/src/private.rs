@@ -38,15 +38,27 @@ struct Private {
 }
 
 impl<'a> PrivateGit<'a> {
-    /// For a command that is about to run on `stage`, or in its `mirror`.
+    /// For the command `argv`, which is about to run on `stage`, or in its `mirror`.
     pub fn prepare(
         stage: &'a Stage,
         env: &'a HostEnv,
         mirror: Option<&MirrorGuard>,
+        argv: &[String],
     ) -> Result<Self> {
-        let project = stage.project();
-        let trees =
-            project.working_trees().into_iter().filter_map(|it| WorkTree::at(project, &it).ok());
+        let (project, top) = (stage.project(), stage.project().repository_top());
+        let is_there = |place: &RelPath| {
+            stage.names_in(place).is_ok_and(|it| it.iter().any(|name| name == ".git"))
+        };
+        let places = project.working_trees().into_iter().filter(|it| *it == top || is_there(it));
+        let trees = places.filter_map(|it| WorkTree::at(project, &it).ok());
+        // A folder with a mount in it can be neither moved nor removed.
+        let is_in_the_way = |tree: &WorkTree| {
+            mirror.is_none()
+                && tree.place != top
+                && tree.own.starts_with(&tree.top)
+                && may_move(argv, &tree.place)
+        };
+        let trees = trees.filter(|tree| !is_in_the_way(tree));
         let viewer = Viewer { project, env, mirror };
         let all = trees.map(|tree| {
             Private::prepare(Layout::new(&stage.git_folder(), &tree.place), tree, viewer)
@@ -147,6 +159,17 @@ impl Private {
         }
         filled
     }
+}
+
+/// Whether the command seems to move or remove the folder at `place`, or one above it.
+fn may_move(argv: &[String], place: &RelPath) -> bool {
+    argv.iter().flat_map(|script| script.split(['\n', ';', '&', '|', '('])).any(|command| {
+        let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'', ')']));
+        let after = words.skip_while(|word| !["mv", "rm"].contains(word)).skip(1);
+        after
+            .filter_map(|word| Path::new(word).file_name())
+            .any(|name| name == "*" || place.as_path().iter().any(|it| it == name))
+    })
 }
 
 /// Objects stay, since the model may have noted their ids. So do the folders that submodules lie on.

@@ -139,7 +139,7 @@ fn due(
     overtaken: Overtaken,
 ) -> Result<Vec<GitEdit>> {
     let now = State::of_real(tree, git)?;
-    let (entries, mut due) = (now.entries()?, Vec::new());
+    let (entries, mut due, mut has_moved_on) = (now.entries()?, Vec::new(), false);
     for edit in edits {
         let current = match &edit.item {
             GitItem::Setting(key) => git.setting(key).map(str::to_owned),
@@ -159,8 +159,15 @@ fn due(
                 "the repository{} changed at that very moment; try again",
                 tree.suffix()
             )));
+        } else {
+            has_moved_on |= edit.item == GitItem::Head
+                || now.branch().is_some_and(|it| edit.item == GitItem::Ref(it.into()));
         }
     }
+    // The user has gone on from there, so what is checked out and staged is theirs now.
+    due.retain(|edit| {
+        !has_moved_on || !matches!(edit.item, GitItem::Head | GitItem::Index(_) | GitItem::File(_))
+    });
     Ok(due)
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use crate::aside::{Mode, SetAside, Trust};
 use crate::bases::BaseIndex;
 use crate::caches::Cache;
-use crate::diff::Diff;
 use crate::error::{At, Error, Result};
 use crate::git_changes::GitChanges;
 use crate::layers::Layers;
@@ -18,6 +17,7 @@ use crate::split::Split;
 use crate::stage::Stage;
 use crate::survey::Survey;
 use crate::turn_dir::Turn;
+use escrow_text::diff::Diff;
 
 /// One changed file or symlink. A folder appears only if it is empty or its mode changed.
 #[derive(Clone, Debug)]

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use escrow_text::{Document, Encoding, LineEndings, decode};
+use escrow_text::diff::is_utf16;
+use escrow_text::{Document, LineEndings, decode};
 use imara_diff::{Algorithm, Diff, InternedInput};
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +14,6 @@ use crate::error::ConflictReason;
 
 /// Larger files are neither merged nor shown as lines.
 pub(crate) const MAX_TEXT: u64 = 32 << 20;
-
-pub(crate) fn is_utf16(document: &Document<'_>) -> bool {
-    matches!(document.conventions().encoding, Encoding::Utf16Le | Encoding::Utf16Be)
-}
 
 /// A run of whole lines of a merged text.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
 
 use crate::changes::{Change, ChangeSet};
-use crate::diff::{Comparison, LineKind, header_of, lines_of};
 use crate::error::{At, Result};
 use crate::node::{Kind, Metadata};
 use crate::path::RelPath;
+use escrow_text::diff::{Comparison, LineKind, header_of, lines_of};
 
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

@@ -7,7 +7,6 @@ use crate::aside_record::Update;
 use crate::bases::BaseIndex;
 use crate::cache_landing::CacheStep;
 use crate::carry::Carried;
-use crate::diff::apply_hunks;
 use crate::dir::Type;
 use crate::error::{Error, Result};
 use crate::git_changes::GitEdit;
@@ -19,6 +18,7 @@ use crate::reconcile::Reconciler;
 use crate::split::Split;
 use crate::stage::Stage;
 use crate::survey::Survey;
+use escrow_text::diff::apply_hunks;
 
 /// Which changes to land. The rest stay staged.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Pure functions over untrusted text: no I/O, no panics, and time linear in the input.
 
 mod bounded;
+pub mod diff;
 mod display;
 mod document;
 mod edit;

@@ -26,8 +26,7 @@ pub(crate) fn run() {
             );
         }
     }
-    let plain =
-        median((0..RUNS).map(|_| bash(&world, "git --no-optional-locks status -s")).collect());
+    let plain = median((0..RUNS).map(|_| bash(&world, "git --no-optional-locks status -s")));
     for back_end in ["overlay", "mirror"] {
         let [_, idle, status] =
             steps(&world, back_end, ["git rev-parse HEAD", "true", "git status -s"]);
@@ -76,5 +75,5 @@ fn steps<const N: usize>(world: &World, back_end: &str, scripts: [&str; N]) -> [
         Vec::from_iter(times[1..].windows(2).map(|it| (it[1].0 - it[0].1).as_secs_f64() * 1000.0))
     };
     let all: Vec<Vec<f64>> = (0..=RUNS).map(turn).skip(1).collect();
-    std::array::from_fn(|at| median(all.iter().map(|times| times[at]).collect()))
+    std::array::from_fn(|at| median(all.iter().map(|times| times[at])))
 }

@@ -85,7 +85,7 @@ pub async fn run_command(
     let mut command = sandbox_command(open_turn, spec, prepared.view(), permit);
     command.limits.disk = command.limits.disk.saturating_add(prepared.copied_bytes());
     command.around = prepared.around(open_turn.project.files());
-    let mut git = prepared.private_git(open_turn)?;
+    let mut git = prepared.private_git(open_turn, &command.argv)?;
     command.git = git.folders();
     // A look into `.git` with another program would not wait for the folder.
     if command

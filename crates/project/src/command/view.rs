@@ -93,11 +93,13 @@ impl CommandView {
     pub(super) fn private_git<'a>(
         &mut self,
         open_turn: &'a OpenTurn,
+        argv: &[String],
     ) -> Result<PrivateGit<'a>, Failure> {
         let git = PrivateGit::prepare(
             &open_turn.stage,
             open_turn.project.profile().env(),
             self.mirror(),
+            argv,
         )?;
         if let Self::Mirror(guard) = self {
             guard.link_git(&git.places())?;

@@ -5,7 +5,6 @@ mod home;
 mod network;
 mod view;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -103,7 +102,9 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
         let alias = command.alias.as_ref().filter(|_| mirrored);
         let text = alias
             .map_or(text.into(), |it| replace_path(text, &it.to_string_lossy(), &config.project));
-        places.staged.iter().fold(text, |text, (real, seen)| match text.to_str() {
+        let project = [(config.project.clone(), places.root.clone())];
+        let own = project.iter().filter(|_| !places.staged.is_empty());
+        own.chain(&places.staged).fold(text, |text, (real, seen)| match text.to_str() {
             Some(text) => replace_path(text, &real.to_string_lossy(), seen),
             None => text,
         })

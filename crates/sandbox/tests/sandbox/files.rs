@@ -17,7 +17,6 @@ crate::cases![
     npms_cache_serves_what_the_lock_file_names,
     cargos_configuration_is_found_once_and_without_its_token,
     git_reads_a_worktree_and_a_submodule,
-    git_works_in_a_subfolder_and_the_rest_of_the_tree_stays_hidden,
     a_repository_at_the_home_is_named_as_a_grant,
     each_command_sees_the_host_as_it_is_now,
     a_git_file_cannot_open_another_repository,
@@ -174,7 +173,7 @@ async fn git_reads_a_worktree_and_a_submodule(mut world: World) {
         assert_eq!(output, "first\nREADME\n", "{}", world.project.display());
         let commit = world.sh(&format!("{GIT} commit -am second")).await;
         assert!(
-            commit.exit.hints.iter().any(|hint| hint.message.contains("git's data is read-only")),
+            commit.exit.hints.iter().any(|hint| hint.message.contains("can only read git's data")),
             "{commit:#?}"
         );
     }
@@ -291,38 +290,6 @@ async fn cargos_configuration_is_found_once_and_without_its_token(mut world: Wor
     let grant = format!("read:{}", config.display());
     let expected = if world.is_overlay() { vec![] } else { vec![grant.as_str()] };
     assert_eq!(world.sh(search).await.grants(), expected);
-}
-
-async fn git_works_in_a_subfolder_and_the_rest_of_the_tree_stays_hidden(mut world: World) {
-    let main = world.project.clone();
-    world.control(&format!(
-        "git init -q; mkdir -p apps/web apps/webby; echo '*.log' > .gitignore; echo a | tee apps/web/a apps/webby/b > z
-        git add .; {GIT} commit -qm first; git worktree add -q ../tree; git -C ../tree update-index --index-version 4
-        echo $OPENAI_API_KEY | tee .env > ../tree/.env"
-    ));
-    for (top, name) in [(main, "first"), (world.home.join("tree"), "second")] {
-        world.project = top.join("apps/web");
-        let _ = fs::remove_dir_all(world.stage());
-        world.restart(&[]);
-        let path = world.data.join(name).join("apps/web");
-        write(path.join("a"), "a\n");
-        let mut workspaces = vec![ProjectView::Mirror { path }];
-        workspaces.extend(world.is_overlay().then(|| world.command("").view));
-        for view in workspaces {
-            let run = |script: &str| world.run(Command::shell(script, view.clone()));
-            let script = "echo b > a; touch new x.log; git status --short; git diff --name-only; git log --format=%s";
-            assert_eq!(run(script).await.ok(), " M a\n?? new\napps/web/a\nfirst\n");
-            let script = format!(
-                "cat ../../.env {}/.env; {GIT} commit -am more; git branch b; git tag t",
-                top.display()
-            );
-            assert!(!run(&script).await.output.contains(KEY));
-            assert_eq!(
-                world.control("git log --all --format=%s; git tag; git branch --list b"),
-                "first\n"
-            );
-        }
-    }
 }
 
 async fn each_command_sees_the_host_as_it_is_now(mut world: World) {

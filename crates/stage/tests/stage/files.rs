@@ -109,6 +109,7 @@ fn a_name_that_is_not_utf8_lands_and_is_shown_escaped() {
 fn the_walk_follows_the_staged_ignore_rules() {
     let fixture = Fixture::new(&[
         (".gitignore", "\u{feff}*.log\r\n/out\r\n"),
+        (".git/HEAD", "ref: refs/heads/main\n"),
         (".git/info/exclude", "mine\n"),
         ("mine", ""),
         ("a.log", ""),

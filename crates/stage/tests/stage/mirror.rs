@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use escrow_stage::{ChangeKind, ConflictReason, Error, Project};
+use escrow_stage::{ChangeKind, ConflictReason, Error, Follow, GitAccess, Project};
 
 use crate::secrets::{ENV, KEY, SECRET};
 use crate::support::*;
@@ -109,7 +109,7 @@ fn a_mirror_holds_no_secret_and_its_env_files_can_be_edited() {
 }
 
 #[test]
-fn git_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_it() {
+fn a_follower_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_it() {
     let fixture = Fixture::new(&[("a", "a\n")]);
     fixture.sh("git init -q; git add .; git commit -qm first; git worktree add -q ../linked");
     let home = fixture.home.path();
@@ -118,13 +118,21 @@ fn git_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_it() {
     for stage in [fixture.stage(), linked.stage("turn").unwrap()] {
         write(&stage, "a", "b\n");
         let look = "git --no-optional-locks status --short; git log --format=%s";
-        let guard = stage.begin_mirrored_command(&|| false).unwrap();
-        assert_eq!(succeeded(shell(guard.path(), look).output().unwrap()), " M a\nfirst\n");
-        assert!(guard.finish().unwrap().refused.is_empty());
-        assert_eq!(run_mirrored(&stage, look), (" M a\nfirst\n".into(), Default::default()));
-        let meddle = "chmod -R u+w .git/; git commit -qam second; mkfifo pipe; git init -q nested";
+        for (name, access) in [("confined", GitAccess::Confined), ("bare", GitAccess::Unconfined)] {
+            let mut follower = stage.project().follower(name, access).unwrap();
+            follower.refresh(Follow::Turn(stage.turn_id())).unwrap();
+            assert_eq!(succeeded(shell(follower.path(), look).output().unwrap()), " M a\nfirst\n");
+            if access == GitAccess::Unconfined {
+                succeeded(
+                    shell(follower.path(), "chmod -R u+w .git/; git commit -qam second")
+                        .output()
+                        .unwrap(),
+                );
+            }
+        }
+        let meddle = "git init -q; mkfifo pipe; git init -q nested";
         assert_eq!(run_mirrored(&stage, meddle).1.refused, [".git", "nested/.git", "pipe"].map(p));
-        assert_eq!(run_mirrored(&stage, "git log --format=%s; test ! -e pipe").0, "first\n");
+        run_mirrored(&stage, "test ! -e .git; test ! -e pipe");
     }
     assert_eq!(tree(&fixture.root.join(".git")), repository);
 }

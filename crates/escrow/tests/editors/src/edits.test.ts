@@ -329,14 +329,16 @@ test("paths are as the client spells the project", async (t) => {
   assert.deepEqual(client.writes, [["../link/a.txt", "A\n"]]);
 });
 
-test("a commit that the model asked for holds what the editor saved", async (t) => {
+test("a commit lands with the editor's writes, and what the editor formats is left to commit", async (t) => {
   const world = await World.with(t, { "a.js": "let a = 0;\n" });
   world.git("init", "-q");
   world.git("add", ".");
   world.git("commit", "-qm", "first");
   const client = await Client.open(world, { editor: new Zed((text) => text.replaceAll("=1", " = 1;")) });
   await client.prompt([write("a.js", "let a=1\n"), call("git_commit", { message: "second" })]);
-  assert.match(client.said, /Committed as/);
-  assert.equal(world.git("show", "HEAD:a.js"), "let a = 1;\n");
-  assert.equal(world.git("status", "--porcelain"), "");
+  assert.match(client.said, /commit \w+ second \(a\.js\)/);
+  assert.equal(world.git("show", "HEAD:a.js"), "let a=1\n");
+  assert.match(world.git("diff"), /^\+let a = 1;$/m);
+  await client.command("/undo");
+  assert.equal(world.git("log", "--format=%s"), "first\n");
 });

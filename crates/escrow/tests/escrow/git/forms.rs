@@ -84,6 +84,21 @@ fn a_commit_in_a_submodule_lands_with_the_one_that_points_to_it() {
 }
 
 #[test]
+fn repositories_side_by_side_in_a_plain_folder_land_together() {
+    for back_end in BACK_ENDS {
+        let world = repository("git clone -q . one; git clone -q . two; rm -rf .git");
+        let script =
+            "for name in one two; do echo x >> $name/a.txt; git -C $name commit -am Both; done";
+        turn(&world, back_end, &[script], &[]).ends("applied", None);
+        let look =
+            "for name in one two; do git -C $name log -1 --format=%s; git -C $name status -s; done";
+        assert_eq!(sh(&world, look), "Both\nBoth\n");
+        world.escrow(&["undo"]).exits(0);
+        assert_eq!(sh(&world, look), "First\nFirst\n");
+    }
+}
+
+#[test]
 fn lfs_files_are_clean_and_new_ones_land_with_their_content() {
     for back_end in BACK_ENDS {
         let world = repository(

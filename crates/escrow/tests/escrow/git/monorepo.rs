@@ -57,6 +57,20 @@ fn commands_and_tools_read_the_rest_of_the_repository_with_its_rules_and_masks()
 }
 
 #[test]
+fn a_job_finds_hoisted_packages_and_only_reads_git() {
+    for back_end in BACK_ENDS {
+        let (world, web) = monorepo("");
+        let before = state(&world);
+        let script = "{ node -p 'require(\"hoisted\")'; git log -1 --format=%s; git tag t 2>/dev/null || echo refused; } > $TMPDIR/a; mv $TMPDIR/a $TMPDIR/b; sleep 60";
+        let job = Reply::call("shell", json!({"command": script, "background": true}));
+        let replies = vec![job, shell("until cat $TMPDIR/b 2>/dev/null; do sleep 0.05; done")];
+        let run = succeeded(turn_in(&world, &web, back_end, replies, &[]));
+        assert!(run.output(1).starts_with("42\nPackages\nrefused\n"), "{}", run.output(1));
+        assert_eq!(state(&world), before);
+    }
+}
+
+#[test]
 fn cargo_finds_its_workspace_and_its_build_folder_needs_no_question() {
     for back_end in BACK_ENDS {
         let (world, web) = monorepo(

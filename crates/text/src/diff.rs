@@ -1,10 +1,8 @@
 //! Line differences between two versions of a file.
 
-use escrow_text::{Document, decode};
+use crate::{Document, Encoding, decode};
 use serde::Serialize;
 use similar::{Algorithm, DiffOp, DiffTag};
-
-use crate::merge::is_utf16;
 
 const CONTEXT: usize = 3;
 
@@ -69,14 +67,14 @@ impl LineKind {
 }
 
 /// Two versions, split at line feeds and compared byte for byte.
-pub(crate) struct Comparison<'a> {
-    pub(crate) old: Vec<&'a [u8]>,
-    pub(crate) new: Vec<&'a [u8]>,
-    pub(crate) groups: Vec<Vec<DiffOp>>,
+pub struct Comparison<'a> {
+    pub old: Vec<&'a [u8]>,
+    pub new: Vec<&'a [u8]>,
+    pub groups: Vec<Vec<DiffOp>>,
 }
 
 impl<'a> Comparison<'a> {
-    pub(crate) fn new(old: &'a [u8], new: &'a [u8]) -> Self {
+    pub fn new(old: &'a [u8], new: &'a [u8]) -> Self {
         let split = |bytes: &'a [u8]| bytes.split_inclusive(|&it| it == b'\n').collect::<Vec<_>>();
         let (old, new) = (split(old), split(new));
         let ops = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
@@ -93,7 +91,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// Each line of a group, as its kind and its index in the version that has it (the old, if both).
-pub(crate) fn lines_of(group: &[DiffOp]) -> impl Iterator<Item = (LineKind, usize)> + '_ {
+pub fn lines_of(group: &[DiffOp]) -> impl Iterator<Item = (LineKind, usize)> + '_ {
     group.iter().flat_map(|op| {
         let (tag, old, new) = op.as_tag_tuple();
         let (kind, new) = if tag == DiffTag::Equal {
@@ -106,7 +104,7 @@ pub(crate) fn lines_of(group: &[DiffOp]) -> impl Iterator<Item = (LineKind, usiz
 }
 
 /// A group's numbers, with no lines yet.
-pub(crate) fn header_of(group: &[DiffOp]) -> Hunk {
+pub fn header_of(group: &[DiffOp]) -> Hunk {
     let span = |range: fn(&DiffOp) -> std::ops::Range<usize>| {
         let lines: usize = group.iter().map(|op| range(op).len()).sum();
         let start = group.first().map_or(0, |op| range(op).start);
@@ -142,7 +140,7 @@ impl Diff {
 }
 
 /// `old` with only the `chosen` hunks applied, or `None` if there are no such hunks.
-pub(crate) fn apply_hunks(old: &[u8], new: &[u8], chosen: &[usize]) -> Option<Vec<u8>> {
+pub fn apply_hunks(old: &[u8], new: &[u8], chosen: &[usize]) -> Option<Vec<u8>> {
     let documents = [decode(old)?, decode(new)?];
     let comparison = Comparison::of_text([old, new], &documents);
     let groups = &comparison.groups;
@@ -167,4 +165,9 @@ pub(crate) fn apply_hunks(old: &[u8], new: &[u8], chosen: &[usize]) -> Option<Ve
         true => documents[0].encode(str::from_utf8(&result).ok()?).ok(),
         false => Some(result),
     }
+}
+
+/// Whether its lines cannot be found by their bytes.
+pub fn is_utf16(document: &Document<'_>) -> bool {
+    matches!(document.conventions().encoding, Encoding::Utf16Le | Encoding::Utf16Be)
 }

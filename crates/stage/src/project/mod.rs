@@ -1,7 +1,9 @@
 //! A project and the private folder in which its turns are kept.
 
+mod git;
+
+pub use self::git::GitDriver;
 use crate::extent::Extent;
-use crate::git_changes::GitDriver;
 use crate::salt::Salt;
 use escrow_text::Redactor;
 use std::collections::HashMap;
