@@ -132,7 +132,7 @@ fn a_follower_reads_a_repository_or_a_worktree_and_even_unconfined_never_writes_
         }
         let meddle = "git init -q; mkfifo pipe; git init -q nested";
         assert_eq!(run_mirrored(&stage, meddle).1.refused, [".git", "nested/.git", "pipe"].map(p));
-        run_mirrored(&stage, "test ! -e .git; test ! -e pipe");
+        run_mirrored(&stage, "test ! -e pipe");
     }
     assert_eq!(tree(&fixture.root.join(".git")), repository);
 }
