@@ -150,6 +150,7 @@ impl RefMove {
             .find_map(|(space, kind)| Some(format!("{kind}{}", self.name.strip_prefix(space)?)));
         let place = self.repository.as_ref().map_or(String::new(), |it| format!(" in {it}"));
         let change = match (self.from.as_deref().map(short), self.to.as_deref().map(short)) {
+            (Some(from), Some(to)) if from == to => "an older entry changes".into(),
             (Some(from), Some(to)) => format!("{from} -> {to}"),
             (None, Some(to)) => format!("new, at {to}"),
             (from, None) => format!("deleted, was {}", from.unwrap_or_default()),

@@ -8,7 +8,7 @@ use escrow_stage::{GitChanges, GitEdit, GitItem, RelPath};
 
 use crate::error::{Error, Result};
 use crate::fill::hooks_digest;
-use crate::index_file::{self, ASSUMED, Entry, SKIPPED};
+use crate::index_file::{self, ASSUMED, Entry, SKIPPED, SUBMODULE};
 use crate::layout::{FETCHED, HOOKS, Layout};
 use crate::plain;
 use crate::private_config::settings;
@@ -37,14 +37,38 @@ pub(crate) fn compare(layout: &Layout) -> Result<GitChanges> {
         Comparison { layout, base: &base, now: &now, found: GitChanges::default() };
     let before = settings(&layout.base())?;
     comparison.refs()?;
-    comparison.index(before.get("core.sparsecheckout").is_some_and(|it| it == "true"))?;
-    comparison.files();
+    let is_sparse = before.get("core.sparsecheckout").is_some_and(|it| it == "true");
+    comparison.index(is_sparse)?;
+    let is_skipped = |entry: &Entry<'_>| {
+        index_file::value(std::slice::from_ref(entry)).is_some_and(|it| it.contains(SKIPPED))
+    };
+    let has_patterns =
+        !is_sparse && now.files.get(SPARSE_PATTERNS) != base.files.get(SPARSE_PATTERNS);
+    comparison.files(is_sparse, has_patterns && now.entries()?.iter().any(is_skipped));
     comparison.head();
+    if moves_submodule(&comparison.found.edits) {
+        comparison
+            .found
+            .obstacles
+            .push("the turn moved a submodule, which takes an unconfined command".into());
+    }
     comparison.settings(&before, &settings(&layout.private())?);
     if plain::read_text(&layout.base(), HOOKS)? != Some(hooks_digest(&layout.private())?) {
         comparison.found.left_out.push("hooks".into());
     }
     Ok(comparison.found)
+}
+
+/// The submodule's own configuration names its place, and that cannot follow.
+pub(crate) fn moves_submodule(edits: &[GitEdit]) -> bool {
+    let ids = |side: fn(&GitEdit) -> (&Option<String>, &Option<String>)| {
+        let sides = edits.iter().filter(|it| matches!(it.item, GitItem::Index(_))).map(side);
+        let lines = sides
+            .filter(|(_, other)| other.is_none())
+            .flat_map(|(it, _)| index_file::lines(it.as_deref()));
+        lines.filter(|it| it.mode == SUBMODULE).map(|it| it.id).collect::<BTreeSet<_>>()
+    };
+    !ids(|it| (&it.from, &it.to)).is_disjoint(&ids(|it| (&it.to, &it.from)))
 }
 
 fn differing<'a>(
@@ -139,11 +163,12 @@ impl Comparison<'_> {
     }
 
     /// An operation's files can name programs to run, so only their removal lands.
-    fn files(&mut self) {
+    fn files(&mut self, is_sparse: bool, becomes_sparse: bool) {
         let mut unfinished = None;
         for name in differing(&self.base.files, &self.now.files) {
-            if name == SPARSE_PATTERNS && !self.base.files.contains_key(name) {
-                self.found.left_out.push("a sparse checkout".into());
+            if name == SPARSE_PATTERNS && !is_sparse {
+                let why = "the turn began a sparse checkout, which would land as deletions";
+                self.found.obstacles.extend(becomes_sparse.then(|| why.into()));
             } else if name == SPARSE_PATTERNS || !self.now.files.contains_key(name) {
                 self.add(GitItem::File(name.clone()));
             }

@@ -98,7 +98,12 @@ impl Fetch {
         .with_setting("http.lowSpeedTime", "60")
         .with_setting("fetch.writeCommitGraph", "false");
         let mut command = git.command();
-        command.args(["fetch", "--quiet", "--no-recurse-submodules", "--", &self.remote]);
+        command.args(["fetch", "--quiet", "--no-recurse-submodules"]);
+        // The sandbox could not download what a partial clone leaves out of the new commits.
+        command.args(
+            self.git.is_on(&format!("remote.{}.promisor", self.remote)).then_some("--no-filter"),
+        );
+        command.args(["--", &self.remote]);
         self.scratch = Some((scratch, state));
         Ok(command)
     }

@@ -84,6 +84,7 @@ pub(crate) fn fill(layout: &Layout, tree: &WorkTree, viewer: Viewer<'_>) -> Resu
         let based = scope.spawn(|| write(&base));
         write(&draft)?;
         copy_the_rest(tree, &state, &config, &draft)?;
+        ignore_masked_files(viewer.project, tree, &draft)?;
         based.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     plain::write(&base, HASH, [state.hash as u8])?;
@@ -148,6 +149,20 @@ fn copy_the_rest(tree: &WorkTree, state: &State, config: &PrivateConfig, to: &Pa
         }
     }
     copy_hooks(tree, &config.hooks, &to.join("hooks"))
+}
+
+/// A placeholder cannot land inside an object, so `git add -A` and `git stash -u` must pass over its file.
+fn ignore_masked_files(project: &Project, tree: &WorkTree, folder: &Path) -> Result<()> {
+    let mut rules = plain::read(folder, "info/exclude")?.unwrap_or_default();
+    for path in project.files_with_placeholders().iter().map(|it| project.absolute(it)) {
+        let Ok(inside) = path.strip_prefix(&tree.top) else { continue };
+        rules.extend(b"\n/");
+        for &byte in inside.as_os_str().as_encoded_bytes() {
+            rules.extend(b"\\*?[ ".contains(&byte).then_some(b'\\'));
+            rules.push(if byte == b'\n' { b'?' } else { byte });
+        }
+    }
+    plain::write(folder, "info/exclude", [rules, "\n".into()].concat())
 }
 
 /// A symlink is never followed here, as it could lead to any file of the user's.

@@ -3,8 +3,8 @@
 use escrow_stage::{GitChanges, GitEdit, GitItem, Side};
 
 use crate::command::Git;
-use crate::compare::index_edits;
-use crate::error::Result;
+use crate::compare::{compare, index_edits, moves_submodule};
+use crate::error::{Error, Result};
 use crate::fit::{fit, in_use_elsewhere, short};
 use crate::layout::Layout;
 use crate::state::{SYMBOLIC, State, is_id};
@@ -23,6 +23,17 @@ pub(crate) fn keep(
     let fitted = fit(tree, git, &now, &changes.edits)?;
     if fitted.conflicts.is_empty() && changes.obstacles.is_empty() {
         return Ok(());
+    }
+    // Without its git work, such a turn's files would lose something, or break the repository.
+    let loses_stash = changes.edits.is_empty()
+        && compare(layout).is_ok_and(|all| {
+            all.edits.iter().any(|it| it.item == GitItem::Stash && it.to.is_some())
+        });
+    if loses_stash || moves_submodule(&changes.edits) {
+        let why = changes.obstacles.join("; ");
+        return Err(Error::Refused(format!(
+            "{why}, so its files cannot land alone. Have the model take that back, or discard the turn"
+        )));
     }
     let conflicts = |item: &GitItem| fitted.conflicts.iter().any(|(it, _)| it == item);
     let elsewhere = in_use_elsewhere(tree);

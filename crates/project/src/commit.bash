@@ -10,7 +10,8 @@ exact() { git --literal-pathspecs "$@"; }
 next() { GIT_INDEX_FILE=$scratch/index exact "$@"; }
 
 # A merge is committed whole. So is the index, if no file is given.
-is_whole=$([[ $# == 0 || -e $folder/MERGE_HEAD || -e $folder/CHERRY_PICK_HEAD || -e $folder/REVERT_HEAD ]] && echo yes) || true
+is_whole=$([[ $# == 0 || -e $folder/MERGE_HEAD || -e $folder/CHERRY_PICK_HEAD || -e $folder/REVERT_HEAD ||
+  $(git ls-files --unmerged) ]] && echo yes) || true
 [[ ! -e $folder/index ]] || cp -p "$folder/index" "$scratch/index"
 old=$(git rev-parse -q --verify HEAD) || old=$(git mktree </dev/null)
 [[ $is_whole ]] || next read-tree --reset "$old"
@@ -29,7 +30,8 @@ while (($#)); do
     named) named+=("$path") ;;
     staged) staged+=("$path") ;;
     secret) git check-ignore -q -- "./$path" || echo "$path is not in the commit: it may hold secrets." ;;
-    *) parted+=("$how" "$path") ;;
+    elsewhere) echo "$path is not in the commit: it is outside this repository." ;;
+    *) if [[ $is_whole ]]; then whole+=("$path"); else parted+=("$how" "$path"); fi ;;
   esac
 done
 ((${#staged[@]} == 0)) || [[ $is_whole ]] || {
@@ -37,6 +39,11 @@ done
   exact ls-files -z --stage -- "${staged[@]}" | next update-index -z --index-info
 }
 ((${#named[@]} == 0)) || next add --all -- "${named[@]}"
+if [[ $(next ls-files --unmerged) ]]; then
+  echo "These have conflicts. Resolve them, and then name them in paths or run git add:"
+  next diff --name-only --diff-filter=U
+  exit 1
+fi
 ((${#whole[@]} == 0)) || next ls-files -z --modified --others --exclude-standard -- "${whole[@]}" |
   next update-index -z --add --remove --replace --stdin
 set -- "${parted[@]}"

@@ -74,6 +74,8 @@ fn agents_work(open_turn: &OpenTurn) -> Result<Vec<String>, Failure> {
     let differing =
         String::from_utf8_lossy(&[differing.unwrap_or_default(), untracked].concat()).into_owned();
     let differing: std::collections::HashSet<&str> = differing.split('\0').collect();
+    let mut others = project.working_trees();
+    others.retain(|top| *top != project.repository_top());
     for (path, changes) in by_path {
         let (name, origin) = (
             from_top(open_turn, path),
@@ -81,7 +83,9 @@ fn agents_work(open_turn: &OpenTurn) -> Result<Vec<String>, Failure> {
         );
         let is_file =
             |it: &&Change| it.after.is_some_and(|it| it.kind == Kind::File) && it.path == *path;
-        let how = if project.is_env_file(path) || project.has_masked_values(path) {
+        let how = if others.iter().any(|top| path.starts_with(top)) || name.starts_with('/') {
+            "elsewhere".into()
+        } else if project.is_env_file(path) || project.has_masked_values(path) {
             "secret".into()
         } else if differing.contains(&*origin) && changes.last().is_some_and(is_file) {
             let committed =

@@ -9,8 +9,10 @@ use escrow_stage::{Change, ChangeSet, GitEdit, GitItem, RelPath, Result};
 
 use crate::open_turn::OpenTurn;
 
-/// Puts the folder of each `write:` grant that is in force on the stage.
-pub fn extend_stage(open_turn: &OpenTurn) {
+/// Puts the folder of each `write:` grant that is in force on the stage. Returns what the model must be
+/// told of those that taint has suspended.
+pub fn extend_stage(open_turn: &OpenTurn) -> Vec<String> {
+    let mut notes = Vec::new();
     let profile = open_turn.project.profile();
     let mut private = profile.env().credential_paths();
     private.extend(
@@ -25,6 +27,8 @@ pub fn extend_stage(open_turn: &OpenTurn) {
             patch: String::new(),
         };
         if !open_turn.authority.is_allowed("landing", &effect) {
+            let suspended = open_turn.authority.suspension("landing", Grant::Write(granted));
+            notes.extend(suspended);
             continue;
         }
         let extended =
@@ -47,6 +51,7 @@ pub fn extend_stage(open_turn: &OpenTurn) {
             open_turn.channel.warn(format!("write:{} has no effect: {why}.", granted.display()));
         }
     }
+    notes
 }
 
 fn granted_folders(open_turn: &OpenTurn) -> Vec<PathBuf> {

@@ -269,6 +269,16 @@ impl ChangeSet {
 }
 
 impl Change {
+    /// `path` as git names it: from the top of the repository, if it lies in that.
+    pub(crate) fn as_git_names(&self, path: &RelPath) -> RelPath {
+        let project = &self.source.project;
+        let (top, full) = (project.absolute(&project.repository_top()), project.absolute(path));
+        full.strip_prefix(top)
+            .ok()
+            .and_then(|it| RelPath::new(it).ok())
+            .unwrap_or_else(|| path.clone())
+    }
+
     /// The old content, or a symlink's old target, with secrets masked.
     pub fn before_content(&self) -> Result<Option<Vec<u8>>> {
         self.saved(self.from.as_ref().unwrap_or(&self.path), &self.old)

@@ -40,7 +40,9 @@ impl Change {
         };
         let old = version(self.before, self.before_content()?);
         let new = version(self.after, self.after_content()?);
-        let paths = [self.from.as_ref().unwrap_or(&self.path), &self.path];
+        let paths =
+            [self.from.as_ref().unwrap_or(&self.path), &self.path].map(|it| self.as_git_names(it));
+        let paths = paths.each_ref();
         if self.before.map(|it| it.kind) == self.after.map(|it| it.kind) {
             write_file(out, paths, old.as_ref(), new.as_ref())
         } else {

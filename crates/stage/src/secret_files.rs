@@ -91,6 +91,15 @@ impl Project {
         if self.is_env_file(path) { Some(SecretFile::ENV) } else { secret_file(path) }
     }
 
+    /// The files in which commands see placeholders, as of the last command's start.
+    pub fn files_with_placeholders(&self) -> Vec<RelPath> {
+        let mut paths = self.index().latest().secret_files();
+        paths.retain(|path| {
+            !path.is_in_git() && self.is_masked(path) && self.has_masked_values(path)
+        });
+        paths
+    }
+
     /// Returns the kind of file that `path` is masked as, if it is masked.
     pub(crate) fn masked_as(&self, path: &RelPath) -> Option<SecretFile> {
         let file = self.secret_file(path)?;

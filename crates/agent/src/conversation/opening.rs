@@ -90,12 +90,13 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
 /// Puts set-aside work and the two sides of conflicts on the stage, and returns the notes that say so.
 async fn prepare_stage(turn: &Turn, last: Option<&TurnRecord>) -> escrow_stage::Result<Vec<Entry>> {
     let (open_turn, mut notes) = (&turn.open_turn, Vec::new());
-    escrow_project::extend_stage(open_turn);
+    let suspended = escrow_project::extend_stage(open_turn);
     let is_follow_up = last.is_some_and(|last| last.turn.id == open_turn.id);
     if is_follow_up && turn.mode == Mode::Build {
         notes.extend(offer_conflicts(open_turn).await?);
         open_turn.details().conflicts_offered = !notes.is_empty();
     }
+    notes.extend(suspended);
     let built_on = SetAside::list(&open_turn.stage.build_on_set_aside(open_turn.trust())?);
     let is_news = open_turn
         .session

@@ -176,6 +176,37 @@ fn each_call_makes_a_commit_and_a_later_turn_can_commit_earlier_work() {
 }
 
 #[test]
+fn a_merge_is_committed_only_once_its_conflicts_are_resolved() {
+    let world = repository(&[("a", "1\n")]);
+    let merge = "git switch -qc side; echo 2 > a; git commit -qam Side; git switch -q -; echo 3 > a; git commit -qam Main; git merge side";
+    let script = [
+        Reply::shell(merge),
+        commit("Early"),
+        Reply::shell("echo 4 > a; git add a"),
+        commit("Merge"),
+        Reply::done(),
+    ];
+    let run = world.run(script, &[]).ends("applied", None);
+    assert!(
+        run.error(1).contains("have conflicts") && !run.output(3).contains("not in the commit")
+    );
+    assert_eq!(
+        (world.git(&["show", "HEAD:a", "HEAD^2:a"]), status(&world)),
+        ("4\n2\n".into(), String::new())
+    );
+}
+
+#[test]
+fn files_of_another_repository_are_left_out_with_a_notice() {
+    let world = repository(&[]);
+    fs::create_dir(world.root().join("sibling")).unwrap();
+    let run =
+        commits(&world, "echo 1 > a; echo 2 > ../sibling/b", &["--allow", "write:../sibling"]);
+    run.ends("applied", None).says("sibling/b is not in the commit");
+    assert_eq!(in_head(&world), "A\ta\n");
+}
+
+#[test]
 fn a_held_turn_is_committed_when_all_of_it_is_applied_but_never_its_env_file() {
     let world = repository(&[]);
     commits(&world, "echo 1 > a; echo 2 > b; echo A=1 > .env", &[])

@@ -27,6 +27,8 @@ use crate::failure::Failure;
 use crate::fetched::note_fetched;
 use crate::open_turn::OpenTurn;
 
+const NO_NEW_REPOSITORY: &str = " A folder cannot become a repository or a worktree, so git run there acts on the one around it. Make one in $TMPDIR instead.";
+
 /// What to run.
 pub struct CommandSpec {
     pub(crate) argv: Vec<String>,
@@ -122,12 +124,10 @@ pub async fn run_command(
         open_turn.project.files().note_foreign_owner();
     }
     let mut notes: Vec<String> = exit.hints.iter().map(ToString::to_string).collect();
-    notes.extend(
-        changes
-            .refused
-            .iter()
-            .map(|path| format!("The change to {path} cannot be staged and was dropped.")),
-    );
+    notes.extend(changes.refused.iter().map(|path| {
+        let advice = if path.file_name() == ".git" { NO_NEW_REPOSITORY } else { "" };
+        format!("The change to {path} cannot be staged and was dropped.{advice}")
+    }));
     notes.extend(git_notes);
     let stranded = changes
         .placeholders

@@ -32,7 +32,7 @@ pub async fn offer_conflicts(open_turn: &OpenTurn) -> escrow_stage::Result<Optio
         .extend((files.len() > NAMED).then(|| format!("- and {} more files", files.len() - NAMED)));
     if !in_git.is_empty() {
         lines.push(format!(
-            "- In git, {}. Finish or abort an operation of your own. The user's new commits are there by id, to merge or to rebase on.",
+            "- In git, {}. Finish or abort an operation of your own. The files of the user's new commits show as changed here. To build on those commits, commit just those files, and then run `git rebase --autostash ID`, which drops that commit.",
             in_git.join("; ")
         ));
     }

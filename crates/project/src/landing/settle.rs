@@ -152,23 +152,29 @@ async fn land_by_policy(open_turn: &OpenTurn, changes: &ChangeSet) -> Result<(),
     effects.extend(landing_effects);
     let titles: Vec<String> = effects.iter().skip(1).map(Effect::title).collect();
     let landing = Landing { digest: changes.digest(), selection: Selection::All };
-    let permit =
-        open_turn.authority.authorize("landing", effects).await.map_err(
-            |refusal| match refusal {
-                Refusal::Cancelled => {
-                    Cause::new(Reason::Aborted, "It was interrupted before you had answered.")
-                }
-                Refusal::Unrecorded(error) => error.into(),
-                Refusal::Denied(why) => Cause::new(
-                    Reason::NeedsApproval,
-                    format!("It does not land by itself, since {why}. {}.", titles.join(". ")),
+    let permit = open_turn.authority.authorize("landing", effects).await.map_err(|refusal| {
+        match refusal {
+            Refusal::Cancelled => {
+                Cause::new(Reason::Aborted, "It was interrupted before you had answered.")
+            }
+            Refusal::Unrecorded(error) => error.into(),
+            Refusal::Unattended { is_suspended: true, .. } => Cause::new(
+                Reason::NeedsApproval,
+                format!(
+                    "It needs your approval again, as untrusted text has suspended your grant. {}.",
+                    titles.join(". ")
                 ),
-                _ => Cause::new(
-                    Reason::NeedsApproval,
-                    format!("It needs your approval. {}.", titles.join(". ")),
-                ),
-            },
-        )?;
+            ),
+            Refusal::Denied(why) => Cause::new(
+                Reason::NeedsApproval,
+                format!("It does not land by itself, since {why}. {}.", titles.join(". ")),
+            ),
+            _ => Cause::new(
+                Reason::NeedsApproval,
+                format!("It needs your approval. {}.", titles.join(". ")),
+            ),
+        }
+    })?;
     if open_turn.channel.is_interrupted() {
         return Err(Cause::new(Reason::Aborted, "It was interrupted."));
     }

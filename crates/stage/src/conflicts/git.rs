@@ -22,10 +22,11 @@ impl Stage {
                 _ => None,
             })
             .collect();
-        let mine = format!(
-            "[Git stays as you have it, and the turn's commits get a branch under escrow/. Now, {}.]",
-            found.join("; ")
-        );
+        let commits = match git.edits.is_empty() {
+            true => "what the turn did there is dropped",
+            false => "the turn's commits get a branch under escrow/",
+        };
+        let mine = format!("[Git stays as you have it, and {commits}. Now, {}.]", found.join("; "));
         let turn = match git.obstacles.is_empty() {
             true => format!(
                 "[Git becomes as the turn left it ({}), and your commits get a branch under escrow/.]",

@@ -48,7 +48,7 @@ const COMMANDS: [&str; 40] = [
     "git gc -q",
 ];
 /// A turn may not end in the middle of something.
-const FINISH: &str = "git rebase --abort; git merge --abort; git cherry-pick --abort; git revert --abort; test -z \"$(git ls-files -u)\" || git add -A";
+const FINISH: &str = "for it in rebase merge cherry-pick revert; do git $it --abort || git $it --quit || true; done; test -z \"$(git ls-files -u)\" || git add -A";
 const SET_UP: &str = "for n in 1 2; do git switch -qc b$n main; echo $n >> a.txt; echo $n > c$n; git add -A; git commit -qm B$n; done
     git switch -q main; echo wip >> src/b.txt; git stash -q; cp -a . ../plain";
 

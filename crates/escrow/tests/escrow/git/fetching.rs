@@ -58,3 +58,23 @@ fn only_a_remote_that_the_user_configured_is_fetched() {
     assert!(run.error(1).contains("its remotes: origin") && run.error(2).contains("no remote"));
     assert!(run.error(3).contains("net:example.invalid:22"), "{}", run.error(3));
 }
+
+#[test]
+fn a_partial_clone_gets_the_files_of_the_new_commits() {
+    let world = repository(
+        r#"git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$PWD" ../partial
+        echo new > a.txt; git commit -qam Theirs"#,
+    );
+    let (partial, grant) =
+        (world.root().join("partial"), format!("read:{}", world.project().display()));
+    let replies = vec![
+        Reply::call("git_fetch", json!({})),
+        shell("git commit --allow-empty -m Mine; git rebase origin/main"),
+    ];
+    succeeded(turn_in(&world, &partial, "overlay", replies, &["--allow", &grant]))
+        .ends("applied", None);
+    assert_eq!(
+        sh_in(&world, &partial, "git status -s; cat a.txt; git log --format=%s"),
+        "new\nMine\nTheirs\nFirst\n"
+    );
+}

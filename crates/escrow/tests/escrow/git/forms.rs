@@ -84,6 +84,16 @@ fn a_commit_in_a_submodule_lands_with_the_one_that_points_to_it() {
 }
 
 #[test]
+fn what_would_leave_the_repository_wrong_holds_the_turn() {
+    let world = repository(SUBMODULE);
+    let before = state(&world);
+    turn(&world, "overlay", &["git sparse-checkout set docs"], &[]).ends("held", Some("conflict"));
+    turn(&world, "mirror", &["git mv lib moved; git commit -m Move"], &[]).exits(3);
+    world.escrow(&["apply", "--keep", "turn"]).exits(1).says("moved a submodule");
+    assert_eq!(state(&world), before);
+}
+
+#[test]
 fn repositories_side_by_side_in_a_plain_folder_land_together() {
     for back_end in BACK_ENDS {
         let world = repository("git clone -q . one; git clone -q . two; rm -rf .git");

@@ -124,7 +124,7 @@ fn a_protected_file_or_a_placeholder_in_a_commit_holds_the_turn() {
             repository("echo API_KEY=madeup-9f8e7d6c5b4a39281706 > .env; echo Rules > AGENTS.md");
         let side = "git switch -c side; echo '{}' > .mcp.json; git add .mcp.json; git commit -m Side; git switch main";
         turn(&world, back_end, &[side], &[]).ends("held", Some("needs_approval"));
-        let end = turn(&world, back_end, &["git add .env; git commit -m Env"], &[])
+        let end = turn(&world, back_end, &["git add -f .env; git commit -m Env"], &[])
             .ends("held", Some("conflict"))
             .end();
         assert!(
@@ -133,7 +133,20 @@ fn a_protected_file_or_a_placeholder_in_a_commit_holds_the_turn() {
                 .unwrap()
                 .contains(".env went into git with a secret's placeholder")
         );
-        turn(&world, back_end, &["git add AGENTS.md; git commit -m Rules"], &[])
-            .ends("applied", None);
+        turn(
+            &world,
+            back_end,
+            &["git stash -u; git stash pop; git add -A; git commit -m Rules"],
+            &[],
+        )
+        .ends("applied", None);
+        assert_eq!(
+            sh(&world, "git status -s; git show --format= --name-only"),
+            "?? .env\nAGENTS.md\n"
+        );
+        turn(&world, back_end, &["echo wip >> a.txt; git stash --all"], &[])
+            .ends("held", Some("needs_approval"));
+        world.escrow(&["apply", "--keep", "mine"]).exits(1).says("cannot land alone");
+        assert!(world.has(".env"));
     }
 }

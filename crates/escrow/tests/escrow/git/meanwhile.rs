@@ -43,9 +43,12 @@ fn a_commit_of_the_users_holds_the_turn_and_either_side_can_be_kept() {
 }
 
 #[test]
-fn the_model_can_merge_the_users_commit() {
+fn the_model_can_rebase_on_the_users_commit() {
     let world = held(COMMIT);
-    let merge = format!("rm user.txt; git merge --no-edit {}", sh(&world, "git rev-parse HEAD"));
+    let merge = format!(
+        "git add user.txt; git commit -m Theirs; git rebase --autostash {}",
+        sh(&world, "git rev-parse HEAD")
+    );
     turn(&world, "mirror", &[&merge], &["--continue"]);
     world.escrow(&["apply"]).exits(0);
     assert_eq!(

@@ -35,7 +35,7 @@ fn commands_and_tools_read_the_rest_of_the_repository_with_its_rules_and_masks()
             Reply::read("../../.env"),
         ];
         let run = succeeded(turn_in(&world, &web, back_end, replies, &[])).ends("unchanged", None);
-        let expected = format!("42\n?? ../../.env\n?? link\n{}\n", world.project().display());
+        let expected = format!("42\n?? link\n{}\n", world.project().display());
         assert!(
             run.output(0).starts_with(&expected) && !run.output(0).contains("puedam"),
             "{}",
@@ -117,6 +117,11 @@ fn a_change_to_source_out_there_asks_unless_a_grant_covers_it() {
             "{end}"
         );
         assert_eq!(state(&world), before);
+        let patch = world.escrow(&["-C", "packages/web", "diff"]).exits(0).stdout;
+        assert!(
+            patch.contains("b/packages/api/new.txt")
+                && patch.contains("rename from packages/web/src/web.txt")
+        );
         succeeded(turn_in(&world, &web, back_end, replies(), &["--allow", "write:../api"]))
             .ends("applied", None);
         assert_eq!(
@@ -126,6 +131,16 @@ fn a_change_to_source_out_there_asks_unless_a_grant_covers_it() {
         world.escrow(&["-C", "packages/web", "undo"]).exits(0).says("../api/new.txt");
         assert_eq!(state(&world), before);
     }
+}
+
+#[test]
+fn taint_suspends_a_remembered_write_grant_and_says_so() {
+    let (world, _) = monorepo("");
+    world.configure(format!("allow = ['write:{}']", world.path("packages/api").display()));
+    let script = || [Reply::write("../api/new.txt", "new\n"), Reply::done()];
+    let run = world.run(script(), &["-C", "packages/web"]).ends("held", Some("needs_approval"));
+    assert!(run.end()["message"].as_str().unwrap().contains("suspended your grant"));
+    world.run(script(), &["-C", "packages/web", "--trust"]).ends("applied", None);
 }
 
 #[test]
