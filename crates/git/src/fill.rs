@@ -1,7 +1,7 @@
 //! Fills a private git folder from the real repository.
 
 use std::fs::{self, File};
-use std::io::Write;
+
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
 use std::time::SystemTime;
@@ -10,13 +10,14 @@ use escrow_sandbox::HostEnv;
 use escrow_stage::{Digest, MirrorGuard, Project};
 use rustix::fs::{CWD, Mode, OFlags};
 
+use crate::command::Git;
 use crate::error::{At, Result};
 use crate::layout::{HASH, HOOKS, Layout, STAMP};
-use crate::mirror_index::translate;
+use crate::mirror_index::translated;
 use crate::plain;
 use crate::private_config::PrivateConfig;
 use crate::repository::without_dots;
-use crate::state::State;
+use crate::state::{SPARSE_PATTERNS, State, whole_index};
 use crate::work_tree::WorkTree;
 
 /// What is copied as it is, from the shared folder and from the working tree's own.
@@ -56,37 +57,26 @@ pub(crate) fn hooks_digest(folder: &Path) -> Result<String> {
 pub(crate) fn fill(layout: &Layout, tree: &WorkTree, viewer: Viewer<'_>) -> Result<()> {
     let (base, draft) = (layout.folder.join("base.new"), layout.folder.join("private.new"));
     [&base, &draft, &layout.base()].into_iter().try_for_each(|it| plain::remove(it))?;
-    let (stamp, index_time) = (stamp(tree, viewer), modified(&tree.own.join("index")));
-    let (git, state) = std::thread::scope(|scope| {
-        let git = scope.spawn(|| tree.git(viewer.env));
-        let state = State::as_files(tree);
-        (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), state)
-    });
+    let stamp = stamp(tree, viewer);
+    let with_index = || {
+        let git = tree.git(viewer.env)?;
+        copy_index(tree, &git, viewer, &base.join("index"))?;
+        plain::copy(Some(base.join("index")), &draft.join("index")).map(|()| git)
+    };
+    let (git, state) = plain::at_once(with_index, || State::as_files(tree));
     let git = git?;
-    let mut state = state?.completed(tree, &git)?;
-    if let Some(mirror) = viewer.mirror {
-        state.index = translate(viewer.project, mirror, tree, &state)?;
-    }
+    let state = state?.completed(tree, &git)?;
     let seen_at = if viewer.mirror.is_some() { layout.private() } else { tree.own.clone() };
     let config = PrivateConfig::new(tree, &git, viewer.env, &seen_at);
     let write = |folder: &Path| {
-        state.write(folder)?;
-        plain::write(folder, "config", &config.text)?;
-        // Git judges by the index's time whether it can trust what that says of a file.
-        let index = folder.join("index");
-        let write = |time| {
-            File::create(&index)
-                .and_then(|mut it| it.write_all(&state.index).and(it.set_modified(time)))
-        };
-        index_time.filter(|_| !state.index.is_empty()).map_or(Ok(()), write).at(&index)
+        state.write(folder).and_then(|()| plain::write(folder, "config", &config.text))
     };
-    std::thread::scope(|scope| {
-        let based = scope.spawn(|| write(&base));
-        write(&draft)?;
-        copy_the_rest(tree, &state, &config, &draft)?;
-        ignore_masked_files(viewer.project, tree, &draft)?;
-        based.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })?;
+    let (based, drafted) = plain::at_once(
+        || write(&base),
+        || write(&draft).and_then(|()| copy_the_rest(tree, &state, &config, &draft)),
+    );
+    based.and(drafted)?;
+    ignore_masked_files(viewer.project, tree, &draft)?;
     plain::write(&base, HASH, [state.hash as u8])?;
     plain::write(&base, STAMP, stamp)?;
     plain::write(&base, HOOKS, hooks_digest(&draft)?)?;
@@ -101,6 +91,22 @@ pub(crate) fn fill(layout: &Layout, tree: &WorkTree, viewer: Viewer<'_>) -> Resu
         }
     }
     fs::rename(&base, layout.base()).at(&base)
+}
+
+/// Git judges by an index's time whether it can trust what that says of a file, so the copy keeps it.
+fn copy_index(tree: &WorkTree, git: &Git, viewer: Viewer<'_>, to: &Path) -> Result<()> {
+    let real = tree.own.join("index");
+    let Some((_, metadata)) = plain::open(&real)? else { return Ok(()) };
+    if let Some(mirror) = viewer.mirror {
+        return plain::copy(Some(translated(viewer.project, mirror, tree, git, &metadata)?), to);
+    }
+    let names = fs::read_dir(&tree.own).at(&tree.own)?.flatten().map(|entry| entry.file_name());
+    let may_be_split =
+        names.into_iter().any(|it| it.as_encoded_bytes().starts_with(b"sharedindex."));
+    if may_be_split || tree.own.join(SPARSE_PATTERNS).exists() {
+        return plain::write_as_of(to, &whole_index(tree, git)?, &metadata);
+    }
+    plain::copy(Some(real), to)
 }
 
 /// A linked working tree inside the project has its own private folder mounted in this one.

@@ -1,18 +1,21 @@
 //! Makes an index describe a mirror's copies, so that git need not hash them to know what they hold.
 
 use std::ffi::OsStr;
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use escrow_stage::{MirrorGuard, Project, RelPath};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use rustix::fs::{Stat, lstat};
 
-use crate::error::Result;
+use crate::command::Git;
+use crate::error::{At, Result};
 use crate::index_file::{self, Entry, STAT_BYTES};
 use crate::layout::name_for;
 use crate::plain;
-use crate::state::State;
+use crate::state::{hash_bytes, whole_index};
 use crate::work_tree::WorkTree;
 
 /// An entry's ten numbers: two times of two each, then device, inode, mode, user, group and size.
@@ -22,27 +25,48 @@ const DEVICE: usize = 4;
 /// The time of the last write, and the size, which a copy shares with its source.
 const SHARED: [usize; 3] = [2, 3, 9];
 
-/// The index of `state`, in which each entry that vouches for a real file vouches for its copy.
-pub(crate) fn translate(
+/// A file with the index that `real` describes, in which each entry that vouches for a file vouches
+/// for its copy. It is kept with the mirror, and made again only once the index has changed.
+pub(crate) fn translated(
     project: &Project,
     mirror: &MirrorGuard,
     tree: &WorkTree,
-    state: &State,
-) -> Result<Vec<u8>> {
-    if state.index.is_empty() {
-        return Ok(Vec::new());
-    }
+    git: &Git,
+    real: &Metadata,
+) -> Result<PathBuf> {
     let cache = mirror.index_cache(&name_for(&tree.place));
-    let earlier = plain::read_file(&cache)?.unwrap_or_default();
-    let known = index_file::parse(&earlier, state.hash).unwrap_or_default();
+    let (note, source) = (
+        cache.with_extension("source"),
+        format!("{} {} {}.{}", real.ino(), real.len(), real.ctime(), real.ctime_nsec()),
+    );
+    if plain::read_file(&note)?.as_deref() != Some(source.as_bytes()) {
+        plain::remove(&note)?;
+        let earlier = plain::read_file(&cache)?.unwrap_or_default();
+        let index =
+            translate(project, mirror, tree, whole_index(tree, git)?, &earlier, hash_bytes(git))?;
+        plain::write_as_of(&cache, &index, real)?;
+        std::fs::write(&note, source).at(&note)?;
+    }
+    Ok(cache)
+}
+
+fn translate(
+    project: &Project,
+    mirror: &MirrorGuard,
+    tree: &WorkTree,
+    source: Vec<u8>,
+    earlier: &[u8],
+    hash: usize,
+) -> Result<Vec<u8>> {
+    let known = index_file::parse(earlier, hash).unwrap_or_default();
     let (mut known, copies) = (known.iter().peekable(), mirror.path_of(&tree.place));
-    let mut index = state.index.clone();
-    for entry in state.entries()? {
-        let Some(real) = recorded(&state.index, &entry) else { continue };
+    let mut index = source.clone();
+    for entry in index_file::parse(&source, hash)? {
+        let Some(real) = recorded(&source, &entry) else { continue };
         while known.next_if(|it| it.path < entry.path).is_some() {}
         // What was true of a copy stays true, for as long as the copy looks the same.
         let remembered = known.peek().filter(|it| it.path == entry.path && it.id == entry.id);
-        let remembered = remembered.and_then(|it| recorded(&earlier, it));
+        let remembered = remembered.and_then(|it| recorded(earlier, it));
         let mut copy = remembered
             .filter(|it| it[0] != [0; 4] && SHARED.iter().all(|&at| it[at] == real[at]))
             .or_else(|| {
@@ -63,15 +87,10 @@ pub(crate) fn translate(
             place.copy_from_slice(copy.as_flattened());
         }
     }
-    index.truncate(index.len().saturating_sub(state.hash));
-    if earlier.len() == index.len() + state.hash && earlier.starts_with(&index) {
-        return Ok(earlier);
-    }
-    let algorithm = if state.hash == 32 { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY };
+    index.truncate(index.len().saturating_sub(hash));
+
+    let algorithm = if hash == 32 { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY };
     index.extend(digest(algorithm, &index).as_ref().to_owned());
-    // The cache only saves time, and a torn one fails to parse.
-    let _ = std::fs::create_dir_all(cache.parent().unwrap_or(&cache))
-        .and_then(|()| std::fs::write(&cache, &index));
     Ok(index)
 }
 

@@ -2,11 +2,12 @@
 //! files of a bounded size.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 
 use crate::error::{At, Result};
 
@@ -80,6 +81,54 @@ pub(crate) fn files_below(folder: &Path, name: &str) -> Result<Vec<String>> {
     Ok(found)
 }
 
+/// The text of each of these small files in `folder`, which [`files_below`] gave. A repository can
+/// have thousands of loose references, so this makes as few calls as it can, on two threads.
+pub(crate) fn small_texts(folder: &Path, names: Vec<String>) -> Result<Vec<(String, String)>> {
+    const ALONE: usize = 256;
+    let read_all = |names: &[String]| {
+        let (mut found, mut bytes) = (Vec::with_capacity(names.len()), [0; 4096]);
+        for names in names.chunk_by(|a, b| Path::new(a).parent() == Path::new(b).parent()) {
+            let parent = folder.join(Path::new(&names[0]).parent().unwrap_or(Path::new("")));
+            let Ok(parent) = File::open(parent) else { continue };
+            for name in names {
+                let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+                let file = rustix::fs::openat(
+                    &parent,
+                    name.rsplit('/').next().unwrap_or(name),
+                    flags,
+                    Mode::empty(),
+                );
+                let length = match file.and_then(|file| rustix::io::read(file, &mut bytes[..])) {
+                    Err(Errno::NOENT | Errno::LOOP | Errno::NXIO | Errno::ISDIR) => continue,
+                    length => length.map_err(io::Error::from).at(folder.join(name))?,
+                };
+                found.push((
+                    name.clone(),
+                    String::from_utf8_lossy(bytes[..length].trim_ascii()).into_owned(),
+                ));
+            }
+        }
+        Ok(found)
+    };
+    if names.len() < ALONE {
+        return read_all(&names);
+    }
+    let (first, second) = names.split_at(names.len() / 2);
+    let (first, second) = at_once(|| read_all(first), || read_all(second));
+    Ok(first?.into_iter().chain(second?).collect())
+}
+
+/// Runs two jobs side by side.
+pub(crate) fn at_once<A: Send, B>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
 /// Writes a file in a folder of Escrow's own, with the folders above it.
 pub(crate) fn write(folder: &Path, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
     let path = folder.join(name);
@@ -87,6 +136,19 @@ pub(crate) fn write(folder: &Path, name: &str, bytes: impl AsRef<[u8]>) -> Resul
         fs::create_dir_all(path.parent().unwrap_or(folder)).at(&path)?;
     }
     fs::write(&path, bytes).at(&path)
+}
+
+/// Replaces the file at `path` in one step, and gives it the time of the file that `source` describes.
+pub(crate) fn write_as_of(path: &Path, bytes: &[u8], source: &fs::Metadata) -> Result<()> {
+    let write = || {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().set_modified(source.modified()?)?;
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().at(path)
 }
 
 /// Copies a file, if there is one, with its mode and its time.

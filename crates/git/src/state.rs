@@ -8,7 +8,7 @@ use std::path::Path;
 
 use escrow_stage::GitItem;
 
-use crate::command::{Git, text};
+use crate::command::Git;
 use crate::error::{Error, Result};
 use crate::index_file::{self, Entry};
 use crate::plain;
@@ -75,41 +75,32 @@ impl State {
     pub(crate) fn of_private(folder: &Path, hash: usize) -> Result<Self> {
         let mut state = Self { hash, ..Self::default() };
         state.read_refs(folder, folder)?;
-        state.read_index_and_files(folder)?;
+        state.read_files(folder)?;
+        state.index = plain::read(folder, "index")?.unwrap_or_default();
         Ok(state)
     }
 
     pub(crate) fn of_real(tree: &WorkTree, git: &Git) -> Result<Self> {
-        Self::as_files(tree)?.completed(tree, git)
+        Ok(Self { index: whole_index(tree, git)?, ..Self::as_files(tree)?.completed(tree, git)? })
     }
 
-    /// As much of the real repository as can be read without git.
+    /// As much of the real repository as can be read without git, but for the index.
     pub(crate) fn as_files(tree: &WorkTree) -> Result<Self> {
         let mut state = Self::default();
         if has_plain_refs(tree) {
             state.read_refs(&tree.own, &tree.common)?;
         }
-        state.read_index_and_files(&tree.own)?;
+        state.read_files(&tree.own)?;
         Ok(state)
     }
 
-    /// Has git read what is stored in one of its rarer forms.
+    /// Has git read references that are stored in one of its rarer forms.
     pub(crate) fn completed(mut self, tree: &WorkTree, git: &Git) -> Result<Self> {
-        self.hash = if git.setting("extensions.objectformat") == Some("sha256") { 32 } else { 20 };
+        self.hash = hash_bytes(git);
         if !has_plain_refs(tree) {
             self.ask_for_refs(git)?;
         }
-        if self.entries().is_err() {
-            let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
-            plain::copy(Some(tree.own.join("index")), &scratch.path().join("index"))?;
-            let git = git.clone().with_env("GIT_INDEX_FILE", scratch.path().join("index"));
-            git.with_setting("index.sparse", "false").run(&[
-                "update-index",
-                "--no-split-index",
-                "--force-write-index",
-            ])?;
-            self.index = plain::read(scratch.path(), "index")?.unwrap_or_default();
-        }
+
         Ok(self)
     }
 
@@ -125,11 +116,7 @@ impl State {
         {
             let mut names = plain::files_below(folder, "refs")?;
             names.retain(|name| own == common || is_own(name) == wants_own);
-            for name in names {
-                loose.extend(
-                    plain::read_file(&folder.join(&name))?.map(|it| (name, text(it.trim_ascii()))),
-                );
-            }
+            loose.extend(plain::small_texts(folder, names)?);
         }
         let packed = plain::read(common, "packed-refs")?.unwrap_or_default();
         let packed = packed.split(|byte| *byte == b'\n').filter_map(|line| {
@@ -166,8 +153,7 @@ impl State {
         Ok(())
     }
 
-    fn read_index_and_files(&mut self, own: &Path) -> Result<()> {
-        self.index = plain::read(own, "index")?.unwrap_or_default();
+    fn read_files(&mut self, own: &Path) -> Result<()> {
         let marks = OPERATIONS.iter().map(|(name, _)| *name);
         for name in marks.chain(DETAILS.split(' ')).chain([SPARSE_PATTERNS]) {
             for name in plain::files_below(own, name)?.into_iter().chain([name.to_owned()]) {
@@ -254,4 +240,25 @@ impl State {
 
 fn has_plain_refs(tree: &WorkTree) -> bool {
     !tree.common.join("reftable").exists() && plain::is_folder(&tree.common.join("refs"))
+}
+
+pub(crate) fn hash_bytes(git: &Git) -> usize {
+    if git.setting("extensions.objectformat") == Some("sha256") { 32 } else { 20 }
+}
+
+/// The real index, with every entry in it. Git rewrites a copy of one that is split or sparse.
+pub(crate) fn whole_index(tree: &WorkTree, git: &Git) -> Result<Vec<u8>> {
+    let index = plain::read(&tree.own, "index")?.unwrap_or_default();
+    if index_file::parse(&index, hash_bytes(git)).is_ok() {
+        return Ok(index);
+    }
+    let scratch = tempfile::tempdir().map_err(Error::Scratch)?;
+    plain::copy(Some(tree.own.join("index")), &scratch.path().join("index"))?;
+    let git = git.clone().with_env("GIT_INDEX_FILE", scratch.path().join("index"));
+    git.with_setting("index.sparse", "false").run(&[
+        "update-index",
+        "--no-split-index",
+        "--force-write-index",
+    ])?;
+    Ok(plain::read(scratch.path(), "index")?.unwrap_or_default())
 }

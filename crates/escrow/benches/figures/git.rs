@@ -8,7 +8,7 @@ use escrow_testkit::{Reply, Run, Server, World};
 
 use crate::{row, world};
 
-const RUNS: usize = 15;
+const RUNS: usize = 9;
 const MAKE: &str = r#"for folder in $(seq 500); do mkdir $folder; for file in $(seq 100); do echo $folder $file > $folder/$file; done; done
     find . -type f -exec touch -d 2020-01-01 {} +; git init -q; git config gc.auto 0; git add -A; git -c user.name=A -c user.email=a@example.invalid commit -qm First
     seq -f "create refs/heads/branch-%g HEAD" 5000 | git update-ref --stdin; sync"#;
