@@ -19,7 +19,7 @@ pub(crate) fn run() {
     for (form, script) in [("loose", "true"), ("packed", "git pack-refs --all")] {
         bash(&world, script);
         for back_end in ["overlay", "mirror"] {
-            let [first, second] = steps(&world, back_end, ["git rev-parse HEAD"; 2]);
+            let [first, second] = timed(&world, back_end, "git rev-parse HEAD");
             row(
                 &format!("{back_end}: the first git command, {form} references"),
                 format!("adds {:.1} ms", first - second),
@@ -28,15 +28,14 @@ pub(crate) fn run() {
     }
     let plain = median((0..RUNS).map(|_| bash(&world, "git --no-optional-locks status -s")));
     for back_end in ["overlay", "mirror"] {
-        let [_, idle, status] =
-            steps(&world, back_end, ["git rev-parse HEAD", "true", "git status -s"]);
+        let [first, second] = timed(&world, back_end, "git status -s");
         row(
-            &format!("{back_end}: `git status`"),
-            format!("{:.0} against {plain:.0} ms", status - idle),
+            &format!("{back_end}: the first `git status`, and the next"),
+            format!("{first:.0} and {second:.0}, against {plain:.0} ms"),
         );
-        let [with] = steps(&world, back_end, ["true"]);
+        let with = idle_step(&world, back_end);
         bash(&world, "mv .git ../away");
-        let [without] = steps(&world, back_end, ["true"]);
+        let without = idle_step(&world, back_end);
         bash(&world, "mv ../away .git");
         row(
             &format!("{back_end}: a command that runs no git"),
@@ -51,29 +50,43 @@ fn bash(world: &World, script: &str) -> f64 {
     began.elapsed().as_secs_f64() * 1000.0
 }
 
-/// The median time of each script as a step of a new turn, after a first step that starts the sandbox.
-fn steps<const N: usize>(world: &World, back_end: &str, scripts: [&str; N]) -> [f64; N] {
-    let turn = |_| {
+fn turn(world: &World, back_end: &str, replies: impl IntoIterator<Item = Reply>) -> Run {
+    let server = Server::start(replies);
+    let mut command = world.turn(&server);
+    let run =
+        Run::of(command.env("ESCROW_SANDBOX", back_end).args(["--json", "Go."]).output().unwrap());
+    run.ends("unchanged", None)
+}
+
+/// The median times of `script` as a new turn's first git command, and run again. The shell measures
+/// them, since a whole step on the mirror varies by more than that.
+fn timed(world: &World, back_end: &str, script: &str) -> [f64; 2] {
+    let twice = format!(
+        "set -e; for _ in 1 2; do at=${{EPOCHREALTIME/./}}; {script} >/dev/null; echo $((${{EPOCHREALTIME/./}} - at)); done"
+    );
+    let once = |_| turn(world, back_end, [Reply::shell(&twice), Reply::done()]).output(0);
+    let all: Vec<String> = (0..=RUNS).map(once).skip(1).collect();
+    [0, 1].map(|line| {
+        median(all.iter().map(|it| it.lines().nth(line).unwrap().parse::<f64>().unwrap() / 1000.0))
+    })
+}
+
+/// The median time of a whole step that runs `true`, after one that starts the sandbox.
+fn idle_step(world: &World, back_end: &str) -> f64 {
+    let once = |_| {
         let times = Arc::new(Mutex::new(Vec::new()));
-        let replies =
-            ["true"].iter().chain(&scripts).map(|it| Reply::shell(it)).chain([Reply::done()]);
-        let server = Server::start(replies.map(|reply| {
+        let replies = [Reply::shell("true"), Reply::shell("true"), Reply::done()].map(|reply| {
             let times = Arc::clone(&times);
             reply.after(move || {
-                // The kernel is still busy with the last unmount, as it would not be after a real model's wait.
+                // A real model's wait also lets the kernel finish the last unmount.
                 let asked = Instant::now();
                 std::thread::sleep(Duration::from_millis(100));
                 times.lock().unwrap().push((asked, Instant::now()));
             })
-        }));
-        let mut command = world.turn(&server);
-        let run = Run::of(
-            command.env("ESCROW_SANDBOX", back_end).args(["--json", "Go."]).output().unwrap(),
-        );
-        assert!(run.ends("unchanged", None).results().iter().all(|(ok, _)| *ok));
+        });
+        turn(world, back_end, replies).output(1);
         let times = times.lock().unwrap();
-        Vec::from_iter(times[1..].windows(2).map(|it| (it[1].0 - it[0].1).as_secs_f64() * 1000.0))
+        (times[2].0 - times[1].1).as_secs_f64() * 1000.0
     };
-    let all: Vec<Vec<f64>> = (0..=RUNS).map(turn).skip(1).collect();
-    std::array::from_fn(|at| median(all.iter().map(|times| times[at])))
+    median((0..=RUNS).map(once).skip(1))
 }
