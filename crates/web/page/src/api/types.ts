@@ -586,7 +586,7 @@ set_aside: Array<Aside>,
  */
 pending: Array<Effect>,
 /**
- * The SQL that has run.
+ * The SQL that has run, and what has changed in git.
  */
 committed: Array<Effect>,
 /**
