@@ -301,9 +301,17 @@ impl Round<'_> {
         if !faulted.user_wrote_before_recovery {
             let found = tree(self.world);
             let only_in = |one: &Tree, other: &Tree| -> Tree {
+                // A command that was cut short can leave the file that `sed -i` writes beside its target.
+                let is_half_edit = |path: &String| {
+                    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+                    let is_beside =
+                        |it: &String| it.rsplit_once('/').map_or("", |it| it.0) == folder;
+                    name.len() == 9 && name.starts_with("sed") && unsure.iter().any(is_beside)
+                };
                 let differs = |path: &String| {
                     one.get(path) != other.get(path)
                         && !unsure.contains(path)
+                        && !is_half_edit(path)
                         && !self.contested.is_some_and(|it| path.starts_with(it))
                 };
                 one.iter()
