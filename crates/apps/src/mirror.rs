@@ -68,12 +68,7 @@ impl AppMirror {
         Ok(Self {
             app: app.clone(),
             files: app.entry().files(follower.path())?,
-            around: project
-                .files()
-                .staged_folders()
-                .iter()
-                .map(escrow_sandbox::Around::in_mirror)
-                .collect(),
+            around: escrow_project::around_mirror(project.files()),
             follower: Arc::new(Mutex::new(Some(follower))),
             console,
             model_sandbox,
