@@ -245,6 +245,10 @@ impl Comparison<'_> {
             if is_inert {
                 let (repository, item) = (self.layout.place.clone(), GitItem::Setting(key.clone()));
                 self.found.edits.push(GitEdit { repository, item, from, to });
+            } else if to.is_none() && key.starts_with("submodule.") && key.ends_with(".url") {
+                self.found
+                    .obstacles
+                    .push("the turn removed a submodule, which takes an unconfined command".into());
             } else if !["core.worktree", "lfs.repositoryformatversion"].contains(&key.as_str()) {
                 self.found.left_out.push(key.clone());
             }

@@ -168,7 +168,7 @@ fn may_move(argv: &[String], place: &RelPath) -> bool {
         let after = words.skip_while(|word| !["mv", "rm"].contains(word)).skip(1);
         after
             .filter_map(|word| Path::new(word).file_name())
-            .any(|name| name == "*" || place.as_path().iter().any(|it| it == name))
+            .any(|name| place.as_path().iter().any(|it| it == name))
     })
 }
 

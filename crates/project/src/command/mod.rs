@@ -13,7 +13,7 @@ use escrow_events::{Cause, Reason};
 use escrow_packages::{Installing, age_settings, offline_settings};
 use escrow_policy::{Grant, Permit, TaintSource};
 use escrow_sandbox::{Backend, Command, Connection, Hint, ProjectView, Status, Stdin, Stream};
-use escrow_stage::CommandChanges;
+use escrow_stage::{CommandChanges, RelPath};
 use escrow_store::{Actor, AuditRecord};
 
 pub use self::capture::{Capture, OutputFilter};
@@ -109,6 +109,19 @@ pub async fn run_command(
     }
     let changes = prepared.finish().await?;
     changes.files.iter().for_each(|(path, _)| open_turn.seen.command_changed(path));
+    // What the command did in that repository is gone, and its files may make no sense without it.
+    let project = open_turn.project.files();
+    let is_nested_git = |path: &&RelPath| {
+        path.file_name() == ".git"
+            && path.parent() != project.repository_top()
+            && project.working_trees().contains(&path.parent())
+    };
+    if let Some(path) = changes.refused.iter().find(is_nested_git) {
+        let why = format!(
+            "A command changed {path} in a way that cannot land, so the files may not match that repository."
+        );
+        open_turn.hold(Cause::new(Reason::Conflict, why));
+    }
     let exit = exit?;
 
     note_connections(open_turn, &exit.connections, permit);

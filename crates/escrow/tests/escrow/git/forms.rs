@@ -94,6 +94,28 @@ fn what_would_leave_the_repository_wrong_holds_the_turn() {
 }
 
 #[test]
+fn git_work_in_a_nested_repository_lands_or_holds_the_turn_and_is_never_dropped() {
+    let world =
+        repository("git clone -q . inner; echo inner >> .gitignore; echo wip >> inner/a.txt");
+    turn(&world, "overlay", &["mkdir t; touch t/x; rm t/*; rmdir t; git -C inner stash"], &[])
+        .ends("applied", None);
+    assert_eq!(sh(&world, "git -C inner stash list | wc -l; git -C inner stash pop -q"), "1\n");
+    // This looks like the removal of the repository's folder, which then gets no private one.
+    turn(&world, "overlay", &["rm -f t/inner; git -C inner stash"], &[])
+        .ends("held", Some("conflict"));
+    assert!(world.read("inner/a.txt").contains("wip"));
+}
+
+#[test]
+fn removing_a_submodule_does_not_land_in_part() {
+    let world = repository(SUBMODULE);
+    let before = state(&world);
+    turn_in(&world, &world.project(), "overlay", vec![shell("git submodule deinit -f lib")], &[])
+        .exits(3);
+    assert_eq!(state(&world), before);
+}
+
+#[test]
 fn repositories_side_by_side_in_a_plain_folder_land_together() {
     for back_end in BACK_ENDS {
         let world = repository("git clone -q . one; git clone -q . two; rm -rf .git");
