@@ -1,16 +1,17 @@
 //! One attempt at a request, over HTTP.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
-use reqwest::{Response, Url};
+use reqwest::{Response, StatusCode, Url};
 use tokio::time::timeout;
 
 use crate::failure::{ErrorHead, Fault, seconds};
 use crate::limits::ERROR_BYTES;
 use crate::{
-    CancellationToken, Decoder, Delta, Endpoint, Reason, Request, Retry, Verdict, http, wire,
+    CancellationToken, Decoder, Delta, Endpoint, Reason, Request, Retry, TokenSource, Verdict,
+    http, wire,
 };
 
 /// How long a server may stay silent. Reasoning models and local ones can take minutes to begin.
@@ -23,18 +24,25 @@ pub struct Client {
     endpoint: Endpoint,
     pub(crate) idle_timeout: Duration,
     http: OnceLock<reqwest::Client>,
+    tokens: Option<Arc<dyn TokenSource>>,
 }
 
 impl Client {
     /// A client with the [`DEFAULT_IDLE_TIMEOUT`].
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, idle_timeout: DEFAULT_IDLE_TIMEOUT, http: OnceLock::new() }
+        Self { endpoint, idle_timeout: DEFAULT_IDLE_TIMEOUT, http: OnceLock::new(), tokens: None }
     }
 
     /// Sets how long the server may stay silent.
     #[must_use]
     pub fn with_idle_timeout(self, idle_timeout: Duration) -> Self {
         Self { idle_timeout, ..self }
+    }
+
+    /// Has every request carry a bearer token from `tokens`, in place of any key.
+    #[must_use]
+    pub fn with_tokens(self, tokens: Arc<dyn TokenSource>) -> Self {
+        Self { tokens: Some(tokens), ..self }
     }
 
     /// Where requests go.
@@ -99,14 +107,54 @@ impl Client {
         accept: &str,
         body: Vec<u8>,
     ) -> Result<Response, Fault> {
+        let Some(tokens) = &self.tokens else {
+            let response = self.post_as(&self.endpoint, url, accept, body).await?;
+            return self.checked(&self.endpoint, response).await;
+        };
+        let mut endpoint = self.authorized(&**tokens, None).await?;
+        let mut response = self.post_as(&endpoint, url.clone(), accept, body.clone()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            endpoint = self.authorized(&**tokens, endpoint.expose_key()).await?;
+            response = self.post_as(&endpoint, url, accept, body).await?;
+        }
+        self.checked(&endpoint, response).await
+    }
+
+    async fn authorized(
+        &self,
+        tokens: &dyn TokenSource,
+        refused: Option<&str>,
+    ) -> Result<Endpoint, Fault> {
+        let token = tokens.token(refused).await.map_err(|error| {
+            let retry = if error.is_temporary { Retry::After(None) } else { Retry::No };
+            Fault::new(Reason::ProviderError, retry, error.message)
+        })?;
+        self.endpoint.with_token(&token, tokens.advice()).ok_or_else(|| {
+            let message =
+                format!("the token has characters that no token has; {}", tokens.advice());
+            Fault::new(Reason::ProviderError, Retry::No, message)
+        })
+    }
+
+    async fn post_as(
+        &self,
+        endpoint: &Endpoint,
+        url: Url,
+        accept: &str,
+        body: Vec<u8>,
+    ) -> Result<Response, Fault> {
         let request = self
             .http(&url)?
             .post(url)
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, accept);
-        let sent = request.headers(self.endpoint.headers.clone()).body(body).send();
+        let sent = request.headers(endpoint.headers.clone()).body(body).send();
         let response = timeout(self.idle_timeout, sent).await.map_err(|_| self.silent())?;
-        let response = response.map_err(|error| self.broken(error))?;
+        response.map_err(|error| self.broken(error))
+    }
+
+    /// Turns any status but a success into a fault.
+    async fn checked(&self, endpoint: &Endpoint, response: Response) -> Result<Response, Fault> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -127,7 +175,7 @@ impl Client {
             http::read_into(&mut body, response, ERROR_BYTES),
         )
         .await;
-        Err(self.endpoint.origin().server_error(head, &String::from_utf8_lossy(&body)))
+        Err(endpoint.origin().server_error(head, &String::from_utf8_lossy(&body)))
     }
 
     fn http(&self, url: &Url) -> Result<&reqwest::Client, Fault> {

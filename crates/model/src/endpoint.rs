@@ -87,7 +87,8 @@ impl Endpoint {
         let base = base.ok_or_else(|| EndpointError::NoBaseUrl(provider.into()))?;
         // A server of the user's own may speak a provider's protocol and want no key.
         let needs_key = preset.is_some_and(|preset| preset.needs_key)
-            && usual.is_none_or(|usual| usual == base);
+            && usual.is_none_or(|usual| usual == base)
+            && config.is_none_or(|config| config.key_command.is_none());
         let base =
             Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or(EndpointError::BadBaseUrl)?;
@@ -127,6 +128,18 @@ impl Endpoint {
     #[must_use]
     pub fn with_catalog(self, catalog: &Catalog) -> Self {
         Self { info: catalog.lookup(&self.name()), ..self }
+    }
+
+    /// The same endpoint, with a bearer token in place of any key.
+    pub(crate) fn with_token(&self, token: &str, advice: String) -> Option<Self> {
+        let mut value = HeaderValue::from_str(&format!("Bearer {token}")).ok()?;
+        value.set_sensitive(true);
+        let mut headers = self.headers.clone();
+        for name in ["api-key", "x-api-key", "x-goog-api-key"] {
+            headers.remove(name);
+        }
+        headers.insert(AUTHORIZATION, value);
+        Some(Self { key: Some(Key(token.into())), key_advice: advice, headers, ..self.clone() })
     }
 
     /// The model's limits, prices and abilities.

@@ -38,7 +38,7 @@ pub use draft::Delta;
 pub use endpoint::{Endpoint, EndpointError};
 pub use gate::{SafeCall, SafeResponse, Verdict};
 pub use image::{GeneratedImage, ImageError};
-pub use key::{KeyLookup, KeyName};
+pub use key::{KeyLookup, KeyName, TokenError, TokenSource};
 pub use message::{Echo, Image, Message, Part, ToolCall, ToolResult};
 pub use presets::{PRESETS, Preset};
 pub use protocol::Protocol;

@@ -20,6 +20,13 @@ pub struct Preset {
     pub(crate) dialect: Dialect,
 }
 
+impl Preset {
+    /// Whether it takes a sign-in in place of a key.
+    pub fn signs_in(&self) -> bool {
+        self.dialect == Dialect::ChatGpt
+    }
+}
+
 const fn hosted(
     name: &'static str,
     protocol: Protocol,
@@ -52,6 +59,7 @@ pub const PRESETS: &[Preset] = &[
     hosted("xai", Protocol::Chat, Dialect::Xai, "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.6"),
     hosted("mistral", Protocol::Chat, Dialect::Mistral, "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-medium-latest"),
     hosted("groq", Protocol::Chat, Dialect::Plain, "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
+    Preset { protocol: Protocol::Responses, dialect: Dialect::ChatGpt, default_model: Some("gpt-5.6"), ..own("chatgpt", Some("https://api.openai.com/v1"), None) },
     Preset { needs_key: true, dialect: Dialect::Azure, ..own("azure", None, Some("AZURE_API_KEY")) },
     own("ollama", Some("http://127.0.0.1:11434/v1"), None),
     own("lmstudio", Some("http://127.0.0.1:1234/v1"), None),

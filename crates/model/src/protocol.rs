@@ -23,6 +23,8 @@ pub(crate) enum Dialect {
     #[default]
     Plain,
     OpenAi,
+    /// OpenAI, paid for by a ChatGPT plan.
+    ChatGpt,
     Azure,
     OpenRouter,
     DeepSeek,

@@ -17,6 +17,8 @@ pub struct ProviderConfig {
     pub base_url: Option<String>,
     /// The environment variable that holds the key.
     pub key_env: Option<String>,
+    /// A shell command that prints a bearer token. It outranks a key.
+    pub key_command: Option<String>,
     /// Sent with every request.
     pub headers: BTreeMap<String, String>,
 }
