@@ -11,6 +11,7 @@ use escrow_sandbox::HostEnv;
 use parking_lot::Mutex;
 use reqwest::Url;
 
+use crate::clock::{Clock, SystemClock};
 use crate::models::Models;
 use crate::options::Options;
 use crate::tools::BUILT_IN;
@@ -21,6 +22,7 @@ use crate::turn::{Extension, plain_label};
 pub struct Engine {
     profile: Profile,
     pub(crate) models: Arc<Models>,
+    pub(crate) clock: Arc<dyn Clock>,
     extensions: Arc<Mutex<Vec<Arc<dyn Extension>>>>,
 }
 
@@ -31,7 +33,18 @@ impl Engine {
         let names = ToolNames(tools.map(|tool| (tool.name, tool.stands_for)).collect());
         let profile = Profile::open(home, env, names)?;
         let models = Arc::new(Models::new(profile.clone()));
-        Ok(Self { profile, models, extensions: Arc::new(Mutex::new(extensions)) })
+        Ok(Self {
+            profile,
+            models,
+            clock: Arc::new(SystemClock),
+            extensions: Arc::new(Mutex::new(extensions)),
+        })
+    }
+
+    /// Has turns wait by `clock`, for a program that embeds the engine and keeps its own time.
+    #[must_use]
+    pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
     }
 
     /// The user's configuration and data.
@@ -92,7 +105,7 @@ impl Engine {
         options: &Options,
     ) -> Result<String> {
         let config = project.map(|it| TrustCheck::new(it, options.trust)?.project_config());
-        Ok(self.models.choose(options, &config.transpose()?.unwrap_or_default()).await?.name)
+        Ok(self.models.choose(options, &config.transpose()?.unwrap_or_default()).await?.name())
     }
 
     /// Downloads models.dev's data from `url`, for later runs to use.

@@ -76,6 +76,10 @@ impl History {
                 self.messages.iter_mut().take(old).for_each(prune);
                 self.measure();
             }
+            Entry::Refused { what } => {
+                self.messages.iter_mut().for_each(|message| message.leave_out(what));
+                self.measure();
+            }
             Entry::Summary { text, keep } => {
                 self.messages.splice(..self.messages.len().saturating_sub(keep), [note(&text)]);
                 self.measure();
@@ -104,16 +108,6 @@ impl History {
             .as_ref()
             .filter(|(_, after)| after + index >= self.messages.len())
             .map(|(text, _)| text.as_str())
-    }
-
-    /// Images that tools returned are never stored, so they last only for their turn.
-    pub(crate) fn drop_tool_images(&mut self) {
-        for message in &mut self.messages {
-            if let Message::ToolResults { results } = message {
-                results.iter_mut().for_each(|result| result.images.clear());
-            }
-        }
-        self.measure();
     }
 
     /// A crash can come between a response and its results, and providers refuse a call with no answer.

@@ -13,6 +13,7 @@ mod jobs;
 pub mod mcp;
 mod media;
 mod meter;
+mod model_check;
 mod models;
 mod options;
 mod outline;
@@ -26,6 +27,8 @@ mod turn_loop;
 
 // What front ends call.
 mod archive;
+mod capacity;
+mod clock;
 mod conversation;
 mod engine;
 mod gc;
@@ -33,6 +36,7 @@ mod keys;
 mod slash;
 
 pub use archive::{Export, StoredConversation, StoredEntry};
+pub use clock::Clock;
 pub use conversation::{ContextPart, Conversation};
 pub use engine::Engine;
 pub use escrow_events::{
@@ -60,6 +64,7 @@ pub use gc::Collected;
 pub use guidance::SlashCommand;
 pub use jobs::RunningJob;
 pub use keys::Provider;
+pub use model_check::{ModelCheck, ModelReport};
 pub use options::{Options, Prompt};
 pub use slash::slash_commands;
 pub use tools::run_if_script_host;

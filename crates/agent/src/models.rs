@@ -8,27 +8,24 @@ use escrow_model::{
     Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Usage,
 };
 use escrow_project::{Actions, Error, Profile, ProjectConfig, Result, provider_of, read_at_most};
+use tokio_util::sync::CancellationToken;
 
+use crate::capacity::{Capacity, Findings};
 use crate::options::Options;
 
-const UNKNOWN_WINDOW: u32 = 128_000;
-const UNKNOWN_OUTPUT: u32 = 16_384;
-/// Some providers count the whole cap against the rate limit, so the largest one is not asked for.
-const USUAL_OUTPUT: u32 = 32_000;
-const DEFAULT_RETRIES: u32 = 3;
 /// The catalog says that these can answer with images, but asking on every request would harm their use for code:
 /// Azure wants a second deployment for it, and the router would choose only among image models.
-const NOT_FOR_DRAWING: [&str; 2] = ["azure/gpt-5", "openrouter/openrouter/auto"];
+const NOT_FOR_DRAWING: [&str; 2] = ["azure/gpt-", "openrouter/openrouter/auto"];
 const MAX_CATALOG_BYTES: usize = 16 << 20;
 
 /// A model, ready for requests.
 pub(crate) struct Model {
     pub(crate) name: String,
     pub(crate) client: Client,
-    pub(crate) window: u64,
-    pub(crate) max_output_tokens: u32,
+    pub(crate) capacity: Capacity,
     pub(crate) effort: Option<Effort>,
-    pub(crate) retries: u32,
+    /// `None` leaves the number to the kind of failure.
+    pub(crate) retries: Option<u32>,
     pub(crate) acts_by_tags: bool,
     pub(crate) knows_patches: bool,
     pub(crate) sees_images: bool,
@@ -37,6 +34,10 @@ pub(crate) struct Model {
 }
 
 impl Model {
+    pub(crate) fn window(&self) -> u64 {
+        self.capacity.window().into()
+    }
+
     pub(crate) fn has_price(&self) -> bool {
         self.client.endpoint().info().price.is_some()
     }
@@ -60,11 +61,12 @@ pub(crate) fn price(info: &ModelInfo, usage: Usage) -> Spent {
 pub(crate) struct Models {
     profile: Profile,
     catalog: OnceLock<Catalog>,
+    findings: Findings,
 }
 
 impl Models {
     pub(crate) fn new(profile: Profile) -> Self {
-        Self { profile, catalog: OnceLock::new() }
+        Self { profile, catalog: OnceLock::new(), findings: Findings::default() }
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {
@@ -85,7 +87,14 @@ impl Models {
                 provider: server.provider,
             }
         };
-        LocalServer::usual().into_iter().map(placed).collect()
+        let mut servers: Vec<_> =
+            LocalServer::usual(&|name| self.variable(name)).into_iter().map(placed).collect();
+        servers.dedup();
+        servers
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.profile.env().get(name).map(str::to_owned)
     }
 
     /// A provider's key: from its variable, else as stored.
@@ -100,7 +109,11 @@ impl Models {
     }
 
     /// The options outrank the project's configuration, and that outranks the user's.
-    pub(crate) async fn choose(&self, options: &Options, project: &ProjectConfig) -> Result<Model> {
+    pub(crate) async fn choose(
+        &self,
+        options: &Options,
+        project: &ProjectConfig,
+    ) -> Result<Endpoint> {
         let config = self.profile.config();
         let (name, found_at) =
             match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
@@ -117,11 +130,22 @@ impl Models {
                         .ok_or(Error::NoModel(escrow_text::Remedy::SetUpModel))?
                 }
             };
-        let endpoint = self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))?;
-        let info = endpoint.info().clone();
-        let window = info.context.unwrap_or(UNKNOWN_WINDOW);
-        let usual_output =
-            info.max_output.map_or(UNKNOWN_OUTPUT, |cap| cap.min(USUAL_OUTPUT)).min(window / 4);
+        self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))
+    }
+
+    /// Gets a chosen model ready, which for a local one means asking its server about it.
+    pub(crate) async fn open(
+        &self,
+        endpoint: Endpoint,
+        options: &Options,
+        project: &ProjectConfig,
+        stop: &CancellationToken,
+    ) -> Result<Model> {
+        let (config, name, client) =
+            (self.profile.config(), endpoint.name(), self.client(endpoint));
+        // After an interrupt the turn ends before its first request.
+        let client = stop.run_until_cancelled(client.clone().inspect()).await.unwrap_or(client);
+        let info = client.endpoint().info().clone();
         let actions = options.actions.or(project.actions).or(config.actions);
         let draws = info.image_output && !NOT_FOR_DRAWING.iter().any(|it| name.starts_with(it));
         if draws && !info.tools && actions == Some(Actions::Tools) {
@@ -130,16 +154,15 @@ impl Models {
             )));
         }
         Ok(Model {
-            name: endpoint.name(),
-            client: self.client(endpoint),
-            window: info.max_input.map_or(window, |input| input.min(window)).into(),
-            max_output_tokens: options
-                .max_output_tokens
-                .or(config.max_output_tokens)
-                .unwrap_or(usual_output)
-                .max(1),
+            name,
+            capacity: Capacity::new(
+                client.endpoint(),
+                options.max_output_tokens.or(config.max_output_tokens),
+                &self.findings,
+            ),
+            client,
             effort: options.effort.or(config.effort),
-            retries: options.retries.or(config.retries).unwrap_or(DEFAULT_RETRIES),
+            retries: options.retries.or(config.retries),
             acts_by_tags: actions.map_or(!info.tools, |actions| actions == Actions::Tags),
             knows_patches: info.apply_patch,
             sees_images: info.image_input,
@@ -159,10 +182,8 @@ impl Models {
         let same_provider =
             config.model.as_deref().map_or("compatible", provider_of) == provider_of(name);
         let base_url = base_url.or(config.base_url.as_deref().filter(|_| same_provider));
-        let endpoint =
-            Endpoint::resolve(name, base_url, &config.providers, &|name: KeyName<'_>| {
-                self.key(name)
-            })?;
+        let (keys, env) = (|name: KeyName<'_>| self.key(name), |name: &str| self.variable(name));
+        let endpoint = Endpoint::resolve(name, base_url, &config.providers, &keys, &env)?;
         Ok(endpoint.with_catalog(self.catalog()))
     }
 }

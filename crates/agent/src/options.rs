@@ -7,6 +7,8 @@ use escrow_model::{Effort, Part};
 use escrow_policy::{Grant, Mode};
 use escrow_project::{Actions, Error, Result, provider_of, read_at_most};
 
+use crate::models::Model;
+
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
 
@@ -88,6 +90,19 @@ impl Prompt {
         let bytes = read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
             .map_err(|error| Error::Usage(format!("cannot attach {}: {error}", path.display())))?;
         self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
+    }
+
+    /// Refuses an image that the model's provider would, while the user can still send another.
+    pub(crate) fn check_images(&self, model: &Model) -> Result<()> {
+        let objection = self.attachments.iter().find_map(|part| match part {
+            Part::Image(image) if model.sees_images => model.client.endpoint().objection_to(image),
+            _ => None,
+        });
+        objection.map_or(Ok(()), |why| {
+            Err(Error::Usage(format!(
+                "an attached image {why}. Nothing was sent; attach a smaller copy"
+            )))
+        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {

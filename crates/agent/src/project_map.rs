@@ -53,7 +53,8 @@ pub(crate) async fn describe(
         globs(own.include.iter().chain(&project.include))?,
         globs(own.exclude.iter().chain(&project.exclude))?,
     );
-    let tokens = project.tokens.or(own.tokens).unwrap_or(DEFAULT_TOKENS).min(turn.model.window / 2);
+    let tokens =
+        project.tokens.or(own.tokens).unwrap_or(DEFAULT_TOKENS).min(turn.model.window() / 2);
     let mut room = usize::try_from(tokens * 18 / 5).unwrap_or(usize::MAX);
 
     let walk = open_turn.project.files().path("").and_then(|root| open_turn.stage.walk(&root));

@@ -50,7 +50,7 @@ pub(crate) struct TurnArgs {
     review: bool,
     #[command(flatten)]
     access: Access,
-    /// Further tries for one request [default: 3]
+    /// Further tries for one request [default: 3, or 8 while the provider is busy]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
     /// The cap sent with each request
@@ -85,9 +85,7 @@ pub(crate) struct Access {
 
 impl TurnArgs {
     pub(crate) fn options(&self) -> Options {
-        let or_variable = |given: &Option<String>, name| {
-            given.clone().or_else(|| std::env::var(name).ok().filter(|value| !value.is_empty()))
-        };
+        
         Options {
             model: or_variable(&self.model, "ESCROW_MODEL"),
             base_url: or_variable(&self.base_url, "ESCROW_BASE_URL"),
@@ -113,4 +111,9 @@ impl TurnArgs {
     pub(crate) fn run_options(&self) -> RunOptions {
         RunOptions { allow: self.access.allow.clone(), trust: self.access.trust }
     }
+}
+
+/// What a flag gave, or else the variable that stands in for it.
+pub(crate) fn or_variable(given: &Option<String>, name: &str) -> Option<String> {
+    given.clone().or_else(|| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use escrow_model::{Message, Part, ToolResult};
+use escrow_model::{Message, Part, Refused, ToolResult};
 use escrow_text::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,6 +50,8 @@ pub enum Entry {
     Pruned { keep: usize },
     /// From here on, requests have this text in place of all but the last `keep` messages.
     Summary { text: String, keep: usize },
+    /// The provider refused content of this kind. From here on, requests leave out all that came before.
+    Refused { what: Refused },
 }
 
 impl Entry {
@@ -86,7 +88,10 @@ impl Entry {
             Self::Results { results } => {
                 results.iter_mut().for_each(|result| redact_text(&mut result.text, redactor))
             }
-            Self::Response { .. } | Self::Media { .. } | Self::Pruned { .. } => {}
+            Self::Response { .. }
+            | Self::Media { .. }
+            | Self::Pruned { .. }
+            | Self::Refused { .. } => {}
         }
     }
 }
@@ -170,6 +175,10 @@ impl fmt::Display for Entry {
             Self::Pruned { .. } => {
                 out.write_str("Escrow: old tool output is left out of later requests.")
             }
+            Self::Refused { what } => write!(
+                out,
+                "Escrow: the provider refused the {what} so far, which later requests leave out."
+            ),
             Self::Summary { text, .. } => write!(out, "Escrow, in place of earlier steps: {text}"),
         }
     }

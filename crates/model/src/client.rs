@@ -3,15 +3,18 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Response, StatusCode, Url};
 use tokio::time::timeout;
 
-use crate::failure::{ErrorHead, Fault, seconds};
+use crate::capacity::Sent;
+use crate::failure::{ErrorHead, ResponseOrigin, seconds};
+use crate::fault::Fault;
 use crate::limits::ERROR_BYTES;
+use crate::protocol::Dialect;
 use crate::{
-    CancellationToken, Decoder, Delta, Endpoint, Reason, Request, Retry, TokenSource, Verdict,
-    http, wire,
+    CancellationToken, Decoder, Delta, Endpoint, Protocol, Reason, Request, Retry, TokenSource,
+    Verdict, cut_prompt, http, wire,
 };
 
 /// How long a server may stay silent. Reasoning models and local ones can take minutes to begin.
@@ -21,10 +24,19 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Talks to one endpoint. Making one does no work; TLS connections are reused between requests.
 #[derive(Clone, Debug)]
 pub struct Client {
-    endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
     pub(crate) idle_timeout: Duration,
     http: OnceLock<reqwest::Client>,
     tokens: Option<Arc<dyn TokenSource>>,
+}
+
+/// A request with a JSON body.
+#[derive(Clone)]
+pub(crate) struct Post {
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
+    pub(crate) sent: Sent,
 }
 
 impl Client {
@@ -69,10 +81,13 @@ impl Client {
         mut on_delta: impl FnMut(Delta) + Send,
         mut on_image: impl FnMut(usize, &mut Vec<u8>) + Send,
     ) -> Verdict {
-        let mut decoder = Decoder::for_endpoint(&self.endpoint, Some(request.max_output_tokens));
+        let mut decoder = Decoder::for_request(&self.endpoint, request);
         let streamed = cancel
             .run_until_cancelled(self.stream(request, &mut decoder, &mut on_delta, &mut on_image))
             .await;
+        if let Some(fault) = cut_prompt::check(&self.endpoint, request, decoder.usage()) {
+            decoder.overrule(fault);
+        }
         decoder.end(
             streamed.filter(|_| !cancel.is_cancelled()).map_or(Some(Fault::aborted()), Result::err),
         )
@@ -85,9 +100,24 @@ impl Client {
         on_delta: &mut (dyn FnMut(Delta) + Send),
         on_image: &mut (dyn FnMut(usize, &mut Vec<u8>) + Send),
     ) -> Result<(), Fault> {
-        let url = wire::url(&self.endpoint);
-        let mut response =
-            self.post(url, "text/event-stream", self.endpoint.request_body(request)).await?;
+        let accept = match self.endpoint.protocol() {
+            Protocol::Ollama => "application/x-ndjson",
+            _ => "text/event-stream",
+        };
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(accept))]);
+        // On Chat Completions, xAI routes to its cache by this header alone.
+        if self.endpoint.dialect == Dialect::Xai
+            && let Some(key) = request.cache_key.and_then(|key| key.parse().ok())
+        {
+            headers.insert("x-grok-conv-id", key);
+        }
+        let post = Post {
+            url: wire::url(&self.endpoint),
+            headers,
+            body: self.endpoint.request_body(request),
+            sent: self.endpoint.sizes(request),
+        };
+        let mut response = self.post(post).await?;
         loop {
             let chunk =
                 timeout(self.idle_timeout, response.chunk()).await.map_err(|_| self.silent())?;
@@ -101,23 +131,19 @@ impl Client {
     }
 
     /// Sends JSON and returns the response if its status is a success.
-    pub(crate) async fn post(
-        &self,
-        url: Url,
-        accept: &str,
-        body: Vec<u8>,
-    ) -> Result<Response, Fault> {
+    pub(crate) async fn post(&self, post: Post) -> Result<Response, Fault> {
+        let sent = post.sent;
         let Some(tokens) = &self.tokens else {
-            let response = self.post_as(&self.endpoint, url, accept, body).await?;
-            return self.checked(&self.endpoint, response).await;
+            let response = self.post_as(&self.endpoint, post).await?;
+            return self.checked(&self.endpoint, sent, response).await;
         };
         let mut endpoint = self.authorized(&**tokens, None).await?;
-        let mut response = self.post_as(&endpoint, url.clone(), accept, body.clone()).await?;
+        let mut response = self.post_as(&endpoint, post.clone()).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
             endpoint = self.authorized(&**tokens, endpoint.expose_key()).await?;
-            response = self.post_as(&endpoint, url, accept, body).await?;
+            response = self.post_as(&endpoint, post).await?;
         }
-        self.checked(&endpoint, response).await
+        self.checked(&endpoint, sent, response).await
     }
 
     async fn authorized(
@@ -136,25 +162,21 @@ impl Client {
         })
     }
 
-    async fn post_as(
-        &self,
-        endpoint: &Endpoint,
-        url: Url,
-        accept: &str,
-        body: Vec<u8>,
-    ) -> Result<Response, Fault> {
-        let request = self
-            .http(&url)?
-            .post(url)
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, accept);
-        let sent = request.headers(endpoint.headers.clone()).body(body).send();
+    async fn post_as(&self, endpoint: &Endpoint, post: Post) -> Result<Response, Fault> {
+        let request = self.http(&post.url)?.post(post.url).header(CONTENT_TYPE, "application/json");
+        let sent =
+            request.headers(post.headers).headers(endpoint.headers.clone()).body(post.body).send();
         let response = timeout(self.idle_timeout, sent).await.map_err(|_| self.silent())?;
         response.map_err(|error| self.broken(error))
     }
 
     /// Turns any status but a success into a fault.
-    async fn checked(&self, endpoint: &Endpoint, response: Response) -> Result<Response, Fault> {
+    async fn checked(
+        &self,
+        endpoint: &Endpoint,
+        sent: Sent,
+        response: Response,
+    ) -> Result<Response, Fault> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -175,10 +197,11 @@ impl Client {
             http::read_into(&mut body, response, ERROR_BYTES),
         )
         .await;
-        Err(endpoint.origin().server_error(head, &String::from_utf8_lossy(&body)))
+        let origin = ResponseOrigin { sent, ..endpoint.origin() };
+        Err(origin.server_error(head, &String::from_utf8_lossy(&body)))
     }
 
-    fn http(&self, url: &Url) -> Result<&reqwest::Client, Fault> {
+    pub(crate) fn http(&self, url: &Url) -> Result<&reqwest::Client, Fault> {
         if let Some(client) = self.http.get() {
             return Ok(client);
         }

@@ -2,13 +2,15 @@
 
 use std::ops::ControlFlow;
 
+use crate::capacity::Sent;
 use crate::draft::{Draft, Progress};
-use crate::failure::{ErrorHead, Fault, ResponseOrigin};
+use crate::failure::{ErrorHead, ResponseOrigin};
+use crate::fault::Fault;
 use crate::json::Object;
 use crate::limits::{EVENT_BYTES, RESPONSE_BYTES};
 use crate::sse::{Frame, Framer, Overflow};
 use crate::wire::{self, Reader};
-use crate::{Delta, Endpoint, Protocol, Verdict, gate};
+use crate::{Delta, Endpoint, Protocol, Request, Usage, Verdict, gate};
 
 const DONE: &str = "[DONE]";
 
@@ -16,7 +18,6 @@ const DONE: &str = "[DONE]";
 pub struct Decoder {
     framer: Framer,
     events: Events,
-    cap: Option<u32>,
     received: usize,
     /// How many images have been handed to the caller.
     offered: usize,
@@ -36,24 +37,45 @@ impl Decoder {
         let origin = ResponseOrigin {
             model: "the provider".into(),
             protocol,
+            dialect: Default::default(),
+            sent: Sent { cap: max_output_tokens, window: None },
             key_advice: "run `escrow auth`".into(),
             key: None,
         };
-        Self::with(wire::reader(protocol, Default::default()), origin, max_output_tokens)
+        Self::with(wire::reader(protocol, Default::default()), origin)
     }
 
     /// A decoder that knows an endpoint's quirks and tags reasoning as coming from it.
     pub fn for_endpoint(endpoint: &Endpoint, max_output_tokens: Option<u32>) -> Self {
-        Self::with(
-            wire::reader(endpoint.protocol(), endpoint.dialect),
-            endpoint.origin(),
-            max_output_tokens,
-        )
+        Self::sent(endpoint, Sent { cap: max_output_tokens, window: None })
     }
 
-    fn with(reader: Box<dyn Reader>, origin: ResponseOrigin, cap: Option<u32>) -> Self {
+    pub(crate) fn for_request(endpoint: &Endpoint, request: &Request) -> Self {
+        Self::sent(endpoint, endpoint.sizes(request))
+    }
+
+    fn sent(endpoint: &Endpoint, sent: Sent) -> Self {
+        let origin = ResponseOrigin { sent, ..endpoint.origin() };
+        Self::with(wire::reader(endpoint.protocol(), endpoint.dialect), origin)
+    }
+
+    fn with(reader: Box<dyn Reader>, origin: ResponseOrigin) -> Self {
+        let framer = if origin.protocol == Protocol::Ollama {
+            Framer::of_json_lines()
+        } else {
+            Framer::default()
+        };
         let events = Events { reader, draft: Draft::default(), origin, done: false };
-        Self { framer: Framer::default(), events, cap, received: 0, offered: 0 }
+        Self { framer, events, received: 0, offered: 0 }
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.events.draft.usage
+    }
+
+    /// Makes the response unsafe for a cause that explains whatever else was wrong with it.
+    pub(crate) fn overrule(&mut self, fault: Fault) {
+        self.events.draft.fault = Some(fault);
     }
 
     /// Takes the next bytes of the body. Breaks once a limit is passed and more would be useless.
@@ -108,7 +130,7 @@ impl Decoder {
         if done && !draft.finished {
             ending.get_or_insert_with(Fault::no_finish);
         }
-        gate::decide(draft, ending, self.cap, &origin)
+        gate::decide(draft, ending, &origin)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::Url;
 use serde::Deserialize;
 
-use crate::{KeyLookup, KeyName, PRESETS, http, presets};
+use crate::{KeyLookup, PRESETS, Preset, Variables, address, http, presets};
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(700);
 const LIST_BYTES: usize = 1024 * 1024;
@@ -18,15 +18,14 @@ pub struct LocalServer {
 }
 
 impl LocalServer {
-    /// Ollama, LM Studio and llama.cpp at their usual ports.
-    pub fn usual() -> Vec<Self> {
-        let server = |name| {
-            Some(Self {
-                provider: String::from(name),
-                base_url: presets::find(name)?.base_url?.into(),
-            })
+    /// Ollama, LM Studio and llama.cpp, where the environment says or at their usual ports.
+    pub fn usual(env: Variables) -> Vec<Self> {
+        let presets = ["ollama", "lmstudio", "llamacpp"].into_iter().filter_map(presets::find);
+        let at = |preset: &'static Preset| {
+            let bases = address::defaults(preset, env).into_iter();
+            bases.map(|base_url| Self { provider: preset.name.into(), base_url })
         };
-        ["ollama", "lmstudio", "llamacpp"].into_iter().filter_map(server).collect()
+        presets.flat_map(at).collect()
     }
 
     /// The models that it can chat with. Empty if it does not answer at once.
@@ -72,9 +71,7 @@ pub struct Discovered {
 pub async fn discover(keys: KeyLookup<'_>, servers: &[LocalServer]) -> Option<Discovered> {
     for preset in PRESETS {
         let Some(model) = preset.default_model else { continue };
-        if keys(KeyName { provider: preset.name, env: preset.key_env })
-            .is_some_and(|key| !key.trim().is_empty())
-        {
+        if preset.key(keys).is_some() {
             return Some(Discovered { model: format!("{}/{model}", preset.name), base_url: None });
         }
     }

@@ -1,6 +1,6 @@
 //! The evidence about one response, gathered by a protocol's reader for the gate to judge.
 
-use crate::failure::Fault;
+use crate::fault::Fault;
 use crate::json::Object;
 use crate::limits::{ARGUMENT_BYTES, CONTENT_BYTES, IMAGES, ITEMS};
 use crate::message::{Fields, Slot};

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::HeaderMap;
 
 use crate::failure::ResponseOrigin;
 use crate::key::Key;
 use crate::protocol::Dialect;
 use crate::{
-    Catalog, KeyLookup, KeyName, ModelInfo, PRESETS, Protocol, ProviderConfig, Providers, presets,
+    Catalog, KeyLookup, KeyName, ModelInfo, ModelOverride, PRESETS, Preset, Protocol, Providers,
+    Variables, address, headers, http, presets,
 };
 
 /// Why a model's name could not be resolved. These are mistakes of usage or configuration.
@@ -22,9 +23,9 @@ pub enum EndpointError {
     )]
     UnknownProvider { name: String, known: String },
     #[error(
-        "the provider {0} has no address; give one with --base-url, up to and including the version"
+        "the provider {provider} has no address; give one with --base-url, up to and including the version{otherwise}"
     )]
-    NoBaseUrl(String),
+    NoBaseUrl { provider: String, otherwise: &'static str },
     #[error("the base URL is not an http or https address; write it like http://127.0.0.1:8080/v1")]
     BadBaseUrl,
     #[error("there is no API key for {provider}; {advice}")]
@@ -44,11 +45,19 @@ pub enum EndpointError {
 pub struct Endpoint {
     provider: String,
     model: String,
-    protocol: Protocol,
-    base: Url,
+    pub(crate) protocol: Protocol,
+    /// Whether the configuration names the protocol, so that no other may be tried.
+    pub(crate) is_protocol_given: bool,
+    pub(crate) base: Url,
+    /// Where else a local server may be.
+    pub(crate) other_bases: Vec<Url>,
     key: Option<Key>,
     key_advice: String,
-    info: ModelInfo,
+    pub(crate) info: ModelInfo,
+    /// What the configuration says of the model.
+    pub(crate) given: ModelOverride,
+    /// How far a request may raise the window, on a server that lets it.
+    pub(crate) largest_window: Option<u32>,
     pub(crate) headers: HeaderMap,
     pub(crate) dialect: Dialect,
 }
@@ -60,12 +69,13 @@ impl fmt::Debug for Endpoint {
 }
 
 impl Endpoint {
-    /// Resolves `PROVIDER/MODEL`. `base_url` outranks the configuration, which outranks the preset.
+    /// Resolves `PROVIDER/MODEL`. `base_url` outranks the configuration, then come the vendor's variables and the preset.
     pub fn resolve(
         name: &str,
         base_url: Option<&str>,
         providers: &Providers,
         keys: KeyLookup,
+        env: Variables,
     ) -> Result<Self, EndpointError> {
         let parts = name.trim().split_once('/').filter(|(provider, model)| {
             !provider.is_empty() && !model.is_empty() && !name.trim().contains(char::is_control)
@@ -79,46 +89,60 @@ impl Endpoint {
             let known = names.chain(own).collect::<Vec<_>>().join(", ");
             return Err(EndpointError::UnknownProvider { name: provider.into(), known });
         }
-        let protocol =
-            config.and_then(|config| config.protocol).or(preset.map(|preset| preset.protocol));
-        let protocol = protocol.unwrap_or(Protocol::Chat);
-        let usual = preset.and_then(|preset| preset.base_url);
-        let base = base_url.or(config.and_then(|config| config.base_url.as_deref())).or(usual);
-        let base = base.ok_or_else(|| EndpointError::NoBaseUrl(provider.into()))?;
-        // A server of the user's own may speak a provider's protocol and want no key.
-        let needs_key = preset.is_some_and(|preset| preset.needs_key)
-            && usual.is_none_or(|usual| usual == base)
-            && config.is_none_or(|config| config.key_command.is_none());
-        let base =
-            Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.ok_or(EndpointError::BadBaseUrl)?;
+        let given = base_url.or(config.and_then(|config| config.base_url.as_deref()));
+        let bases = match (given, preset) {
+            (None, Some(preset)) => address::defaults(preset, env),
+            (given, _) => given.into_iter().map(String::from).collect(),
+        };
+        let mut bases = bases.iter().map(|base| {
+            let url = Url::parse(base.trim()).ok();
+            url.filter(|url| matches!(url.scheme(), "http" | "https"))
+                .ok_or(EndpointError::BadBaseUrl)
+        });
+        let mut base = bases.next().ok_or_else(|| no_address(provider))??;
 
-        let env = config
-            .and_then(|config| config.key_env.as_deref())
-            .or(preset.and_then(|preset| preset.key_env));
-        let advice =
-            env.map_or("run `escrow auth`".into(), |env| format!("set {env} or run `escrow auth`"));
-        let key = keys(KeyName { provider, env })
-            .map(|key| Key(key.trim().to_owned()))
-            .filter(|key| !key.0.is_empty());
+        let dialect =
+            preset.map(|preset| preset.dialect).filter(|dialect| *dialect != Dialect::Plain);
+        let dialect = dialect.unwrap_or_else(|| address::dialect_of(&base));
+        let given_protocol = config.and_then(|config| config.protocol);
+        let protocol = given_protocol
+            .or(preset.map(|preset| address::protocol_for(preset, model, &base)))
+            .unwrap_or(Protocol::Chat);
+        if provider == "azure" {
+            base = address::at_azure(base, protocol);
+        }
+
+        let own_variable = config.and_then(|config| config.key_env.as_deref());
+        let advice = key_advice(preset, own_variable);
+        let key = match preset {
+            Some(preset) if own_variable.is_none() => preset.key(keys),
+            _ => keys(KeyName { provider, env: own_variable }),
+        };
+        let key = key.map(|key| Key(key.trim().to_owned())).filter(|key| !key.0.is_empty());
+        // A server of the user's own may speak a provider's protocol and want no key.
+        let is_usual = |usual: &str| usual == base.as_str().trim_end_matches('/');
+        let needs_key = preset
+            .is_some_and(|preset| preset.needs_key && preset.base_url.is_none_or(is_usual))
+            && config.is_none_or(|config| config.key_command.is_none());
         if key.is_none() && needs_key {
             return Err(EndpointError::NoKey { provider: provider.into(), advice });
         }
         if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(EndpointError::BadKey { provider: provider.into(), advice });
         }
-        let dialect =
-            preset.map(|preset| preset.dialect).filter(|dialect| *dialect != Dialect::Plain);
-        let dialect = dialect.unwrap_or_else(|| dialect_of(&base));
-        let headers = headers(protocol, dialect, key.as_ref(), config)?;
+        let headers = headers::for_endpoint((protocol, dialect), model, key.as_ref(), config, env)?;
         Ok(Self {
             provider: provider.into(),
             model: model.into(),
             protocol,
+            is_protocol_given: given_protocol.is_some(),
             base,
+            other_bases: bases.flatten().collect(),
             key,
             key_advice: advice,
             info: Catalog::builtin().lookup(name.trim()),
+            given: ModelOverride::default(),
+            largest_window: None,
             headers,
             dialect,
         })
@@ -127,24 +151,37 @@ impl Endpoint {
     /// Takes the model's abilities from `catalog` instead of the built-in one.
     #[must_use]
     pub fn with_catalog(self, catalog: &Catalog) -> Self {
-        Self { info: catalog.lookup(&self.name()), ..self }
+        let name = self.name();
+        Self { info: catalog.lookup(&name), given: catalog.given(&name), ..self }
     }
 
     /// The same endpoint, with a bearer token in place of any key.
     pub(crate) fn with_token(&self, token: &str, advice: String) -> Option<Self> {
-        let mut value = HeaderValue::from_str(&format!("Bearer {token}")).ok()?;
-        value.set_sensitive(true);
         let mut headers = self.headers.clone();
-        for name in ["api-key", "x-api-key", "x-goog-api-key"] {
-            headers.remove(name);
-        }
-        headers.insert(AUTHORIZATION, value);
+        headers::set_token(&mut headers, token).ok()?;
         Some(Self { key: Some(Key(token.into())), key_advice: advice, headers, ..self.clone() })
     }
 
     /// The model's limits, prices and abilities.
     pub fn info(&self) -> &ModelInfo {
         &self.info
+    }
+
+    /// How far [`Request::window`](crate::Request::window) may go, on a server that lets a request set it.
+    pub fn largest_window(&self) -> Option<u32> {
+        self.largest_window
+    }
+
+    /// Whether the server takes an output cap. A ChatGPT plan refuses one.
+    pub fn takes_cap(&self) -> bool {
+        self.dialect != Dialect::ChatGpt
+    }
+
+    /// Whether the server is likely to be one that the user runs: of a known kind, on this machine, or without TLS.
+    pub(crate) fn is_self_hosted(&self) -> bool {
+        self.dialect.is_self_hosted()
+            || self.base.scheme() == "http"
+            || http::is_loopback(&self.base)
     }
 
     /// `PROVIDER/MODEL`.
@@ -190,62 +227,45 @@ impl Endpoint {
         url
     }
 
+    /// An address outside the OpenAI-style API, at the server's own root.
+    pub(crate) fn root_url(&self, segments: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        let path = self.base.path().trim_end_matches('/');
+        url.set_path(path.strip_suffix("/v1").unwrap_or(path));
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        url
+    }
+
     pub(crate) fn origin(&self) -> ResponseOrigin {
         ResponseOrigin {
             model: self.name(),
             protocol: self.protocol,
+            dialect: self.dialect,
+            sent: Default::default(),
             key_advice: self.key_advice.clone(),
             key: self.key.clone(),
         }
     }
 }
 
-/// Recognises a known server behind `compatible/` or a user's own name for it.
-fn dialect_of(base: &Url) -> Dialect {
-    let host = base.host_str().unwrap_or_default();
-    if host.ends_with(".openai.azure.com") {
-        return Dialect::Azure;
-    }
-    let serves = |url: &str| {
-        url.strip_prefix("https://").and_then(|rest| rest.split('/').next()) == Some(host)
+fn no_address(provider: &str) -> EndpointError {
+    let otherwise = match provider {
+        "azure" => ", or set AZURE_OPENAI_ENDPOINT",
+        "bedrock" => ", or set AWS_REGION",
+        "vertex" => ", or set GOOGLE_CLOUD_PROJECT",
+        _ => "",
     };
-    PRESETS
-        .iter()
-        .find(|preset| preset.base_url.is_some_and(serves))
-        .map_or(Dialect::Plain, |preset| preset.dialect)
+    EndpointError::NoBaseUrl { provider: provider.into(), otherwise }
 }
 
-fn headers(
-    protocol: Protocol,
-    dialect: Dialect,
-    key: Option<&Key>,
-    config: Option<&ProviderConfig>,
-) -> Result<HeaderMap, EndpointError> {
-    let mut headers = HeaderMap::new();
-    let mut set = |name: &str, value: &str| {
-        let bad = || EndpointError::BadHeader(name.into());
-        let mut value = HeaderValue::from_str(value).map_err(|_| bad())?;
-        value.set_sensitive(true);
-        headers.insert(HeaderName::try_from(name).map_err(|_| bad())?, value);
-        Ok(())
-    };
-    if let Some(Key(key)) = key {
-        match protocol {
-            Protocol::Chat | Protocol::Responses if dialect == Dialect::Azure => {
-                set("api-key", key)?
-            }
-            Protocol::Chat | Protocol::Responses => {
-                set(AUTHORIZATION.as_str(), &format!("Bearer {key}"))?
-            }
-            Protocol::Anthropic => set("x-api-key", key)?,
-            Protocol::Gemini => set("x-goog-api-key", key)?,
+fn key_advice(preset: Option<&Preset>, own_variable: Option<&str>) -> String {
+    match own_variable.or(preset.and_then(|preset| preset.key_env)) {
+        Some(variable) => format!("set {variable} or run `escrow auth`"),
+        None if preset.is_some_and(|preset| preset.dialect == Dialect::Vertex) => {
+            "put key_command = \"gcloud auth print-access-token\" under [providers.vertex] in config.toml".into()
         }
+        None => "run `escrow auth`".into(),
     }
-    if protocol == Protocol::Anthropic {
-        set("anthropic-version", "2023-06-01")?;
-    }
-    for (name, value) in config.into_iter().flat_map(|config| &config.headers) {
-        set(name, value)?;
-    }
-    Ok(headers)
 }

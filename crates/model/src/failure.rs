@@ -1,11 +1,15 @@
-//! Turns what went wrong into a reason, advice on retrying and a line for a person.
+//! Turns a server's error into advice on retrying and a line for a person.
 
 use std::time::Duration;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 
+use crate::capacity::{self, Sent};
+use crate::fault::Fault;
 use crate::key::Key;
-use crate::{Protocol, Reason, Retry, Usage, Withheld};
+use crate::protocol::Dialect;
+use crate::{Protocol, Reason, Refused, Retry, Usage, Withheld};
 
 /// A server that asks for a longer wait is not retried.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -24,9 +28,24 @@ const OVERFLOW_SIGNS: &[&str] = &[
     "exceed_context_size_error",
     "exceeds the available context size",
     "greater than the context length",
+    "longer than the context length",
+    "input length exceeds the context length",
+    "exceeds the model's maximum context length",
 ];
 const BILLING_SIGNS: &[&str] =
     &["insufficient_quota", "billing_error", "credit balance is too low"];
+const PLAN_SIGNS: &[&str] = &["subscription_sharing_usage_limit_exceeded"];
+const BUSY_SIGNS: &[&str] =
+    &["rate_limit", "rate limit", "overloaded", "slow_down", "resource_exhausted", "unavailable"];
+const REASONING_SIGNS: &[&str] = &[
+    "bound to a different conversation",
+    "invalid `signature` in `thinking` block",
+    "invalid `data` in `redacted_thinking` block",
+    "invalid_encrypted_content",
+    "could not decrypt the provided encrypted_content",
+    "corrupted thought signature",
+    "thought signature is not valid",
+];
 const KEY_SIGNS: &[&str] = &[
     "authentication_error",
     "invalid_api_key",
@@ -37,75 +56,6 @@ const KEY_SIGNS: &[&str] = &[
 const FILTER_SIGNS: &[&str] = &["content_filter", "content_policy_violation", "moderation_blocked"];
 const PERMANENT_SIGNS: &[&str] =
     &["invalid_request_error", "invalid_prompt", "permission_error", "not_found_error"];
-
-/// One cause for withholding a response.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    pub(crate) reason: Reason,
-    pub(crate) retry: Retry,
-    pub(crate) message: String,
-    /// A later fault may say more.
-    pub(crate) is_generic: bool,
-}
-
-impl Fault {
-    pub(crate) fn new(reason: Reason, retry: Retry, message: impl Into<String>) -> Self {
-        Self { reason, retry, message: message.into(), is_generic: false }
-    }
-
-    pub(crate) fn length() -> Self {
-        let message = "the response was cut at the output limit; ask for less at a time or raise --max-output-tokens";
-        Self::new(Reason::Length, Retry::Shorter, message)
-    }
-
-    pub(crate) fn window_full() -> Self {
-        let message =
-            "the response was cut because the context window is full; start a new conversation";
-        Self::new(Reason::Length, Retry::Compact, message)
-    }
-
-    pub(crate) fn refused() -> Self {
-        let message = "the model or its content filter refused to go on; reword the request";
-        Self::new(Reason::ContentFilter, Retry::No, message)
-    }
-
-    pub(crate) fn cut_off() -> Self {
-        Self::new(
-            Reason::Disconnected,
-            Retry::After(None),
-            "the stream ended before the response had finished; try again",
-        )
-    }
-
-    pub(crate) fn no_finish() -> Self {
-        let message = "the stream closed without saying that the response had finished; try again";
-        Self { is_generic: true, ..Self::new(Reason::UnknownFinish, Retry::After(None), message) }
-    }
-
-    pub(crate) fn aborted() -> Self {
-        Self::new(Reason::Aborted, Retry::No, "the request was interrupted")
-    }
-
-    pub(crate) fn malformed(what: &str) -> Self {
-        Self::new(
-            Reason::Malformed,
-            Retry::After(None),
-            format!("the response was malformed ({what}); try again"),
-        )
-    }
-
-    /// A terminal value that names a failure of the server's.
-    pub(crate) fn gave_up(value: &str) -> Self {
-        let message = format!("the provider gave up on the response ({value}); try again");
-        Self { is_generic: true, ..Self::new(Reason::ProviderError, Retry::After(None), message) }
-    }
-
-    pub(crate) fn unknown_finish(value: &str) -> Self {
-        let message =
-            format!("the response ended with \"{value}\", which is not a normal finish; try again");
-        Self::new(Reason::UnknownFinish, Retry::After(None), message)
-    }
-}
 
 /// What the head of an HTTP error said.
 #[derive(Clone, Copy, Default)]
@@ -121,6 +71,8 @@ pub(crate) struct ResponseOrigin {
     /// `PROVIDER/MODEL`.
     pub(crate) model: String,
     pub(crate) protocol: Protocol,
+    pub(crate) dialect: Dialect,
+    pub(crate) sent: Sent,
     /// How to supply the key, such as "set X or run `escrow auth`".
     pub(crate) key_advice: String,
     /// Known so that it can be struck from messages, since servers quote it back.
@@ -143,44 +95,21 @@ impl ResponseOrigin {
     /// Classifies an error body, whether it came with an error status or inside a stream.
     pub(crate) fn server_error(&self, head: ErrorHead, body: &str) -> Fault {
         let report = ErrorBody::read(body);
-        let status = head.status.or(report.status);
-        let has = |signs: &[&str]| signs.iter().any(|sign| report.searchable.contains(sign));
-        let overflow =
-            has(OVERFLOW_SIGNS) || (has(&["input token count"]) && has(&["exceeds the maximum"]));
-        let delay = head.delay.or(report.delay);
-        let again = Retry::After(delay);
-        let key_advice = format!("check the API key ({})", self.key_advice);
-        let (retry, advice) = match status {
-            _ if overflow && status != Some(429) => {
-                (Retry::Compact, "the conversation is too long for this model")
-            }
-            _ if status == Some(402) || has(BILLING_SIGNS) => {
-                (Retry::No, "check the account's credit and plan")
-            }
-            _ if status == Some(401) || has(KEY_SIGNS) => (Retry::No, key_advice.as_str()),
-            _ if has(FILTER_SIGNS) => return Fault::refused(),
-            // Groq's word for a call that the model botched; the next sample may be fine.
-            _ if has(&["tool_use_failed"]) => (again, "try again"),
-            Some(403) => (Retry::No, "check that the key may use this model"),
-            Some(404 | 405) => (Retry::No, "check the model's name and the base URL"),
-            Some(413) => (Retry::Compact, "the request is too large for this server"),
-            Some(429) => (again, "wait for the rate limit to pass"),
-            Some(408 | 409 | 499 | 500..) => (again, "try again later"),
-            _ if report.html => (Retry::No, "check the base URL and any proxy"),
-            None if !has(PERMANENT_SIGNS) => (again, "try again"),
-            _ => (Retry::No, "check the model's name and options"),
-        };
+        if FILTER_SIGNS.iter().any(|sign| report.searchable.contains(sign)) {
+            return Fault::refused();
+        }
+        let (retry, advice) = self.judge(head, &report);
         let retry = match (retry, head.should_retry) {
-            (Retry::After(_), Some(false)) => Retry::No,
-            (Retry::No, Some(true)) => Retry::After(delay),
+            (Retry::After(_) | Retry::Busy(_), Some(false)) => Retry::No,
+            (Retry::No, Some(true)) => Retry::After(head.delay.or(report.delay)),
             (retry, _) => retry,
         };
         let (retry, advice) = match retry {
-            Retry::After(Some(wait)) if wait > LONGEST_WAIT => (
+            Retry::After(Some(wait)) | Retry::Busy(Some(wait)) if wait > LONGEST_WAIT => (
                 Retry::No,
                 format!("it asks for a wait of {} seconds, so try again then", wait.as_secs()),
             ),
-            retry => (retry, advice.to_owned()),
+            retry => (retry, advice),
         };
         let what = head
             .status
@@ -191,6 +120,97 @@ impl ResponseOrigin {
             said => format!(": {}", said.trim_end_matches('.')),
         };
         Fault::new(Reason::ProviderError, retry, format!("{} {what}{said}; {advice}", self.model))
+    }
+
+    /// Whether to ask again, and what to tell a person who is left with the error.
+    fn judge(&self, head: ErrorHead, report: &ErrorBody) -> (Retry, String) {
+        let status = head.status.or(report.status);
+        let has = |signs: &[&str]| signs.iter().any(|sign| report.searchable.contains(sign));
+        let overflow =
+            has(OVERFLOW_SIGNS) || (has(&["input token count"]) && has(&["exceeds the maximum"]));
+        let delay = head.delay.or(report.delay);
+        let (again, busy) = (Retry::After(delay), Retry::Busy(delay));
+        let key_advice = format!("check the API key ({})", self.key_advice);
+        let credit = "check the account's credit and plan";
+        let (retry, advice) = match (status, capacity::limit_in(&report.searchable, self.sent)) {
+            (Some(402), Some(limit)) => (Retry::Fit(limit), credit),
+            (_, Some(limit)) if !overflow => {
+                (Retry::Fit(limit), "use a model or a plan with higher limits, or send less")
+            }
+            (_, limit) if overflow && status != Some(429) => (
+                limit.map_or(Retry::Compact, Retry::Fit),
+                "the conversation is too long for this model",
+            ),
+            _ if has(PLAN_SIGNS) => (
+                Retry::No,
+                "wait for the plan's limit to reset, or raise Escrow's share in ChatGPT's settings",
+            ),
+            _ if status == Some(402) || has(BILLING_SIGNS) => (Retry::No, credit),
+            _ if has(&["anthropic-workspace-id"]) => {
+                (Retry::No, "set ANTHROPIC_WORKSPACE_ID to the workspace that this key is to use")
+            }
+            _ if status == Some(401) || has(KEY_SIGNS) => (Retry::No, key_advice.as_str()),
+            // Groq's word for a call that the model botched; the next sample may be fine.
+            _ if has(&["tool_use_failed", "error parsing tool call"]) => (again, "try again"),
+            _ if has(REASONING_SIGNS) => {
+                (Retry::Without(Refused::Reasoning), "start a new conversation")
+            }
+            _ if let Some(refused) = self.refused_attachment(status, report) => {
+                (Retry::Without(refused), "check that this model takes such a file")
+            }
+            (Some(403), _) => (Retry::No, "check that the key may use this model"),
+            (Some(404), _) if self.protocol == Protocol::Ollama => (
+                Retry::No,
+                "check the model's name with `ollama list`, or fetch it with `ollama pull`",
+            ),
+            (Some(404 | 405), _) => (Retry::No, "check the model's name and the base URL"),
+            (Some(413), _) => (Retry::Compact, "the request is too large for this server"),
+            (Some(429), _) => (busy, "wait for the rate limit to pass"),
+            // A server of one's own also answers so to mistakes that no wait will mend.
+            (Some(500), _) if self.dialect.is_self_hosted() => (again, "see the server's log"),
+            (Some(408 | 409 | 499), _) => (again, "try again later"),
+            (Some(500..), _) => (busy, "try again later"),
+            _ if report.html => (Retry::No, "check the base URL and any proxy"),
+            (None, _) if has(BUSY_SIGNS) => (busy, "try again later"),
+            (None, _) if !has(PERMANENT_SIGNS) => (again, "try again"),
+            _ if has(&["reasoning_effort", "thinking.type", "reasoning.effort"]) => {
+                (Retry::No, "try another --effort, or none")
+            }
+            _ => (Retry::No, "check the model's name and options"),
+        };
+        (retry, advice.into())
+    }
+
+    /// The kind of attachment that a refusal names.
+    fn refused_attachment(&self, status: Option<u16>, report: &ErrorBody) -> Option<Refused> {
+        // Models and tools have "image" in their names too.
+        let model = self.model.rsplit('/').next().filter(|name| name.contains("image"));
+        let text =
+            model.map_or(report.searchable.clone(), |name| report.searchable.replace(name, ""));
+        let text = text.replace("image_generation", "");
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        // llama.cpp and Ollama answer 500 where others answer 400.
+        let is_refusal = match status {
+            Some(400 | 404 | 413 | 415 | 422) => true,
+            Some(500) => self.dialect.is_self_hosted() || has(&["mmproj"]),
+            None => has(PERMANENT_SIGNS) || has(&["invalid_image"]),
+            Some(_) => false,
+        };
+        match is_refusal {
+            true if has(&[
+                "pdf",
+                ".document.",
+                "the document",
+                "file_data",
+                "input_file",
+                "variant `file`",
+            ]) =>
+            {
+                Some(Refused::Documents)
+            }
+            true if has(&["image", "multimodal"]) => Some(Refused::Images),
+            _ => None,
+        }
     }
 
     /// Classifies lines that came outside any event.
@@ -249,16 +269,18 @@ impl ErrorBody {
         let words = [error, &error["message"], &error["detail"], &error["metadata"]["raw"]];
         let words: Vec<&str> = words.iter().filter_map(|value| value.as_str()).collect();
         let message = if words.is_empty() { body.to_owned() } else { words.join(": ") };
-        let status = [&error["status_code"], &error["code"]].iter().find_map(|code| {
-            let code = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
-            u16::try_from(code).ok().filter(|code| (400..600).contains(code))
-        });
+        let status =
+            [&error["status_code"], &error["code"], &outer["status"]].iter().find_map(|code| {
+                let code = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
+                u16::try_from(code).ok().filter(|code| (400..600).contains(code))
+            });
         let mut details = error["details"].as_array().into_iter().flatten();
         let delay =
             details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
         let searchable =
             format!("{message} {} {} {}", error["type"], error["code"], error["status"])
                 .to_lowercase();
+        let delay = delay.or_else(|| wait_in(&searchable));
         Self {
             message,
             searchable,
@@ -268,6 +290,20 @@ impl ErrorBody {
             is_error: outer.get("error").is_some(),
         }
     }
+}
+
+/// A wait that is named only in words, such as "try again in 1m2.5s" or "retry in 35 seconds".
+fn wait_in(text: &str) -> Option<Duration> {
+    let phrases = ["try again in ", "retry in ", "retry after "];
+    let (_, rest) = phrases.iter().find_map(|phrase| text.split_once(phrase))?;
+    let words: Vec<&str> = rest
+        .split_whitespace()
+        .take(2)
+        .map(|word| word.trim_end_matches(['.', ',', ')']))
+        .collect();
+    let read =
+        |words: &[&str]| Duration::try_from(words.join(" ").parse::<SignedDuration>().ok()?).ok();
+    read(&words).or_else(|| read(words.get(..1)?))
 }
 
 /// Reads a number of seconds, which may be fractional.

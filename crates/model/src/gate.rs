@@ -8,7 +8,8 @@ use std::ops::Deref;
 use serde_json::{Map, Value};
 
 use crate::draft::{Draft, DraftCall};
-use crate::failure::{Fault, ResponseOrigin};
+use crate::failure::ResponseOrigin;
+use crate::fault::Fault;
 use crate::message::Slot;
 use crate::{Echo, GeneratedImage, ImageError, Message, Reason, Retry, ToolCall, Usage, Withheld};
 use crate::{history, json};
@@ -41,6 +42,7 @@ pub struct SafeResponse {
     images: Vec<Result<GeneratedImage, ImageError>>,
     usage: Usage,
     echo: Echo,
+    is_empty: bool,
 }
 
 /// A call from a safe response: the only kind that may run.
@@ -71,6 +73,11 @@ impl SafeResponse {
         self.usage
     }
 
+    /// Whether it came with no text, call or image. Such a response says nothing about the work being done.
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
     /// Whether it holds generated images, readable or not.
     pub fn has_images(&self) -> bool {
         !self.images.is_empty()
@@ -92,19 +99,16 @@ impl SafeResponse {
 }
 
 /// Judges a response. `ending` is what went wrong with the body's end, if anything did.
-pub(crate) fn decide(
-    mut draft: Draft,
-    ending: Option<Fault>,
-    cap: Option<u32>,
-    origin: &ResponseOrigin,
-) -> Verdict {
+pub(crate) fn decide(mut draft: Draft, ending: Option<Fault>, origin: &ResponseOrigin) -> Verdict {
     let slots = std::mem::take(&mut draft.slots);
     let mut echo = Echo { origin: origin.model.clone(), protocol: origin.protocol, slots };
-    let checked = check_ending(&mut draft, ending, cap).and_then(|()| check_calls(&draft));
+    let checked =
+        check_ending(&mut draft, ending, origin.sent.cap).and_then(|()| check_calls(&draft));
     let fault = match checked {
         Ok(calls) if !draft.paused => {
             let Draft { text, images, usage, .. } = draft;
-            return Verdict::Safe(SafeResponse { text, calls, images, usage, echo });
+            let is_empty = text.trim().is_empty() && calls.is_empty() && images.is_empty();
+            return Verdict::Safe(SafeResponse { text, calls, images, usage, echo, is_empty });
         }
         Ok(_) => {
             echo.slots.retain(|slot| !matches!(slot, Slot::Call { .. }));

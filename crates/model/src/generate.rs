@@ -3,8 +3,10 @@
 use serde_json::json;
 use tokio::time::timeout;
 
+use crate::client::Post;
 use crate::draft::Draft;
-use crate::failure::{ErrorHead, Fault};
+use crate::failure::ErrorHead;
+use crate::fault::Fault;
 use crate::json::{Object, Read};
 use crate::limits::EVENT_BYTES;
 use crate::protocol::Dialect;
@@ -25,6 +27,7 @@ impl Client {
             Protocol::Gemini => true,
             Protocol::Chat => endpoint.dialect == Dialect::OpenRouter,
             Protocol::Responses => !draws_only,
+            Protocol::Ollama => false,
             Protocol::Anthropic => {
                 let message =
                     format!("{} cannot make images; choose an image model", endpoint.name());
@@ -45,12 +48,7 @@ impl Client {
         }
         let mut draft = Draft::default();
         let fetched = cancel.run_until_cancelled(self.call_images_api(prompt, &mut draft)).await;
-        gate::decide(
-            draft,
-            fetched.map_or(Some(Fault::aborted()), Result::err),
-            None,
-            &endpoint.origin(),
-        )
+        gate::decide(draft, fetched.map_or(Some(Fault::aborted()), Result::err), &endpoint.origin())
     }
 
     /// OpenAI's Images API, whose answer is one JSON document: being whole is its finish.
@@ -62,7 +60,9 @@ impl Client {
             request["response_format"] = "b64_json".into();
         }
         let url = endpoint.url(&["images", "generations"]);
-        let response = self.post(url, "application/json", request.to_string().into_bytes()).await?;
+        let body = request.to_string().into_bytes();
+        let post = Post { url, headers: Default::default(), body, sent: Default::default() };
+        let response = self.post(post).await?;
         let mut body = Vec::new();
         let read =
             timeout(self.idle_timeout, http::read_into(&mut body, response, EVENT_BYTES)).await;

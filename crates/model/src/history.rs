@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use crate::message::{Fields, Slot};
 use crate::protocol::Dialect;
-use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult};
+use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult, pictures};
 
 const NO_RESULT: &str = "This call was interrupted and has no result.";
 const NO_OUTPUT: &str = "(no output)";
-const NO_IMAGE: &str = "[An image is left out here, because this model cannot see images.]";
+
 const NO_OPENING: &str = "(The start of this conversation is left out.)";
 /// The longest call id that every provider but Mistral takes.
 const ID_BYTES: usize = 40;
@@ -40,7 +40,7 @@ pub(crate) struct CallResult<'a> {
     pub(crate) ok: bool,
     /// Never blank, which some providers refuse.
     pub(crate) text: Cow<'a, str>,
-    pub(crate) images: &'a [Image],
+    pub(crate) images: Vec<&'a Image>,
 }
 
 pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry<'a>> {
@@ -77,27 +77,8 @@ pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry
     if matches!(entries.first(), Some(Entry::Assistant { .. })) {
         entries.insert(0, Entry::User(vec![Cow::Owned(Part::text(NO_OPENING))]));
     }
-    if !endpoint.info().image_input {
-        entries.iter_mut().for_each(leave_images_out);
-    }
+    pictures::fit(&mut entries, endpoint);
     entries
-}
-
-/// One image in the history would otherwise make a text-only model refuse every later request.
-fn leave_images_out(entry: &mut Entry) {
-    match entry {
-        Entry::User(parts) => {
-            for part in parts.iter_mut().filter(|part| matches!(***part, Part::Image(_))) {
-                *part = Cow::Owned(Part::text(NO_IMAGE));
-            }
-        }
-        Entry::Results(answers) => {
-            for answer in answers.iter_mut().filter(|answer| !answer.images.is_empty()) {
-                (answer.text, answer.images) = (format!("{}\n{NO_IMAGE}", answer.text).into(), &[]);
-            }
-        }
-        Entry::Assistant { .. } => {}
-    }
 }
 
 fn user<'a>(parts: impl Iterator<Item = Cow<'a, Part>>) -> Option<Entry<'a>> {
@@ -164,7 +145,7 @@ fn answer<'a>(pieces: &[Piece<'a>], results: &mut Vec<&'a ToolResult>) -> Vec<Ca
             name: &call.name,
             ok: result.is_some_and(|result| result.ok),
             text: if text.trim().is_empty() { NO_OUTPUT.into() } else { text.into() },
-            images: result.map_or(&[], |result| &result.images),
+            images: result.iter().flat_map(|result| &result.images).collect(),
         });
     }
     answers

@@ -3,22 +3,30 @@
 //! [`Client::send`] makes one attempt at a [`Request`]. Its bytes pass through a [`Decoder`], which
 //! does no I/O, and end at the gate, which alone can build a [`SafeResponse`].
 
+mod address;
+mod capacity;
 mod catalog;
+mod claude;
 mod client;
+mod cut_prompt;
 mod decoder;
 mod discover;
 mod draft;
 mod endpoint;
 mod failure;
+mod fault;
 mod gate;
 mod generate;
+mod headers;
 mod history;
 pub mod http;
 mod image;
+mod inspect;
 mod json;
 mod key;
 pub mod limits;
 mod message;
+mod pictures;
 mod presets;
 mod protocol;
 mod providers;
@@ -28,6 +36,8 @@ mod usage;
 mod wire;
 mod withheld;
 
+pub use address::Variables;
+pub use capacity::Limit;
 pub use catalog::{
     CATALOG_URL, Catalog, CatalogError, ModelInfo, ModelOverride, ModelOverrides, Price,
 };
@@ -46,4 +56,4 @@ pub use providers::{ProviderConfig, Providers};
 pub use request::{Effort, Request, ToolSpec};
 pub use tokio_util::sync::CancellationToken;
 pub use usage::Usage;
-pub use withheld::{Reason, Retry, Withheld};
+pub use withheld::{Reason, Refused, Retry, Withheld};

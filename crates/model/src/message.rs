@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Protocol;
+use crate::{Protocol, Refused};
 
 /// One entry of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,41 @@ impl Message {
         Self::User { parts: vec![Part::text(text)] }
     }
 
+    /// Whether it holds content of that kind.
+    pub fn holds(&self, what: Refused) -> bool {
+        match (self, what) {
+            (Self::User { parts }, _) => parts.iter().any(|part| part.is(what)),
+            (Self::ToolResults { results }, Refused::Images) => {
+                results.iter().any(|it| !it.images.is_empty())
+            }
+            (Self::Assistant { echo: Some(echo), .. }, Refused::Reasoning) => {
+                echo.slots.iter().any(Slot::is_reasoning)
+            }
+            _ => false,
+        }
+    }
+
+    /// Takes out content of that kind. A note takes the place of an image or a document.
+    pub fn leave_out(&mut self, what: Refused) {
+        let note = "[A file is left out here, because the provider refused it. Tell the user if you need it.]";
+        match (self, what) {
+            (Self::User { parts }, _) => {
+                parts
+                    .iter_mut()
+                    .filter(|part| part.is(what))
+                    .for_each(|part| *part = Part::text(note));
+            }
+            (Self::ToolResults { results }, Refused::Images) => {
+                for result in results.iter_mut().filter(|result| !result.images.is_empty()) {
+                    result.images.clear();
+                    result.text.extend(["\n", note]);
+                }
+            }
+            (Self::Assistant { echo, .. }, Refused::Reasoning) => *echo = None,
+            _ => {}
+        }
+    }
+
     /// An assistant message of plain text.
     pub fn assistant(text: impl Into<String>) -> Self {
         Self::Assistant { text: text.into(), calls: Vec::new(), echo: None }
@@ -53,6 +88,13 @@ impl Part {
     /// A text part.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
+    }
+
+    fn is(&self, what: Refused) -> bool {
+        matches!(
+            (self, what),
+            (Self::Image(_), Refused::Images) | (Self::File { .. }, Refused::Documents)
+        )
     }
 
     /// An image or PDF part, going by the bytes. Anything else is `None`.
@@ -139,4 +181,16 @@ pub(crate) enum Slot {
         #[serde(default, skip_serializing_if = "Map::is_empty")]
         fields: Fields,
     },
+}
+
+impl Slot {
+    fn is_reasoning(&self) -> bool {
+        match self {
+            Self::Opaque { .. } => true,
+            // Gemini's signatures ride on texts and calls.
+            Self::Text { fields, .. } | Self::Call { fields } => {
+                ["thoughtSignature", "extra_content"].iter().any(|name| fields.contains_key(*name))
+            }
+        }
+    }
 }

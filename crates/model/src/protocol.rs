@@ -15,6 +15,8 @@ pub enum Protocol {
     Anthropic,
     /// Gemini `streamGenerateContent`.
     Gemini,
+    /// Ollama's own `/api/chat`, which alone can set the window.
+    Ollama,
 }
 
 /// A server whose use of its protocol needs special handling.
@@ -22,6 +24,7 @@ pub enum Protocol {
 pub(crate) enum Dialect {
     #[default]
     Plain,
+    Anthropic,
     OpenAi,
     /// OpenAI, paid for by a ChatGPT plan.
     ChatGpt,
@@ -30,4 +33,17 @@ pub(crate) enum Dialect {
     DeepSeek,
     Xai,
     Mistral,
+    Vertex,
+    Bedrock,
+    Ollama,
+    LmStudio,
+    LlamaCpp,
+    Vllm,
+}
+
+impl Dialect {
+    /// Whether users run this server themselves.
+    pub(crate) fn is_self_hosted(self) -> bool {
+        matches!(self, Self::Ollama | Self::LmStudio | Self::LlamaCpp | Self::Vllm)
+    }
 }

@@ -13,8 +13,10 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// Always sent: reaching it may be the only sign of a cut.
+    /// Sent wherever the server takes it: reaching it may be the only sign of a cut.
     pub max_output_tokens: u32,
+    /// The window to run the model with, where a request can set it. `None` is the endpoint's own.
+    pub window: Option<u32>,
     /// `None` leaves reasoning to the provider's default.
     pub effort: Option<Effort>,
     /// The same for every request of a conversation; it steers them to one cache. At most 64 bytes.
@@ -30,6 +32,7 @@ impl Default for Request<'_> {
             messages: &[],
             tools: &[],
             max_output_tokens: 8192,
+            window: None,
             effort: None,
             cache_key: None,
             want_images: false,

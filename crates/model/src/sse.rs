@@ -1,4 +1,4 @@
-//! Splits a body into server-sent events. Unlike a standard parser, it reports what the standard
+//! Splits a body into server-sent events, or JSON lines. Unlike a standard parser, it reports what the standard
 //! drops: stray lines, bad UTF-8 and half an event at the end.
 
 use crate::limits::{ERROR_BYTES, EVENT_BYTES};
@@ -30,6 +30,8 @@ pub(crate) struct Framer {
     named: bool,
     named_error: bool,
     stray: Vec<u8>,
+    /// Each line that begins an object is an event.
+    json_lines: bool,
 }
 
 /// What was left when the body ended.
@@ -41,6 +43,10 @@ pub(crate) struct Leftover {
 }
 
 impl Framer {
+    pub(crate) fn of_json_lines() -> Self {
+        Self { json_lines: true, ..Self::default() }
+    }
+
     pub(crate) fn push(
         &mut self,
         mut bytes: &[u8],
@@ -66,6 +72,9 @@ impl Framer {
 
     pub(crate) fn finish(mut self) -> Leftover {
         let line = self.line();
+        if self.json_lines && line.starts_with(b"{") {
+            return Leftover { unfinished: Some(self.buffer), stray: String::new() };
+        }
         let cut = [&b"data:"[..], b"event:", b":"]
             .iter()
             .any(|field| !line.is_empty() && (field.starts_with(line) || line.starts_with(field)));
@@ -101,6 +110,10 @@ impl Framer {
         match name {
             _ if line.is_empty() => {
                 self.buffer.truncate(self.line_start);
+                self.dispatch(emit);
+            }
+            _ if self.json_lines && line.starts_with(b"{") => {
+                self.buffer.drain(..line_at);
                 self.dispatch(emit);
             }
             b"data" => {

@@ -1,10 +1,11 @@
 //! What comes of one attempt.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Usage};
+use crate::{Limit, Message, Usage};
 
 /// What remains of an unsafe response: enough for the transcript, and no call to run.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,10 +56,37 @@ pub enum Retry {
     No,
     /// Send the same request after the server's delay (at most two minutes), else after a back-off.
     After(Option<Duration>),
+    /// As `After`, for a server that is overloaded or limits the rate: that can take a minute to pass.
+    Busy(Option<Duration>),
     /// The output was cut: ask for smaller pieces.
     Shorter,
     /// The input does not fit the window: compact it.
     Compact,
+    /// The request is over this limit: lower the cap, or compact.
+    Fit(Limit),
+    /// The server refuses something in the conversation: leave all of that kind out.
+    Without(Refused),
     /// The server paused: append this message, which holds no calls, and ask again.
     Continue(Box<Message>),
+}
+
+/// A kind of content that a conversation can go on without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refused {
+    Images,
+    /// Attached files such as PDFs.
+    Documents,
+    /// The model's own signed or encrypted reasoning.
+    Reasoning,
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Images => "images",
+            Self::Documents => "attached documents",
+            Self::Reasoning => "reasoning",
+        })
+    }
 }

@@ -31,7 +31,7 @@ pub use install_command::Installing;
 pub use installed::{HOME_PLACES, in_home};
 pub use installer::{InstallCommand, InstallHost, InstallOutput, Installer};
 pub use lock::is_lock_file;
-pub use manager::{MANIFESTS, Manager, PackageRoot, age_settings, offline_settings};
+pub use manager::{Manager, PackageRoot, age_settings, offline_settings};
 pub use package::{Ecosystem, Package};
 pub use rules::PackageRules;
 pub use screen::{Findings, screen};

@@ -13,7 +13,7 @@ use crate::{Ecosystem, PackageRules};
 pub(crate) const FILE_BYTES: u64 = 64 << 20;
 
 /// The files that `add_dependency` adds to.
-pub const MANIFESTS: &[(&str, Ecosystem)] = &[
+pub(crate) const MANIFESTS: &[(&str, Ecosystem)] = &[
     ("package.json", Ecosystem::Npm),
     ("Cargo.toml", Ecosystem::Cargo),
     ("pyproject.toml", Ecosystem::Python),

@@ -48,6 +48,10 @@ pub struct ConversationState {
     pub news: Vec<String>,
     /// The set-aside work that the model has been told is on its stage.
     pub built_on: Vec<SetAside>,
+    /// Whether the project had other conversations when this one began.
+    pub has_past: Option<bool>,
+    /// The tools of MCP servers that searches have put on offer, newest first.
+    pub found_tools: Vec<String>,
 }
 
 /// The live side of a conversation, or of a turn that has none.
@@ -96,6 +100,8 @@ impl Session {
                 seen: stored.seen,
                 retracted: stored.retracted,
                 last_turn: stored.last_turn,
+                has_past: stored.has_past,
+                found_tools: stored.found_tools,
                 ..ConversationState::default()
             };
         }

@@ -54,6 +54,7 @@ impl Conversation {
         Box::pin(async move {
             prompt.check()?;
             let run = self.prepare(options, channel).await?;
+            prompt.check_images(&run.model)?;
             let timer = run.meter.deadline().map(|deadline| {
                 let channel = run.channel.clone();
                 tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
@@ -126,7 +127,9 @@ impl Conversation {
             self.catch_up()?;
         }
         self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
-        let model = self.engine.models.choose(options, &self.session.project_config()).await?;
+        let (models, project_config) = (&self.engine.models, self.session.project_config());
+        let endpoint = models.choose(options, &project_config).await?;
+        let model = models.open(endpoint, options, &project_config, channel.stop()).await?;
         self.session.learn_secrets(model.client.endpoint().expose_key().map(str::to_owned));
 
         let config = self.project.config();
@@ -207,17 +210,22 @@ impl Conversation {
                 .unwrap_or_else(|error| open_turn.channel.warn(error.to_string()));
         }
         let guidance = Guidance::load(&open_turn, trust).await;
-        let has_past = self
-            .project
-            .store()
-            .conversations(Some(self.project.root()), 2)?
-            .iter()
-            .any(|other| other.id != self.id);
+        // The answer is kept, since another would change the tool list and so lose the provider's cache.
+        let known = self.session.state().has_past;
+        let has_past = match known {
+            Some(known) => known,
+            None => {
+                let latest = self.project.store().conversations(Some(self.project.root()), 2)?;
+                let found = latest.iter().any(|other| other.id != self.id);
+                self.session.update(|state| *state.has_past.insert(found))
+            }
+        };
         let mut turn = Turn {
             open_turn,
             models: Arc::clone(&self.engine.models),
             model: Arc::clone(&run.model),
             meter: Arc::clone(&run.meter),
+            clock: Arc::clone(&self.engine.clock),
             guidance,
             mode: run.options.mode,
             jobs: Arc::clone(&self.jobs),
@@ -257,7 +265,7 @@ impl Conversation {
             turn.open_turn.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
         self.jobs.leave(&turn.open_turn);
-        self.history.drop_tool_images();
+
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
         let end = settle(&turn.open_turn, turn.meter.book()).await;
         self.mark_played(turn.open_turn.recorder.commit().is_ok());

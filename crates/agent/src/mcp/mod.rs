@@ -8,7 +8,7 @@ mod prompts;
 mod server;
 mod status;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use escrow_mcp::{
@@ -31,8 +31,6 @@ const PROJECT_FILE: &str = ".mcp.json";
 pub(crate) const PREFIX: &str = "mcp__";
 /// The longest tool name that every provider takes.
 const NAME_BYTES: usize = 64;
-/// How many of the tools that searches have found stay on offer.
-const FOUND: usize = 24;
 
 /// A server, and who described it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +58,7 @@ pub(crate) struct McpServers {
     from_editor: Mutex<Vec<(String, McpServer)>>,
     servers: Mutex<Vec<Arc<ConversationServer>>>,
     tools: Mutex<Vec<Arc<ServerTool>>>,
-    found: Mutex<VecDeque<String>>,
+
     warned: Mutex<BTreeSet<String>>,
 }
 
@@ -177,18 +175,6 @@ impl McpServers {
             server.approval.lock().as_ref().is_ok_and(|pin| pin.offer.has_resources)
         });
         having.map(|server| server.name().to_owned()).collect()
-    }
-
-    /// Keeps a tool that a search has found on offer, in place of the oldest such.
-    pub(crate) fn note_found(&self, name: &str) {
-        let mut found = self.found.lock();
-        found.retain(|known| known != name);
-        found.push_front(name.to_owned());
-        found.truncate(FOUND);
-    }
-
-    pub(crate) fn was_found(&self, name: &str) -> bool {
-        self.found.lock().iter().any(|known| known == name)
     }
 }
 

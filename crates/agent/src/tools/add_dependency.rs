@@ -1,7 +1,7 @@
 //! `add_dependency`: screened packages, by the project's own package manager.
 
 use escrow_events::{Pending, ToolKind};
-use escrow_packages::{Addition, MANIFESTS, Manifest};
+use escrow_packages::{Addition, Manifest};
 use escrow_policy::{Effect, Grant};
 use escrow_project::{Decider, Failure, add_packages};
 use escrow_text::tags;
@@ -49,10 +49,7 @@ impl Tool for AddDependency {
         )
     }
 
-    /// Judged on the project, not the stage, so that the offer does not change within a turn.
-    fn is_offered(turn: &Turn) -> bool {
-        MANIFESTS.iter().any(|(name, _)| turn.open_turn.project.root().join(name).exists())
-    }
+    
 
     fn subject(&self) -> String {
         self.packages.join(" ")

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::reading::{effects_of_reading, source};
+use crate::models::Model;
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 use escrow_project::FILE_BYTES;
 
@@ -82,7 +83,7 @@ impl ReadFile {
     ) -> Result<Output, Failure> {
         let Some(document) = escrow_text::decode(bytes) else {
             saw(None);
-            return look_at(bytes, turn.model.sees_images)
+            return look_at(bytes, &turn.model)
                 .map_err(|why| Failure(format!("{name} ({} bytes) {why}.", bytes.len())));
         };
         let text = turn.redact(&document.lf_text());
@@ -93,15 +94,18 @@ impl ReadFile {
     }
 }
 
-fn look_at(bytes: &[u8], sees_images: bool) -> Result<Output, &'static str> {
+fn look_at(bytes: &[u8], model: &Model) -> Result<Output, String> {
     if bytes.len() > IMAGE_BYTES {
         return Err(
-            "is not text, and is over the limit of 5 MiB for an image. Inspect or shrink it with a command",
+            "is not text, and is over the limit of 5 MiB for an image. Inspect or shrink it with a command".into(),
         );
     }
     let image = Image::from_bytes(bytes).ok_or("is binary, not text. Inspect it with a command")?;
-    if !sees_images {
-        return Err("is an image, which this model cannot see");
+    if !model.sees_images {
+        return Err("is an image, which this model cannot see".into());
+    }
+    if let Some(why) = model.client.endpoint().objection_to(&image) {
+        return Err(format!("is an image that {why}. Make a smaller copy with a command"));
     }
     Ok(Output {
         text: format!("An image: {}, {} bytes.", image.mime, bytes.len()),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use escrow_events::ToolKind;
+use escrow_policy::Mode;
 use escrow_policy::TaintSource;
 use escrow_project::Failure;
 use serde::Deserialize;
@@ -38,7 +39,7 @@ impl Tool for ReadJob {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.jobs.exist()
+        turn.mode == Mode::Build
     }
 
     fn subject(&self) -> String {

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, are_many, object, spec, usable};
 
 const HITS: usize = 6;
+/// How many of the tools that searches have found stay on offer.
+const KEPT: usize = 24;
 
 #[derive(Deserialize)]
 pub(super) struct SearchTools {
@@ -67,7 +69,11 @@ impl Tool for SearchTools {
         hits.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut lines = Vec::new();
         for (_, listed) in hits.iter().take(HITS) {
-            call.turn.mcp.note_found(&listed.name);
+            call.turn.open_turn.session.update(|state| {
+                state.found_tools.retain(|known| *known != listed.name);
+                state.found_tools.insert(0, listed.name.clone());
+                state.found_tools.truncate(KEPT);
+            });
             let spec = spec(listed);
             lines.push(format!("{}: {}\n{}", spec.name, spec.description, spec.schema));
         }

@@ -1,6 +1,7 @@
 //! The `stop_job` tool.
 
 use escrow_events::ToolKind;
+use escrow_policy::Mode;
 use escrow_project::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,7 +26,7 @@ impl Tool for StopJob {
     }
 
     fn is_offered(turn: &Turn) -> bool {
-        turn.jobs.exist()
+        turn.mode == Mode::Build
     }
 
     fn subject(&self) -> String {

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::registry::{label_of, may_change, parse_call, parse_tag};
 pub(crate) use self::tool::{AnyCall, plain_label};
+use crate::clock::Clock;
 use crate::guidance::Guidance;
 use crate::jobs::Jobs;
 use crate::mcp::McpServers;
@@ -38,12 +39,13 @@ pub struct Turn {
     pub(crate) models: Arc<Models>,
     pub(crate) model: Arc<Model>,
     pub(crate) meter: Arc<Meter>,
+    pub(crate) clock: Arc<dyn Clock>,
     pub(crate) guidance: Guidance,
     pub(crate) mode: Mode,
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) mcp: Arc<McpServers>,
     pub(crate) media: MediaSaver,
-    /// Whether the project has other conversations to search.
+    /// Whether the project had other conversations to search when this one began.
     pub(crate) has_past: bool,
     pub(crate) tools: Vec<&'static ToolEntry>,
     pub(crate) extensions: Vec<Arc<dyn TurnExtension>>,
@@ -173,6 +175,6 @@ impl Turn {
 
     /// The most bytes of one tool result: a small window gets smaller pages.
     pub(crate) fn result_bytes(&self) -> usize {
-        RESULT_BYTES.min(usize::try_from(self.model.window / 2).unwrap_or(RESULT_BYTES)).max(2048)
+        RESULT_BYTES.min(usize::try_from(self.model.window() / 2).unwrap_or(RESULT_BYTES)).max(2048)
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn usable(turn: &Turn) -> Vec<Arc<ServerTool>> {
 pub(crate) fn are_many(turn: &Turn, tools: &[Arc<ServerTool>]) -> bool {
     let size = |it: &Arc<ServerTool>| it.tool.description.len() + it.tool.schema.to_string().len();
     // A token is about four bytes, so this is an eighth of a small window.
-    let room = CARRIED_BYTES.min(usize::try_from(turn.model.window / 2).unwrap_or(usize::MAX));
+    let room = CARRIED_BYTES.min(usize::try_from(turn.model.window() / 2).unwrap_or(usize::MAX));
     tools.len() > CARRIED || tools.iter().map(size).sum::<usize>() > room
 }
 
@@ -47,7 +47,8 @@ pub(crate) fn spec(listed: &ServerTool) -> ToolSpec {
 pub(super) fn carried(turn: &Turn) -> Vec<ToolSpec> {
     let tools = usable(turn);
     let are_many = are_many(turn, &tools);
-    tools.iter().filter(|it| !are_many || turn.mcp.was_found(&it.name)).map(|it| spec(it)).collect()
+    let found = turn.open_turn.session.state().found_tools.clone();
+    tools.iter().filter(|it| !are_many || found.contains(&it.name)).map(|it| spec(it)).collect()
 }
 
 /// Understands a call to a server's tool. `None` if the name is not of that form.

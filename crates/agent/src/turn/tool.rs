@@ -87,7 +87,9 @@ pub trait Tool: DeserializeOwned + Send + Sync + 'static {
         Self::DESCRIPTION.into()
     }
 
-    /// Whether it is worth its tokens in this turn. A call works either way.
+    /// Whether it is worth its tokens. A call works either way.
+    ///
+    /// The answer must not depend on anything that a turn does: a changed list loses the provider's cache.
     fn is_offered(_turn: &Turn) -> bool {
         true
     }

@@ -85,7 +85,7 @@ pub(super) async fn run_calls(
     }
     let mut results = Vec::with_capacity(calls.len());
     // Compaction keeps the last step whole, so its results together must leave room in the window.
-    let room = usize::try_from(turn.model.window * 2).unwrap_or(usize::MAX);
+    let room = usize::try_from(turn.model.window() * 2).unwrap_or(usize::MAX);
     let room = AtomicUsize::new(room.max(2 * turn.result_bytes()));
     let mut parsed = parsed.into_iter().peekable();
     while let Some(first) = parsed.next() {

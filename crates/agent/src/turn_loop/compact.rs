@@ -26,7 +26,18 @@ pub(super) async fn fit_window(turn: &Turn, thread: &mut Thread<'_>) -> Result<(
         thread.next_summary = thread.tokens() + room / 10;
         check_limits(turn)?;
     }
+    while thread.tokens() > room_for_messages(turn, thread) && grow_window(turn) {}
     Ok(())
+}
+
+/// Asks for a larger window, for a request that compaction cannot make fit. Says whether there is one.
+pub(super) fn grow_window(turn: &Turn) -> bool {
+    let Some(window) = turn.model.capacity.grow() else { return false };
+    turn.warn(&format!(
+        "{} now runs with a window of {window} tokens, which takes more memory.",
+        turn.model.name
+    ));
+    true
 }
 
 /// Compacts as far as it can, for an overflow or at the user's word. Says whether anything went.
@@ -38,9 +49,9 @@ pub(crate) async fn shrink(turn: &Turn, thread: &mut Thread<'_>) -> Result<bool,
 
 /// The tokens that the system prompt and the messages may take.
 fn room_for_messages(turn: &Turn, thread: &Thread<'_>) -> u64 {
-    let answer = u64::from(turn.model.max_output_tokens).min(turn.model.window / 4);
+    let answer = u64::from(turn.model.capacity.output()).min(turn.model.window() / 4);
     let tools = if thread.acts_by_tags() || thread.undercount > 0 { 0 } else { 1500 };
-    turn.model.window.saturating_sub(answer + tools).max(turn.model.window / 2)
+    turn.model.window().saturating_sub(answer + tools).max(turn.model.window() / 2)
 }
 
 /// Keeps the last `recent` tokens whole, and summarises only if pruning leaves more than `enough`.
@@ -80,7 +91,9 @@ async fn summarise(
     // As one plain text it needs no tools, and can be cut to fit after an overflow.
     let bytes = usize::try_from(room_for_messages(turn, thread).min(thread.tokens()) * 5 / 2)
         .unwrap_or(usize::MAX)
-        .max(4 * MESSAGE_BYTES);
+        .max(4 * MESSAGE_BYTES)
+        // A small window must hold this request too.
+        .min(usize::try_from(turn.model.window() * 2).unwrap_or(usize::MAX));
     let mut talk = HeadTail::new(bytes / 3, bytes * 2 / 3);
     for (index, message) in thread.history.messages().iter().take(count).enumerate() {
         // The first is the task, or the summary so far.
@@ -94,11 +107,13 @@ async fn summarise(
         talk.push("\n\n");
     }
     let messages = [Message::user(format!("{}\nSummarise the conversation above.", talk.text()))];
-    let max_output_tokens = turn.model.max_output_tokens.min(SUMMARY_TOKENS);
+    let sent = tokens_in(SUMMARISER.len() + talk.text().len());
+    let max_output_tokens = turn.model.capacity.output_after(sent).min(SUMMARY_TOKENS);
     let request = Request {
         system: SUMMARISER,
         messages: &messages,
         max_output_tokens,
+        window: turn.model.capacity.changed_window(),
         ..Request::default()
     };
     thread.audit(AuditRecord {
@@ -107,7 +122,7 @@ async fn summarise(
     });
     turn.open_turn.recorder.commit()?;
     let verdict = turn.model.client.send(&request, turn.open_turn.channel.stop(), |_| ()).await;
-    charge(turn, &verdict, || tokens_in(SUMMARISER.len() + talk.text().len()));
+    charge(turn, &verdict, || sent);
     let (summary, detail) = match verdict {
         Verdict::Safe(response) if !response.text().trim().is_empty() => {
             (Some(response.text().to_owned()), "safe".to_owned())
@@ -131,7 +146,7 @@ async fn summarise(
 
 /// What a summary cannot be trusted to carry goes beside it, word for word.
 fn frame(turn: &Turn, summary: &str, prompt: Option<&str>) -> String {
-    let limit = usize::try_from(turn.model.window / 3).unwrap_or(usize::MAX);
+    let limit = usize::try_from(turn.model.window() / 3).unwrap_or(usize::MAX);
     let mut text = format!(
         "Earlier steps were replaced by this summary.\n\n{}",
         escrow_text::ellipsize(summary, limit * 2)

@@ -3,6 +3,7 @@
 mod calls;
 mod compact;
 mod request;
+mod retry;
 mod tags;
 mod thread;
 mod viewer;
@@ -18,11 +19,16 @@ use self::request::{Response, next_response};
 use self::tags::TagRun;
 use crate::turn::Turn;
 
+const GO_ON: &str =
+    "Your last response was empty. Go on with the task, or if it is done, say what you did.";
+const EMPTY_AGAIN: &str =
+    "The model gave two empty responses in a row, so the work may not be finished.";
+
 /// Asks the model and runs what it asks for, until it gives a safe final response. Returns that response's text.
 pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<String, Cause> {
     let mut repeats = Repeats::default();
     let mut tags = TagRun::default();
-    let mut sent_back = 0;
+    let (mut sent_back, mut was_empty) = (0, false);
     loop {
         thread.take_steering()?;
         check_limits(turn)?;
@@ -36,6 +42,14 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
                 continue;
             }
         };
+
+        // Models sometimes stop in the middle of a task with a normal finish and not a word.
+        if std::mem::replace(&mut was_empty, response.is_empty()) && response.is_empty() {
+            return Err(Cause::new(Reason::UnknownFinish, EMPTY_AGAIN));
+        } else if response.is_empty() {
+            thread.push(Entry::Note { text: GO_ON.into() })?;
+            continue;
+        }
 
         if thread.is_main() && !thread.acts_by_tags() {
             tags::warn_of_idle_tags(turn, response.text());

@@ -1,27 +1,17 @@
 //! One step's request: tried until the gate passes a response, keeps one, or the tries are spent.
 
-use std::hash::{BuildHasher, RandomState};
-use std::time::Duration;
-
 use escrow_events::{Cause, Entry, Event, Reason, Spent};
 use escrow_model::{Message, Request, Retry, SafeResponse, Verdict, Withheld};
 use escrow_store::{Actor, AuditRecord, Durability};
 
 use super::check_stop;
-use super::compact::shrink;
+use super::retry::Tries;
 use super::tags::TagRun;
 use super::thread::Thread;
 use super::viewer::Viewer;
 use crate::history::tokens_in;
 use crate::media::{ImageSpool, take_markers};
 use crate::turn::Turn;
-
-const FIRST_WAIT: Duration = Duration::from_millis(400);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
-/// A server that asks for a longer wait than this ends the turn instead.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const SHORTER: &str = "Your last response was cut off at the output limit and dropped whole: none of its calls ran. \
-    Do the same work in smaller pieces, such as one file or one edit a response.";
 
 /// A response that the turn goes on with.
 pub(super) enum Response {
@@ -37,10 +27,10 @@ pub(super) async fn next_response(
     tags: &TagRun,
 ) -> Result<Response, Cause> {
     turn.meter.add(Spent { steps: 1, ..Spent::default() });
-    let (mut tries, mut compacted, mut told_shorter) = (0, false, false);
+    let mut tries = Tries::default();
     loop {
         let mut spool = ImageSpool::new(turn.open_turn.project.data());
-        let (verdict, usage) = attempt(turn, thread, tags, &mut spool).await?;
+        let Attempt { verdict, usage, cap } = attempt(turn, thread, tags, &mut spool).await?;
         let withheld = match verdict {
             Verdict::Safe(response) if thread.acts_by_tags() && tags.is_open(response.text()) => {
                 Withheld {
@@ -90,28 +80,8 @@ pub(super) async fn next_response(
             return Ok(Response::Kept(withheld));
         }
 
-        let wait = match withheld.retry {
-            Retry::Compact if !compacted && shrink(turn, thread).await? => {
-                compacted = true;
-                Duration::ZERO
-            }
-            Retry::No | Retry::Compact => return Err(cause),
-            _ if tries >= turn.model.retries => return Err(cause),
-            Retry::After(Some(wait)) if wait > LONGEST_WAIT => {
-                let message = format!(
-                    "{} The server asks for a wait of {} seconds.",
-                    cause.message,
-                    wait.as_secs()
-                );
-                return Err(Cause { message, ..cause });
-            }
-            retry => {
-                tries += 1;
-                if retry == Retry::Shorter && !std::mem::replace(&mut told_shorter, true) {
-                    thread.push(Entry::Note { text: SHORTER.into() })?;
-                }
-                wait_before(tries, &retry)
-            }
+        let Some(wait) = tries.prepare_next(turn, thread, withheld.retry, cap).await? else {
+            return Err(cause);
         };
         check_stop(turn)?;
         turn.meter.check_retry()?;
@@ -121,7 +91,7 @@ pub(super) async fn next_response(
             message: turn.open_turn.session.redact(&cause.message),
             wait_ms,
         });
-        turn.open_turn.channel.stop().run_until_cancelled(tokio::time::sleep(wait)).await;
+        turn.open_turn.channel.stop().run_until_cancelled(turn.clock.sleep(wait)).await;
         check_stop(turn)?;
     }
 }
@@ -146,12 +116,19 @@ fn entry_for(
     Entry::Response { model: turn.model.name.clone(), message, usage, media }
 }
 
+struct Attempt {
+    verdict: Verdict,
+    usage: Spent,
+    /// The output cap that the request carried.
+    cap: u32,
+}
+
 async fn attempt(
     turn: &Turn,
     thread: &mut Thread<'_>,
     tags: &TagRun,
     spool: &mut ImageSpool<'_>,
-) -> Result<(Verdict, Spent), Cause> {
+) -> Result<Attempt, Cause> {
     thread.audit(AuditRecord {
         detail: turn.model.client.endpoint().address(),
         ..AuditRecord::new("request", actor(turn))
@@ -160,11 +137,14 @@ async fn attempt(
     turn.open_turn.recorder.commit()?;
     let tools = thread.tools();
     let cache_key = turn.open_turn.session.id().map(|id| id.to_string());
+    let sent = thread.input_tokens(&tools);
+    let cap = turn.model.capacity.output_after(sent);
     let request = Request {
         system: &thread.system,
         messages: thread.history.messages(),
         tools: &tools,
-        max_output_tokens: turn.model.max_output_tokens,
+        max_output_tokens: cap,
+        window: turn.model.capacity.changed_window(),
         effort: turn.model.effort,
         cache_key: cache_key.as_deref(),
         want_images: turn.model.draws && thread.is_main(),
@@ -188,14 +168,10 @@ async fn attempt(
 
     let usage = verdict.usage();
     if usage.input_tokens > 0 {
-        thread.undercount = usage.input_tokens.saturating_sub(thread.tokens() - thread.undercount);
+        thread.counted(usage.input_tokens);
     }
-    let sent = || {
-        let tools = serde_json::to_vec(&tools).map_or(0, |json| json.len());
-        thread.tokens() + tokens_in(tools)
-    };
-    let spent = charge(turn, &verdict, sent);
-    Ok((verdict, spent))
+    let usage = charge(turn, &verdict, || sent);
+    Ok(Attempt { verdict, usage, cap })
 }
 
 fn recorded(turn: &Turn, thread: &Thread<'_>, verdict: &str, calls: usize) -> Result<(), Cause> {
@@ -211,7 +187,7 @@ fn recorded(turn: &Turn, thread: &Thread<'_>, verdict: &str, calls: usize) -> Re
         turn: turn.meter.spent(),
         conversation: turn.meter.total(),
         context_used: thread.tokens(),
-        context_window: turn.model.window,
+        context_window: turn.model.window(),
     });
     Ok(())
 }
@@ -263,18 +239,6 @@ pub(super) fn cause_of(turn: &Turn, withheld: &Withheld) -> Cause {
 
 pub(crate) fn actor(turn: &Turn) -> Actor {
     Actor::Model(turn.model.name.clone())
-}
-
-fn wait_before(tries: u32, retry: &Retry) -> Duration {
-    match retry {
-        Retry::After(Some(wait)) => *wait,
-        // Jitter keeps the jobs of one CI run from coming back in step.
-        Retry::After(None) => {
-            let jitter = 0.75 + (RandomState::new().hash_one(tries) % 256) as f64 / 1024.0;
-            FIRST_WAIT.saturating_mul(1 << (tries - 1).min(8)).min(LONGEST_BACK_OFF).mul_f64(jitter)
-        }
-        _ => Duration::ZERO,
-    }
 }
 
 /// Starts a message with a capital, unless with an address, and ends it with a stop.

@@ -49,12 +49,7 @@ impl<'a> Thread<'a> {
         if let (None, Entry::Prompt { text, .. }) = (self.parent, &entry) {
             self.turn.media.note_request(text);
         }
-        let images: Vec<_> = match &mut entry {
-            Entry::Results { results } => {
-                results.iter_mut().map(|result| std::mem::take(&mut result.images)).collect()
-            }
-            _ => Vec::new(),
-        };
+
         let json = serde_json::value::to_raw_value(&entry).map_err(escrow_store::Error::from)?;
         self.digest = ContentHash::of([self.digest.0, ContentHash::of(json.get()).0].concat());
         if let (None, Some(conversation)) = (self.parent, open_turn.session.id()) {
@@ -62,9 +57,7 @@ impl<'a> Thread<'a> {
                 batch.append(conversation, Some(open_turn.id), &json, entry.search_text())
             })?;
         }
-        if let Entry::Results { results } = &mut entry {
-            results.iter_mut().zip(images).for_each(|(result, images)| result.images = images);
-        }
+
         self.history.apply(entry);
         Ok(())
     }
@@ -106,6 +99,17 @@ impl<'a> Thread<'a> {
     /// The next request's size in tokens, less the tools.
     pub(super) fn tokens(&self) -> u64 {
         tokens_in(self.system.len()) + self.history.tokens() + self.undercount
+    }
+
+    /// The same with the tools, which a provider's count has in it already.
+    pub(super) fn input_tokens(&self, tools: &[ToolSpec]) -> u64 {
+        let json = || serde_json::to_vec(tools).map_or(0, |json| json.len());
+        self.tokens() + if self.undercount == 0 { tokens_in(json()) } else { 0 }
+    }
+
+    /// Takes the provider's count of the request that was just made.
+    pub(super) fn counted(&mut self, input_tokens: u64) {
+        self.undercount = input_tokens.saturating_sub(self.tokens() - self.undercount);
     }
 
     /// An explorer's calls show as the output of the call that started it, and the rest not at all.

@@ -105,8 +105,8 @@ pub(crate) enum Command {
         #[arg(value_name = "OLD_PATH")]
         from: PathBuf,
     },
-    /// Try each protection, and say what holds here
-    Doctor,
+    /// Try each protection, or with --model the model, and say what holds here
+    Doctor(super::doctor::DoctorArgs),
     /// Free the space that old turns take; held work stays
     Gc {
         /// Keep this many days of undo history [default: retention_days, or 30]

@@ -7,6 +7,7 @@ mod cli;
 mod db;
 mod demo;
 mod diff;
+mod doctor;
 mod exec;
 mod grants;
 mod mcp;
@@ -60,7 +61,7 @@ pub(crate) fn dispatch(cli: Cli) -> Exit {
         Command::Db { command } => command.unwrap_or_default().run(&context()?),
         Command::Demo => demo::demo(cli.global.json),
         Command::Adopt { from } => upkeep::adopt(&context()?, &from),
-        Command::Doctor => upkeep::doctor(&context()?),
+        Command::Doctor(args) => doctor::doctor(&context()?, &args),
         Command::Gc { days } => upkeep::gc(&context()?, days),
         Command::Completions { shell } => upkeep::completions(shell),
         Command::Man { folder } => upkeep::man(&folder),

@@ -4,6 +4,7 @@
 //! finds one line and parses only that.
 
 mod info;
+mod relatives;
 mod trim;
 
 use std::borrow::Cow;
@@ -12,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 pub use info::{ModelInfo, ModelOverride, Price};
 
-use crate::{Providers, http};
+use crate::{Providers, http, presets};
 
 const SNAPSHOT: &str = include_str!("../../data/catalog.tsv");
 const MAGIC: &str = "escrow-catalog";
@@ -121,8 +122,18 @@ impl Catalog {
         let needle = format!("\n{name}\t");
         let row = memchr::memmem::find(self.text.as_bytes(), needle.as_bytes())
             .and_then(|at| self.text.get(at + needle.len()..)?.lines().next());
-        let mut info: ModelInfo =
-            row.and_then(|row| serde_json::from_str(row).ok()).unwrap_or_default();
+        // A server of one's own gives any name to any model.
+        let is_own = name
+            .split('/')
+            .next()
+            .and_then(presets::find)
+            .is_some_and(|it| it.dialect.is_self_hosted());
+        let mut info: ModelInfo = match row {
+            Some(row) => serde_json::from_str(row).ok(),
+            None if is_own => None,
+            None => relatives::inherit(name, self.rows()),
+        }
+        .unwrap_or_default();
         info.apply_patch = info::trained_on_apply_patch(name);
         if let Some(given) = self.overrides.get(name) {
             info.apply(given);
@@ -130,9 +141,18 @@ impl Catalog {
         info
     }
 
+    /// What the user's configuration says of `PROVIDER/MODEL`.
+    pub(crate) fn given(&self, name: &str) -> ModelOverride {
+        self.overrides.get(name).cloned().unwrap_or_default()
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.text.lines().skip(1).filter_map(|row| row.split_once('\t'))
+    }
+
     /// Every model in the catalog or the overrides, by name.
     pub fn list(&self) -> Vec<(&str, ModelInfo)> {
-        let listed = self.text.lines().skip(1).filter_map(|row| Some(row.split_once('\t')?.0));
+        let listed = self.rows().map(|(name, _)| name);
         let names: BTreeSet<&str> =
             listed.chain(self.overrides.keys().map(String::as_str)).collect();
         names.into_iter().map(|name| (name, self.lookup(name))).collect()

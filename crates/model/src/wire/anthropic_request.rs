@@ -4,15 +4,27 @@ use serde_json::{Value, json};
 
 use super::object;
 use crate::history::{self, CallResult, Entry, Piece};
-use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request};
+use crate::protocol::Dialect;
+use crate::{Effort, Endpoint, Image, ModelInfo, Part, Request, claude};
 
 const LEAST_BUDGET: u32 = 1024;
 
 pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
-    let mut body =
-        json!({"model": endpoint.model(), "max_tokens": request.max_output_tokens, "stream": true});
-    if let Some(effort) = request.effort {
-        set_thinking(&mut body, endpoint.info(), effort, request.max_output_tokens);
+    let mut body = match endpoint.dialect {
+        // Vertex has the model in the address.
+        Dialect::Vertex => json!({"anthropic_version": "vertex-2023-10-16"}),
+        _ => json!({"model": endpoint.model()}),
+    };
+    (body["max_tokens"], body["stream"]) = (request.max_output_tokens.into(), true.into());
+    let mut entries = history::fit(request.messages, endpoint);
+    set_thinking(&mut body, endpoint, request, &entries);
+    // With thinking off there is no way to ask that a stale block be dropped.
+    if body["thinking"]["type"] == "disabled" {
+        for entry in &mut entries {
+            if let Entry::Assistant { pieces, .. } = entry {
+                pieces.retain(|piece| !is_thought(piece));
+            }
+        }
     }
     if !request.tools.is_empty() {
         let tools = request.tools.iter();
@@ -22,7 +34,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
         body["system"] = json!([text(request.system)]);
     }
     let mut messages = Vec::new();
-    for entry in history::fit(request.messages, endpoint) {
+    for entry in entries {
         let (role, content): (_, Vec<Value>) = match entry {
             Entry::User(parts) => ("user", parts.iter().map(|each| part(each)).collect()),
             Entry::Assistant { pieces, .. } => ("assistant", blocks(&pieces)),
@@ -51,26 +63,52 @@ fn mark_for_cache(blocks: &mut Value) {
     }
 }
 
-fn set_thinking(body: &mut Value, info: &ModelInfo, effort: Effort, cap: u32) {
-    let budgeted = info.min_thinking_budget.is_some();
+fn set_thinking(body: &mut Value, endpoint: &Endpoint, request: &Request, entries: &[Entry]) {
+    let (info, binds) = (endpoint.info(), claude::binds_thinking(endpoint.model()));
+    let budgeted = info.min_thinking_budget.is_some() && !binds;
     // Adaptive thinking came with the models that have a "max" effort.
     let adaptive = !budgeted || info.efforts.iter().any(|name| name == "max");
-    match (effort, info.level(effort)) {
-        _ if info.reasoning == Some(false) => {}
-        (Effort::Off, _) if budgeted || info.thinking_toggle || info.reasoning.is_none() => {
+    let effort = match request.effort {
+        _ if info.reasoning == Some(false) && !binds => return,
+        None if !binds => return,
+        Some(Effort::Off) if budgeted || info.thinking_toggle => {
             body["thinking"] = json!({"type": "disabled"});
+            return;
         }
-        (_, Some(level)) if adaptive => {
-            body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+        // Newer models refuse the off switch, so it is used only where it is known.
+        Some(Effort::Off) => Some(Effort::Low),
+        effort => effort,
+    };
+    let level = effort.and_then(|effort| info.level(effort));
+    if binds || (adaptive && level.is_some()) {
+        body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+        if binds {
+            body["thinking"]["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
+        }
+        if let Some(level) = level {
             body["output_config"] = json!({"effort": level});
         }
-        _ => {
-            let budget = ModelInfo::thinking_budget(effort, cap);
-            if budget >= LEAST_BUDGET {
-                body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
-            }
-        }
+        return;
     }
+    let budget =
+        effort.map_or(0, |effort| ModelInfo::thinking_budget(effort, request.max_output_tokens));
+    if budget >= LEAST_BUDGET && !began_without_thinking(entries) {
+        body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+    }
+}
+
+/// Thinking with a budget cannot start in the middle of a run of tool calls.
+fn began_without_thinking(entries: &[Entry]) -> bool {
+    let run = entries.iter().rev().take_while(|entry| !matches!(entry, Entry::User(_)));
+    matches!(run.last(), Some(Entry::Assistant { pieces, .. }) if !pieces.first().is_some_and(is_thought))
+}
+
+fn is_thought(piece: &Piece) -> bool {
+    matches!(piece, Piece::Opaque(block) if is_thinking(block))
+}
+
+fn is_thinking(block: &Value) -> bool {
+    block["type"] == "thinking" || block["type"] == "redacted_thinking"
 }
 
 fn text(text: &str) -> Value {
@@ -94,10 +132,7 @@ fn part(part: &Part) -> Value {
 fn blocks(pieces: &[Piece]) -> Vec<Value> {
     let mut blocks: Vec<Value> = pieces.iter().filter_map(block).collect();
     // The API refuses a message that ends on thinking.
-    while blocks
-        .pop_if(|last| last["type"] == "thinking" || last["type"] == "redacted_thinking")
-        .is_some()
-    {}
+    while blocks.pop_if(|last| is_thinking(last)).is_some() {}
     blocks
 }
 
@@ -113,9 +148,11 @@ fn block(piece: &Piece) -> Option<Value> {
 }
 
 fn result(answer: &CallResult) -> Value {
-    let content = match answer.images {
+    let content = match &answer.images[..] {
         [] => Value::from(&*answer.text),
-        images => std::iter::once(text(&answer.text)).chain(images.iter().map(image)).collect(),
+        images => {
+            std::iter::once(text(&answer.text)).chain(images.iter().map(|it| image(it))).collect()
+        }
     };
     json!({"type": "tool_result", "tool_use_id": answer.id, "content": content, "is_error": !answer.ok})
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::Reader;
 use crate::draft::{Draft, Progress};
-use crate::failure::{Fault, ResponseOrigin};
+use crate::failure::ResponseOrigin;
+use crate::fault::Fault;
 use crate::json::{self, Object, Read, Unreadable};
 use crate::message::{Fields, Slot};
 

@@ -17,7 +17,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     let openai = matches!(dialect, Dialect::OpenAi | Dialect::Azure);
     body[if openai { "max_completion_tokens" } else { "max_tokens" }] =
         request.max_output_tokens.into();
-    if let Some(key) = request.cache_key.filter(|_| openai) {
+    if let Some(key) = request.cache_key.filter(|_| openai || dialect == Dialect::Mistral) {
         body["prompt_cache_key"] = key.into();
     }
     if let Some(effort) = request.effort {
@@ -43,14 +43,19 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
         body["modalities"] = json!(["image", "text"]);
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|tool| {
-            let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
-            object([("type", "function".into()), ("function", function)])
-        });
-        body["tools"] = tools.collect();
+        body["tools"] = tools(request);
     }
     body["messages"] = messages(endpoint, request).into();
     body
+}
+
+pub(super) fn tools(request: &Request) -> Value {
+    let tools = request.tools.iter().map(|tool| {
+        let function =
+            json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
+        object([("type", "function".into()), ("function", function)])
+    });
+    tools.collect()
 }
 
 fn messages(endpoint: &Endpoint, request: &Request) -> Vec<Value> {
@@ -121,7 +126,7 @@ fn result_images(answers: &[CallResult]) -> Vec<Value> {
     let mut parts = Vec::new();
     for answer in answers.iter().filter(|answer| !answer.images.is_empty()) {
         parts.push(json!({"type": "text", "text": format!("From the {} call {}:", answer.name, answer.id)}));
-        parts.extend(answer.images.iter().map(image));
+        parts.extend(answer.images.iter().map(|it| image(it)));
     }
     parts
 }
@@ -159,7 +164,13 @@ fn assistant(pieces: &[Piece], endpoint: &Endpoint) -> Option<Value> {
     } else if endpoint.dialect == Dialect::DeepSeek {
         fields.entry("reasoning_content").or_insert("".into());
     }
-    fields.insert("content".into(), content.into());
+    // Mistral's thinking is kept as the chunks that come before the text.
+    match fields.get_mut("content").and_then(Value::as_array_mut) {
+        Some(chunks) => {
+            chunks.extend((!content.is_empty()).then(|| json!({"type": "text", "text": content})))
+        }
+        None => drop(fields.insert("content".into(), content.into())),
+    }
     if !calls.is_empty() {
         fields.insert("tool_calls".into(), calls.into());
     }

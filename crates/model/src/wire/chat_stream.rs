@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Reader;
 use crate::Usage;
-use crate::draft::{Draft, Progress};
-use crate::failure::{ErrorHead, Fault, ResponseOrigin};
+use crate::draft::{Draft, DraftCall, Progress};
+use crate::failure::{ErrorHead, ResponseOrigin};
+use crate::fault::Fault;
 use crate::json::{self, Object, Read};
 use crate::message::{Fields, Slot};
 
@@ -21,6 +22,10 @@ pub(super) struct ChatReader {
     /// Message fields to send back.
     echo: Fields,
     details: Vec<Fields>,
+    /// Mistral's thinking, each with the signature that closed it.
+    thoughts: Vec<(String, String)>,
+    /// The latest call, if it came whole in one fragment.
+    whole: Option<usize>,
 }
 
 impl Reader for ChatReader {
@@ -55,7 +60,8 @@ impl Reader for ChatReader {
             }
             match &*choice.text_or_json("finish_reason")? {
                 "" => {}
-                "stop" => draft.finished = true,
+                // Together says `eos`, and some gateways `end`.
+                "stop" | "eos" | "end" => draft.finished = true,
                 "tool_calls" | "function_call" => {
                     (draft.finished, draft.promised_calls) = (true, true)
                 }
@@ -71,6 +77,17 @@ impl Reader for ChatReader {
     fn close(mut self: Box<Self>, draft: &mut Draft) {
         if !self.details.is_empty() {
             self.echo.insert("reasoning_details".into(), self.details.into());
+        }
+        if !self.thoughts.is_empty() {
+            let chunk = |(text, signature): (String, String)| {
+                let mut chunk =
+                    json!({"type": "thinking", "thinking": [{"type": "text", "text": text}]});
+                if !signature.is_empty() {
+                    chunk["signature"] = signature.into();
+                }
+                chunk
+            };
+            self.echo.insert("content".into(), self.thoughts.into_iter().map(chunk).collect());
         }
         if !self.echo.is_empty() {
             draft.slots.push(Slot::Opaque { value: self.echo.into() });
@@ -99,7 +116,7 @@ impl ChatReader {
         }
         if delta.raw("content").is_some_and(|content| content.starts_with('[')) {
             for part in delta.objects("content")? {
-                read_part(&part, draft, progress)?;
+                self.read_part(&part, draft, progress)?;
             }
         } else {
             draft.push_text(&delta.text("content")?, progress);
@@ -137,13 +154,54 @@ impl ChatReader {
         };
         let continues =
             |at: &usize| id.is_empty() || draft.calls.get(*at).is_some_and(|call| call.id == id);
-        let position = known.filter(continues).unwrap_or_else(|| draft.start_call(&id));
+        // With no id to go by, a named call after a whole one is another. At a stated index, the same again is not.
+        let is_another = |at: &usize| {
+            let differs = |call: &DraftCall| {
+                call.name != name
+                    || (!arguments.is_empty() && (index.is_none() || call.arguments != arguments))
+            };
+            id.is_empty()
+                && !name.is_empty()
+                && self.whole == Some(*at)
+                && draft.calls.get(*at).is_some_and(differs)
+        };
+        let known = known.filter(continues).filter(|at| !is_another(at));
+        let position = known.unwrap_or_else(|| draft.start_call(&id));
+        if known.is_none() || !arguments.is_empty() {
+            let is_whole = known.is_none() && !name.is_empty() && Object::parse(&arguments).is_ok();
+            self.whole = is_whole.then_some(position);
+        }
         self.by_index.extend(index.map(|index| (index, position)));
         draft.stored(fragment.raw("extra_content").map_or(0, str::len));
         draft.name_call(position, &name, progress);
         draft.push_arguments(position, &arguments);
         if let Some(call) = draft.calls.get_mut(position) {
             call.fields.extend(fields);
+        }
+        Ok(())
+    }
+
+    /// Mistral's form of content.
+    fn read_part(&mut self, part: &Object, draft: &mut Draft, progress: Progress) -> Read<()> {
+        match &*part.text("type")? {
+            "text" => draft.push_text(&part.text("text")?, progress),
+            "refusal" => draft.fail(Fault::refused()),
+            "thinking" => {
+                let open = self.thoughts.pop_if(|(_, signature)| signature.is_empty());
+                let (mut text, _) = open.unwrap_or_default();
+                for thought in part.objects("thinking")? {
+                    let piece = thought.text("text")?;
+                    draft.push_reasoning(&piece, progress);
+                    text.push_str(&piece);
+                }
+                let signature = part.text("signature")?;
+                draft.stored(signature.len());
+                if !text.is_empty() || !signature.is_empty() {
+                    self.thoughts.push((text, signature.into()));
+                    draft.items(self.thoughts.len());
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -178,26 +236,11 @@ impl ChatReader {
     }
 }
 
-/// Mistral's form of content.
-fn read_part(part: &Object, draft: &mut Draft, progress: Progress) -> Read<()> {
-    match &*part.text("type")? {
-        "text" => draft.push_text(&part.text("text")?, progress),
-        "refusal" => draft.fail(Fault::refused()),
-        "thinking" => {
-            for thought in part.objects("thinking")? {
-                draft.push_reasoning(&thought.text("text")?, progress);
-            }
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
 /// Judges a terminal value of any provider, as gateways pass them on. Only a known good one passes.
 fn bad_finish(value: &str) -> Option<Fault> {
     Some(match value.to_ascii_lowercase().as_str() {
         "" | "stop" | "tool_calls" | "function_call" | "completed" | "complete" | "end_turn"
-        | "tool_use" | "tool_call" | "eos" | "eos_token" => return None,
+        | "tool_use" | "tool_call" | "eos" | "eos_token" | "end" => return None,
         "length" | "max_tokens" | "max_output_tokens" | "incomplete" => Fault::length(),
         "model_length" | "model_context_window_exceeded" => Fault::window_full(),
         "content_filter" | "refusal" | "safety" | "recitation" | "blocklist"

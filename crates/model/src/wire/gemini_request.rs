@@ -44,20 +44,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
                     .filter_map(|piece| model_part(piece, native, &mut identified))
                     .collect(),
             ),
-            Entry::Results(answers) => {
-                let images = answers
-                    .iter()
-                    .flat_map(|answer| answer.images)
-                    .map(|image| inline(&image.mime, &image.data));
-                (
-                    "user",
-                    answers
-                        .iter()
-                        .map(|answer| result(answer, &identified))
-                        .chain(images)
-                        .collect(),
-                )
-            }
+            Entry::Results(answers) => ("user", results(&answers, &identified, endpoint)),
         };
         if !parts.is_empty() {
             contents.push(object([("role", role.into()), ("parts", parts.into())]));
@@ -112,6 +99,28 @@ fn model_part(piece: &Piece, native: bool, identified: &mut HashSet<String>) -> 
             Some(part)
         }
     }
+}
+
+/// From Gemini 3 on, a result holds its own images. Older models take them only after all results.
+fn results(
+    answers: &[CallResult],
+    identified: &HashSet<String>,
+    endpoint: &Endpoint,
+) -> Vec<Value> {
+    let nests = !["gemini-1", "gemini-2", "gemma"].iter().any(|old| endpoint.model().contains(old));
+    let (mut parts, mut after) = (Vec::new(), Vec::new());
+    for answer in answers {
+        let mut part = result(answer, identified);
+        let images = answer.images.iter().map(|image| inline(&image.mime, &image.data));
+        if nests && !answer.images.is_empty() {
+            part["functionResponse"]["parts"] = images.collect();
+        } else {
+            after.extend(images);
+        }
+        parts.push(part);
+    }
+    parts.append(&mut after);
+    parts
 }
 
 fn result(answer: &CallResult, identified: &HashSet<String>) -> Value {

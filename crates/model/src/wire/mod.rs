@@ -6,13 +6,17 @@ mod chat_request;
 mod chat_stream;
 mod gemini_request;
 mod gemini_stream;
+mod ollama_request;
+mod ollama_stream;
 mod responses_request;
 mod responses_stream;
 
 use serde_json::Value;
 
+use crate::capacity::Sent;
 use crate::draft::{Draft, Progress};
 use crate::failure::ResponseOrigin;
+use crate::inspect::USUAL_WINDOW;
 use crate::json::{Object, Read};
 use crate::message::Fields;
 use crate::protocol::Dialect;
@@ -38,6 +42,7 @@ pub(crate) fn reader(protocol: Protocol, dialect: Dialect) -> Box<dyn Reader> {
         Protocol::Responses => Box::new(responses_stream::ResponsesReader::new(dialect)),
         Protocol::Anthropic => Box::<anthropic_stream::AnthropicReader>::default(),
         Protocol::Gemini => Box::<gemini_stream::GeminiReader>::default(),
+        Protocol::Ollama => Box::<ollama_stream::OllamaReader>::default(),
     }
 }
 
@@ -45,6 +50,15 @@ impl Endpoint {
     /// The JSON that is sent for a request.
     pub fn request_body(&self, request: &Request) -> Vec<u8> {
         serde_json::to_vec(&body(self, request)).unwrap_or_default()
+    }
+
+    /// The sizes that the request's body states, by which its response is judged.
+    pub(crate) fn sizes(&self, request: &Request) -> Sent {
+        let window = request.window.or(self.info().context).unwrap_or(USUAL_WINDOW);
+        Sent {
+            cap: self.takes_cap().then_some(request.max_output_tokens),
+            window: (self.protocol() == Protocol::Ollama).then_some(window),
+        }
     }
 }
 
@@ -55,17 +69,26 @@ fn body(endpoint: &Endpoint, request: &Request) -> Value {
         Protocol::Responses => responses_request::body(endpoint, request),
         Protocol::Anthropic => anthropic_request::body(endpoint, request),
         Protocol::Gemini => gemini_request::body(endpoint, request),
+        Protocol::Ollama => ollama_request::body(endpoint, request),
     }
 }
 
 pub(crate) fn url(endpoint: &Endpoint) -> reqwest::Url {
+    let is_vertex = endpoint.dialect == Dialect::Vertex;
     match endpoint.protocol() {
         Protocol::Chat => endpoint.url(&["chat", "completions"]),
         Protocol::Responses => endpoint.url(&["responses"]),
+        Protocol::Ollama => endpoint.root_url(&["api", "chat"]),
+        Protocol::Anthropic if is_vertex => {
+            let method = format!("{}:streamRawPredict", endpoint.model());
+            endpoint.url(&["publishers", "anthropic", "models", &method])
+        }
         Protocol::Anthropic => endpoint.url(&["messages"]),
         Protocol::Gemini => {
             let model = endpoint.model().strip_prefix("models/").unwrap_or(endpoint.model());
-            let mut url = endpoint.url(&["models", &format!("{model}:streamGenerateContent")]);
+            let method = format!("{model}:streamGenerateContent");
+            let publisher = if is_vertex { &["publishers", "google"][..] } else { &[] };
+            let mut url = endpoint.url(&[publisher, &["models", &method]].concat());
             url.query_pairs_mut().append_pair("alt", "sse");
             url
         }

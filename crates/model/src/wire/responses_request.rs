@@ -7,8 +7,14 @@ use crate::history::{self, CallResult, Entry, Piece};
 use crate::protocol::Dialect;
 use crate::{Endpoint, Image, Part, Request};
 
+/// A ChatGPT plan takes functions only in a group.
+const NAMESPACE: &str = "escrow";
+
 pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
-    let mut body = json!({"model": endpoint.model(), "stream": true, "store": false, "max_output_tokens": request.max_output_tokens});
+    let mut body = json!({"model": endpoint.model(), "stream": true, "store": false});
+    if endpoint.takes_cap() {
+        body["max_output_tokens"] = request.max_output_tokens.into();
+    }
     // A model that does not reason refuses this.
     if endpoint.info().reasoning != Some(false) {
         body["include"] = json!(["reasoning.encrypted_content"]);
@@ -25,8 +31,14 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     let functions = request.tools.iter().map(|tool| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
     });
-    let tools: Vec<Value> =
-        functions.chain(request.want_images.then(|| json!({"type": "image_generation"}))).collect();
+    let mut tools: Vec<Value> = functions.collect();
+    if endpoint.dialect == Dialect::ChatGpt && !tools.is_empty() {
+        let description = "The tools that work on the user's project.";
+        tools = vec![
+            json!({"type": "namespace", "name": NAMESPACE, "description": description, "tools": tools}),
+        ];
+    }
+    tools.extend(request.want_images.then(|| json!({"type": "image_generation"})));
     if !tools.is_empty() {
         body["tools"] = tools.into();
     }
@@ -79,8 +91,9 @@ fn item(piece: &Piece, dialect: Dialect) -> Option<Value> {
             let is_empty_reasoning = item["type"] == "reasoning"
                 && item["encrypted_content"].is_null()
                 && item["content"].get(0).is_none();
-            (!(is_empty_reasoning && matches!(dialect, Dialect::OpenAi | Dialect::Azure)))
-                .then(|| (*item).clone())
+            (!(is_empty_reasoning
+                && matches!(dialect, Dialect::OpenAi | Dialect::ChatGpt | Dialect::Azure)))
+            .then(|| (*item).clone())
         }
         Piece::Text { text: "", .. } => None,
         // Without an id of the provider's, only the short form of a message is valid.
@@ -98,16 +111,21 @@ fn item(piece: &Piece, dialect: Dialect) -> Option<Value> {
             ))
         }
         Piece::Call { id, call, fields } => {
-            let item = json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": call.arguments.to_string()});
+            let mut item = json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": call.arguments.to_string()});
+            if dialect == Dialect::ChatGpt {
+                item["namespace"] = NAMESPACE.into();
+            }
             Some(with_fields(item, *fields))
         }
     }
 }
 
 fn result(answer: &CallResult) -> Value {
-    let output = match answer.images {
+    let output = match &answer.images[..] {
         [] => Value::from(&*answer.text),
-        images => std::iter::once(text(&answer.text)).chain(images.iter().map(image)).collect(),
+        images => {
+            std::iter::once(text(&answer.text)).chain(images.iter().map(|it| image(it))).collect()
+        }
     };
     json!({"type": "function_call_output", "call_id": answer.id, "output": output})
 }

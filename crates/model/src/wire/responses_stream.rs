@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::Reader;
 use crate::draft::{Draft, Progress};
-use crate::failure::{ErrorHead, Fault, ResponseOrigin};
+use crate::failure::{ErrorHead, ResponseOrigin};
+use crate::fault::Fault;
 use crate::json::{self, Object, Read, Unreadable};
 use crate::message::{Fields, Slot};
 use crate::protocol::Dialect;
