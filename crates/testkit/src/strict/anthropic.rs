@@ -203,7 +203,6 @@ fn some_text(section: &str, block: &Value) -> Verdict {
 
 fn calls(all: &[Value]) -> Verdict {
     let mut open: Vec<&str> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
     let mut index = 0;
     // The API joins neighbouring messages of one role into a turn.
     for turn in all.chunk_by(|one, next| one["role"] == next["role"]) {
@@ -227,7 +226,7 @@ fn calls(all: &[Value]) -> Verdict {
                     tools::is_plain(id, usize::MAX),
                     "{at}.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
                 );
-                need!(seen.insert(id), "{at}: `tool_use` ids must be unique");
+                need!(!open.contains(&id), "{at}: `tool_use` ids must be unique");
                 open.push(id);
             } else if turn[0]["role"] != "assistant" {
                 answered(&open, index)?;

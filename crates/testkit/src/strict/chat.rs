@@ -55,7 +55,7 @@ const GROQ: &str = "
 @tool=* *
 ";
 const MISTRAL: &str = "
-@request model!:str messages!:[@message/role] stream:bool stream_options:obj tools:[@tool/type]
+@request model!:str messages!:[@message/role] stream:bool tools:[@tool/type]
   tool_choice:none|auto|any|required|obj max_tokens:int temperature:num top_p:num n:int
   reasoning_effort:none|minimal|low|medium|high|xhigh|max prompt_cache_key:str
   parallel_tool_calls:bool stop random_seed metadata response_format presence_penalty
@@ -66,6 +66,7 @@ const MISTRAL: &str = "
 @part=image_url image_url!:str|@image
 @part=thinking thinking!:[@part/type] signature:str closed:bool
 @part=reference * @part=document_url *
+@tool= function!:@function
 @call id:str type:str index:int function!:@called
 @called name!:str arguments!:str|obj
 @function name!:str parameters!:obj description:str strict:bool
@@ -143,7 +144,8 @@ fn calls(asked: &Asked, messages: &[Value]) -> Verdict {
 fn pictures(asked: &Asked, messages: &[Value]) -> Verdict {
     let mut count = 0;
     for (index, message) in messages.iter().enumerate() {
-        for image in list(&message["content"]).iter().filter_map(|part| part.get("image_url")) {
+        let parts = list(&message["content"]).iter();
+        for image in parts.map(|part| &part["image_url"]).filter(|it| !it.is_null()) {
             need!(
                 message["role"] == "user" || !asked.vendor.is_openai(),
                 "Invalid 'messages[{index}]'. Image URLs are only allowed for messages with role \
@@ -195,7 +197,7 @@ fn openai(asked: &Asked, messages: &[Value]) -> Verdict {
         "Unsupported parameter: 'max_tokens' is not supported with this model. Use \
          'max_completion_tokens' instead."
     );
-    // From 5.5 on the default is to reason, so leaving the field out does not help.
+    // From 5.6 on the default is to reason, so leaving the field out does not help.
     let reasons = match body["reasoning_effort"].as_str() {
         Some(effort) => effort != "none" && version >= Some((5, 4)),
         None => version >= Some((5, 6)),

@@ -1,5 +1,4 @@
-//! What Gemini refuses, at Google's own address and at Vertex. Google also reads snake case, which
-//! these tables do not.
+//! What Gemini refuses, at Google's own address and at Vertex.
 //!
 //! Sources: `types.py` and `models.py` in google-genai 3.12.0;
 //! https://ai.google.dev/gemini-api/docs/thought-signatures. Most wording comes from users' reports.
@@ -14,7 +13,7 @@ use super::{Asked, Vendor, Verdict, images, list, text, tools};
 use crate::reply::base64;
 
 const FIELDS: &str = "
-@request contents!:[@content] systemInstruction:@system tools:[@tool] toolConfig:obj
+@request contents!:[@content] systemInstruction:@system tools:[@tool]|@tool toolConfig:obj
   generationConfig:@config safetySettings cachedContent labels model serviceTier store
   modelArmorConfig
 @system role:str parts!:[@part]
@@ -46,6 +45,27 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(&[FIELDS]));
 const WAIVERS: [&str; 2] =
     ["skip_thought_signature_validator", "context_engineering_is_the_way_to_go"];
 
+/// Renames fields from snake case, which Google also reads. The caller's own data stays as it is.
+pub(super) fn to_camel_case(value: &mut Value) {
+    value.as_array_mut().into_iter().flatten().for_each(to_camel_case);
+    let Some(fields) = value.as_object_mut() else { return };
+    for (key, mut item) in std::mem::take(fields) {
+        let mut words = key.split('_');
+        let mut name = words.next().unwrap_or_default().to_owned();
+        for mut letters in words.map(str::chars) {
+            name.extend(
+                letters.next().map(|it| it.to_ascii_uppercase()).into_iter().chain(letters),
+            );
+        }
+        match (name.as_str(), &mut item) {
+            ("args" | "response" | "parametersJsonSchema" | "responseJsonSchema", _) => {}
+            ("properties", Value::Object(named)) => named.values_mut().for_each(to_camel_case),
+            _ => to_camel_case(&mut item),
+        }
+        fields.insert(name, item);
+    }
+}
+
 pub(super) fn check(asked: &Asked) -> Verdict {
     TABLE.check(&asked.body, Slack { nulls: true, ..Slack::default() })?;
     let contents = list(&asked.body["contents"]);
@@ -57,7 +77,7 @@ pub(super) fn check(asked: &Asked) -> Verdict {
     for (index, content) in contents.iter().enumerate() {
         let parts = list(&content["parts"]);
         need!(
-            parts.iter().any(|part| part["text"] != "" || part["thoughtSignature"].is_string()),
+            !parts.is_empty(),
             "* GenerateContentRequest.contents[{index}].parts: contents.parts must not be empty."
         );
         let first_call = parts.iter().position(|part| part["functionCall"].is_object());
@@ -113,7 +133,7 @@ fn data(asked: &Asked, index: usize, part: &Value) -> Verdict {
         let mime = text(&blob["mimeType"]);
         need!(
             !["image/png", "image/jpeg", "image/webp"].contains(&mime)
-                || images::read(text(&blob["data"])).is_some(),
+                || images::read_either_alphabet(text(&blob["data"])).is_some(),
             "Unable to process input image. Please retry or report in \
              https://developers.generativeai.google/guide/troubleshooting"
         );
@@ -123,9 +143,11 @@ fn data(asked: &Asked, index: usize, part: &Value) -> Verdict {
 
 fn calls(contents: &[Value]) -> Verdict {
     let mut waiting = 0;
-    let mut before = &Value::Null;
-    for content in contents.iter().chain([&Value::Null]) {
-        let answers = count(content, "functionResponse");
+    // Neighbouring contents of the model are one turn.
+    let turns = contents.chunk_by(|one, next| one["role"] == "model" && next["role"] == "model");
+    for (index, turn) in turns.chain([&[][..]]).enumerate() {
+        let total = |kind| turn.iter().map(|content| count(content, kind)).sum::<usize>();
+        let answers = total("functionResponse");
         need!(
             waiting > 0 || answers == 0,
             "Please ensure that function response turn comes immediately after a function call turn."
@@ -135,13 +157,12 @@ fn calls(contents: &[Value]) -> Verdict {
             "Please ensure that the number of function response parts is equal to the number of \
              function call parts of the function call turn."
         );
-        waiting = count(content, "functionCall");
+        waiting = total("functionCall");
         need!(
-            waiting == 0 || (before.is_object() && before["role"] != "model"),
+            waiting == 0 || index > 0,
             "Please ensure that function call turn comes immediately after a user turn or after \
              a function response turn."
         );
-        before = content;
     }
     Ok(())
 }

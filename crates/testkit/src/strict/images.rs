@@ -1,6 +1,6 @@
 //! Reads an image's type and size from the start of its base64 data.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 
 use super::Verdict;
 
@@ -14,7 +14,16 @@ pub(super) struct Image {
 }
 
 pub(super) fn read(data: &str) -> Option<Image> {
-    let head = BASE64_STANDARD.decode(&data.as_bytes()[..data.len().min(HEAD_CHARS)]).ok()?;
+    read_with(&BASE64_STANDARD, data)
+}
+
+/// Google also takes the alphabet that is safe in a URL.
+pub(super) fn read_either_alphabet(data: &str) -> Option<Image> {
+    read(data).or_else(|| read_with(&BASE64_URL_SAFE, data))
+}
+
+fn read_with(alphabet: &impl Engine, data: &str) -> Option<Image> {
+    let head = alphabet.decode(&data.as_bytes()[..data.len().min(HEAD_CHARS)]).ok()?;
     let add = |sum: usize, byte: &u8| sum << 8 | usize::from(*byte);
     let big = |at: usize, count: usize| Some(head.get(at..at + count)?.iter().fold(0, add));
     let little = |at: usize, count: usize| Some(head.get(at..at + count)?.iter().rfold(0, add));

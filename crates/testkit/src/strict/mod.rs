@@ -63,10 +63,13 @@ impl<'a> Asked<'a> {
     pub(crate) fn new(request: &'a Request, settings: &Settings) -> Self {
         let protocol = Protocol::of(request);
         let read = protocol.is_some() && !settings.lenient;
-        let body: Value = match read {
+        let mut body: Value = match read {
             true => serde_json::from_slice(&request.body).unwrap_or_default(),
             false => Value::Null,
         };
+        if protocol == Some(Protocol::Gemini) {
+            gemini::to_camel_case(&mut body);
+        }
         let in_path = request.route().rsplit_once("/models/").and_then(|it| it.1.rsplit_once(':'));
         let model = in_path.map_or(text(&body["model"]), |it| it.0).to_owned();
         let protocol = protocol.unwrap_or(Protocol::Chat);
