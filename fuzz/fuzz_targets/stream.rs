@@ -1,4 +1,4 @@
-//! The framer, the four decoders and the gate. The first byte picks the protocol, the second the
+//! The framer, the five decoders and the gate. The first byte picks the protocol, the second the
 //! size of the chunks, and the rest is the body.
 #![no_main]
 
@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use escrow_model::{Decoder, Delta, Endpoint, Message, Providers, Request, Verdict};
 
-static ENDPOINTS: LazyLock<[Endpoint; 4]> = LazyLock::new(|| {
-    ["openrouter/anthropic/m", "openai/m", "anthropic/m", "google/m"].map(|name| {
-        Endpoint::resolve(name, None, &Providers::new(), &|_| Some("made-up-key".into())).unwrap()
+static ENDPOINTS: LazyLock<[Endpoint; 5]> = LazyLock::new(|| {
+    ["openrouter/anthropic/m", "openai/m", "anthropic/m", "google/m", "ollama/m"].map(|name| {
+        Endpoint::resolve(name, None, &Providers::new(), &|_| Some("made-up-key".into()), &|_| None).unwrap()
     })
 });
 

@@ -18,7 +18,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 
 /// What this process has found out about each model, by its name and address.
 #[derive(Default)]
-pub(crate) struct Findings(Mutex<HashMap<(String, String), Arc<Mutex<Found>>>>);
+pub(crate) struct Findings(Mutex<HashMap<String, Arc<Mutex<Found>>>>);
 
 #[derive(Default)]
 struct Found {
@@ -43,8 +43,13 @@ pub(crate) struct Capacity {
 
 impl Capacity {
     pub(crate) fn new(endpoint: &Endpoint, given_output: Option<u32>, findings: &Findings) -> Self {
-        let found =
-            Arc::clone(findings.0.lock().entry((endpoint.name(), endpoint.address())).or_default());
+        let found = Arc::clone(
+            findings
+                .0
+                .lock()
+                .entry(format!("{} {}", endpoint.name(), endpoint.address()))
+                .or_default(),
+        );
         {
             let mut found = found.lock();
             if found.at.is_some_and(|at| at.elapsed() > REMEMBERED_FOR) {

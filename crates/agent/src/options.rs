@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use escrow_events::Budget;
-use escrow_model::{Effort, Part};
+use escrow_events::{Budget, Channel};
+use escrow_model::{Effort, Part, Protocol};
 use escrow_policy::{Grant, Mode};
 use escrow_project::{Actions, Error, Result, provider_of, read_at_most};
 
@@ -92,10 +92,25 @@ impl Prompt {
         self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
     }
 
-    /// Refuses an image that the model's provider would, while the user can still send another.
-    pub(crate) fn check_images(&self, model: &Model) -> Result<()> {
+    /// Refuses an attachment that the model's provider would, while the user can still send another.
+    pub(crate) fn check_attachments(&self, model: &Model, channel: &Channel) -> Result<()> {
+        if model.client.endpoint().protocol() == Protocol::Ollama
+            && self.attachments.iter().any(|part| matches!(part, Part::File { .. }))
+        {
+            return Err(Error::Usage(
+                "Ollama cannot read a PDF. Nothing was sent; attach its text instead".into(),
+            ));
+        }
+        if !model.sees_images && self.attachments.iter().any(|part| matches!(part, Part::Image(_)))
+        {
+            channel.warn(format!(
+                "{} cannot see images, so it gets a note in their place.",
+                model.name
+            ));
+            return Ok(());
+        }
         let objection = self.attachments.iter().find_map(|part| match part {
-            Part::Image(image) if model.sees_images => model.client.endpoint().objection_to(image),
+            Part::Image(image) => model.client.endpoint().objection_to(image),
             _ => None,
         });
         objection.map_or(Ok(()), |why| {

@@ -56,7 +56,7 @@ fn sse(events: &[Value]) -> String {
 fn text_body(protocol: Protocol, bytes: usize, piece: usize) -> String {
     let text = "word ".repeat(piece / 5);
     let (start, each, end) = match protocol {
-        Chat => (
+        Chat | Protocol::Ollama => (
             vec![],
             json!({"choices": [{"delta": {"content": text}}]}),
             vec![json!({"choices": [{"finish_reason": "stop"}]})],
@@ -152,8 +152,9 @@ fn main() {
     );
     let start_up = best_of_nine(|| {
         let url = "http://127.0.0.1:1/v1";
-        let client = Endpoint::resolve("compatible/m", Some(url), &Providers::new(), &|_| None)
-            .map(Client::new);
+        let client =
+            Endpoint::resolve("compatible/m", Some(url), &Providers::new(), &|_| None, &|_| None)
+                .map(Client::new);
         (client, url.parse().map(|url| escrow_model::http::builder(&url).build()))
     });
     println!("resolving an endpoint and building its HTTP client: {start_up:.1?}");

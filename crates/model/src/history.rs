@@ -81,6 +81,18 @@ pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry
     entries
 }
 
+/// Many chat templates refuse two user messages in a row.
+pub(crate) fn join_users(mut entries: Vec<Entry<'_>>) -> Vec<Entry<'_>> {
+    entries.dedup_by(|later, earlier| match (later, earlier) {
+        (Entry::User(more), Entry::User(parts)) => {
+            parts.append(more);
+            true
+        }
+        _ => false,
+    });
+    entries
+}
+
 fn user<'a>(parts: impl Iterator<Item = Cow<'a, Part>>) -> Option<Entry<'a>> {
     let blank = |part: &Part| matches!(part, Part::Text { text } if text.trim().is_empty());
     let parts: Vec<_> = parts.filter(|part| !blank(part)).collect();

@@ -62,25 +62,24 @@ impl Client {
         self
     }
 
-    /// Finds out what is behind an address. An unknown server gets only the one request that all of them take.
+    /// Finds out what is behind an address. A server that lists no models is asked nothing more.
     async fn identify(&self, endpoint: &mut Endpoint) -> Facts {
         let list = self.ask(endpoint.url(&["models"]), None, QUICK).await.unwrap_or_default();
         let listed = || items(list.get("data").unwrap_or(&list));
         let owned_by = |owner: &str| listed().any(|model| model["owned_by"] == owner);
-        let has_tags =
-            listed().any(|model| model["id"].as_str().is_some_and(|id| id.contains(':')));
-        if owned_by("llamacpp") {
-            endpoint.dialect = Dialect::LlamaCpp;
-        } else if owned_by("organization_owner") {
-            endpoint.dialect = Dialect::LmStudio;
-        } else if owned_by("vllm") {
-            endpoint.dialect = Dialect::Vllm;
-        } else if owned_by("library") || (has_tags && endpoint.is_self_hosted()) {
-            let loaded = self.ask(endpoint.root_url(&["api", "ps"]), None, QUICK).await;
-            if loaded.is_some_and(|loaded| loaded.get("models").is_some()) {
-                endpoint.dialect = Dialect::Ollama;
-            }
-        }
+        let has_models = async |path: &[&str]| {
+            let answer = self.ask(endpoint.root_url(path), None, QUICK).await;
+            answer.is_some_and(|answer| answer["models"].is_array())
+        };
+        let may_be_local =
+            listed().next().is_some() && (endpoint.is_self_hosted() || owned_by("library"));
+        endpoint.dialect = match endpoint.dialect {
+            _ if owned_by("llamacpp") => Dialect::LlamaCpp,
+            _ if owned_by("vllm") => Dialect::Vllm,
+            _ if may_be_local && has_models(&["api", "v1", "models"]).await => Dialect::LmStudio,
+            _ if may_be_local && has_models(&["api", "ps"]).await => Dialect::Ollama,
+            unknown => unknown,
+        };
         let model = listed().find(|model| model["id"] == endpoint.model());
         let window =
             model.and_then(|model| WINDOW_FIELDS.iter().find_map(|name| tokens(&model[name])));

@@ -154,7 +154,8 @@ fn interleave(
             _ if step <= runs => reply.clone(),
             _ => Reply::done(),
         }
-    });
+    })
+    .lenient();
     let mut turn = projects[0].turn(&server);
     with_toolchain(&mut turn);
     let output = turn.env("ESCROW_SANDBOX", back_end).args(["--json", "Do the task."]).output();

@@ -51,7 +51,7 @@ fn bash(world: &World, script: &str) -> f64 {
 }
 
 fn turn(world: &World, back_end: &str, replies: impl IntoIterator<Item = Reply>) -> Run {
-    let server = Server::start(replies);
+    let server = Server::start(replies).lenient();
     let mut command = world.turn(&server);
     let run =
         Run::of(command.env("ESCROW_SANDBOX", back_end).args(["--json", "Go."]).output().unwrap());

@@ -96,7 +96,7 @@ fn script(code: &str) -> Reply {
 fn turn(case: &dyn Fn(&World, usize) -> Reply, size: usize) -> (Measured, &'static str) {
     let world = world(&[("../prompt", "Do the task.")]);
     world.configure("[models.'compatible/scripted']\ncontext = 100000000");
-    let server = Server::start([case(&world, size), Reply::done()]);
+    let server = Server::start([case(&world, size), Reply::done()]).lenient();
     let escrow = world.turn(&server);
     let mut capped = world.program("sh");
     capped.args(["-c", CAPPED, "sh"]).arg(escrow.get_program()).args(escrow.get_args());

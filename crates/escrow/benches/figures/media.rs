@@ -22,7 +22,8 @@ pub(crate) fn run() {
         let painter = Server::answering(move |number, _| {
             let answer = json!({"data": [{"b64_json": base64(&image(number))}]});
             Reply::http(200, "application/json", answer.to_string())
-        });
+        })
+        .lenient();
         let address = painter.url();
         world
             .configure(format!("image_model = 'compatible/painter'\nimage_base_url = '{address}'"));
@@ -53,7 +54,7 @@ fn case(how: &str, make: impl FnOnce(&World) -> f64) {
 }
 
 fn peak(world: &World, script: impl IntoIterator<Item = Reply>) -> f64 {
-    let server = Server::start(script);
+    let server = Server::start(script).lenient();
     measure(world.turn(&server).args(["--json", "--trust", "--continue", "Draw."])).mib
 }
 

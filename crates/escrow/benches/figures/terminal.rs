@@ -15,7 +15,7 @@ const IDLE: Duration = Duration::from_secs(5);
 pub(crate) fn run() {
     let world = long_conversation();
     let line = "Some **prose** with `code` in it.\n```ts\nconst total: number = sum(items, \"net\"); // cents\n```\n";
-    let server = Server::start([stream(line)]);
+    let server = Server::start([stream(line)]).lenient();
     for (what, arguments) in [("a new conversation", &[][..]), ("5,000 messages", &["--continue"])]
     {
         let times = (0..11).map(|_| {

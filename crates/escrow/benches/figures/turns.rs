@@ -60,7 +60,7 @@ pub(crate) fn repository(files: usize) -> World {
 
 /// Measures one whole turn in which the model plays `script`.
 pub(crate) fn turn(world: &World, script: impl IntoIterator<Item = Reply>) -> Measured {
-    let server = Server::start(script);
+    let server = Server::start(script).lenient();
     measure(world.turn(&server).args([
         "--json",
         "--trust",
@@ -96,7 +96,8 @@ pub(crate) fn steps(world: &World, count: usize, step: fn(usize) -> Reply) -> Ve
             number if number < count => step(number),
             _ => Reply::done(),
         }
-    });
+    })
+    .lenient();
     measure(world.turn(&server).args([
         "--json",
         "--trust",

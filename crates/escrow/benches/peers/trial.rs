@@ -88,7 +88,8 @@ impl Trial {
             }
             false if request.method == "POST" => Reply::text("A title"),
             false => Reply::http(404, "text/plain", ""),
-        });
+        })
+        .lenient();
         let mut command = self.world.command();
         (self.agent.configure)(&mut command, &self.world, &server);
         let (cost, run) = observe_under(ONE_RUN, &command);

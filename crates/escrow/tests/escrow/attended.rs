@@ -1,10 +1,13 @@
 //! The engine in this process, with a scripted person who answers its questions as a front end would.
 
 use std::collections::VecDeque;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use escrow_agent::{
-    Answer, Channel, Choice, Consent, Conversation, Engine, Event, Home, Options, Prompt, TurnEnd,
+    Answer, Channel, Choice, Clock, Consent, Conversation, Engine, Event, Home, Options, Prompt,
+    TurnEnd,
 };
 use escrow_sandbox::HostEnv;
 use escrow_testkit::{Reply, Request, Server, World};
@@ -31,6 +34,29 @@ pub(crate) struct Attended {
     pub(crate) conversation: Conversation,
     pub(crate) options: Options,
     pub(crate) runtime: tokio::runtime::Runtime,
+    pub(crate) clock: Arc<TestClock>,
+}
+
+/// Notes each wait, and lets it pass at once.
+#[derive(Default)]
+pub(crate) struct TestClock(Mutex<Vec<Duration>>);
+
+impl TestClock {
+    /// The waits since the last call, without those of no length.
+    pub(crate) fn take(&self) -> Vec<Duration> {
+        self.0.lock().unwrap().drain(..).filter(|wait| !wait.is_zero()).collect()
+    }
+
+    pub(crate) fn passed(&self) -> Duration {
+        self.0.lock().unwrap().iter().sum()
+    }
+}
+
+impl Clock for TestClock {
+    fn sleep(&self, wait: Duration) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        self.0.lock().unwrap().push(wait);
+        Box::pin(async {})
+    }
 }
 
 /// What one prompt came to.
@@ -67,8 +93,11 @@ impl Attended {
             ],
         )
         .unwrap();
+        let clock = Arc::new(TestClock::default());
+        let engine = engine.with_clock(Arc::clone(&clock) as _);
         let project = engine.open_project(&world.project()).unwrap();
         Self {
+            clock,
             conversation: engine.new_conversation(&project).unwrap(),
             options: Options { model: Some("compatible/scripted".into()), ..Options::default() },
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
@@ -81,7 +110,11 @@ impl Attended {
         script: impl IntoIterator<Item = Reply>,
         answers: &[Answer],
     ) -> Talk {
-        let server = Server::start(script);
+        self.talk_to(&Server::start(script), answers)
+    }
+
+    /// As [`Attended::prompt`], with a server that outlives the prompt.
+    pub(crate) fn talk_to(&mut self, server: &Server, answers: &[Answer]) -> Talk {
         self.options.base_url = Some(server.url());
         let seen = Arc::new(Mutex::new((VecDeque::from(answers.to_vec()), Vec::new(), Vec::new())));
         let shared = Arc::clone(&seen);

@@ -32,6 +32,7 @@ mod imports;
 mod jobs;
 mod mcp;
 mod media;
+mod models;
 mod moves;
 mod names;
 mod new;

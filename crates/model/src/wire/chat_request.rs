@@ -63,17 +63,9 @@ fn messages(endpoint: &Endpoint, request: &Request) -> Vec<Value> {
     if !request.system.is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    let mut entries = history::fit(request.messages, endpoint).into_iter().peekable();
-    while let Some(entry) = entries.next() {
+    for entry in history::join_users(history::fit(request.messages, endpoint)) {
         match entry {
-            Entry::User(mut parts) => {
-                // Many chat templates refuse two user messages in a row.
-                while let Some(Entry::User(more)) =
-                    entries.next_if(|next| matches!(next, Entry::User(_)))
-                {
-                    parts.extend(more);
-                }
-
+            Entry::User(parts) => {
                 push_user(&mut messages, parts.iter().map(|each| part(each)).collect(), endpoint)
             }
             Entry::Assistant { pieces, .. } => messages.extend(assistant(&pieces, endpoint)),

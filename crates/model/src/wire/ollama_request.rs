@@ -20,7 +20,7 @@ pub(super) fn body(endpoint: &Endpoint, request: &Request) -> Value {
     if !request.system.is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    for entry in history::fit(request.messages, endpoint) {
+    for entry in history::join_users(history::fit(request.messages, endpoint)) {
         match entry {
             Entry::User(parts) => messages.push(user(parts.iter().map(|part| &**part))),
             Entry::Assistant { pieces, .. } => messages.extend(assistant(&pieces)),

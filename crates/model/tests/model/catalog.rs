@@ -37,6 +37,33 @@ fn a_model_that_the_catalog_lacks_works_and_has_no_price() {
 }
 
 #[test]
+fn an_unknown_model_has_its_newest_relatives_limits_without_the_price_or_the_off_switch() {
+    let catalog = Catalog::builtin();
+    for (name, relative) in [
+        ("anthropic/claude-haiku-9", "anthropic/claude-haiku-5-5"),
+        ("anthropic/claude-haiku-4-5-20270101", "anthropic/claude-haiku-4-5"),
+        ("bedrock/us.anthropic.claude-opus-9-v1:0", "anthropic/claude-opus-5-6"),
+        ("openai/gpt-9-luna", "openai/gpt-6-luna"),
+        ("openai/gpt-4o-2027-01-01", "openai/gpt-4o"),
+        ("google/gemini-3.9-flash", "google/gemini-3.7-flash"),
+    ] {
+        let (info, mut known) = (catalog.lookup(name), catalog.lookup(relative));
+        known.efforts.retain(|effort| effort != "none");
+        assert!(known.context.is_some() && info.price.is_none() && !info.thinking_toggle, "{name}");
+        assert_eq!(
+            (info.context, info.max_output, info.efforts),
+            (known.context, known.max_output, known.efforts),
+            "{name}"
+        );
+    }
+    let plan = ModelInfo { price: None, image_output: false, ..catalog.lookup("openai/gpt-5.6") };
+    assert_eq!(catalog.lookup("chatgpt/gpt-5.6"), plan);
+    for name in ["ollama/gpt-5", "compatible/gpt-oss-20b", "compatible/qwen3"] {
+        assert_eq!(catalog.lookup(name).context, None, "{name}");
+    }
+}
+
+#[test]
 fn cost_counts_the_cache_and_long_context_prices() {
     let info = small().lookup("openai/m");
     let usage = Usage {

@@ -105,7 +105,8 @@ async fn an_unreachable_server_is_named_without_its_credentials() {
     let address = socket.local_addr().unwrap();
     let url = format!("http://user:hunter2@{address}/v1?token=hunter2");
     let client = Client::new(
-        Endpoint::resolve("compatible/m", Some(&url), &Providers::new(), &|_| None).unwrap(),
+        Endpoint::resolve("compatible/m", Some(&url), &Providers::new(), &|_| None, &|_| None)
+            .unwrap(),
     );
     let got = withheld(send(&client).await);
     assert!(
@@ -129,7 +130,7 @@ async fn a_wrong_key_says_where_to_put_the_right_one_and_is_not_quoted() {
 #[tokio::test]
 async fn an_html_page_is_named_and_not_printed() {
     let page = format!("<!DOCTYPE html>\n{}", "<p>Gateway</p>\n".repeat(20_000));
-    for (status, retry) in [(200, Retry::No), (404, Retry::No), (502, Retry::After(None))] {
+    for (status, retry) in [(200, Retry::No), (404, Retry::No), (502, Retry::Busy(None))] {
         let got = failure(http(status, "", &page)).await;
         assert!(got.message.contains("an HTML page") && !got.message.contains('<'), "{got:?}");
         assert_eq!((got.reason, got.retry), (Reason::ProviderError, retry));
@@ -138,21 +139,22 @@ async fn an_html_page_is_named_and_not_printed() {
 
 #[tokio::test]
 async fn retry_advice_follows_the_status_the_headers_and_the_body() {
-    let after = |millis| Retry::After(Some(Duration::from_millis(millis)));
+    let after = |millis| Retry::Busy(Some(Duration::from_millis(millis)));
     let past = format!("retry-after: {}\r\n", httpdate::fmt_http_date(SystemTime::UNIX_EPOCH));
     for (status, headers, body, expected) in [
         (429, "retry-after: 1.5\r\n", "", after(1500)),
         (429, "retry-after: 9\r\nretry-after-ms: 20\r\n", "", after(20)),
         (503, &past, "", after(0)),
         (429, "retry-after: 3600\r\n", "", Retry::No),
-        (429, "retry-after: -1e999\r\n", "", Retry::After(None)),
+        (429, "retry-after: -1e999\r\n", "", Retry::Busy(None)),
         (429, "", r#"[{"error":{"details":[{"retryDelay":"34.5s"}]}}]"#, after(34_500)),
         (429, "", r#"{"error":{"code":"insufficient_quota"}}"#, Retry::No),
-        (529, "", r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Retry::After(None)),
+        (529, "", r#"{"type":"error","error":{"type":"overloaded_error"}}"#, Retry::Busy(None)),
         (500, "x-should-retry: false\r\n", "", Retry::No),
         (400, "x-should-retry: true\r\n", "", Retry::After(None)),
         (400, "", "", Retry::No),
         (402, "", "", Retry::No),
+        (429, "", r#"{"error":{"code":"subscription_sharing_usage_limit_exceeded"}}"#, Retry::No),
         (403, "", "", Retry::No),
         (408, "", "", Retry::After(None)),
     ] {
@@ -165,21 +167,56 @@ async fn retry_advice_follows_the_status_the_headers_and_the_body() {
 }
 
 #[tokio::test]
-async fn each_servers_overflow_error_asks_for_compaction() {
-    for error in [
-        json!({"code": "context_length_exceeded"}),
-        json!({"message": "prompt is too long: 213462 tokens > 200000 maximum"}),
-        json!({"message": "The input token count (1196265) exceeds the maximum number of tokens allowed"}),
-        json!({"message": "Provider returned error", "metadata": {"raw": "This model's maximum context length is 8192"}}),
-        json!("This model's maximum prompt length is 131072"),
-        json!({"message": "Please reduce the length of the messages or completion"}),
-        json!({"message": "Prompt contains 40000 tokens, too large for model with 32768 maximum context length"}),
-        json!({"type": "exceed_context_size_error", "n_ctx": 512}),
-        json!("The number of tokens to keep is greater than the context length"),
+async fn each_servers_overflow_error_is_understood_with_its_figures() {
+    let fit = |tokens, input| Retry::Fit(escrow_model::Limit::Total { tokens, input });
+    for (error, retry) in [
+        (json!({"code": "context_length_exceeded"}), Retry::Compact),
+        (
+            json!({"message": "prompt is too long: 213462 tokens > 200000 maximum"}),
+            fit(200_000, Some(213_462)),
+        ),
+        (
+            json!("input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000"),
+            fit(200_000, Some(190_000)),
+        ),
+        (
+            json!({"message": "The input token count (1196265) exceeds the maximum number of tokens allowed"}),
+            Retry::Compact,
+        ),
+        (
+            json!({"message": "Provider returned error", "metadata": {"raw": "This model's maximum context length is 8192"}}),
+            fit(8192, None),
+        ),
+        (
+            json!(
+                "This model's maximum context length is 8192 tokens and your request has 3000 input tokens"
+            ),
+            fit(8192, Some(3000)),
+        ),
+        (json!("This model's maximum prompt length is 131072"), fit(131_072, None)),
+        (
+            json!({"message": "Please reduce the length of the messages or completion"}),
+            Retry::Compact,
+        ),
+        (
+            json!({"message": "Prompt contains 40000 tokens, too large for model with 32768 maximum context length"}),
+            fit(32_768, None),
+        ),
+        (json!({"type": "exceed_context_size_error", "n_ctx": 512}), Retry::Compact),
+        (
+            json!("request (3031 tokens) exceeds the available context size (2048 tokens)"),
+            fit(2048, Some(3031)),
+        ),
+        (json!("The number of tokens to keep is greater than the context length"), Retry::Compact),
+        (
+            json!("the prompt is longer than the context length currently available to the model"),
+            Retry::Compact,
+        ),
+        (json!("the input length exceeds the context length"), Retry::Compact),
     ] {
         let body = json!({"error": error});
-        assert_eq!(failure(http(400, "", &body.to_string())).await.retry, Retry::Compact, "{body}");
-        assert_eq!(withheld(decode(Chat, sse(&[body]))).retry, Retry::Compact);
+        assert_eq!(failure(http(400, "", &body.to_string())).await.retry, retry, "{body}");
+        assert_eq!(withheld(decode(Chat, sse(&[body]))).retry, retry);
     }
 }
 

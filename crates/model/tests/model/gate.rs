@@ -95,8 +95,14 @@ fn reasoning_that_xai_leaves_uncapped_is_billed_but_is_no_cut() {
     let usage = json!({"output_tokens": 510, "output_tokens_details": {"reasoning_tokens": 500}});
     let body = sse(&[json!({"type": "response.completed", "response": {"usage": usage}})]);
     let providers = serde_json::from_value(json!({"xai": {"protocol": "responses"}})).unwrap();
-    let xai = escrow_model::Endpoint::resolve("xai/grok", None, &providers, &|_| Some(KEY.into()))
-        .unwrap();
+    let xai = escrow_model::Endpoint::resolve(
+        "xai/grok",
+        None,
+        &providers,
+        &|_| Some(KEY.into()),
+        &|_| None,
+    )
+    .unwrap();
     safe(feed(Decoder::for_endpoint(&xai, Some(100)), [body.as_bytes()]));
     assert_eq!(reason(Responses, body), Reason::Length);
 }
@@ -393,4 +399,33 @@ fn a_chat_answer_sent_as_one_message_is_read_once() {
         "Hi"
     );
     assert_eq!(safe(decode(Chat, sse(&[whole]))).text(), "Hi");
+}
+
+#[test]
+fn ollamas_lines_are_safe_only_when_whole_and_finished() {
+    let protocol = escrow_model::Protocol::Ollama;
+    let good = EDIT.body(protocol).into_bytes();
+    let response =
+        safe(crate::streams::feed(escrow_model::Decoder::new(protocol, Some(100)), good.chunks(1)));
+    assert_eq!(calls(&response), json!([{"name": "edit", "arguments": {"path": "é.txt"}}]));
+    for end in 0..good.len() {
+        assert_eq!(reason(protocol, &good[..end]), Reason::Disconnected, "{end}");
+    }
+    for (script, expected) in [
+        (Script { finish: Some("length"), ..EDIT }, Reason::Length),
+        (Script { finish: Some("unload"), ..EDIT }, Reason::UnknownFinish),
+        (Script { output_tokens: 100, ..EDIT }, Reason::Length),
+        (Script { calls: &[("a", r#"{"x":1,"x":2}"#)], ..EDIT }, Reason::Malformed),
+        (Script { calls: &[("a", "[]")], ..EDIT }, Reason::Malformed),
+        (Script { calls: &[("a", "{}"), ("a", "{}")], ..EDIT }, Reason::Malformed),
+    ] {
+        assert_eq!(reason(protocol, script.body(protocol)), expected);
+    }
+    for (trailing, expected) in [
+        ("{\"error\":\"boom\"}\n", Reason::ProviderError),
+        ("{\"message\":{\"content\":\"more\"}}\n", Reason::Disconnected),
+        ("{not json}\n", Reason::Malformed),
+    ] {
+        assert_eq!(reason(protocol, [&good, trailing.as_bytes()].concat()), expected);
+    }
 }

@@ -59,7 +59,7 @@ async fn llama_server_finishes_is_cut_and_overflows_in_three_protocols() {
     let (_running, url) = start().await;
     for model in ["llamacpp/m", "anthropic/m", "openai/m"] {
         let client = Client::new(
-            Endpoint::resolve(model, Some(&url), &Providers::new(), &|_| None).unwrap(),
+            Endpoint::resolve(model, Some(&url), &Providers::new(), &|_| None, &|_| None).unwrap(),
         );
         let ask = async |messages: &[Message], max_output_tokens| {
             let request = Request {

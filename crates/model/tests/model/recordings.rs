@@ -107,6 +107,7 @@ impl Recording {
             Protocol::Responses => "type\":\"response.",
             Protocol::Anthropic => "stop_reason\":\"",
             Protocol::Gemini => "Reason\":\"",
+            Protocol::Ollama => "done_reason\":\"",
         };
         let lines = std::str::from_utf8(&self.bytes).unwrap().split_inclusive('\n');
         let mut end = 0;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::streams::*;
 
 const MODELS: [&str; 6] =
-    ["ollama/m", "mistral/m", "openrouter/anthropic/m", "openai/m", "anthropic/m", "google/m"];
+    ["vllm/m", "mistral/m", "openrouter/anthropic/m", "openai/m", "anthropic/m", "google/m"];
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
 
 fn call(id: &str) -> Message {
@@ -93,7 +93,7 @@ fn each_protocol_writes_a_tool_round_trip_in_its_own_form() {
         ],
     });
     for (model, expected) in [
-        ("ollama/m", chat),
+        ("vllm/m", chat),
         ("openai/m", responses),
         ("anthropic/m", anthropic),
         ("google/m", gemini),
@@ -158,7 +158,7 @@ fn another_providers_ids_are_made_legal_and_unique() {
 fn a_history_with_holes_is_still_a_legal_request() {
     let messages =
         [call("a"), Message::user("Stop"), Message::assistant(""), result("gone", vec![])];
-    let sent = ask("ollama/m", &messages);
+    let sent = ask("vllm/m", &messages);
     let sent = sent["messages"].as_array().unwrap();
     assert_eq!(
         sent.iter().map(|message| &message["role"]).collect::<Vec<_>>(),
@@ -226,7 +226,7 @@ fn effort_becomes_the_nearest_thing_that_the_model_takes() {
         ),
         ("mistral/mistral-medium-latest", Effort::Low, "/reasoning_effort", json!("high")),
         ("openrouter/novel", Effort::Medium, "/reasoning/effort", json!("medium")),
-        ("ollama/novel", Effort::Low, "/reasoning_effort", json!("low")),
+        ("vllm/novel", Effort::Low, "/reasoning_effort", json!("low")),
     ] {
         let sent = body(&endpoint(model), &Request { effort: Some(effort), ..Request::default() });
         assert_eq!(sent.pointer(pointer).unwrap_or_default(), &expected, "{model} {effort:?}");
@@ -242,6 +242,7 @@ fn chat_dialects_get_their_own_fields() {
         "compatible/m",
         Some("https://api.openai.com/v1"),
         &Default::default(),
+        &|_| None,
         &|_| None,
     )
     .unwrap();

@@ -70,8 +70,14 @@ impl Server {
 
     pub(crate) fn client(&self, model: &str) -> Client {
         Client::new(
-            Endpoint::resolve(model, Some(&self.url), &Providers::new(), &|_| Some(KEY.into()))
-                .unwrap(),
+            Endpoint::resolve(
+                model,
+                Some(&self.url),
+                &Providers::new(),
+                &|_| Some(KEY.into()),
+                &|_| None,
+            )
+            .unwrap(),
         )
     }
 

@@ -5,12 +5,13 @@ use escrow_model::{
 };
 use serde_json::{Value, json};
 
+/// The protocols whose streams are server-sent events.
 pub(crate) const PROTOCOLS: [Protocol; 4] =
     [Protocol::Chat, Protocol::Responses, Protocol::Anthropic, Protocol::Gemini];
 pub(crate) const KEY: &str = "made-up-key-0123456789";
 
 pub(crate) fn endpoint(name: &str) -> Endpoint {
-    Endpoint::resolve(name, None, &Providers::new(), &|_| Some(KEY.into())).unwrap()
+    Endpoint::resolve(name, None, &Providers::new(), &|_| Some(KEY.into()), &|_| None).unwrap()
 }
 
 pub(crate) fn body(endpoint: &Endpoint, request: &Request) -> Value {
@@ -90,7 +91,20 @@ impl Script<'_> {
             Protocol::Responses => sse(&self.responses()),
             Protocol::Anthropic => sse(&self.anthropic()),
             Protocol::Gemini => self.gemini(),
+            Protocol::Ollama => self.ollama(),
         }
+    }
+
+    fn ollama(&self) -> String {
+        let mut lines = vec![json!({"message": {"content": self.text}, "done": false}).to_string()];
+        for (id, arguments) in self.calls {
+            let call =
+                format!(r#"{{"id":"{id}","function":{{"name":"edit","arguments":{arguments}}}}}"#);
+            lines.push(format!(r#"{{"message":{{"tool_calls":[{call}]}},"done":false}}"#));
+        }
+        let reason = self.finish.unwrap_or("stop");
+        lines.push(json!({"done": true, "done_reason": reason, "prompt_eval_count": 30, "eval_count": self.output_tokens}).to_string());
+        lines.join("\n") + "\n"
     }
 
     fn chat(&self) -> Vec<Value> {
