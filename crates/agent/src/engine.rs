@@ -15,7 +15,7 @@ use crate::clock::{Clock, SystemClock};
 use crate::models::Models;
 use crate::options::Options;
 use crate::tools::BUILT_IN;
-use crate::turn::{Extension, plain_label};
+use crate::turn::{Extension, plain_label, tool_named};
 
 /// The user's profile, models and extensions. Clones share everything.
 #[derive(Clone)]
@@ -74,13 +74,15 @@ impl Engine {
     pub fn describe_call(&self, call: escrow_model::ToolCall) -> escrow_events::ToolCall {
         let escrow_model::ToolCall { id, name, arguments } = call;
         let extensions = self.extensions();
-        let mut tools = BUILT_IN.iter().chain(extensions.iter().flat_map(|it| it.tools()));
-        let tool = tools.find(|tool| tool.is_called(&name));
-        let parsed = tool.and_then(|tool| (tool.parse)(&arguments).ok());
+        let tools = || BUILT_IN.iter().chain(extensions.iter().flat_map(|it| it.tools()));
+        let by_tag = tools().find(|tool| tool.is_called(&name));
+        let tool = by_tag.or_else(|| tool_named(tools(), &name));
+        let name = tool.filter(|_| by_tag.is_none()).map_or(name, |tool| tool.name.into());
+        let arguments = tool.map(|tool| tool.understand(&arguments).arguments).unwrap_or(arguments);
         escrow_events::ToolCall {
             kind: tool.map_or(ToolKind::Other, |tool| tool.kind),
             label: tool.map_or_else(|| plain_label(&name), |tool| tool.label.into()),
-            subject: parsed.map(|call| call.subject()).unwrap_or_default(),
+            subject: tool.map(|tool| tool.subject_of(&arguments)).unwrap_or_default(),
             withheld: false,
             id,
             name,

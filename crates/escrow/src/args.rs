@@ -85,7 +85,6 @@ pub(crate) struct Access {
 
 impl TurnArgs {
     pub(crate) fn options(&self) -> Options {
-        
         Options {
             model: or_variable(&self.model, "ESCROW_MODEL"),
             base_url: or_variable(&self.base_url, "ESCROW_BASE_URL"),

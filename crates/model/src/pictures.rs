@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::protocol::Dialect;
 use crate::history::Entry;
+use crate::protocol::Dialect;
 use crate::{Endpoint, Image, Part, claude};
 
 const CLAUDE_SIDE: usize = 8000;
@@ -37,13 +37,19 @@ impl Endpoint {
     /// Why this model would refuse `image`, as the end of a sentence about it.
     pub fn objection_to(&self, image: &Image) -> Option<String> {
         claude::own_name(self.model())?;
-        let mib = if self.dialect == Dialect::Anthropic { CLAUDE_BASE64_MIB } else { CLAUDE_BASE64_MIB_ELSEWHERE };
-match image.longest_side() {
+        let mib = if self.dialect == Dialect::Anthropic {
+            CLAUDE_BASE64_MIB
+        } else {
+            CLAUDE_BASE64_MIB_ELSEWHERE
+        };
+        match image.longest_side() {
             None => Some("is damaged".into()),
             Some(side) if side > CLAUDE_SIDE => Some(format!(
                 "has a side of {side} pixels, and this model takes at most {CLAUDE_SIDE}"
             )),
-            _ if image.data.len() > mib << 20 => Some(format!("is larger than the {} MiB that this model takes", mib as f64 * 0.75)),
+            _ if image.data.len() > mib << 20 => {
+                Some(format!("is larger than the {} MiB that this model takes", mib as f64 * 0.75))
+            }
             _ => None,
         }
     }

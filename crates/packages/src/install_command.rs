@@ -12,8 +12,8 @@ const MANAGERS: &[(&[&str], &[&str])] = &[
 
 const RUNNERS: &[&str] = &["npx", "pnpx", "dlx", "uvx", "pipx"];
 
-/// Programs that only choose a place, or print.
-const INERT: &[&str] = &["cd", "echo", "ls", "pwd", "true", "tail", "head", "grep"];
+/// Programs that only choose a place, stop or print.
+const INERT: &[&str] = &["cd", "exit", "echo", "ls", "pwd", "true", "tail", "head", "grep"];
 
 /// What a shell script does with packages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

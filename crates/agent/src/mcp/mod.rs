@@ -168,6 +168,21 @@ impl McpServers {
         self.tools.lock().clone()
     }
 
+    /// Returns the name of the one tool that differs from `name` only in case, or else `name`.
+    pub(crate) fn listed_name(&self, name: &str) -> String {
+        // A server that is named exactly is the one meant, even if it cannot be used.
+        let server = name.split("__").nth(1).and_then(|server| self.server(server));
+        let mut alike = self.tools();
+        alike.retain(|listed| {
+            listed.name.eq_ignore_ascii_case(name)
+                && server.as_ref().is_none_or(|server| Arc::ptr_eq(server, &listed.server))
+        });
+        match alike.as_slice() {
+            [only] => only.name.clone(),
+            _ => name.to_owned(),
+        }
+    }
+
     /// The names of the servers that have resources.
     pub(crate) fn with_resources(&self) -> Vec<String> {
         let servers = self.servers.lock();

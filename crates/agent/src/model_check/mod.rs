@@ -15,7 +15,8 @@ use crate::history::tokens_in;
 use crate::models::Model;
 use crate::options::Options;
 
-const SYSTEM: &str = "You are being checked by the program that calls you. Do exactly as asked, and be brief.";
+const SYSTEM: &str =
+    "You are being checked by the program that calls you. Do exactly as asked, and be brief.";
 const RETRIES: usize = 2;
 
 /// What trying a model showed. It holds no key, and nothing of the project.
@@ -74,7 +75,14 @@ impl Engine {
             ..AuditRecord::new("request", Actor::Model(model.name.clone()))
         })?;
 
-        let mut trial = Trial { engine: self, model: &model, session, on_check, checks: Vec::new(), usage: Spent::default() };
+        let mut trial = Trial {
+            engine: self,
+            model: &model,
+            session,
+            on_check,
+            checks: Vec::new(),
+            usage: Spent::default(),
+        };
         probes::run(&mut trial).await;
         Ok(ModelReport {
             version: env!("CARGO_PKG_VERSION"),
@@ -103,7 +111,8 @@ impl Trial<'_> {
     /// Sends a request as a turn would, with a turn's own cap unless one is given.
     async fn ask(&mut self, messages: &[Message], tools: &[ToolSpec], cap: Option<u32>) -> Verdict {
         let (model, mut retries) = (self.model, 0);
-        let input = tokens_in(serde_json::to_vec(&(SYSTEM, messages, tools)).map_or(0, |json| json.len()));
+        let input =
+            tokens_in(serde_json::to_vec(&(SYSTEM, messages, tools)).map_or(0, |json| json.len()));
         loop {
             let request = Request {
                 system: SYSTEM,
@@ -120,7 +129,8 @@ impl Trial<'_> {
             match &verdict {
                 Verdict::Unsafe(withheld) if retries < RETRIES => match withheld.retry {
                     Retry::Busy(Some(wait)) => self.engine.clock.sleep(wait).await,
-                    Retry::Fit(limit) if withheld.usage.input_tokens == 0 && model.capacity.learn(limit) => {}
+                    Retry::Fit(limit)
+                        if withheld.usage.input_tokens == 0 && model.capacity.learn(limit) => {}
                     _ => return verdict,
                 },
                 _ => return verdict,
@@ -141,7 +151,13 @@ impl Trial<'_> {
         self.record(name, None, detail.as_ref(), None);
     }
 
-    fn record(&mut self, name: &'static str, holds: Option<bool>, detail: &str, fix: Option<String>) {
+    fn record(
+        &mut self,
+        name: &'static str,
+        holds: Option<bool>,
+        detail: &str,
+        fix: Option<String>,
+    ) {
         let (detail, fix) = (self.session.redact(detail), fix.map(|fix| self.session.redact(&fix)));
         let check = ModelCheck { name, holds, detail, fix };
         (self.on_check)(&check);

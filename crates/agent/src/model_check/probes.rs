@@ -1,6 +1,9 @@
 //! The requests of a model check, and what each answer shows.
 
-use escrow_model::{Image, Message, Part, Protocol, Reason, Refused, Retry, SafeResponse, ToolResult, ToolSpec, Verdict, Withheld};
+use escrow_model::{
+    Image, Message, Part, Protocol, Reason, Refused, Retry, SafeResponse, ToolResult, ToolSpec,
+    Verdict, Withheld,
+};
 use escrow_text::ellipsize;
 use serde_json::json;
 
@@ -33,13 +36,17 @@ pub(super) async fn run(trial: &mut Trial<'_>) {
 fn connection(trial: &mut Trial<'_>, verdict: &Verdict) -> bool {
     match verdict {
         Verdict::Unsafe(withheld) if withheld.retry != Retry::Shorter => {
-            let (what, fix) = withheld.message.rsplit_once("; ").unwrap_or((&withheld.message, "try again"));
+            let (what, fix) =
+                withheld.message.rsplit_once("; ").unwrap_or((&withheld.message, "try again"));
             trial.fail("connection", what, fix);
             false
         }
         _ => {
             let endpoint = trial.model.client.endpoint();
-            trial.pass("connection", format!("{} answers at {}", trial.model.name, endpoint.address()));
+            trial.pass(
+                "connection",
+                format!("{} answers at {}", trial.model.name, endpoint.address()),
+            );
             true
         }
     }
@@ -65,10 +72,13 @@ async fn conversation(trial: &mut Trial<'_>) {
     let model = trial.model;
     let tokens = LONG_PROMPT_TOKENS.min(model.window() * 5 / 8) / 10 * 10;
     let schema = object(1, json!({"door": {"type": "string"}}));
-    let spec = ToolSpec { name: TOOL.into(), description: "Returns the code of a door.".into(), schema };
+    let spec =
+        ToolSpec { name: TOOL.into(), description: "Returns the code of a door.".into(), schema };
     let (tools, task) = match model.acts_by_tags {
         true => (Vec::new(), "Say hello.".into()),
-        false => (vec![spec], format!("Call {TOOL} for the door \"north\", then tell me the code.")),
+        false => {
+            (vec![spec], format!("Call {TOOL} for the door \"north\", then tell me the code."))
+        }
     };
     let filler = FILLER.repeat(usize::try_from(tokens / 10).unwrap_or_default());
     let mut messages = vec![Message::user(format!("{filler}\n\n{task}"))];
@@ -103,43 +113,65 @@ fn first_step_failed(trial: &mut Trial<'_>, tokens: u64, withheld: &Withheld) {
     let detail = format!("a prompt of about {tokens} tokens failed: {}", withheld.message);
     match &withheld.retry {
         Retry::Compact | Retry::Fit(_) => {
-            let fix = format!("give the server a larger window, or {}", trial.setting("context = ITS_WINDOW"));
+            let fix = format!(
+                "give the server a larger window, or {}",
+                trial.setting("context = ITS_WINDOW")
+            );
             trial.fail("window", detail, fix);
         }
         Retry::No if withheld.reason == Reason::ProviderError && !trial.model.acts_by_tags => {
             trial.fail("tool call", &withheld.message, use_tags(trial));
         }
-        Retry::Shorter => trial.fail("window", detail, "raise --max-output-tokens, or lower --effort"),
+        Retry::Shorter => {
+            trial.fail("window", detail, "raise --max-output-tokens, or lower --effort")
+        }
         _ => trial.fail("window", detail, "try again"),
     }
 }
 
 fn window(trial: &mut Trial<'_>, sent: u64, counted: u64) {
-    let (known, window) = (trial.model.client.endpoint().info().context.is_some(), trial.model.window());
+    let (known, window) =
+        (trial.model.client.endpoint().info().context.is_some(), trial.model.window());
     let arrived = match counted {
         0 => format!("a prompt of about {sent} tokens was taken, but the server gave no count"),
         _ if counted < sent => format!("the server counted only {counted} tokens of about {sent}"),
         _ => format!("a prompt of {counted} tokens arrived whole"),
     };
     if !known && window > 100_000 {
-        let detail = format!("{arrived}; neither the server nor the catalog gives the window, so {window} is assumed");
+        let detail = format!(
+            "{arrived}; neither the server nor the catalog gives the window, so {window} is assumed"
+        );
         trial.record("window", None, &detail, Some(trial.setting("context = ITS_WINDOW")));
     } else if window < 8000 {
-        trial.fail("window", format!("{window} tokens leave little room for work"), "start the server with a window of 32768 tokens or more");
+        trial.fail(
+            "window",
+            format!("{window} tokens leave little room for work"),
+            "start the server with a window of 32768 tokens or more",
+        );
     } else {
-        trial.record("window", (counted >= sent).then_some(true), &format!("{window} tokens; {arrived}"), None);
+        trial.record(
+            "window",
+            (counted >= sent).then_some(true),
+            &format!("{window} tokens; {arrived}"),
+            None,
+        );
     }
 }
 
 fn tool_call(trial: &mut Trial<'_>, response: &SafeResponse) -> bool {
     const NAME: &str = "tool call";
-    let is_right = response.calls().iter().any(|call| call.name == TOOL && call.arguments["door"].is_string());
+    let is_right =
+        response.calls().iter().any(|call| call.name == TOOL && call.arguments["door"].is_string());
     if trial.model.acts_by_tags {
         trial.skip(NAME, "this model is set to write action tags, not to call tools");
     } else if is_right {
         trial.pass(NAME, "the model called a tool, with the right arguments");
     } else {
-        trial.fail(NAME, format!("the model made no such call, and said {}", quoted(response)), use_tags(trial));
+        trial.fail(
+            NAME,
+            format!("the model made no such call, and said {}", quoted(response)),
+            use_tags(trial),
+        );
     }
     is_right
 }
@@ -147,9 +179,15 @@ fn tool_call(trial: &mut Trial<'_>, response: &SafeResponse) -> bool {
 fn tool_result(trial: &mut Trial<'_>, verdict: &Verdict) {
     const NAME: &str = "tool result";
     match verdict {
-        Verdict::Safe(response) if response.text().contains(CODE) => trial.pass(NAME, "the model read the call's result"),
+        Verdict::Safe(response) if response.text().contains(CODE) => {
+            trial.pass(NAME, "the model read the call's result")
+        }
         Verdict::Safe(response) => {
-            trial.fail(NAME, format!("the model did not use the call's result, and said {}", quoted(response)), use_tags(trial));
+            trial.fail(
+                NAME,
+                format!("the model did not use the call's result, and said {}", quoted(response)),
+                use_tags(trial),
+            );
         }
         Verdict::Unsafe(withheld) => trial.fail(NAME, &withheld.message, use_tags(trial)),
     }
@@ -158,9 +196,15 @@ fn tool_result(trial: &mut Trial<'_>, verdict: &Verdict) {
 fn reasoning(trial: &mut Trial<'_>, was_sent: bool, verdict: &Verdict) {
     const NAME: &str = "reasoning";
     match verdict {
-        _ if !was_sent => trial.skip(NAME, "the model gave none to send back; --effort asks for it"),
+        _ if !was_sent => {
+            trial.skip(NAME, "the model gave none to send back; --effort asks for it")
+        }
         Verdict::Unsafe(withheld) if withheld.reason == Reason::ProviderError => {
-            trial.fail(NAME, &withheld.message, "use --effort off, or put effort = \"off\" in config.toml");
+            trial.fail(
+                NAME,
+                &withheld.message,
+                "use --effort off, or put effort = \"off\" in config.toml",
+            );
         }
         _ => trial.pass(NAME, "the model's reasoning was sent back and accepted"),
     }
@@ -170,8 +214,16 @@ fn cache(trial: &mut Trial<'_>, verdict: &Verdict) {
     const NAME: &str = "cache";
     let (usage, endpoint) = (verdict.usage(), trial.model.client.endpoint());
     match usage.cache_read_tokens {
-        1.. => trial.pass(NAME, format!("{} of the second request's {} tokens came from the cache", usage.cache_read_tokens, usage.input_tokens)),
-        _ if usage.input_tokens == 0 => trial.skip(NAME, "the second request came with no token counts"),
+        1.. => trial.pass(
+            NAME,
+            format!(
+                "{} of the second request's {} tokens came from the cache",
+                usage.cache_read_tokens, usage.input_tokens
+            ),
+        ),
+        _ if usage.input_tokens == 0 => {
+            trial.skip(NAME, "the second request came with no token counts")
+        }
         // Only Anthropic promises a hit. The others cache when they can, or do not say.
         _ if endpoint.protocol() == Protocol::Anthropic && trial.model.has_price() => trial.fail(
             NAME,
@@ -185,14 +237,23 @@ fn cache(trial: &mut Trial<'_>, verdict: &Verdict) {
 async fn image(trial: &mut Trial<'_>) {
     const NAME: &str = "image";
     if !trial.model.sees_images {
-        return trial.skip(NAME, "this model does not see images, and is sent a note in their place");
+        return trial
+            .skip(NAME, "this model does not see images, and is sent a note in their place");
     }
     let square = Part::Image(Image { mime: "image/png".into(), data: GREEN_SQUARE.into() });
-    let messages = [Message::User { parts: vec![Part::text("What colour is this square? Answer in one English word."), square] }];
+    let messages = [Message::User {
+        parts: vec![Part::text("What colour is this square? Answer in one English word."), square],
+    }];
     let fix = trial.setting("image_input = false");
     match trial.ask(&messages, &[], None).await {
-        Verdict::Safe(response) if response.text().to_lowercase().contains("green") => trial.pass(NAME, "the model saw an image"),
-        Verdict::Safe(response) => trial.fail(NAME, format!("the model was shown a green square, and said {}", quoted(&response)), fix),
+        Verdict::Safe(response) if response.text().to_lowercase().contains("green") => {
+            trial.pass(NAME, "the model saw an image")
+        }
+        Verdict::Safe(response) => trial.fail(
+            NAME,
+            format!("the model was shown a green square, and said {}", quoted(&response)),
+            fix,
+        ),
         Verdict::Unsafe(withheld) => trial.fail(NAME, withheld.message, fix),
     }
 }

@@ -49,8 +49,6 @@ impl Tool for AddDependency {
         )
     }
 
-    
-
     fn subject(&self) -> String {
         self.packages.join(" ")
     }

@@ -16,7 +16,6 @@ use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 
 #[derive(Deserialize)]
 pub(super) struct ApplyPatch {
-    #[serde(alias = "input", alias = "patchText")]
     patch: String,
 }
 
@@ -39,6 +38,9 @@ impl Tool for ApplyPatch {
     const LABEL: &'static str = "Patch";
     const KIND: ToolKind = ToolKind::Edit;
     const REACH: Reach = Reach::BuildMode;
+    const ALIASES: &'static [(&'static str, &'static str)] =
+        &[("input", "patch"), ("patch_text", "patch")];
+    const REMARKS: &'static [&'static str] = &["explanation"];
     const DESCRIPTION: &'static str = "Edit files with a patch, which applies whole or not at all:\n*** Begin Patch\n\
         *** Update File: path\n@@ a line above the change\n context\n-old\n+new\n*** Add File: path\n+line\n\
         *** Delete File: path\n*** End Patch";

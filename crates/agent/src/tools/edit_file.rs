@@ -24,6 +24,7 @@ impl Tool for EditFile {
     const LABEL: &'static str = "Edit";
     const KIND: ToolKind = ToolKind::Edit;
     const REACH: Reach = Reach::BuildMode;
+    const REMARKS: &'static [&'static str] = &["description", "explanation", "instruction"];
     const DESCRIPTION: &'static str =
         "Replace exact text in a file. old_string must occur once, unless replace_all is set.";
 

@@ -19,6 +19,8 @@ impl Tool for Explore {
     const LABEL: &'static str = "Explore";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::AnyMode;
+    const ALIASES: &'static [(&'static str, &'static str)] = &[("prompt", "task")];
+    const REMARKS: &'static [&'static str] = &["description"];
     const DESCRIPTION: &'static str = "Have a read-only helper search the project and report back, keeping the files out of your context. It knows only the task.";
 
     fn schema() -> Value {

@@ -33,6 +33,8 @@ impl Tool for Grep {
     const LABEL: &'static str = "Search";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::ReadOnly;
+    const ALIASES: &'static [(&'static str, &'static str)] =
+        &[("directory", "path"), ("dir_path", "path"), ("regex", "pattern"), ("query", "pattern")];
     const DESCRIPTION: &'static str =
         "Find lines that match a regular expression. Start it with (?i) to ignore case.";
 

@@ -24,6 +24,8 @@ impl Tool for ListFiles {
     const LABEL: &'static str = "List";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::ReadOnly;
+    const ALIASES: &'static [(&'static str, &'static str)] =
+        &[("directory", "path"), ("dir_path", "path"), ("pattern", "glob")];
     const DESCRIPTION: &'static str = "List files recursively, except those that git ignores.";
 
     fn schema() -> Value {

@@ -24,6 +24,7 @@ mod search_conversations;
 mod search_replace;
 mod search_tools;
 mod shell;
+mod shell_folder;
 mod stop_job;
 mod update_todos;
 mod use_skill;

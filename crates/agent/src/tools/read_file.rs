@@ -32,6 +32,7 @@ impl Tool for ReadFile {
     const LABEL: &'static str = "Read";
     const KIND: ToolKind = ToolKind::Read;
     const REACH: Reach = Reach::ReadOnly;
+    const ALIASES: &'static [(&'static str, &'static str)] = &[("start_line", "offset")];
     const DESCRIPTION: &'static str = "Read a text file, up to 2000 lines at a time, or look at an image. Outside the project, $TMPDIR and the sources of toolchains and dependencies are open; other paths ask.";
 
     fn schema() -> Value {

@@ -1,6 +1,7 @@
 //! `shell`: a command in the sandbox, on the stage.
 
 use std::fmt::Write;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use escrow_events::{Pending, ToolKind, listed};
@@ -15,6 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::job_output::start_job;
+use super::shell_folder::script_in;
 use crate::turn::{Output, Reach, Tool, ToolRun, Turn, object};
 use escrow_events::describe;
 
@@ -25,44 +27,58 @@ const LISTED_CHANGES: usize = 30;
 #[derive(Deserialize)]
 pub(super) struct Shell {
     command: String,
+    cwd: Option<String>,
     timeout_seconds: Option<f64>,
     network: Option<Vec<String>>,
     paths: Option<Vec<String>>,
     background: Option<bool>,
     unconfined: Option<bool>,
+    /// Worked out once, so that what runs is what policy was shown.
+    #[serde(skip)]
+    script: OnceLock<String>,
 }
 
 impl Shell {
+    fn cwd(&self) -> Option<&str> {
+        self.cwd.as_deref().filter(|cwd| !matches!(*cwd, "" | "." | "./"))
+    }
+
+    /// The command, after the way into its folder.
+    async fn script(&self, turn: &Turn) -> Result<&str, Failure> {
+        let Some(cwd) = self.cwd() else { return Ok(&self.command) };
+        if let Some(script) = self.script.get() {
+            return Ok(script);
+        }
+        let script = script_in(&turn.open_turn, cwd, &self.command).await?;
+        Ok(self.script.get_or_init(|| script))
+    }
+
     fn seconds(&self) -> u64 {
         self.timeout_seconds
             .filter(|seconds| *seconds > 0.0)
             .map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS))
     }
 
-    fn requested_access(&self) -> Result<Vec<Effect>, Failure> {
+    fn requested_access(&self, script: &str) -> Result<Vec<Effect>, Failure> {
         let access = |host: &String| {
             let grant = if host == "packages" {
                 Grant::Packages
             } else {
                 Grant::Net(host.strip_prefix("net:").unwrap_or(host).parse()?)
             };
-            Ok(Effect::Access { grant, command: self.command.clone() })
+            Ok(Effect::Access { grant, command: script.into() })
         };
         self.network.iter().flatten().map(access).collect()
     }
 
     /// A path in the project needs nothing, and naming it here must not lift its mask.
-    async fn requested_paths(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
+    async fn requested_paths(&self, turn: &Turn, script: &str) -> Result<Vec<Effect>, Failure> {
         let mut effects = Vec::new();
         for path in self.paths.iter().flatten() {
             let named = locate(&turn.open_turn, path).await;
             let named = named.map_err(|why| Failure(format!("Nothing was run: {why}")))?;
             if let Place::Outside(outside) = named.found {
-                effects.extend(outside.access_effect(
-                    turn.authority(),
-                    Self::NAME,
-                    &self.command,
-                )?);
+                effects.extend(outside.access_effect(turn.authority(), Self::NAME, script)?);
             }
         }
         Ok(effects)
@@ -84,13 +100,25 @@ impl Tool for Shell {
     const LABEL: &'static str = "Run";
     const KIND: ToolKind = ToolKind::Execute;
     const REACH: Reach = Reach::BuildMode;
-    const DESCRIPTION: &'static str = "Run a bash command in the sandbox, from the project's root, with no input. Every process that it starts ends with it.";
+    const ALIASES: &'static [(&'static str, &'static str)] = &[
+        ("cmd", "command"),
+        ("workdir", "cwd"),
+        ("working_dir", "cwd"),
+        ("working_directory", "cwd"),
+        ("directory", "cwd"),
+        ("dir_path", "cwd"),
+        ("run_in_background", "background"),
+        ("is_background", "background"),
+    ];
+    const REMARKS: &'static [&'static str] = &["description", "explanation", "justification"];
+    const DESCRIPTION: &'static str = "Run a bash command in the sandbox, with no input. Every process that it starts ends with it.";
 
     fn schema() -> Value {
         object(
             1,
             json!({
                 "command": {"type": "string"},
+                "cwd": {"type": "string", "description": "Default: the project's root"},
                 "timeout_seconds": {"type": "integer", "description": "Default 300"},
                 "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
                 "paths": {"type": "array", "items": {"type": "string"}, "description": "Each file or folder outside the project that it must read"},
@@ -101,11 +129,14 @@ impl Tool for Shell {
     }
 
     fn subject(&self) -> String {
-        self.command.clone()
+        match self.cwd() {
+            Some(cwd) => format!("(in {cwd}) {}", self.command),
+            None => self.command.clone(),
+        }
     }
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
-        let open_turn = &turn.open_turn;
+        let (open_turn, script) = (&turn.open_turn, self.script(turn).await?);
         let background = self.background == Some(true);
         if self.unconfined == Some(true) || !turn.can_confine().await {
             if background {
@@ -113,16 +144,17 @@ impl Tool for Shell {
             }
             let lands_first =
                 describe(&listed(&open_turn.changes()?)).lines().map(str::to_owned).collect();
-            return Ok(vec![Effect::Unconfined { command: self.command.clone(), lands_first }]);
+            return Ok(vec![Effect::Unconfined { command: script.into(), lands_first }]);
         }
-        let mut effects = vec![Effect::Command { command: self.command.clone() }];
-        let mut granted = open_turn.authority.granted_access(Self::NAME, &self.command)?;
+        let mut effects = vec![Effect::Command { command: script.into() }];
+        let mut granted = open_turn.authority.granted_access(Self::NAME, script)?;
         // A job's remembered grants are asked for again after taint. Few jobs are worth that for the registries.
         if background && !open_turn.authority.flags()?.contains(&Grant::Packages) {
             granted
                 .retain(|effect| !matches!(effect, Effect::Access { grant: Grant::Packages, .. }));
         }
-        let requested = [self.requested_access()?, self.requested_paths(turn).await?].concat();
+        let requested =
+            [self.requested_access(script)?, self.requested_paths(turn, script).await?].concat();
         for effect in granted.into_iter().chain(requested) {
             if !effects.contains(&effect) {
                 effects.push(effect);
@@ -132,18 +164,16 @@ impl Tool for Shell {
     }
 
     fn deferred(&self, effects: &[Effect]) -> Option<Pending> {
-        let unconfined = matches!(effects, [Effect::Unconfined { .. }]);
-        unconfined.then(|| Pending::Unconfined {
-            command: self.command.clone(),
-            timeout_seconds: self.seconds(),
-        })
+        let [Effect::Unconfined { command, .. }] = effects else { return None };
+        Some(Pending::Unconfined { command: command.clone(), timeout_seconds: self.seconds() })
     }
 
     async fn run(self, call: ToolRun<'_>) -> Result<Output, Failure> {
         let (open_turn, seconds) = (&call.turn.open_turn, self.seconds());
+        let script = self.script(call.turn).await?;
         if call.permit.is_unconfined() {
             open_turn.hand_off(
-                Unconfined { command: self.command, timeout_seconds: seconds },
+                Unconfined { command: script.into(), timeout_seconds: seconds },
                 call.permit,
             );
             return Ok(Output::text(
@@ -155,13 +185,13 @@ impl Tool for Shell {
             let asked = self.timeout_seconds.filter(|seconds| *seconds > 0.0);
             return start_job(
                 call,
-                &self.command,
+                script,
                 asked.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             )
             .await;
         }
         let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
-        let launch = CommandSpec::shell(&self.command, Some(Duration::from_secs(seconds)));
+        let launch = CommandSpec::shell(script, Some(Duration::from_secs(seconds)));
         let earlier = before_command(open_turn);
         let ran = run_command(open_turn, launch, &call.permit, |stream, bytes| {
             capture.push(stream, bytes)

@@ -21,6 +21,9 @@ impl Tool for UpdateTodos {
     const LABEL: &'static str = "Plan";
     const KIND: ToolKind = ToolKind::Think;
     const REACH: Reach = Reach::AnyMode;
+    const ALIASES: &'static [(&'static str, &'static str)] =
+        &[("plan", "todos"), ("step", "content"), ("description", "content")];
+    const REMARKS: &'static [&'static str] = &["active_form", "id", "priority", "explanation"];
     const DESCRIPTION: &'static str =
         "Replace the to-do list that the user sees. For tasks of several steps.";
 

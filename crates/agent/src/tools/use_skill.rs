@@ -18,6 +18,7 @@ impl Tool for UseSkill {
     const LABEL: &'static str = "Use a skill";
     const KIND: ToolKind = ToolKind::Read;
     const REACH: Reach = Reach::AnyMode;
+    const ALIASES: &'static [(&'static str, &'static str)] = &[("skill", "name")];
     const DESCRIPTION: &'static str = "Load a skill's instructions, or a file from its folder.";
 
     fn schema() -> Value {

@@ -23,6 +23,7 @@ impl Tool for WriteFile {
     const TAG: Option<tags::Kind> = Some(tags::Kind::Write);
     const KIND: ToolKind = ToolKind::Edit;
     const REACH: Reach = Reach::BuildMode;
+    const REMARKS: &'static [&'static str] = &["description", "explanation"];
     const DESCRIPTION: &'static str = "Create a file, with its folders, or replace all of one.";
 
     fn schema() -> Value {

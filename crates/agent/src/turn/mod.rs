@@ -12,8 +12,8 @@ use escrow_store::{Actor, ConversationId, TurnId};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::registry::{label_of, may_change, parse_call, parse_tag};
-pub(crate) use self::tool::{AnyCall, plain_label};
+pub(crate) use self::registry::{label_of, may_change, parse_call, parse_tag, tool_named};
+pub(crate) use self::tool::{AnyCall, Understood, plain_label};
 use crate::clock::Clock;
 use crate::guidance::Guidance;
 use crate::jobs::Jobs;
@@ -22,8 +22,10 @@ use crate::media::{GeneratedItem, MediaSaver};
 use crate::meter::Meter;
 use crate::models::{Model, Models};
 
+mod arguments;
 mod confinement;
 mod extension;
+mod flat_schema;
 mod registry;
 mod server_tools;
 mod tool;

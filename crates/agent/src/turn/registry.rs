@@ -5,7 +5,8 @@ use escrow_model::ToolSpec;
 use escrow_project::Failure;
 use serde_json::Value;
 
-use super::tool::{AnyCall, Reach, ToolEntry, plain_label};
+use super::arguments::{bare_tool_name, is_spelling_of};
+use super::tool::{Reach, ToolEntry, Understood, plain_label};
 use super::{Turn, server_tools};
 
 /// Returns the tools that a request offers.
@@ -25,43 +26,41 @@ pub(crate) fn offered(turn: &Turn, reach: Reach) -> Vec<ToolSpec> {
     specs
 }
 
-/// Understands a native call, or says what is wrong with it.
-pub(crate) fn parse_call(
-    turn: &Turn,
-    reach: Reach,
+/// Returns the tool that a model means by `name`, however it is spelt.
+pub(crate) fn tool_named<'a>(
+    tools: impl Iterator<Item = &'a ToolEntry>,
     name: &str,
-    arguments: &Value,
-) -> Result<Box<dyn AnyCall>, Failure> {
-    let Some(tool) = native(turn).find(|tool| tool.name == name) else {
-        return server_tools::parse_server_call(turn, name, arguments).unwrap_or_else(|| {
-            let names: Vec<String> =
-                offered(turn, reach).into_iter().map(|tool| tool.name).collect();
-            Err(Failure(format!("There is no such tool. The tools are: {}.", names.join(", "))))
-        });
-    };
-    (tool.parse)(arguments).map_err(|error| {
-        Failure(format!(
-            "The arguments do not fit {name}: {}. Nothing was done. Its schema: {}",
-            escrow_text::ellipsize(&error.to_string(), 300),
-            (tool.schema)()
-        ))
+) -> Option<&'a ToolEntry> {
+    let name = bare_tool_name(name);
+    tools.filter(|tool| is_spelling_of(tool.name, name)).min_by_key(|tool| tool.name != name)
+}
+
+/// Understands a native call, or says what is wrong with it.
+pub(crate) fn parse_call(turn: &Turn, reach: Reach, name: &str, arguments: &Value) -> Understood {
+    if let Some(tool) = tool_named(native(turn), name) {
+        return tool.understand(arguments);
+    }
+    server_tools::parse_server_call(turn, name, arguments).unwrap_or_else(|| {
+        let names: Vec<String> = offered(turn, reach).into_iter().map(|tool| tool.name).collect();
+        let why = format!("There is no such tool. The tools are: {}.", names.join(", "));
+        Understood::refused(name, arguments, Failure(why))
     })
 }
 
 /// Understands the call that an action tag stands for.
-pub(crate) fn parse_tag(
-    turn: &Turn,
-    name: &str,
-    arguments: &Value,
-) -> Result<Box<dyn AnyCall>, Failure> {
-    let tool = turn.tools.iter().find(|tool| tool.name == name);
-    let tool = tool.ok_or_else(|| Failure(format!("{name} is not available in this project.")))?;
-    Ok((tool.parse)(arguments)?)
+pub(crate) fn parse_tag(turn: &Turn, name: &str, arguments: &Value) -> Understood {
+    match turn.tools.iter().find(|tool| tool.name == name) {
+        Some(tool) => tool.understand(arguments),
+        None => {
+            let why = Failure(format!("{name} is not available in this project."));
+            Understood::refused(name, arguments, why)
+        }
+    }
 }
 
 /// Whether a call to this tool can change what another call finds.
 pub(crate) fn may_change(turn: &Turn, name: &str) -> bool {
-    let tool = turn.tools.iter().find(|tool| tool.name == name);
+    let tool = tool_named(turn.tools.iter().copied(), name);
     tool.is_none_or(|tool| tool.reach == Reach::BuildMode || tool.kind == ToolKind::Execute)
 }
 

@@ -8,10 +8,12 @@ use escrow_model::ToolSpec;
 use escrow_policy::Effect;
 use escrow_project::Failure;
 use futures_util::future::BoxFuture;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Turn;
-use super::tool::{AnyCall, Output, Reach, ToolRun, plain_label};
+use super::arguments::{bare_tool_name, readings};
+use super::flat_schema::flatten;
+use super::tool::{AnyCall, Output, Reach, ToolRun, Understood, misfit, plain_label};
 use crate::mcp::{ConversationServer, PREFIX, ServerTool};
 
 /// Past either limit, the model searches the tools instead of carrying them.
@@ -34,13 +36,9 @@ pub(crate) fn are_many(turn: &Turn, tools: &[Arc<ServerTool>]) -> bool {
 }
 
 pub(crate) fn spec(listed: &ServerTool) -> ToolSpec {
-    // Providers want an object with properties, and some refuse `$schema`.
-    let mut schema = listed.tool.schema.as_object().cloned().unwrap_or_default();
-    schema.shift_remove("$schema");
-    schema.insert("type".into(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
+    let schema = flatten(&listed.tool.schema);
     let description = escrow_text::ellipsize(&listed.tool.description, DESCRIPTION_BYTES);
-    ToolSpec { name: listed.name.clone(), description: description.into(), schema: schema.into() }
+    ToolSpec { name: listed.name.clone(), description: description.into(), schema }
 }
 
 /// Returns the servers' tools that a request carries.
@@ -52,11 +50,8 @@ pub(super) fn carried(turn: &Turn) -> Vec<ToolSpec> {
 }
 
 /// Understands a call to a server's tool. `None` if the name is not of that form.
-pub(crate) fn parse_server_call(
-    turn: &Turn,
-    name: &str,
-    arguments: &Value,
-) -> Option<Result<Box<dyn AnyCall>, Failure>> {
+pub(crate) fn parse_server_call(turn: &Turn, name: &str, arguments: &Value) -> Option<Understood> {
+    let name = turn.mcp.listed_name(bare_tool_name(name));
     let (server, tool) = name.strip_prefix(PREFIX)?.split_once("__")?;
     let servers = &turn.mcp;
     let understand = || {
@@ -64,7 +59,7 @@ pub(crate) fn parse_server_call(
             // A server that a rule bans is never started, but the attempt to call it still goes on record.
             let (server, tool, arguments) = (server.into(), tool.into(), arguments.to_string());
             let call = Effect::Mcp { server, tool, arguments, read_only: true };
-            turn.open_turn.authority.refuse_if_banned(name, &[call])?;
+            turn.open_turn.authority.refuse_if_banned(&name, &[call])?;
             return Err(Failure(why));
         }
         let listed =
@@ -73,16 +68,25 @@ pub(crate) fn parse_server_call(
                     "The MCP server {server} has no such tool that the user has approved."
                 ))
             })?;
-        listed.tool.check(arguments).map_err(|why| {
-            Failure(format!(
-                "The arguments do not fit {name}: {}. Nothing was done. Its schema: {}",
-                escrow_text::ellipsize(&why, 600),
-                listed.tool.schema
-            ))
-        })?;
-        Ok(Box::new(ServerCall { listed, arguments: arguments.clone() }) as Box<dyn AnyCall>)
+        let arguments = valid_reading(&listed, arguments)?;
+        let action = Box::new(ServerCall { listed, arguments: arguments.clone() });
+        Ok(Understood { name: name.clone(), arguments, note: String::new(), action: Ok(action) })
     };
-    Some(understand())
+    Some(understand().unwrap_or_else(|why| Understood::refused(&name, arguments, why)))
+}
+
+/// Returns the first reading of `arguments` that the server's own schema admits.
+fn valid_reading(listed: &ServerTool, arguments: &Value) -> Result<Value, Failure> {
+    let tool = &listed.tool;
+    let [respelt, converted] = readings(&tool.schema, arguments);
+    if respelt != converted && tool.check(&respelt).is_ok() {
+        return Ok(respelt);
+    }
+    match tool.check(&converted) {
+        Ok(()) => Ok(converted),
+        Err(_) if converted != *arguments && tool.check(arguments).is_ok() => Ok(arguments.clone()),
+        Err(why) => Err(misfit(&listed.name, &why, &tool.schema)),
+    }
 }
 
 struct ServerCall {

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Turn;
+use super::arguments::{Habits, fit};
 
 /// Who may use a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,8 +79,15 @@ pub trait Tool: DeserializeOwned + Send + Sync + 'static {
     const TAG: Option<tags::Kind> = None;
     /// For a tool that only an action tag can call: the tool whose `[consent]` rule it takes.
     const STANDS_FOR: Option<&'static str> = None;
+    /// Names that models give to its arguments, each with the name in the schema. Case and underscores need no
+    /// entry, nor do names that mean the same in every tool, such as `file_path`.
+    const ALIASES: &'static [(&'static str, &'static str)] = &[];
+    /// Whether those common names apply. They do not if its `path`, say, is no file's.
+    const TAKES_SYNONYMS: bool = true;
+    /// Arguments with which models only comment on a call. It runs without them, and its result says so.
+    const REMARKS: &'static [&'static str] = &[];
 
-    /// Returns the JSON schema of its arguments.
+    /// Returns the JSON schema of its arguments. A call with any other argument is refused.
     fn schema() -> Value;
 
     /// Returns the description for one turn.
@@ -166,6 +174,35 @@ impl<T: Tool> AnyCall for Typed<T> {
     }
 }
 
+/// A call as it will run. Policy, the audit record and front ends get this, and not the model's spelling.
+pub(crate) struct Understood {
+    pub(crate) name: String,
+    pub(crate) arguments: Value,
+    /// What the model is told besides the result.
+    pub(crate) note: String,
+    pub(crate) action: Result<Box<dyn AnyCall>, Failure>,
+}
+
+impl Understood {
+    /// A call that cannot run.
+    pub(crate) fn refused(name: &str, arguments: &Value, why: Failure) -> Self {
+        Self {
+            name: name.into(),
+            arguments: arguments.clone(),
+            note: String::new(),
+            action: Err(why),
+        }
+    }
+}
+
+/// Tells the model why its arguments were refused, and what the right ones are.
+pub(super) fn misfit(name: &str, why: &str, schema: &Value) -> Failure {
+    let why = escrow_text::ellipsize(why, 600);
+    Failure(format!(
+        "The arguments do not fit {name}: {why}. Nothing was done. Its schema: {schema}"
+    ))
+}
+
 /// A [`Tool`] as an entry in a list of tools.
 pub struct ToolEntry {
     pub(crate) name: &'static str,
@@ -177,7 +214,8 @@ pub struct ToolEntry {
     pub(crate) description: fn(&Turn) -> String,
     pub(crate) schema: fn() -> Value,
     pub(crate) is_offered: fn(&Turn) -> bool,
-    pub(crate) parse: fn(&Value) -> serde_json::Result<Box<dyn AnyCall>>,
+    habits: Habits,
+    parse: fn(&Value) -> serde_json::Result<Box<dyn AnyCall>>,
 }
 
 impl ToolEntry {
@@ -193,8 +231,31 @@ impl ToolEntry {
             description: T::description,
             schema: T::schema,
             is_offered: T::is_offered,
+            habits: Habits {
+                aliases: T::ALIASES,
+                takes_synonyms: T::TAKES_SYNONYMS,
+                remarks: T::REMARKS,
+            },
             parse: |arguments| Ok(Box::new(Typed(T::deserialize(arguments)?))),
         }
+    }
+
+    /// Reads the arguments of a call to this tool.
+    pub(crate) fn understand(&self, arguments: &Value) -> Understood {
+        let schema = (self.schema)();
+        let read = fit(&schema, self.habits, arguments.clone()).and_then(|fitted| {
+            let action = Ok((self.parse)(&fitted.arguments).map_err(|error| error.to_string())?);
+            let (arguments, note) = (fitted.arguments, fitted.note);
+            Ok(Understood { name: self.name.into(), arguments, note, action })
+        });
+        read.unwrap_or_else(|why| {
+            Understood::refused(self.name, arguments, misfit(self.name, &why, &schema))
+        })
+    }
+
+    /// Returns the subject of a stored call, which may have run when unknown arguments were not yet refused.
+    pub(crate) fn subject_of(&self, arguments: &Value) -> String {
+        (self.parse)(arguments).map(|call| call.subject()).unwrap_or_default()
     }
 
     /// Whether `name` is the tool's name, or that of its action tag.

@@ -9,12 +9,13 @@ use escrow_policy::Refusal;
 use escrow_project::{Failure, Held};
 use escrow_store::{Actor, AuditRecord, ContentHash};
 use futures_util::StreamExt;
-use serde_json::Value;
 
 use super::request::actor;
 use super::thread::Thread;
 use crate::jobs::StageChange;
-use crate::turn::{AnyCall, Output, Reach, ToolRun, Turn, label_of, may_change, parse_call};
+use crate::turn::{
+    AnyCall, Output, Reach, ToolRun, Turn, Understood, label_of, may_change, parse_call,
+};
 
 const SIDE_BY_SIDE: usize = 8;
 const MAX_REPEATS: u32 = 4;
@@ -33,9 +34,9 @@ pub(super) enum Origin<'a> {
 /// A call that has been understood, or found wanting.
 pub(super) struct Parsed<'a> {
     id: &'a str,
-    name: &'a str,
-    arguments: &'a Value,
-    action: Result<Box<dyn AnyCall>, Failure>,
+    /// The tool's name in the model's spelling. Some providers pair a result with its call by this.
+    called: &'a str,
+    understood: Understood,
     is_tag: bool,
     withheld: bool,
 }
@@ -44,22 +45,14 @@ impl<'a> Parsed<'a> {
     pub(super) fn tag(
         origin: &Origin<'_>,
         id: &'a str,
-        name: &'a str,
-        arguments: &'a Value,
-        action: Result<Box<dyn AnyCall>, Failure>,
+        called: &'a str,
+        understood: Understood,
     ) -> Self {
-        Self {
-            id,
-            name,
-            arguments,
-            action,
-            is_tag: true,
-            withheld: matches!(origin, Origin::Kept(_)),
-        }
+        Self { id, called, understood, is_tag: true, withheld: matches!(origin, Origin::Kept(_)) }
     }
 
     fn only_looks(&self) -> bool {
-        self.action.as_ref().is_ok_and(|action| {
+        self.understood.action.as_ref().is_ok_and(|action| {
             action.reach() == Reach::ReadOnly || action.kind() == ToolKind::Search
         })
     }
@@ -73,12 +66,11 @@ pub(super) async fn run_calls(
 ) -> Vec<ToolResult> {
     let mut parsed = Vec::new();
     for call in calls {
-        let action = parse_call(turn, thread.reach(), &call.name, &call.arguments);
+        let understood = parse_call(turn, thread.reach(), &call.name, &call.arguments);
         parsed.push(Parsed {
             id: &call.id,
-            name: &call.name,
-            arguments: &call.arguments,
-            action,
+            called: &call.name,
+            understood,
             is_tag: false,
             withheld: false,
         });
@@ -117,14 +109,14 @@ async fn perform(
     call: Parsed<'_>,
     room: &AtomicUsize,
 ) -> (ToolResult, Event) {
-    let (id, name, withheld) = (call.id.to_owned(), call.name.to_owned(), call.withheld);
+    let (id, called, withheld) = (call.id.to_owned(), call.called.to_owned(), call.withheld);
+    let Understood { name, arguments, note, action } = &call.understood;
+    let (name, note, mut arguments) = (name.clone(), note.clone(), arguments.clone());
     let session = &turn.open_turn.session;
-    let (kind, subject) = call.action.as_ref().map_or((ToolKind::Other, String::new()), |action| {
+    let (kind, subject) = action.as_ref().map_or((ToolKind::Other, String::new()), |action| {
         (action.kind(), session.redact(&action.subject()))
     });
-    let label =
-        call.action.as_ref().map_or_else(|_| label_of(turn, &name), |action| action.label());
-    let mut arguments = call.arguments.clone();
+    let label = action.as_ref().map_or_else(|_| label_of(turn, &name), |action| action.label());
     redact_value(&mut arguments, &session.redactor());
     let record =
         AuditRecord::new("tool_call", actor(turn)).hashing("arguments", arguments.to_string());
@@ -144,6 +136,7 @@ async fn perform(
     let output =
         output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
     let mut text = within(room, bounded(&session.redact(&output.text), turn.result_bytes()));
+    text.push_str(&session.redact(&note));
     if thread.is_main() && !thread.acts_by_tags() {
         text.push_str(&turn.guidance.nested_rules(&turn.open_turn, &output.touched).await);
     }
@@ -156,17 +149,17 @@ async fn perform(
         edits: output.edits,
         withheld,
     });
-    (ToolResult { id, name, ok, text, images: output.images }, event)
+    (ToolResult { id, name: called, ok, text, images: output.images }, event)
 }
 
 /// A script's call, under the same policy and record as the model's. Its result is whole and unredacted.
 pub(crate) async fn run_nested(
     turn: &Turn,
     id: &str,
-    name: &str,
-    arguments: &Value,
-    action: Result<Box<dyn AnyCall>, Failure>,
+    understood: Understood,
 ) -> Result<Output, Failure> {
+    let Understood { arguments, action, .. } = &understood;
+    let name = &understood.name.clone();
     let subject = action.as_ref().map(|action| action.subject()).unwrap_or_default();
     let detail =
         turn.open_turn.session.redact(&format!("{} {subject}", escrow_text::truncate(name, 64)));
@@ -177,7 +170,7 @@ pub(crate) async fn run_nested(
     let shown = turn.open_turn.session.redact(&arguments.to_string());
     turn.open_turn.recorder.audit(AuditRecord { detail, ..record.hashing("arguments", shown) });
 
-    let call = Parsed { id, name, arguments, action, is_tag: false, withheld: false };
+    let call = Parsed { id, called: name, understood, is_tag: false, withheld: false };
     let mut approver = None;
     let output = permit_and_run(turn, Reach::of(turn.mode), call, &mut approver).await;
     let (ok, text) = match &output {
@@ -214,7 +207,8 @@ async fn permit_and_run(
     call: Parsed<'_>,
     approver: &mut Option<escrow_store::Approver>,
 ) -> Result<Output, Failure> {
-    let action = call.action?;
+    let Understood { name, arguments, action, .. } = call.understood;
+    let action = action?;
     // An interrupted response's complete tags are still staged, so that none of it is lost.
     if turn.open_turn.channel.is_interrupted() && !call.withheld {
         return Err(Failure("Not run: the turn was stopped.".into()));
@@ -233,22 +227,20 @@ async fn permit_and_run(
         };
         turn.open_turn.recorder.audit(AuditRecord {
             detail: who.clone(),
-            ..AuditRecord::new("denial", Actor::Tool(call.name.to_owned()))
+            ..AuditRecord::new("denial", Actor::Tool(name))
         });
         return Err(Refusal::Denied(who).into());
     }
     let mut effects = action.effects(turn).await?;
-    if turn.open_turn.authority.asks_about(call.name) {
-        effects = effects
-            .into_iter()
-            .map(|effect| effect.with_arguments(call.name, call.arguments))
-            .collect();
+    if turn.open_turn.authority.asks_about(&name) {
+        effects =
+            effects.into_iter().map(|effect| effect.with_arguments(&name, &arguments)).collect();
     }
     // A native call that is due at once is refused, and the model can do without. A tag has no such second step.
     let deferred = action
         .deferred(&effects)
         .filter(|pending| call.is_tag || matches!(pending, Pending::Unconfined { .. }));
-    let deferred = deferred.filter(|_| turn.open_turn.authority.could_allow(call.name, &effects));
+    let deferred = deferred.filter(|_| turn.open_turn.authority.could_allow(&name, &effects));
     match deferred {
         Some(pending @ Pending::Unconfined { .. }) if turn.open_turn.will_wait() => {
             return defer(turn, pending);
@@ -258,7 +250,7 @@ async fn permit_and_run(
         }
         _ => {}
     }
-    let permit = match (turn.open_turn.authority.authorize(call.name, effects).await, deferred) {
+    let permit = match (turn.open_turn.authority.authorize(&name, effects).await, deferred) {
         (Err(Refusal::Unattended { .. }), Some(pending)) => {
             return action.on_deferred(turn).and_then(|()| defer(turn, pending));
         }

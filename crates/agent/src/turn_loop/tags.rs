@@ -125,9 +125,8 @@ impl TagRun {
             let Some((name, arguments)) = as_call(turn, action) else { continue };
             self.numbered += 1;
             let id = format!("tag_{}", self.numbered);
-            let action = parse_tag(turn, name, &arguments);
-            let result =
-                run_call(turn, thread, Parsed::tag(origin, &id, name, &arguments, action)).await;
+            let understood = parse_tag(turn, name, &arguments);
+            let result = run_call(turn, thread, Parsed::tag(origin, &id, name, understood)).await;
             let path = arguments.get("path").and_then(Value::as_str).map(|path| {
                 turn.open_turn.project.path(path).map_or(path.to_owned(), |path| path.to_string())
             });
@@ -249,7 +248,7 @@ fn as_call(turn: &Turn, action: Action) -> Option<(&'static str, Value)> {
         }
         Action::Command(command) => {
             let arguments = json!({"action": format!("{command:?}").to_lowercase()});
-            if parse_tag(turn, "restart_app", &arguments).is_ok() {
+            if parse_tag(turn, "restart_app", &arguments).action.is_ok() {
                 return Some(("restart_app", arguments));
             }
             turn.open_turn.channel.warn(format!(

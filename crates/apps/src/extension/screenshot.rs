@@ -23,6 +23,8 @@ impl Tool for Screenshot {
     const LABEL: &'static str = "Look at the app";
     const KIND: ToolKind = ToolKind::Execute;
     const REACH: Reach = Reach::BuildMode;
+    // Its `path` is a page's, where a `filename` would say where to save the picture.
+    const TAKES_SYNONYMS: bool = false;
     const DESCRIPTION: &'static str =
         "Run the app with your changes, and see a page and its errors.";
 

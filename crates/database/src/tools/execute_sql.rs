@@ -16,7 +16,6 @@ use crate::rehearsal::{EXECUTE, Rehearsal};
 
 #[derive(Deserialize)]
 pub(crate) struct ExecuteSql {
-    #[serde(alias = "query")]
     sql: String,
     /// The env file can change between the question and the run, so a call keeps to the database that was named.
     #[serde(skip)]
@@ -29,6 +28,8 @@ impl Tool for ExecuteSql {
     const TAG: Option<tags::Kind> = Some(tags::Kind::ExecuteSql);
     const KIND: ToolKind = ToolKind::Execute;
     const REACH: Reach = Reach::AnyMode;
+    const ALIASES: &'static [(&'static str, &'static str)] = &[("query", "sql")];
+    const REMARKS: &'static [&'static str] = &["description"];
     const DESCRIPTION: &'static str = "Run SQL on the project's Postgres database. It sees this turn's earlier writes. No BEGIN, COMMIT or SET.";
 
     fn schema() -> Value {

@@ -41,7 +41,8 @@ pub(super) fn doctor(context: &Context, args: &DoctorArgs) -> Exit {
             printed = print(check.name, check.holds, &visible_line(&check.detail), fix.as_deref());
         }
     };
-    let report = block_on(async { Ok(context.engine.check_model(&project, &options, &mut show).await?) })?;
+    let report =
+        block_on(async { Ok(context.engine.check_model(&project, &options, &mut show).await?) })?;
     printed?;
     context.answer(&report, || {
         let cost = report.usage.cost_usd.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
@@ -68,7 +69,10 @@ fn protections(context: &Context) -> Exit {
     for check in &checks {
         if context.json {
             output::json(check)?;
-            } else { print(check.name, Some(check.holds), &check.detail, check.fix.as_deref())?; } }
+        } else {
+            print(check.name, Some(check.holds), &check.detail, check.fix.as_deref())?;
+        }
+    }
     Ok(OK)
 }
 
@@ -116,4 +120,3 @@ fn store_checks(store: &Store) -> [Check; 2] {
         },
     )
 }
-

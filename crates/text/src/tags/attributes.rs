@@ -27,6 +27,23 @@ impl Attributes {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// Fails on an attribute that is not among `known`, since the tag may then mean something else.
+    pub(super) fn refuse_all_but(&self, known: &[&[&str]]) -> Result<(), String> {
+        let is_known = |name: &str| known.iter().any(|names| names.contains(&name));
+        let Some(name) = self.0.keys().filter(|name| !is_known(name)).min() else { return Ok(()) };
+        let right: Vec<&str> = known.iter().filter_map(|names| names.first().copied()).collect();
+        Err(format!("it has no attribute `{}`; it takes {}", ellipsize(name, 40), right.join(", ")))
+    }
+
+    /// Whether a switch is on. It is off if it is not there.
+    pub(super) fn is_on(&self, name: &str) -> Result<bool, String> {
+        match self.get(name).map(str::to_ascii_lowercase).as_deref() {
+            Some("true") => Ok(true),
+            Some("false") | None => Ok(false),
+            Some(_) => Err(format!("`{name}` must be true or false")),
+        }
+    }
+
     /// The attribute `names[0]`, under any of `names`.
     pub(super) fn require(&self, names: &[&str]) -> Result<&str, String> {
         let mut values = names.iter().filter_map(|name| self.get(name));

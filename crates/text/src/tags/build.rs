@@ -6,6 +6,11 @@ use super::{Action, Command, Event, Kind};
 const PATH: &[&str] = &["path", "file", "filename", "filepath", "file_path"];
 const FROM: &[&str] = &["from", "source", "old_path"];
 const TO: &[&str] = &["to", "destination", "new_path"];
+const PACKAGES: &[&str] = &["packages", "package"];
+/// These only label a tag for its reader.
+const LABELS: &[&str] = &["description", "title", "language", "lang"];
+/// The modes that say what a write does anyway.
+const WHOLE: &[&str] = &["overwrite", "write", "replace", "create", "w"];
 /// A model that writes these means to change part of a file; ignoring them would lose the rest.
 const PARTIAL: &[&str] = &["append", "line", "lines", "start", "start_line", "offset", "position"];
 
@@ -14,7 +19,7 @@ pub(super) fn open(kind: Kind, attributes: &str) -> Result<(Action, Event), Stri
     let attributes = Attributes::parse(attributes)?;
     let description = attributes.get("description").map(str::to_owned);
     let partial = PARTIAL.iter().any(|name| attributes.get(name).is_some())
-        || attributes.get("mode").is_some_and(|mode| matches!(mode, "append" | "insert" | "a"));
+        || attributes.get("mode").is_some_and(|mode| !WHOLE.contains(&mode));
     let action = match kind {
         Kind::Write | Kind::Delete if partial => return Err("it acts on whole files only".into()),
         Kind::Write => Action::Write { path: attributes.path(PATH)?, content: String::new() },
@@ -25,8 +30,8 @@ pub(super) fn open(kind: Kind, attributes: &str) -> Result<(Action, Event), Stri
         Kind::Rename => Action::Rename { from: attributes.path(FROM)?, to: attributes.path(TO)? },
         Kind::Delete => Action::Delete { path: attributes.path(PATH)? },
         Kind::AddDependency => Action::AddDependency {
-            packages: packages(attributes.require(&["packages", "package"])?)?,
-            dev: attributes.get("dev") == Some("true"),
+            packages: packages(attributes.require(PACKAGES)?)?,
+            dev: attributes.is_on("dev")?,
         },
         Kind::ExecuteSql => {
             Action::ExecuteSql { sql: String::new(), description: description.clone() }
@@ -40,6 +45,14 @@ pub(super) fn open(kind: Kind, attributes: &str) -> Result<(Action, Event), Stri
             _ => return Err("`type` must be rebuild, restart, refresh or add-typescript".into()),
         }),
     };
+    attributes.refuse_all_but(match kind {
+        Kind::Write => &[PATH, &["mode"], LABELS],
+        Kind::SearchReplace | Kind::Delete => &[PATH, LABELS],
+        Kind::Copy | Kind::Rename => &[FROM, TO, LABELS],
+        Kind::AddDependency => &[PACKAGES, &["dev"], LABELS],
+        Kind::Command => &[&["type"], LABELS],
+        Kind::ExecuteSql | Kind::ChatSummary => &[LABELS],
+    })?;
     let target = match &action {
         Action::Write { path, .. } | Action::SearchReplace { path, .. } => path.clone(),
         Action::Delete { path } => path.clone(),

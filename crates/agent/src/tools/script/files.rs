@@ -74,6 +74,8 @@ impl Tool for AllFiles {
     const LABEL: &'static str = "List";
     const KIND: ToolKind = ToolKind::Search;
     const REACH: Reach = Reach::ReadOnly;
+    const ALIASES: &'static [(&'static str, &'static str)] =
+        &[("directory", "path"), ("dir_path", "path"), ("pattern", "glob")];
     const DESCRIPTION: &'static str = "Every path below a folder, as a JSON array.";
 
     fn schema() -> Value {

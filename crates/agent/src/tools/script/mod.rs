@@ -20,7 +20,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use self::host::{MARK, MEMORY_BYTES, Message, ScriptJob};
 use super::write_file::WriteFile;
 use crate::turn::{
-    Output, Reach, Tool, ToolEntry, ToolRun, Turn, object, parse_server_call, usable,
+    Output, Reach, Tool, ToolEntry, ToolRun, Turn, Understood, object, parse_server_call,
+    tool_named, usable,
 };
 use crate::turn_loop::run_nested;
 
@@ -50,6 +51,8 @@ impl Tool for RunScript {
     const LABEL: &'static str = "Script";
     const KIND: ToolKind = ToolKind::Execute;
     const REACH: Reach = Reach::AnyMode;
+    const ALIASES: &'static [(&'static str, &'static str)] = &[("script", "code")];
+    const REMARKS: &'static [&'static str] = &["description"];
     const DESCRIPTION: &'static str = "Run plain JavaScript (no Node, imports or network) to compute, or to filter large files and \
         results. It has read_file(path), list_files(path?, glob?), write_file(path, content), call_tool(mcpToolName, args) \
         and console.log; they return at once, text or a list of paths. The last expression is the result.";
@@ -115,6 +118,14 @@ async fn start(turn: &Turn) -> Result<Process, Failure> {
     Ok(turn.open_turn.session.sandbox.spawn(command).await?)
 }
 
+fn understand(turn: &Turn, name: &str, arguments: &Value) -> Understood {
+    let function = tool_named(FUNCTIONS.iter(), name).map(|it| it.understand(arguments));
+    function.or_else(|| parse_server_call(turn, name, arguments)).unwrap_or_else(|| {
+        let why = Failure("A script can call only the tools named mcp__SERVER__TOOL.".into());
+        Understood::refused(name, arguments, why)
+    })
+}
+
 /// Escrow's side of one running script.
 struct Script<'a> {
     call: &'a ToolRun<'a>,
@@ -161,8 +172,9 @@ impl Script<'_> {
                     Ok(String::new())
                 }
                 Ok(Message::Call { name, arguments }) => {
-                    self.count(&name, line.len())?;
-                    self.use_tool(&name, &arguments).await
+                    let call = understand(self.call.turn, &name, &arguments);
+                    self.count(&call.name, line.len())?;
+                    self.use_tool(call).await
                 }
                 Err(_) if !line.ends_with(b"\n") => return Err(crashed()),
                 Err(error) => Err(Failure(format!("These arguments cannot be passed: {error}."))),
@@ -187,17 +199,15 @@ impl Script<'_> {
         Ok(())
     }
 
-    async fn use_tool(&mut self, name: &str, arguments: &Value) -> Result<String, Failure> {
+    async fn use_tool(&mut self, call: Understood) -> Result<String, Failure> {
         let turn = self.call.turn;
-        let function = FUNCTIONS.iter().find(|function| function.name == name);
-        let action = match function {
-            Some(function) => (function.parse)(arguments).map_err(Failure::from),
-            None => parse_server_call(turn, name, arguments).unwrap_or_else(|| {
-                Err(Failure("A script can call only the tools named mcp__SERVER__TOOL.".into()))
-            }),
-        };
-        let mut done = Box::pin(run_nested(turn, self.call.id, name, arguments, action)).await?;
-        if function.is_none() {
+        let is_function = FUNCTIONS.iter().any(|function| function.name == call.name);
+        // The result is the script's data, so the note goes to the log.
+        if !call.note.is_empty() {
+            self.log.push(turn.redact(call.note.trim_start()) + "\n");
+        }
+        let mut done = Box::pin(run_nested(turn, self.call.id, call)).await?;
+        if !is_function {
             done.text = turn.open_turn.session.redact(&done.text);
         }
         self.written.extend(done.touched.iter().map(ToString::to_string));

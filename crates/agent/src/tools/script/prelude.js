@@ -32,8 +32,21 @@
     return answer.value;
   };
 
-  /** @type {(name: string, args?: unknown) => string} */
-  const call = (name, args = {}) => send({ call: { name, arguments: args } });
+  /**
+   * Refuses values past the first `count`, apart from the index and the list that `map` passes to its function.
+   * @type {(name: string, values: unknown[], count: number, usage: string) => void}
+   */
+  const refuseMore = (name, values, count, usage) => {
+    const isMapped = values.length === 3 && typeof values[1] === "number" && Array.isArray(values[2]);
+    if (isMapped || values.slice(count).every((value) => value == null)) return;
+    throw new Error(`${name} takes only (${usage}). Nothing was done.`);
+  };
+
+  /** @type {(name: string, ...values: unknown[]) => string} */
+  const call = (name, ...values) => {
+    refuseMore(name, values, 1, "one object of arguments");
+    return send({ call: { name, arguments: values[0] ?? {} } });
+  };
 
   /**
    * Its function takes the arguments in order, or as the one object that the model's tool takes.
@@ -41,6 +54,7 @@
    */
   const fileTool = (name, ...keys) => (...values) => {
     const isObject = typeof values[0] === "object" && values[0] !== null;
+    refuseMore(name, values, isObject ? 1 : keys.length, keys.join(", "));
     return call(name, isObject ? values[0] : Object.fromEntries(keys.map((key, at) => [key, values[at]])));
   };
 

@@ -140,6 +140,7 @@ impl Tool for WebFetch {
     const LABEL: &'static str = "Fetch";
     const KIND: ToolKind = ToolKind::Fetch;
     const REACH: Reach = Reach::AnyMode;
+    const REMARKS: &'static [&'static str] = &["prompt"];
     const DESCRIPTION: &'static str = "Read a web page as Markdown.";
 
     fn schema() -> Value {
