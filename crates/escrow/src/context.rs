@@ -28,7 +28,8 @@ impl Context {
             escrow_publish::extension(),
             escrow_apps::extension(),
         ];
-        let engine = Engine::open(Home::find(&env)?, env, extensions)?;
+        let home = Home { tell: crate::output::note, ..Home::find(&env)? };
+        let engine = Engine::open(home, env, extensions)?;
         if global.debug {
             crate::debug::start(engine.profile().redactor()?);
         }

@@ -243,6 +243,13 @@ fn describe(server: &McpServer, origin: McpOrigin) -> String {
     };
     pairs("variable", &server.env);
     pairs("header", &server.headers);
+    // A project chooses who the user logs in as, and with what rights.
+    if origin == McpOrigin::Project {
+        let oauth = &server.oauth;
+        oauth.client_id.iter().for_each(|id| line("login client", &format!("{id:?}")));
+        oauth.scopes.iter().for_each(|scope| line("login scope", &format!("{scope:?}")));
+        oauth.port.iter().for_each(|port| line("login port", &port.to_string()));
+    }
     if server.unconfined {
         line("runs", "UNCONFINED, with all of your access");
     } else if server.command.is_some() {

@@ -12,6 +12,7 @@ mod host;
 mod launch;
 mod oauth;
 mod pin;
+mod project_file;
 mod runner;
 mod settings;
 
@@ -25,4 +26,5 @@ pub use host::ServerHost;
 pub use launch::ServerLaunch;
 pub use oauth::Login;
 pub use pin::{Offer, Pin, PinnedPrompt, PinnedTool, diff};
-pub use settings::{McpOAuth, McpOrigin, McpServer, in_project, plain_name};
+pub use project_file::in_project;
+pub use settings::{McpOAuth, McpOrigin, McpServer, plain_name};

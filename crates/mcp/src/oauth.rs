@@ -1,17 +1,20 @@
 //! OAuth for remote servers. Tokens are kept in the store under the server's address, never its name.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use escrow_model::http;
-use escrow_store::{ContentHash, Store};
+use escrow_store::{ContentHash, NamedLock, Store};
+use parking_lot::Mutex;
 use reqwest::Url;
 use rmcp::transport::auth::{
     AuthClient, AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
-    ClientCredentialsConfig, CredentialStore, OAuthClientConfig, StoredCredentials,
-    WWWAuthenticateParams,
+    ClientCredentialsConfig, CredentialRefreshGuard, CredentialStore, OAuthClientConfig,
+    StoredCredentials, WWWAuthenticateParams,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -21,6 +24,9 @@ use crate::error::McpError;
 
 const VERSION: u32 = 1;
 const LOGIN_TIME: Duration = Duration::from_secs(600);
+/// Longer than the SDK lets a refresh take, so only a suspended process outlasts it.
+const REFRESH_WAIT: Duration = Duration::from_secs(45);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 const REQUEST_BYTES: u64 = 32 << 10;
 
 /// The user's login to one remote server.
@@ -29,6 +35,20 @@ pub struct Login {
     store: Arc<Store>,
     url: Url,
     settings: McpOAuth,
+    /// While it refreshes: the tokens that were stored at the start.
+    refreshing: Arc<Mutex<Option<Value>>>,
+}
+
+/// The right to spend a login's refresh token. A server may end the login if one is spent twice.
+struct Refresh {
+    tokens: Arc<Mutex<Option<Value>>>,
+    _lock: NamedLock,
+}
+
+impl Drop for Refresh {
+    fn drop(&mut self) {
+        *self.tokens.lock() = None;
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,6 +62,13 @@ struct Saved {
     challenge: Option<String>,
 }
 
+impl Saved {
+    fn tokens(&self) -> Value {
+        let response = self.credentials.as_ref().map(|stored| &stored.token_response);
+        serde_json::to_value(response).unwrap_or_default()
+    }
+}
+
 impl From<AuthError> for McpError {
     fn from(error: AuthError) -> Self {
         Self::Broken(error.to_string())
@@ -52,7 +79,12 @@ impl Login {
     pub fn new(store: &Arc<Store>, server: &McpServer) -> Result<Self, McpError> {
         let url = server.url.as_deref().and_then(web_address);
         let url = url.ok_or_else(|| McpError::Broken("it has no http or https address".into()))?;
-        Ok(Self { store: Arc::clone(store), url, settings: server.oauth.clone() })
+        Ok(Self {
+            store: Arc::clone(store),
+            url,
+            settings: server.oauth.clone(),
+            refreshing: Arc::default(),
+        })
     }
 
     pub fn url(&self) -> &Url {
@@ -87,9 +119,7 @@ impl Login {
     /// Has the user log in at the address that `show` is given, and stores the tokens.
     pub async fn through_browser(&self, show: impl FnOnce(&str)) -> Result<(), McpError> {
         let unheard = |error| McpError::Broken(format!("cannot listen for the redirect: {error}"));
-        let listener = TcpListener::bind(("127.0.0.1", self.settings.port.unwrap_or(0))).await;
-        let listener = listener.map_err(unheard)?;
-        let redirect = format!("http://{}/callback", listener.local_addr().map_err(unheard)?);
+        let (listeners, redirect) = listen(&self.settings).await.map_err(unheard)?;
         let (session, client_secret) = self.begin(&redirect).await?;
         let page = web_address(session.get_authorization_url())
             .filter(|page| page.scheme() == "https" || http::is_loopback(page))
@@ -97,7 +127,7 @@ impl Login {
         show(page.as_str());
 
         let state = parameter(&page, "state");
-        let back = tokio::time::timeout(LOGIN_TIME, redirected(&listener, state.as_deref())).await;
+        let back = tokio::time::timeout(LOGIN_TIME, redirected(&listeners, state.as_deref())).await;
         let back = back.map_err(|_| McpError::Broken("the browser did not come back".into()))?;
         if let Some(error) = parameter(&back, "error") {
             let why = parameter(&back, "error_description").unwrap_or(error);
@@ -174,14 +204,15 @@ impl Login {
     /// The stored tokens, for the redactor.
     pub fn secrets(&self) -> Vec<String> {
         let saved = self.saved().unwrap_or_default();
-        let stored = serde_json::to_value(saved.credentials).unwrap_or_default();
-        let tokens = ["access_token", "refresh_token"].map(|key| &stored["token_response"][key]);
+        let stored = saved.tokens();
+        let tokens = ["access_token", "refresh_token"].map(|key| &stored[key]);
         let tokens = tokens.into_iter().filter_map(|token| token.as_str().map(str::to_owned));
         tokens.chain(saved.client_secret).collect()
     }
 
     /// Erases the tokens, and says whether there were any.
     pub fn forget(&self) -> escrow_store::Result<bool> {
+        let _record = self.store.lock(&self.secret_name())?;
         let had_any = self.saved().is_ok_and(|saved| saved.credentials.is_some());
         self.store.remove_secret(&self.secret_name()).map(|_| had_any)
     }
@@ -198,7 +229,9 @@ impl Login {
         saved.ok_or_else(|| unstored("the login is from a newer Escrow; upgrade, or log out"))
     }
 
+    /// The record has a lock of its own, since a refresh saves while it holds the other.
     fn change(&self, change: impl FnOnce(&mut Saved)) -> Result<(), AuthError> {
+        let _record = self.store.lock(&self.secret_name()).map_err(unstored)?;
         let mut saved = Saved { version: VERSION, ..self.saved()? };
         change(&mut saved);
         let text = serde_json::to_string(&saved).map_err(unstored)?;
@@ -213,11 +246,32 @@ impl CredentialStore for Login {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.change(|saved| saved.credentials = Some(credentials))
+        let refreshed = self.refreshing.lock().clone();
+        self.change(|saved| {
+            // A logout or a new login during a refresh outranks it.
+            if refreshed.is_none_or(|tokens| tokens == saved.tokens()) {
+                saved.credentials = Some(credentials);
+            }
+        })
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
         self.change(|saved| *saved = Saved { version: VERSION, ..Saved::default() })
+    }
+
+    async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
+        let (name, since) = (format!("{}:refresh", self.secret_name()), Instant::now());
+        // The holder may be another conversation on this very thread, so the wait cannot block.
+        let lock = loop {
+            match self.store.try_lock(&name).map_err(unstored)? {
+                Some(lock) => break lock,
+                None if since.elapsed() < REFRESH_WAIT => tokio::time::sleep(LOOK_EVERY).await,
+                None => return Err(unstored(escrow_store::Error::Busy)),
+            }
+        };
+        *self.refreshing.lock() = Some(self.saved()?.tokens());
+        let refresh = Refresh { tokens: Arc::clone(&self.refreshing), _lock: lock };
+        Ok(Some(CredentialRefreshGuard::new(refresh)))
     }
 }
 
@@ -229,12 +283,28 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
+/// Returns at least one listener for the redirect, and its address.
+async fn listen(settings: &McpOAuth) -> io::Result<(Vec<TcpListener>, String)> {
+    let first = TcpListener::bind(("127.0.0.1", settings.port.unwrap_or(0))).await?;
+    let (port, mut listeners) = (first.local_addr()?.port(), vec![first]);
+    if !settings.localhost {
+        return Ok((listeners, format!("http://127.0.0.1:{port}/callback")));
+    }
+    // A browser may try IPv6 first, where no other program must get the code. Not every machine has it.
+    match TcpListener::bind(("::1", port)).await {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
+        second => listeners.extend(second),
+    }
+    Ok((listeners, format!("http://localhost:{port}/callback")))
+}
+
 /// Waits for the one request that has this login's `state`. Browsers also open connections that stay silent.
-async fn redirected(listener: &TcpListener, state: Option<&str>) -> Url {
+async fn redirected(listeners: &[TcpListener], state: Option<&str>) -> Url {
     let mut visits = tokio::task::JoinSet::new();
     loop {
+        let accepting = listeners.iter().map(|listener| Box::pin(listener.accept()));
         tokio::select! {
-            accepted = listener.accept() => {
+            (accepted, ..) = futures_util::future::select_all(accepting) => {
                 if let Ok((stream, _)) = accepted {
                     visits.spawn(answer(stream, state.map(str::to_owned)));
                 }

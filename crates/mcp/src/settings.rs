@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use escrow_sandbox::HostRule;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 const DEFAULT_SECONDS: u64 = 60;
 const MAX_SECONDS: u64 = 3600;
@@ -58,6 +57,8 @@ pub struct McpOAuth {
     pub scopes: Vec<String>,
     /// The loopback port of the redirect. By default, a free one.
     pub port: Option<u16>,
+    /// Names `localhost` in the redirect, in place of `127.0.0.1`, for a client that was registered so.
+    pub localhost: bool,
     /// Logs in as the client itself, with no browser.
     pub client_credentials: bool,
 }
@@ -214,45 +215,4 @@ pub fn plain_name(name: &str) -> String {
         "" => "server".into(),
         plain => plain.into(),
     }
-}
-
-/// An entry of `.mcp.json`. It has no key that could open the sandbox.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ProjectEntry {
-    r#type: String,
-    command: Option<String>,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
-    url: Option<String>,
-    headers: BTreeMap<String, String>,
-    disabled: bool,
-}
-
-/// The servers of a `.mcp.json`. One that cannot be used is left out, with a warning.
-pub fn in_project(text: &str, mut warn: impl FnMut(String)) -> Vec<(String, McpServer)> {
-    let entries = serde_json::from_str::<Value>(text).map_err(|error| error.to_string()).and_then(
-        |mut file| match file.get_mut("mcpServers").map(Value::take) {
-            Some(Value::Object(entries)) => Ok(entries),
-            _ => Err("it has no mcpServers object".into()),
-        },
-    );
-    let entries = entries.map_err(|why| warn(format!(".mcp.json is ignored: {why}.")));
-    let understand = |entry: Value| {
-        let ProjectEntry { r#type, command, args, env, url, headers, disabled } =
-            serde_json::from_value(entry).map_err(|error| error.to_string())?;
-        if r#type == "sse" {
-            return Err("the HTTP+SSE transport is not supported; use its Streamable HTTP address"
-                .to_owned());
-        }
-        Ok(McpServer { command, args, env, url, headers, disabled, ..McpServer::default() })
-    };
-    let mut servers = Vec::new();
-    for (name, entry) in entries.unwrap_or_default() {
-        match understand(entry) {
-            Ok(server) => servers.push((plain_name(&name), server)),
-            Err(why) => warn(format!("The server {name} in .mcp.json is ignored: {why}.")),
-        }
-    }
-    servers
 }

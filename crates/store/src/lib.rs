@@ -41,7 +41,7 @@ pub use entries::Entry;
 pub use error::{Error, Result};
 pub use ids::{BadId, ConversationId, TurnId};
 pub use keys::KeyPlace;
-pub use locks::ConversationLock;
+pub use locks::{ConversationLock, NamedLock};
 pub use media::Media;
 pub use projects::{FolderMove, KnownProject, LocatedProject};
 pub use search::{SearchHit, SearchQuery};

@@ -63,6 +63,14 @@ impl Locks {
         FileLock::take(&self.0.join("gate"))
     }
 
+    pub(crate) fn named(&self, file: &str) -> Result<NamedLock> {
+        Ok(NamedLock { _held: FileLock::take(&self.0.join(file))? })
+    }
+
+    pub(crate) fn try_named(&self, file: &str) -> Result<Option<NamedLock>> {
+        Ok(FileLock::try_take(&self.0.join(file))?.map(|held| NamedLock { _held: held }))
+    }
+
     fn conversation(&self, id: ConversationId) -> PathBuf {
         self.0.join(id.to_string())
     }
@@ -78,6 +86,13 @@ impl Locks {
         let path = self.conversation(id);
         Ok(files::exists(&path)? && FileLock::try_take(&path)?.is_none())
     }
+}
+
+/// Keeps every other thread and process from the same name, until it is dropped or its process ends.
+#[derive(Debug)]
+#[must_use = "dropping the lock releases it"]
+pub struct NamedLock {
+    _held: FileLock,
 }
 
 /// Marks a conversation as running until it is dropped or its process ends.

@@ -8,13 +8,14 @@ use std::time::Duration;
 use rusqlite::{Connection, TransactionBehavior};
 
 use crate::chain::{self, Anchor, ChainLink};
+use crate::crypto::hex;
 use crate::keys::Keys;
 use crate::locks::{LOCK_TIMEOUT, Locks};
 use crate::reserve::Reserve;
 use crate::tx::Tx;
 use crate::{
-    AuditHead, AuditRecord, ConversationId, ConversationLock, Error, KeyPlace, Result, files,
-    schema,
+    AuditHead, AuditRecord, ConversationId, ConversationLock, Error, KeyPlace, NamedLock, Result,
+    files, schema,
 };
 
 /// The first process to open the store reads the whole log, so a longer one is folded in at exit.
@@ -43,6 +44,15 @@ pub enum Durability {
 impl Store {
     /// Opens the data in `data_dir`, creating the folder, the key and the database on first use.
     pub fn open(data_dir: impl AsRef<Path>, key_place: KeyPlace) -> Result<Self> {
+        Self::open_telling(data_dir, key_place, |_| {})
+    }
+
+    /// Works as [`Store::open`], and gives `tell` a sentence for the user before it waits for them.
+    pub fn open_telling(
+        data_dir: impl AsRef<Path>,
+        key_place: KeyPlace,
+        tell: fn(&str),
+    ) -> Result<Self> {
         let data_dir = data_dir.as_ref();
         let data_dir = std::path::absolute(data_dir).map_err(Error::io(data_dir))?;
         files::create_private_folder(&data_dir)?;
@@ -60,7 +70,7 @@ impl Store {
         }
         let db = schema::open(&data_dir)?;
         let (key_id, saved) = schema::master_key(&db)?;
-        let keys = Keys::load(&data_dir, &key_id, saved, key_place)?;
+        let keys = Keys::load(&data_dir, &key_id, saved, key_place, tell)?;
         Ok(Self { db: Mutex::new(db), data_dir, keys, locks, anchor, reserve })
     }
 
@@ -77,6 +87,21 @@ impl Store {
     /// Where the master key really is.
     pub fn key_place(&self) -> KeyPlace {
         self.keys.place
+    }
+
+    /// Waits for the lock called `name`. It is for short work, such as reading and rewriting a secret.
+    pub fn lock(&self, name: &str) -> Result<NamedLock> {
+        self.locks.named(&self.lock_file(name))
+    }
+
+    /// Takes the lock called `name`, unless it is held.
+    pub fn try_lock(&self, name: &str) -> Result<Option<NamedLock>> {
+        self.locks.try_named(&self.lock_file(name))
+    }
+
+    /// The file's name does not give away what is locked.
+    fn lock_file(&self, name: &str) -> String {
+        hex(&self.keys.names.of(&[b"lock", name.as_bytes()]))
     }
 
     /// Checks every page and index of the database, in time that grows with its size.

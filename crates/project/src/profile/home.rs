@@ -16,6 +16,8 @@ pub struct Home {
     pub data: PathBuf,
     /// Where a new master key goes.
     pub key: KeyPlace,
+    /// Tells the user that the key store waits for them. By default, nobody is told.
+    pub tell: fn(&str),
 }
 
 impl Home {
@@ -24,7 +26,12 @@ impl Home {
         let folder =
             |name: &str| env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(home) = folder("ESCROW_HOME").and_then(|home| std::path::absolute(home).ok()) {
-            return Ok(Self { data: home.join("data"), config: home, key: KeyPlace::File });
+            return Ok(Self {
+                data: home.join("data"),
+                config: home,
+                key: KeyPlace::File,
+                tell: |_| {},
+            });
         }
         let usual = |variable: &str, under_home: &str| {
             let base = folder(variable)
@@ -38,6 +45,7 @@ impl Home {
             config: usual("XDG_CONFIG_HOME", ".config")?,
             data: usual("XDG_DATA_HOME", ".local/share")?,
             key: KeyPlace::System,
+            tell: |_| {},
         })
     }
 

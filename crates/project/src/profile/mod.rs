@@ -48,7 +48,7 @@ impl Profile {
     pub fn open(home: Home, env: HostEnv, tool_names: ToolNames) -> Result<Self> {
         let config = Config::load(&home.config_file(), &tool_names)?;
         Backend::requested(&env).map_err(|error| Error::Usage(error.to_string()))?;
-        let store = Arc::new(Store::open(&home.data, home.key)?);
+        let store = Arc::new(Store::open_telling(&home.data, home.key, home.tell)?);
         let mcp = Mutex::new(config.mcp.clone());
         Ok(Self(Arc::new(Inner {
             run: Mutex::default(),

@@ -87,6 +87,7 @@ impl Keys {
         id: &str,
         saved: KeyPlace,
         wanted: KeyPlace,
+        tell: fn(&str),
     ) -> Result<Self> {
         const KEY_STORE: &str = "the system key store";
         let file = data_dir.join(KEY_FILE).display().to_string();
@@ -99,7 +100,7 @@ impl Keys {
                     "it was saved in {KEY_STORE}, which is not used with ESCROW_HOME, and {file} does not exist"
                 ));
             }
-            (None, KeyPlace::System, KeyPlace::System) => match system::load(id)? {
+            (None, KeyPlace::System, KeyPlace::System) => match system::load(id, tell)? {
                 Some(text) => (Self::parse(&text, KeyPlace::System, KEY_STORE)?, KEY_STORE),
                 None => {
                     return missing(format!(

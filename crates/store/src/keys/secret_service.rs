@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
+use dbus::blocking::Connection;
 use dbus_secret_service::{EncryptionType, Error as ServiceError, SecretService};
 
 use crate::{Error, Result};
@@ -53,9 +54,21 @@ pub(super) fn save(id: &str, data_dir: &Path, key: &str) -> Result<()> {
     })
 }
 
-pub(super) fn load(id: &str) -> Result<Option<String>> {
+pub(super) fn load(id: &str, tell: fn(&str)) -> Result<Option<String>> {
     with_service(|service| {
-        let found = service.search_items(attributes(id))?;
+        let found = match service.search_items(attributes(id)) {
+            // KeePassXC holds its answer while it asks for its password.
+            Err(ServiceError::Dbus(error)) if is_timeout(&error) => {
+                tell(&format!(
+                    "Unlock your key store, which has the key to Escrow's data. Escrow waits for up to {PROMPT_SECONDS} seconds."
+                ));
+                if !appears_once_unlocked(id)? {
+                    return Ok(None);
+                }
+                service.search_items(attributes(id))?
+            }
+            found => found?,
+        };
         let item = match (found.unlocked.first(), found.locked.first()) {
             (Some(item), _) => item,
             (None, Some(item)) => item.unlock().map(|()| item)?,
@@ -63,4 +76,25 @@ pub(super) fn load(id: &str) -> Result<Option<String>> {
         };
         Ok(Some(String::from_utf8_lossy(&item.get_secret()?).into_owned()))
     })
+}
+
+/// Searches with time for a person, where the library allows two seconds. It is one long call, because
+/// KeePassXC nests an event loop for each search that waits, and asks again after each refusal.
+fn appears_once_unlocked(id: &str) -> Result<bool, ServiceError> {
+    type Items = Vec<dbus::Path<'static>>;
+    let bus = Connection::new_session()?;
+    let limit = Duration::from_secs(PROMPT_SECONDS);
+    let service = bus.with_proxy("org.freedesktop.secrets", "/org/freedesktop/secrets", limit);
+    let found: Result<(Items, Items), _> =
+        service.method_call("org.freedesktop.Secret.Service", "SearchItems", (attributes(id),));
+    match found {
+        Ok((unlocked, locked)) => Ok(!unlocked.is_empty() || !locked.is_empty()),
+        Err(error) if is_timeout(&error) => Err(ServiceError::Locked),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn is_timeout(error: &dbus::Error) -> bool {
+    let kind = error.name().and_then(|name| name.strip_prefix("org.freedesktop.DBus.Error."));
+    matches!(kind, Some("NoReply" | "Timeout" | "TimedOut"))
 }
