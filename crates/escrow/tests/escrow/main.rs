@@ -7,6 +7,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod arguments;
 mod attended;
 mod audit;
 mod authority;
@@ -17,6 +18,7 @@ mod builder;
 mod commits;
 mod compaction;
 mod consent;
+mod cwd;
 mod databases;
 mod dependencies;
 mod differential;
@@ -30,6 +32,7 @@ mod git;
 mod hijack;
 mod imports;
 mod jobs;
+mod key_store;
 mod mcp;
 mod media;
 mod moves;

@@ -18,7 +18,7 @@ const RELAY: &str = r#"printf '%s\n%s\n' "$1" "$MCP_CONFORMANCE_CONTEXT" > draft
 while [ -e given ]; do sleep 0.1; done"#;
 
 /// Logs in with curl for a browser, which the mock authorization servers send straight back.
-fn log_in(world: &World) -> bool {
+pub(super) fn log_in(world: &World) -> bool {
     let mut command = world.command();
     command.args(["mcp", "login", "demo", "--no-open", "--json"]).stdout(Stdio::piped());
     let mut login = command.spawn().unwrap();

@@ -5,7 +5,9 @@ mod calls;
 mod commands;
 mod confinement;
 mod conformance;
+mod logins;
 mod official;
+mod schemas;
 mod scripts;
 
 use std::fs;

@@ -82,6 +82,8 @@ def answer(method, params):
         CALLS += 1
         if "content" in QUIRKS:
             return {"content": QUIRKS["content"]}
+        if QUIRKS.get("mirror"):
+            return {"content": [{"type": "text", "text": json.dumps(params["arguments"])}]}
         try:
             text, failed = call(params["name"], params["arguments"].get("text")), False
         except OSError as error:
