@@ -83,10 +83,10 @@ impl<'a> Shape<'a> {
 fn types_in(part: &Value) -> impl Iterator<Item = &str> {
     let listed = part["type"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let values = part["enum"].as_array().into_iter().flatten().chain(part.get("const"));
-    listed.chain(part["type"].as_str()).chain(values.map(|value| type_of(value)))
+    listed.chain(part["type"].as_str()).chain(values.map(type_of))
 }
 
-pub(super) fn type_of(value: &Value) -> &'static str {
+pub(super) fn type_of(value: &Value) -> &str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
