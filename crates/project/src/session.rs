@@ -76,6 +76,7 @@ impl Session {
 
             sandbox: project.sandbox(),
         };
+        session.files.follow_secrets(project.profile().late_secrets());
         session.learn_secrets(project.profile().known_secrets()?);
         // A title is made from the prompt before there is a stage to ask.
         session.learn_secrets(project.files().secret_values_near(&escrow_stage::RelPath::root()));

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::fs;
 
-use escrow_text::Redactor;
 use escrow_text::secrets::{self, Known, SecretFile};
+use escrow_text::{LateSecrets, Redactor};
 
 use crate::dir::{Dir, Type, read_whole};
 use crate::error::Result;
@@ -86,6 +86,12 @@ impl Project {
     /// Has the project's redactor replace `secrets` from now on.
     pub fn learn_secrets(&self, secrets: impl IntoIterator<Item = impl Into<Known>>) {
         self.memory().redactor.lock().add(secrets);
+    }
+
+    /// Has the project's redactor also replace whatever is added to `late`.
+    pub fn follow_secrets(&self, late: &LateSecrets) {
+        let mut redactor = self.memory().redactor.lock();
+        *redactor = redactor.clone().following(late);
     }
 
     /// Returns a redactor for every secret that has been learned. Its placeholders become values again at a landing.

@@ -24,4 +24,4 @@ pub use encoding::{EncodeError, Encoding, is_binary};
 pub use lines::{LineEnding, LineEndings};
 pub use look_alike::{appearance, may_have_look_alike, spelt_out};
 pub use remedy::Remedy;
-pub use secrets::{REDACTED, RedactStream, Redactor};
+pub use secrets::{LateSecrets, REDACTED, RedactStream, Redactor};

@@ -13,10 +13,12 @@ use escrow_mcp::McpServer;
 use escrow_policy::Grant;
 use escrow_sandbox::{Backend, HostEnv};
 use escrow_store::{LocatedProject, Store, TurnFilter, TurnStatus};
+use escrow_text::LateSecrets;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use self::config_edit::table;
 pub use self::home::Home;
+pub use self::secrets::LOGIN_PREFIX;
 use crate::config::{Config, ToolNames};
 use crate::error::{Error, Result};
 
@@ -41,6 +43,7 @@ struct Inner {
     store: Arc<Store>,
     tool_names: ToolNames,
     mcp: Mutex<BTreeMap<String, McpServer>>,
+    late_secrets: LateSecrets,
 }
 
 impl Profile {
@@ -58,6 +61,7 @@ impl Profile {
             store,
             tool_names,
             mcp,
+            late_secrets: LateSecrets::default(),
         })))
     }
 

@@ -200,7 +200,7 @@ impl OpenProject {
         let (mut secrets, near) = (self.profile().known_secrets()?, &RelPath::root());
         secrets.extend(self.files().secret_values_near(near));
         secrets.extend(self.look(Stage::secret_values)?);
-        Ok(Redactor::new(secrets))
+        Ok(Redactor::new(secrets).following(self.profile().late_secrets()))
     }
 
     pub(crate) fn add_notice(&self, notice: String) {

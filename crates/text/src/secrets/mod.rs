@@ -22,5 +22,5 @@ pub use judge::{Known, secrets_in_granted, secrets_in_variable};
 pub use mask::{Masked, Secret, UnmaskError, Unmasked, mask, mask_only, unmask};
 pub use names::is_public_name;
 pub use placeholder::{PLACEHOLDER_PREFIX, adds_placeholder, contains_placeholder};
-pub use redact::{REDACTED, RedactStream, Redactor};
+pub use redact::{LateSecrets, REDACTED, RedactStream, Redactor};
 pub use version_1::version_1_secrets;

@@ -2,6 +2,7 @@
 
 mod automaton;
 mod forms;
+mod late;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use self::automaton::Automaton;
+pub use self::late::LateSecrets;
 use super::judge::Known;
 use super::mask::{self, Masked};
 use super::placeholder::{Placeholder, contains_placeholder};
@@ -38,6 +40,7 @@ type SaltSource = Arc<dyn Fn() -> Option<Vec<u8>> + Send + Sync>;
 pub struct Redactor {
     values: Arc<Values>,
     salt: Option<SaltSource>,
+    late: Option<LateSecrets>,
 }
 
 #[derive(Default)]
@@ -58,7 +61,13 @@ impl Redactor {
 
     /// Returns a redactor that writes placeholders, which can be turned back into values.
     pub fn reversible(salt: impl Fn() -> Option<Vec<u8>> + Send + Sync + 'static) -> Self {
-        Self { values: Arc::default(), salt: Some(Arc::new(salt)) }
+        Self { salt: Some(Arc::new(salt)), ..Self::default() }
+    }
+
+    /// Has it, and its clones and streams, also find whatever `late` holds at the time.
+    #[must_use]
+    pub fn following(self, late: &LateSecrets) -> Self {
+        Self { late: Some(late.clone()), ..self }
     }
 
     /// Learns more secrets. Clones and streams that were made earlier do not.
@@ -106,6 +115,9 @@ impl Redactor {
     }
 
     fn scan_known(&self, text: &str, from: usize, ended: bool, findings: &mut Findings) {
+        if let Some(late) = &self.late {
+            late.so_far().scan_known(text, from, ended, findings);
+        }
         let Values { known, distinctive, .. } = &*self.values;
         if !known.is_empty() {
             let forms = || known.iter().filter_map(Known::distinctive).flat_map(forms::of);
