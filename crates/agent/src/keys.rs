@@ -3,6 +3,8 @@
 use escrow_model::PRESETS;
 use escrow_project::{Error, Result};
 use escrow_store::{Actor, AuditRecord};
+use escrow_text::Remedy;
+use escrow_tokens::ChatGpt;
 use serde::Serialize;
 
 use crate::engine::Engine;
@@ -15,7 +17,13 @@ pub struct Provider {
     pub name: String,
     /// Whether it refuses requests without a key.
     pub needs_key: bool,
-    /// Whether a key is stored for it.
+    /// Whether it takes a sign-in in place of a key.
+    pub signs_in: bool,
+    /// The email address of the account that signed in last.
+    pub account: Option<String>,
+    /// Whether a command gives its tokens. That outranks a key and a sign-in.
+    pub key_command: bool,
+    /// Whether a key or a sign-in is stored for it.
     pub stored: bool,
     /// The variable that holds a key for it now. It outranks a stored key.
     pub variable: Option<String>,
@@ -23,7 +31,19 @@ pub struct Provider {
     pub default_model: Option<&'static str>,
 }
 
+impl Provider {
+    /// Whether it has a key, a key command or a sign-in.
+    pub fn has_credentials(&self) -> bool {
+        self.stored || self.variable.is_some() || self.key_command
+    }
+}
+
 impl Engine {
+    /// The user's sign-in with ChatGPT.
+    pub fn chatgpt(&self) -> &ChatGpt {
+        self.models.tokens.chatgpt()
+    }
+
     /// The presets, then the user's own providers.
     pub fn providers(&self) -> Result<Vec<Provider>> {
         let stored = self.profile().store().secret_names()?;
@@ -38,10 +58,14 @@ impl Engine {
                 .get(name)
                 .and_then(|own| own.key_env.as_deref())
                 .or(preset.and_then(|preset| preset.key_env));
+            let sign_in = preset.is_some_and(|preset| preset.signs_in()).then(|| self.chatgpt());
             Provider {
                 name: name.to_owned(),
                 needs_key: preset.is_some_and(|preset| preset.needs_key),
-                stored: stored.contains(&secret_name(name)),
+                signs_in: sign_in.is_some(),
+                account: sign_in.and_then(ChatGpt::email),
+                key_command: self.models.tokens.has_command(name),
+                stored: sign_in.map_or(stored.contains(&secret_name(name)), ChatGpt::is_signed_in),
                 variable: variable
                     .filter(|variable| {
                         self.profile().env().get(variable).is_some_and(|key| !key.is_empty())
@@ -62,6 +86,10 @@ impl Engine {
                 "there is no such provider, so nothing was stored; use one of {}",
                 known.join(", ")
             )));
+        }
+        if PRESETS.iter().any(|preset| preset.name == provider && preset.signs_in()) {
+            let problem = Error::Usage(format!("{provider} takes no key, so nothing was stored"));
+            return Err(problem.with(Remedy::SignIn));
         }
         let key = key.trim().trim_start_matches('\u{feff}');
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {

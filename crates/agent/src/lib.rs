@@ -60,6 +60,10 @@ pub use escrow_stage::{
 pub use escrow_store::{
     AuditEntry, AuditFilter, ContentHash, ConversationId, Timestamp, TurnId, TurnStatus,
 };
+pub use escrow_tokens::{
+    Account, CHATGPT, CHATGPT_USAGE_URL, Callback, ChatGpt, PlanModel, SignIn, SignedIn, SignedOut,
+    finish_renewals,
+};
 pub use gc::Collected;
 pub use guidance::SlashCommand;
 pub use jobs::RunningJob;

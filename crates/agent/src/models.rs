@@ -8,6 +8,7 @@ use escrow_model::{
     Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Usage,
 };
 use escrow_project::{Actions, Error, Profile, ProjectConfig, Result, provider_of, read_at_most};
+use escrow_tokens::TokenSources;
 use tokio_util::sync::CancellationToken;
 
 use crate::capacity::{Capacity, Findings};
@@ -62,11 +63,13 @@ pub(crate) struct Models {
     profile: Profile,
     catalog: OnceLock<Catalog>,
     findings: Findings,
+    pub(crate) tokens: TokenSources,
 }
 
 impl Models {
     pub(crate) fn new(profile: Profile) -> Self {
-        Self { profile, catalog: OnceLock::new(), findings: Findings::default() }
+        let tokens = TokenSources::new(&profile);
+        Self { profile, catalog: OnceLock::new(), findings: Findings::default(), tokens }
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {
@@ -122,11 +125,19 @@ impl Models {
                     let given = options.base_url.clone().map(|base_url| {
                         vec![LocalServer { provider: "compatible".into(), base_url }]
                     });
-                    let servers = given.unwrap_or_else(|| self.local_servers());
-                    let found =
-                        escrow_model::discover(&|name: KeyName<'_>| self.key(name), &servers).await;
+                    // A sign-in comes after the keys, and before the local servers.
+                    let plan = self.tokens.chatgpt().first_model().filter(|_| given.is_none());
+                    let mut servers = given.unwrap_or_else(|| self.local_servers());
+                    servers.retain(|_| plan.is_none());
+                    // Discovery asks only whether there is a key, and a key command counts as one.
+                    let key = |name: KeyName<'_>| {
+                        self.key(name)
+                            .or_else(|| config.providers.get(name.provider)?.key_command.clone())
+                    };
+                    let found = escrow_model::discover(&key, &servers).await;
                     found
                         .map(|found| (found.model, found.base_url))
+                        .or(plan.map(|model| (model, None)))
                         .ok_or(Error::NoModel(escrow_text::Remedy::SetUpModel))?
                 }
             };
@@ -172,8 +183,10 @@ impl Models {
 
     pub(crate) fn client(&self, endpoint: Endpoint) -> Client {
         let seconds = self.profile.config().idle_timeout_seconds;
-        Client::new(endpoint)
-            .with_idle_timeout(seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs))
+        let tokens = self.tokens.of(&endpoint);
+        let client = Client::new(endpoint)
+            .with_idle_timeout(seconds.map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_secs));
+        tokens.into_iter().fold(client, Client::with_tokens)
     }
 
     /// The configured `base_url` belongs to the configured model's provider: no other's key goes there.
@@ -184,6 +197,7 @@ impl Models {
         let base_url = base_url.or(config.base_url.as_deref().filter(|_| same_provider));
         let (keys, env) = (|name: KeyName<'_>| self.key(name), |name: &str| self.variable(name));
         let endpoint = Endpoint::resolve(name, base_url, &config.providers, &keys, &env)?;
+        self.tokens.check(&endpoint)?;
         Ok(endpoint.with_catalog(self.catalog()))
     }
 }

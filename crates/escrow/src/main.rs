@@ -2,6 +2,7 @@
 
 mod allocator;
 mod args;
+mod browser;
 mod commands;
 mod context;
 mod debug;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     allocator::return_large_buffers();
     let status =
         commands::dispatch(commands::Cli::parse()).unwrap_or_else(failure::Failure::report);
+    escrow_agent::finish_renewals();
     escrow_sandbox::end_launchers();
     ExitCode::from(status)
 }

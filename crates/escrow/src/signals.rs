@@ -27,6 +27,7 @@ pub(crate) fn interrupt_on_signal(channel: &Channel) -> std::io::Result<()> {
             signals.recv().await;
             channel.interrupt();
             signals.recv().await;
+            escrow_agent::finish_renewals();
             std::process::exit(INTERRUPTED.into());
         });
     }

@@ -103,6 +103,8 @@ pub struct Config {
     pub mcp: BTreeMap<String, McpServer>,
     /// Providers of the user's own, and changes to presets.
     pub providers: Providers,
+    /// Where and how to sign in with ChatGPT.
+    pub chatgpt: ChatGptConfig,
     /// Corrections to the catalog, by `PROVIDER/MODEL`.
     pub models: escrow_model::ModelOverrides,
     /// How packages are screened.
@@ -113,6 +115,24 @@ pub struct Config {
     pub conversation_retention_days: Option<u64>,
     /// How often the model can build an app in one turn.
     pub builds_per_turn: Option<u32>,
+}
+
+/// The `[chatgpt]` table.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChatGptConfig {
+    /// The address of the authorization server.
+    pub issuer: String,
+    /// The loopback port that the browser comes back to. If it is taken, or 0, a free one is used.
+    pub port: u16,
+    /// How long a sign-in waits for the browser.
+    pub wait_seconds: u32,
+}
+
+impl Default for ChatGptConfig {
+    fn default() -> Self {
+        Self { issuer: "https://auth.openai.com".into(), port: 1455, wait_seconds: 600 }
+    }
 }
 
 /// `.escrow/config.toml`. It has no key that could widen what is allowed.

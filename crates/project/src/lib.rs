@@ -80,7 +80,9 @@ pub use steering::{PROJECT_CONFIG, RULES};
 pub use summary::summary;
 pub use write_grants::extend_stage;
 
-pub use config::{Actions, Config, ContextRules, ProjectConfig, ToolNames, provider_of};
+pub use config::{
+    Actions, ChatGptConfig, Config, ContextRules, ProjectConfig, ToolNames, provider_of,
+};
 pub use error::{Error, Result, Task};
 pub use exec::Executed;
 pub use failure::Failure;
@@ -89,7 +91,7 @@ pub use grants::{Grants, Remembered};
 pub use imports::RulesAndImports;
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;
-pub use profile::{Home, Profile, RunOptions, table};
+pub use profile::{Home, LOGIN_PREFIX, Profile, RunOptions, table};
 pub use project::{
     Database, EndingTurn, ExtensionSource, LandedChanges, NewerRows, OpenProject, ProjectExtension,
     Reversal, SqlCommit, Uncommitted, UndoOrRedo,

@@ -10,9 +10,16 @@ pub enum Remedy {
     /// Give a provider's key, or start a local server.
     #[error(
         "Hosted: set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or run `escrow auth set PROVIDER`.\n\
+         A ChatGPT plan: run `escrow auth login chatgpt`.\n\
          Local: start Ollama, LM Studio or llama.cpp, or pass -m compatible/MODEL --base-url URL."
     )]
     SetUpModel,
+    /// Sign in with ChatGPT.
+    #[error("sign in with `escrow auth login chatgpt`")]
+    SignIn,
+    /// Sign in with ChatGPT as a new registration.
+    #[error("to change accounts, run `escrow auth login chatgpt --new-account`")]
+    SignInAnew,
     /// Look at the project's turns.
     #[error("`escrow log` lists its turns")]
     ListTurns,

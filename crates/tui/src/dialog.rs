@@ -127,6 +127,10 @@ impl Dialog {
         Self { guard: Guard::Raised, tone, ..self }
     }
 
+    pub(crate) fn title(&self) -> &str {
+        &self.title
+    }
+
     pub(crate) fn detail(&self) -> &[Row] {
         &self.detail
     }

@@ -34,6 +34,8 @@ pub struct Start {
     pub attachments: Vec<PathBuf>,
     /// Steps to lead the user through, if any.
     pub tour: Vec<TourStep>,
+    /// Opens an address in the user's browser, if there is one.
+    pub open_browser: fn(&str),
 }
 
 /// One step of a guided tour.

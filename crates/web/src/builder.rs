@@ -6,11 +6,12 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use escrow_agent::{ConversationId, TurnId};
+use escrow_agent::{Callback, ConversationId, SignedIn, TurnId};
 use escrow_agent::{Engine, Options};
 use escrow_apps::{App, Apps, Import};
 use escrow_publish::Publisher;
 use tokio::sync::OwnedMutexGuard;
+use tokio::task::JoinHandle;
 
 use crate::Launch;
 use crate::chat::Chat;
@@ -32,8 +33,17 @@ pub(crate) struct Shared {
     pub(crate) attach: Mutex<Vec<PathBuf>>,
     /// By app.
     pub(crate) publishes: Mutex<HashMap<String, Arc<Run>>>,
+    /// The latest sign-in with ChatGPT.
+    pub(crate) sign_in: Mutex<Option<Waiting>>,
     chats: Mutex<HashMap<ConversationId, Arc<Chat>>>,
     turns: Mutex<HashMap<TurnId, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+/// A sign-in that waits for the browser.
+pub(crate) struct Waiting {
+    pub(crate) callback: Callback,
+    /// `None` once a call is waiting for its end.
+    pub(crate) end: Option<JoinHandle<escrow_agent::Result<Option<SignedIn>>>>,
 }
 
 impl Deref for Builder {
@@ -56,6 +66,7 @@ impl Builder {
             options: Mutex::new(options),
             attach: Mutex::new(launch.attach),
             publishes: Mutex::default(),
+            sign_in: Mutex::default(),
             chats: Mutex::default(),
             turns: Mutex::default(),
         })))

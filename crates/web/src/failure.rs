@@ -34,7 +34,11 @@ impl IntoResponse for Failure {
 /// Names the place in the page that does what a command would do in a terminal.
 fn in_page_words(remedy: &Remedy) -> Option<&'static str> {
     Some(match remedy {
-        Remedy::SetUpModel => "Add a provider's key in Settings, or start Ollama or LM Studio.",
+        Remedy::SetUpModel => {
+            "Use your ChatGPT plan, add a provider's key in Settings, or start Ollama or LM Studio."
+        }
+        Remedy::SignIn => "sign in under Models in Settings",
+        Remedy::SignInAnew => "to change accounts, choose Use another account in Settings",
         Remedy::ListTurns => "its chats show what has been done",
         Remedy::ListGrants => "the app's permissions are listed in Settings",
         Remedy::ListMcpServers => "the servers are listed in Settings",

@@ -3,12 +3,14 @@
 use std::io::{self, BufRead, Read};
 
 use clap::Subcommand;
+use escrow_agent::{Account, CHATGPT};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::json;
 
+use super::chatgpt;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, OK};
-use crate::output;
+use crate::{browser, output};
 
 const MAX_KEY_BYTES: u64 = 16 << 10;
 
@@ -18,9 +20,19 @@ pub(crate) enum Auth {
     #[default]
     List,
     /// Store a key, read from standard input
-    #[command(aliases = ["add", "login"])]
+    #[command(alias = "add")]
     Set { provider: String },
-    /// Remove a stored key
+    /// Sign in with ChatGPT, to use your plan. For any other provider, the same as `set`
+    Login {
+        provider: String,
+        /// Only print the address
+        #[arg(long)]
+        no_open: bool,
+        /// Use another account or workspace than last time
+        #[arg(long)]
+        new_account: bool,
+    },
+    /// Remove a stored key, or sign out
     #[command(alias = "logout")]
     Remove { provider: String },
 }
@@ -31,6 +43,11 @@ impl Auth {
         match self {
             Self::List => context.list(&engine.providers()?, "", |provider| {
                 let place = match (&provider.variable, provider.stored) {
+                    _ if provider.key_command => "from its key_command".into(),
+                    (_, false) if provider.signs_in => "not signed in".into(),
+                    (_, true) if provider.signs_in => {
+                        format!("signed in{}", chatgpt::as_whom(provider.account.as_deref()))
+                    }
                     (Some(variable), true) => {
                         format!("from {variable}, which outranks the stored key")
                     }
@@ -41,7 +58,18 @@ impl Auth {
                 };
                 format!("{:<12} {place}", provider.name)
             })?,
-            Self::Set { provider } => {
+            Self::Login { provider, no_open, new_account } if provider == CHATGPT => {
+                let account = if new_account { Account::New } else { Account::Saved };
+                return chatgpt::sign_in(
+                    context,
+                    account,
+                    (!no_open).then_some(browser::open_on_desktop),
+                );
+            }
+            Self::Remove { provider } if provider == CHATGPT => return chatgpt::sign_out(context),
+            // The engine refuses any key for it, so none is asked for.
+            Self::Set { provider } if provider == CHATGPT => engine.set_key(&provider, "")?,
+            Self::Set { provider } | Self::Login { provider, .. } => {
                 engine.set_key(
                     &provider,
                     &read_secret(&format!(

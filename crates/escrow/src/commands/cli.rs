@@ -82,7 +82,7 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: Option<grants::Grants>,
     },
-    /// Store, list or remove provider keys
+    /// Store, list or remove provider keys, or sign in with ChatGPT
     Auth {
         #[command(subcommand)]
         command: Option<auth::Auth>,

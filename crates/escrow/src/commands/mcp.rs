@@ -1,7 +1,5 @@
 //! `escrow mcp`.
 
-use std::process::{Command, Stdio};
-
 use clap::{Args, Subcommand};
 use escrow_agent::mcp::{McpState, McpStatus};
 use escrow_agent::{McpOAuth, McpServer};
@@ -166,7 +164,7 @@ impl Mcp {
                 let show = |url: &str| {
                     drop(context.answer(&json!({"open": url}), || format!("Log in at {url}")));
                     if !no_open {
-                        open_browser(url);
+                        crate::browser::open(url);
                     }
                 };
                 block_on(async { Ok(escrow_agent::mcp::login(&project, &name, show).await?) })?;
@@ -196,12 +194,4 @@ fn describe(context: &Context, server: &McpStatus) -> String {
     };
     let warnings: String = server.warnings.iter().map(|warning| format!("\n  {warning}")).collect();
     format!("{name}  ({origin})  {state}{more}\n  {target}{warnings}")
-}
-
-/// The address is printed too, so a browser that does not start is no failure.
-fn open_browser(url: &str) {
-    let browser = std::env::var("BROWSER").ok().filter(|browser| !browser.is_empty());
-    let mut command = Command::new(browser.as_deref().unwrap_or("xdg-open"));
-    command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    drop(command.spawn());
 }

@@ -3,6 +3,7 @@
 mod acp;
 mod audit;
 mod auth;
+mod chatgpt;
 mod cli;
 mod db;
 mod demo;

@@ -1,6 +1,7 @@
 //! `escrow models`.
 
 use clap::Args;
+use escrow_agent::CHATGPT;
 use escrow_model::{CATALOG_URL, ModelInfo};
 use serde::Serialize;
 
@@ -31,8 +32,12 @@ impl Models {
         }
         let catalog = context.engine.catalog();
         let filter = self.filter.unwrap_or_default().to_lowercase();
-        let listed =
-            catalog.list().into_iter().filter(|(name, _)| name.to_lowercase().contains(&filter));
+        let plan = context.engine.chatgpt().known_models();
+        let plan: Vec<String> = plan.iter().map(|it| format!("{CHATGPT}/{}", it.name)).collect();
+        let mut all = catalog.list();
+        all.retain(|(name, _)| !plan.iter().any(|it| it == name));
+        all.extend(plan.iter().map(|name| (name.as_str(), catalog.lookup(name))));
+        let listed = all.into_iter().filter(|(name, _)| name.to_lowercase().contains(&filter));
         let rows: Vec<Row<'_>> = listed.map(|(model, info)| Row { model, info }).collect();
         let width = rows.iter().map(|row| row.model.len()).max().unwrap_or_default();
         if !context.json && !rows.is_empty() {

@@ -31,7 +31,9 @@ pub(super) fn run(
     let conversation =
         super::run::conversation(context, &context.engine.open_project(&context.folder)?, turn)?;
     let (options, attachments) = (turn.options(), turn.attach.clone());
-    let signal = escrow_tui::run(Start { conversation, options, prompt, attachments, tour })?;
+    let open_browser = crate::browser::open_on_desktop;
+    let start = Start { conversation, options, prompt, attachments, tour, open_browser };
+    let signal = escrow_tui::run(start)?;
     Ok(signal.and_then(|signal| u8::try_from(SIGNALLED + signal).ok()).unwrap_or(OK))
 }
 

@@ -66,6 +66,7 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             signals.recv().await;
             let _ = stop.send(());
             signals.recv().await;
+            escrow_agent::finish_renewals();
             std::process::exit(INTERRUPTED.into());
         });
     }

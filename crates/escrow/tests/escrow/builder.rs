@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use escrow_testkit::services::{GitHub, Neon, Service, Supabase, Vercel};
+use escrow_testkit::services::{ChatGpt, GitHub, Neon, Service, Supabase, Vercel};
 use escrow_testkit::{Postgres, Reply, Server};
 use serde_json::json;
 
@@ -74,6 +74,15 @@ fn an_app_is_linked_pushed_and_published_from_the_page() {
     let vercel = vercel.state();
     assert!(vercel.files().contains_key("theirs.txt") && vercel.deployments.len() == 2);
     assert!(vercel.variables["DATABASE_URL"].starts_with(&neon.state().url_of("main")));
+}
+
+#[test]
+fn the_page_signs_in_with_chatgpt_and_out_again() {
+    let (world, openai) = (world(&[]), ChatGpt::start());
+    std::fs::write(world.home().join("chatgpt.toml"), openai.config()).unwrap();
+    world.browse(env!("CARGO_BIN_EXE_escrow"), "chatgpt.test.js").exits(0);
+    let revoked: Vec<_> = openai.state().sessions.iter().map(|it| it.is_revoked).collect();
+    assert_eq!(revoked, [true, true, false]);
 }
 
 #[test]

@@ -50,6 +50,7 @@ mod simulation;
 mod structure;
 mod surroundings;
 mod tags;
+mod tokens;
 mod toolchains;
 mod transaction;
 mod trust;

@@ -1,8 +1,9 @@
-//! Stand-ins for GitHub, Neon, Supabase and Vercel, written from their published specifications.
+//! Stand-ins for the ChatGPT sign-in, GitHub, Neon, Supabase and Vercel, written from their published specifications.
 //!
 //! A test points Escrow at one as a user would point it at any other address, for example with
 //! `escrow vercel login --api-url URL`.
 
+mod chatgpt;
 mod github;
 mod neon;
 mod supabase;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 
+pub use self::chatgpt::{ChatGpt, Consent, Session, visit};
 pub use self::github::GitHub;
 pub use self::neon::Neon;
 pub use self::supabase::Supabase;

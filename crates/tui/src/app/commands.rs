@@ -38,7 +38,7 @@ const COMMANDS: &[Command] = &[
     command("hold", "hold every turn for review, or stop that", |app, _| app.toggle_hold()),
     command("model", "switch model", App::choose_model),
     command("mode", "build, plan or ask", App::choose_mode),
-    command("login", "store a provider's key, and pick a model", |app, _| app.choose_provider()),
+    command("login", "sign in or store a key, and pick a model", |app, _| app.choose_provider()),
     command("attach", "send a file with the next prompt", App::attach),
     command("new", "start a new conversation", |app, _| app.start_anew()),
     command("resume", "go back to a conversation", App::resume),

@@ -11,6 +11,7 @@ mod questions;
 mod reports;
 mod settle;
 mod setup;
+mod sign_in;
 mod turn;
 mod view;
 
@@ -62,6 +63,7 @@ pub(crate) struct App {
     tour: Option<VecDeque<TourStep>>,
     /// A stage has one handle at a time, so jobs wait here for a look at it to end.
     stage_lock: Arc<tokio::sync::Mutex<()>>,
+    open_browser: fn(&str),
 }
 
 /// What needs the terminal for itself.
@@ -114,7 +116,7 @@ struct Status {
 
 impl App {
     pub(crate) fn new(start: Start, sender: MailSender<Self>, size: Size) -> Self {
-        let Start { conversation, options, prompt, attachments, tour } = start;
+        let Start { conversation, options, prompt, attachments, tour, open_browser } = start;
         let project = conversation.project().clone();
         let model = options.model.clone().or_else(|| project.profile().config().model.clone());
         let mut app = Self {
@@ -140,6 +142,7 @@ impl App {
             knows_history: false,
             tour: (!tour.is_empty()).then(|| tour.into()),
             stage_lock: Arc::default(),
+            open_browser,
         };
         match prompt {
             Some(text) => app.queue.push_back(Draft { text, attachments }),
@@ -287,6 +290,8 @@ impl App {
 fn in_terminal_words(remedy: &Remedy) -> Option<&'static str> {
     match remedy {
         Remedy::SetUpModel => Some("/model chooses one."),
+        Remedy::SignIn => Some("/login signs in"),
+        Remedy::SignInAnew => Some("to change accounts, choose Use another account"),
         Remedy::ListTurns => Some("/timeline lists its turns"),
         _ => None,
     }

@@ -1,6 +1,6 @@
-//! The first run: a provider, its key, a model, and trust. Each step is skipped if it is settled.
+//! The first run: a provider, its key or sign-in, a model, and trust. Each step is skipped if it is settled.
 
-use escrow_agent::{Error, Options, Provider};
+use escrow_agent::{CHATGPT, Error, Options, Provider};
 use escrow_model::{LocalServer, ModelInfo, PRESETS};
 
 use super::App;
@@ -19,6 +19,7 @@ impl App {
                     Ok(model) => app.status.model = Some(model),
                     // A waiting prompt is about to fail with the same words.
                     Err(_) if !app.queue.is_empty() => {}
+                    Err(error @ Error::Advised { .. }) => drop(app.or_report(Err::<(), _>(error))),
                     Err(error) => app.chat.error(&format!("{error}. /login sets up a provider.")),
                 }
                 app.finish_setup();
@@ -67,9 +68,16 @@ impl App {
     }
 
     pub(super) fn choose_provider(&mut self) {
-        let providers = self.or_report(self.engine.providers()).unwrap_or_default();
+        let mut providers = self.or_report(self.engine.providers()).unwrap_or_default();
+        // It needs no key, so it is shown without scrolling. Enter alone still picks the first.
+        if let Some(at) = providers.iter().position(|provider| provider.signs_in) {
+            providers.get_mut(1..=at).into_iter().for_each(|moved| moved.rotate_right(1));
+        }
         let item = |provider: &Provider| {
             let hint = match &provider.variable {
+                _ if provider.key_command => "key from a command".into(),
+                _ if provider.signs_in && provider.stored => "signed in".into(),
+                _ if provider.signs_in => "Continue with ChatGPT, and use your plan".into(),
                 Some(variable) => format!("key in {variable}"),
                 None if provider.stored => "key stored".into(),
                 None if provider.needs_key => "needs a key".into(),
@@ -82,6 +90,9 @@ impl App {
             Dialog::new("Pick a provider", providers.iter().map(item).collect(), Input::Filter)
                 .explained("No key at hand? `escrow demo` needs none.");
         self.ask(dialog, move |app, picked| match picked.among(&providers) {
+            Some(provider) if provider.signs_in && !provider.key_command => {
+                app.offer_chatgpt(provider);
+            }
             Some(provider) => app.ask_address(provider.clone()),
             None => app.is_leaving |= !app.is_set_up,
         });
@@ -113,7 +124,10 @@ impl App {
     }
 
     fn ask_key(&mut self, provider: Provider, address: Option<String>) {
-        if provider.variable.is_some() || !(provider.needs_key || address.is_some()) {
+        if provider.variable.is_some()
+            || provider.key_command
+            || !(provider.needs_key || address.is_some())
+        {
             return self.ask_model(provider, address);
         }
         let can_skip = provider.stored || !provider.needs_key;
@@ -179,6 +193,27 @@ impl App {
         });
     }
 
+    /// The plan has no price per token, so a model shows OpenAI's name for it instead.
+    pub(super) fn ask_plan_model(&mut self) {
+        let chatgpt = self.engine.chatgpt().clone();
+        self.spawn(
+            async move || chatgpt.models().await,
+            |app, models| {
+                let items = models.iter().map(|it| Item::new(&it.name, &it.label)).collect();
+                let names: Vec<String> = models.into_iter().map(|model| model.name).collect();
+                let mut dialog =
+                    Dialog::new("Pick a model, or type its name", items, Input::FilterOrText);
+                if names.is_empty() {
+                    dialog = dialog.explained("Your plan's models could not be listed.");
+                }
+                app.ask(dialog, move |app, picked| match picked.or_typed(&names) {
+                    Some(name) => app.use_model(format!("{CHATGPT}/{name}"), None, Keep::Always),
+                    None => app.choose_provider(),
+                });
+            },
+        );
+    }
+
     pub(super) fn choose_model(&mut self, name: &str) {
         if !name.is_empty() {
             return self.use_model(name.to_owned(), None, Keep::ThisRun);
@@ -186,14 +221,14 @@ impl App {
         let providers = self.or_report(self.engine.providers()).unwrap_or_default();
         let has_key = |model: &str| {
             let named = providers.iter().find(|it| model.split('/').next() == Some(&it.name));
-            named.is_some_and(|provider| provider.stored || provider.variable.is_some())
+            named.is_some_and(|provider| provider.has_credentials() && !provider.signs_in)
         };
         let (catalog, current) = (self.engine.catalog(), self.status.model.as_deref());
-        let usable = catalog
-            .list()
-            .into_iter()
-            .map(|(name, _)| name)
-            .filter(|name| has_key(name) && Some(*name) != current);
+        let plan = self.engine.chatgpt().known_models();
+        let plan: Vec<String> = plan.iter().map(|it| format!("{CHATGPT}/{}", it.name)).collect();
+        let listed = catalog.list().into_iter().map(|(name, _)| name).filter(|name| has_key(name));
+        let usable =
+            plan.iter().map(String::as_str).chain(listed).filter(|name| Some(*name) != current);
         let names: Vec<String> = current.into_iter().chain(usable).map(str::to_owned).collect();
         let items =
             names.iter().map(|name| Item::new(name, describe(&catalog.lookup(name)))).collect();

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use escrow_agent::Mode;
+use escrow_agent::{CHATGPT, Mode};
 use escrow_text::count;
 
 use super::turn::file_name;
@@ -138,9 +138,12 @@ impl App {
         });
         let set_aside: usize = status.set_aside.iter().map(|it| it.set_aside.len()).sum();
         let holds = self.options.review || self.project.profile().config().review;
+        let uses_plan =
+            status.model.as_deref().and_then(|it| it.split('/').next()) == Some(CHATGPT);
         let items = [
             self.tour.as_ref().map(|_| line("DEMO", KEYWORD.patch(BOLD))),
             Some(line(status.model.as_deref().unwrap_or("no model yet"), DIM)),
+            uses_plan.then(|| line("Using ChatGPT plan", DIM)),
             (self.options.mode != Mode::Build)
                 .then(|| line(format!("{} mode", self.options.mode), ACCENT)),
             holds.then(|| line("review all", ACCENT)),

@@ -5,6 +5,7 @@ import { Home } from "./home/Home";
 import { useRoute } from "./route";
 import { Settings } from "./settings/Settings";
 import { SetupProvider } from "./settings/setup";
+import { SignInProvider } from "./settings/signIn";
 import { Boundary } from "./ui/states";
 import { Toasts } from "./ui/toasts";
 import "./styles/base.css";
@@ -27,7 +28,9 @@ if (root) {
     <StrictMode>
       <Boundary>
         <SetupProvider>
-          <Screen />
+          <SignInProvider>
+            <Screen />
+          </SignInProvider>
         </SetupProvider>
       </Boundary>
       <Toasts />

@@ -3,6 +3,7 @@
 //! Each module lists its calls in a [`Table`]. The routes and the page's types are both made from those lists.
 
 mod apps;
+mod chatgpt;
 mod chats;
 mod code;
 mod data;
@@ -53,6 +54,7 @@ struct InApp {
 
 pub(crate) fn list(table: &mut impl Table) {
     apps::list(table);
+    chatgpt::list(table);
     chats::list(table);
     code::list(table);
     data::list(table);

@@ -2,10 +2,11 @@
 
 use escrow_agent::Grant;
 use escrow_agent::Mode;
-use escrow_agent::{AuditEntry, AuditFilter};
+use escrow_agent::{AuditEntry, AuditFilter, CHATGPT};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
+use super::chatgpt::{self, ChatGptInfo};
 use super::{InApp, Nothing, Table};
 use crate::builder::Builder;
 use crate::choice::ModelChoice;
@@ -32,7 +33,9 @@ struct Setup {
     problem: Option<String>,
     #[ts(type = r#""build" | "ask" | "plan""#)]
     mode: Mode,
+    /// Those that take a key.
     providers: Vec<ProviderInfo>,
+    chatgpt: ChatGptInfo,
 }
 
 #[derive(Serialize, TS)]
@@ -42,6 +45,8 @@ struct ProviderInfo {
     stored: bool,
     /// The variable that holds its key, which outranks a stored one.
     variable: Option<String>,
+    /// Whether the configuration gives its tokens, which outranks both.
+    key_command: bool,
 }
 
 async fn setup(builder: Builder, _: Nothing) -> Answer<Setup> {
@@ -52,43 +57,55 @@ async fn setup(builder: Builder, _: Nothing) -> Answer<Setup> {
         needs_key: provider.needs_key,
         stored: provider.stored,
         variable: provider.variable,
+        key_command: provider.key_command,
     };
+    let providers = builder.engine.providers()?.into_iter().filter(|it| !it.signs_in);
     Ok(Setup {
         problem: chosen.as_ref().err().map(|error| Failure::of(error).0),
         model: chosen.ok().or(options.model),
         base_url: options.base_url,
         mode: options.mode,
-        providers: builder.engine.providers()?.into_iter().map(info).collect(),
+        providers: providers.map(info).collect(),
+        chatgpt: chatgpt::info(&builder),
     })
 }
 
 #[derive(Serialize, TS)]
 struct ModelOffer {
     name: String,
+    /// What its provider calls it.
+    label: Option<String>,
     /// US dollars for a million tokens in, and out.
     price: Option<(f64, f64)>,
 }
 
-/// The models of providers that have a key, and of local servers that answer.
+/// The models of the ChatGPT plan, of providers that have a key, and of local servers that answer.
 async fn models(builder: Builder, _: Nothing) -> Answer<Vec<ModelOffer>> {
     let mut offers = Vec::new();
+    for model in builder.engine.chatgpt().models().await {
+        let name = format!("{CHATGPT}/{}", model.name);
+        offers.push(ModelOffer { name, label: Some(model.label), price: None });
+    }
     for server in builder.engine.local_servers() {
-        let offer =
-            |model| ModelOffer { name: format!("{}/{model}", server.provider), price: None };
+        let offer = |model| ModelOffer {
+            name: format!("{}/{model}", server.provider),
+            label: None,
+            price: None,
+        };
         offers.extend(server.models().await.into_iter().map(offer));
     }
     let mut ready = builder.engine.providers()?;
-    ready.retain(|provider| provider.stored || provider.variable.is_some());
+    ready.retain(|provider| provider.has_credentials() && !provider.signs_in);
     for (name, info) in builder.engine.catalog().list() {
         if ready.iter().any(|provider| name.split('/').next() == Some(&provider.name)) {
             let price = info.price.map(|price| (price.input, price.output));
-            offers.push(ModelOffer { name: name.to_owned(), price });
+            offers.push(ModelOffer { name: name.to_owned(), label: None, price });
         }
     }
     Ok(offers)
 }
 
-async fn choose_model(builder: Builder, choice: ModelChoice) -> Answer {
+pub(super) async fn choose_model(builder: Builder, choice: ModelChoice) -> Answer {
     let mut options = builder.options();
     choice.clone().apply(&mut options);
     builder.engine.model_name(None, &options).await?;

@@ -1,5 +1,6 @@
 //! From nothing to a prompt.
 
+use escrow_testkit::services::{ChatGpt, visit};
 use escrow_testkit::{Reply, Server};
 
 use super::*;
@@ -73,4 +74,37 @@ fn an_untrusted_project_works_and_shows_its_taint() {
     command.args(["-m", "compatible/scripted", "--base-url", &server.url(), "Hello"]);
     start(command, 80, 30).shows(ASKED).send("n").shows("tainted").shows("% context");
     world.escrow(&["trust", "--status"]).says("not trusted");
+}
+
+/// Waits for a sign-in, and returns its address as it would be copied from the screen.
+fn sign_in_address(terminal: &Terminal) -> String {
+    let screen = terminal.until("the sign-in", |it| it.contains("in your browser"));
+    let start = screen.rfind("\nhttp://127.0.0.1").unwrap();
+    screen[start..].trim_start().lines().take_while(|line| !line.is_empty()).collect()
+}
+
+#[test]
+fn a_first_run_signs_in_with_chatgpt_and_login_signs_out() {
+    let (world, absent) = (world(&[]), Server::start([Reply::http(404, "text/plain", "")]));
+    let openai = ChatGpt::start();
+    world.configure(openai.config() + &local_servers(&absent));
+    let mut command = world.command();
+    command.args(["--trust", "Hello"]);
+    let terminal = start(command, 80, 60);
+    terminal.shows("Continue with ChatGPT").send("chatgpt\r");
+    let cancelled = openai.redirect_from(&sign_in_address(&terminal));
+    terminal.send(ESC).shows("Pick a provider").send("chatgpt\r");
+    let back = openai.redirect_from(&sign_in_address(&terminal));
+    terminal.paste(&cancelled).send(ENTER).shows("not from this sign-in");
+    terminal.paste(&back).send(ENTER).shows("You're using your ChatGPT plan");
+    terminal.send(ENTER).shows("Plan Large").send("small\r").shows("The plan answers.");
+    terminal.shows("chatgpt/plan-small · Using ChatGPT plan");
+
+    enter(&terminal, "/login").shows("Pick a provider").send("chatgpt\r").shows("Sign out");
+    terminal.send(UP).send(ENTER).shows("Signed out of ChatGPT").shows("Pick a provider");
+    assert!(openai.state().sessions[0].is_revoked);
+    terminal.send("chatgpt\r").shows("Use another account").send(ENTER);
+    visit(&openai.redirect_from(&sign_in_address(&terminal)));
+    terminal.shows("Pick a model");
+    assert!(openai.state().tokens().iter().all(|token| !terminal.output().contains(token)));
 }

@@ -86,6 +86,8 @@ app: string | null, };
 
 export type AuditRow = { number: number, time: number, kind: string, actor: string, approver: string | null, taint: Array<string>, detail: string, };
 
+export type BeginSignIn = { new_account: boolean, };
+
 export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "media" } & Picture | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
 
 export type CacheFolder = { path: string, removed: boolean,
@@ -99,6 +101,12 @@ export type ChangeApp = { app: string, change: AppChange, };
 export type ChangeLink = { app: string, change: LinkChange, };
 
 export type ChatControl = { "type": "stop" } | { "type": "resume" } | { "type": "unqueue", id: number, } | { "type": "answer", ask: number, reply: Said, };
+
+export type ChatGptInfo = { signed_in: boolean,
+/**
+ * The email address of the account that signed in last.
+ */
+account: string | null, usage_url: string, };
 
 export type ChatInfo = { id: string, title: string, updated: number, };
 
@@ -364,6 +372,10 @@ model: string, base_url: string | null, };
 
 export type ModelOffer = { name: string,
 /**
+ * What its provider calls it.
+ */
+label: string | null,
+/**
  * US dollars for a million tokens in, and out.
  */
 price: [number, number] | null, };
@@ -436,6 +448,8 @@ export type Page = { items: Array<Item>,
  */
 before: number | null, };
 
+export type PastedAddress = { address: string, };
+
 export type Permission = { "type": "install" } | { "type": "packages" } | { "type": "host", host: string, } | { "type": "secrets" } | { "type": "no_secrets" } | { "type": "resume" };
 
 export type Picked = { tag: string, text: string, selector: string, location: Location | null, };
@@ -478,7 +492,11 @@ export type ProviderInfo = { name: string, needs_key: boolean, stored: boolean,
 /**
  * The variable that holds its key, which outranks a stored one.
  */
-variable: string | null, };
+variable: string | null,
+/**
+ * Whether the configuration gives its tokens, which outranks both.
+ */
+key_command: boolean, };
 
 export type PublishPlan = {
 /**
@@ -694,11 +712,17 @@ export type Setup = {
 /**
  * The model of the next turn, unless there is a `problem`.
  */
-model: string | null, base_url: string | null, problem: string | null, mode: "build" | "ask" | "plan", providers: Array<ProviderInfo>, };
+model: string | null, base_url: string | null, problem: string | null, mode: "build" | "ask" | "plan",
+/**
+ * Those that take a key.
+ */
+providers: Array<ProviderInfo>, chatgpt: ChatGptInfo, };
 
 export type Severity = "critical" | "high" | "medium" | "low";
 
 export type Showing = { "type": "landed" } | { "type": "staged", turn: string, } | { "type": "version", id: string, };
+
+export type SignInEnd = "cancelled" | "first" | "again";
 
 export type SupabaseLine = { time: string, text: string, };
 
@@ -723,6 +747,11 @@ export interface Calls {
   app_info: { input: InApp; output: AppInfo };
   steering_files: { input: InApp; output: Array<string> };
   change_app: { input: ChangeApp; output: null };
+  begin_sign_in: { input: BeginSignIn; output: string };
+  finish_sign_in: { input: Nothing; output: SignInEnd };
+  paste_sign_in: { input: PastedAddress; output: null };
+  cancel_sign_in: { input: Nothing; output: null };
+  sign_out: { input: Nothing; output: string | null };
   list_chats: { input: InApp; output: Array<ChatInfo> };
   new_chat: { input: InApp; output: string };
   rename_chat: { input: RenameChat; output: null };

@@ -14,6 +14,8 @@ const PLACES: [command: RegExp, place: string][] = [
   [/which `escrow mcp login [^`]*` gives/, "which Log in gives, under MCP servers in Settings"],
   [/`escrow mcp approve [^`]*` shows it and approves it/, "A new chat asks about it again"],
   [/Pass --allow mcp:\S+ or run `escrow mcp approve [^`]*`/, "A chat asks before it first uses it"],
+  [/sign in with `escrow auth login chatgpt`/, "sign in under Models in Settings"],
+  [/run `escrow auth login chatgpt --new-account`/, "choose Use another account in Settings"],
   [/(set \w+ or )?run `escrow auth[^`]*`/, "keys are kept under Models in Settings"],
   [/give one with --base-url/, "give one when you choose the model"],
   [/ or raise --max-output-tokens/, ""],

@@ -4,7 +4,7 @@ import type { ChatRequest } from "../api/types";
 import { useApp } from "../app/context";
 import { ChatIsRunning } from "../review/SetAside";
 import { setQuery } from "../route";
-import { SetupNotice } from "../settings/setup";
+import { SetupNotice } from "../settings/SetupNotice";
 import { Button, Spinner } from "../ui/controls";
 import { Empty, Loading } from "../ui/states";
 import { useAction } from "../ui/toasts";

@@ -3,6 +3,7 @@ import { useRef, useState } from "react";
 import { call } from "../api/client";
 import type { ChatStatus } from "../api/types";
 import { useApp } from "../app/context";
+import { PlanInUse } from "../settings/ChatGptPlan";
 import { ModelPicker } from "../settings/ModelPicker";
 import { useSetup } from "../settings/setup";
 import { useStored } from "../stored";
@@ -111,6 +112,7 @@ export function Composer({ status }: { status: ChatStatus }) {
         )}
         <IconButton type="submit" look="primary" label={status.running ? "Queue" : "Send"} icon={ArrowUp} busy={busy} disabled={!ready} />
       </div>
+      <PlanInUse />
     </form>
   );
 }

@@ -4,7 +4,7 @@ import { sentence, useQuery } from "../api/client";
 import type { AppInfo } from "../api/types";
 import { AppMenu } from "../app/AppMenu";
 import { ago } from "../format";
-import { SetupNotice } from "../settings/setup";
+import { SetupNotice } from "../settings/SetupNotice";
 import { Badge, Button, Section } from "../ui/controls";
 import { Empty, Loaded, Notice } from "../ui/states";
 import { TopBar } from "../ui/TopBar";

@@ -5,6 +5,7 @@ import type { Template } from "../api/types";
 import { type Mode, ModePicker } from "../chat/ModePicker";
 import { modeKey, sendTo } from "../chat/send";
 import { go } from "../route";
+import { PlanInUse } from "../settings/ChatGptPlan";
 import { ModelPicker } from "../settings/ModelPicker";
 import { useSetup } from "../settings/setup";
 import { useStored, writeStored } from "../stored";
@@ -68,6 +69,7 @@ export function Start({ templates }: { templates: Template[] }) {
             Create app
           </Button>
         </div>
+        <PlanInUse />
       </form>
       <div className="row wrap center">
         {Object.entries(IDEAS).map(([label, idea]) => (

@@ -27,13 +27,14 @@ export function ModelDialog({ onClose }: { onClose: () => void }) {
       <Loaded query={models}>
         {(offers) =>
           offers.length === 0 ? (
-            <p className="muted">To list models here, add a provider’s key in Settings, or start Ollama or LM Studio.</p>
+            <p className="muted">To list models here, sign in with ChatGPT or add a provider’s key in Settings, or start Ollama or LM Studio.</p>
           ) : (
             <div className="choices" role="radiogroup" aria-label="Models">
-              {offers.filter(({ name }) => name.toLowerCase().includes(search)).slice(0, SHOWN).map(({ name, price }) => (
+              {offers.filter(({ name }) => name.toLowerCase().includes(search)).slice(0, SHOWN).map(({ name, label, price }) => (
                 <label key={name} className="row">
                   <input type="radio" name="model" checked={name === chosen} onChange={() => setModel(name)} />
                   <span className="grow clip">{name}</span>
+                  {label && <small className="clip">{label}</small>}
                   {price && <small title="For a million tokens in, and out">${price[0]} / ${price[1]}</small>}
                 </label>
               ))}

@@ -5,6 +5,7 @@ import { Badge, Button, Field, Section } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { Loaded } from "../ui/states";
 import { attempt } from "../ui/toasts";
+import { ChatGptPlan } from "./ChatGptPlan";
 import { ModelDialog } from "./ModelPicker";
 import { useSetup } from "./setup";
 
@@ -20,11 +21,12 @@ function Provider({ provider }: { provider: ProviderInfo }) {
   const [key, setKey] = useState<string>();
   const name = NAMES.get(provider.name) ?? provider.name;
   const store = (key: string | null) => call("set_key", { provider: provider.name, key }).then(reload);
+  const place = provider.key_command ? "Set in your configuration" : provider.variable ? `Key in ${provider.variable}` : provider.stored && "Key stored";
   const action = provider.stored ? "Replace key" : "Add key";
   return (
     <li>
       <span className="grow">{name}</span>
-      {provider.variable ? <Badge tone="good">Key in {provider.variable}</Badge> : provider.stored ? <Badge tone="good">Key stored</Badge> : !provider.needs_key && <small>Needs no key</small>}
+      {place ? <Badge tone="good">{place}</Badge> : !provider.needs_key && <small>Needs no key</small>}
       {provider.stored && <Button look="quiet" aria-label={`Remove key for ${name}`} onClick={() => attempt(store(null))}>Remove</Button>}
       <Button aria-label={`${action} for ${name}`} onClick={() => setKey("")}>{action}</Button>
       {key !== undefined && (
@@ -40,13 +42,14 @@ export function Models() {
   const [choosing, setChoosing] = useState(false);
   return (
     <Loaded query={useSetup()}>
-      {({ model, problem, providers }) => (
+      {({ model, problem, providers, chatgpt }) => (
         <>
           <Section
             title="Model"
             about={problem ? sentence(problem) : <>New prompts go to <code>{model}</code>.</>}
             actions={<Button onClick={() => setChoosing(true)}>Choose a model</Button>}
           />
+          <ChatGptPlan chatgpt={chatgpt} />
           <Section title="Providers" about="Keys stay in Escrow. Neither your apps nor the model can read them.">
             <ul className="list">{providers.map((provider) => <Provider key={provider.name} provider={provider} />)}</ul>
           </Section>

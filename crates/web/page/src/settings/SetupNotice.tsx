@@ -1,0 +1,18 @@
+import { sentence } from "../api/client";
+import { Button } from "../ui/controls";
+import { Notice } from "../ui/states";
+import { useSetup } from "./setup";
+import { useSignIn } from "./signIn";
+
+export function SetupNotice() {
+  const setup = useSetup().data;
+  const signIn = useSignIn();
+  if (!setup?.problem) return null;
+  const actions = (
+    <>
+      {!setup.chatgpt.signed_in && <Button onClick={() => signIn("saved")}>Continue with ChatGPT</Button>}
+      <a className="button plain" href="#/settings/models">Set up</a>
+    </>
+  );
+  return <Notice tone="warn" actions={actions}>{sentence(setup.problem)}</Notice>;
+}
