@@ -32,7 +32,7 @@ pub fn finish_renewals() {
 }
 
 pub(super) fn signed_out() -> Error {
-    Error::Usage("you are not signed in with ChatGPT, so nothing was sent".into())
+    Error::Usage("you are not signed in with ChatGPT, so your plan cannot be used".into())
         .with(Remedy::SignIn)
 }
 

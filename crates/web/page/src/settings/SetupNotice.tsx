@@ -8,11 +8,13 @@ export function SetupNotice() {
   const setup = useSetup().data;
   const signIn = useSignIn();
   if (!setup?.problem) return null;
-  const actions = (
-    <>
-      {!setup.chatgpt.signed_in && <Button onClick={() => signIn("saved")}>Continue with ChatGPT</Button>}
-      <a className="button plain" href="#/settings/models">Set up</a>
-    </>
+  return (
+    <Notice tone="warn">
+      <div className="row wrap setup">
+        <span className="grow">{sentence(setup.problem)}</span>
+        {!setup.chatgpt.signed_in && <Button onClick={() => signIn("saved")}>Continue with ChatGPT</Button>}
+        <a className="button plain" href="#/settings/models">Set up</a>
+      </div>
+    </Notice>
   );
-  return <Notice tone="warn" actions={actions}>{sentence(setup.problem)}</Notice>;
 }
