@@ -12,7 +12,8 @@ import { useSetup } from "./setup";
 const NAMES = new Map(
   Object.entries({
     anthropic: "Anthropic", openai: "OpenAI", google: "Google", openrouter: "OpenRouter", deepseek: "DeepSeek", xai: "xAI", mistral: "Mistral",
-    groq: "Groq", azure: "Azure", ollama: "Ollama", lmstudio: "LM Studio", llamacpp: "llama.cpp", vllm: "vLLM", compatible: "Any OpenAI-compatible server",
+    groq: "Groq", azure: "Azure", bedrock: "Amazon Bedrock", vertex: "Vertex AI",
+    ollama: "Ollama", lmstudio: "LM Studio", llamacpp: "llama.cpp", vllm: "vLLM", compatible: "Any OpenAI-compatible server",
   }),
 );
 
