@@ -217,7 +217,8 @@ impl Service for ChatGpt {
     const NAME: &str = "chatgpt";
     /// It accepts only the tokens that it has issued.
     const TOKEN: &str = "";
-    const BASE: &str = "/v1";
+    /// The server answers `/v1/models` by itself, as a local model's would.
+    const BASE: &str = "/plan";
 
     fn answer(&mut self, request: &Request, path: &[&str], query: &Fields) -> Reply {
         let issuer = format!("http://{}", request.header("host").unwrap());
@@ -245,15 +246,15 @@ impl Service for ChatGpt {
                 _ => Err("unsupported_grant_type"),
             },
             ("POST", ["revoke"]) => self.revoke(&form),
-            (_, ["v1", ..]) if !self.admits(request) => {
+            (_, ["plan", ..]) if !self.admits(request) => {
                 Ok(json_reply(401, json!({"detail": "The token was not accepted."})))
             }
-            ("GET", ["v1", "models"]) => found(json!({"models": [
+            ("GET", ["plan", "models"]) => found(json!({"models": [
                 {"slug": "plan-hidden", "display_name": "Plan Hidden", "visibility": "hide"},
                 {"slug": "plan-large", "display_name": "Plan Large", "visibility": "list"},
                 {"slug": "plan-small", "display_name": "Plan <b>Small</b>", "visibility": "list"},
             ]})),
-            ("POST", ["v1", "responses"]) => Ok(Reply::text("The plan answers.")),
+            ("POST", ["plan", "responses"]) => Ok(Reply::text("The plan answers.")),
             _ => Ok(Reply::http(404, "text/plain", "")),
         };
         answer.unwrap_or_else(|code| json_reply(400, json!({"error": code})))

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier};
 
 use escrow_testkit::services::json_reply;
-use escrow_testkit::{Reply, Server, wait_until};
+use escrow_testkit::{Reply, Server, Vendor, wait_until};
 use serde_json::json;
 
 use super::*;
@@ -110,7 +110,7 @@ fn no_token_is_seen_even_if_it_is_renewed_in_the_middle_of_a_turn() {
     let (openai, file) = (Arc::new(openai), world.path("notes.txt"));
     let issuer = Arc::clone(&openai);
     // Each request has new tokens, which the model repeats and which turn up in a file.
-    let model = Server::answering(move |number, _| {
+    let model = Server::answering_as(Vendor::ChatGptPlan, move |number, _| {
         let tokens = issuer.state().tokens().join(" ");
         std::fs::write(&file, format!("found {tokens}\n")).unwrap();
         let reply = match number {
