@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { call, sentence } from "../api/client";
 import type { ProviderInfo } from "../api/types";
 import { Badge, Button, Field, Section } from "../ui/controls";
@@ -41,8 +41,12 @@ function Provider({ provider }: { provider: ProviderInfo }) {
 
 export function Models() {
   const [choosing, setChoosing] = useState(false);
+  const setup = useSetup();
+  const { reload } = setup;
+  // A sign-in may have ended since the page was opened.
+  useEffect(() => reload(), [reload]);
   return (
-    <Loaded query={useSetup()}>
+    <Loaded query={setup}>
       {({ model, problem, providers, chatgpt }) => (
         <>
           <Section
