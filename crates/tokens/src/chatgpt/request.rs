@@ -26,7 +26,7 @@ pub(super) enum Call<'a> {
 
 /// Why a step failed, with what a caller needs to choose the next one.
 pub(super) struct Failed {
-    pub(super) error: Error,
+    pub(super) error: Box<Error>,
     pub(super) is_temporary: bool,
     /// The status and the error code of the server's refusal.
     pub(super) refusal: Option<(StatusCode, String)>,
@@ -43,13 +43,13 @@ impl Failed {
 
     /// Puts the reason into a sentence about what it means for the user.
     pub(super) fn worded(self, sentence: impl FnOnce(Error) -> String) -> Self {
-        Self { error: Error::Refused(sentence(self.error)), ..self }
+        Self { error: Error::Refused(sentence(*self.error)).into(), ..self }
     }
 }
 
 impl From<Error> for Failed {
     fn from(error: Error) -> Self {
-        Self { error, is_temporary: false, refusal: None }
+        Self { error: error.into(), is_temporary: false, refusal: None }
     }
 }
 
@@ -124,7 +124,7 @@ impl ChatGpt {
             said => format!(" ({})", quoted(&said)),
         };
         Err(Failed {
-            error: Error::Refused(format!("{host} answered HTTP {}{said}", status.as_u16())),
+            error: Error::Refused(format!("{host} answered HTTP {}{said}", status.as_u16())).into(),
             is_temporary: status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
             refusal: Some((status, code.to_owned())),
         })
