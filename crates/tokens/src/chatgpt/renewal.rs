@@ -28,7 +28,11 @@ static UNDER_WAY: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 /// Waits until every renewal that has been sent is stored. Call it before the process exits.
 pub fn finish_renewals() {
     // The lock is held throughout, so that a second caller waits as well.
-    UNDER_WAY.lock().drain(..).for_each(|renewal| drop(renewal.join()));
+    let mut under_way = UNDER_WAY.lock();
+    for renewal in under_way.drain(..).filter(|renewal| !renewal.is_finished()) {
+        tracing::debug!("waiting to store a renewal");
+        drop(renewal.join());
+    }
 }
 
 pub(super) fn signed_out() -> Error {

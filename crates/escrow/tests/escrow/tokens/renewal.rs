@@ -71,12 +71,12 @@ fn two_processes_that_renew_at_once_spend_the_refresh_token_once() {
 fn a_renewal_is_stored_even_if_its_turn_is_interrupted() {
     let user = expired();
     let (before, renewal) = (issued(&user), hold_renewal(&user));
-    let mut turn = user.turn().spawn().unwrap();
+    let mut turn = user.turn().arg("--debug").spawn().unwrap();
     renewal.wait();
     user.openai.state().during_renewal = None;
     interrupt(&turn);
-    let mut events = BufReader::new(turn.stdout.take().unwrap()).lines();
-    assert!(events.any(|event| event.unwrap().contains("turn_end")));
+    let mut trace = BufReader::new(turn.stderr.take().unwrap()).lines();
+    assert!(trace.any(|line| line.unwrap().contains("waiting to store a renewal")));
     interrupt(&turn);
     renewal.wait();
     assert_eq!(turn.wait().unwrap().code(), Some(130));
