@@ -224,7 +224,7 @@ fn a_never_rule_for_the_issuer_stops_the_sign_in() {
 #[test]
 fn a_sign_in_from_a_newer_escrow_is_refused_and_left_alone() {
     let user = User::signed_in();
-    let store = Store::open(&user.world.escrow_home().join("data"), KeyPlace::File).unwrap();
+    let store = Store::open(user.world.escrow_home().join("data"), KeyPlace::File).unwrap();
     let name = store.secret_names().unwrap().remove(0);
     let newer = store.secret(&name).unwrap().unwrap().replace("\"version\":1", "\"version\":2");
     store.set_secret(&name, &newer).unwrap();
