@@ -126,10 +126,11 @@ fn a_first_run_uses_a_key_else_a_local_server_else_says_how_to_get_a_model() {
             .exits(2)
             .says("ANTHROPIC_API_KEY")
             .says("Ollama")
+            .says("escrow auth login chatgpt")
             .stderr
             .lines()
             .count(),
-        3
+        4
     );
 
     let listing = || Reply::http(200, "application/json", r#"{"data":[{"id":"tiny-coder"}]}"#);
