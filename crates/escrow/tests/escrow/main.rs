@@ -53,6 +53,7 @@ mod simulation;
 mod structure;
 mod surroundings;
 mod tags;
+mod tokens;
 mod toolchains;
 mod transaction;
 mod trust;
