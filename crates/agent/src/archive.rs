@@ -44,15 +44,15 @@ impl Engine {
             .store()
             .turns(TurnFilter { conversation: Some(conversation.id), ..TurnFilter::default() })?;
         turns.sort_by_key(|turn| turn.created);
-        Ok(Export {
-            version: 1,
-            taint,
-            usage,
-            todos,
-            turns,
-            transcript: self.profile().store().entries(conversation.id)?,
-            conversation,
-        })
+        let mut transcript: Vec<escrow_store::Entry<Entry>> =
+            self.profile().store().entries(conversation.id)?;
+        // Tools' images are stored only so that later requests stay the same.
+        for entry in &mut transcript {
+            if let Entry::Results { results } = &mut entry.value {
+                results.iter_mut().for_each(|result| result.images.clear());
+            }
+        }
+        Ok(Export { version: 1, taint, usage, todos, turns, transcript, conversation })
     }
 
     /// Copies a conversation, whole or through one turn. The copy keeps the taint, but no approval and no held turn.

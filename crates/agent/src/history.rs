@@ -1,7 +1,7 @@
 //! The messages that a request carries. Playing a transcript again gives the same ones as living it did.
 
 use escrow_events::{Entry, add_placeholders};
-use escrow_model::{Message, Part, ToolResult};
+use escrow_model::{Image, Message, Part, ToolResult};
 use serde_json::Value;
 
 /// Shorter text than this is not worth pruning.
@@ -110,6 +110,16 @@ impl History {
             .map(|(text, _)| text.as_str())
     }
 
+    /// Ends the turn of the images that are not stored.
+    pub(crate) fn drop_unstored_images(&mut self) {
+        for message in &mut self.messages {
+            if let Message::ToolResults { results } = message {
+                results.iter_mut().for_each(|result| drop(take_unstored_images(result)));
+            }
+        }
+        self.measure();
+    }
+
     /// A crash can come between a response and its results, and providers refuse a call with no answer.
     fn answer_open_calls(&mut self) {
         let Some(Message::Assistant { calls, .. }) = self.messages.last() else { return };
@@ -141,6 +151,13 @@ impl History {
         self.sizes = self.messages.iter().map(size).collect();
         self.total = self.sizes.iter().sum();
     }
+}
+
+/// A server's images are saved as files, and the transcript holds only a reference to such a file.
+pub(crate) fn take_unstored_images(result: &mut ToolResult) -> Vec<Image> {
+    let is_from_server = result.name.starts_with("mcp__")
+        || ["read_resource", "run_script"].contains(&result.name.as_str());
+    if is_from_server { std::mem::take(&mut result.images) } else { Vec::new() }
 }
 
 fn note(text: &str) -> Message {

@@ -1,6 +1,6 @@
 //! Provider keys: storing, listing and removing them. No function here returns one.
 
-use escrow_model::PRESETS;
+use escrow_model::{PRESETS, Preset};
 use escrow_project::{Error, Result};
 use escrow_store::{Actor, AuditRecord};
 use escrow_text::Remedy;
@@ -54,10 +54,20 @@ impl Engine {
             .filter(|name| PRESETS.iter().all(|preset| preset.name != *name));
         let describe = |name: &str| {
             let preset = PRESETS.iter().find(|preset| preset.name == name);
-            let variable = configured
-                .get(name)
-                .and_then(|own| own.key_env.as_deref())
-                .or(preset.and_then(|preset| preset.key_env));
+            let is_set = |variable: &&str| {
+                self.profile().env().get(variable).is_some_and(|key| !key.is_empty())
+            };
+            let is_stored = stored.contains(&secret_name(name));
+            // A vendor's second variable ranks below a stored key.
+            let usual = preset.into_iter().flat_map(Preset::key_variables).take(if is_stored {
+                1
+            } else {
+                usize::MAX
+            });
+            let variable = match configured.get(name).and_then(|own| own.key_env.as_deref()) {
+                Some(own) => Some(own).filter(is_set),
+                None => usual.into_iter().find(is_set),
+            };
             let sign_in = preset.is_some_and(|preset| preset.signs_in()).then(|| self.chatgpt());
             Provider {
                 name: name.to_owned(),
@@ -65,12 +75,8 @@ impl Engine {
                 signs_in: sign_in.is_some(),
                 account: sign_in.and_then(ChatGpt::email),
                 key_command: self.models.tokens.has_command(name),
-                stored: sign_in.map_or(stored.contains(&secret_name(name)), ChatGpt::is_signed_in),
-                variable: variable
-                    .filter(|variable| {
-                        self.profile().env().get(variable).is_some_and(|key| !key.is_empty())
-                    })
-                    .map(str::to_owned),
+                stored: sign_in.map_or(is_stored, ChatGpt::is_signed_in),
+                variable: variable.map(str::to_owned),
                 default_model: preset.and_then(|preset| preset.default_model),
             }
         };

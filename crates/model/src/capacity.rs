@@ -1,5 +1,7 @@
 //! Reads from a server's refusal how much it would have taken.
 
+/// The window to ask a local server for: room for real work, in memory that a laptop has.
+pub(crate) const USUAL_WINDOW: u32 = 32_768;
 /// A window below this holds no request of Escrow's, so such a figure is taken for a misreading.
 const LEAST_WINDOW: u32 = 2048;
 /// How far after its phrase a number may stand.

@@ -139,7 +139,10 @@ impl Client {
         };
         let mut endpoint = self.authorized(&**tokens, None).await?;
         let mut response = self.post_as(&endpoint, post.clone()).await?;
-        if response.status() == StatusCode::UNAUTHORIZED {
+        // AWS answers 403 to credentials that it does not accept.
+        let is_aws =
+            self.endpoint.dialect == Dialect::Bedrock && response.status() == StatusCode::FORBIDDEN;
+        if is_aws || response.status() == StatusCode::UNAUTHORIZED {
             endpoint = self.authorized(&**tokens, endpoint.expose_key()).await?;
             response = self.post_as(&endpoint, post).await?;
         }

@@ -39,7 +39,7 @@ impl Decoder {
             protocol,
             dialect: Default::default(),
             sent: Sent { cap: max_output_tokens, window: None },
-            key_advice: "run `escrow auth`".into(),
+            key_advice: "check the API key (run `escrow auth`)".into(),
             key: None,
         };
         Self::with(wire::reader(protocol, Default::default()), origin)

@@ -139,7 +139,7 @@ impl Endpoint {
             base,
             other_bases: bases.flatten().collect(),
             key,
-            key_advice: advice,
+            key_advice: format!("check the API key ({advice})"),
             info: Catalog::builtin().lookup(name.trim()),
             given: ModelOverride::default(),
             largest_window: None,

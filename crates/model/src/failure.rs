@@ -73,7 +73,7 @@ pub(crate) struct ResponseOrigin {
     pub(crate) protocol: Protocol,
     pub(crate) dialect: Dialect,
     pub(crate) sent: Sent,
-    /// How to supply the key, such as "set X or run `escrow auth`".
+    /// What to do when the key or the token is refused.
     pub(crate) key_advice: String,
     /// Known so that it can be struck from messages, since servers quote it back.
     pub(crate) key: Option<Key>,
@@ -130,7 +130,7 @@ impl ResponseOrigin {
             has(OVERFLOW_SIGNS) || (has(&["input token count"]) && has(&["exceeds the maximum"]));
         let delay = head.delay.or(report.delay);
         let (again, busy) = (Retry::After(delay), Retry::Busy(delay));
-        let key_advice = format!("check the API key ({})", self.key_advice);
+
         let credit = "check the account's credit and plan";
         let (retry, advice) = match (status, capacity::limit_in(&report.searchable, self.sent)) {
             (Some(402), Some(limit)) => (Retry::Fit(limit), credit),
@@ -143,13 +143,13 @@ impl ResponseOrigin {
             ),
             _ if has(PLAN_SIGNS) => (
                 Retry::No,
-                "wait for the plan's limit to reset, or raise Escrow's share in ChatGPT's settings",
+                "see and change the plan's limits at https://chatgpt.com/settings/usage",
             ),
             _ if status == Some(402) || has(BILLING_SIGNS) => (Retry::No, credit),
             _ if has(&["anthropic-workspace-id"]) => {
                 (Retry::No, "set ANTHROPIC_WORKSPACE_ID to the workspace that this key is to use")
             }
-            _ if status == Some(401) || has(KEY_SIGNS) => (Retry::No, key_advice.as_str()),
+            _ if status == Some(401) || has(KEY_SIGNS) => (Retry::No, self.key_advice.as_str()),
             // Groq's word for a call that the model botched; the next sample may be fine.
             _ if has(&["tool_use_failed", "error parsing tool call"]) => (again, "try again"),
             _ if has(REASONING_SIGNS) => {
@@ -157,6 +157,9 @@ impl ResponseOrigin {
             }
             _ if let Some(refused) = self.refused_attachment(status, report) => {
                 (Retry::Without(refused), "check that this model takes such a file")
+            }
+            (Some(403), _) if self.dialect == Dialect::ChatGpt => {
+                (Retry::No, "check that your plan includes this model and its use by other apps")
             }
             (Some(403), _) => (Retry::No, "check that the key may use this model"),
             (Some(404), _) if self.protocol == Protocol::Ollama => (
@@ -172,6 +175,9 @@ impl ResponseOrigin {
             (Some(500..), _) => (busy, "try again later"),
             _ if report.html => (Retry::No, "check the base URL and any proxy"),
             (None, _) if has(BUSY_SIGNS) => (busy, "try again later"),
+            (None, _) if has(&["subscription_sharing_", "chatpass_"]) => {
+                (Retry::No, "check that your plan allows this")
+            }
             (None, _) if !has(PERMANENT_SIGNS) => (again, "try again"),
             _ if has(&["reasoning_effort", "thinking.type", "reasoning.effort"]) => {
                 (Retry::No, "try another --effort, or none")

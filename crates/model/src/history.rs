@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::message::{Fields, Slot};
 use crate::protocol::Dialect;
-use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult, pictures};
+use crate::{Endpoint, Image, Message, Part, ToolCall, ToolResult, image_limits};
 
 const NO_RESULT: &str = "This call was interrupted and has no result.";
 const NO_OUTPUT: &str = "(no output)";
@@ -77,8 +77,56 @@ pub(crate) fn fit<'a>(messages: &'a [Message], endpoint: &Endpoint) -> Vec<Entry
     if matches!(entries.first(), Some(Entry::Assistant { .. })) {
         entries.insert(0, Entry::User(vec![Cow::Owned(Part::text(NO_OPENING))]));
     }
-    pictures::fit(&mut entries, endpoint);
+    fit_images(&mut entries, endpoint);
     entries
+}
+
+/// Puts a note in the place of each image that the endpoint would refuse.
+fn fit_images(entries: &mut [Entry], endpoint: &Endpoint) {
+    let mut weights = Vec::new();
+    leave_out(entries, |image| {
+        let why = match endpoint.info().image_input {
+            true => endpoint.objection_to(image).map(|why| format!("it {why}")),
+            false => Some("this model cannot see images".into()),
+        };
+        weights.extend(why.is_none().then(|| image_limits::weigh(image, endpoint)));
+        why
+    });
+    let mut excess = image_limits::excess(&weights);
+    leave_out(entries, |_| {
+        excess = excess.checked_sub(1)?;
+        Some("one request cannot hold so many".into())
+    });
+}
+
+/// Visits each image in order, and leaves out those for which `why` gives a reason.
+fn leave_out(entries: &mut [Entry], mut why: impl FnMut(&Image) -> Option<String>) {
+    let mut note = |image: &Image| {
+        why(image).map(|why| format!("[An image is left out here, because {why}.]"))
+    };
+    for entry in entries {
+        match entry {
+            Entry::User(parts) => {
+                for part in parts {
+                    if let Part::Image(image) = &**part
+                        && let Some(note) = note(image)
+                    {
+                        *part = Cow::Owned(Part::text(note));
+                    }
+                }
+            }
+            Entry::Results(answers) => {
+                for answer in answers {
+                    answer.images.retain(|image| {
+                        let Some(note) = note(image) else { return true };
+                        answer.text.to_mut().extend(["\n", &note]);
+                        false
+                    });
+                }
+            }
+            Entry::Assistant { .. } => {}
+        }
+    }
 }
 
 /// Many chat templates refuse two user messages in a row.

@@ -6,11 +6,10 @@ use futures_util::future::join;
 use reqwest::Url;
 use serde_json::{Value, json};
 
+use crate::capacity::USUAL_WINDOW;
 use crate::protocol::Dialect;
 use crate::{Client, Endpoint, Protocol, http, presets};
 
-/// The window to ask for: room for real work, in memory that a laptop has.
-pub(crate) const USUAL_WINDOW: u32 = 32_768;
 const QUICK: Duration = Duration::from_secs(3);
 /// Ollama reads the model's file before it describes it.
 const SLOW: Duration = Duration::from_secs(20);

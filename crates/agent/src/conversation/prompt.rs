@@ -265,6 +265,7 @@ impl Conversation {
             turn.open_turn.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
         self.jobs.leave(&turn.open_turn);
+        self.history.drop_unstored_images();
 
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
         let end = settle(&turn.open_turn, turn.meter.book()).await;

@@ -4,7 +4,7 @@ use escrow_events::{Cause, Entry, Event};
 use escrow_model::ToolSpec;
 use escrow_store::{AuditRecord, ContentHash};
 
-use crate::history::{History, tokens_in};
+use crate::history::{History, take_unstored_images, tokens_in};
 use crate::turn::{Reach, Turn, offered};
 
 /// A history, and how to add to it.
@@ -50,6 +50,10 @@ impl<'a> Thread<'a> {
             self.turn.media.note_request(text);
         }
 
+        let images: Vec<_> = match &mut entry {
+            Entry::Results { results } => results.iter_mut().map(take_unstored_images).collect(),
+            _ => Vec::new(),
+        };
         let json = serde_json::value::to_raw_value(&entry).map_err(escrow_store::Error::from)?;
         self.digest = ContentHash::of([self.digest.0, ContentHash::of(json.get()).0].concat());
         if let (None, Some(conversation)) = (self.parent, open_turn.session.id()) {
@@ -58,6 +62,12 @@ impl<'a> Thread<'a> {
             })?;
         }
 
+        if let Entry::Results { results } = &mut entry {
+            results
+                .iter_mut()
+                .zip(images)
+                .for_each(|(result, images)| result.images.extend(images));
+        }
         self.history.apply(entry);
         Ok(())
     }

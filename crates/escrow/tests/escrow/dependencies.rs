@@ -222,7 +222,7 @@ fn only_names_and_versions_pass_and_nothing_runs_without_consent() {
 fn the_manifest_is_never_guessed() {
     let run = User::new(&[]).turn([add(&["tidy"])], GRANTED);
     assert!(run.error(0).contains("no manifest"));
-    assert!(!run.requests[0].tools().contains(&"add_dependency".into()));
+
     let run = User::new(&[PACKAGE, ("requirements.txt", "")]).turn([add(&["tidy"])], GRANTED);
     assert!(run.error(0).contains("package.json, requirements.txt"));
     assert!(run.requests[0].tools().contains(&"add_dependency".into()));

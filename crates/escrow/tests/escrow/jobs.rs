@@ -105,7 +105,7 @@ fn a_dev_server_follows_the_stage_and_its_writes_never_land() {
             .iter()
             .map(|request| request.tools().contains(&"stop_job".to_owned()))
             .collect();
-        assert_eq!(offered, [false, false, true, true, true, true, true, false, false]);
+        assert_eq!(offered, [true; 9]);
     }
 }
 

@@ -13,10 +13,10 @@ mod responses_stream;
 
 use serde_json::Value;
 
-use crate::capacity::Sent;
+use crate::capacity::{Sent, USUAL_WINDOW};
 use crate::draft::{Draft, Progress};
 use crate::failure::ResponseOrigin;
-use crate::inspect::USUAL_WINDOW;
+
 use crate::json::{Object, Read};
 use crate::message::Fields;
 use crate::protocol::Dialect;

@@ -36,6 +36,7 @@ export class Model {
   readonly requests: ModelRequest[] = [];
 
   readonly #server = createServer(async (request, response) => {
+    if (request.method !== "POST") return void response.writeHead(404).end();
     this.requests.push((await json(request)) as ModelRequest);
     const reply = this.script.shift() ?? { text: "done" };
     reply.meanwhile?.();

@@ -64,6 +64,13 @@ fn a_job_a_skill_an_image_a_manifest_and_the_end_of_a_turn_change_nothing_earlie
             extends(&pair[0], &pair[1]).unwrap_or_else(|why| panic!("{model}: {why}"));
         }
         assert_eq!((second.requests.len(), server.dropped_thinking()), (1, 0));
+        assert!(
+            !world
+                .escrow(&["sessions", "export", &session])
+                .exits(0)
+                .stdout
+                .contains(&escrow_testkit::base64(&png(0)))
+        );
     }
 }
 

@@ -123,6 +123,35 @@ fn each_cloud_is_spoken_to_in_the_protocol_of_the_model() {
 }
 
 #[test]
+fn a_chatgpt_plan_gets_grouped_tools_and_no_cap_and_a_long_answer_is_whole() {
+    let world = world(&[]);
+    // The conversation starts with another model, whose calls belong to no group.
+    world.run([Reply::call("list_files", json!({})), Reply::done()], &[]);
+    let plan = |script: Vec<Reply>| {
+        let server = Server::playing(Vendor::ChatGptPlan, script);
+        world.configure(format!(
+            "[providers.chatgpt]\nbase_url = '{}'\nkey_command = 'echo {KEY}'",
+            server.url()
+        ));
+        finish(command(&world, "chatgpt/gpt-5.6").args(["--continue", "go"]), &server)
+    };
+    let run = plan(write_and_finish().map(|reply| reply.usage(2000, 60_000)).into())
+        .ends("applied", None);
+    let body = run.requests[1].json();
+    assert!(body["max_output_tokens"].is_null() && body["tools"][0]["type"] == "namespace");
+
+    let spent = json!({"error": {"code": "subscription_sharing_usage_limit_exceeded", "message": "Limit reached"}});
+    let run = plan(vec![Reply::http(429, "application/json", spent.to_string())]);
+    assert_eq!(
+        run.ends("failed", Some("provider_error"))
+            .says("chatgpt.com/settings/usage")
+            .requests
+            .len(),
+        1
+    );
+}
+
+#[test]
 fn xai_and_mistral_get_their_reasoning_back_and_a_cache_key() {
     for (vendor, model, path, reasoning) in [
         (Vendor::Xai, "xai/grok-4.6", "/v1/responses", "\"encrypted_content\":\""),
