@@ -16,7 +16,7 @@ use crate::options::Options;
 
 /// The catalog says that these can answer with images, but asking on every request would harm their use for code:
 /// Azure wants a second deployment for it, and the router would choose only among image models.
-const NOT_FOR_DRAWING: [&str; 2] = ["azure/gpt-", "openrouter/openrouter/auto"];
+const NOT_FOR_DRAWING: [&str; 3] = ["azure/gpt-5", "azure/gpt-6", "openrouter/openrouter/auto"];
 const MAX_CATALOG_BYTES: usize = 16 << 20;
 
 /// A model, ready for requests.

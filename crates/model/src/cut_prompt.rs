@@ -43,7 +43,7 @@ pub(crate) fn check(endpoint: &Endpoint, request: &Request, usage: Usage) -> Opt
     let window = Some(read.saturating_add(read % 2))
         .filter(|it| it.is_power_of_two() && size.bytes / MOST_BYTES_A_TOKEN > read);
     // The margin is for what a chat template leaves out.
-    (window.is_some() || read < size.words / 10 * 9)
+    (window.is_some() || read < size.pieces / 10 * 9)
         .then(|| Fault::prompt_cut(read, window.and_then(|it| it.try_into().ok())))
 }
 
@@ -51,8 +51,8 @@ pub(crate) fn check(endpoint: &Endpoint, request: &Request, usage: Usage) -> Opt
 #[derive(Default)]
 struct Size {
     bytes: u64,
-    /// Runs of letters and digits. Tokenizers split text at their ends, so each takes a token at least.
-    words: u64,
+    /// Words, and the punctuation between them. Tokenizers split text there, so each takes a token at least.
+    pieces: u64,
 }
 
 impl Size {
@@ -81,10 +81,15 @@ impl Size {
 
     fn add(&mut self, text: &str) {
         self.bytes += text.len() as u64;
-        let words = text
-            .as_bytes()
-            .split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && *byte != b'\'');
-        self.words += words.filter(|word| !word.is_empty()).count() as u64;
+        let is_word =
+            |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || *byte == b'\'';
+        for run in text.as_bytes().chunk_by(|a, b| is_word(a) == is_word(b)) {
+            // The last mark before a word may share that word's token.
+            let own = run.split_last().map_or(&[][..], |(_, before)| before);
+            self.pieces += u64::from(
+                run.first().is_some_and(is_word) || own.iter().any(u8::is_ascii_punctuation),
+            );
+        }
     }
 
     fn add_value(&mut self, value: &Value) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::Url;
 use serde::Deserialize;
 
-use crate::{KeyLookup, PRESETS, Preset, Variables, address, http, presets};
+use crate::{KeyLookup, PRESETS, Preset, Variables, http, presets};
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(700);
 const LIST_BYTES: usize = 1024 * 1024;
@@ -22,7 +22,7 @@ impl LocalServer {
     pub fn usual(env: Variables) -> Vec<Self> {
         let presets = ["ollama", "lmstudio", "llamacpp"].into_iter().filter_map(presets::find);
         let at = |preset: &'static Preset| {
-            let bases = address::defaults(preset, env).into_iter();
+            let bases = preset.addresses(env).into_iter();
             bases.map(|base_url| Self { provider: preset.name.into(), base_url })
         };
         presets.flat_map(at).collect()

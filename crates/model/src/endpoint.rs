@@ -91,7 +91,7 @@ impl Endpoint {
         }
         let given = base_url.or(config.and_then(|config| config.base_url.as_deref()));
         let bases = match (given, preset) {
-            (None, Some(preset)) => address::defaults(preset, env),
+            (None, Some(preset)) => preset.addresses(env),
             (given, _) => given.into_iter().map(String::from).collect(),
         };
         let mut bases = bases.iter().map(|base| {
@@ -130,7 +130,8 @@ impl Endpoint {
         if key.as_ref().is_some_and(|key| !key.0.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(EndpointError::BadKey { provider: provider.into(), advice });
         }
-        let headers = headers::for_endpoint((protocol, dialect), model, key.as_ref(), config, env)?;
+        let headers = headers::for_endpoint((protocol, dialect), model, key.as_ref(), config, env)
+            .map_err(|bad| EndpointError::BadHeader(bad.0))?;
         Ok(Self {
             provider: provider.into(),
             model: model.into(),

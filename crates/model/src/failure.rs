@@ -179,6 +179,9 @@ impl ResponseOrigin {
                 (Retry::No, "check that your plan allows this")
             }
             (None, _) if !has(PERMANENT_SIGNS) => (again, "try again"),
+            _ if has(&["/v1/responses"]) && self.protocol == Protocol::Chat => {
+                (Retry::No, "put protocol = \"responses\" in this provider's table in config.toml")
+            }
             _ if has(&["reasoning_effort", "thinking.type", "reasoning.effort"]) => {
                 (Retry::No, "try another --effort, or none")
             }

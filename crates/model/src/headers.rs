@@ -2,14 +2,17 @@
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use crate::address::{Variables, variable};
 use crate::key::Key;
 use crate::protocol::Dialect;
-use crate::{EndpointError, Protocol, ProviderConfig, claude};
+use crate::variables::{Variables, variable};
+use crate::{Protocol, ProviderConfig, claude};
 
 const BETA: &str = "anthropic-beta";
 /// Lets a request ask that thinking blocks be dropped, not refused, once what came before them has changed.
 const BINDING_CONTROLS: &str = "thinking-binding-controls-2026-08-01";
+
+/// The name of a header that HTTP cannot carry as it is.
+pub(crate) struct BadHeader(pub(crate) String);
 
 pub(crate) fn for_endpoint(
     (protocol, dialect): (Protocol, Dialect),
@@ -17,7 +20,7 @@ pub(crate) fn for_endpoint(
     key: Option<&Key>,
     config: Option<&ProviderConfig>,
     env: Variables,
-) -> Result<HeaderMap, EndpointError> {
+) -> Result<HeaderMap, BadHeader> {
     let mut headers = HeaderMap::new();
     if let Some(Key(key)) = key {
         let (name, scheme) = match (protocol, dialect) {
@@ -51,15 +54,15 @@ pub(crate) fn for_endpoint(
 }
 
 /// Puts a bearer token in place of any key.
-pub(crate) fn set_token(headers: &mut HeaderMap, token: &str) -> Result<(), EndpointError> {
+pub(crate) fn set_token(headers: &mut HeaderMap, token: &str) -> Result<(), BadHeader> {
     for name in ["api-key", "x-api-key", "x-goog-api-key"] {
         headers.remove(name);
     }
     set(headers, AUTHORIZATION.as_str(), &format!("Bearer {token}"))
 }
 
-fn set(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), EndpointError> {
-    let bad = || EndpointError::BadHeader(name.into());
+fn set(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), BadHeader> {
+    let bad = || BadHeader(name.into());
     let mut value = HeaderValue::from_str(value).map_err(|_| bad())?;
     value.set_sensitive(true);
     headers.insert(HeaderName::try_from(name).map_err(|_| bad())?, value);

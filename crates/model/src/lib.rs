@@ -33,10 +33,10 @@ mod providers;
 mod request;
 mod sse;
 mod usage;
+mod variables;
 mod wire;
 mod withheld;
 
-pub use address::Variables;
 pub use capacity::Limit;
 pub use catalog::{
     CATALOG_URL, Catalog, CatalogError, ModelInfo, ModelOverride, ModelOverrides, Price,
@@ -49,11 +49,12 @@ pub use endpoint::{Endpoint, EndpointError};
 pub use gate::{SafeCall, SafeResponse, Verdict};
 pub use image::{GeneratedImage, ImageError};
 pub use key::{KeyLookup, KeyName, TokenError, TokenSource};
-pub use message::{Echo, Image, Message, Part, ToolCall, ToolResult};
+pub use message::{Echo, Image, Message, Part, Refused, ToolCall, ToolResult};
 pub use presets::{PRESETS, Preset};
 pub use protocol::Protocol;
 pub use providers::{ProviderConfig, Providers};
 pub use request::{Effort, Request, ToolSpec};
 pub use tokio_util::sync::CancellationToken;
 pub use usage::Usage;
-pub use withheld::{Reason, Refused, Retry, Withheld};
+pub use variables::Variables;
+pub use withheld::{Reason, Retry, Withheld};

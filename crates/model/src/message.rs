@@ -1,11 +1,13 @@
 //! The conversation in a form that no provider owns. Its JSON is stored, so fields may be added
 //! but never renamed.
 
+use std::fmt;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Protocol, Refused};
+use crate::Protocol;
 
 /// One entry of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +71,27 @@ impl Message {
     /// An assistant message of plain text.
     pub fn assistant(text: impl Into<String>) -> Self {
         Self::Assistant { text: text.into(), calls: Vec::new(), echo: None }
+    }
+}
+
+/// A kind of content that a conversation can go on without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refused {
+    Images,
+    /// Attached files such as PDFs.
+    Documents,
+    /// The model's own signed or encrypted reasoning.
+    Reasoning,
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Images => "images",
+            Self::Documents => "attached documents",
+            Self::Reasoning => "reasoning",
+        })
     }
 }
 

@@ -1,7 +1,11 @@
 //! The providers that need no configuration.
 
 use crate::protocol::Dialect;
+use crate::variables::{Variables, from_variables};
 use crate::{KeyLookup, KeyName, Protocol};
+
+/// Where `llama-server` listens in releases that do not use the preset's port.
+const OLDER_LLAMA_CPP: &str = "http://127.0.0.1:8080/v1";
 
 /// A built-in provider.
 #[derive(Debug)]
@@ -21,6 +25,17 @@ pub struct Preset {
 }
 
 impl Preset {
+    /// The addresses to try when neither a flag nor the configuration gives one, the likeliest first.
+    pub fn addresses(&self, env: Variables) -> Vec<String> {
+        match (from_variables(self.name, env), self.base_url) {
+            (Some(base), _) => vec![base],
+            (None, Some(usual)) if self.dialect == Dialect::LlamaCpp => {
+                vec![usual.into(), OLDER_LLAMA_CPP.into()]
+            }
+            (None, usual) => usual.into_iter().map(String::from).collect(),
+        }
+    }
+
     /// The variables that may hold its key. A stored key ranks below the first and above the others.
     pub fn key_variables(&self) -> impl Iterator<Item = &'static str> {
         let vendors_own = match self.name {

@@ -1,11 +1,10 @@
 //! What comes of one attempt.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Limit, Message, Usage};
+use crate::{Limit, Message, Refused, Usage};
 
 /// What remains of an unsafe response: enough for the transcript, and no call to run.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,25 +67,4 @@ pub enum Retry {
     Without(Refused),
     /// The server paused: append this message, which holds no calls, and ask again.
     Continue(Box<Message>),
-}
-
-/// A kind of content that a conversation can go on without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Refused {
-    Images,
-    /// Attached files such as PDFs.
-    Documents,
-    /// The model's own signed or encrypted reasoning.
-    Reasoning,
-}
-
-impl fmt::Display for Refused {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Images => "images",
-            Self::Documents => "attached documents",
-            Self::Reasoning => "reasoning",
-        })
-    }
 }

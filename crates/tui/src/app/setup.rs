@@ -99,14 +99,18 @@ impl App {
     }
 
     /// Where a provider's server is, unless the user must say.
-    fn address_of(&self, provider: &str) -> Option<String> {
-        let configured = self.project.profile().config().providers.get(provider);
-        let preset = || PRESETS.iter().find(|preset| preset.name == provider)?.base_url;
-        configured.and_then(|own| own.base_url.clone()).or_else(|| preset().map(str::to_owned))
+    fn addresses_of(&self, provider: &str) -> Vec<String> {
+        let profile = self.project.profile();
+        let configured =
+            profile.config().providers.get(provider).and_then(|own| own.base_url.clone());
+        let preset = PRESETS.iter().find(|preset| preset.name == provider);
+        let usual = preset
+            .map(|preset| preset.addresses(&|name| profile.env().get(name).map(str::to_owned)));
+        configured.map(|address| vec![address]).or(usual).unwrap_or_default()
     }
 
     fn ask_address(&mut self, provider: Provider) {
-        if self.address_of(&provider.name).is_some() {
+        if !self.addresses_of(&provider.name).is_empty() {
             return self.ask_key(provider, None);
         }
         let dialog = Dialog::new("The server's address", Vec::new(), Input::Text)
@@ -134,6 +138,9 @@ impl App {
         let words = match (provider.stored, can_skip) {
             (true, _) => "Enter alone keeps the stored one.",
             (_, true) => "Enter alone goes on without one.",
+            _ if provider.name == "vertex" => {
+                "A token lasts an hour. To have it renewed, set key_command under [providers.vertex] in config.toml."
+            }
             _ => "It is stored encrypted. No command and no model can read it.",
         };
         let dialog =
@@ -149,16 +156,18 @@ impl App {
     }
 
     fn ask_model(&mut self, provider: Provider, address: Option<String>) {
-        let own_server = address
-            .clone()
-            .or_else(|| self.address_of(&provider.name))
-            .filter(|_| !provider.needs_key);
-        let asked = own_server.clone();
-        let server =
-            own_server.map(|base_url| LocalServer { provider: provider.name.clone(), base_url });
-        let served = async move || match server {
-            Some(server) => server.models().await,
-            None => Vec::new(),
+        let mut own =
+            address.clone().map_or_else(|| self.addresses_of(&provider.name), |it| vec![it]);
+        own.retain(|_| !provider.needs_key);
+        let (asked, name) = (own.first().cloned(), provider.name.clone());
+        let served = async move || {
+            for base_url in own {
+                let models = LocalServer { provider: name.clone(), base_url }.models().await;
+                if !models.is_empty() {
+                    return models;
+                }
+            }
+            Vec::new()
         };
         self.spawn(served, move |app, served| {
             let prefix = format!("{}/", provider.name);

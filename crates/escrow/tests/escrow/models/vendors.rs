@@ -123,6 +123,16 @@ fn each_cloud_is_spoken_to_in_the_protocol_of_the_model() {
 }
 
 #[test]
+fn a_model_that_takes_tools_only_over_responses_gets_advice_that_says_so() {
+    let (world, server) = (world(&[]), Server::playing(Vendor::Azure, [Reply::done()]));
+    world.configure("[providers.azure]\nprotocol = 'chat'");
+    let mut run = world.command();
+    run.envs(super::KEYS).args(["run", "-m", "azure/gpt-5.6", "--base-url", &server.url(), "go"]);
+    finish(&mut run, &server).exits(1).says("protocol = \"responses\"");
+    assert_eq!(server.take_refusals().len(), 1);
+}
+
+#[test]
 fn a_chatgpt_plan_gets_grouped_tools_and_no_cap_and_a_long_answer_is_whole() {
     let world = world(&[]);
     // The conversation starts with another model, whose calls belong to no group.
