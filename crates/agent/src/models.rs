@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use escrow_events::Spent;
+use escrow_events::{Channel, Spent};
 use escrow_model::{
-    Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Usage,
+    Catalog, Client, DEFAULT_IDLE_TIMEOUT, Effort, Endpoint, KeyName, LocalServer, ModelInfo, Part,
+    Protocol, Usage,
 };
 use escrow_project::{Actions, Error, Profile, ProjectConfig, Result, provider_of, read_at_most};
 use escrow_tokens::TokenSources;
@@ -37,6 +38,33 @@ pub(crate) struct Model {
 impl Model {
     pub(crate) fn window(&self) -> u64 {
         self.capacity.window().into()
+    }
+
+    /// Refuses an attachment that the model's provider would, while the user can still send another.
+    pub(crate) fn check_attachments(&self, attachments: &[Part], channel: &Channel) -> Result<()> {
+        if self.client.endpoint().protocol() == Protocol::Ollama
+            && attachments.iter().any(|part| matches!(part, Part::File { .. }))
+        {
+            return Err(Error::Usage(
+                "Ollama cannot read a PDF. Nothing was sent; attach its text instead".into(),
+            ));
+        }
+        if !self.sees_images && attachments.iter().any(|part| matches!(part, Part::Image(_))) {
+            channel.warn(format!(
+                "{} cannot see images, so it gets a note in their place.",
+                self.name
+            ));
+            return Ok(());
+        }
+        let objection = attachments.iter().find_map(|part| match part {
+            Part::Image(image) => self.client.endpoint().objection_to(image),
+            _ => None,
+        });
+        objection.map_or(Ok(()), |why| {
+            Err(Error::Usage(format!(
+                "an attached image {why}. Nothing was sent; attach a smaller copy"
+            )))
+        })
     }
 
     pub(crate) fn has_price(&self) -> bool {

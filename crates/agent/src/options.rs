@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use escrow_events::{Budget, Channel};
-use escrow_model::{Effort, Part, Protocol};
+use escrow_events::Budget;
+use escrow_model::{Effort, Part};
 use escrow_policy::{Grant, Mode};
 use escrow_project::{Actions, Error, Result, provider_of, read_at_most};
-
-use crate::models::Model;
 
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 const MAX_ATTACHMENT_BYTES: usize = 20 << 20;
@@ -90,34 +88,6 @@ impl Prompt {
         let bytes = read_at_most(path, MAX_ATTACHMENT_BYTES + 1)
             .map_err(|error| Error::Usage(format!("cannot attach {}: {error}", path.display())))?;
         self.attach(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
-    }
-
-    /// Refuses an attachment that the model's provider would, while the user can still send another.
-    pub(crate) fn check_attachments(&self, model: &Model, channel: &Channel) -> Result<()> {
-        if model.client.endpoint().protocol() == Protocol::Ollama
-            && self.attachments.iter().any(|part| matches!(part, Part::File { .. }))
-        {
-            return Err(Error::Usage(
-                "Ollama cannot read a PDF. Nothing was sent; attach its text instead".into(),
-            ));
-        }
-        if !model.sees_images && self.attachments.iter().any(|part| matches!(part, Part::Image(_)))
-        {
-            channel.warn(format!(
-                "{} cannot see images, so it gets a note in their place.",
-                model.name
-            ));
-            return Ok(());
-        }
-        let objection = self.attachments.iter().find_map(|part| match part {
-            Part::Image(image) => model.client.endpoint().objection_to(image),
-            _ => None,
-        });
-        objection.map_or(Ok(()), |why| {
-            Err(Error::Usage(format!(
-                "an attached image {why}. Nothing was sent; attach a smaller copy"
-            )))
-        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -54,7 +54,7 @@ impl Conversation {
         Box::pin(async move {
             prompt.check()?;
             let run = self.prepare(options, channel).await?;
-            prompt.check_attachments(&run.model, &run.channel)?;
+            run.model.check_attachments(&prompt.attachments, &run.channel)?;
             let timer = run.meter.deadline().map(|deadline| {
                 let channel = run.channel.clone();
                 tokio_util::task::AbortOnDropHandle::new(tokio::spawn(async move {
