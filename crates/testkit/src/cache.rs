@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::prompt;
+use crate::strict::prompt;
 use crate::strict::signature::hash;
 use crate::strict::{Asked, Protocol};
 

@@ -7,8 +7,8 @@
 use serde_json::{Value, json};
 
 use crate::reply::Reply;
-use crate::server::Request;
-use crate::settings::Settings;
+use crate::request::Request;
+use crate::strict::settings::Settings;
 use crate::strict::{Vendor, text};
 
 pub(crate) const MODELS: &str = "/v1/models";

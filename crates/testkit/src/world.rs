@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::process::{bare_command, reset_inherited_state};
 use crate::reply::Reply;
-use crate::server::{Request, Server};
+use crate::request::Request;
+use crate::server::Server;
 
 /// A project folder, a user's home and Escrow's home, all removed on drop.
 pub struct World {

@@ -4,7 +4,7 @@
 //! google-genai 3.12.0; https://platform.claude.com/docs/en/manage-claude/api-keys.
 
 use super::{Asked, Fault, Protocol, Vendor, Verdict};
-use crate::settings::Settings;
+use crate::strict::settings::Settings;
 
 pub(super) fn check(asked: &Asked, settings: &Settings) -> Verdict {
     let has = |name| asked.request.header(name).is_some_and(|it| !it.is_empty());

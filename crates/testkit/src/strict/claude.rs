@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::signature::{hash, open, sign};
 use super::{Asked, Fault, Verdict, list, text};
-use crate::prompt::{self, Section};
+use crate::strict::prompt::{self, Section};
 
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 

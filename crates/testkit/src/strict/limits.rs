@@ -5,8 +5,8 @@
 //! https://github.com/Gitlawb/openclaude/issues/1125 (OpenRouter).
 
 use super::{Asked, Fault, Protocol, Vendor, Verdict};
-use crate::prompt;
-use crate::settings::Settings;
+use crate::strict::prompt;
+use crate::strict::settings::Settings;
 
 pub(super) fn check(asked: &Asked, settings: &Settings) -> Verdict {
     let (model, (_, cap)) = (&asked.model, asked.cap());

@@ -18,8 +18,10 @@ mod gemini;
 mod images;
 mod limits;
 mod ollama;
+pub(crate) mod prompt;
 mod refusal;
 pub(crate) mod responses;
+pub(crate) mod settings;
 mod shape;
 pub(crate) mod signature;
 mod tools;
@@ -27,8 +29,8 @@ mod vendor;
 
 use serde_json::Value;
 
-use crate::server::Request;
-use crate::settings::Settings;
+use self::settings::Settings;
+use crate::request::Request;
 pub(crate) use refusal::Fault;
 pub use refusal::Refusal;
 pub(crate) use vendor::Protocol;

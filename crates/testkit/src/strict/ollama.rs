@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::shape::{Slack, Table};
 use super::{Asked, Fault, Protocol, Taken, Verdict, images, limits, list, text};
-use crate::prompt::{self, Section};
-use crate::settings::Settings;
+use crate::strict::prompt::{self, Section};
+use crate::strict::settings::Settings;
 
 const FIELDS: &str = "
 @request model!:str messages:[@message] stream:bool tools:[@tool] options:@options truncate:bool

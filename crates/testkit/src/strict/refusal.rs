@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::shape::Flaw;
 use super::{Asked, Protocol, Vendor};
-use crate::server::Request;
+use crate::request::Request;
 
 /// A request that the vendor would not have taken.
 #[derive(Clone)]

@@ -1,6 +1,6 @@
 //! Tells which protocol a request speaks, and whose model it asks for.
 
-use crate::server::Request;
+use crate::request::Request;
 
 /// Whose rules and words a [`Server`](crate::Server) uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

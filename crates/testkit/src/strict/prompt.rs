@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::server::Request;
+use crate::request::Request;
 use crate::strict::{Protocol, list, text};
 
 const IMAGE_BYTES: usize = 4000;
