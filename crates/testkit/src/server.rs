@@ -9,8 +9,6 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
-use serde_json::Value;
-
 use crate::cache::{Cache, Usage};
 use crate::probes;
 use crate::reply::{End, Reply};
