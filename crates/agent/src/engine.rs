@@ -107,7 +107,11 @@ impl Engine {
         options: &Options,
     ) -> Result<String> {
         let config = project.map(|it| TrustCheck::new(it, options.trust)?.project_config());
-        Ok(self.models.choose(options, &config.transpose()?.unwrap_or_default()).await?.name())
+        Ok(self
+            .models
+            .choose(options, &config.transpose()?.unwrap_or_default(), None)
+            .await?
+            .name())
     }
 
     /// Downloads models.dev's data from `url`, for later runs to use.

@@ -18,6 +18,8 @@ use crate::options::Options;
 /// The catalog says that these can answer with images, but asking on every request would harm their use for code:
 /// Azure wants a second deployment for it, and the router would choose only among image models.
 const NOT_FOR_DRAWING: [&str; 3] = ["azure/gpt-5", "azure/gpt-6", "openrouter/openrouter/auto"];
+/// A laptop can take this long to read a prompt that fills the window, and its server is silent meanwhile.
+const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 const MAX_CATALOG_BYTES: usize = 16 << 20;
 
 /// A model, ready for requests.
@@ -140,35 +142,46 @@ impl Models {
     }
 
     /// The options outrank the project's configuration, and that outranks the user's.
+    /// With none of these, a conversation keeps its `last` model, so that it never goes to another provider by chance.
     pub(crate) async fn choose(
         &self,
         options: &Options,
         project: &ProjectConfig,
+        last: Option<&String>,
     ) -> Result<Endpoint> {
         let config = self.profile.config();
-        let (name, found_at) =
-            match options.model.as_ref().or(project.model.as_ref()).or(config.model.as_ref()) {
-                Some(name) => (name.clone(), None),
-                None => {
-                    let given = options.base_url.clone().map(|base_url| {
-                        vec![LocalServer { provider: "compatible".into(), base_url }]
-                    });
-                    // A sign-in comes after the keys, and before the local servers.
-                    let plan = self.tokens.chatgpt().first_model().filter(|_| given.is_none());
-                    let mut servers = given.unwrap_or_else(|| self.local_servers());
-                    servers.retain(|_| plan.is_none());
-                    // Discovery asks only whether there is a key, and a key command counts as one.
-                    let key = |name: KeyName<'_>| {
-                        self.key(name)
-                            .or_else(|| config.providers.get(name.provider)?.key_command.clone())
-                    };
-                    let found = escrow_model::discover(&key, &servers).await;
-                    found
-                        .map(|found| (found.model, found.base_url))
-                        .or(plan.map(|model| (model, None)))
-                        .ok_or(Error::NoModel(escrow_text::Remedy::SetUpModel))?
-                }
-            };
+        // An address that is given without a model must not get a vendor's key.
+        let last =
+            last.filter(|name| options.base_url.is_none() || provider_of(name) == "compatible");
+        let (name, found_at) = match options
+            .model
+            .as_ref()
+            .or(project.model.as_ref())
+            .or(config.model.as_ref())
+            .or(last)
+        {
+            Some(name) => (name.clone(), None),
+            None => {
+                let given = options
+                    .base_url
+                    .clone()
+                    .map(|base_url| vec![LocalServer { provider: "compatible".into(), base_url }]);
+                // A sign-in comes after the keys, and before the local servers.
+                let plan = self.tokens.chatgpt().first_model().filter(|_| given.is_none());
+                let mut servers = given.unwrap_or_else(|| self.local_servers());
+                servers.retain(|_| plan.is_none());
+                // Discovery asks only whether there is a key, and a key command counts as one.
+                let key = |name: KeyName<'_>| {
+                    self.key(name)
+                        .or_else(|| config.providers.get(name.provider)?.key_command.clone())
+                };
+                let found = escrow_model::discover(&key, &servers).await;
+                found
+                    .map(|found| (found.model, found.base_url))
+                    .or(plan.map(|model| (model, None)))
+                    .ok_or(Error::NoModel(escrow_text::Remedy::SetUpModel))?
+            }
+        };
         self.endpoint(&name, options.base_url.as_deref().or(found_at.as_deref()))
     }
 
@@ -184,6 +197,12 @@ impl Models {
             (self.profile.config(), endpoint.name(), self.client(endpoint));
         // After an interrupt the turn ends before its first request.
         let client = stop.run_until_cancelled(client.clone().inspect()).await.unwrap_or(client);
+        let client = match config.idle_timeout_seconds {
+            None if client.endpoint().is_local_server() => {
+                client.with_idle_timeout(LOCAL_IDLE_TIMEOUT)
+            }
+            _ => client,
+        };
         let info = client.endpoint().info().clone();
         let actions = options.actions.or(project.actions).or(config.actions);
         let draws = info.image_output && !NOT_FOR_DRAWING.iter().any(|it| name.starts_with(it));

@@ -58,14 +58,14 @@ fn output(text: &str) -> Option<Limit> {
     let largest = before(text, ", which is the maximum allowed")
         .or_else(|| after(text, "supports at most"))
         .or_else(|| after(text, "less than or equal to"))
-        .or_else(|| after(text, "valid range of max_tokens is [1,"))
+        .or_else(|| after(text, " [1,"))
         .or_else(|| before(text, " (exclusive)")?.checked_sub(1));
     largest.map(Limit::Output)
 }
 
 fn total(text: &str, sent: Sent) -> Option<Limit> {
     let total = |tokens: Option<u32>, input| Some(Limit::Total { tokens: tokens?, input });
-    if text.contains("requires more system memory") {
+    if is_out_of_memory(text) {
         return total(sent.window.map(|window| window / 2), Some(0));
     }
     // vLLM refuses such a cap before it has looked at the input.
@@ -91,6 +91,12 @@ fn total(text: &str, sent: Sent) -> Option<Limit> {
         tokens.iter().find_map(|phrase| after(text, phrase)),
         input.iter().find_map(|phrase| before(text, phrase)),
     )
+}
+
+pub(crate) fn is_out_of_memory(text: &str) -> bool {
+    ["requires more system memory", "out of memory", "unable to allocate"]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 /// The first number after `phrase`.

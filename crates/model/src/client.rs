@@ -224,7 +224,7 @@ impl Client {
     pub(crate) fn silent(&self) -> Fault {
         let (address, waited) = (self.endpoint.address(), self.idle_timeout);
         let message = format!(
-            "{address} sent nothing for {waited:?}; try again, or allow a longer idle timeout"
+            "{address} sent nothing for {waited:?}; try again, or raise idle_timeout_seconds in config.toml"
         );
         Fault::new(Reason::Disconnected, Retry::After(None), message)
     }

@@ -9,6 +9,7 @@ use crate::{Endpoint, Message, Part, Protocol, Request, Usage};
 const LEAST_COUNT: u64 = 1024;
 /// No common tokenizer packs more of ordinary text or code into a token.
 const MOST_BYTES_A_TOKEN: u64 = 5;
+const LONG_WORD: usize = 8;
 
 /// What is wrong with a response that used `usage`, if the prompt did not arrive whole.
 pub(crate) fn check(endpoint: &Endpoint, request: &Request, usage: Usage) -> Option<Fault> {
@@ -43,16 +44,19 @@ pub(crate) fn check(endpoint: &Endpoint, request: &Request, usage: Usage) -> Opt
     let window = Some(read.saturating_add(read % 2))
         .filter(|it| it.is_power_of_two() && size.bytes / MOST_BYTES_A_TOKEN > read);
     // The margin is for what a chat template leaves out.
-    (window.is_some() || read < size.pieces / 10 * 9)
+    (window.is_some() || read < size.pieces.max(size.unspaced) / 10 * 9)
         .then(|| Fault::prompt_cut(read, window.and_then(|it| it.try_into().ok())))
 }
 
 /// The text of a request, without its tools and the model's reasoning.
 #[derive(Default)]
 struct Size {
+    /// Without long runs of one kind, which a single token can hold.
     bytes: u64,
     /// Words, and the punctuation between them. Tokenizers split text there, so each takes a token at least.
     pieces: u64,
+    /// The least tokens for the letters of scripts without spaces.
+    unspaced: u64,
 }
 
 impl Size {
@@ -80,10 +84,14 @@ impl Size {
     }
 
     fn add(&mut self, text: &str) {
-        self.bytes += text.len() as u64;
+        // Scripts such as Chinese have no spaces, and no tokenizer takes more than a few of their letters at a time.
+        let wide = text.chars().filter(|it| it.len_utf8() > 2 && it.is_alphabetic()).count() as u64;
+        self.unspaced += wide / 4;
         let is_word =
             |byte: &u8| !byte.is_ascii() || byte.is_ascii_alphanumeric() || *byte == b'\'';
         for run in text.as_bytes().chunk_by(|a, b| is_word(a) == is_word(b)) {
+            self.bytes +=
+                if run.first().is_some_and(is_word) { run.len().min(LONG_WORD) } else { 1 } as u64;
             // The last mark before a word may share that word's token.
             let own = run.split_last().map_or(&[][..], |(_, before)| before);
             self.pieces += u64::from(

@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use reqwest::Url;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{KeyLookup, PRESETS, Preset, Variables, http, presets};
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(700);
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How many of Ollama's models are asked about.
+const DESCRIBED: usize = 12;
 const LIST_BYTES: usize = 1024 * 1024;
 
 /// A place where a local server may be running.
@@ -36,6 +40,43 @@ impl LocalServer {
             !unfit && !name.is_empty() && !name.contains(char::is_control)
         });
         names
+    }
+
+    /// The model to start with. One that the server passes on to a cloud is never picked for the user.
+    async fn best_model(&self) -> Option<String> {
+        let mut names = self.models().await;
+        names.retain(|name| !name.ends_with(":cloud") && !name.ends_with("-cloud"));
+        names.sort_by_key(|name| {
+            !["coder", "devstral"].iter().any(|kind| name.to_lowercase().contains(kind))
+        });
+        if self.provider != "ollama" {
+            return names.into_iter().next();
+        }
+        let mut without_tools = None;
+        for name in names.into_iter().take(DESCRIBED) {
+            let shown = self.describe(&name).await.unwrap_or_default();
+            let can = |what: &str| {
+                shown["capabilities"].as_array().is_none_or(|all| all.iter().any(|it| it == what))
+            };
+            if can("completion") && shown["remote_host"].is_null() {
+                if can("tools") {
+                    return Some(name);
+                }
+                without_tools.get_or_insert(name);
+            }
+        }
+        without_tools
+    }
+
+    async fn describe(&self, model: &str) -> Option<Value> {
+        let root = self.base_url.trim_end_matches('/').trim_end_matches("/v1");
+        let url = Url::parse(&format!("{root}/api/show")).ok()?;
+        let client = http::builder(&url).timeout(DESCRIBE_TIMEOUT).build().ok()?;
+        let response =
+            client.post(url).body(json!({"model": model}).to_string()).send().await.ok()?;
+        let mut body = Vec::new();
+        http::read_into(&mut body, response, LIST_BYTES).await.ok()?;
+        serde_json::from_slice(&body).ok()
     }
 
     async fn list(&self) -> Option<Vec<String>> {
@@ -76,11 +117,7 @@ pub async fn discover(keys: KeyLookup<'_>, servers: &[LocalServer]) -> Option<Di
         }
     }
     for server in servers {
-        let models = server.models().await;
-        let for_code = models.iter().find(|name| {
-            ["coder", "devstral"].iter().any(|kind| name.to_lowercase().contains(kind))
-        });
-        if let Some(model) = for_code.or(models.first()) {
+        if let Some(model) = server.best_model().await {
             return Some(Discovered {
                 model: format!("{}/{model}", server.provider),
                 base_url: Some(server.base_url.clone()),

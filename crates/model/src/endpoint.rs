@@ -178,6 +178,11 @@ impl Endpoint {
         self.dialect != Dialect::ChatGpt
     }
 
+    /// Whether the server is of a kind that users run themselves, such as Ollama.
+    pub fn is_local_server(&self) -> bool {
+        self.dialect.is_self_hosted()
+    }
+
     /// Whether the server is likely to be one that the user runs: of a known kind, on this machine, or without TLS.
     pub(crate) fn is_self_hosted(&self) -> bool {
         self.dialect.is_self_hosted()

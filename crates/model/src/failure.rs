@@ -32,8 +32,14 @@ const OVERFLOW_SIGNS: &[&str] = &[
     "input length exceeds the context length",
     "exceeds the model's maximum context length",
 ];
-const BILLING_SIGNS: &[&str] =
-    &["insufficient_quota", "billing_error", "credit balance is too low"];
+const BILLING_SIGNS: &[&str] = &[
+    "insufficient_quota",
+    "billing_error",
+    "credit balance is too low",
+    "insufficient balance",
+    "limit: 0,",
+    "limit: 0\n",
+];
 const PLAN_SIGNS: &[&str] = &["subscription_sharing_usage_limit_exceeded"];
 const BUSY_SIGNS: &[&str] =
     &["rate_limit", "rate limit", "overloaded", "slow_down", "resource_exhausted", "unavailable"];
@@ -134,6 +140,9 @@ impl ResponseOrigin {
         let credit = "check the account's credit and plan";
         let (retry, advice) = match (status, capacity::limit_in(&report.searchable, self.sent)) {
             (Some(402), Some(limit)) => (Retry::Fit(limit), credit),
+            (_, Some(limit)) if capacity::is_out_of_memory(&report.searchable) => {
+                (Retry::Fit(limit), "free some memory, or use a smaller model")
+            }
             (_, Some(limit)) if !overflow => {
                 (Retry::Fit(limit), "use a model or a plan with higher limits, or send less")
             }
@@ -217,7 +226,15 @@ impl ResponseOrigin {
             {
                 Some(Refused::Documents)
             }
-            true if has(&["image", "multimodal"]) => Some(Refused::Images),
+            true if has(&[
+                "image",
+                "multimodal",
+                "content must be a string",
+                "expected a string",
+            ]) =>
+            {
+                Some(Refused::Images)
+            }
             _ => None,
         }
     }

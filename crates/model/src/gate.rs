@@ -107,7 +107,12 @@ pub(crate) fn decide(mut draft: Draft, ending: Option<Fault>, origin: &ResponseO
     let fault = match checked {
         Ok(calls) if !draft.paused => {
             let Draft { text, images, usage, .. } = draft;
-            let is_empty = text.trim().is_empty() && calls.is_empty() && images.is_empty();
+            // Some servers leave the reasoning in the text.
+            let said =
+                text.trim_start().strip_prefix("<think>").and_then(|it| it.split_once("</think>"));
+            let is_empty = said.map_or(&*text, |(_, said)| said).trim().is_empty()
+                && calls.is_empty()
+                && images.is_empty();
             return Verdict::Safe(SafeResponse { text, calls, images, usage, echo, is_empty });
         }
         Ok(_) => {

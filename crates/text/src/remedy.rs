@@ -11,7 +11,7 @@ pub enum Remedy {
     #[error(
         "Hosted: set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or run `escrow auth set PROVIDER`.\n\
          A ChatGPT plan: run `escrow auth login chatgpt`.\n\
-         Local: start Ollama, LM Studio or llama.cpp, or pass -m compatible/MODEL --base-url URL."
+         Local: start Ollama (and `ollama pull` a model), LM Studio or llama.cpp, or pass -m compatible/MODEL --base-url URL."
     )]
     SetUpModel,
     /// Sign in with ChatGPT.

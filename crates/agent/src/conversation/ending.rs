@@ -1,7 +1,7 @@
 //! What a front end needs in order to answer a prompt, for a protocol that says why each one ended.
 
 use escrow_events::Cause;
-use escrow_project::Result;
+use escrow_project::{Result, TrustCheck};
 
 use super::Conversation;
 use crate::history::History;
@@ -10,7 +10,9 @@ use crate::options::Options;
 impl Conversation {
     /// The model that a prompt with these options would go to.
     pub async fn model_name(&self, options: &Options) -> Result<String> {
-        self.engine.model_name(Some(&self.project), options).await
+        let config = TrustCheck::new(&self.project, options.trust)?.project_config()?;
+        let last = self.session.state().model.clone();
+        Ok(self.engine.models.choose(options, &config, last.as_ref()).await?.name())
     }
 
     /// Why the last prompt reached no safe final response. A held turn's own reason may be an earlier prompt's.

@@ -128,7 +128,8 @@ impl Conversation {
         }
         self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
         let (models, project_config) = (&self.engine.models, self.session.project_config());
-        let endpoint = models.choose(options, &project_config).await?;
+        let last = self.session.state().model.clone();
+        let endpoint = models.choose(options, &project_config, last.as_ref()).await?;
         let model = models.open(endpoint, options, &project_config, channel.stop()).await?;
         self.session.learn_secrets(model.client.endpoint().expose_key().map(str::to_owned));
 

@@ -62,7 +62,7 @@ impl Engine {
         on_check: &mut (dyn FnMut(&ModelCheck) + Send),
     ) -> Result<ModelReport> {
         let config = TrustCheck::new(project, options.trust)?.project_config()?;
-        let endpoint = self.models.choose(options, &config).await?;
+        let endpoint = self.models.choose(options, &config, None).await?;
         let model = self.models.open(endpoint, options, &config, &CancellationToken::new()).await?;
         let (endpoint, session) = (model.client.endpoint(), Session::new(project, None)?);
         let provider = self.profile().config().providers.get(endpoint.provider());
@@ -128,7 +128,16 @@ impl Trial<'_> {
             self.usage += model.price(verdict.usage());
             match &verdict {
                 Verdict::Unsafe(withheld) if retries < RETRIES => match withheld.retry {
-                    Retry::Busy(Some(wait)) => self.engine.clock.sleep(wait).await,
+                    Retry::Busy(Some(wait)) => {
+                        self.skip(
+                            "rate limit",
+                            format!(
+                                "the provider asks for a wait of {} s",
+                                wait.as_secs_f64().ceil()
+                            ),
+                        );
+                        self.engine.clock.sleep(wait).await;
+                    }
                     Retry::Fit(limit)
                         if withheld.usage.input_tokens == 0 && model.capacity.learn(limit) => {}
                     _ => return verdict,

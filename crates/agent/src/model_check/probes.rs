@@ -36,9 +36,10 @@ pub(super) async fn run(trial: &mut Trial<'_>) {
 fn connection(trial: &mut Trial<'_>, verdict: &Verdict) -> bool {
     match verdict {
         Verdict::Unsafe(withheld) if withheld.retry != Retry::Shorter => {
-            let (what, fix) =
-                withheld.message.rsplit_once("; ").unwrap_or((&withheld.message, "try again"));
-            trial.fail("connection", what, fix);
+            match withheld.message.rsplit_once("; ") {
+                Some((what, fix)) => trial.fail("connection", what, fix),
+                None => trial.record("connection", Some(false), &withheld.message, None),
+            }
             false
         }
         _ => {

@@ -76,7 +76,9 @@ async fn compact(
     if thread.is_main() {
         turn.open_turn.session.update(|state| state.rules_shown.clear());
     }
-    thread.emit(Event::Compacted { before, after: thread.tokens() });
+    if thread.tokens() < before {
+        thread.emit(Event::Compacted { before, after: thread.tokens() });
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! One step's request: tried until the gate passes a response, keeps one, or the tries are spent.
 
 use escrow_events::{Cause, Entry, Event, Reason, Spent};
-use escrow_model::{Message, Request, Retry, SafeResponse, Verdict, Withheld};
+use escrow_model::{Limit, Message, Request, Retry, SafeResponse, Verdict, Withheld};
 use escrow_store::{Actor, AuditRecord, Durability};
 
 use super::check_stop;
@@ -80,20 +80,35 @@ pub(super) async fn next_response(
             return Ok(Response::Kept(withheld));
         }
 
+        let is_too_large =
+            matches!(withheld.retry, Retry::Compact | Retry::Fit(Limit::Total { .. }));
+        let mends = matches!(withheld.retry, Retry::Compact | Retry::Fit(_) | Retry::Without(_));
         let Some(wait) = tries.prepare_next(turn, thread, withheld.retry, cap).await? else {
-            return Err(cause);
+            return Err(if is_too_large { with_sizes(turn, thread, cause) } else { cause });
         };
+        // The advice at the end of a message is for a request that could not be mended.
+        let told =
+            cause.message.rsplit_once("; ").filter(|_| mends).map(|(what, _)| sentence(what));
         check_stop(turn)?;
         turn.meter.check_retry()?;
         let wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
         thread.emit(Event::Retry {
             reason: cause.reason,
-            message: turn.open_turn.session.redact(&cause.message),
+            message: turn.open_turn.session.redact(told.as_ref().unwrap_or(&cause.message)),
             wait_ms,
         });
         turn.open_turn.channel.stop().run_until_cancelled(turn.clock.sleep(wait)).await;
         check_stop(turn)?;
     }
+}
+
+fn with_sizes(turn: &Turn, thread: &Thread<'_>, cause: Cause) -> Cause {
+    let (tokens, window) = (thread.input_tokens(&thread.tools()), turn.model.window());
+    let message = format!(
+        "{} The request has about {tokens} tokens, and Escrow takes the window to be {window}. Shorten the prompt, start a new conversation, or use a model with a larger window.",
+        cause.message
+    );
+    Cause { message, ..cause }
 }
 
 /// Stages the response's images, so that its entry can refer to them.

@@ -63,6 +63,7 @@ fn a_refused_attachment_is_left_out_of_that_request_and_all_later_ones() {
                 "image input is not supported - hint: if this is unexpected, you may need to provide the mmproj",
             ),
         ),
+        ("shot.png", png(0), "image_url", error(400, "messages[1].content must be a string")),
         (
             "spec.pdf",
             b"%PDF-1.4 broken".to_vec(),

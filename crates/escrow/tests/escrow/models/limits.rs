@@ -50,6 +50,7 @@ fn each_vendors_way_of_naming_its_largest_cap_is_understood() {
     for message in [
         "max_tokens: 16384 > 8192, which is the maximum allowed number of output tokens for m",
         "max_tokens is too large: 16384. This model supports at most 8192 completion tokens, whereas you provided 16384.",
+        "Range of max_tokens should be [1, 8192]",
         "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
         "`max_tokens` must be less than or equal to `8192`, the maximum value for `max_tokens` is less than the `context_window` for this model",
         "Unable to submit request because it has a maxOutputTokens value of 16384 but the supported range is from 1 (inclusive) to 8193 (exclusive).",

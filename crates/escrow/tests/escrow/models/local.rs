@@ -49,18 +49,26 @@ fn ollamas_window_grows_for_a_long_prompt_and_one_that_cannot_fit_is_refused() {
         Server::playing(Vendor::Ollama, [Reply::write("b.txt", "a guess")]).model_window(4096);
     prompt(&world, &small, "ollama/m", &[], &text_of(6000))
         .ends("failed", Some("provider_error"))
-        .says("too long for this model");
+        .says("too long for this model")
+        .says("window to be 4096");
     assert!(!small.take_refusals().is_empty() && !world.has("b.txt"));
 }
 
 #[test]
 fn a_window_that_does_not_fit_the_memory_is_halved() {
-    let refusal =
-        json!({"error": "model requires more system memory (9.1 GiB) than is available (7.2 GiB)"});
-    let script = [Reply::http(500, "application/json", refusal.to_string()), Reply::done()];
-    let run = turn(&world(&[]), &Server::playing(Vendor::Ollama, script), "ollama/m", &[])
-        .ends("unchanged", None);
-    assert_eq!(run.requests[1].json()["options"]["num_ctx"], 16_384);
+    for words in [
+        "model requires more system memory (9.1 GiB) than is available (7.2 GiB)",
+        "llama runner process has terminated: cudaMalloc failed: out of memory",
+    ] {
+        let script = [
+            Reply::http(500, "application/json", json!({"error": words}).to_string()),
+            Reply::done(),
+        ];
+        let run = turn(&world(&[]), &Server::playing(Vendor::Ollama, script), "ollama/m", &[])
+            .ends("unchanged", None);
+        assert_eq!(run.requests[1].json()["options"]["num_ctx"], 16_384);
+        assert!(!run.stdout.contains("smaller model"));
+    }
 }
 
 #[test]
@@ -85,6 +93,11 @@ fn nothing_lands_from_a_prompt_that_the_count_shows_was_cut() {
         assert!(!world.has("a.txt"));
     }
     prompt(&world(&[]), &counting(7500), "compatible/m", &[], &text_of(6000)).ends("applied", None);
+
+    let spaced = format!("a{}", " ".repeat(200)).repeat(300);
+    prompt(&world(&[]), &counting(4096), "compatible/m", &[], &spaced).ends("applied", None);
+    prompt(&world(&[]), &counting(2050), "compatible/m", &[], &"汉字".repeat(13_000))
+        .ends("failed", Some("length"));
 
     let tags = Server::start([
         Reply::text("<escrow-write path=\"a.txt\">a guess</escrow-write>").usage(4096, 20)
@@ -167,4 +180,34 @@ fn a_proxy_that_passes_on_only_the_compatible_api_is_spoken_to_in_that() {
     let run = turn(&world(&[]), &Server::start(write_and_finish()), "ollama/m", &[])
         .ends("applied", None);
     assert_eq!(run.requests[0].path, "/v1/chat/completions");
+}
+
+#[test]
+fn a_first_run_picks_no_cloud_model_and_the_conversation_keeps_the_one_that_it_has() {
+    let server = Server::playing(Vendor::Ollama, [Reply::done()])
+        .models(&["qwen3-coder:480b-cloud", "qwen3:8b"]);
+    let (world, vendor) = (world(&[]), Server::start([Reply::done()]));
+    let mut run = world.command();
+    run.env("OLLAMA_HOST", server.address().to_string()).args(["run", "--json", "go"]);
+    assert_eq!(finish(&mut run, &server).requests[0].json()["model"], "qwen3:8b");
+
+    run.env("ANTHROPIC_API_KEY", super::KEY)
+        .env("ANTHROPIC_BASE_URL", vendor.url())
+        .arg("--continue");
+    assert_eq!(
+        finish(&mut run, &server).ends("unchanged", None).requests[0].json()["model"],
+        "qwen3:8b"
+    );
+    assert_eq!(vendor.count(), 0);
+
+    let embedding = Server::playing(Vendor::Ollama, [Reply::done()])
+        .models(&["bge-m3"])
+        .capabilities(&["embedding"]);
+    let mut first = world.command();
+    first.env("OLLAMA_HOST", embedding.address().to_string()).args(["run", "go"]);
+    world.configure(format!(
+        "[providers.lmstudio]\nbase_url = '{0}'\n[providers.llamacpp]\nbase_url = '{0}'",
+        vendor.url()
+    ));
+    finish(&mut first, &embedding).exits(2).says("no model is set");
 }

@@ -89,7 +89,7 @@ fn an_empty_response_is_no_finish() {
             Reply::write("a.txt", "a"),
             empty.clone(),
             Reply::write("b.txt", "b"),
-            Reply::text(" "),
+            Reply::text("<think>Now the rest.</think>\n"),
             Reply::done(),
         ];
         let run = turn(&world, &Server::playing(vendor, script), model, &[]).ends("applied", None);
