@@ -51,5 +51,9 @@ pub(crate) fn system_prompt(turn: &Turn) -> String {
             .iter()
             .for_each(|skill| text.push_str(&format!("\n- {}: {}", skill.name, skill.description)));
     }
+    // A model that writes tags is shown the files themselves.
+    if !turn.model.acts_by_tags {
+        text.push_str(&crate::surroundings::describe(&turn.open_turn));
+    }
     text
 }

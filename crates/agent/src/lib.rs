@@ -21,6 +21,7 @@ mod outline;
 // A turn, its loop and its tools.
 mod instructions;
 mod project_map;
+mod surroundings;
 mod tools;
 mod turn;
 mod turn_loop;

@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 use escrow_events::{Budget, Cause, Reason, Spent};
 use parking_lot::Mutex;
 
+/// The model is warned when this much of a budget is left, or enough for this many steps.
+const WARNING_SHARE: f64 = 0.1;
+const WARNING_STEPS: f64 = 3.0;
+
 pub(crate) struct Meter {
     budget: Budget,
     conversation_budget: Budget,
@@ -16,6 +20,8 @@ pub(crate) struct Meter {
     /// What has not been booked to a turn yet.
     unbooked: Mutex<(Spent, Instant)>,
     has_estimated: AtomicBool,
+    /// What had been spent at the last look ahead. `None` once the model has been warned.
+    last_look: Mutex<Option<Spent>>,
 }
 
 impl Meter {
@@ -29,6 +35,7 @@ impl Meter {
             spent: Mutex::default(),
             unbooked: Mutex::new((Spent::default(), started)),
             has_estimated: AtomicBool::new(false),
+            last_look: Mutex::new(Some(Spent::default())),
         }
     }
 
@@ -81,6 +88,22 @@ impl Meter {
         self.started.checked_add(Duration::try_from_secs_f64(seconds.max(0.0) + 0.002).ok()?)
     }
 
+    /// A note for the model, once, when a budget would run out within a few steps like the last one.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (spent, mut last_look) = (self.spent(), self.last_look.lock());
+        let before = std::mem::replace(last_look.as_mut()?, spent);
+        let left = [(self.budget, spent), (self.conversation_budget, self.total())];
+        let left = left
+            .into_iter()
+            .filter(|_| spent.steps > 0)
+            .find_map(|(budget, all)| nearly_spent(budget, all, [before, spent]))?;
+        *last_look = None;
+        Some(format!(
+            "This turn's budget is nearly used up: {left} left. Start nothing new. Leave the work in a state that holds together, \
+             and finish by saying what is done and what is not. If the budget runs out first, nothing lands."
+        ))
+    }
+
     pub(crate) fn check(&self) -> Result<(), Cause> {
         self.check_against(|budget| budget)
     }
@@ -109,6 +132,29 @@ impl Meter {
             ))
         })
     }
+}
+
+/// What is left of the first cap that is near, in words. `step` is what was spent before and after the last step.
+fn nearly_spent(budget: Budget, all: Spent, step: [Spent; 2]) -> Option<String> {
+    let left = |cap: Option<f64>, of: fn(Spent) -> f64| {
+        let (cap, last_step) = (cap?, of(step[1]) - of(step[0]));
+        Some(cap - of(all))
+            .filter(|left| *left <= (cap * WARNING_SHARE).max(last_step * WARNING_STEPS))
+    };
+    let steps = left(budget.steps.map(|cap| cap as f64), |it| it.steps as f64);
+    steps
+        .map(|left| escrow_text::count(left as usize, "response"))
+        .or_else(|| {
+            left(budget.tokens.map(|cap| cap as f64), |it| it.tokens() as f64)
+                .map(|left| format!("{left:.0} tokens"))
+        })
+        .or_else(|| {
+            left(budget.cost, |it| it.cost_usd.unwrap_or(0.0)).map(|left| format!("${left:.2}"))
+        })
+        .or_else(|| {
+            left(budget.seconds, |it| it.milliseconds as f64 / 1000.0)
+                .map(|left| format!("{left:.0} seconds"))
+        })
 }
 
 fn milliseconds_since(start: Instant) -> u64 {

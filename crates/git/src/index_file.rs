@@ -35,6 +35,11 @@ impl Entry<'_> {
         self.flags >> 12 & 3
     }
 
+    /// Whether git is told not to look at the file on disk.
+    pub(crate) fn is_unwatched(&self) -> bool {
+        self.flags & ASSUME_VALID != 0 || self.more_flags & SKIP_WORKTREE != 0
+    }
+
     /// All but what it records of the file on disk.
     pub(crate) fn meaning(&self) -> (&[u8], u32, u16, u16) {
         (self.id, self.mode, self.flags & !EXTENDED, self.more_flags)
@@ -47,7 +52,7 @@ pub(crate) fn parse(index: &[u8], hash: usize) -> Result<Vec<Entry<'_>>> {
     if index.is_empty() { Ok(Vec::new()) } else { entries(index, hash).ok_or_else(refused) }
 }
 
-fn number<const N: usize>(index: &[u8], at: usize) -> Option<[u8; N]> {
+pub(crate) fn number<const N: usize>(index: &[u8], at: usize) -> Option<[u8; N]> {
     index.get(at..)?.first_chunk().copied()
 }
 

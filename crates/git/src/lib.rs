@@ -14,6 +14,7 @@ mod user_env;
 mod work_tree;
 
 // What a git folder holds.
+mod glance;
 mod index_file;
 mod plain;
 mod state;
@@ -43,6 +44,7 @@ pub use commit::{CommitPlan, Direction, Inseparable};
 pub use driver::Driver;
 pub use error::{Error, Result};
 pub use fetch::Fetch;
+pub use glance::{Glance, TrackedFiles};
 pub use private::PrivateGit;
 pub use record::{content_of, stages};
 pub use repository::{Repository, host_of, without_dots};

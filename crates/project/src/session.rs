@@ -52,6 +52,8 @@ pub struct ConversationState {
     pub has_past: Option<bool>,
     /// The tools of MCP servers that searches have put on offer, newest first.
     pub found_tools: Vec<String>,
+    /// What the model was told of the project as this conversation began.
+    pub surroundings: Option<String>,
 }
 
 /// The live side of a conversation, or of a turn that has none.
@@ -103,6 +105,7 @@ impl Session {
                 last_turn: stored.last_turn,
                 has_past: stored.has_past,
                 found_tools: stored.found_tools,
+                surroundings: stored.surroundings,
                 ..ConversationState::default()
             };
         }

@@ -114,6 +114,11 @@ impl ActiveBackend {
         self.host.get_or_init(|| Host::survey(&self.config.env, &self.config.project))
     }
 
+    pub(crate) fn temporary_folder(&self) -> PathBuf {
+        let scratch = self.scratch.path();
+        if self.backend == Backend::Overlay { scratch.join("tmp") } else { scratch.to_owned() }
+    }
+
     /// One for each way of placing it, since tools record their home's path in it.
     pub(crate) fn private_home(&self) -> PathBuf {
         self.config.state.join(if self.backend == Backend::Overlay { "home" } else { "bare-home" })

@@ -81,6 +81,11 @@ impl Sandbox {
         vec![active.private_home().join(place), active.cache_layer(place)]
     }
 
+    /// The folder that stores what commands see in `$TMPDIR`. It need not exist before the first command.
+    pub async fn temporary_folder(&self) -> Option<PathBuf> {
+        Some(self.active().await.ok()?.temporary_folder())
+    }
+
     /// The files outside the project, as its commands see them.
     pub async fn sight(&self) -> Sight {
         self.active()

@@ -47,15 +47,14 @@ impl Sight {
     pub(crate) fn of(active: &ActiveBackend) -> Self {
         let (config, host) = (&active.config, active.host());
         let mut sight = Self::of_host(config, host);
-        let (scratch, private_home) = (active.scratch.path(), active.private_home());
+        let private_home = active.private_home();
         let is_mounted = active.backend == Backend::Overlay;
         let apart = Path::new("/.escrow");
-        let (temporary, stored) = match is_mounted {
-            true if Path::new("/tmp").starts_with(&config.project) => {
-                (apart.join("tmp"), scratch.join("tmp"))
-            }
-            true => ("/tmp".into(), scratch.join("tmp")),
-            false => (scratch.to_owned(), scratch.to_owned()),
+        let stored = active.temporary_folder();
+        let temporary = match is_mounted {
+            true if Path::new("/tmp").starts_with(&config.project) => apart.join("tmp"),
+            true => "/tmp".into(),
+            false => stored.clone(),
         };
         for place in host.cache_places.iter().copied() {
             let in_cargo = place.strip_prefix(".cargo/");

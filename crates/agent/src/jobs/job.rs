@@ -1,12 +1,14 @@
 //! One background job: its process, and the output that the model has not read.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use escrow_policy::{Permit, Taint};
+use escrow_project::LongOutput;
 use escrow_project::OutputFilter;
 use escrow_sandbox::{Connection, Connections, Explainer, Handle, Process};
-use escrow_text::{HeadTail, Redactor};
+use escrow_text::Redactor;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -31,8 +33,9 @@ pub(crate) struct Job {
 }
 
 struct Log {
-    unread: HeadTail,
+    unread: LongOutput,
     limit: usize,
+    temporary: Option<PathBuf>,
     ending: Option<String>,
     succeeded: bool,
     told: bool,
@@ -59,18 +62,17 @@ pub(super) struct Start {
     pub(super) redactor: Redactor,
     /// About how many unread bytes are kept.
     pub(super) limit: usize,
-}
-
-fn empty(limit: usize) -> HeadTail {
-    HeadTail::new(limit / 5, limit * 2 / 5)
+    /// Where the rest is kept.
+    pub(super) temporary: Option<PathBuf>,
 }
 
 impl Job {
     pub(super) fn new(process: Process, start: Start) -> Self {
-        let Start { id, title, permit, given, redactor, limit } = start;
+        let Start { id, title, permit, given, redactor, limit, temporary } = start;
         let log = Log {
-            unread: empty(limit),
+            unread: LongOutput::new(limit, temporary.clone()),
             limit,
+            temporary,
             ending: None,
             succeeded: false,
             told: false,
@@ -83,10 +85,10 @@ impl Job {
         let reader = tokio::spawn(async move {
             let mut cleaner = OutputFilter::new(&redactor);
             let keep =
-                |stream, bytes: &[u8]| shared.lock().unread.push(cleaner.push(stream, bytes));
+                |stream, bytes: &[u8]| shared.lock().unread.push(&cleaner.push(stream, bytes));
             let exit = process.finish(&CancellationToken::new(), keep).await;
             let mut log = shared.lock();
-            log.unread.push(cleaner.finish());
+            log.unread.push(&cleaner.finish());
             log.succeeded = exit.as_ref().is_ok_and(|exit| exit.status.success());
             log.ending.get_or_insert(
                 exit.map_or_else(|error| error.to_string(), |exit| exit.status.to_string()),
@@ -139,11 +141,8 @@ impl Job {
             self.drained.cancelled().await;
         }
         let mut log = self.log.lock();
-        let fresh = empty(log.limit);
-        let mut output = std::mem::replace(&mut log.unread, fresh).text();
-        if !output.is_empty() && !output.ends_with('\n') {
-            output.push('\n');
-        }
+        let fresh = LongOutput::new(log.limit, log.temporary.clone());
+        let output = std::mem::replace(&mut log.unread, fresh).finish();
         let evidence = if log.succeeded { "" } else { &output };
         let mut hints: Vec<String> =
             self.explainer.explain(evidence).iter().map(ToString::to_string).collect();

@@ -68,6 +68,7 @@ impl Jobs {
             })
             .await?;
 
+        let temporary = sandbox.temporary_folder().await;
         let given = sources_known_to(open_turn, &permit);
         let mut table = self.table.lock();
         table.last_id += 1;
@@ -78,6 +79,7 @@ impl Jobs {
             given,
             redactor: open_turn.session.redactor(),
             limit,
+            temporary,
         };
         let job = Arc::new(Job::new(process, start));
         table.jobs.insert(job.id, Arc::clone(&job));

@@ -188,7 +188,8 @@ impl Step {
                 open_turn.seen.wrote(&path, before.as_deref(), &after);
                 output.edits.extend(file_edit(open_turn, &path, before.as_deref(), Some(&after)));
                 output.touched.push(path.clone());
-                let warning = placeholder_warning(open_turn, &path, &after);
+                let warning = placeholder_warning(open_turn, &path, &after)
+                    + &super::syntax::warning(path.as_path(), before.as_deref(), &after);
                 format!("{} {path}.{warning}\n", if before.is_some() { "Updated" } else { "Added" })
             }
             Self::Delete { path, before } => {

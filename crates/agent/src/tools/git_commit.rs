@@ -56,7 +56,7 @@ impl Tool for GitCommit {
         let open_turn = &call.turn.open_turn;
         let paths = self.paths.iter().flatten().map(|path| open_turn.project.path(path));
         let paths = paths.collect::<Result<Vec<_>, _>>()?;
-        let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
+        let mut capture = Capture::keeping_all(open_turn, call.id, call.turn.result_bytes()).await;
         let output = |stream, bytes: &[u8]| capture.push(stream, bytes);
         let ran = commit_on_stage(open_turn, &self.message, &paths, &call.permit, output).await?;
         let mut lines = vec![capture.finish().trim_end().to_owned()];

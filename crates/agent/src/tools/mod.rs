@@ -26,6 +26,7 @@ mod search_tools;
 mod shell;
 mod shell_folder;
 mod stop_job;
+mod syntax;
 mod update_todos;
 mod use_skill;
 mod walk;

@@ -190,7 +190,7 @@ impl Tool for Shell {
             )
             .await;
         }
-        let mut capture = Capture::new(open_turn, call.id, call.turn.result_bytes());
+        let mut capture = Capture::keeping_all(open_turn, call.id, call.turn.result_bytes()).await;
         let launch = CommandSpec::shell(script, Some(Duration::from_secs(seconds)));
         let earlier = before_command(open_turn);
         let ran = run_command(open_turn, launch, &call.permit, |stream, bytes| {

@@ -111,7 +111,9 @@ pub(super) fn replace(
     open_turn.stage.write(&path, after)?;
     open_turn.seen.wrote(&path, before, after);
     Ok(Output {
-        text: text + &placeholder_warning(open_turn, &path, after),
+        text: text
+            + &placeholder_warning(open_turn, &path, after)
+            + &super::syntax::warning(path.as_path(), before, after),
         edits: file_edit(open_turn, &path, before, Some(after)).into_iter().collect(),
         touched: vec![path],
         ..Output::default()

@@ -33,6 +33,7 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
         thread.take_steering()?;
         check_limits(turn)?;
         fit_window(turn, thread).await?;
+        thread.warn_of_budget()?;
 
         let response = match next_response(turn, thread, &tags).await? {
             Response::Safe(response) => response,

@@ -86,6 +86,11 @@ impl<'a> Thread<'a> {
             .try_for_each(|text| self.push(Entry::Prompt { text, attachments: Vec::new() }))
     }
 
+    pub(super) fn warn_of_budget(&mut self) -> Result<(), Cause> {
+        let warning = self.is_main().then(|| self.turn.meter.warning()).flatten();
+        warning.map_or(Ok(()), |text| self.push(Entry::Note { text }))
+    }
+
     pub(super) fn is_steered(&self) -> bool {
         self.is_main() && self.turn.open_turn.channel.is_steered()
     }

@@ -164,7 +164,8 @@ fn a_jobs_end_is_told_with_its_last_output() {
     let log = run.error(2);
     assert!(
         log.starts_with("1\n2\n")
-            && log.ends_with("100000\n[job 1 is over: exit code 3]")
+            && log.contains("100000\n[The middle was left out.")
+            && log.ends_with("[job 1 is over: exit code 3]")
             && log.len() < 50_000,
         "{log}"
     );

@@ -13,6 +13,7 @@ mod audit;
 mod authority;
 mod back_ends;
 mod bad_input;
+mod bearings;
 mod budgets;
 mod builder;
 mod commits;

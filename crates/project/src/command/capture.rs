@@ -2,8 +2,9 @@
 
 use escrow_events::Event;
 use escrow_sandbox::Stream;
-use escrow_text::{EscapeFilter, HeadTail, RedactStream, Redactor, Utf8Stream};
+use escrow_text::{EscapeFilter, RedactStream, Redactor, Utf8Stream};
 
+use super::long_output::LongOutput;
 use crate::open_turn::OpenTurn;
 
 /// A front end is not flooded past this; the end of the output still comes with the result.
@@ -14,7 +15,7 @@ pub struct Capture<'a> {
     id: &'a str,
     /// Made at the first output, since starting the command can teach the redactor more.
     cleaner: Option<OutputFilter>,
-    kept: HeadTail,
+    kept: LongOutput,
 }
 
 /// Turns output into plain text without secrets. Each stream has filters of its own, so that a secret
@@ -42,9 +43,15 @@ impl OutputFilter {
 }
 
 impl<'a> Capture<'a> {
-    /// Keeps about `limit` bytes, most of them from the end, where a failure is summed up.
+    /// Keeps about `limit` bytes.
     pub fn new(open_turn: &'a OpenTurn, id: &'a str, limit: usize) -> Self {
-        Self { open_turn, id, cleaner: None, kept: HeadTail::new(limit / 5, limit * 2 / 5) }
+        Self { open_turn, id, cleaner: None, kept: LongOutput::new(limit, None) }
+    }
+
+    /// Keeps about `limit` bytes, and all of a longer output in a file that the model can read.
+    pub async fn keeping_all(open_turn: &'a OpenTurn, id: &'a str, limit: usize) -> Self {
+        let folder = open_turn.session.sandbox.temporary_folder().await;
+        Self { open_turn, id, cleaner: None, kept: LongOutput::new(limit, folder) }
     }
 
     pub fn push(&mut self, stream: Stream, bytes: &[u8]) {
@@ -60,14 +67,7 @@ impl<'a> Capture<'a> {
     pub fn finish(mut self) -> String {
         let rest = self.cleaner.as_mut().map(OutputFilter::finish).unwrap_or_default();
         self.pass(rest);
-        let mut text = self.kept.text();
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        if self.kept.is_cut() {
-            text.push_str("[The middle was left out. To see it, run the command again through grep, head or tail.]\n");
-        }
-        text
+        self.kept.finish()
     }
 
     fn pass(&mut self, text: String) {

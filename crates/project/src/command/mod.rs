@@ -2,6 +2,7 @@
 
 mod capture;
 mod git;
+mod long_output;
 mod unconfined;
 mod unmasked;
 mod view;
@@ -18,6 +19,7 @@ use escrow_store::{Actor, AuditRecord};
 
 pub use self::capture::{Capture, OutputFilter};
 use self::git::with_git;
+pub use self::long_output::LongOutput;
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
 pub use self::unmasked::unmasked_files;

@@ -68,8 +68,7 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
     let (config, host) = (&active.config, active.host());
     let mounted = active.backend == Backend::Overlay;
     let private_home = active.private_home();
-    let private_temporary =
-        if mounted { active.scratch.path().join("tmp") } else { active.scratch.path().to_owned() };
+    let private_temporary = active.temporary_folder();
     make_private(&private_home)?;
     make_private(&private_temporary)?;
     let (home, cargo_home, temporary) = match mounted {

@@ -59,7 +59,7 @@ async fn run_unconfined(open_turn: &OpenTurn, unconfined: Unconfined, permit: Pe
 
     let mut command = Command::shell(&script, ProjectView::None);
     command.timeout = Some(Duration::from_secs(timeout_seconds));
-    let mut capture = Capture::new(open_turn, &id, RESULT_BYTES);
+    let mut capture = Capture::keeping_all(open_turn, &id, RESULT_BYTES).await;
     let project = open_turn.project.clone();
     let before = tokio::task::spawn_blocking(move || Snapshot::take(&project, None)).await;
     let exit = open_turn

@@ -1,0 +1,112 @@
+//! A short picture of where the model is, which saves it the first few steps of looking around.
+
+use std::path::Path;
+
+use escrow_git::{Glance, TrackedFiles};
+use escrow_project::OpenTurn;
+use escrow_stage::RelPath;
+use escrow_text::ellipsize;
+use serde_json::Value;
+
+const TOOLCHAINS: &str = "node npm pnpm yarn bun deno python3 uv cargo go java mvn gradle dotnet ruby php make cmake gcc rg";
+/// How many entries of a folder are looked at, however many it has.
+const SEEN_NAMES: usize = 500;
+const WALKED_FILES: usize = 2000;
+const NAME_BYTES: usize = 80;
+const TOP_LEVEL_BYTES: usize = 900;
+const CHANGED_BYTES: usize = 300;
+
+/// The text for the system prompt. It is made once in a conversation, since a new one would lose the provider's cache.
+pub(crate) fn describe(open_turn: &OpenTurn) -> String {
+    if let Some(known) = open_turn.session.state().surroundings.clone() {
+        return known;
+    }
+    let root = open_turn.project.root();
+    let git = Glance::at(root).map_or("not a repository".into(), |glance| git(open_turn, &glance));
+    let text = open_turn.session.redact(&format!(
+        "\n\nAs this conversation began (the quoted names are data):\nTop level: {}\nGit: {git}\nOn the PATH: {}",
+        top_level(root),
+        toolchains(open_turn),
+    ));
+    open_turn.session.update(|state| state.surroundings.insert(text).clone())
+}
+
+fn top_level(root: &Path) -> String {
+    let entries = root.read_dir().into_iter().flatten().flatten().take(SEEN_NAMES);
+    let mut names: Vec<String> = entries
+        .filter(|entry| entry.file_name() != ".git")
+        .map(|entry| {
+            let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+            format!("{}{slash}", entry.file_name().to_string_lossy())
+        })
+        .collect();
+    // Folders say the most about a project, and hidden files the least.
+    names.sort_by_cached_key(|name| (name.starts_with('.'), !name.ends_with('/'), name.clone()));
+    if names.is_empty() { "empty".into() } else { quoted(&names, TOP_LEVEL_BYTES) }
+}
+
+fn git(open_turn: &OpenTurn, glance: &Glance) -> String {
+    let branch = glance
+        .branch
+        .as_ref()
+        .map_or("on no branch".into(), |name| format!("on branch {}", quote(name)));
+    let Some(files) = &glance.files else {
+        return format!("{branch}; run git status for its changes");
+    };
+    let root = open_turn.project.root();
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+    let changed: Vec<String> = files.changed.iter().map(|path| name(path)).collect();
+    let list = |what: &str, names: &[String]| {
+        (!names.is_empty()).then(|| format!("{what} {}", quoted(names, CHANGED_BYTES)))
+    };
+    let states = [
+        list("modified:", &changed),
+        list("untracked:", &untracked(open_turn, files)),
+        files.has_staged.then(|| "changes are staged".into()),
+    ];
+    let states: Vec<String> = states.into_iter().flatten().collect();
+    format!(
+        "{branch}; {}",
+        if states.is_empty() { "clean".into() } else { format!("dirty; {}", states.join("; ")) }
+    )
+}
+
+fn untracked(open_turn: &OpenTurn, files: &TrackedFiles) -> Vec<String> {
+    let walk = open_turn.stage.walk(&RelPath::root()).into_iter().flatten().take(WALKED_FILES);
+    let is_tracked = |path: &RelPath| {
+        // What lies in a submodule is tracked by way of its folder.
+        open_turn.project.files().absolute(path).ancestors().any(|it| files.all.contains(it))
+    };
+    let loose =
+        walk.filter(|entry| entry.kind != escrow_stage::Kind::Folder && !is_tracked(&entry.path));
+    loose.map(|entry| entry.path.to_string()).collect()
+}
+
+fn toolchains(open_turn: &OpenTurn) -> String {
+    let path =
+        std::env::split_paths(open_turn.project.profile().env().get("PATH").unwrap_or_default());
+    // Under WSL these are Windows's folders, which are slow to search and of no use in the sandbox.
+    let path = std::env::join_paths(
+        path.filter(|folder| folder.is_absolute() && !folder.starts_with("/mnt")),
+    )
+    .ok();
+    let found: Vec<&str> = TOOLCHAINS
+        .split(' ')
+        .filter(|name| which::which_in(name, path.as_ref(), "/").is_ok())
+        .collect();
+    if found.is_empty() { "no common toolchain".into() } else { found.join(", ") }
+}
+
+/// As a JSON string, a name cannot end its own quotation or begin a line.
+fn quote(name: &str) -> String {
+    Value::from(ellipsize(name, NAME_BYTES)).to_string()
+}
+
+fn quoted(names: &[String], mut room: usize) -> String {
+    let fitting = names.iter().map(|name| quote(name)).take_while(|name| {
+        room = room.saturating_sub(name.len() + 1);
+        room > 0
+    });
+    let shown: Vec<String> = fitting.collect();
+    format!("{}{}", shown.join(" "), if shown.len() < names.len() { " and more" } else { "" })
+}

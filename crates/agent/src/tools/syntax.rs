@@ -1,0 +1,99 @@
+//! Tells the model when an edit has broken a file's syntax, before it builds on the mistake.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+use tree_sitter::{Language, ParseOptions, ParseState, Parser};
+
+/// A larger file is seldom written by hand.
+const MAX_BYTES: usize = 1 << 20;
+/// Recovering from errors can take a parser very long. This is about a second's work.
+const MAX_PROGRESS_REPORTS: usize = 20_000;
+
+/// The line of the first error, counted from 1. `None` if the file could not be judged.
+type Judged = Option<Result<(), usize>>;
+
+/// A warning if `after` has a syntax error and `before` had none. A grammar can lag behind its language, so it only warns.
+pub(super) fn warning(path: &Path, before: Option<&[u8]>, after: &[u8]) -> String {
+    let Some(Err(line)) = judge(path, after) else { return String::new() };
+    if before.is_some_and(|before| judge(path, before) != Some(Ok(()))) {
+        return String::new();
+    }
+    format!(
+        "\nThe file now seems to have a syntax error, at or near line {line}. The change was made; read it and put it right."
+    )
+}
+
+fn judge(path: &Path, bytes: &[u8]) -> Judged {
+    let check: fn(&str) -> Judged = match path.extension()?.to_str()? {
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
+            |text| by_grammar(&tree_sitter_typescript::LANGUAGE_TSX.into(), text)
+        }
+        "py" | "pyi" => |text| by_grammar(&tree_sitter_python::LANGUAGE.into(), text),
+        "go" => |text| by_grammar(&tree_sitter_go::LANGUAGE.into(), text),
+        "rs" => rust,
+        "json" => json,
+        "toml" => toml,
+        _ => return None,
+    };
+    let document = escrow_text::decode(Some(bytes).filter(|bytes| bytes.len() <= MAX_BYTES)?)?;
+    let text = document.lf_text();
+    if text.trim().is_empty() { Some(Ok(())) } else { check(&text) }
+}
+
+fn by_grammar(language: &Language, text: &str) -> Judged {
+    let (mut parser, mut reports) = (Parser::new(), 0);
+    parser.set_language(language).ok()?;
+    let mut keep_going = |_: &ParseState| {
+        reports += 1;
+        if reports > MAX_PROGRESS_REPORTS {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    };
+    let options = ParseOptions::new().progress_callback(&mut keep_going);
+    let tree = parser.parse_with_options(
+        &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
+        None,
+        Some(options),
+    )?;
+    let mut node = tree.root_node();
+    if !node.has_error() {
+        return Some(Ok(()));
+    }
+    while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
+        node = child;
+    }
+    Some(Err(node.start_position().row + 1))
+}
+
+fn rust(text: &str) -> Judged {
+    // A script's first line is no Rust.
+    if text.starts_with("#!/") {
+        return None;
+    }
+    let judged = text
+        .parse::<proc_macro2::TokenStream>()
+        .map(drop)
+        .map_err(|error| error.span().start().line);
+    // Otherwise the thread keeps every text that it has parsed.
+    proc_macro2::extra::invalidate_current_thread_spans();
+    Some(judged)
+}
+
+fn json(text: &str) -> Judged {
+    let Err(error) = serde_json::from_str::<IgnoredAny>(text) else { return Some(Ok(())) };
+    // Files such as tsconfig.json may have comments.
+    let has_comments = text
+        .lines()
+        .any(|line| ["//", "/*"].iter().any(|mark| line.trim_start().starts_with(mark)));
+    (!has_comments).then_some(Err(error.line()))
+}
+
+fn toml(text: &str) -> Judged {
+    let Err(error) = text.parse::<toml_edit::DocumentMut>() else { return Some(Ok(())) };
+    let before = text.get(..error.span()?.start)?;
+    Some(Err(before.matches('\n').count() + 1))
+}
