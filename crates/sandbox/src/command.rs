@@ -130,6 +130,8 @@ pub enum Stdin {
     Inherit,
     /// Whatever is written to [`Process::stdin`](crate::Process::stdin).
     Piped,
+    /// The same, typed into a pseudo-terminal of the command's own. All of its output comes as [`Stream::Stdout`](crate::Stream).
+    Terminal,
 }
 
 /// The hosts that a command may reach. The default is none.

@@ -23,6 +23,7 @@ mod raw;
 mod sandbox;
 mod scratch;
 mod sight;
+mod terminal;
 mod translate;
 
 pub use backend::{Backend, Unavailable};

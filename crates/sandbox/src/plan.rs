@@ -46,6 +46,8 @@ pub(crate) struct Plan {
     /// Made once confined, because earlier commands may have left links in their way.
     pub home_files: Vec<HomeFile>,
     pub timeout: Option<Duration>,
+    /// Whether its input is a pseudo-terminal that is to be its controlling one.
+    pub terminal: bool,
     pub limits: Option<Limits>,
     /// The folders that count against the disk limit.
     #[serde(with = "raw")]
@@ -63,6 +65,7 @@ impl Plan {
             home_files: Vec::new(),
             timeout: Some(Duration::from_secs(30)),
             limits: None,
+            terminal: false,
             measured: Vec::new(),
         }
     }

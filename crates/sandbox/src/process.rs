@@ -21,6 +21,9 @@ use crate::{Connections, Error, Exit, Handle, Stdin, Stream};
 /// How much of the end of the output is searched for hints.
 const TAIL: usize = 16 << 10;
 
+/// More than the kernel buffers for a terminal.
+const TERMINAL_BYTES: u64 = 1 << 20;
+
 /// A command that has started. Its whole process tree ends when this is dropped, and when Escrow
 /// exits or is killed.
 pub struct Process {
@@ -49,11 +52,8 @@ impl Process {
         input: Stdin,
     ) -> Result<Self, Error> {
         let launchers = backend.as_ref().map_or_else(Arc::default, |it| Arc::clone(&it.launchers));
-        let (their_input, stdin) = open_input(input)?;
-        let ((stdout, their_output), (stderr, their_errors)) = (io::pipe()?, io::pipe()?);
-        let mut launched = launchers
-            .launch(&prepared.plan, [their_input, their_output.into(), their_errors.into()])
-            .await?;
+        let Streams { theirs, stdin, stdout, stderr } = Streams::open(input)?;
+        let mut launched = launchers.launch(&prepared.plan, theirs).await?;
 
         let mut listeners = JoinSet::new();
         let mut connections = Connections::default();
@@ -84,8 +84,8 @@ impl Process {
         }
         Ok(Self {
             stdin,
-            stdout: Some(pipe::Receiver::from_owned_fd(stdout.into())?),
-            stderr: Some(pipe::Receiver::from_owned_fd(stderr.into())?),
+            stdout: Some(stdout),
+            stderr,
             launched,
             connections,
             translator: prepared.translator,
@@ -167,10 +167,35 @@ impl Process {
     }
 }
 
+/// A command's input, output and error output, and Escrow's ends of them.
+struct Streams {
+    theirs: [OwnedFd; 3],
+    stdin: Option<pipe::Sender>,
+    stdout: pipe::Receiver,
+    stderr: Option<pipe::Receiver>,
+}
+
+impl Streams {
+    fn open(input: Stdin) -> io::Result<Self> {
+        if input == Stdin::Terminal {
+            let (theirs, stdin, stdout) = crate::terminal::open()?;
+            return Ok(Self { theirs, stdin: Some(stdin), stdout, stderr: None });
+        }
+        let (their_input, stdin) = open_input(input)?;
+        let ((stdout, their_output), (stderr, their_errors)) = (io::pipe()?, io::pipe()?);
+        Ok(Self {
+            theirs: [their_input, their_output.into(), their_errors.into()],
+            stdin,
+            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+            stderr: Some(pipe::Receiver::from_owned_fd(stderr.into())?),
+        })
+    }
+}
+
 fn open_input(input: Stdin) -> io::Result<(OwnedFd, Option<pipe::Sender>)> {
     match input {
         Stdin::Null => Ok((File::open("/dev/null")?.into(), None)),
-        Stdin::Piped => {
+        Stdin::Piped | Stdin::Terminal => {
             let (reader, writer) = io::pipe()?;
             Ok((reader.into(), Some(pipe::Sender::from_owned_fd(writer.into())?)))
         }
@@ -221,7 +246,9 @@ impl Output {
     /// been handed the other side.
     fn drain(&mut self, buffer: &mut [u8], emit: &mut impl FnMut(Stream, &[u8])) {
         if let Some(pipe) = self.pipe.take() {
-            let mut left = rustix::io::ioctl_fionread(&pipe).unwrap_or(0);
+            // A terminal does not count what is still on its way through the kernel.
+            let in_transit = if rustix::termios::isatty(&pipe) { TERMINAL_BYTES } else { 0 };
+            let mut left = rustix::io::ioctl_fionread(&pipe).unwrap_or(0) + in_transit;
             while left > 0
                 && let Ok(length @ 1..) = rustix::io::read(&pipe, &mut *buffer)
             {

@@ -10,21 +10,27 @@ use escrow_project::OutputFilter;
 use escrow_sandbox::{Connection, Connections, Explainer, Handle, Process};
 use escrow_text::Redactor;
 use parking_lot::Mutex;
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+/// Silence for this long is taken as the end of an answer.
+const PAUSE: Duration = Duration::from_millis(250);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Job {
     pub(crate) id: u32,
     /// The command, without secrets.
-    pub(super) title: String,
+    pub(crate) title: String,
     pub(super) permit: Permit,
     /// The sources that the conversation had read when the job's access was last allowed.
     pub(super) allowed_given: Mutex<Taint>,
     handle: Handle,
     connections: Connections,
     explainer: Explainer,
+    input: tokio::sync::Mutex<Option<pipe::Sender>>,
+    has_terminal: bool,
     recorded: Mutex<Vec<Connection>>,
     log: Arc<Mutex<Log>>,
     /// Fires once all of its output is in the log.
@@ -67,7 +73,9 @@ pub(super) struct Start {
 }
 
 impl Job {
-    pub(super) fn new(process: Process, start: Start) -> Self {
+    pub(super) fn new(mut process: Process, start: Start) -> Self {
+        let has_terminal = process.stdin.as_ref().is_some_and(rustix::termios::isatty);
+        let input = tokio::sync::Mutex::new(process.stdin.take());
         let Start { id, title, permit, given, redactor, limit, temporary } = start;
         let log = Log {
             unread: LongOutput::new(limit, temporary.clone()),
@@ -103,6 +111,8 @@ impl Job {
             handle,
             connections,
             explainer,
+            input,
+            has_terminal,
             recorded: Mutex::default(),
             log,
             drained,
@@ -133,6 +143,50 @@ impl Job {
         };
         let event = stop.run_until_cancelled(self.drained.run_until_cancelled(listens));
         let _ = tokio::time::timeout(limit, event).await;
+    }
+
+    /// Types `text` into it. Says whether it took all of that within `limit`.
+    pub(crate) async fn write(&self, text: &str, limit: Duration) -> bool {
+        // The Enter key sends a carriage return, and a program that reads single keys waits for that.
+        let keys = if self.has_terminal {
+            text.replace("\r\n", "\r").replace('\n', "\r")
+        } else {
+            text.into()
+        };
+        let mut input = self.input.lock().await;
+        let Some(input) = input.as_mut() else { return false };
+        matches!(tokio::time::timeout(limit, input.write_all(keys.as_bytes())).await, Ok(Ok(())))
+    }
+
+    /// How much it has printed that has not been read.
+    pub(crate) fn unread_bytes(&self) -> u64 {
+        self.log.lock().unread.total_bytes()
+    }
+
+    /// Waits until it ends, or has more than `seen` unread bytes and has paused, but no longer than `limit`.
+    pub(crate) async fn wait_for_answer(
+        &self,
+        seen: u64,
+        limit: Duration,
+        stop: &CancellationToken,
+    ) {
+        let pauses = async {
+            let mut last = seen;
+            loop {
+                tokio::time::sleep(PAUSE).await;
+                let now = self.unread_bytes();
+                if std::mem::replace(&mut last, now) == now && now > seen {
+                    return;
+                }
+            }
+        };
+        let event = stop.run_until_cancelled(self.drained.run_until_cancelled(pauses));
+        let _ = tokio::time::timeout(limit, event).await;
+    }
+
+    /// What it prints only because `text` is typed.
+    pub(crate) fn echo_of(&self, text: &str) -> u64 {
+        if self.has_terminal { text.len() as u64 } else { 0 }
     }
 
     /// Takes the unread output.

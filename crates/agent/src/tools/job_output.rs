@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use escrow_project::{CommandSpec, Failure};
+use escrow_sandbox::Stdin;
 
 use crate::jobs::Job;
 use crate::turn::{Output, ToolRun, Turn};
@@ -15,16 +16,21 @@ pub(super) async fn start_job(
     call: ToolRun<'_>,
     script: &str,
     timeout: Option<Duration>,
+    stdin: Stdin,
 ) -> Result<Output, Failure> {
     let open_turn = &call.turn.open_turn;
     // `server &` would else end the shell at once, and the server with it.
-    let launch = CommandSpec::shell(&format!("trap wait EXIT; {script}"), timeout);
+    let launch = CommandSpec::shell(&format!("trap wait EXIT; {script}"), timeout).reading(stdin);
     let job = call
         .turn
         .jobs
         .start(open_turn, launch, script, call.permit, call.turn.result_bytes())
         .await?;
-    job.wait(&[], START_WAIT, open_turn.channel.stop()).await;
+    let stop = open_turn.channel.stop();
+    tokio::select! {
+        () = job.wait(&[], START_WAIT, stop) => {}
+        () = job.wait_for_answer(0, START_WAIT, stop), if stdin == Stdin::Terminal => {}
+    }
     if job.is_running() {
         return Ok(Output::text(format!("Started. {}", running(&job))));
     }

@@ -32,6 +32,7 @@ mod use_skill;
 mod walk;
 mod web_fetch;
 mod write_file;
+mod write_job;
 mod writing;
 
 pub use self::script::run_if_script_host;
@@ -60,6 +61,7 @@ pub(crate) const BUILT_IN: &[ToolEntry] = &[
     ToolEntry::of::<search_conversations::SearchConversations>(),
     ToolEntry::of::<read_conversation::ReadConversation>(),
     ToolEntry::of::<read_job::ReadJob>(),
+    ToolEntry::of::<write_job::WriteJob>(),
     ToolEntry::of::<stop_job::StopJob>(),
     ToolEntry::of::<script::RunScript>(),
     ToolEntry::of::<search_tools::SearchTools>(),

@@ -10,7 +10,7 @@ use escrow_project::{
     Capture, CommandSpec, Failure, Place, Unconfined, before_command, edits_since, locate,
     run_command,
 };
-use escrow_sandbox::Status;
+use escrow_sandbox::{Status, Stdin};
 use escrow_stage::CommandChanges;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,6 +32,7 @@ pub(super) struct Shell {
     network: Option<Vec<String>>,
     paths: Option<Vec<String>>,
     background: Option<bool>,
+    terminal: Option<bool>,
     unconfined: Option<bool>,
     /// Worked out once, so that what runs is what policy was shown.
     #[serde(skip)]
@@ -51,6 +52,10 @@ impl Shell {
         }
         let script = script_in(&turn.open_turn, cwd, &self.command).await?;
         Ok(self.script.get_or_init(|| script))
+    }
+
+    fn is_job(&self) -> bool {
+        self.background == Some(true) || self.terminal == Some(true)
     }
 
     fn seconds(&self) -> u64 {
@@ -109,6 +114,7 @@ impl Tool for Shell {
         ("dir_path", "cwd"),
         ("run_in_background", "background"),
         ("is_background", "background"),
+        ("tty", "terminal"),
     ];
     const REMARKS: &'static [&'static str] = &["description", "explanation", "justification"];
     const DESCRIPTION: &'static str = "Run a bash command in the sandbox, with no input. Every process that it starts ends with it.";
@@ -123,6 +129,7 @@ impl Tool for Shell {
                 "network": {"type": "array", "items": {"type": "string"}, "description": "Each HOST[:PORT] it must reach, or \"packages\" for the registries"},
                 "paths": {"type": "array", "items": {"type": "string"}, "description": "Each file or folder outside the project that it must read"},
                 "background": {"type": "boolean", "description": "Keep it running, as a dev server that later commands reach on localhost. It sees your edits; its own writes are dropped"},
+                "terminal": {"type": "boolean", "description": "A background job on a pseudo-terminal, for a REPL, a debugger or prompts"},
                 "unconfined": {"type": "boolean", "description": "Last resort, for docker, gh or git push: asks the user and lands your changes first"},
             }),
         )
@@ -137,7 +144,7 @@ impl Tool for Shell {
 
     async fn effects(&self, turn: &Turn) -> Result<Vec<Effect>, Failure> {
         let (open_turn, script) = (&turn.open_turn, self.script(turn).await?);
-        let background = self.background == Some(true);
+        let background = self.is_job();
         if self.unconfined == Some(true) || !turn.can_confine().await {
             if background {
                 return Err(Failure("A background job needs the sandbox, and cannot be unconfined. Nothing was run.".into()));
@@ -181,12 +188,13 @@ impl Tool for Shell {
             ));
         }
         self.learn_secrets_in_paths(call.turn).await?;
-        if self.background == Some(true) {
+        if self.is_job() {
             let asked = self.timeout_seconds.filter(|seconds| *seconds > 0.0);
             return start_job(
                 call,
                 script,
                 asked.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                if self.terminal == Some(true) { Stdin::Terminal } else { Stdin::Piped },
             )
             .await;
         }

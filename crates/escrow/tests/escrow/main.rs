@@ -32,6 +32,7 @@ mod full_disk;
 mod git;
 mod hijack;
 mod imports;
+mod job_input;
 mod jobs;
 mod key_store;
 mod mcp;

@@ -47,6 +47,11 @@ impl CommandSpec {
         spec
     }
 
+    /// The same, with this as its input.
+    pub fn reading(self, stdin: Stdin) -> Self {
+        Self { stdin, ..self }
+    }
+
     /// A shell script with no input.
     pub fn shell(script: &str, timeout: Option<Duration>) -> Self {
         let argv = Command::shell(script, ProjectView::None).argv;

@@ -135,6 +135,9 @@ fn confine(
     rustix::stdio::dup2_stdin(stdin)?;
     rustix::stdio::dup2_stdout(stdout)?;
     rustix::stdio::dup2_stderr(stderr)?;
+    if plan.terminal {
+        rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()).step("take the terminal")?;
+    }
 
     if plan.limits.is_some() {
         // Should memory run out between two looks by the launcher, the kernel ends this first.

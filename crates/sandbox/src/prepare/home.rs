@@ -25,6 +25,10 @@ pub(super) fn environment(
     set("GIT_TERMINAL_PROMPT", "0");
     set("EDITOR", "true");
     set("PAGER", "cat");
+    if command.stdin == crate::Stdin::Terminal {
+        // Nothing draws this terminal, so nothing would answer a program that asks where the cursor is.
+        set("TERM", "dumb");
+    }
     // Git stops at a system file that exists and cannot be read.
     set("GIT_CONFIG_NOSYSTEM", "1");
     set("GIT_ATTR_NOSYSTEM", "1");

@@ -148,6 +148,7 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
         home_files: home::home_files(active, &places),
         timeout: command.timeout,
         limits: Some(command.limits),
+        terminal: command.stdin == crate::Stdin::Terminal,
         measured: changes
             .chain([private_home, private_temporary, config.state.join("caches")])
             .collect(),

@@ -298,6 +298,8 @@ impl<'a> View<'a> {
         read.extend(self.command.git.iter().flat_map(|it| &it.shown).map(|(_, from)| from.clone()));
         read.extend(host.harmless_configs());
         let mut write: Vec<PathBuf> = DEVICES.map(PathBuf::from).into();
+        // This leads to the command's own terminal, or with none to nothing.
+        write.push("/dev/tty".into());
         write.extend(self.own_folders().cloned());
         self.write.iter().for_each(|path| around(&self.hidden, path, &mut write));
         Confinement::Landlock { read, write }
