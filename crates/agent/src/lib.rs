@@ -67,7 +67,7 @@ pub use escrow_tokens::{
 };
 pub use gc::Collected;
 pub use guidance::SlashCommand;
-pub use jobs::RunningJob;
+pub use jobs::{JobServers, RunningJob};
 pub use keys::Provider;
 pub use model_check::{ModelCheck, ModelReport};
 pub use options::{Options, Prompt};

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::engine::Engine;
 use crate::history::History;
-use crate::jobs::{Jobs, RunningJob};
+use crate::jobs::{JobServers, Jobs, RunningJob};
 use crate::mcp::{McpServers, McpStatus};
 
 const PAGE: usize = 256;
@@ -146,6 +146,11 @@ impl Conversation {
     /// Its background jobs that are running.
     pub fn jobs(&self) -> Vec<RunningJob> {
         self.jobs.running()
+    }
+
+    /// The way to a running job's servers, for a preview.
+    pub fn job_servers(&self, id: u32) -> Option<JobServers> {
+        self.jobs.servers(id)
     }
 
     /// Ends a background job, and returns once its last process is gone.

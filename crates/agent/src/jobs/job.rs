@@ -26,7 +26,7 @@ pub(crate) struct Job {
     pub(super) permit: Permit,
     /// The sources that the conversation had read when the job's access was last allowed.
     pub(super) allowed_given: Mutex<Taint>,
-    handle: Handle,
+    pub(super) handle: Handle,
     connections: Connections,
     explainer: Explainer,
     input: tokio::sync::Mutex<Option<pipe::Sender>>,
@@ -34,7 +34,7 @@ pub(crate) struct Job {
     recorded: Mutex<Vec<Connection>>,
     log: Arc<Mutex<Log>>,
     /// Fires once all of its output is in the log.
-    drained: CancellationToken,
+    pub(super) drained: CancellationToken,
     _reader: AbortOnDropHandle<()>,
 }
 

@@ -26,6 +26,14 @@ pub struct RunningJob {
     pub ports: Vec<u16>,
 }
 
+/// The way to a job's servers, which listen only inside the sandbox.
+pub struct JobServers {
+    /// Connects to its ports.
+    pub handle: escrow_sandbox::Handle,
+    /// Fires when the job is over.
+    pub ended: tokio_util::sync::CancellationToken,
+}
+
 /// One conversation's jobs. Dropping this ends them.
 #[derive(Default)]
 pub(crate) struct Jobs {
@@ -55,6 +63,11 @@ impl Jobs {
                 false => format!("There is no job {id}. The jobs are: {}.", ids.join(", ")),
             })
         })
+    }
+
+    pub(crate) fn servers(&self, id: u32) -> Option<JobServers> {
+        let job = self.get(id).ok().filter(|job| job.is_running())?;
+        Some(JobServers { handle: job.handle.clone(), ended: job.drained.child_token() })
     }
 
     pub(crate) fn running(&self) -> Vec<RunningJob> {

@@ -43,7 +43,10 @@ fn a_repl_answers_on_a_terminal_and_a_prompt_reads_from_dev_tty() {
         );
         assert!(!text.contains('\r') && !world.has("x"), "{text:?}");
         let session = run.end()["session"].as_str().unwrap().to_owned();
-        assert_ne!(world.escrow(&["sessions", "export", &session, "--json"]).lines()[0]["taint"], json!([]));
+        assert_ne!(
+            world.escrow(&["sessions", "export", &session, "--json"]).lines()[0]["taint"],
+            json!([])
+        );
 
         let ask = "test -t 0 && test -t 1 && printf 'Name? ' && read -r name < /dev/tty && seq 3000 && echo \"hello $name\"";
         let (_, text) = told(&world, back_end, vec![start(ask, "terminal"), type_in("Ada\n")]);

@@ -47,7 +47,7 @@ const COMMANDS: &[Command] = &[
     command("cost", "tokens and money spent", |app, _| app.show_cost()),
     command("context", "what is being sent, by size", |app, _| app.show_context()),
     command("grants", "list or revoke remembered grants", |app, _| app.show_grants()),
-    command("jobs", "list or stop background jobs", |app, _| app.show_jobs()),
+    command("jobs", "open or stop background jobs", |app, _| app.show_jobs()),
     command("trust", "trust this project", |app, _| app.ask_trust()),
     command("mcp", "MCP servers and their tools", |app, _| app.show_mcp()),
     command("init", "have the model write AGENTS.md", |app, _| app.init()),

@@ -7,6 +7,7 @@ mod complete;
 mod conflicts;
 mod conversations;
 mod input;
+mod jobs;
 mod questions;
 mod reports;
 mod settle;

@@ -118,29 +118,6 @@ impl App {
         );
     }
 
-    pub(super) fn show_jobs(&mut self) {
-        if !self.is_free() {
-            return;
-        }
-        let jobs: Vec<_> = self.conversation.iter().flat_map(|it| it.jobs()).collect();
-        if jobs.is_empty() {
-            return self.chat.note("No background job is running.");
-        }
-        let ports = |ports: &[u16]| ports.iter().map(|it| format!(":{it} ")).collect::<String>();
-        let items = jobs.iter().map(|it| Item::new(it.command.clone(), ports(&it.ports))).collect();
-        self.ask(
-            Dialog::new("Background jobs: pick one to stop it", items, Input::Filter),
-            move |app, picked| {
-                if let Some((job, conversation)) =
-                    picked.among(&jobs).zip(app.conversation.as_ref())
-                {
-                    conversation.stop_job(job.id);
-                    app.chat.note(&format!("Stopped job {}.", job.id));
-                }
-            },
-        );
-    }
-
     pub(super) fn show_mcp(&mut self) {
         let servers = match &self.conversation {
             Some(conversation) => conversation.mcp_servers(self.options.trust),

@@ -1,5 +1,8 @@
 //! Slash commands that change the conversation or what is allowed.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use escrow_testkit::{Reply, Server};
 use serde_json::json;
 
@@ -78,13 +81,30 @@ fn always_takes_enter_and_a_revoked_grant_asks_again() {
 }
 
 #[test]
-fn a_background_job_is_listed_and_stopped() {
+fn a_background_job_is_opened_for_the_browser_and_stopped() {
     let world = world(&[]);
     let job = serde_json::json!({"command": "exec python3 -m http.server 0", "background": true});
     let server = Server::start([Reply::call("shell", job), Reply::text("It runs.")]);
     let terminal = open(&world, &server, &["Go"]);
     terminal.shows("It runs.").shows(IDLE);
-    enter(&terminal, "/jobs").shows("pick one to stop").send(ENTER).shows("Stopped job 1.");
+    enter(&terminal, "/jobs").shows("Open port").send(ENTER);
+    let screen = settled(&terminal, "it is at http://");
+    let address =
+        screen.split("it is at http://").nth(1).unwrap().split_whitespace().next().unwrap();
+    let get = |host: &str| {
+        let (mut stream, mut answer) = (TcpStream::connect(address)?, String::new());
+        write!(stream, "GET / HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n")?;
+        stream.read_to_string(&mut answer).map(|_| answer.to_lowercase())
+    };
+    let page = get(address).unwrap();
+    assert!(
+        page.contains("directory listing") && page.contains("content-security-policy"),
+        "{page}"
+    );
+    assert!(get("other.test").unwrap().starts_with("http/1.1 403"));
+
+    enter(&terminal, "/jobs").shows("Stop job 1").send(DOWN).send(ENTER).shows("Stopped job 1.");
+    escrow_testkit::wait_until("the preview's end", || TcpStream::connect(address).is_err());
     enter(&terminal, "/jobs").shows("No background job");
 }
 
