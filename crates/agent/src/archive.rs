@@ -4,7 +4,7 @@ use std::path::Path;
 
 use escrow_events::{Entry, Spent, Todo};
 use escrow_policy::Taint;
-use escrow_project::{ConversationState, Result};
+use escrow_project::{ConversationState, Result, standing_entries};
 use escrow_store::{
     Actor, Approver, AuditEntry, AuditFilter, AuditRecord, ConversationId, Turn, TurnFilter,
     TurnId, Verification,
@@ -103,14 +103,14 @@ impl Engine {
         self.profile().store().conversation(id).ok()
     }
 
-    /// Returns the last `limit` entries of a conversation before the one numbered `before`, oldest first.
+    /// Returns the last `limit` entries before the one numbered `before`, oldest first, less what was rewound.
     pub fn entries(
         &self,
         id: ConversationId,
         before: Option<u64>,
         limit: usize,
     ) -> Result<Vec<StoredEntry>> {
-        Ok(self.profile().store().entries_before(id, before, limit)?)
+        Ok(standing_entries(self.profile().store(), id, before, limit)?)
     }
 
     /// Returns the turn that a conversation's entry belongs to, given the entry's number.

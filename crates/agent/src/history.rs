@@ -69,7 +69,7 @@ impl History {
                 self.push(message);
             }
             Entry::Withheld { kept: true, text, .. } => self.push(Message::assistant(text)),
-            Entry::Withheld { kept: false, .. } | Entry::Media { .. } => {}
+            Entry::Withheld { kept: false, .. } | Entry::Media { .. } | Entry::Rewound { .. } => {}
             Entry::Results { results } => self.push(Message::ToolResults { results }),
             Entry::Pruned { keep } => {
                 let old = self.messages.len().saturating_sub(keep);

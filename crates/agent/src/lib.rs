@@ -30,6 +30,7 @@ mod turn_loop;
 mod archive;
 mod capacity;
 mod clock;
+mod code_review;
 mod conversation;
 mod engine;
 mod gc;
@@ -38,6 +39,7 @@ mod slash;
 
 pub use archive::{Export, StoredConversation, StoredEntry};
 pub use clock::Clock;
+pub use code_review::code_review;
 pub use conversation::{ContextPart, Conversation};
 pub use engine::Engine;
 pub use escrow_events::{
@@ -54,6 +56,7 @@ pub use escrow_project::{
     Actions, Applied, ApplyOptions, Error, Home, NewerRows, OpenProject, Profile, Result,
     ReverseOptions, ReverseTarget, Review, Task, TurnAside, TurnRecord, UndoOrRedo,
 };
+pub use escrow_project::{Notify, RewindPlan, RewindPoint, RewindScope, RewindTo, Rewound};
 pub use escrow_stage::{
     AsideReason, Cache, Change, ChangeKind, ConflictReason, Conflicts, Diff, Digest, FileConflict,
     Hunk, Keep, Kind, Line, LineKind, Place, RelPath, Selection, Side,

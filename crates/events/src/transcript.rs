@@ -52,6 +52,8 @@ pub enum Entry {
     Summary { text: String, keep: usize },
     /// The provider refused content of this kind. From here on, requests leave out all that came before.
     Refused { what: Refused },
+    /// A rewind, or its redo. The conversation goes on as it stood just after the entry numbered `after`.
+    Rewound { after: u64, what: String },
 }
 
 impl Entry {
@@ -91,6 +93,7 @@ impl Entry {
             Self::Response { .. }
             | Self::Media { .. }
             | Self::Pruned { .. }
+            | Self::Rewound { .. }
             | Self::Refused { .. } => {}
         }
     }
@@ -179,6 +182,9 @@ impl fmt::Display for Entry {
                 out,
                 "Escrow: the provider refused the {what} so far, which later requests leave out."
             ),
+            Self::Rewound { after, what } => {
+                write!(out, "Escrow: {what}. The conversation goes on after entry {after}.")
+            }
             Self::Summary { text, .. } => write!(out, "Escrow, in place of earlier steps: {text}"),
         }
     }

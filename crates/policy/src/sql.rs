@@ -22,6 +22,9 @@ pub struct SqlBatch {
 }
 
 impl SqlBatch {
+    /// The name of an app's local database, the only one whose changes can be undone.
+    pub const LOCAL: &str = "the local database";
+
     pub(crate) fn title(batches: &[Self]) -> String {
         let database = batches.first().map_or("", |batch| &batch.database);
         let asks = batches.iter().any(|batch| !batch.cleared);

@@ -41,6 +41,19 @@ impl FromStr for Actions {
     }
 }
 
+/// How the terminal UI calls a user who is in another window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notify {
+    /// With the terminal's bell.
+    #[default]
+    Bell,
+    /// With a desktop notification, which the terminal shows.
+    Desktop,
+    /// Not at all.
+    Off,
+}
+
 /// Returns the part of a model's name before the slash.
 pub fn provider_of(model: &str) -> &str {
     model.split_once('/').map_or(model, |(provider, _)| provider)
@@ -87,6 +100,8 @@ pub struct Config {
     pub retries: Option<u32>,
     /// The cap sent with each request.
     pub max_output_tokens: Option<u32>,
+    /// How the terminal UI calls a user who is in another window.
+    pub notify: Notify,
     /// How long a server may stay silent.
     pub idle_timeout_seconds: Option<u64>,
     /// Remembered grants.

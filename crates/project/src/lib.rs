@@ -25,6 +25,7 @@ mod imports;
 mod media;
 mod profile;
 mod project;
+mod standing;
 pub mod steering;
 mod trailer;
 mod trust;
@@ -52,8 +53,10 @@ mod write_grants;
 mod edit;
 mod exec;
 mod opening;
+mod own_command;
 mod reversal;
 mod review;
+mod rewind;
 mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
@@ -81,7 +84,7 @@ pub use summary::summary;
 pub use write_grants::extend_stage;
 
 pub use config::{
-    Actions, ChatGptConfig, Config, ContextRules, ProjectConfig, ToolNames, provider_of,
+    Actions, ChatGptConfig, Config, ContextRules, Notify, ProjectConfig, ToolNames, provider_of,
 };
 pub use error::{Error, Result, Task};
 pub use exec::Executed;
@@ -99,6 +102,9 @@ pub use project::{
 pub use record::{Applied, ApplyOptions, TurnRecord};
 pub use reversal::{ReverseOptions, ReverseTarget, UndoHistory};
 pub use review::{Review, Reviewing};
+pub use own_command::run_own_command;
+pub use rewind::{RewindPlan, RewindPoint, RewindScope, RewindTo, Rewinding, Rewound};
+pub use standing::standing_entries;
 pub use set_aside::SetAsideWork;
 pub use trailer::{Trailers, verify_trailers};
 pub use trust::{ProjectTrust, SteeringText, TrustCheck, Trusted};

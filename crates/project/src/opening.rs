@@ -57,6 +57,7 @@ impl OpenProject {
         notices.into_iter().flatten().for_each(|notice| project.add_notice(notice));
         project.turns().recover()?;
         recover_interrupted_sql(&project)?;
+        project.recover_rewind()?;
         Ok(project)
     }
 

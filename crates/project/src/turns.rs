@@ -74,7 +74,7 @@ impl Turns<'_> {
 
     /// The turn that a conversation's next prompt joins. The caller holds the conversation's lock,
     /// so a turn of it that the store calls running has died.
-    pub fn held_in(&self, conversation: ConversationId) -> Result<Option<TurnRecord>> {
+    pub fn held_in(&self, conversation: ConversationId, left_behind: &[TurnId]) -> Result<Option<TurnRecord>> {
         let of = |state| TurnFilter {
             conversation: Some(conversation),
             state: Some(state),
@@ -83,7 +83,8 @@ impl Turns<'_> {
         for dead in self.project.store().turns(of(TurnStatus::Running))? {
             self.repair(dead)?;
         }
-        Ok(self.records(of(TurnStatus::Held))?.pop())
+        let held = self.records(of(TurnStatus::Held))?;
+        Ok(held.into_iter().rfind(|record| !left_behind.contains(&record.turn.id)))
     }
 
     pub(crate) fn recover(&self) -> Result<()> {

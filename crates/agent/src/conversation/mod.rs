@@ -3,13 +3,15 @@
 mod ending;
 
 mod opening;
+mod own_command;
 mod prompt;
+mod side_question;
 
 use std::sync::Arc;
 
 use escrow_events::{Cause, Entry};
 use escrow_mcp::McpServer;
-use escrow_project::{ConversationState, Error, OpenProject, Result, Session, TurnRecord};
+use escrow_project::{ConversationState, Error, OpenProject, Result, Session, TurnRecord, standing_entries};
 use escrow_store::{Batch, ConversationId};
 use serde::Serialize;
 
@@ -117,19 +119,31 @@ impl Conversation {
         self.session.state().clone()
     }
 
+    /// Takes in what was done to it from outside, such as a rewind, and returns its state.
+    pub fn reload(&self) -> Result<ConversationState> {
+        if self.unstored.is_none() {
+            self.session.reload(&self.project)?;
+        }
+        Ok(self.state())
+    }
+
     /// Its held turn, which the next prompt would join.
     pub fn held(&self) -> Result<Option<TurnRecord>> {
         let held =
             self.project.turns().list(Some(escrow_store::TurnStatus::Held), usize::MAX >> 1)?;
-        Ok(held.into_iter().find(|record| record.turn.conversation == Some(self.id)))
+        let left = self.session.state().left_held.clone();
+        let is_joined = |record: &TurnRecord| {
+            record.turn.conversation == Some(self.id) && !left.contains(&record.turn.id)
+        };
+        Ok(held.into_iter().find(is_joined))
     }
 
-    /// Its last `limit` entries, oldest first.
+    /// Its last `limit` entries that no rewind has taken back, oldest first.
     pub fn transcript(&self, limit: usize) -> Result<Vec<escrow_store::Entry<Entry>>> {
         if self.unstored.is_some() {
             Ok(Vec::new())
         } else {
-            Ok(self.project.store().entries_before(self.id, None, limit)?)
+            Ok(standing_entries(self.project.store(), self.id, None, limit)?)
         }
     }
 
@@ -174,10 +188,16 @@ impl Conversation {
     fn catch_up(&mut self) -> Result<()> {
         let retracted = self.session.state().retracted.clone();
         while self.unstored.is_none() {
-            let page =
+            let mut page =
                 self.project.store().entries_from::<Entry>(self.id, self.played + 1, PAGE)?;
             let is_last = page.len() < PAGE;
             self.played += page.len() as u64;
+            if page.iter().any(|entry| matches!(entry.value, Entry::Rewound { .. })) {
+                let (store, end) = (self.project.store(), self.played + 1);
+                (self.history, self.played) = (History::default(), 0);
+                page = standing_entries(store, self.id, Some(end), usize::MAX)?;
+                self.played = end - 1;
+            }
             page.into_iter()
                 .filter(|entry| entry.turn.is_none_or(|turn| !retracted.contains(&turn)))
                 .for_each(|entry| self.history.apply(entry.value));

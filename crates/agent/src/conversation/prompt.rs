@@ -25,11 +25,11 @@ use crate::turn_loop::{Thread, converse, shrink};
 const DEFAULT_STEPS: u64 = 100;
 
 /// What one prompt runs under.
-struct Run {
+pub(super) struct Run {
     options: Options,
     model: Arc<Model>,
     meter: Arc<Meter>,
-    channel: Channel,
+    pub(super) channel: Channel,
     _lock: ConversationLock,
 }
 
@@ -119,14 +119,21 @@ impl Conversation {
         })
     }
 
-    /// Everything that can be wrong with the options is found here, before anything is stored or spent.
-    async fn prepare(&mut self, options: &Options, channel: &Channel) -> Result<Run> {
+    /// Locks the conversation, and takes in what other processes have done.
+    pub(super) fn take_up(&mut self, options: &Options) -> Result<ConversationLock> {
         let lock = self.project.store().lock_conversation(self.id)?;
+        self.project.recover_rewind()?;
         if self.unstored.is_none() {
             self.session.reload(&self.project)?;
             self.catch_up()?;
         }
         self.read_project_config(&TrustCheck::new(&self.project, options.trust)?)?;
+        Ok(lock)
+    }
+
+    /// Everything that can be wrong with the options is found here, before anything is stored or spent.
+    pub(super) async fn prepare(&mut self, options: &Options, channel: &Channel) -> Result<Run> {
+        let lock = self.take_up(options)?;
         let (models, project_config) = (&self.engine.models, self.session.project_config());
         let last = self.session.state().model.clone();
         let endpoint = models.choose(options, &project_config, last.as_ref()).await?;
@@ -165,30 +172,36 @@ impl Conversation {
     }
 
     /// Opens a turn, or the held one that this prompt joins, and stores that it is running.
-    async fn begin(&mut self, run: &Run, about: &str) -> Result<Turn> {
-        let review = run.options.review
+    pub(super) fn open_turn(&mut self, options: &Options, channel: Channel, about: &str) -> Result<OpenTurn> {
+        let review = options.review
             || self.project.config().review
             || self.session.project_config().review;
-        let options =
-            TurnOptions { mode: run.options.mode, flags: run.options.allow.clone(), review };
-        let (session, channel) = (Arc::clone(&self.session), run.channel.clone());
+        let allowed =
+            TurnOptions { mode: options.mode, flags: options.allow.clone(), review };
+        let (session, left) = (Arc::clone(&self.session), self.session.state().left_held.clone());
         let held =
-            if self.unstored.is_some() { None } else { self.project.turns().held_in(self.id)? };
+            if self.unstored.is_some() { None } else { self.project.turns().held_in(self.id, &left)? };
+        self.session.update(|state| state.mark(self.played));
         let mut batch = self.unstored.take().unwrap_or_default();
         if self.played == 0 {
             batch.set_title(self.id, about)?;
         }
         let open_turn = match held {
             Some(held) => {
-                OpenTurn::reopen(&self.project, session, channel, options, held.turn.id, batch)?
+                OpenTurn::reopen(&self.project, session, channel, allowed, held.turn.id, batch)?
             }
-            None => OpenTurn::begin(&self.project, session, channel, options, about, batch)?,
+            None => OpenTurn::begin(&self.project, session, channel, allowed, about, batch)?,
         };
-        if run.options.commit {
+        if options.commit {
             open_turn.always_commit();
         }
-        open_turn.details().trusted_for_run |= run.options.trust;
+        open_turn.details().trusted_for_run |= options.trust;
         open_turn.mark_running()?;
+        Ok(open_turn)
+    }
+
+    async fn begin(&mut self, run: &Run, about: &str) -> Result<Turn> {
+        let open_turn = self.open_turn(&run.options, run.channel.clone(), about)?;
         run.channel.emit(Event::TurnStart {
             session: self.id,
             turn: open_turn.id,
@@ -198,7 +211,7 @@ impl Conversation {
         self.equip(open_turn, run).await
     }
 
-    async fn equip(&self, open_turn: OpenTurn, run: &Run) -> Result<Turn> {
+    pub(super) async fn equip(&self, open_turn: OpenTurn, run: &Run) -> Result<Turn> {
         let trust = TrustCheck::new(&self.project, run.options.trust)?;
         if !trust.trusts_project() {
             open_turn.taint(TaintSource::Project);

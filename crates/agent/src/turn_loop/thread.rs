@@ -42,6 +42,11 @@ impl<'a> Thread<'a> {
         }
     }
 
+    /// A read-only thread that no call has started.
+    pub(crate) fn apart(turn: &'a Turn, history: &'a mut History, system: &str) -> Self {
+        Self { parent: Some(""), ..Self::main(turn, history, system.to_owned()) }
+    }
+
     /// Adds an entry, without its secrets. It is durable after the recorder's next commit.
     pub(crate) fn push(&mut self, mut entry: Entry) -> Result<(), Cause> {
         let open_turn = &self.turn.open_turn;
@@ -108,7 +113,7 @@ impl<'a> Thread<'a> {
     }
 
     pub(crate) fn tools(&self) -> Vec<ToolSpec> {
-        if self.acts_by_tags() { Vec::new() } else { offered(self.turn, self.reach()) }
+        if self.turn.model.acts_by_tags { Vec::new() } else { offered(self.turn, self.reach()) }
     }
 
     /// The next request's size in tokens, less the tools.

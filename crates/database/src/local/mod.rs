@@ -33,7 +33,7 @@ use crate::error::{At, Error, Result};
 use crate::requests::{commit_request, parse_answer};
 
 /// The name by which turns and messages refer to the local database.
-pub(crate) const LOCAL: &str = "the local database";
+pub(crate) const LOCAL: &str = escrow_policy::SqlBatch::LOCAL;
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// With no preview, the database waits this long for its next use.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);

@@ -15,6 +15,7 @@ mod mcp;
 mod models;
 mod new;
 mod publishing;
+mod rewind;
 mod run;
 mod sessions;
 mod trust;

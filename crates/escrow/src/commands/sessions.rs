@@ -41,6 +41,8 @@ pub(crate) enum Sessions {
         #[arg(long, value_name = "TURN")]
         through: Option<String>,
     },
+    /// Take back later turns, in the files and in the conversation
+    Rewind(super::rewind::Rewind),
     /// Print a whole conversation as JSON
     Export { id: String },
     /// Erase a conversation and its undo history; the project's files stay
@@ -91,6 +93,7 @@ impl Sessions {
                     engine.fork(store.find_conversation(&id)?.id, through.map(|turn| turn.id))?;
                 context.answer(&fork, || fork.id.to_string())?;
             }
+            Self::Rewind(rewind) => return rewind.run(context),
             Self::Delete { id } => {
                 let id = store.find_conversation(&id)?.id;
                 engine.delete(id)?;

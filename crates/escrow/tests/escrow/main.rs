@@ -48,6 +48,7 @@ mod providers;
 mod publishing;
 mod registry;
 mod releases;
+mod rewind;
 mod screening;
 mod secrets;
 mod sessions;

@@ -92,7 +92,7 @@ impl UndoHistory<'_> {
             if rows == NewerRows::Ask
                 && let Some(warning) = self.newer_rows(turn, way).await?
             {
-                confirm(way, warning, channel).await?;
+                confirm_rows(way.name(), warning, channel).await?;
             }
             let extensions = self.project.extensions();
             let mut data = None;
@@ -172,18 +172,35 @@ impl UndoHistory<'_> {
         channel: &Channel,
     ) -> Result<Landed> {
         let (project, name) = (self.project.files(), record.turn.id.to_string());
-        let only_sql = record.details.changed_database() && record.details.changes.is_empty();
-        if only_sql && project.state_of(&name)? == StageState::None {
+        let Some(writer) = EditorWriter::of(self.project, channel) else {
+            return self.reverse_on_disk(record, way, only).map_err(with_way_out);
+        };
+        if self.has_only_sql(record)? {
             return Ok(Landed::default());
         }
-        let action = if way == UndoOrRedo::Undo { Action::Undo } else { Action::Redo };
-        let Some(writer) = EditorWriter::of(self.project, channel) else {
-            let reversed = project.begin_reversal(&name, action, only).and_then(Landing::finish);
-            return reversed.map_err(with_way_out);
-        };
         let delivery =
-            project.begin_reversing_delivery(&name, action, only).map_err(with_way_out)?;
+            project.begin_reversing_delivery(&name, action(way), only).map_err(with_way_out)?;
         self.deliver(writer, delivery, record, way.name()).await
+    }
+
+    /// Reverses a turn's files and git, and records nothing in the store.
+    pub(crate) fn reverse_on_disk(
+        &self,
+        record: &TurnRecord,
+        way: UndoOrRedo,
+        only: &[RelPath],
+    ) -> escrow_stage::Result<Landed> {
+        if self.has_only_sql(record)? {
+            return Ok(Landed::default());
+        }
+        let name = record.turn.id.to_string();
+        self.project.files().begin_reversal(&name, action(way), only).and_then(Landing::finish)
+    }
+
+    fn has_only_sql(&self, TurnRecord { turn, details }: &TurnRecord) -> escrow_stage::Result<bool> {
+        Ok(details.changed_database()
+            && details.changes.is_empty()
+            && self.project.files().state_of(&turn.id.to_string())? == StageState::None)
     }
 
     /// If the editor stops part-way, the part that it took goes on the record.
@@ -205,6 +222,10 @@ impl UndoHistory<'_> {
     }
 }
 
+fn action(way: UndoOrRedo) -> Action {
+    if way == UndoOrRedo::Undo { Action::Undo } else { Action::Redo }
+}
+
 fn with_way_out(error: escrow_stage::Error) -> Error {
     match error {
         escrow_stage::Error::Repository(why) => Error::Refused(format!(
@@ -214,8 +235,8 @@ fn with_way_out(error: escrow_stage::Error) -> Error {
     }
 }
 
-async fn confirm(way: UndoOrRedo, warning: String, channel: &Channel) -> Result<()> {
-    let name = way.name();
+/// Asks before newer rows leave the local database. `name` is the command that would take them.
+pub(crate) async fn confirm_rows(name: &'static str, warning: String, channel: &Channel) -> Result<()> {
     if !channel.is_attended() {
         return Err(
             Error::Refused(format!("{warning} Nothing was changed")).with(Remedy::ChooseRows(name))

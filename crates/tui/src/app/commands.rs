@@ -13,7 +13,7 @@ const INIT_PROMPT: &str = "Look through this project and write AGENTS.md, a shor
     checked. If the file exists, improve it.";
 
 /// People often give a command of their own one of these names, and theirs then wins.
-const REPLACEABLE: [&str; 2] = ["merge", "aside"];
+const REPLACEABLE: [&str; 5] = ["merge", "aside", "rewind", "review", "btw"];
 
 struct Command {
     name: &'static str,
@@ -35,6 +35,9 @@ const COMMANDS: &[Command] = &[
     command("merge", "have the model merge the held turn's conflicts", App::merge_command),
     command("aside", "review, land or drop set-aside work", |app, _| app.review_set_aside()),
     command("timeline", "past turns, to see or undo", |app, _| app.timeline()),
+    command("rewind", "go back to an earlier prompt", |app, _| app.rewind()),
+    command("review", "have the model review edits, a branch or a commit", App::review_code),
+    command("btw", "ask a side question, outside the conversation", App::ask_aside),
     command("hold", "hold every turn for review, or stop that", |app, _| app.toggle_hold()),
     command("model", "switch model", App::choose_model),
     command("mode", "build, plan or ask", App::choose_mode),
@@ -67,7 +70,6 @@ fn find(name: &str) -> Option<&'static Command> {
     let name = match name {
         "exit" => "quit",
         "clear" => "new",
-        "review" => "diff",
         other => other,
     };
     COMMANDS.iter().find(|command| command.name == name)
@@ -102,6 +104,10 @@ impl App {
 
     /// Gives `draft` back if it is for the model. The engine fills in the user's own commands.
     pub(super) fn try_command(&mut self, draft: Draft) -> Option<Draft> {
+        if draft.text.starts_with('!') {
+            self.run_own_command(draft);
+            return None;
+        }
         let Some((name, rest)) = split(&draft.text) else { return Some(draft) };
         match self.built_in(name) {
             Some(command) => {

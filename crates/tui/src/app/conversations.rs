@@ -35,7 +35,7 @@ impl App {
         self.show_standing();
     }
 
-    fn show_standing(&mut self) {
+    pub(super) fn show_standing(&mut self) {
         let Some(state) = self.conversation.as_ref().map(Conversation::state) else { return };
         (self.status.spent, self.status.context) = (state.usage, None);
         self.status.taint = state.taint.iter().map(ToString::to_string).collect();

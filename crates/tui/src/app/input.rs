@@ -11,10 +11,14 @@ use crate::pager::Pager;
 use crate::terminal::{Key, MAX_PASTE_BYTES};
 
 const LEAVE_HINT: &str = "Press ctrl+c again to leave.";
+const REWIND_HINT: &str = "Press esc again to rewind.";
 const ATTACHED: [&str; 6] = ["png", "jpg", "jpeg", "gif", "webp", "pdf"];
 
 impl App {
     pub(crate) fn key(&mut self, key: Key) {
+        if let Key::Focus(has_focus) = key {
+            return self.has_focus = has_focus;
+        }
         let flash = self.flash.take();
         match key {
             _ if self.is_leaving => {}
@@ -27,6 +31,8 @@ impl App {
             _ if !self.dialogs.is_empty() => self.dialog_key(&key),
             Key::Ctrl('c') if flash == Some(LEAVE_HINT) => self.is_leaving = true,
             _ if self.completion_key(&key) => {}
+            Key::Esc if flash == Some(REWIND_HINT) => self.rewind(),
+            Key::Esc if !self.is_busy() => self.flash = Some(REWIND_HINT),
             _ => self.composer_key(&key),
         }
     }

@@ -6,9 +6,11 @@ mod commands;
 mod complete;
 mod conflicts;
 mod conversations;
+mod errands;
 mod input;
 mod questions;
 mod reports;
+mod rewind;
 mod settle;
 mod setup;
 mod sign_in;
@@ -58,6 +60,10 @@ pub(crate) struct App {
     status: Status,
     /// A line under the composer, until the next key.
     flash: Option<&'static str>,
+    /// The prompt that the last rewind put in the composer.
+    returned: Option<String>,
+    /// A terminal that does not report its focus counts as having it.
+    has_focus: bool,
     is_set_up: bool,
     knows_history: bool,
     tour: Option<VecDeque<TourStep>>,
@@ -138,6 +144,8 @@ impl App {
             busy: None,
             status: Status { model, ..Status::default() },
             flash: None,
+            returned: None,
+            has_focus: true,
             is_set_up: false,
             knows_history: false,
             tour: (!tour.is_empty()).then(|| tour.into()),
@@ -248,6 +256,13 @@ impl App {
             self.chat.note("That has to wait until this turn is over. Esc interrupts it.");
         }
         !self.is_busy()
+    }
+
+    /// Calls the user, if they are in another window. A terminal that has gone is noticed at the next frame.
+    fn call_user(&self, news: &'static str) {
+        if !self.has_focus {
+            let _ = crate::terminal::call_user(self.project.config().notify, news);
+        }
     }
 
     /// Shows `dialog` now.

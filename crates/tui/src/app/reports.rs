@@ -12,6 +12,8 @@ const KEYS: &[(&str, &str)] = &[
     ("enter", "send; during a turn, steer it"),
     ("tab", "during a turn, queue for after it"),
     ("esc", "interrupt; what is staged is held"),
+    ("esc esc", "rewind to an earlier prompt"),
+    ("!", "run a command, and show the model"),
     ("ctrl+j", "new line; also shift+enter"),
     ("@", "name a file"),
     ("↑ ctrl+r", "earlier prompts"),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use escrow_agent::{Event, OpenProject, Outcome, Prompt, Reason, TurnEnd};
+use escrow_agent::{Event, OpenProject, Options, Outcome, Prompt, Reason, TurnEnd};
 
 use super::App;
 use super::input::is_media;
@@ -24,7 +24,7 @@ impl App {
         }
         if is_built_in && self.is_set_up && !is_ending {
             self.run(draft);
-        } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with('/')) {
+        } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with(['/', '!'])) {
             self.chat.say(
                 span("↳ ", ACCENT.patch(BOLD)),
                 escrow_text::ellipsize(&draft.text, 2000).as_ref(),
@@ -50,14 +50,20 @@ impl App {
         let mut files = draft.attachments.clone();
         files.extend(self.mentioned_media(&draft.text));
         let attached = files.iter().try_for_each(|file| prompt.attach_file(file));
-        let conversation = self.or_report(attached).and_then(|()| self.conversation.take());
-        let Some(mut conversation) = conversation else { return self.give_back(Some(draft)) };
+        match self.or_report(attached) {
+            Some(()) => self.send_prompt(draft, prompt, self.options.clone(), &files),
+            None => self.give_back(Some(draft)),
+        }
+    }
+
+    /// Shows `draft` and `files`, and sends the `prompt` that stands for them.
+    pub(super) fn send_prompt(&mut self, draft: Draft, prompt: Prompt, options: Options, files: &[PathBuf]) {
+        let Some(mut conversation) = self.conversation.take() else { return self.give_back(Some(draft)) };
         self.chat.prompt(&draft.text);
-        for file in &files {
+        for file in files {
             let bytes = is_media(file).then(|| std::fs::read(file).ok()).flatten();
             self.chat.image(&file_name(file), bytes);
         }
-        let options = self.options.clone();
         let job = async move |channel| {
             let end = conversation.prompt(prompt, &options, &channel).await;
             (conversation, end, channel)
@@ -114,6 +120,11 @@ impl App {
 
     pub(crate) fn event(&mut self, event: Event) {
         let mut activity = None;
+        match event {
+            Event::Consent { .. } | Event::Question { .. } => self.call_user("a question waits for you"),
+            Event::TurnEnd(_) => self.call_user("the turn has ended"),
+            _ => {}
+        }
         match event {
             Event::TurnStart { turn, model, .. } => {
                 self.busy.iter_mut().for_each(|busy| busy.turn = Some(turn));

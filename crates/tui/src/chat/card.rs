@@ -38,7 +38,7 @@ impl Card {
         rows
     }
 
-    pub(super) fn finished(&self, result: &ToolResult, columns: usize) -> Vec<Row> {
+    pub(super) fn finished(&self, result: &ToolResult, columns: usize, is_unfolded: bool) -> Vec<Row> {
         let compare = |edit: &FileEdit| {
             let [before, after] = [&edit.before, &edit.after].map(|it| it.as_deref().unwrap_or(""));
             Diff::between(before.as_bytes(), after.as_bytes())
@@ -60,6 +60,10 @@ impl Card {
         let lines: Vec<&str> = lines.collect();
         let cut = lines.len().saturating_sub(OUTPUT_ROWS);
         match self.call.kind {
+            ToolKind::Execute if is_unfolded => {
+                let whole = output.trim_end_matches("[exit code 0]").lines();
+                rows.extend(whole.flat_map(|it| text::hang(span("  │ ", DIM), it, PLAIN, columns)));
+            }
             ToolKind::Execute => {
                 rows.extend((cut > 0).then(|| more(cut, "ctrl+o", columns)));
                 rows.extend(lines[cut..].iter().map(|line| quoted(line, DIM, columns)));

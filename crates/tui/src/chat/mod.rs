@@ -40,6 +40,8 @@ enum Block {
 pub(crate) struct Chat {
     pub(crate) columns: usize,
     pub(crate) todos: Vec<Todo>,
+    /// The running command is the user's own, so its output is what they asked to see.
+    pub(crate) unfolds_output: bool,
     printed: Vec<Printed>,
     last: Block,
     answer: Markdown,
@@ -155,7 +157,7 @@ impl Chat {
         let card = self.cards.remove(at);
         // The list itself is on show.
         if card.call.name != "update_todos" || !result.ok {
-            self.print(Block::Card, card.finished(result, self.columns));
+            self.print(Block::Card, card.finished(result, self.columns, self.unfolds_output));
             let heading = format!("{} {}", card.call.label, card.call.subject);
             self.keep_detail(heading, &strip_escapes(&result.output));
         }

@@ -117,7 +117,7 @@ impl Chat {
         self.note("Settled. Your project's files stay as they are.");
     }
 
-    fn landed(
+    pub(crate) fn landed(
         &mut self,
         verb: &str,
         (changes, git): (&[Changed], &GitWork),

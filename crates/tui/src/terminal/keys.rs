@@ -36,6 +36,8 @@ pub(crate) enum Key {
     Paste(String),
     /// A paste over [`MAX_PASTE_BYTES`].
     OversizedPaste,
+    /// The window has gained the focus, or lost it.
+    Focus(bool),
 }
 
 #[derive(Default)]
@@ -138,6 +140,7 @@ fn sequence(parameters: &[u8], last: u8) -> Option<Key> {
         (b'D', _) => Key::Left,
         (b'H', _) | (b'~', Some(1 | 7)) => Key::Home,
         (b'F', _) | (b'~', Some(4 | 8)) => Key::End,
+        (b'I' | b'O', None) => Key::Focus(last == b'I'),
         (b'Z', _) => Key::BackTab,
         (b'~', Some(3)) => Key::Delete,
         (b'~', Some(5)) => Key::PageUp,

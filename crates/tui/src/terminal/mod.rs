@@ -1,5 +1,6 @@
 //! The terminal itself: its modes, its input and its screen.
 
+mod attention;
 mod image;
 mod keys;
 mod screen;
@@ -11,14 +12,15 @@ use rustix::process::{self, Signal};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, Termios};
 
+pub(crate) use self::attention::call_user;
 pub(crate) use self::image::Graphics;
 pub(crate) use self::keys::{Decoder, Key, MAX_PASTE_BYTES};
 pub(crate) use self::screen::{Frame, Printed, Screen, Size};
 
-/// Bracketed paste, and kitty's key reports, which tell Shift+Enter from Enter.
-const MODES_ON: &str = "\x1b[?2004h\x1b[>5u";
+/// Bracketed paste, focus reports, and kitty's key reports, which tell Shift+Enter from Enter.
+const MODES_ON: &str = "\x1b[?2004h\x1b[?1004h\x1b[>5u";
 /// Also ends a frame that was cut short: its synchronised update, wrapping, style and cursor.
-const MODES_OFF: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[?7h\x1b[0m\x1b[?25h";
+const MODES_OFF: &str = "\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?2026l\x1b[?7h\x1b[0m\x1b[?25h";
 const PANIC_STATUS: i32 = 101;
 
 /// What there is to put back. It is global so that a panic on any thread can reach it.

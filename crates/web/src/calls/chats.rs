@@ -28,9 +28,9 @@ pub(super) fn list(table: &mut impl Table) {
 }
 
 #[derive(Deserialize, TS)]
-struct InChat {
-    app: String,
-    chat: String,
+pub(super) struct InChat {
+    pub(super) app: String,
+    pub(super) chat: String,
 }
 
 #[derive(Serialize, TS)]

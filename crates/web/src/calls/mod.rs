@@ -14,6 +14,7 @@ pub(crate) mod media;
 mod preview;
 mod publish;
 mod review;
+mod rewind;
 mod settings;
 mod turns;
 
@@ -65,6 +66,7 @@ pub(crate) fn list(table: &mut impl Table) {
     preview::list(table);
     publish::list(table);
     review::list(table);
+    rewind::list(table);
     settings::list(table);
     turns::list(table);
 }

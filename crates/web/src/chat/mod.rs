@@ -121,6 +121,9 @@ impl Chat {
         let entries = self.stored_entries();
         if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
             state.entries = entries;
+            if let Some(stored) = self.conversation.try_lock().ok().and_then(|it| it.reload().ok()) {
+                state.view.status.set_todos(stored.todos);
+            }
             match page(&self.engine, self.project(), self.id, None) {
                 Ok(page) => state.view.replace(page),
                 Err(Failure(text)) => drop(state.view.push(Body::Error { text })),
@@ -128,9 +131,30 @@ impl Chat {
         }
         let held = self.conversation.try_lock().ok().and_then(|it| it.held().ok().flatten());
         let was_held = state.view.status.held.as_ref().and_then(|held| held.turn.parse().ok());
-        for turn in was_held.into_iter().chain(held.map(|record| record.turn.id)) {
+        let mut left = self.project().rewinding(self.id).left_held();
+        left.retain(|turn| {
+            let record = self.project().turns().get(*turn);
+            record.is_ok_and(|it| it.turn.state == escrow_agent::TurnStatus::Held)
+        });
+        state.view.status.left_held = None;
+        for turn in was_held.into_iter().chain(held.map(|record| record.turn.id)).chain(left) {
             self.put_turn(state, turn, Vec::new());
         }
+    }
+
+    /// Keeps prompts waiting for as long as the result is held. It fails while one is running.
+    pub(crate) fn pause(&self) -> Answer<tokio::sync::MutexGuard<'_, Conversation>> {
+        let running = |_| Failure::new("A step is running, so nothing was changed. Stop it first.");
+        self.conversation.try_lock().map_err(running)
+    }
+
+    /// Shows the chat as it is stored now, after a rewind, and then what that had to tell.
+    pub(crate) fn show_anew(&self, notices: Vec<String>) {
+        let mut state = self.state.lock();
+        (state.entries, state.last, state.view.status.planned) = (None, None, false);
+        self.catch_up(&mut state);
+        notices.into_iter().for_each(|text| drop(state.view.push(Body::Warning { text })));
+        state.send_status();
     }
 
     /// Runs the job now, or after those before it.
@@ -237,9 +261,12 @@ impl Chat {
         }
         let is_held = record.turn.state == escrow_agent::TurnStatus::Held;
         let outcome = item::Outcome { notices, ..item::Outcome::new(self.project(), record) };
-        let held = &mut state.view.status.held;
+        let view::Status { held, left_held, .. } = &mut state.view.status;
         held.take_if(|held| held.turn == outcome.turn);
-        if is_held {
+        left_held.take_if(|held| held.turn == outcome.turn);
+        if is_held && self.project().rewinding(self.id).left_held().contains(&turn) {
+            *left_held = Some(outcome.clone());
+        } else if is_held {
             *held = Some(outcome.clone());
         }
         state.view.put(outcome.into());

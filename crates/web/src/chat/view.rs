@@ -49,6 +49,8 @@ pub(crate) struct Status {
     pub(super) asks: Vec<Ask>,
     pub(super) todos: Vec<TodoItem>,
     pub(super) held: Option<Outcome>,
+    /// A held turn that a rewind has left behind. No prompt builds on it.
+    pub(super) left_held: Option<Outcome>,
     /// The last turn wrote a plan, which can be accepted.
     pub(super) planned: bool,
     pub(super) cost_usd: Option<f64>,

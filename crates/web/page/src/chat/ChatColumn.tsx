@@ -103,6 +103,7 @@ export function ChatColumn() {
         {ask && <AskCard key={ask.id} ask={ask} />}
         {live.requests.map((request) => <SecretCard key={request.id} request={request} />)}
         {status.held && !status.running && <HeldBanner key={status.held.turn} held={status.held} />}
+        {status.left_held && !status.held && !status.running && <HeldBanner key={status.left_held.turn} held={status.left_held} title="Held from before you went back" />}
         <Queue status={status} />
       </div>
       <Composer status={status} />

@@ -1,4 +1,4 @@
-import { ArrowUp, MousePointerClick, Paperclip, Square, X } from "lucide-react";
+import { ArrowUp, History, MousePointerClick, Paperclip, Square, X } from "lucide-react";
 import { useRef, useState } from "react";
 import { call } from "../api/client";
 import type { ChatStatus } from "../api/types";
@@ -12,6 +12,7 @@ import { PromptBox } from "../ui/PromptBox";
 import { attempt, toast, useAction } from "../ui/toasts";
 import { type Attached, encode, refusal } from "./attachments";
 import { type Mode, ModePicker } from "./ModePicker";
+import { RewindDialog } from "./RewindDialog";
 import { modeKey } from "./send";
 
 export function Composer({ status }: { status: ChatStatus }) {
@@ -22,6 +23,8 @@ export function Composer({ status }: { status: ChatStatus }) {
   const mode = chosenMode ?? (status.planned ? "plan" : usualMode) ?? "build";
   const [attached, setAttached] = useState<Attached[]>([]);
   const [busy, run] = useAction();
+  const [rewinding, setRewinding] = useState(false);
+  const returned = useRef<string>(null);
   const chooser = useRef<HTMLInputElement>(null);
   const ready = text.trim() !== "" || attached.length > 0;
 
@@ -30,6 +33,12 @@ export function Composer({ status }: { status: ChatStatus }) {
     const why = refusal(next.map(({ file }) => file));
     if (why) toast(why, "bad");
     else setAttached(next);
+  };
+  const takeBack = (prompt: string | null) => {
+    // What the user has typed stays. A prompt that an earlier rewind put here does not.
+    const typed = text === returned.current ? "" : text;
+    returned.current = prompt;
+    setText([prompt, typed].filter(Boolean).join("\n"));
   };
   const submit = async () => {
     // Cleared at once, so that the next prompt can be typed, and put back if this one is refused.
@@ -104,6 +113,7 @@ export function Composer({ status }: { status: ChatStatus }) {
           }}
         />
         <IconButton label="Attach files" icon={Paperclip} onClick={() => chooser.current?.click()} />
+        <IconButton label="Go back" icon={History} disabled={status.running} onClick={() => setRewinding(true)} />
         <ModePicker mode={mode} onChange={setMode} />
         <ModelPicker />
         <span className="grow" />
@@ -113,6 +123,7 @@ export function Composer({ status }: { status: ChatStatus }) {
         <IconButton type="submit" look="primary" label={status.running ? "Queue" : "Send"} icon={ArrowUp} busy={busy} disabled={!ready} />
       </div>
       <PlanInUse />
+      {rewinding && <RewindDialog onDone={takeBack} onClose={() => setRewinding(false)} />}
     </form>
   );
 }

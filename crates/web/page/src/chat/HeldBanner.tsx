@@ -28,7 +28,7 @@ const REASONS: Record<string, string> = {
   needs_approval: "This step needs your approval",
 };
 
-export function HeldBanner({ held }: { held: Outcome }) {
+export function HeldBanner({ held, title }: { held: Outcome; title?: string }) {
   const { app, live, send, controlPreview } = useApp();
   const { turn } = held;
   const subject = changed(held);
@@ -63,7 +63,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
   const isConflict = held.reason === "conflict";
   return (
     <section className="attention" aria-label="Held changes">
-      <h2><CirclePause aria-hidden />{clashing.length > 0 ? "This step clashes with your edits" : (REASONS[held.reason ?? ""] ?? "Held for your review")}</h2>
+      <h2><CirclePause aria-hidden />{clashing.length > 0 ? "This step clashes with your edits" : (title ?? REASONS[held.reason ?? ""] ?? "Held for your review")}</h2>
       <p>{untouched(held)} {subject ? `Changes to ${subject} wait` : "This waits"} here until you decide.</p>
       {held.message && held.reason !== "review" && !(isConflict && clashing.length > 0) && <small>{sentence(held.message)}</small>}
       {clashing[0] && (

@@ -1,5 +1,7 @@
 //! What outlasts a turn within one conversation: taint, approvals, known secrets and the sandbox.
 
+mod checkpoints;
+
 use escrow_text::secrets::Known;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,6 +15,8 @@ use escrow_text::Redactor;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
+use self::checkpoints::Checkpoint;
+pub(crate) use self::checkpoints::{PastRewind, Step};
 use crate::config::ProjectConfig;
 use crate::error::Result;
 use crate::project::OpenProject;
@@ -31,6 +35,13 @@ pub struct ConversationState {
     pub model: Option<String>,
     /// Turns that are left out of later requests, because the provider refused them.
     pub retracted: Vec<TurnId>,
+    /// Held turns that a rewind has left behind. No prompt joins them.
+    pub left_held: Vec<TurnId>,
+    pub(crate) checkpoints: Vec<Checkpoint>,
+    /// The rewinds that have not been redone, the latest last.
+    pub(crate) rewinds: Vec<PastRewind>,
+    /// How many rewinds and redos there have been.
+    pub(crate) rewind_count: u64,
     /// Whose approvals these are. A fork copies the state but must ask for itself.
     pub(crate) owner: Option<ConversationId>,
     pub(crate) approvals: Vec<Approval>,
@@ -101,6 +112,7 @@ impl Session {
                 taint: stored.taint,
                 todos: stored.todos,
                 seen: stored.seen,
+                checkpoints: stored.checkpoints,
                 retracted: stored.retracted,
                 last_turn: stored.last_turn,
                 has_past: stored.has_past,
