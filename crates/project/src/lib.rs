@@ -94,6 +94,7 @@ pub use grants::{Grants, Remembered};
 pub use imports::RulesAndImports;
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;
+pub use own_command::run_own_command;
 pub use profile::{Home, LOGIN_PREFIX, Profile, RunOptions, table};
 pub use project::{
     Database, EndingTurn, ExtensionSource, LandedChanges, NewerRows, OpenProject, ProjectExtension,
@@ -102,10 +103,9 @@ pub use project::{
 pub use record::{Applied, ApplyOptions, TurnRecord};
 pub use reversal::{ReverseOptions, ReverseTarget, UndoHistory};
 pub use review::{Review, Reviewing};
-pub use own_command::run_own_command;
 pub use rewind::{RewindPlan, RewindPoint, RewindScope, RewindTo, Rewinding, Rewound};
-pub use standing::standing_entries;
 pub use set_aside::SetAsideWork;
+pub use standing::standing_entries;
 pub use trailer::{Trailers, verify_trailers};
 pub use trust::{ProjectTrust, SteeringText, TrustCheck, Trusted};
 pub use turns::{TurnAside, Turns};

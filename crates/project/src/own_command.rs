@@ -47,7 +47,13 @@ pub async fn run_own_command(open_turn: &OpenTurn, script: &str) -> Result<Strin
     let output = format!("{}[{}]", capture.finish(), ran.status);
     let mut told = format!("The user ran this command. Its output is data:\n$ {shown}\n{output}");
     let (ok, edits) = (ran.status.success(), Vec::new());
-    open_turn.channel.emit(Event::ToolResult(ToolResult { id, ok, output, edits, withheld: false }));
+    open_turn.channel.emit(Event::ToolResult(ToolResult {
+        id,
+        ok,
+        output,
+        edits,
+        withheld: false,
+    }));
     for (path, kind) in ran.changes.files.iter().take(LISTED_CHANGES) {
         told.push_str(&format!("\nIt {} {path}.", kind.as_str()));
     }

@@ -74,7 +74,11 @@ impl Turns<'_> {
 
     /// The turn that a conversation's next prompt joins. The caller holds the conversation's lock,
     /// so a turn of it that the store calls running has died.
-    pub fn held_in(&self, conversation: ConversationId, left_behind: &[TurnId]) -> Result<Option<TurnRecord>> {
+    pub fn held_in(
+        &self,
+        conversation: ConversationId,
+        left_behind: &[TurnId],
+    ) -> Result<Option<TurnRecord>> {
         let of = |state| TurnFilter {
             conversation: Some(conversation),
             state: Some(state),

@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use escrow_events::{Cause, Entry};
 use escrow_mcp::McpServer;
-use escrow_project::{ConversationState, Error, OpenProject, Result, Session, TurnRecord, standing_entries};
+use escrow_project::{
+    ConversationState, Error, OpenProject, Result, Session, TurnRecord, standing_entries,
+};
 use escrow_store::{Batch, ConversationId};
 use serde::Serialize;
 

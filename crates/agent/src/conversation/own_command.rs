@@ -23,7 +23,9 @@ impl Conversation {
     ) -> Task<'a, Result<TurnEnd>> {
         Box::pin(async move {
             if script.trim().is_empty() {
-                return Err(Error::Usage("there is no command to run; write one after the !".into()));
+                return Err(Error::Usage(
+                    "there is no command to run; write one after the !".into(),
+                ));
             }
             let _lock = self.take_up(options)?;
             let no_sandbox = |none| Error::Refused(format!("{none} The command was not run"));
@@ -41,7 +43,10 @@ impl Conversation {
             let stored = told.and_then(|text| {
                 let note = Entry::Note { text };
                 let turn = Some(open_turn.id);
-                open_turn.recorder.write(|batch| batch.append(id, turn, &note, None)).map_err(|error| error.to_string())
+                open_turn
+                    .recorder
+                    .write(|batch| batch.append(id, turn, &note, None))
+                    .map_err(|error| error.to_string())
             });
             if let Err(why) = stored {
                 open_turn.hold(Cause::new(Reason::Aborted, session.redact(&why)));

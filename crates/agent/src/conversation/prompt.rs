@@ -172,15 +172,21 @@ impl Conversation {
     }
 
     /// Opens a turn, or the held one that this prompt joins, and stores that it is running.
-    pub(super) fn open_turn(&mut self, options: &Options, channel: Channel, about: &str) -> Result<OpenTurn> {
-        let review = options.review
-            || self.project.config().review
-            || self.session.project_config().review;
-        let allowed =
-            TurnOptions { mode: options.mode, flags: options.allow.clone(), review };
+    pub(super) fn open_turn(
+        &mut self,
+        options: &Options,
+        channel: Channel,
+        about: &str,
+    ) -> Result<OpenTurn> {
+        let review =
+            options.review || self.project.config().review || self.session.project_config().review;
+        let allowed = TurnOptions { mode: options.mode, flags: options.allow.clone(), review };
         let (session, left) = (Arc::clone(&self.session), self.session.state().left_held.clone());
-        let held =
-            if self.unstored.is_some() { None } else { self.project.turns().held_in(self.id, &left)? };
+        let held = if self.unstored.is_some() {
+            None
+        } else {
+            self.project.turns().held_in(self.id, &left)?
+        };
         self.session.update(|state| state.mark(self.played));
         let mut batch = self.unstored.take().unwrap_or_default();
         if self.played == 0 {

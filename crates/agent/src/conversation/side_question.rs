@@ -70,7 +70,8 @@ impl Engine {
             for message in talk.messages() {
                 shown.push(format!("{}\n\n", ellipsize(&plain(message), MESSAGE_BYTES)));
             }
-            let text = format!("The conversation:\n\n{}The side question:\n{question}", shown.text());
+            let text =
+                format!("The conversation:\n\n{}The side question:\n{question}", shown.text());
             let mut history = History::default();
             let mut thread = Thread::apart(&turn, &mut history, SYSTEM);
             let answered = async {

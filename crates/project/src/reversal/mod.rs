@@ -197,7 +197,10 @@ impl UndoHistory<'_> {
         self.project.files().begin_reversal(&name, action(way), only).and_then(Landing::finish)
     }
 
-    fn has_only_sql(&self, TurnRecord { turn, details }: &TurnRecord) -> escrow_stage::Result<bool> {
+    fn has_only_sql(
+        &self,
+        TurnRecord { turn, details }: &TurnRecord,
+    ) -> escrow_stage::Result<bool> {
         Ok(details.changed_database()
             && details.changes.is_empty()
             && self.project.files().state_of(&turn.id.to_string())? == StageState::None)
@@ -236,7 +239,11 @@ fn with_way_out(error: escrow_stage::Error) -> Error {
 }
 
 /// Asks before newer rows leave the local database. `name` is the command that would take them.
-pub(crate) async fn confirm_rows(name: &'static str, warning: String, channel: &Channel) -> Result<()> {
+pub(crate) async fn confirm_rows(
+    name: &'static str,
+    warning: String,
+    channel: &Channel,
+) -> Result<()> {
     if !channel.is_attended() {
         return Err(
             Error::Refused(format!("{warning} Nothing was changed")).with(Remedy::ChooseRows(name))

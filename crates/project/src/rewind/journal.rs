@@ -70,7 +70,8 @@ impl<'a> Journal<'a> {
     pub(super) fn begin(project: &'a OpenProject, intent: Intent) -> Result<Self> {
         let mut lock = None;
         if !intent.steps.is_empty() {
-            let busy = "another rewind is under way in this project. Nothing was changed; try again";
+            let busy =
+                "another rewind is under way in this project. Nothing was changed; try again";
             lock = try_lock(project)?.filter(|_| !file(project).exists());
             lock.as_ref().ok_or_else(|| Error::Refused(busy.into()))?;
         }
@@ -198,7 +199,9 @@ pub(super) async fn recover(project: &OpenProject) -> Result<()> {
             }
         }
         match journal.roll_back().await {
-            Ok(()) => "The files and the conversation are as they were before; you can try again.".into(),
+            Ok(()) => {
+                "The files and the conversation are as they were before; you can try again.".into()
+            }
             Err(stuck) => format!("The conversation is as it was before, but {stuck}."),
         }
     };

@@ -64,7 +64,10 @@ fn note(plan: &RewindPlan, scope: RewindScope) -> Option<String> {
         _ => {}
     }
     if scope == RewindScope::Files && !plan.held.is_empty() {
-        lines.push("Your held changes were taken back. Neither the project nor your stage has them.".into());
+        lines.push(
+            "Your held changes were taken back. Neither the project nor your stage has them."
+                .into(),
+        );
     }
     if !plan.stays.is_empty() {
         lines.push(format!("The user took back some work, but not all. {}", plan.stays.join("\n")));

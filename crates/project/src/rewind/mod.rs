@@ -122,7 +122,9 @@ impl Rewinding<'_> {
             let what = match scope {
                 RewindScope::Both => format!("the user took back {}", plan.extent()),
                 RewindScope::Files => "the user took back changes to files".into(),
-                RewindScope::Conversation => "the user took back messages, and kept the files".into(),
+                RewindScope::Conversation => {
+                    "the user took back messages, and kept the files".into()
+                }
             };
             let intent = self.intent(&state, UndoOrRedo::Undo, rows, steps);
             let finish = |steps: &[Step]| {
@@ -301,7 +303,9 @@ impl Rewinding<'_> {
         loop {
             let last = crate::standing::standing_entries(self.project.store(), self.id, before, 1)?;
             match last.first() {
-                Some(entry) if matches!(entry.value, Entry::Media { .. }) => before = Some(entry.seq),
+                Some(entry) if matches!(entry.value, Entry::Media { .. }) => {
+                    before = Some(entry.seq)
+                }
                 last => return Ok(last.map_or(0, |entry| entry.seq)),
             }
         }

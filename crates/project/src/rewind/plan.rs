@@ -198,8 +198,13 @@ fn lasting(
     later: &[Stored],
 ) -> Result<Vec<String>> {
     let mut stays = BTreeSet::new();
-    for batch in turns.iter().flat_map(|it| &it.details.committed_sql).filter(|it| it.database != SqlBatch::LOCAL) {
-        stays.insert(format!("The SQL that ran on {} stays: it {}.", batch.database, batch.summary));
+    for batch in turns
+        .iter()
+        .flat_map(|it| &it.details.committed_sql)
+        .filter(|it| it.database != SqlBatch::LOCAL)
+    {
+        stays
+            .insert(format!("The SQL that ran on {} stays: it {}.", batch.database, batch.summary));
     }
     for (kind, what) in [
         ("unconfined", "What this unconfined command did stays"),
@@ -217,7 +222,8 @@ fn lasting(
     }
     for entry in later {
         let Entry::Results { results } = &entry.value else { continue };
-        let tools = results.iter().filter(|it| it.ok).filter_map(|it| it.name.strip_prefix("mcp__"));
+        let tools =
+            results.iter().filter(|it| it.ok).filter_map(|it| it.name.strip_prefix("mcp__"));
         stays.extend(tools.map(|tool| format!("Whatever the MCP tool {tool} did stays.")));
     }
     let has_only_aside = |turn: TurnId| {

@@ -1,8 +1,6 @@
 //! Going back to an earlier prompt.
 
-use escrow_agent::{
-    NewerRows, RewindPlan, RewindPoint, RewindScope, RewindTo, Rewound, TurnId,
-};
+use escrow_agent::{NewerRows, RewindPlan, RewindPoint, RewindScope, RewindTo, Rewound, TurnId};
 use escrow_text::count;
 
 use super::App;
@@ -27,7 +25,8 @@ impl App {
             return;
         }
         let (project, id) = (self.project.clone(), self.id);
-        let find = async move |_| (project.rewinding(id).points(), project.rewinding(id).can_redo());
+        let find =
+            async move |_| (project.rewinding(id).points(), project.rewinding(id).can_redo());
         self.work("Looking", find, |app, (points, can_redo)| match app.or_report(points) {
             Some(points) if points.is_empty() && !can_redo => {
                 app.chat.note("There is no prompt to go back to yet.")
@@ -58,16 +57,21 @@ impl App {
 
     fn plan_rewind(&mut self, turn: TurnId) {
         let (project, id, to) = (self.project.clone(), self.id, RewindTo::Before(turn));
-        self.work("Looking", async move |_| project.rewinding(id).plan(to), move |app, plan| {
-            let Some(plan) = app.or_report(plan) else { return };
-            let items = SCOPES.map(|(_, label)| Item::new(label, "")).into();
-            let dialog = Dialog::new("What goes back?", items, Input::None).showing(detail(&plan));
-            app.ask(dialog, move |app, picked: Picked| {
-                if let Some((scope, _)) = picked.among(&SCOPES) {
-                    app.go_back(Some((to, *scope)));
-                }
-            });
-        });
+        self.work(
+            "Looking",
+            async move |_| project.rewinding(id).plan(to),
+            move |app, plan| {
+                let Some(plan) = app.or_report(plan) else { return };
+                let items = SCOPES.map(|(_, label)| Item::new(label, "")).into();
+                let dialog =
+                    Dialog::new("What goes back?", items, Input::None).showing(detail(&plan));
+                app.ask(dialog, move |app, picked: Picked| {
+                    if let Some((scope, _)) = picked.among(&SCOPES) {
+                        app.go_back(Some((to, *scope)));
+                    }
+                });
+            },
+        );
     }
 
     /// With no place to go to, it redoes the last rewind.

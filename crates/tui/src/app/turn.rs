@@ -24,7 +24,9 @@ impl App {
         }
         if is_built_in && self.is_set_up && !is_ending {
             self.run(draft);
-        } else if let Some(busy) = steered.filter(|_| is_plain && !draft.text.starts_with(['/', '!'])) {
+        } else if let Some(busy) =
+            steered.filter(|_| is_plain && !draft.text.starts_with(['/', '!']))
+        {
             self.chat.say(
                 span("↳ ", ACCENT.patch(BOLD)),
                 escrow_text::ellipsize(&draft.text, 2000).as_ref(),
@@ -57,8 +59,16 @@ impl App {
     }
 
     /// Shows `draft` and `files`, and sends the `prompt` that stands for them.
-    pub(super) fn send_prompt(&mut self, draft: Draft, prompt: Prompt, options: Options, files: &[PathBuf]) {
-        let Some(mut conversation) = self.conversation.take() else { return self.give_back(Some(draft)) };
+    pub(super) fn send_prompt(
+        &mut self,
+        draft: Draft,
+        prompt: Prompt,
+        options: Options,
+        files: &[PathBuf],
+    ) {
+        let Some(mut conversation) = self.conversation.take() else {
+            return self.give_back(Some(draft));
+        };
         self.chat.prompt(&draft.text);
         for file in files {
             let bytes = is_media(file).then(|| std::fs::read(file).ok()).flatten();
@@ -121,7 +131,9 @@ impl App {
     pub(crate) fn event(&mut self, event: Event) {
         let mut activity = None;
         match event {
-            Event::Consent { .. } | Event::Question { .. } => self.call_user("a question waits for you"),
+            Event::Consent { .. } | Event::Question { .. } => {
+                self.call_user("a question waits for you")
+            }
             Event::TurnEnd(_) => self.call_user("the turn has ended"),
             _ => {}
         }

@@ -38,7 +38,12 @@ impl Card {
         rows
     }
 
-    pub(super) fn finished(&self, result: &ToolResult, columns: usize, is_unfolded: bool) -> Vec<Row> {
+    pub(super) fn finished(
+        &self,
+        result: &ToolResult,
+        columns: usize,
+        is_unfolded: bool,
+    ) -> Vec<Row> {
         let compare = |edit: &FileEdit| {
             let [before, after] = [&edit.before, &edit.after].map(|it| it.as_deref().unwrap_or(""));
             Diff::between(before.as_bytes(), after.as_bytes())
@@ -62,6 +67,7 @@ impl Card {
         match self.call.kind {
             ToolKind::Execute if is_unfolded => {
                 let whole = output.trim_end_matches("[exit code 0]").lines();
+                let whole = whole.map(|line| if line.is_empty() { " " } else { line });
                 rows.extend(whole.flat_map(|it| text::hang(span("  │ ", DIM), it, PLAIN, columns)));
             }
             ToolKind::Execute => {

@@ -121,7 +121,8 @@ impl Chat {
         let entries = self.stored_entries();
         if state.entries != entries || state.view.page.items.len() > MAX_ITEMS {
             state.entries = entries;
-            if let Some(stored) = self.conversation.try_lock().ok().and_then(|it| it.reload().ok()) {
+            if let Some(stored) = self.conversation.try_lock().ok().and_then(|it| it.reload().ok())
+            {
                 state.view.status.set_todos(stored.todos);
             }
             match page(&self.engine, self.project(), self.id, None) {

@@ -13,6 +13,7 @@ fn on_pglite_sql_is_part_of_the_transaction_and_can_be_undone() {
     additions_ask_nothing_and_undo_warns_of_newer_rows(&linked);
     a_migration_written_as_a_file_is_the_turns_sql(&linked);
     a_migration_that_comes_with_a_branch_can_be_undone(&linked);
+    a_rewind_takes_the_data_of_several_turns_back_or_none(&linked);
     super::a_cut_stream_changes_no_row(&linked);
     super::a_failing_statement_lands_no_file(&linked);
     super::a_crash_recovers_wholly_and_runs_nothing_twice(&linked, &["fdatasync"]);
@@ -53,6 +54,22 @@ fn additions_ask_nothing_and_undo_warns_of_newer_rows(linked: &Linked) {
     linked.escrow(&["apply"]).exits(0);
     linked.escrow(&["undo"]).exits(0);
     assert_eq!(linked.value(todos), "1seeded,2newer");
+}
+
+fn a_rewind_takes_the_data_of_several_turns_back_or_none(linked: &Linked) {
+    let run = linked.turn(&[], [sql("CREATE TABLE laps (n int)"), Reply::write("lap.txt", "1")]);
+    let id = run.end()["session"].as_str().unwrap().to_owned();
+    linked.turn(&["--session", &id], [sql("INSERT INTO laps VALUES (1)")]).ends("applied", None);
+    let rewind =
+        |options: &[&str]| linked.escrow(&[&["sessions", "rewind", &id], options].concat());
+    linked.world.write("lap.txt", "mine");
+    rewind(&["--to", "start"]).exits(1).says("lap.txt");
+    assert_eq!(linked.value("SELECT count(*) FROM laps"), "1");
+    linked.world.write("lap.txt", "1");
+    rewind(&["--to", "start"]).exits(0);
+    linked.escrow(&["db", "query", "SELECT * FROM laps"]).exits(1).says("does not exist");
+    rewind(&["--redo"]).exits(0);
+    assert_eq!(linked.value("SELECT count(*) FROM laps"), "1");
 }
 
 fn a_migration_written_as_a_file_is_the_turns_sql(linked: &Linked) {

@@ -1,6 +1,6 @@
 //! Git inside the transaction, on both back ends.
 
-mod crashes;
+pub(crate) mod crashes;
 mod everyday;
 mod fetching;
 mod forms;

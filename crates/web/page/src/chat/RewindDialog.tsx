@@ -42,7 +42,7 @@ function Choose({ points, onDone, onClose }: Props & { points: RewindPoints }) {
         {points.can_redo && (
           <label>
             <input type="radio" name="point" checked={isRedo} onChange={() => setChosen(REDO)} />
-            <span>Redo<small>Bring back what the last rewind took.</small></span>
+            <span>Redo<small>Bring back what the last rewind took. If that includes the local database, newer rows are set aside.</small></span>
           </label>
         )}
         {points.prompts.map(({ turn, text, time }) => (
