@@ -103,7 +103,12 @@ fn a_crash_at_any_point_of_a_rewind_leaves_all_or_nothing() {
     world.commit("Start");
     let (id, _) = first(&world, [commit("b")]);
     next(&world, &id, "SECOND", [commit("c")]);
-    let state = || (world.has("b"), world.has("c"), world.git(&["show-ref"]), export(&world, &id));
+    let state = || {
+        let stored = export(&world, &id);
+        let turns = [0, 1].map(|at| stored["turns"][at]["state"].clone());
+        let git = [world.git(&["show-ref"]), world.git(&["status", "--porcelain"])];
+        (world.has("b"), world.has("c"), git, turns, stored["entries"].clone())
+    };
     let (before, mut calls) = (state(), 1);
     while dies_after(&world, calls, &["sessions", "rewind", &id, "--to", "start"]) {
         let told = world.escrow(&["status"]).exits(0);

@@ -20,7 +20,7 @@ fn the_users_command_is_confined_lands_and_is_shared_without_secrets() {
     let private = world.home().join("private");
     enter(&terminal, &format!("!cat pasted.txt {}; seq 7; touch made", private.display()));
     let screen = settled(&terminal, "Applied: 1 file changed.");
-    assert!(screen.contains("│ 1\n") || screen.contains("│ 1 "), "{screen}");
+    assert!(screen.contains("│ 2") && !screen.contains("more line"), "{screen}");
     enter(&terminal, "!seq 200000; echo THE $((1 + 1))ND");
     settled(&terminal, "THE 2ND");
     assert!(world.has("made") && server.count() == 0);

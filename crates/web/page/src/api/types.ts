@@ -86,6 +86,8 @@ app: string | null, };
 
 export type AuditRow = { number: number, time: number, kind: string, actor: string, approver: string | null, taint: Array<string>, detail: string, };
 
+export type BeforePrompt = { app: string, chat: string, turn: string, };
+
 export type BeginSignIn = { new_account: boolean, };
 
 export type Body = { "type": "prompt", text: string, attachments: Array<string>, } | { "type": "text", text: string, } | { "type": "reasoning", text: string, } | { "type": "action" } & Action | { "type": "media" } & Picture | { "type": "note", text: string, } | { "type": "withheld", text: string, why: string, } | { "type": "warning", text: string, } | { "type": "error", text: string, } | { "type": "outcome" } & Outcome;
@@ -117,6 +119,10 @@ export type ChatStatus = { running: boolean,
  * What the model is in the middle of writing.
  */
 drafting: string | null, queue: Array<Queued>, asks: Array<Ask>, todos: Array<TodoItem>, held: Outcome | null,
+/**
+ * A held turn that a rewind has left behind. No prompt builds on it.
+ */
+left_held: Outcome | null,
 /**
  * The last turn wrote a plan, which can be accepted.
  */
@@ -233,6 +239,8 @@ is_estimate: boolean,
 columns: Array<DataColumn>, };
 
 export type Direction = "undo" | "redo";
+
+export type EarlierPrompt = { turn: string, text: string, time: number, };
 
 export type Effect = { title: string, detail: string, is_sql: boolean, };
 
@@ -612,6 +620,20 @@ committed: Array<Effect>,
  */
 digest: string, };
 
+export type RewindOutlook = { extent: string, cautions: Array<string>, has_sql: boolean, };
+
+export type RewindPoints = {
+/**
+ * The latest first.
+ */
+prompts: Array<EarlierPrompt>, can_redo: boolean, };
+
+export type Rewinding = { app: string, chat: string,
+/**
+ * With none, the last rewind is redone.
+ */
+turn: string | null, scope: "both" | "files" | "conversation", rows: RowsChoice, };
+
 export type RowsChoice = "ask" | "set_aside" | "keep";
 
 export type Said = { "type": "once" } | { "type": "conversation" } | { "type": "always" } | { "type": "words", text: string, };
@@ -803,6 +825,9 @@ export interface Calls {
   review_turn: { input: InTurn; output: Reviewed };
   turn_conflicts: { input: InTurn; output: Conflicts };
   turn_set_aside: { input: InTurn; output: Array<Aside> };
+  rewind_points: { input: InChat; output: RewindPoints };
+  rewind_plan: { input: BeforePrompt; output: RewindOutlook };
+  rewind: { input: Rewinding; output: string | null };
   setup: { input: Nothing; output: Setup };
   models: { input: Nothing; output: Array<ModelOffer> };
   choose_model: { input: ModelChoice; output: null };
