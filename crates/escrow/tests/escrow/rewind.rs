@@ -166,6 +166,22 @@ fn the_model_knows_each_file_as_it_did_at_that_point() {
 }
 
 #[test]
+fn beyond_the_last_hundred_prompts_the_model_must_read_a_file_again() {
+    let world = world(&[]);
+    let (id, oldest) = first(&world, [Reply::write("a.txt", "1"), todo("early")]);
+    let later: Vec<_> = (0..102).map(|_| turn_of(&next(&world, &id, "MORE", []))).collect();
+    rewind(&world, &id, &["--to", &later[50]]).exits(0);
+    assert_eq!(export(&world, &id)["todos"][0]["content"], "early");
+    world.write("a.txt", "mine");
+    assert!(next(&world, &id, "BLIND", [Reply::write("a.txt", "2")]).error(0).contains("changed"));
+
+    world.write("a.txt", "1");
+    rewind(&world, &id, &["--to", &oldest]).exits(0);
+    assert_eq!(export(&world, &id)["todos"], json!([]));
+    assert!(next(&world, &id, "BLIND", [Reply::write("a.txt", "2")]).error(0).contains("changed"));
+}
+
+#[test]
 fn a_rewind_reaches_behind_a_compaction_and_taint_stays() {
     let world = world(&[]);
     world.configure("[models.'compatible/scripted']\ncontext = 16000");

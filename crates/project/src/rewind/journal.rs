@@ -103,7 +103,17 @@ impl<'a> Journal<'a> {
                 confirm_rows(COMMAND, warning, channel).await?;
             }
             let was_in_part = project.files().is_undone_in_part(&step.turn.to_string());
-            let (landed, notices) = self.reverse(&record, &step, way).await?;
+            let (landed, notices) = match self.reverse(&record, &step, way).await {
+                Ok(reversed) => reversed,
+                Err(error) => {
+                    // The stage completes a step that fails after its commit point.
+                    let now = project.turns().get(step.turn);
+                    if now.is_ok_and(|it| it.turn.state == way.ends_in()) {
+                        self.done.push((record, Landed::default()));
+                    }
+                    return Err(error);
+                }
+            };
             let only = landed.changes.iter().map(|(path, _)| path.clone()).collect();
             self.done.push((record, landed));
             self.notices.extend(notices);

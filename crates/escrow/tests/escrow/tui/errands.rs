@@ -64,7 +64,7 @@ fn a_review_is_sent_the_tree_a_branch_or_a_commit_and_changes_nothing() {
     let cases =
         [("", "+in the tree"), ("fix", "+on the branch"), ("main", "+on the"), ("HEAD~1", "+one")];
     for (count, (target, line)) in (1..).zip(cases) {
-        enter(&terminal, &format!("/review {target} "));
+        enter(&terminal, format!("/review {target}").trim_end());
         settled(&terminal, &format!("a.txt:1 high, finding {count}"));
         let asked = said(&server, count);
         assert!(asked.contains(line) && asked.contains("new.txt") == target.is_empty(), "{asked}");
