@@ -6,10 +6,12 @@ mod commands;
 mod complete;
 mod conflicts;
 mod conversations;
+mod errands;
 mod input;
 mod jobs;
 mod questions;
 mod reports;
+mod rewind;
 mod settle;
 mod setup;
 mod sign_in;
@@ -59,6 +61,10 @@ pub(crate) struct App {
     status: Status,
     /// A line under the composer, until the next key.
     flash: Option<&'static str>,
+    /// The prompt that the last rewind put in the composer.
+    returned: Option<String>,
+    /// A terminal that does not report its focus counts as having it.
+    has_focus: bool,
     is_set_up: bool,
     knows_history: bool,
     tour: Option<VecDeque<TourStep>>,
@@ -139,6 +145,8 @@ impl App {
             busy: None,
             status: Status { model, ..Status::default() },
             flash: None,
+            returned: None,
+            has_focus: true,
             is_set_up: false,
             knows_history: false,
             tour: (!tour.is_empty()).then(|| tour.into()),
@@ -249,6 +257,13 @@ impl App {
             self.chat.note("That has to wait until this turn is over. Esc interrupts it.");
         }
         !self.is_busy()
+    }
+
+    /// Calls the user, if they are in another window. A terminal that has gone is noticed at the next frame.
+    fn call_user(&self, news: &'static str) {
+        if !self.has_focus {
+            let _ = crate::terminal::call_user(self.project.config().notify, news);
+        }
     }
 
     /// Shows `dialog` now.
