@@ -93,14 +93,11 @@ impl OpenTurn {
         channel: Channel,
         turn: TurnId,
     ) -> Result<Self> {
-        Self::open(
-            project,
-            session,
-            channel,
-            TurnOptions { mode: Mode::Ask, ..TurnOptions::default() },
-            turn,
-            Batch::new(),
-        )
+        let options = TurnOptions { mode: Mode::Ask, ..TurnOptions::default() };
+        let open_turn = Self::open(project, session, channel, options, turn, Batch::new())?;
+        // Any change to the details stores all of them.
+        *open_turn.details() = project.store().turn_details(turn)?.unwrap_or_default();
+        Ok(open_turn)
     }
 
     fn open(

@@ -89,3 +89,19 @@ fn many_calls_in_one_step_fit_the_window_together() {
     assert!(run.requests.iter().all(|request| request.text.len() < 32_000 * 3));
     assert!(run.output(0).lines().count() == 400 && run.output(11).contains("fewer such calls"));
 }
+
+#[test]
+fn compacting_in_an_untrusted_project_leaves_a_held_turns_record_as_it_was() {
+    let world = world(&[]);
+    let mut person = crate::attended::Attended::new(&world);
+    person.options.review = true;
+    person.prompt([Reply::write("a.txt", "a"), Reply::done()], &[]);
+    let before = world.escrow(&["status", "--json"]).lines();
+    assert!(before[0].to_string().contains("a.txt"));
+
+    let summariser = escrow_testkit::Server::start([Reply::text("A summary.")]);
+    person.options.base_url = Some(summariser.url());
+    let channel = escrow_agent::Channel::attended(|_| ());
+    person.runtime.block_on(person.conversation.compact(&person.options, &channel)).unwrap();
+    assert_eq!(world.escrow(&["status", "--json"]).lines(), before);
+}
