@@ -19,6 +19,7 @@ mod options;
 mod outline;
 
 // A turn, its loop and its tools.
+mod hooks;
 mod instructions;
 mod project_map;
 mod surroundings;

@@ -6,12 +6,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use escrow_policy::{Answer, Asker, Consent};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::editor::Editor;
 use crate::event::Event;
 use crate::question::{Question, Reply};
+
+/// What a person has just been asked for.
+pub enum Waiting {
+    /// A yes to the effect with this title.
+    Consent(String),
+    /// An answer to this question of the model's.
+    Answer(String),
+}
 
 /// A front end's side of one prompt or command. Clones share everything.
 #[derive(Clone)]
@@ -22,6 +30,7 @@ pub struct Channel {
     steering: Arc<Mutex<Vec<String>>>,
     review: Arc<AtomicBool>,
     editor: Option<Arc<dyn Editor>>,
+    watcher: Arc<Mutex<Option<mpsc::UnboundedSender<Waiting>>>>,
 }
 
 impl Channel {
@@ -34,6 +43,7 @@ impl Channel {
             steering: Arc::default(),
             review: Arc::default(),
             editor: None,
+            watcher: Arc::default(),
         }
     }
 
@@ -107,14 +117,34 @@ impl Channel {
         self.emit(Event::Warning { message: message.into() });
     }
 
+    /// Tells of each question as it is asked, until [`Channel::stop_watching_questions`].
+    pub fn watch_questions(&self) -> mpsc::UnboundedReceiver<Waiting> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        *self.watcher.lock() = Some(sender);
+        receiver
+    }
+
+    /// Ends the watcher's stream.
+    pub fn stop_watching_questions(&self) {
+        *self.watcher.lock() = None;
+    }
+
+    fn tell_watcher(&self, waiting: Waiting) {
+        if let Some(watcher) = &*self.watcher.lock() {
+            drop(watcher.send(waiting));
+        }
+    }
+
     /// `None` if the work was stopped first.
     pub async fn ask_consent(&self, consent: Consent) -> Option<Answer> {
+        self.tell_watcher(Waiting::Consent(consent.title.clone()));
         let answer = self.wait_for_reply(|reply| Event::Consent { consent, reply }).await?;
         Some(answer.unwrap_or(Answer::No { reason: None }))
     }
 
     /// `None` if no answer came.
     pub async fn ask_question(&self, question: Question) -> Option<String> {
+        self.tell_watcher(Waiting::Answer(question.text.clone()));
         self.wait_for_reply(|reply| Event::Question { question, reply }).await?
     }
 

@@ -14,7 +14,7 @@ mod transcript;
 mod usage;
 
 pub use changes::{Changed, SetAside, describe, listed};
-pub use channel::Channel;
+pub use channel::{Channel, Waiting};
 pub use editor::Editor;
 pub use event::{Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd};
 pub use git_work::{Commit, GitWork, RefMove};

@@ -31,6 +31,10 @@ pub enum Effect {
     Command { command: String },
     /// Runs a script that has no reach of its own.
     Script { code: String },
+    /// Runs a hook that the user has set or approved, and lets it read these scripts outside the project.
+    Hook { event: String, command: String, reads: Vec<PathBuf>, unconfined: bool },
+    /// Goes on with a call that a hook wants a person to judge, for this reason.
+    HookQuestion { tool: String, arguments: String, reason: String },
     /// Sends this prompt to the image model at this host, and stages the picture.
     GenerateImage {
         #[serde(serialize_with = "as_text")]
@@ -125,6 +129,8 @@ impl Effect {
                 Need::Nothing
             }
             Self::Call { .. } | Self::Landing => Need::Nothing,
+            Self::Hook { unconfined: false, .. } => Need::Nothing,
+            Self::Hook { unconfined: true, .. } | Self::HookQuestion { .. } => Need::Person,
             Self::GitFetch { grant, .. } => asks(grant.clone()),
             Self::OutsideChange { folder, .. } => asks(Grant::Write(folder.clone())),
             Self::GenerateImage { host, .. } => {
@@ -181,6 +187,8 @@ impl Effect {
                 | Self::ReadOutside { .. }
                 | Self::Call { writes: false, .. }
                 | Self::Script { .. }
+                | Self::Hook { .. }
+                | Self::HookQuestion { .. }
                 | Self::GenerateImage { .. }
                 | Self::Request { .. }
                 | Self::Download { .. }
@@ -217,6 +225,9 @@ impl Effect {
             Self::Call { tool, .. } => format!("Use {tool}"),
             Self::Command { .. } => "Run a command in the sandbox".into(),
             Self::Script { .. } => "Run a script".into(),
+            Self::Hook { event, unconfined: true, .. } => format!("Run a {event} hook UNCONFINED"),
+            Self::Hook { event, .. } => format!("Run a {event} hook in the sandbox"),
+            Self::HookQuestion { tool, .. } => format!("Use {tool}, which a hook asks about"),
             Self::GenerateImage { host, .. } => {
                 format!("Send a prompt to the image model at {host}")
             }
@@ -271,6 +282,11 @@ impl Effect {
                 String::new()
             }
             Self::GitFetch { .. } => String::new(),
+            Self::Hook { command, reads, .. } => {
+                let reads = reads.iter().map(|path| format!("\nIt can read {}", path.display()));
+                std::iter::once(command.clone()).chain(reads).collect()
+            }
+            Self::HookQuestion { arguments, reason, .. } => format!("{reason}\n\n{arguments}"),
             Self::Sql { batches } => {
                 batches.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n")
             }

@@ -72,6 +72,11 @@ impl Permit {
     /// Gives `command` the hosts, registries, paths and variables that this permit names.
     /// This is the only code that opens the network for a command.
     pub fn open(&self, command: &mut Command, env: &HostEnv) {
+        for effect in self.effects() {
+            if let Effect::Hook { reads, .. } = effect {
+                command.read.extend(reads.iter().cloned());
+            }
+        }
         for grant in self.access() {
             match grant {
                 Grant::Packages => command.network.packages = true,

@@ -50,6 +50,8 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
             read_only,
         )
     };
+    let hook =
+        |unconfined| Effect::Hook { event: text(), command: text(), reads: Vec::new(), unconfined };
     let sql = |cleared: &[bool]| {
         let batch = |&cleared| SqlBatch {
             database: text(),
@@ -82,6 +84,13 @@ fn effects() -> Vec<(Effect, Usual, bool)> {
             true,
         ),
         (Effect::Download { packages: vec![text()] }, Usual::Untainted("packages"), true),
+        (hook(false), Usual::Allow, true),
+        (hook(true), Usual::AskAlways, true),
+        (
+            Effect::HookQuestion { tool: text(), arguments: text(), reason: text() },
+            Usual::AskAlways,
+            true,
+        ),
         (Effect::Landing, Usual::Allow, true),
         (Effect::StagedWrite, Usual::Allow, false),
         (Effect::Command { command: text() }, Usual::Allow, false),

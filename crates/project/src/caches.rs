@@ -9,7 +9,7 @@ use escrow_store::Store;
 use crate::error::Result;
 
 /// The private homes and package caches of a project's commands, which fill again with use.
-const CACHES: [&str; 2] = ["sandbox", "sandbox-apart"];
+const CACHES: [&str; 4] = ["sandbox", "sandbox-apart", "sandbox-hooks", "sandbox-hooks-mirror"];
 
 /// Empties the caches that no sandbox is using, and gives the bytes freed.
 pub fn drop_caches(data: &Path) -> Result<u64> {

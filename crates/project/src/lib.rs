@@ -21,6 +21,7 @@ mod summary;
 mod commits;
 mod committing;
 mod grants;
+mod hook_files;
 mod imports;
 mod media;
 mod profile;
@@ -32,6 +33,7 @@ mod turns;
 
 // A turn that has not ended.
 mod authority;
+mod hook_memory;
 mod open_turn;
 mod recorder;
 mod seen;
@@ -41,6 +43,7 @@ mod session;
 mod command;
 mod editor;
 mod fetched;
+mod hooks;
 mod install;
 mod landing;
 mod names;
@@ -67,6 +70,7 @@ pub use editor::{
     rename_with_buffer,
 };
 pub use glob::glob;
+pub use hooks::{ApprovedHook, HookRun, HookSet, Silence};
 pub use http::{HttpBody, host_of, http_client, unreachable};
 pub use landing::{offer_conflicts, settle};
 pub use names::{Named, project_path};
@@ -91,7 +95,7 @@ pub use grants::{Grants, Remembered};
 pub use imports::RulesAndImports;
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;
-pub use profile::{Home, LOGIN_PREFIX, Profile, RunOptions, table};
+pub use profile::{Home, LOGIN_PREFIX, OpenedProjects, Profile, RunOptions, table};
 pub use project::{
     Database, EndingTurn, ExtensionSource, LandedChanges, NewerRows, OpenProject, ProjectExtension,
     Reversal, SqlCommit, Uncommitted, UndoOrRedo,

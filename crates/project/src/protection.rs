@@ -7,6 +7,7 @@ use escrow_git::without_dots;
 use escrow_policy::{Effect, changes_install, is_protected, may_run_at_install};
 use escrow_stage::{Change, ChangeSet, Kind, Metadata, RelPath};
 
+use crate::hook_files::hook_scripts;
 use crate::imports::{importable_by, is_markdown};
 use crate::open_turn::OpenTurn;
 use crate::steering::{self, RULES};
@@ -123,7 +124,7 @@ fn protects(open_turn: &OpenTurn, path: &RelPath, indirect: &[PathBuf]) -> bool 
         || is_in_bare_repository(open_turn, path)
 }
 
-/// Returns the ordinary-looking places that git's hooks, its configuration or a link with a protected name lead to.
+/// Returns the ordinary-looking places that hooks, git's configuration or a link with a protected name lead to.
 fn indirect_targets(open_turn: &OpenTurn) -> escrow_stage::Result<Vec<PathBuf>> {
     let (root, repository) = (open_turn.project.root(), open_turn.project.repository());
     let hooks = repository.common.join("hooks");
@@ -134,6 +135,9 @@ fn indirect_targets(open_turn: &OpenTurn) -> escrow_stage::Result<Vec<PathBuf>> 
         .flat_map(|it| places_behind(&it))
         .collect();
     targets.extend(repository.configured_paths());
+    let scripts = hook_scripts(&open_turn.project);
+    let absolute = scripts.iter().map(|it| open_turn.project.files().absolute(it));
+    targets.extend(absolute.flat_map(|it| places_behind(&it)));
     let mut links = open_turn.project.files().symlinks()?;
     // A link inside a protected link's target is protected too, so this goes on until it finds no more.
     loop {

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::ProjectConfig;
 use crate::error::Result;
+use crate::hook_memory::HookMemory;
 use crate::project::OpenProject;
 
 /// What the store keeps with a conversation, besides its transcript.
@@ -63,6 +64,7 @@ pub struct Session {
     unsaved: AtomicBool,
     project_config: Mutex<Arc<ProjectConfig>>,
     files: escrow_stage::Project,
+    pub(crate) hooks: HookMemory,
     /// Runs the conversation's commands.
     pub sandbox: Sandbox,
 }
@@ -75,7 +77,7 @@ impl Session {
             unsaved: AtomicBool::new(false),
             project_config: Mutex::default(),
             files: project.files().clone(),
-
+            hooks: HookMemory::default(),
             sandbox: project.sandbox(),
         };
         session.files.follow_secrets(project.profile().late_secrets());

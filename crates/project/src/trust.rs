@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::config::ProjectConfig;
 use crate::error::{Error, Result};
+use crate::hook_files::{HOOK_SETTINGS, HookFiles};
 use crate::imports::imported_by;
 use crate::project::OpenProject;
 use crate::steering::PROJECT_CONFIG;
@@ -242,6 +243,8 @@ impl ProjectTrust<'_> {
         let imported: Vec<_> = found.iter().flat_map(|it| imported_by(self.project, it)).collect();
         found.extend(imported);
         found.extend([PROJECT_CONFIG, ".mcp.json"].map(str::to_owned));
+        let with_hooks = HOOK_SETTINGS.iter().filter(|it| self.steering_file(it, drop).is_some());
+        found.extend(with_hooks.map(|name| (*name).to_owned()));
         found.extend(
             steering::project_skills(self.project)
                 .into_iter()
@@ -250,7 +253,11 @@ impl ProjectTrust<'_> {
         Ok(found.into_iter().filter(|file| self.project.root().join(file).exists()).collect())
     }
 
+    /// Hook settings count only for their hooks, and together with the scripts that those run.
     fn steering_file(&self, file: &str, warn: impl FnOnce(String)) -> Option<String> {
+        if HOOK_SETTINGS.contains(&file) {
+            return HookFiles::read(self.project, file, warn).map(|files| files.to_text());
+        }
         steering::read_in(self.project, file, warn)
     }
 }

@@ -26,6 +26,8 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// What it reads on standard input.
     pub stdin: Stdin,
+    /// Text for its standard input, in place of `stdin`. In a mirror, the project's path in it is translated.
+    pub input: Option<String>,
     /// The hosts that it may reach.
     pub network: Network,
     /// Variables set on top of the allowlisted environment.
@@ -50,6 +52,7 @@ impl Command {
             cwd: None,
             timeout: None,
             stdin: Stdin::Null,
+            input: None,
             network: Network::default(),
             env: Vec::new(),
             read: Vec::new(),

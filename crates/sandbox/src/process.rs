@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
 use tokio::task::JoinSet;
@@ -52,10 +53,17 @@ impl Process {
         input: Stdin,
     ) -> Result<Self, Error> {
         let launchers = backend.as_ref().map_or_else(Arc::default, |it| Arc::clone(&it.launchers));
-        let Streams { theirs, stdin, stdout, stderr } = Streams::open(input)?;
+        let input = if prepared.input.is_some() { Stdin::Piped } else { input };
+        let Streams { theirs, mut stdin, stdout, stderr } = Streams::open(input)?;
         let mut launched = launchers.launch(&prepared.plan, theirs).await?;
 
         let mut listeners = JoinSet::new();
+        if let Some(bytes) = prepared.input
+            && let Some(mut pipe) = stdin.take()
+        {
+            // A command need not read its input.
+            listeners.spawn(async move { drop(pipe.write_all(&bytes).await) });
+        }
         let mut connections = Connections::default();
         if let Some(routes) = prepared.routes {
             connections = routes.egress.log.clone();

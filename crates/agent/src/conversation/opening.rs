@@ -34,7 +34,8 @@ pub(super) async fn open(turn: &Turn, opening: Opening) -> Result<(String, Vec<E
     let news = open_turn.session.update(|state| std::mem::take(&mut state.news));
     entries.extend(news.into_iter().map(|text| Entry::Note { text }));
     let prepared = prepare_stage(turn, last.as_ref().map(|(record, _)| record)).await;
-    let notes = prepared.map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
+    let mut notes = prepared.map_err(|error| Cause::new(Reason::Aborted, error.to_string()))?;
+    notes.extend(crate::hooks::at_opening(turn, opening.prompt(), last.is_some()).await?);
 
     let quoted = &turn.guidance.quoted;
     if !quoted.is_empty() && open_turn.session.state().rules_shown.insert(ContentHash::of(quoted)) {

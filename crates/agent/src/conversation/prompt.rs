@@ -5,8 +5,8 @@ use std::sync::Arc;
 use escrow_events::{Budget, Cause, Channel, Entry, Event, Outcome, Reason, TurnEnd};
 use escrow_policy::TaintSource;
 use escrow_project::{
-    Error, OpenTurn, PROJECT_CONFIG, Result, Task, TrustCheck, TurnOptions, run_handoff, settle,
-    summary,
+    Error, HookSet, OpenTurn, PROJECT_CONFIG, Result, Task, TrustCheck, TurnOptions, run_handoff,
+    settle, summary,
 };
 use escrow_store::ConversationLock;
 use parking_lot::Mutex;
@@ -14,12 +14,13 @@ use parking_lot::Mutex;
 use super::{ContextPart, Conversation};
 use crate::guidance::Guidance;
 use crate::history::{History, tokens_in};
+use crate::hooks::{at_end, notifying};
 use crate::media::MediaSaver;
 use crate::meter::Meter;
 use crate::models::Model;
 use crate::options::{Options, Prompt};
 use crate::tools::BUILT_IN;
-use crate::turn::Turn;
+use crate::turn::{Hooks, Turn};
 use crate::turn_loop::{Thread, converse, shrink};
 
 const DEFAULT_STEPS: u64 = 100;
@@ -38,6 +39,12 @@ pub(super) enum Opening {
     Prompt(Prompt),
     /// The result of the unconfined command that ended the turn before.
     Result(String),
+}
+
+impl Opening {
+    pub(super) fn prompt(&self) -> Option<&str> {
+        if let Self::Prompt(prompt) = self { Some(&prompt.text) } else { None }
+    }
 }
 
 impl Conversation {
@@ -210,6 +217,7 @@ impl Conversation {
             self.read_project_config(&trust)
                 .unwrap_or_else(|error| open_turn.channel.warn(error.to_string()));
         }
+        let hooks = Hooks::new(HookSet::load(&open_turn, &trust, run.options.mode).await);
         let guidance = Guidance::load(&open_turn, trust).await;
         // The answer is kept, since another would change the tool list and so lose the provider's cache.
         let known = self.session.state().has_past;
@@ -228,6 +236,7 @@ impl Conversation {
             meter: Arc::clone(&run.meter),
             clock: Arc::clone(&self.engine.clock),
             guidance,
+            hooks,
             mode: run.options.mode,
             jobs: Arc::clone(&self.jobs),
             mcp: Arc::clone(&self.mcp),
@@ -258,18 +267,19 @@ impl Conversation {
             message: turn.open_turn.session.redact(&cause.message),
             ..cause
         };
-        self.cut_short = talked.await.err().map(redacted);
+        self.cut_short = notifying(turn, Box::pin(talked)).await.err().map(redacted);
         if let Some(cause) = self.cut_short.clone() {
             turn.open_turn.hold(cause);
         }
         if turn.open_turn.channel.is_interrupted() {
             turn.open_turn.hold(Cause::new(Reason::Aborted, "It was interrupted."));
         }
+        at_end(turn).await;
         self.jobs.leave(&turn.open_turn);
         self.history.drop_unstored_images();
 
         self.session.update(|state| state.model = Some(turn.model.name.clone()));
-        let end = settle(&turn.open_turn, turn.meter.book()).await;
+        let end = notifying(turn, Box::pin(settle(&turn.open_turn, turn.meter.book()))).await;
         self.mark_played(turn.open_turn.recorder.commit().is_ok());
         end
     }

@@ -26,11 +26,13 @@ mod arguments;
 mod confinement;
 mod extension;
 mod flat_schema;
+mod hooks;
 mod registry;
 mod server_tools;
 mod tool;
 
 pub use self::extension::{Extension, TurnExtension};
+pub(crate) use self::hooks::{Hooks, with_reason};
 pub(crate) use self::registry::offered;
 pub(crate) use self::server_tools::{are_many, ask_server, parse_server_call, spec, usable};
 pub use self::tool::{Output, Reach, Tool, ToolEntry, ToolRun, object};
@@ -43,6 +45,7 @@ pub struct Turn {
     pub(crate) meter: Arc<Meter>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) guidance: Guidance,
+    pub(crate) hooks: Hooks,
     pub(crate) mode: Mode,
     pub(crate) jobs: Arc<Jobs>,
     pub(crate) mcp: Arc<McpServers>,

@@ -135,6 +135,10 @@ pub(crate) trait AnyCall: Send + Sync {
     fn on_deferred(&self, _turn: &Turn) -> Result<(), Failure> {
         Ok(())
     }
+    /// A call of the same tool with other arguments. A server's tool is understood by its name instead.
+    fn with_arguments(&self, _arguments: &Value) -> Option<Understood> {
+        None
+    }
     fn run<'a>(self: Box<Self>, call: ToolRun<'a>) -> BoxFuture<'a, Result<Output, Failure>>;
 }
 
@@ -147,6 +151,10 @@ impl<T: Tool> AnyCall for Typed<T> {
 
     fn on_deferred(&self, turn: &Turn) -> Result<(), Failure> {
         self.0.on_deferred(turn)
+    }
+
+    fn with_arguments(&self, arguments: &Value) -> Option<Understood> {
+        Some(ToolEntry::of::<T>().understand(arguments))
     }
 
     fn kind(&self) -> ToolKind {

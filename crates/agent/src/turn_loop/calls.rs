@@ -12,6 +12,7 @@ use futures_util::StreamExt;
 
 use super::request::actor;
 use super::thread::Thread;
+use crate::hooks::{self, HookedCall};
 use crate::jobs::StageChange;
 use crate::turn::{
     AnyCall, Output, Reach, ToolRun, Turn, Understood, label_of, may_change, parse_call,
@@ -51,14 +52,15 @@ impl<'a> Parsed<'a> {
         Self { id, called, understood, is_tag: true, withheld: matches!(origin, Origin::Kept(_)) }
     }
 
-    fn only_looks(&self) -> bool {
-        self.understood.action.as_ref().is_ok_and(|action| {
+    fn can_share(&self, turn: &Turn) -> bool {
+        let only_looks = self.understood.action.as_ref().is_ok_and(|action| {
             action.reach() == Reach::ReadOnly || action.kind() == ToolKind::Search
-        })
+        });
+        only_looks && !hooks::are_for(turn, &self.understood)
     }
 }
 
-/// Runs the calls in order. Neighbours that only look run side by side.
+/// Runs the calls in order. Neighbours that only look, and have no hook, run side by side.
 pub(super) async fn run_calls(
     turn: &Turn,
     thread: &Thread<'_>,
@@ -81,9 +83,9 @@ pub(super) async fn run_calls(
     let room = AtomicUsize::new(room.max(2 * turn.result_bytes()));
     let mut parsed = parsed.into_iter().peekable();
     while let Some(first) = parsed.next() {
-        let together = first.only_looks();
+        let together = first.can_share(turn);
         let mut group = vec![perform(turn, thread, first, &room)];
-        while let Some(next) = parsed.next_if(|next| together && next.only_looks()) {
+        while let Some(next) = parsed.next_if(|next| together && next.can_share(turn)) {
             group.push(perform(turn, thread, next, &room));
         }
         // Results are told in the order of their calls, whichever ends first.
@@ -137,6 +139,9 @@ async fn perform(
         output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
     let mut text = within(room, bounded(&session.redact(&output.text), turn.result_bytes()));
     text.push_str(&session.redact(&note));
+    if !thread.acts_by_tags() {
+        text.extend(turn.take_hook_notes().map(|notes| format!("\n[{notes}]")));
+    }
     if thread.is_main() && !thread.acts_by_tags() {
         text.push_str(&turn.guidance.nested_rules(&turn.open_turn, &output.touched).await);
     }
@@ -207,8 +212,8 @@ async fn permit_and_run(
     call: Parsed<'_>,
     approver: &mut Option<escrow_store::Approver>,
 ) -> Result<Output, Failure> {
-    let Understood { name, arguments, action, .. } = call.understood;
-    let action = action?;
+    let Understood { name, mut arguments, action, .. } = call.understood;
+    let mut action = action?;
     // An interrupted response's complete tags are still staged, so that none of it is lost.
     if turn.open_turn.channel.is_interrupted() && !call.withheld {
         return Err(Failure("Not run: the turn was stopped.".into()));
@@ -231,6 +236,7 @@ async fn permit_and_run(
         });
         return Err(Refusal::Denied(who).into());
     }
+    let hooked = HookedCall::before(turn, (call.id, &name), &mut arguments, &mut action).await?;
     let mut effects = action.effects(turn).await?;
     if turn.open_turn.authority.asks_about(&name) {
         effects =
@@ -257,7 +263,9 @@ async fn permit_and_run(
         (permitted, _) => permitted?,
     };
     *approver = Some(permit.approver());
-    run_beside_jobs(turn, action, ToolRun { turn, id: call.id, permit }).await
+    let mut output = run_beside_jobs(turn, action, ToolRun { turn, id: call.id, permit }).await;
+    hooked.after(&mut output).await;
+    output
 }
 
 /// Background jobs see each change as soon as it is staged, and the model hears of those that end.

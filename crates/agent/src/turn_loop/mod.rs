@@ -28,9 +28,10 @@ const EMPTY_AGAIN: &str =
 pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<String, Cause> {
     let mut repeats = Repeats::default();
     let mut tags = TagRun::default();
+    let mut stops = crate::hooks::StopHooks::default();
     let (mut sent_back, mut was_empty) = (0, false);
     loop {
-        thread.take_steering()?;
+        thread.take_steering().await?;
         check_limits(turn)?;
         fit_window(turn, thread).await?;
         thread.warn_of_budget()?;
@@ -71,6 +72,12 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
         if turn.open_turn.is_handing_off() || (finished && !thread.is_steered()) {
             check_stop(turn)?;
             tags.check()?;
+            if finished
+                && let Some(text) = stops.objection(turn, thread.is_main(), response.text()).await?
+            {
+                thread.push(Entry::Note { text })?;
+                continue;
+            }
             if finished && let Some(text) = turn.objection(&mut sent_back).await {
                 thread.push(Entry::Note { text })?;
                 continue;

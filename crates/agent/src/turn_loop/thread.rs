@@ -78,12 +78,24 @@ impl<'a> Thread<'a> {
         self.turn.open_turn.recorder.audit(record);
     }
 
-    pub(super) fn take_steering(&mut self) -> Result<(), Cause> {
+    pub(super) async fn take_steering(&mut self) -> Result<(), Cause> {
         let steering =
             if self.is_main() { self.turn.open_turn.channel.take_steering() } else { Vec::new() };
-        steering
-            .into_iter()
-            .try_for_each(|text| self.push(Entry::Prompt { text, attachments: Vec::new() }))
+        for text in steering {
+            match crate::hooks::at_steering(self.turn, &text).await {
+                Ok(note) => {
+                    let prompt = Entry::Prompt { text, attachments: Vec::new() };
+                    note.into_iter().chain([prompt]).try_for_each(|entry| self.push(entry))?;
+                }
+                // A request must not end on the model's own words.
+                Err(why) => {
+                    self.turn.warn(&why);
+                    let text = "A hook refused a message of the user's. Go on without it.".into();
+                    self.push(Entry::Note { text })?;
+                }
+            }
+        }
+        self.turn.hooks.check()
     }
 
     pub(super) fn warn_of_budget(&mut self) -> Result<(), Cause> {

@@ -31,6 +31,7 @@ mod file_tools;
 mod full_disk;
 mod git;
 mod hijack;
+mod hooks;
 mod imports;
 mod job_input;
 mod jobs;

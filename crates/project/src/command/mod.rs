@@ -3,6 +3,7 @@
 mod capture;
 mod git;
 mod long_output;
+mod scratch;
 mod unconfined;
 mod unmasked;
 mod view;
@@ -20,6 +21,7 @@ use escrow_store::{Actor, AuditRecord};
 pub use self::capture::{Capture, OutputFilter};
 use self::git::with_git;
 pub use self::long_output::LongOutput;
+pub(crate) use self::scratch::run_on_scratch;
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
 pub use self::unmasked::unmasked_files;
@@ -67,16 +69,39 @@ pub struct CommandResult {
     pub notes: Vec<String>,
 }
 
+/// Which sandbox runs a command, what stops it, and what it gets besides its spec.
+pub(crate) struct Setting<'a> {
+    pub(crate) sandbox: &'a escrow_sandbox::Sandbox,
+    pub(crate) stop: &'a tokio_util::sync::CancellationToken,
+    pub(crate) adjust: &'a (dyn Fn(&mut Command) + Sync),
+}
+
 pub async fn run_command(
     open_turn: &OpenTurn,
     spec: CommandSpec,
     permit: &Permit,
     output: impl FnMut(Stream, &[u8]) + Send,
 ) -> Result<CommandResult, Failure> {
-    let sandbox = &open_turn.session.sandbox;
+    let (sandbox, stop) = (&open_turn.session.sandbox, open_turn.channel.stop());
+    let setting = Setting { sandbox, stop, adjust: &|_| {} };
+    run_command_in(open_turn, spec, permit, setting, output).await
+}
+
+pub(crate) async fn run_command_in(
+    open_turn: &OpenTurn,
+    spec: CommandSpec,
+    permit: &Permit,
+    Setting { sandbox, stop, adjust }: Setting<'_>,
+    output: impl FnMut(Stream, &[u8]) + Send,
+) -> Result<CommandResult, Failure> {
     let backend = sandbox.backend().await?;
-    let mut prepared =
-        prepare_view(open_turn, backend, unmasked_files(&open_turn.project, permit)).await?;
+    let mut prepared = prepare_view(
+        open_turn,
+        &open_turn.stage,
+        backend,
+        unmasked_files(&open_turn.project, permit),
+    )
+    .await?;
     let is_copy = backend == Backend::Overlay && matches!(prepared, CommandView::Mirror(_));
     let detail = format!(
         "back end: {}{}; it lacks: {}",
@@ -94,7 +119,7 @@ pub async fn run_command(
     let mut command = sandbox_command(open_turn, spec, prepared.view(), permit);
     command.limits.disk = command.limits.disk.saturating_add(prepared.copied_bytes());
     command.around = prepared.around(open_turn.project.files());
-    let mut git = prepared.private_git(open_turn, &command.argv)?;
+    let mut git = prepared.private_git(open_turn, &open_turn.stage, &command.argv)?;
     command.git = git.folders();
     // A look into `.git` with another program would not wait for the folder.
     if command
@@ -104,7 +129,8 @@ pub async fn run_command(
     {
         git.fill_main(prepared.mirror())?;
     }
-    let running = sandbox.run(command, open_turn.channel.stop(), output);
+    adjust(&mut command);
+    let running = sandbox.run(command, stop, output);
     let (exit, git_notes) = with_git(running, git, prepared.mirror()).await;
     // The command may have had room in the project, so what it left is not what it would have done.
     if open_turn.stage.is_disk_full() {

@@ -2,7 +2,7 @@
 
 use escrow_git::PrivateGit;
 use escrow_sandbox::{Around, Backend, ProjectView};
-use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard, Overlay, Project};
+use escrow_stage::{CommandChanges, CommandGuard, GitAccess, MirrorGuard, Overlay, Project, Stage};
 
 use crate::failure::Failure;
 use crate::open_turn::OpenTurn;
@@ -30,12 +30,11 @@ pub async fn ready_mirrors(open_turn: &OpenTurn) {
 
 pub(super) async fn prepare_view(
     open_turn: &OpenTurn,
+    stage: &Stage,
     backend: Backend,
     unmasked: Vec<escrow_stage::RelPath>,
 ) -> Result<CommandView, Failure> {
-    let overlay = match (backend == Backend::Overlay)
-        .then(|| open_turn.stage.begin_command_with(&unmasked))
-    {
+    let overlay = match (backend == Backend::Overlay).then(|| stage.begin_command_with(&unmasked)) {
         Some(Err(escrow_stage::Error::ForeignOwner)) => None,
         overlay => overlay.transpose()?,
     };
@@ -44,7 +43,7 @@ pub(super) async fn prepare_view(
     } else {
         ready_mirrors(open_turn).await;
         // The first copy of a large project takes a while.
-        let (stage, stop) = (open_turn.stage.clone(), open_turn.channel.stop().clone());
+        let (stage, stop) = (stage.clone(), open_turn.channel.stop().clone());
         let copy = move || stage.begin_mirrored_command_with(&unmasked, &|| stop.is_cancelled());
         CommandView::Mirror(tokio::task::spawn_blocking(copy).await??)
     };
@@ -93,14 +92,11 @@ impl CommandView {
     pub(super) fn private_git<'a>(
         &mut self,
         open_turn: &'a OpenTurn,
+        stage: &'a Stage,
         argv: &[String],
     ) -> Result<PrivateGit<'a>, Failure> {
-        let git = PrivateGit::prepare(
-            &open_turn.stage,
-            open_turn.project.profile().env(),
-            self.mirror(),
-            argv,
-        )?;
+        let git =
+            PrivateGit::prepare(stage, open_turn.project.profile().env(), self.mirror(), argv)?;
         if let Self::Mirror(guard) = self {
             guard.link_git(&git.places())?;
         }

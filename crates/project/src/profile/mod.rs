@@ -2,6 +2,7 @@
 
 mod config_edit;
 mod home;
+mod opened;
 mod secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::config_edit::table;
 pub use self::home::Home;
+pub use self::opened::OpenedProjects;
 pub use self::secrets::LOGIN_PREFIX;
 use crate::config::{Config, ToolNames};
 use crate::error::{Error, Result};

@@ -22,6 +22,7 @@ use view::View;
 /// A plan, and what Escrow's side needs while it runs.
 pub(crate) struct Prepared {
     pub plan: Plan,
+    pub input: Option<Vec<u8>>,
     pub routes: Option<Routes>,
     pub writable: Vec<PathBuf>,
     pub listeners: Arc<OwnListeners>,
@@ -157,6 +158,7 @@ pub(crate) fn confined(active: &ActiveBackend, command: &Command) -> Result<Prep
         confinement,
     };
     Ok(Prepared {
+        input: command.input.as_deref().map(|text| inward(text).into_encoded_bytes()),
         hints: Some(view.hints(&plan, command)),
         translator: mirrored
             .then(|| Translator::new(places.staged.iter().map(|(real, copy)| (&**copy, &**real)))),
@@ -224,6 +226,7 @@ pub(crate) fn unconfined(config: &Config, command: &Command) -> Result<Prepared,
     };
     Ok(Prepared {
         plan,
+        input: command.input.clone().map(String::into_bytes),
         routes: None,
         writable: Vec::new(),
         listeners: Arc::default(),

@@ -44,14 +44,16 @@ pub enum ChunkLine {
 }
 
 impl ChunkLine {
-    fn before(&self) -> Option<&str> {
+    /// Its text, if the old file has it.
+    pub fn before(&self) -> Option<&str> {
         match self {
             Self::Kept(text) | Self::Removed(text) => Some(text),
             Self::Added(_) => None,
         }
     }
 
-    fn after(&self) -> Option<&str> {
+    /// Its text, if the new file has it.
+    pub fn after(&self) -> Option<&str> {
         match self {
             Self::Kept(text) | Self::Added(text) => Some(text),
             Self::Removed(_) => None,

@@ -48,6 +48,11 @@ pub fn search_replace(original: &[u8], blocks: &str) -> Result<Vec<u8>, BlockErr
     })
 }
 
+/// The old and the new text of each block, or none if the blocks cannot be read.
+pub fn search_replace_pairs(blocks: &str) -> Vec<(String, String)> {
+    parse(blocks).into_iter().flatten().map(|Block { old, new }| (old, new)).collect()
+}
+
 fn apply(document: &Document, Block { old, new }: &Block) -> Result<Vec<u8>, EditError> {
     if old.trim().is_empty() {
         return Err(EditError::EmptySearch);

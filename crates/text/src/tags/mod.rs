@@ -9,7 +9,7 @@ mod scanner;
 
 use std::fmt;
 
-pub use blocks::{BlockError, search_replace};
+pub use blocks::{BlockError, search_replace, search_replace_pairs};
 pub use parser::{Parsed, Parser};
 
 /// Teaches a model the tags that change files. [`Kind::prompt`] has the others.

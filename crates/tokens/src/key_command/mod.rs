@@ -1,7 +1,5 @@
 //! Runs the command that prints a provider's token, outside the sandbox.
 
-mod environment;
-
 use std::fmt;
 use std::time::Duration;
 
@@ -84,7 +82,7 @@ impl KeyCommand {
             project: "/".into(),
             state: self.profile.home().data.join("key-command"),
             hidden: Vec::new(),
-            env: environment::without_projects(&self.profile)?,
+            env: self.profile.opened_projects()?.remove_from(self.profile.env()),
         });
         let mut command = Command::shell(&self.script, ProjectView::None);
         command.timeout = Some(Duration::from_secs(self.seconds()));

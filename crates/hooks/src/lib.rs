@@ -1,0 +1,14 @@
+//! Claude Code's hook format, as pure functions: what the settings say, what a hook is told, and what it answers.
+
+mod answer;
+mod event;
+mod filter;
+mod programs;
+mod settings;
+mod tools;
+
+pub use answer::{Answer, Verdict};
+pub use event::HookEvent;
+pub use programs::programs;
+pub use settings::{Hook, Owner, Settings, hooks_part};
+pub use tools::{Facts, ToolView, views};
