@@ -227,7 +227,7 @@ impl Effect {
             Self::Script { .. } => "Run a script".into(),
             Self::Hook { event, unconfined: true, .. } => format!("Run a {event} hook UNCONFINED"),
             Self::Hook { event, .. } => format!("Run a {event} hook in the sandbox"),
-            Self::HookQuestion { tool, .. } => format!("Use {tool}, which a hook asks about"),
+            Self::HookQuestion { tool, .. } => format!("Use {tool} despite a hook's doubt"),
             Self::GenerateImage { host, .. } => {
                 format!("Send a prompt to the image model at {host}")
             }

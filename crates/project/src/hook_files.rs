@@ -1,7 +1,6 @@
 //! A project's hook settings and the scripts that they run, as one text that the user approves.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::path::Path;
 
 use escrow_hooks::{Owner, Settings, hooks_part, programs};
@@ -33,6 +32,7 @@ pub(crate) struct Script {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) executable: bool,
     /// It is `None` if there is no such file.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) hash: Option<ContentHash>,
     /// It is `None` too for a file that is large or not UTF-8.
     #[serde(skip)]
@@ -92,13 +92,13 @@ impl HookFiles {
     pub(crate) fn to_text(&self) -> String {
         let lines = |text: &str| text.split('\n').map(|it| format!("| {it}\n")).collect::<String>();
         let mut text = format!("{VERSION}\n{}", lines(&self.settings));
-        for heading in &self.scripts {
-            let json = serde_json::to_string(&heading).unwrap_or_default();
-            let _ = write!(
-                text,
-                "{json}\n{}",
-                heading.1.text.as_deref().map(lines).unwrap_or_default()
-            );
+        for (path, script) in &self.scripts {
+            // The lines say all that a hash would, and make a plainer diff.
+            let hash = script.hash.filter(|_| script.text.is_none());
+            let heading = (path, Script { executable: script.executable, hash, text: None });
+            text += &serde_json::to_string(&heading).unwrap_or_default();
+            text.push('\n');
+            text.extend(script.text.as_deref().map(lines));
         }
         text
     }
@@ -110,7 +110,9 @@ impl HookFiles {
         let mut files = Self { settings: body(&mut lines)?, ..Self::default() };
         while let Some(heading) = lines.next() {
             let (path, script): (String, Script) = serde_json::from_str(heading).ok()?;
-            files.scripts.insert(path, Script { text: body(&mut lines), ..script });
+            let text = body(&mut lines);
+            let hash = text.as_ref().map(ContentHash::of).or(script.hash);
+            files.scripts.insert(path, Script { hash, text, ..script });
         }
         Some(files)
     }

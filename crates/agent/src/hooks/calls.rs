@@ -77,7 +77,7 @@ impl<'a> HookedCall<'a> {
             let arguments = turn.redact(&format!("{arguments:#}"));
             let effect =
                 Effect::HookQuestion { tool: name.into(), arguments, reason: questions.join("\n") };
-            let refused = |why| Failure(format!("{why}\n{}", questions.join("\n")));
+            let refused = |why| Failure(format!("{}\n{why}", questions.join("\n")));
             turn.authority().authorize(name, vec![effect]).await.map_err(refused)?;
         }
         Ok(call)

@@ -1,14 +1,14 @@
 //! What a turn's hooks have said so far.
 
 use escrow_events::{Cause, Reason};
-use escrow_hooks::Verdict;
+use escrow_hooks::{HookEvent, Verdict};
+use escrow_policy::Mode;
 use escrow_project::{ApprovedHook, HookRun, HookSet};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Turn;
 use crate::jobs::StageChange;
-use escrow_policy::Mode;
 
 /// The most that hooks add to one result or one note.
 const NOTE_BYTES: usize = 16_000;
@@ -78,7 +78,7 @@ impl Turn {
             input[name] = value.clone();
         }
         let mut run = Box::pin(self.hooks.set.run(open_turn, hook, &input)).await;
-        if event == escrow_hooks::HookEvent::Notification {
+        if event == HookEvent::Notification {
             return run;
         }
         if !run.changed.is_empty() && self.jobs.exist() {

@@ -48,7 +48,10 @@ impl HookSet {
     pub async fn load(open_turn: &OpenTurn, trust: &TrustCheck, mode: Mode) -> Self {
         let (mut set, project) = (Self { mode, ..Self::default() }, &open_turn.project);
         let own = project.profile().home().config.join(OWN_SETTINGS);
-        if let Some(text) = steering::read(&own, None, |why| set.unreadable = Some(why)) {
+        let unreadable = |why: String| {
+            set.unreadable = Some(why.replacen("is ignored", "cannot be read", 1) + " Correct it.");
+        };
+        if let Some(text) = steering::read(&own, None, unreadable) {
             let files = HookFiles::with_scripts(project, text, Owner::User);
             set.add(open_turn, own.display().to_string(), Owner::User, files);
         }

@@ -1,6 +1,6 @@
 //! Runs one hook under a permit, puts it on record, and reads its answer.
 
-use escrow_hooks::{Answer, Verdict};
+use escrow_hooks::{Answer, Owner, Verdict};
 use escrow_policy::{Confirmation, Effect, Permit};
 use escrow_sandbox::{Command, Config, ProjectView, Sandbox, Status, Stream};
 use escrow_stage::RelPath;
@@ -88,8 +88,7 @@ impl ApprovedHook {
             reads: home.readable(),
             unconfined: self.hook.is_unconfined,
         };
-        let is_for_run =
-            self.owner == escrow_hooks::Owner::Project && open_turn.details().trusted_for_run;
+        let is_for_run = self.owner == Owner::Project && open_turn.details().trusted_for_run;
         let by = match is_for_run {
             true => Confirmation::Flag("--trust".into()),
             false => Confirmation::Earlier(self.source.clone()),

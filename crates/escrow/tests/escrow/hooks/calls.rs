@@ -175,6 +175,13 @@ fn a_json_answer_can_deny_a_call_or_end_the_turn() {
 }
 
 #[test]
+fn an_install_is_shown_as_its_managers_command() {
+    let world = hooked(&[("PreToolUse", "Bash", "cat >&2; exit 2")], &[("package.json", "{}")]);
+    let ran = run(&world, vec![Reply::call("add_dependency", json!({"packages": ["zod"]}))]);
+    assert!(ran.error(0).contains(r#""command":"npm install zod""#), "{}", ran.stdout);
+}
+
+#[test]
 fn if_and_args_narrow_and_spell_a_hook() {
     let refusing = |rule| json!({"type": "command", "if": rule, "command": "sh", "args": ["-c", "echo \"$0\" >&2; exit 2", "no; way"]});
     let entries = [

@@ -1,7 +1,7 @@
 //! Hooks at a start, on a prompt and at a stop, and what reaches the model from them.
 
-use escrow_agent::Event;
-use escrow_testkit::Reply;
+use escrow_agent::{Channel, Event, Prompt};
+use escrow_testkit::{Reply, Server};
 use serde_json::json;
 
 use super::{SETTINGS, answering, hooked, logged, run, settings_of};
@@ -46,6 +46,19 @@ fn a_refused_prompt_is_never_sent() {
     assert!(refused.ends("failed", Some("aborted")).says("no fruit").requests.is_empty());
     let next = world.prompt("A nut.", [Reply::done()], &["--trust", "--continue"]).exits(0);
     assert!(!next.requests[0].text.contains("A PLUM"));
+}
+
+#[test]
+fn words_that_steer_a_running_turn_pass_the_prompts_hooks_too() {
+    let world = hooked(&[("UserPromptSubmit", "", "grep -q PLUM && exit 2; exit 0")], &[]);
+    let (server, channel) = (Server::start([Reply::done()]), Channel::unattended(drop));
+    let Attended { mut conversation, mut options, runtime, .. } = Attended::new(&world);
+    (options.base_url, options.trust) = (Some(server.url()), true);
+    channel.steer("A PLUM.".into());
+    channel.steer("A WALNUT.".into());
+    runtime.block_on(conversation.prompt(Prompt::new("Go."), &options, &channel)).unwrap();
+    let sent = &server.requests()[0].text;
+    assert!(sent.contains("WALNUT") && !sent.contains("PLUM"));
 }
 
 #[test]
