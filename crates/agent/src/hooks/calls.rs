@@ -101,6 +101,9 @@ impl<'a> HookedCall<'a> {
                 let run = self.turn.run_hook(hook, &self.fields(view)).await;
                 self.tell_of_changes(&run.changed);
                 self.check_halt()?;
+                if self.turn.open_turn.channel.is_interrupted() {
+                    return Err(Failure("Not run: the turn was stopped.".into()));
+                }
                 if let Some(silence) = run.silence {
                     return Err(Failure(format!(
                         "Not run, because a hook must judge this call and gave no answer. {} Only the user can put that right.",
