@@ -21,6 +21,7 @@ mod summary;
 mod commits;
 mod committing;
 mod grants;
+mod hook_files;
 mod imports;
 mod media;
 mod profile;
@@ -33,6 +34,7 @@ mod turns;
 
 // A turn that has not ended.
 mod authority;
+mod hook_memory;
 mod open_turn;
 mod recorder;
 mod seen;
@@ -42,6 +44,7 @@ mod session;
 mod command;
 mod editor;
 mod fetched;
+mod hooks;
 mod install;
 mod landing;
 mod names;
@@ -70,6 +73,7 @@ pub use editor::{
     rename_with_buffer,
 };
 pub use glob::glob;
+pub use hooks::{ApprovedHook, HookRun, HookSet, Silence};
 pub use http::{HttpBody, host_of, http_client, unreachable};
 pub use landing::{offer_conflicts, settle};
 pub use names::{Named, project_path};
@@ -95,7 +99,7 @@ pub use imports::RulesAndImports;
 pub use install::{Decider, FolderInstall, add_packages};
 pub use media::MediaLibrary;
 pub use own_command::run_own_command;
-pub use profile::{Home, LOGIN_PREFIX, Profile, RunOptions, table};
+pub use profile::{Home, LOGIN_PREFIX, OpenedProjects, Profile, RunOptions, table};
 pub use project::{
     Database, EndingTurn, ExtensionSource, LandedChanges, NewerRows, OpenProject, ProjectExtension,
     Reversal, SqlCommit, Uncommitted, UndoOrRedo,

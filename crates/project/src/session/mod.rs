@@ -19,6 +19,7 @@ use self::checkpoints::Checkpoint;
 pub(crate) use self::checkpoints::{PastRewind, Step};
 use crate::config::ProjectConfig;
 use crate::error::Result;
+use crate::hook_memory::HookMemory;
 use crate::project::OpenProject;
 
 /// What the store keeps with a conversation, besides its transcript.
@@ -74,6 +75,7 @@ pub struct Session {
     unsaved: AtomicBool,
     project_config: Mutex<Arc<ProjectConfig>>,
     files: escrow_stage::Project,
+    pub(crate) hooks: HookMemory,
     /// Runs the conversation's commands.
     pub sandbox: Sandbox,
 }
@@ -86,7 +88,7 @@ impl Session {
             unsaved: AtomicBool::new(false),
             project_config: Mutex::default(),
             files: project.files().clone(),
-
+            hooks: HookMemory::default(),
             sandbox: project.sandbox(),
         };
         session.files.follow_secrets(project.profile().late_secrets());
