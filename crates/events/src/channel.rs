@@ -29,6 +29,8 @@ pub struct Channel {
     cancel: CancellationToken,
     steering: Arc<Mutex<Vec<String>>>,
     review: Arc<AtomicBool>,
+    /// Stops the running command, if it could go on as a job.
+    background: Arc<Mutex<Option<CancellationToken>>>,
     editor: Option<Arc<dyn Editor>>,
     watcher: Arc<Mutex<Option<mpsc::UnboundedSender<Waiting>>>>,
 }
@@ -42,6 +44,7 @@ impl Channel {
             cancel: CancellationToken::new(),
             steering: Arc::default(),
             review: Arc::default(),
+            background: Arc::default(),
             editor: None,
             watcher: Arc::default(),
         }
@@ -81,6 +84,21 @@ impl Channel {
     /// Lets the running turn finish, and then holds it for review, unless it has begun to land.
     pub fn ask_for_review(&self) {
         self.review.store(true, Ordering::Relaxed);
+    }
+
+    /// Has the running command stopped, and started again as a background job. Says whether there is such a command.
+    pub fn move_to_background(&self) -> bool {
+        self.background.lock().take().inspect(CancellationToken::cancel).is_some()
+    }
+
+    /// For a command that is about to run. It fires on an interrupt, or on [`Channel::move_to_background`].
+    pub fn offer_background(&self) -> CancellationToken {
+        self.background.lock().insert(self.cancel.child_token()).clone()
+    }
+
+    /// The command is over.
+    pub fn withdraw_background(&self) {
+        *self.background.lock() = None;
     }
 
     pub fn wants_review(&self) -> bool {

@@ -31,6 +31,8 @@ pub enum Effect {
     Command { command: String },
     /// Runs a script that has no reach of its own.
     Script { code: String },
+    /// Runs a confined command, with no access, on a stage that is thrown away.
+    Trial { command: String },
     /// Runs a hook that the user has set or approved, and lets it read these scripts outside the project.
     Hook { event: String, command: String, reads: Vec<PathBuf>, unconfined: bool },
     /// Goes on with a call that a hook wants a person to judge, for this reason.
@@ -129,7 +131,7 @@ impl Effect {
                 Need::Nothing
             }
             Self::Call { .. } | Self::Landing => Need::Nothing,
-            Self::Hook { unconfined: false, .. } => Need::Nothing,
+            Self::Trial { .. } | Self::Hook { unconfined: false, .. } => Need::Nothing,
             Self::Hook { unconfined: true, .. } | Self::HookQuestion { .. } => Need::Person,
             Self::GitFetch { grant, .. } => asks(grant.clone()),
             Self::OutsideChange { folder, .. } => asks(Grant::Write(folder.clone())),
@@ -187,6 +189,7 @@ impl Effect {
                 | Self::ReadOutside { .. }
                 | Self::Call { writes: false, .. }
                 | Self::Script { .. }
+                | Self::Trial { .. }
                 | Self::Hook { .. }
                 | Self::HookQuestion { .. }
                 | Self::GenerateImage { .. }
@@ -225,6 +228,7 @@ impl Effect {
             Self::Call { tool, .. } => format!("Use {tool}"),
             Self::Command { .. } => "Run a command in the sandbox".into(),
             Self::Script { .. } => "Run a script".into(),
+            Self::Trial { .. } => "Run a command on a copy that is thrown away".into(),
             Self::Hook { event, unconfined: true, .. } => format!("Run a {event} hook UNCONFINED"),
             Self::Hook { event, .. } => format!("Run a {event} hook in the sandbox"),
             Self::HookQuestion { tool, .. } => format!("Use {tool} despite a hook's doubt"),
@@ -282,6 +286,7 @@ impl Effect {
                 String::new()
             }
             Self::GitFetch { .. } => String::new(),
+            Self::Trial { command } => command.clone(),
             Self::Hook { command, reads, .. } => {
                 let reads = reads.iter().map(|path| format!("\nIt can read {}", path.display()));
                 std::iter::once(command.clone()).chain(reads).collect()

@@ -64,8 +64,9 @@ mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
 pub use command::{
-    Capture, CommandResult, CommandSpec, LongOutput, OutputFilter, around_mirror, git_access,
-    note_connections, ready_mirrors, run_command, run_handoff, sandbox_command, unmasked_files,
+    Capture, CommandResult, CommandSpec, LongOutput, OutputFilter, Scratch, around_mirror,
+    git_access, note_connections, ready_mirrors, run_command, run_command_until, run_handoff,
+    sandbox_command, unmasked_files,
 };
 pub use committing::commit_on_stage;
 pub use editor::{

@@ -19,7 +19,7 @@ use crate::media::MediaSaver;
 use crate::meter::Meter;
 use crate::models::Model;
 use crate::options::{Options, Prompt};
-use crate::tools::BUILT_IN;
+use crate::tools::built_in;
 use crate::turn::{Hooks, Turn};
 use crate::turn_loop::{Thread, converse, shrink};
 
@@ -261,7 +261,7 @@ impl Conversation {
             mcp: Arc::clone(&self.mcp),
             media: MediaSaver::default(),
             has_past,
-            tools: BUILT_IN.iter().collect(),
+            tools: built_in(run.options.mode),
             extensions: Vec::new(),
             tool_state: Mutex::default(),
         };

@@ -27,6 +27,7 @@ mod shell;
 mod shell_folder;
 mod stop_job;
 mod syntax;
+mod trial_shell;
 mod update_todos;
 mod use_skill;
 mod walk;
@@ -35,8 +36,17 @@ mod write_file;
 mod write_job;
 mod writing;
 
+use escrow_policy::Mode;
+
 pub use self::script::run_if_script_host;
 use crate::turn::ToolEntry;
+
+/// The built-in tools of a turn in `mode`.
+pub(crate) fn built_in(mode: Mode) -> Vec<&'static ToolEntry> {
+    const TRIAL_SHELL: &ToolEntry = &ToolEntry::of::<trial_shell::TrialShell>();
+    let is_replaced = |tool: &ToolEntry| mode != Mode::Build && tool.name == TRIAL_SHELL.name;
+    BUILT_IN.iter().map(|tool| if is_replaced(tool) { TRIAL_SHELL } else { tool }).collect()
+}
 
 /// Every built-in tool, in the order in which a request offers them.
 pub(crate) const BUILT_IN: &[ToolEntry] = &[

@@ -8,7 +8,7 @@ use escrow_events::{Pending, ToolKind, listed};
 use escrow_policy::{Effect, Grant};
 use escrow_project::{
     Capture, CommandSpec, Failure, Place, Unconfined, before_command, edits_since, locate,
-    run_command,
+    run_command_until,
 };
 use escrow_sandbox::{Status, Stdin};
 use escrow_stage::CommandChanges;
@@ -45,7 +45,7 @@ impl Shell {
     }
 
     /// The command, after the way into its folder.
-    async fn script(&self, turn: &Turn) -> Result<&str, Failure> {
+    pub(super) async fn script(&self, turn: &Turn) -> Result<&str, Failure> {
         let Some(cwd) = self.cwd() else { return Ok(&self.command) };
         if let Some(script) = self.script.get() {
             return Ok(script);
@@ -58,7 +58,7 @@ impl Shell {
         self.background == Some(true) || self.terminal == Some(true)
     }
 
-    fn seconds(&self) -> u64 {
+    pub(super) fn seconds(&self) -> u64 {
         self.timeout_seconds
             .filter(|seconds| *seconds > 0.0)
             .map_or(DEFAULT_SECONDS, |seconds| (seconds.ceil() as u64).min(MAX_SECONDS))
@@ -201,18 +201,28 @@ impl Tool for Shell {
         let mut capture = Capture::keeping_all(open_turn, call.id, call.turn.result_bytes()).await;
         let launch = CommandSpec::shell(script, Some(Duration::from_secs(seconds)));
         let earlier = before_command(open_turn);
-        let ran = run_command(open_turn, launch, &call.permit, |stream, bytes| {
-            capture.push(stream, bytes)
-        })
-        .await?;
+        let background = open_turn.channel.offer_background();
+        let ran =
+            run_command_until(open_turn, launch, &call.permit, &background, |stream, bytes| {
+                capture.push(stream, bytes)
+            })
+            .await;
+        open_turn.channel.withdraw_background();
+        let ran = ran?;
         let mut text = capture.finish();
-        let _ = match ran.status {
-            Status::TimedOut => write!(
-                text,
-                "[timed out after {seconds} s and was stopped; timeout_seconds can be up to {MAX_SECONDS}]"
-            ),
-            _ => write!(text, "[{}]", ran.status),
-        };
+        if background.is_cancelled()
+            && !open_turn.channel.is_interrupted()
+            && ran.status == Status::Cancelled
+        {
+            let staged = summarise(&ran.changes);
+            let mut job = start_job(call, script, None, Stdin::Piped).await?;
+            job.text = format!(
+                "{text}[The user stopped this, and started it again as a background job.]{staged}\n{}",
+                job.text
+            );
+            return Ok(job);
+        }
+        text.push_str(&ending(ran.status, seconds));
         text.push_str(&summarise(&ran.changes));
         let edits = earlier.map(|it| edits_since(open_turn, it, &ran.changes)).unwrap_or_default();
         for note in ran.notes {
@@ -221,6 +231,15 @@ impl Tool for Shell {
             open_turn.channel.warn(open_turn.session.redact(&note));
         }
         Ok(Output { failed: !ran.status.success(), edits, ..Output::text(text) })
+    }
+}
+
+pub(super) fn ending(status: Status, seconds: u64) -> String {
+    match status {
+        Status::TimedOut => format!(
+            "[timed out after {seconds} s and was stopped; timeout_seconds can be up to {MAX_SECONDS}]"
+        ),
+        _ => format!("[{status}]"),
     }
 }
 

@@ -60,6 +60,7 @@ mod tags;
 mod tokens;
 mod toolchains;
 mod transaction;
+mod trial_commands;
 mod trust;
 mod tui;
 mod unconfined;

@@ -21,6 +21,7 @@ use escrow_store::{Actor, AuditRecord};
 pub use self::capture::{Capture, OutputFilter};
 use self::git::with_git;
 pub use self::long_output::LongOutput;
+pub use self::scratch::Scratch;
 pub(crate) use self::scratch::run_on_scratch;
 pub use self::unconfined::run_handoff;
 pub(crate) use self::unconfined::run_queued;
@@ -82,8 +83,18 @@ pub async fn run_command(
     permit: &Permit,
     output: impl FnMut(Stream, &[u8]) + Send,
 ) -> Result<CommandResult, Failure> {
-    let (sandbox, stop) = (&open_turn.session.sandbox, open_turn.channel.stop());
-    let setting = Setting { sandbox, stop, adjust: &|_| {} };
+    run_command_until(open_turn, spec, permit, open_turn.channel.stop(), output).await
+}
+
+/// As [`run_command`], and `stop` ends the command alone. It must also fire when the turn is interrupted.
+pub async fn run_command_until(
+    open_turn: &OpenTurn,
+    spec: CommandSpec,
+    permit: &Permit,
+    stop: &tokio_util::sync::CancellationToken,
+    output: impl FnMut(Stream, &[u8]) + Send,
+) -> Result<CommandResult, Failure> {
+    let setting = Setting { sandbox: &open_turn.session.sandbox, stop, adjust: &|_| {} };
     run_command_in(open_turn, spec, permit, setting, output).await
 }
 

@@ -1,53 +1,16 @@
-//! A stage for one run of a hook, of which nothing lands.
-
-use std::sync::atomic::{AtomicU64, Ordering};
+//! Runs a hook on a stage of which nothing lands.
 
 use escrow_policy::{Effect, Grant, Permit};
 use escrow_sandbox::Stream;
-use escrow_stage::{ChangeSet, Kind, Stage};
 
 use super::run::Ended;
-use super::scripts::Altered;
-use crate::command::{CommandSpec, Setting, run_on_scratch};
+
+use crate::command::{CommandSpec, Scratch, Setting, run_on_scratch};
 use crate::failure::Failure;
 use crate::hook_files::{HookFiles, Script};
 use crate::open_turn::OpenTurn;
-use crate::project::OpenProject;
-
-/// It is thrown away on drop.
-pub(super) struct Scratch(Stage);
 
 impl Scratch {
-    pub(super) fn new(project: &OpenProject) -> Result<Self, Failure> {
-        static RUNS: AtomicU64 = AtomicU64::new(0);
-        let number = RUNS.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(project.scratch(&format!("hook-{}-{number}", std::process::id()))?))
-    }
-
-    /// Takes over the turn's changes to files, but for those that a hook must not see.
-    pub(super) fn copy(
-        &self,
-        staged: Option<&ChangeSet>,
-        altered: &Altered,
-    ) -> Result<(), Failure> {
-        let changes = staged.map(ChangeSet::changes).unwrap_or_default();
-        let is_there = |path| self.0.metadata(path).is_ok_and(|it| it.is_some());
-        for change in changes {
-            let gone = change.from.iter().chain(change.after.is_none().then_some(&change.path));
-            for path in gone.filter(|path| !altered.paths.contains(path) && is_there(*path)) {
-                self.0.remove(path)?;
-            }
-        }
-        for change in changes.iter().filter(|it| !altered.paths.contains(&it.path)) {
-            if let Some(after) = change.after.filter(|it| it.kind == Kind::File)
-                && let Some(content) = change.after_content()?
-            {
-                self.0.write_with_mode(&change.path, &content, after.mode & 0o100 != 0)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Makes each script what it was when it was approved.
     pub(super) fn restore(&self, files: &HookFiles) -> Result<(), Failure> {
         for (name, approved) in &files.scripts {
@@ -66,13 +29,6 @@ impl Scratch {
             }
         }
         Ok(())
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        // What cannot be removed now belongs to no turn, so it never lands.
-        drop(self.0.discard());
     }
 }
 

@@ -4,12 +4,12 @@ use escrow_hooks::{HookEvent, Owner};
 use escrow_policy::{Confirmation, Effect, Grant, Mode, Permit};
 use escrow_sandbox::{Backend, Command};
 
-use super::apart::{Scratch, run_apart};
+use super::apart::run_apart;
 use super::home::HomeScripts;
 use super::run::{ASKER, Ended, Printed};
 use super::scripts::Altered;
 use super::{ApprovedHook, HookSet, warn_once};
-use crate::command::{CommandSpec, Setting, run_command_in};
+use crate::command::{CommandSpec, Scratch, Setting, run_command_in};
 use crate::failure::Failure;
 use crate::open_turn::OpenTurn;
 
@@ -64,7 +64,7 @@ impl HookSet {
         }
         if self.mode != Mode::Build || !altered.paths.is_empty() {
             let scratch = Scratch::new(project)?;
-            scratch.copy(staged.as_ref(), &altered)?;
+            scratch.copy(staged.as_ref(), &altered.paths)?;
             scratch.restore(&hook.files)?;
             return run_apart(open_turn, &scratch, spec, &permit, setting, output).await;
         }

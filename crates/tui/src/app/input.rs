@@ -87,6 +87,8 @@ impl App {
         let is_empty = self.composer.is_empty();
         match key {
             Key::Esc => self.interrupt(),
+            Key::Ctrl('b')
+                if self.busy.as_ref().is_some_and(|busy| busy.channel.move_to_background()) => {}
             Key::Ctrl('c') if !is_empty => drop(self.composer.take()),
             Key::Ctrl('c') => {
                 let can_stop =

@@ -19,6 +19,7 @@ const KEYS: &[(&str, &str)] = &[
     ("↑ ctrl+r", "earlier prompts"),
     ("ctrl+g", "write in $EDITOR"),
     ("ctrl+s", "review what is staged"),
+    ("ctrl+b", "move a command to the background"),
     ("ctrl+o", "unfold reasoning and tool output"),
     ("shift+tab", "next mode"),
     ("ctrl+d", "leave"),

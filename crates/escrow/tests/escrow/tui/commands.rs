@@ -109,6 +109,17 @@ fn a_background_job_is_opened_for_the_browser_and_stopped() {
 }
 
 #[test]
+fn a_key_moves_a_running_command_to_the_background() {
+    let world = world(&[]);
+    let serve = Reply::shell("echo $((40 + 2)); exec python3 -m http.server 0");
+    let server = Server::start([serve, Reply::text("It runs.")]);
+    let terminal = open(&world, &server, &["Go"]);
+    terminal.shows("42").send("\x02").shows("It runs.").shows(IDLE);
+    assert!(server.requests()[1].text.contains("started it again as a background job"));
+    enter(&terminal, "/jobs").shows("Stop job 1");
+}
+
+#[test]
 fn diff_shows_the_only_turn_after_it_is_undone() {
     let world = world(&[]);
     let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);
