@@ -89,6 +89,7 @@ fn title(call: &ToolCall) -> String {
         (name, _) if subject.is_empty() => return markdown::code(&ellipsize(name, SUBJECT_BYTES)),
         // Clients show a command's title as the command.
         ("shell", _) => return visible_line(&subject).into_owned(),
+        ("check" | "check_before", ToolKind::Execute) => call.label.clone(),
         ("list_files", _) => "List".into(),
         ("write_file", _) => "Write".into(),
         ("copy_file", _) => "Copy".into(),

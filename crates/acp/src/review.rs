@@ -7,7 +7,7 @@ use escrow_agent::{Channel, Conversation, FileEdit, Review, SetAside};
 use escrow_text::count;
 
 use crate::failure::Result;
-use crate::markdown::{code, paragraphs};
+use crate::markdown::{code, paragraphs, prose};
 use crate::session::Session;
 
 use crate::{calls, conflicts, words};
@@ -29,7 +29,9 @@ pub(crate) async fn diff(
             set_aside(session)?,
         ]));
     };
-    let Review { record, changes, set_aside: own } = session.project.review().show(turn)?;
+    let review = session.project.review().show(turn)?;
+    let checks = check_notes(session, &review);
+    let Review { record, changes, set_aside: own } = review;
     let mut room = DIFF_BYTES;
     let edits = changes.source().filter_map(|change| edit(change, &mut room));
     let diffs: Vec<ToolCallContent> =
@@ -43,6 +45,7 @@ pub(crate) async fn diff(
             lead,
             words::list(&details.changes),
             words::git(&details.git),
+            checks,
             set_aside(session)?,
         ]));
     }
@@ -52,6 +55,7 @@ pub(crate) async fn diff(
         words::held(why, &details.changes, &details.pending, &own),
         words::git(&details.git),
         caches(changes.caches()),
+        checks,
         conflicts::show(session, &found),
         words::next_steps(&details.pending, found.places()),
     ]))
@@ -67,7 +71,11 @@ pub(crate) async fn status(
         Some(record) => {
             let places =
                 session.project.review().conflicts(record.turn.id, channel).await?.places();
-            words::standing(&record.details, places)
+            let review = session.project.review().show(record.turn.id)?;
+            paragraphs(vec![
+                words::standing(&record.details, places),
+                check_notes(session, &review),
+            ])
         }
     };
     let aside = Some(set_aside(session)?).filter(|words| !words.is_empty());
@@ -79,6 +87,11 @@ pub(crate) fn set_aside(session: &Session) -> Result<String> {
     let all = session.project.turns().set_aside()?;
     let paths: Vec<SetAside> = all.into_iter().flat_map(|turn| turn.set_aside).collect();
     Ok(words::set_aside(&paths))
+}
+
+fn check_notes(session: &Session, review: &Review) -> String {
+    let notes = review.check_notes(&session.project);
+    words::section("Checks and tests:", notes.iter().map(|note| prose(note)))
 }
 
 fn caches(caches: &[Cache]) -> String {

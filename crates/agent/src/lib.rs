@@ -41,8 +41,8 @@ pub use clock::Clock;
 pub use conversation::{ContextPart, Conversation};
 pub use engine::Engine;
 pub use escrow_events::{
-    Budget, Cause, Changed, Channel, Details, Editor, Entry, Event, FileEdit, GitWork, Media,
-    Outcome, Pending, Question, Reason, Reply, SetAside, Spent, Todo, TodoStatus, ToolCall,
+    Budget, Cause, Changed, Channel, CheckResult, Details, Editor, Entry, Event, FileEdit, GitWork,
+    Media, Outcome, Pending, Question, Reason, Reply, SetAside, Spent, Todo, TodoStatus, ToolCall,
     ToolKind, ToolResult, TurnEnd,
 };
 pub use escrow_mcp::{McpOAuth, McpOrigin, McpServer};

@@ -25,6 +25,8 @@ pub struct Options {
     pub effort: Option<Effort>,
     /// Hold even a safe turn.
     pub review: bool,
+    /// Commands that must pass before the turn lands, besides those of the configuration.
+    pub checks: Vec<String>,
     /// Commit the turn whenever it lands, is undone or is redone, as the app builder does.
     pub commit: bool,
     /// Trust the project as it is now, for this run.

@@ -48,6 +48,9 @@ pub(crate) struct TurnArgs {
     /// Hold even a safe turn
     #[arg(long)]
     review: bool,
+    /// A command that must pass, in the sandbox, before the turn lands; repeatable
+    #[arg(long = "check", value_name = "COMMAND", value_parser = command)]
+    checks: Vec<String>,
     #[command(flatten)]
     access: Access,
     /// Further tries for one request [default: 3, or 8 while the provider is busy]
@@ -92,6 +95,7 @@ impl TurnArgs {
             actions: self.actions,
             effort: self.effort,
             review: self.review,
+            checks: self.checks.clone(),
             commit: false,
             trust: self.access.trust,
             allow: self.access.allow.clone(),
@@ -110,6 +114,10 @@ impl TurnArgs {
     pub(crate) fn run_options(&self) -> RunOptions {
         RunOptions { allow: self.access.allow.clone(), trust: self.access.trust }
     }
+}
+
+fn command(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("an empty check would always pass") } else { Ok(text.into()) }
 }
 
 /// What a flag gave, or else the variable that stands in for it.

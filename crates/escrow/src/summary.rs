@@ -38,6 +38,7 @@ pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) 
         .iter()
         .for_each(|line| output::note(line));
     git(&end.git).iter().for_each(|line| output::note(line));
+    end.checks.iter().for_each(|check| output::note(&format!("  {check}")));
     if end.outcome == Outcome::Held {
         to_set_aside(&end.set_aside).iter().for_each(|line| output::note(line));
     } else if !end.set_aside.is_empty() {
@@ -55,6 +56,10 @@ pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) 
         Outcome::Applied => Style::Dim.note(&format!("To revert it: {}", context.command("undo"))),
         Outcome::Held => {
             output::note(&next_steps(context, None, &end.pending));
+            if end.checks.iter().any(|check| !check.ok) {
+                let again = context.command("run --continue 'Make the checks pass.'");
+                output::note(&format!("To have the model try again: {again}"));
+            }
             if end.reason == Some(Reason::Conflict) && has_conflicts(project, end.turn) {
                 output::note(&ways_out(context, None));
             }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::{Changed, SetAside};
+use crate::check::CheckResult;
 use crate::git_work::GitWork;
 use crate::media::Media;
 use crate::outcome::{Outcome, Pending, Reason};
@@ -172,6 +173,8 @@ pub struct TurnEnd {
     pub git: GitWork,
     /// What waits besides files.
     pub pending: Vec<Pending>,
+    /// How its checks ended. It is empty if none has run on these changes.
+    pub checks: Vec<CheckResult>,
     /// The git commit that holds its changes, if one was made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,

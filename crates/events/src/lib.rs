@@ -4,6 +4,7 @@
 
 mod changes;
 mod channel;
+mod check;
 mod editor;
 mod event;
 mod git_work;
@@ -15,6 +16,7 @@ mod usage;
 
 pub use changes::{Changed, SetAside, describe, listed};
 pub use channel::Channel;
+pub use check::CheckResult;
 pub use editor::Editor;
 pub use event::{Event, FileEdit, Todo, TodoStatus, ToolCall, ToolKind, ToolResult, TurnEnd};
 pub use git_work::{Commit, GitWork, RefMove};

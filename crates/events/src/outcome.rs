@@ -6,6 +6,7 @@ use escrow_policy::SqlBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{Changed, SetAside};
+use crate::check::CheckResult;
 use crate::git_work::GitWork;
 use crate::media::StagedMedia;
 use crate::usage::Spent;
@@ -52,6 +53,8 @@ pub enum Reason {
     Conflict,
     /// The editor refused a write.
     EditorRejected,
+    /// A check failed, or could not be run.
+    CheckFailed,
 }
 
 impl Reason {
@@ -70,12 +73,20 @@ impl Reason {
             Self::NeedsApproval => "needs_approval",
             Self::Conflict => "conflict",
             Self::EditorRejected => "editor_rejected",
+            Self::CheckFailed => "check_failed",
         }
     }
 
     /// Whether the model's work came to a safe end, and only the landing waits.
     pub fn is_after_finish(self) -> bool {
-        matches!(self, Self::Review | Self::NeedsApproval | Self::Conflict | Self::EditorRejected)
+        matches!(
+            self,
+            Self::Review
+                | Self::NeedsApproval
+                | Self::Conflict
+                | Self::EditorRejected
+                | Self::CheckFailed
+        )
     }
 }
 
@@ -153,6 +164,12 @@ pub struct Details {
     pub set_aside: Vec<SetAside>,
     /// Effects that wait with the files.
     pub pending: Vec<Pending>,
+    /// The checks that it must pass, without secrets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub check_commands: Vec<String>,
+    /// How they ended, if they have run on its latest changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckResult>,
     /// Whether its conversation had read untrusted text, so that what it built is set aside.
     pub tainted: bool,
     /// It ran under `--trust`, so the project's rules also hold when it is applied later.

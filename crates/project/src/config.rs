@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -83,6 +84,11 @@ pub struct Config {
     pub effort: Option<Effort>,
     /// Hold even safe turns.
     pub review: bool,
+    /// Commands that must pass before a turn lands.
+    #[serde(deserialize_with = "commands")]
+    pub checks: Vec<String>,
+    /// How long each of them may run.
+    pub check_timeout_seconds: Option<NonZeroU32>,
     /// Further tries for one request.
     pub retries: Option<u32>,
     /// The cap sent with each request.
@@ -142,6 +148,9 @@ pub struct ProjectConfig {
     pub model: Option<String>,
     pub actions: Option<Actions>,
     pub review: bool,
+    #[serde(deserialize_with = "commands")]
+    pub checks: Vec<String>,
+    pub check_timeout_seconds: Option<NonZeroU32>,
     pub(crate) consent: ConsentRules,
     pub context: ContextRules,
 }
@@ -169,6 +178,14 @@ fn globs<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<String>, D::
         }
     }
     Ok(patterns)
+}
+
+fn commands<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
+    let commands = Vec::<String>::deserialize(source)?;
+    if commands.iter().any(|command| command.trim().is_empty()) {
+        return Err(serde::de::Error::custom("a check is empty, and so would always pass"));
+    }
+    Ok(commands)
 }
 
 impl Config {

@@ -32,12 +32,14 @@ mod turns;
 
 // A turn that has not ended.
 mod authority;
+mod check_state;
 mod open_turn;
 mod recorder;
 mod seen;
 mod session;
 
 // What happens in a turn, and how it ends.
+mod checks;
 mod command;
 mod editor;
 mod fetched;
@@ -57,6 +59,7 @@ mod review;
 mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
+pub use checks::{CheckFailure, require_checks, run_checks};
 pub use command::{
     Capture, CommandResult, CommandSpec, LongOutput, OutputFilter, around_mirror, git_access,
     note_connections, ready_mirrors, run_command, run_handoff, sandbox_command, unmasked_files,

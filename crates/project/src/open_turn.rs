@@ -9,6 +9,7 @@ use escrow_stage::{RelPath, Stage, Trust};
 use escrow_store::{Actor, AuditRecord, Batch, TurnId, TurnStatus};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::check_state::CheckState;
 use crate::error::{Error, Result};
 use crate::project::OpenProject;
 use crate::recorder::TurnRecorder;
@@ -39,6 +40,7 @@ pub struct OpenTurn {
     /// What the model knows of each file.
     pub seen: SeenFiles,
     pub(crate) installs: Mutex<Installs>,
+    pub(crate) checks: Mutex<CheckState>,
     /// The user asked to review it, even if it ends safely.
     pub(crate) review: bool,
     details: Mutex<Details>,
@@ -134,6 +136,7 @@ impl OpenTurn {
             review,
             seen,
             installs: Mutex::default(),
+            checks: Mutex::default(),
 
             details: Mutex::default(),
             has_searched_for_secrets: std::sync::Once::new(),
@@ -270,6 +273,13 @@ impl OpenTurn {
     pub fn hand_off(&self, command: Unconfined, permit: Permit) {
         self.queue(command.pending());
         *self.handoff.lock() = Some((command, permit));
+    }
+
+    /// Takes back a hand-off, with its approval. Says whether there was one.
+    pub fn cancel_handoff(&self) -> bool {
+        let Some((command, _)) = self.handoff.lock().take() else { return false };
+        self.amend(|details| details.pending.retain(|it| *it != command.pending()));
+        true
     }
 
     /// Whether the turn ends here, so that an unconfined command can run.

@@ -1,10 +1,11 @@
 //! A person looks at a turn, and applies or discards a held one.
 
-use escrow_events::{Channel, SetAside};
+use escrow_events::{Channel, CheckResult, SetAside};
 use escrow_policy::is_protected;
 use escrow_stage::{ChangeSet, Conflicts, Digest, Stage};
 use escrow_store::{TurnId, TurnStatus};
 
+use crate::checks::weakenings;
 use crate::editor::buffers;
 use crate::error::{Result, Task};
 use crate::landing::{apply_held, discard_held, reopen};
@@ -29,6 +30,17 @@ impl Review {
             staged if staged.is_empty() => self.record.details.git.clone(),
             staged => escrow_events::GitWork::of(staged),
         }
+    }
+
+    /// How its checks stand, and each way in which it weakens tests or checks. These are lines for a person.
+    pub fn check_notes(&self, project: &OpenProject) -> Vec<String> {
+        let details = &self.record.details;
+        let mut notes: Vec<_> = details.checks.iter().map(ToString::to_string).collect();
+        if notes.is_empty() && self.record.turn.state == TurnStatus::Held {
+            notes.extend(details.check_commands.iter().map(|it| CheckResult::not_run(it)));
+        }
+        notes.extend(weakenings(project, &self.changes, &details.check_commands));
+        notes
     }
 
     /// Covers its changes and everything that waits with them. This is what [`ApplyOptions::reviewed`] takes.

@@ -91,15 +91,21 @@ impl Stage {
         })
     }
 
+    /// Lets the user's edits show through every staged copy that the turn has not changed.
+    pub(crate) fn catch_up(&self, state: &mut crate::stage_state::State) -> Result<()> {
+        let (mut recorder, view) = (Recorder::new(self.files(), state, None)?, self.view()?);
+        recorder.prune(&RelPath::root())?;
+        let (paths, mut cursor) =
+            (Vec::from_iter(recorder.bases.entries().keys().cloned()), view.cursor());
+        paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))
+    }
+
     /// The project's folder index must be up to date.
     pub(crate) fn begin_session(&self, unmasked: &[RelPath]) -> Result<Session> {
         let mut state = self.writable()?;
         self.make_room(&state, 0)?;
-        let (mut recorder, view) = (Recorder::new(self.files(), &mut state, None)?, self.view()?);
-        recorder.prune(&RelPath::root())?;
-        let (paths, mut cursor) =
-            (Vec::from_iter(recorder.bases.entries().keys().cloned()), view.cursor());
-        paths.iter().try_for_each(|path| recorder.catch_up(path, &cursor.at(path)?))?;
+        self.catch_up(&mut state)?;
+        let view = self.view()?;
         self.unmask_staged(&mut state, unmasked)?;
         let before = Snapshot::take(&view, &state.bases, self.project().index().latest())?;
         disk::create(&self.turn().command_marker(), &[])?;

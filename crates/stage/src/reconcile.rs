@@ -19,6 +19,8 @@ pub(crate) struct Reconciled {
     pub(crate) edits: Vec<Edit>,
     /// The paths at which the user's changes were merged in.
     pub(crate) merged: Vec<RelPath>,
+    /// What each of those is to hold.
+    pub(crate) merges: Vec<(RelPath, Node)>,
     /// Files that need no change, but are not the text that the turn built from.
     pub(crate) outdated: Vec<Touch>,
     /// Files that are replaced while they have another name that is not.
@@ -121,6 +123,7 @@ impl<'a> Reconciler<'a> {
                 if is_merge && self.result.merged.last() != Some(&edit.path) {
                     self.result.merged.push(edit.path.clone());
                 }
+                self.result.merges.extend(is_merge.then(|| (edit.path.clone(), target.clone())));
                 self.plan.insert(edit.path.clone(), (now, target));
             }
             Err(reason) => drop(self.conflicts.insert(edit.path.clone(), reason)),

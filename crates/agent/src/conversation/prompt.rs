@@ -195,7 +195,9 @@ impl Conversation {
             model: run.model.name.clone(),
         });
         self.project.take_notices().into_iter().for_each(|notice| run.channel.warn(notice));
-        self.equip(open_turn, run).await
+        let turn = self.equip(open_turn, run).await?;
+        escrow_project::require_checks(&turn.open_turn, run.options.mode, &run.options.checks);
+        Ok(turn)
     }
 
     async fn equip(&self, open_turn: OpenTurn, run: &Run) -> Result<Turn> {

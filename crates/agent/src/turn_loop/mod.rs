@@ -1,6 +1,7 @@
 //! The turn loop. It knows no provider, front end or operating system.
 
 mod calls;
+mod checks;
 mod compact;
 mod request;
 mod retry;
@@ -28,7 +29,7 @@ const EMPTY_AGAIN: &str =
 pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<String, Cause> {
     let mut repeats = Repeats::default();
     let mut tags = TagRun::default();
-    let (mut sent_back, mut was_empty) = (0, false);
+    let (mut sent_back, mut failed_checks, mut was_empty) = (0, 0, false);
     loop {
         thread.take_steering()?;
         check_limits(turn)?;
@@ -75,6 +76,11 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
                 thread.push(Entry::Note { text })?;
                 continue;
             }
+            if let Some(text) = checks::objection(turn, thread, &mut failed_checks).await {
+                thread.push(Entry::Note { text })?;
+                continue;
+            }
+            check_stop(turn)?;
             if finished && turn.model.draws && thread.is_main() {
                 turn.media.note_missing_image(&turn.open_turn.channel);
             }

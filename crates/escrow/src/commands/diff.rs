@@ -24,6 +24,7 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
     }
     let (project, turn) = which.find(context, TurnStatus::Held)?;
     let review = project.review().show(turn)?;
+    let check_notes = review.check_notes(&project);
     let (git, Review { record, changes, set_aside }) = (review.git(), review);
     let conflicts =
         block_on(async { Ok(project.review().conflicts(turn, &quiet_channel()).await?) })?;
@@ -48,6 +49,8 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
                 "set_aside": set_aside,
                 "refs": git.refs,
                 "commits": git.commits,
+                "checks": record.details.checks,
+                "check_notes": check_notes,
                 "conflicts": Vec::from_iter(each),
             }))?;
             record
@@ -62,6 +65,7 @@ pub(super) fn diff(context: &Context, which: &Which) -> Exit {
     // The rest goes to the error stream, so that the output stays a patch.
     list_the_rest(&changes);
     summary::git(&git).iter().for_each(|line| output::note(line));
+    check_notes.iter().for_each(|note| Style::Yellow.note(note));
     if !set_aside.is_empty() {
         let lead =
             if record.turn.state == TurnStatus::Held { "To be set aside" } else { "Set aside" };

@@ -29,6 +29,11 @@ fn conflicts_are_settled_set_aside_work_lands_and_one_file_is_undone() {
 }
 
 #[test]
+fn checks_show_as_they_run_and_in_the_review() {
+    passes("checks.test.js");
+}
+
+#[test]
 fn a_generated_image_shows_in_the_chat_and_the_media_pane() {
     passes("media.test.js");
 }

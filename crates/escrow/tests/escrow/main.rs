@@ -16,6 +16,7 @@ mod bad_input;
 mod bearings;
 mod budgets;
 mod builder;
+mod checks;
 mod commits;
 mod compaction;
 mod consent;

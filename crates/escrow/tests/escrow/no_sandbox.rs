@@ -9,7 +9,7 @@ use crate::world;
 
 /// The binary in namespaces of its own, where no further user namespace can be made, and with a
 /// `pidfd_getfd` that fails, as in a default Docker container. So both probes fail for real.
-fn in_locked_container(world: &World, escrow: &std::process::Command) -> Run {
+pub(crate) fn in_locked_container(world: &World, escrow: &std::process::Command) -> Run {
     const LOCK: &str = "import ctypes, os, struct, sys
 open('/proc/sys/user/max_user_namespaces', 'w').write('0')
 load_number, if_equal, answer, pidfd_getfd, eperm, allow = 0x20, 0x15, 6, 438, 0x50001, 0x7fff0000

@@ -9,6 +9,7 @@ use super::commit::commit_landed;
 use super::conflicts::restate_conflict;
 use super::effects::{derive_landing_effects, landing_effects};
 use super::files::{Landing, finish_landing, land, note_git, note_set_aside};
+use crate::checks::{conclude_checks, pass_checks};
 use crate::error::Error;
 use crate::install::screen_before_landing;
 use crate::open_turn::OpenTurn;
@@ -70,6 +71,7 @@ pub async fn settle(open_turn: &OpenTurn, spent: Spent) -> TurnEnd {
         git: details.git,
         set_aside: details.set_aside,
         pending,
+        checks: details.checks,
         commit: details.commit,
         usage: spent,
     };
@@ -82,6 +84,7 @@ async fn land_or_hold(open_turn: &OpenTurn, changes: &ChangeSet) -> Outcome {
     note_git(open_turn, changes);
     open_turn.details().set_aside = SetAside::list(changes.set_aside());
     derive_landing_effects(open_turn);
+    conclude_checks(open_turn, changes);
     let waiting = open_turn
         .details()
         .pending
@@ -175,6 +178,8 @@ async fn land_by_policy(open_turn: &OpenTurn, changes: &ChangeSet) -> Result<(),
             ),
         }
     })?;
+    // This comes last, since the user may have edited the project while a question was open.
+    pass_checks(open_turn).await?;
     if open_turn.channel.is_interrupted() {
         return Err(Cause::new(Reason::Aborted, "It was interrupted."));
     }

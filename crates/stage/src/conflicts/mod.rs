@@ -104,6 +104,9 @@ struct Versions {
     texts: [Option<Vec<u8>>; 3],
 }
 
+/// What is in conflict, and what the merged paths would hold.
+type Trial = (Vec<Versions>, Vec<(RelPath, Node)>);
+
 impl Stage {
     /// What would keep this stage from landing now, with both sides of each place.
     pub fn conflicts(&self, trust: Trust, buffers: &Buffers) -> Result<Conflicts> {
@@ -113,10 +116,34 @@ impl Stage {
         Ok(found)
     }
 
+    /// The masked content and the mode of each file that a landing would now merge with the user's edits.
+    pub fn merged_files(
+        &self,
+        trust: Trust,
+        buffers: &Buffers,
+    ) -> Result<Vec<(RelPath, Vec<u8>, u32)>> {
+        let mut state = self.writable()?;
+        self.catch_up(&mut state)?;
+        let (conflicts, merged) = self.try_landing(&mut state, Mode::Turn(trust), buffers)?;
+        if !conflicts.is_empty() {
+            return Err(Error::Conflict(conflicts.into_iter().map(|it| it.conflict).collect()));
+        }
+        let files =
+            merged.into_iter().filter_map(|(path, node)| Some((node.file_mode()?, path, node)));
+        let read = |(mode, path, node): (u32, RelPath, Node)| {
+            Ok((path.clone(), self.project().mask(&path, self.turn().blobs().read(&node)?)?, mode))
+        };
+        files.map(read).collect()
+    }
+
     fn versions(&self, state: &mut State, mode: Mode, buffers: &Buffers) -> Result<Vec<Versions>> {
+        Ok(self.try_landing(state, mode, buffers)?.0)
+    }
+
+    fn try_landing(&self, state: &mut State, mode: Mode, buffers: &Buffers) -> Result<Trial> {
         let survey = self.survey(state)?;
         if survey.edits.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Trial::default());
         }
         let mut split = Split::new(self, &survey, &state.bases, mode)?;
         if !matches!(mode, Mode::Asked(_)) {
@@ -138,10 +165,10 @@ impl Stage {
                 reconciler.unsaved.insert(path.clone(), blobs.put(&bytes, stat.mode)?);
             }
         }
-        let unsaved = reconciler.unsaved.clone();
+        let (unsaved, mut merged) = (reconciler.unsaved.clone(), Vec::new());
         match reconciler.run(&edits) {
             Err(Error::Conflict(found)) => conflicts.extend(found),
-            other => drop(other?),
+            other => merged = other?.merges,
         }
         conflicts.sort_by(|a, b| a.path.cmp(&b.path));
         conflicts.dedup_by(|a, b| a.path == b.path);
@@ -149,7 +176,7 @@ impl Stage {
             let unsaved = unsaved.get(&conflict.path).cloned();
             self.versions_of(state, conflict, unsaved)
         });
-        each.collect()
+        Ok((each.collect::<Result<_>>()?, merged))
     }
 
     fn versions_of(

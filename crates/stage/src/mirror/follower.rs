@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::refresh::Mode;
 use super::{GitAccess, Mirror};
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
 use crate::layers::Layers;
 use crate::path::RelPath;
 use crate::project::{Project, is_plain_id};
@@ -67,6 +67,20 @@ impl Follower {
         if self.restored { self.update(follow, Mode::Poll) } else { self.refresh(follow) }
     }
 
+    /// As [`Self::refresh`], but drops all that processes wrote outside caches.
+    pub fn clean(&mut self, follow: Follow<'_>) -> Result<()> {
+        self.mirror.project.secret_files()?;
+        self.update(follow, Mode::Clean)?;
+        self.mirror.link_git(self.git)
+    }
+
+    /// Replaces a file in the copy alone, through no symlink.
+    pub fn put(&self, path: &RelPath, bytes: &[u8], mode: u32) -> Result<()> {
+        let (folder, name) =
+            (self.mirror.root()?.make_all(&path.parent()).at(path)?, path.file_name());
+        folder.remove_tree(name).and_then(|()| folder.write(name, bytes, Some(mode))).at(path)
+    }
+
     /// Gives the copy the real content of exactly these masked or hidden files, now and at each refresh.
     pub fn unmask(&mut self, paths: Vec<RelPath>) -> Result<()> {
         if paths != self.mirror.unmasked {
@@ -101,7 +115,7 @@ impl Follower {
                 project.view(&turn)?
             }
         };
-        let mode = if self.restored { mode } else { Mode::Restore };
+        let mode = if self.restored || mode == Mode::Clean { mode } else { Mode::Restore };
         let mut changed = self.mirror.refresh(&view, mode, &|| false)?.changed;
         self.restored = true;
         self.turn = if let Follow::Turn(id) = follow { Some(id.to_owned()) } else { None };

@@ -8,6 +8,7 @@ use super::clock::Clock;
 use super::copier::{Copier, ViewEntry};
 use super::manifest::{Copied, Listing, Mark};
 use crate::caches::{is_never_source, is_tag};
+use crate::classify::Classifier;
 use crate::dir::{Dir, Stat, Type};
 use crate::error::{At, Error, Result};
 use crate::layers::{Layers, Listed};
@@ -24,6 +25,8 @@ pub(super) enum Mode {
     Continue,
     /// New files and caches stay, and sources are put back.
     Restore,
+    /// As `Restore`, but of what is new only caches stay.
+    Clean,
     /// Each stays until the view changes at that path.
     Follow,
     /// As `Follow`, passing over caches whose top folder is unchanged.
@@ -62,6 +65,7 @@ struct Refresh<'a> {
     /// The top of the repository, whose `.git` is no copy.
     top: RelPath,
     copier: Copier,
+    classifier: Classifier,
     clock: Clock,
     /// The folder of the mirror that was last used.
     open: (RelPath, Dir),
@@ -84,6 +88,7 @@ impl Mirror {
             mode,
             stop,
             copier: Copier::new(self)?,
+            classifier: Classifier::new(&self.project),
             clock: Clock::new(&self.home),
             open: (RelPath::root(), root.clone()),
             root,
@@ -132,7 +137,7 @@ impl Refresh<'_> {
 
     fn verifies(&self, zone: Zone) -> bool {
         self.mode == Mode::Exact
-            || matches!(self.mode, Mode::Continue | Mode::Restore) && !zone.cache
+            || matches!(self.mode, Mode::Continue | Mode::Restore | Mode::Clean) && !zone.cache
     }
 
     fn folder(
@@ -190,10 +195,12 @@ impl Refresh<'_> {
             (self.dirty, has_strays) = (true, true);
             self.retire(&path.join(name), &copied, zone)?;
         }
-        if self.mode.is_exact() && has_strays {
+        let cleans = self.mode == Mode::Clean && !zone.cache;
+        if self.mode.is_exact() && has_strays || cleans {
             let target = self.target(path)?;
             for (name, _) in target.list().at(path)? {
-                if !present.contains(&name) && name != UP && (*path != self.top || name != ".git") {
+                let stays = present.contains(&name) || cleans && is_cache_in(&target, &name);
+                if !stays && name != UP && (*path != self.top || name != ".git") {
                     target.remove_tree(&name).at(path)?;
                 }
             }
@@ -280,7 +287,10 @@ impl Refresh<'_> {
         };
         self.dirty = true;
         // A follower has built from what it had, so even an older source must look new there.
-        let modified = (self.mode.is_exact() || self.fresh || zone.cache).then_some(stat.modified);
+        let keeps_time = self.mode.is_exact() || self.fresh || zone.cache;
+        let is_output =
+            self.mode == Mode::Clean && !keeps_time && self.classifier.is_local(path, false);
+        let modified = (keeps_time || is_output).then_some(stat.modified);
         match existing
             .filter(|it| self.copier.holds(&target, it, source, &content).unwrap_or(false))
         {
@@ -330,6 +340,11 @@ impl Refresh<'_> {
         }
         Ok(())
     }
+}
+
+fn is_cache_in(folder: &Dir, name: &std::ffi::OsStr) -> bool {
+    let entries = || folder.enter(name).and_then(|it| it.list()).unwrap_or_default();
+    is_never_source(name) || entries().iter().any(|(name, _)| is_tag(name))
 }
 
 fn is_bundler_cache(path: &RelPath) -> bool {

@@ -10,7 +10,10 @@ use crate::dialog::{Dialog, Input, Item};
 
 const INIT_PROMPT: &str = "Look through this project and write AGENTS.md, a short guide for coding agents: how to build, \
     test and lint it, how it is laid out, and the conventions that a newcomer would miss. Include only what you have \
-    checked. If the file exists, improve it.";
+    checked. If the file exists, improve it. Then propose the project's checks: the few commands, such as its tests and \
+    its linter, that every change should pass before it lands. Run each first, and keep only those that pass, need no \
+    network and end by themselves. Add them to .escrow/config.toml as `checks = [\"…\"]`, above any table, and keep \
+    what that file has. The user will be asked to approve it.";
 
 /// People often give a command of their own one of these names, and theirs then wins.
 const REPLACEABLE: [&str; 2] = ["merge", "aside"];
@@ -50,7 +53,7 @@ const COMMANDS: &[Command] = &[
     command("jobs", "list or stop background jobs", |app, _| app.show_jobs()),
     command("trust", "trust this project", |app, _| app.ask_trust()),
     command("mcp", "MCP servers and their tools", |app, _| app.show_mcp()),
-    command("init", "have the model write AGENTS.md", |app, _| app.init()),
+    command("init", "have the model write AGENTS.md and propose checks", |app, _| app.init()),
     command("help", "keys and commands", |app, _| app.show_help()),
     command("quit", "leave", |app, _| app.is_leaving = true),
 ];

@@ -17,11 +17,16 @@ impl Review {
     pub(crate) async fn load(project: &OpenProject, turn: TurnId) -> escrow_agent::Result<Self> {
         let review = project.review().show(turn)?;
         let (digest, git) = (review.digest(), review.git());
+        let check_notes = review.check_notes(project);
         let escrow_agent::Review { record, changes, set_aside } = review;
         let conflicts = project.review().conflicts(turn, &Channel::unattended(drop)).await?;
         let seen = conflicts.digest();
         let mut pages: Vec<Page> =
             conflicts.files.into_iter().map(Conflict::of).map(Page::Conflict).collect();
+        // A weakened test must be seen before the turn is applied, so this comes before the files.
+        pages.extend(
+            (!check_notes.is_empty()).then(|| Page::Notes("Checks and tests", check_notes)),
+        );
         for change in changes.source() {
             pages.push(Page::File(File::of(change)?));
         }

@@ -45,6 +45,8 @@ struct Reviewed {
     pending: Vec<Effect>,
     /// The SQL that has run, and what has changed in git.
     committed: Vec<Effect>,
+    /// How its checks stand, and each way in which it weakens tests or checks.
+    check_notes: Vec<String>,
     /// Names exactly the files and what waits, so that what is applied is what was shown.
     digest: String,
 }
@@ -173,7 +175,8 @@ impl Aside {
 async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
     let turn = input.turn.parse()?;
     let _claim = builder.claim(turn).await;
-    let review = builder.app(&input.app)?.project().review().show(turn)?;
+    let app = builder.app(&input.app)?;
+    let review = app.project().review().show(turn)?;
     let (mut files, mut room) = (Vec::new(), MAX_LINES);
     for change in review.changes.source() {
         files.push(FileDiff::new(change, change.diff()?, &mut room));
@@ -190,6 +193,7 @@ async fn review(builder: Builder, input: InTurn) -> Answer<Reviewed> {
         set_aside: Aside::list(&review.set_aside),
         pending: details.pending.iter().map(Effect::pending).chain(waiting).collect(),
         committed: details.committed_sql.iter().map(Effect::sql).chain(done).collect(),
+        check_notes: review.check_notes(app.project()),
         digest: review.digest().to_string(),
     })
 }

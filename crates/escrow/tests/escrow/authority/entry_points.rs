@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 const PROMPT: &str = "Do the task.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum EntryPoint {
+pub(crate) enum EntryPoint {
     CommandLine,
     Terminal,
     Editor,
@@ -18,7 +18,7 @@ pub(super) enum EntryPoint {
 
 impl EntryPoint {
     /// Runs a turn to its end, giving `yes` as the answer to every question. Returns how many were asked.
-    pub(super) fn prompt(
+    pub(crate) fn prompt(
         self,
         world: &World,
         mut command: Command,

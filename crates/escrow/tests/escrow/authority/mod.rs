@@ -1,6 +1,6 @@
 //! Every effect passes through one authority, which also writes who decided.
 
-mod entry_points;
+pub(crate) mod entry_points;
 mod installs;
 mod outside_turns;
 mod records;

@@ -608,6 +608,10 @@ pending: Array<Effect>,
  */
 committed: Array<Effect>,
 /**
+ * How its checks stand, and each way in which it weakens tests or checks.
+ */
+check_notes: Array<string>,
+/**
  * Names exactly the files and what waits, so that what is applied is what was shown.
  */
 digest: string, };

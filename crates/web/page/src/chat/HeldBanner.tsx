@@ -4,6 +4,7 @@ import { call, sentence, useQuery } from "../api/client";
 import type { Choices, Outcome } from "../api/types";
 import { useApp } from "../app/context";
 import { count } from "../format";
+import { CheckNotes } from "../review/CheckNotes";
 import { ConflictDialog } from "../review/ConflictDialog";
 import { AsideList } from "../review/SetAside";
 import { TurnChanges } from "../review/TurnChanges";
@@ -26,6 +27,7 @@ const REASONS: Record<string, string> = {
   budget: "This step reached its limit",
   review: "Ready for your review",
   needs_approval: "This step needs your approval",
+  check_failed: "A check held this step",
 };
 
 export function HeldBanner({ held }: { held: Outcome }) {
@@ -74,6 +76,7 @@ export function HeldBanner({ held }: { held: Outcome }) {
         </p>
       )}
       {(review.error ?? conflicts.error) && <small>{review.error ?? conflicts.error}</small>}
+      <CheckNotes notes={review.data?.check_notes ?? []} />
       <Effects effects={review.data?.pending ?? []} />
       <div className="row wrap">
         <Button look="quiet" icon={FileDiff} onClick={() => setDialog("changes")}>Changes</Button>

@@ -5,6 +5,7 @@ import { count } from "../format";
 import { Badge, Section } from "../ui/controls";
 import { Diffs } from "../ui/Patch";
 import { Some } from "../ui/Some";
+import { CheckNotes } from "./CheckNotes";
 import { LocalFiles } from "./LocalFiles";
 
 function Caches({ caches }: { caches: CacheFolder[] }) {
@@ -33,9 +34,10 @@ interface Props {
 }
 
 /** Source as a diff, local files as a list, and caches as a line each. */
-export function TurnChanges({ reviewed: { files, local, omitted_local, caches, pending, committed }, action }: Props) {
+export function TurnChanges({ reviewed: { files, local, omitted_local, caches, pending, committed, check_notes }, action }: Props) {
   return (
     <>
+      <CheckNotes notes={check_notes} />
       <Effects effects={[...committed, ...pending]} />
       {(files.length > 0 || local.length + caches.length === 0) && <Diffs files={files} action={action} />}
       {local.length > 0 && <LocalFiles files={local} omitted={omitted_local} action={action} />}

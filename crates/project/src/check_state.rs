@@ -1,0 +1,22 @@
+//! What an open turn remembers about its checks.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use escrow_stage::Digest;
+
+#[derive(Default)]
+pub(crate) struct CheckState {
+    /// Fixed as the prompt begins, so that nothing the model does can change them.
+    pub(crate) commands: Vec<String>,
+    /// The digest of the changes that the stored results are for.
+    pub(crate) judged: Option<Digest>,
+    /// The fingerprint of the files on which every check passed.
+    pub(crate) passed: Option<u64>,
+    /// Whether each check that has failed also fails without the turn's changes.
+    pub(crate) failed_before: HashMap<String, bool>,
+    /// When the checks' copy was last written.
+    pub(crate) copied: Option<SystemTime>,
+    /// How many commands have run. It numbers their events.
+    pub(crate) runs: u32,
+}
