@@ -7,7 +7,7 @@ use escrow_stage::Digest;
 
 #[derive(Default)]
 pub(crate) struct CheckState {
-    /// Fixed as the prompt begins, so that nothing the model does can change them.
+    /// Fixed before the model starts, so that nothing the model does can change them.
     pub(crate) commands: Vec<String>,
     /// The digest of the changes that the stored results are for.
     pub(crate) judged: Option<Digest>,

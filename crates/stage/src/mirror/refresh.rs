@@ -25,7 +25,7 @@ pub(super) enum Mode {
     Continue,
     /// New files and caches stay, and sources are put back.
     Restore,
-    /// As `Restore`, but of what is new only caches stay.
+    /// As `Restore`, but of what is new only caches stay, and installed packages are put back.
     Clean,
     /// Each stays until the view changes at that path.
     Follow,
@@ -56,6 +56,8 @@ struct Zone {
     installed: bool,
     /// A Python virtual environment.
     environment: bool,
+    /// Node's packages.
+    modules: bool,
 }
 
 struct Refresh<'a> {
@@ -137,6 +139,7 @@ impl Refresh<'_> {
 
     fn verifies(&self, zone: Zone) -> bool {
         self.mode == Mode::Exact
+            || self.mode == Mode::Clean && (zone.modules || zone.environment)
             || matches!(self.mode, Mode::Continue | Mode::Restore | Mode::Clean) && !zone.cache
     }
 
@@ -172,14 +175,15 @@ impl Refresh<'_> {
                 // A running bundler must have its cache to itself.
                 Type::Folder if !self.mode.is_exact() && is_bundler_cache(&child) => false,
                 Type::Folder => {
-                    let installed = zone.installed || is_cache || name == "node_modules";
+                    let modules = zone.modules || name == "node_modules";
+                    let installed = zone.installed || is_cache || modules;
                     let cache = zone.cache || is_never_source(&name);
                     self.subfolder(
                         &child,
                         view,
                         &stat,
                         listing,
-                        Zone { installed, cache, ..zone },
+                        Zone { installed, cache, modules, ..zone },
                     )?;
                     true
                 }

@@ -24,7 +24,7 @@ test("a check sees the unsaved text that the landing merges", async (t) => {
   const editor = new Zed();
   const check = "grep turn a.txt && grep unsaved a.txt";
   const client = await Client.open(world, { editor, args: ["--trust", "--check", check] });
-  const meanwhile = () => editor.buffers.set(world.path("a.txt"), "1\n2\n3\n4\nunsaved\n");
+  const meanwhile = () => editor.unsaved.set(world.path("a.txt"), "1\n2\n3\n4\nunsaved\n");
   await client.prompt([shell("sed -i s/1/turn/ a.txt"), { text: "done", meanwhile }]);
   assert.deepEqual(client.writes, [["a.txt", "turn\n2\n3\n4\nunsaved\n"]]);
 });

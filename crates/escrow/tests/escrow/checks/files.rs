@@ -95,6 +95,14 @@ fn what_a_check_writes_never_lands_or_reaches_the_next_but_its_caches_last() {
 }
 
 #[test]
+fn packages_that_a_check_removes_are_back_for_the_next() {
+    let world = world(&[("node_modules/left/index.js", "left\n")]);
+    let checks = ["rm -r node_modules", "cat node_modules/left/index.js"];
+    let run = run_on(&world, "overlay", &checks, vec![Reply::write("a.txt", ""), Reply::done()]);
+    assert_eq!(run.ends("applied", None).output(2), "left\n");
+}
+
+#[test]
 fn a_build_of_the_users_own_version_does_not_pass_for_the_turns() {
     let files = [("a.txt", "right\n"), ("target/CACHEDIR.TAG", ""), ("target/built", "")];
     let world = world(&files);
