@@ -38,7 +38,10 @@ pub(crate) fn turn_end(context: &Context, project: &OpenProject, end: &TurnEnd) 
         .iter()
         .for_each(|line| output::note(line));
     git(&end.git).iter().for_each(|line| output::note(line));
-    end.checks.iter().for_each(|check| output::note(&format!("  {check}")));
+    let checks = end.checks.iter().map(ToString::to_string);
+    checks
+        .filter(|check| !why.contains(check))
+        .for_each(|check| output::note(&format!("  {check}")));
     if end.outcome == Outcome::Held {
         to_set_aside(&end.set_aside).iter().for_each(|line| output::note(line));
     } else if !end.set_aside.is_empty() {

@@ -110,7 +110,10 @@ pub(super) fn status(context: &Context) -> Exit {
         lines.extend(summary::git(&record.details.git));
         let review = project.review().show(record.turn.id);
         let notes = review.map(|it| it.check_notes(&project)).unwrap_or_default();
-        lines.extend(notes.iter().map(|note| format!("  {note}")));
+        let why = record.details.cause.as_ref().map_or("", |cause| &cause.message);
+        lines.extend(
+            notes.iter().filter(|note| !why.contains(*note)).map(|note| format!("  {note}")),
+        );
         lines.extend(summary::to_set_aside(&record.details.set_aside));
         lines.extend(record.details.pending.iter().map(summary::waiting));
         let named = (held.len() > 1).then_some(record.turn.id);

@@ -35,3 +35,4 @@ await steps(tab, {
     await sees("has not run on these changes", banner);
   },
 });
+await server.stop();
