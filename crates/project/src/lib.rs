@@ -34,6 +34,7 @@ mod turns;
 
 // A turn that has not ended.
 mod authority;
+mod check_state;
 mod hook_memory;
 mod open_turn;
 mod recorder;
@@ -41,6 +42,7 @@ mod seen;
 mod session;
 
 // What happens in a turn, and how it ends.
+mod checks;
 mod command;
 mod editor;
 mod fetched;
@@ -63,6 +65,7 @@ mod rewind;
 mod set_aside;
 
 pub use caches::{drop_all_caches, drop_caches};
+pub use checks::{CheckFailure, require_checks, run_checks};
 pub use command::{
     Capture, CommandResult, CommandSpec, LongOutput, OutputFilter, Scratch, around_mirror,
     git_access, note_connections, ready_mirrors, run_command, run_command_until, run_handoff,

@@ -34,6 +34,11 @@ fn a_chat_is_rewound_and_redone() {
 }
 
 #[test]
+fn checks_show_as_they_run_and_in_the_review() {
+    passes("checks.test.js");
+}
+
+#[test]
 fn a_generated_image_shows_in_the_chat_and_the_media_pane() {
     passes("media.test.js");
 }
