@@ -75,6 +75,8 @@ impl Engine {
             let mut history = History::default();
             let mut thread = Thread::apart(&turn, &mut history, SYSTEM);
             let answered = async {
+                let note = crate::hooks::at_opening(&turn, Some(question), false).await?;
+                note.into_iter().try_for_each(|note| thread.push(note))?;
                 thread.push(Entry::Prompt { text, attachments: Vec::new() })?;
                 converse(&turn, &mut thread).await
             };

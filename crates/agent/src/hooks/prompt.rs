@@ -18,7 +18,8 @@ pub(crate) async fn at_opening(
         return Err(refused(why.to_owned()));
     }
     let Some(prompt) = prompt else { return Ok(None) };
-    if HookSet::mark_started(&turn.open_turn) {
+    // A side question belongs to no conversation, and so starts none.
+    if turn.conversation().is_some() && HookSet::mark_started(&turn.open_turn) {
         start(turn, if is_resumed { "resume" } else { "startup" }).await;
     }
     turn.hooks.check()?;

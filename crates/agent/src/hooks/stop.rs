@@ -23,6 +23,10 @@ impl StopHooks {
         last_message: &str,
     ) -> Result<Option<String>, Cause> {
         turn.hooks.check()?;
+        // The answer to a side question ends no work.
+        if turn.conversation().is_none() {
+            return Ok(None);
+        }
         let hold = |why: String| {
             turn.warn(&why);
             turn.open_turn.hold(Cause::new(Reason::NeedsApproval, why));

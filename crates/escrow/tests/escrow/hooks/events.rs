@@ -62,6 +62,24 @@ fn words_that_steer_a_running_turn_pass_the_prompts_hooks_too() {
 }
 
 #[test]
+fn a_side_question_is_a_prompt_with_no_start_and_no_stop() {
+    let hooks = [
+        ("UserPromptSubmit", "", "grep -q PLUM && exit 2; exit 0"),
+        ("SessionStart", "", "echo BEGUN"),
+        ("SubagentStop", "", "exit 2"),
+    ];
+    let world = hooked(&hooks, &[]);
+    let (server, channel) = (Server::start([Reply::text("Yes.")]), Channel::unattended(drop));
+    let Attended { conversation, mut options, runtime, .. } = Attended::new(&world);
+    (options.base_url, options.trust) = (Some(server.url()), true);
+    let (engine, project, id) = (conversation.engine(), conversation.project(), conversation.id());
+    let ask = |text| runtime.block_on(engine.ask_aside(project, id, text, &options, &channel));
+    assert!(ask("A PLUM?").unwrap_err().to_string().contains("refused the prompt"));
+    assert_eq!(ask("A nut?").unwrap(), "Yes.");
+    assert!(server.count() == 1 && !server.requests()[0].text.contains("BEGUN"));
+}
+
+#[test]
 fn a_stop_hook_sends_the_model_back_but_not_for_ever() {
     let until = "cat >> stops.log; [ -f done ] || { echo 'make done' >&2; exit 2; }";
     let world = hooked(&[("Stop", "", until)], &[]);
