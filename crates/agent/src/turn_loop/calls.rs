@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use escrow_events::{Cause, Event, Pending, Reason, ToolKind, redact_value};
 use escrow_model::{SafeCall, ToolResult};
 use escrow_policy::Refusal;
-use escrow_project::{Failure, Held};
+use escrow_project::{Failure, Held, LongOutput};
 use escrow_store::{Actor, AuditRecord, ContentHash};
 use futures_util::StreamExt;
 
@@ -137,7 +137,7 @@ async fn perform(
     let output = permit_and_run(turn, thread.reach(), call, &mut approver).await;
     let output =
         output.unwrap_or_else(|failure| Output { failed: true, ..Output::text(failure.0) });
-    let mut text = within(room, bounded(&session.redact(&output.text), turn.result_bytes()));
+    let mut text = within(room, bounded(turn, session.redact(&output.text)).await);
     text.push_str(&session.redact(&note));
     if !thread.acts_by_tags() {
         text.extend(turn.take_hook_notes().map(|notes| format!("\n[{notes}]")));
@@ -302,16 +302,15 @@ fn defer(turn: &Turn, pending: Pending) -> Result<Output, Failure> {
 pub(super) const DEFERRED: &str = "Not run: this needs the user's approval, so it waits with the turn for their review. Go on without it.";
 
 /// The last guard: each tool pages its own output, with room left for its footer.
-fn bounded(text: &str, limit: usize) -> String {
-    let kept = escrow_text::truncate(text, limit + limit / 4);
-    if kept.len() == text.len() {
-        text.to_owned()
-    } else {
-        format!(
-            "{kept}\n[{} more bytes were left out. Ask for less at a time.]",
-            text.len() - kept.len()
-        )
+async fn bounded(turn: &Turn, text: String) -> String {
+    let limit = turn.result_bytes();
+    if text.len() <= limit + limit / 4 {
+        return text;
     }
+    let mut long =
+        LongOutput::new(limit * 3 / 2, turn.open_turn.session.sandbox.temporary_folder().await);
+    long.push(&text);
+    long.finish()
 }
 
 /// Takes a result out of the room that its step has left, keeping only its ends if it does not fit.

@@ -29,8 +29,7 @@ const EMPTY_AGAIN: &str =
 pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<String, Cause> {
     let mut repeats = Repeats::default();
     let mut tags = TagRun::default();
-    let mut stops = crate::hooks::StopHooks::default();
-    let (mut sent_back, mut failed_checks, mut was_empty) = (0, 0, false);
+    let (mut objections, mut was_empty) = (Objections::default(), false);
     loop {
         thread.take_steering().await?;
         check_limits(turn)?;
@@ -73,17 +72,9 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
         if turn.open_turn.is_handing_off() || (finished && !thread.is_steered()) {
             check_stop(turn)?;
             tags.check()?;
-            if finished
-                && let Some(text) = stops.objection(turn, thread.is_main(), response.text()).await?
+            if let Some(text) =
+                objections.next(turn, thread, finished.then(|| response.text())).await?
             {
-                thread.push(Entry::Note { text })?;
-                continue;
-            }
-            if finished && let Some(text) = turn.objection(&mut sent_back).await {
-                thread.push(Entry::Note { text })?;
-                continue;
-            }
-            if let Some(text) = checks::objection(turn, thread, &mut failed_checks).await {
                 thread.push(Entry::Note { text })?;
                 continue;
             }
@@ -93,6 +84,34 @@ pub(crate) async fn converse(turn: &Turn, thread: &mut Thread<'_>) -> Result<Str
             }
             return Ok(response.text().to_owned());
         }
+    }
+}
+
+/// How often each judge has sent the model back to work.
+#[derive(Default)]
+struct Objections {
+    stop_hooks: crate::hooks::StopHooks,
+    extensions: u32,
+    checks: u32,
+}
+
+impl Objections {
+    /// Why the model must go on, if it must. `last_words` is `None` if the turn ends for an unconfined command.
+    async fn next(
+        &mut self,
+        turn: &Turn,
+        thread: &mut Thread<'_>,
+        last_words: Option<&str>,
+    ) -> Result<Option<String>, Cause> {
+        if let Some(words) = last_words {
+            if let Some(text) = self.stop_hooks.objection(turn, thread.is_main(), words).await? {
+                return Ok(Some(text));
+            }
+            if let Some(text) = turn.objection(&mut self.extensions).await {
+                return Ok(Some(text));
+            }
+        }
+        Ok(checks::objection(turn, thread, &mut self.checks).await)
     }
 }
 

@@ -26,6 +26,11 @@ fn the_first_request_has_the_files_the_branch_its_state_and_the_toolchains() {
     );
     assert!(first.lines().last().unwrap().contains("python3"), "{first}");
 
+    assert!(
+        system(&world.run([Reply::done()], &["--check", "make test"]))
+            .contains("pass: [\"make test\"]")
+    );
+
     world.commit("start");
     world.git(&["switch", "-c", "fix/it"]);
     world.write("b.txt", "b");

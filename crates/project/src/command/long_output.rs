@@ -80,8 +80,11 @@ impl LongOutput {
             format!("The first {} MiB are", MAX_FILE_BYTES >> 20)
         };
         text + &match path.as_ref().and_then(|path| path.file_name()) {
-            Some(name) => format!("[The middle was left out. {part} in $TMPDIR/{}, for read_file and grep.]\n", name.display()),
-            None => "[The middle was left out. To see it, run the command again through grep, head or tail.]\n".into(),
+            Some(name) => format!(
+                "[The middle was left out. {part} in $TMPDIR/{}, for read_file and grep.]\n",
+                name.display()
+            ),
+            None => "[The middle was left out. To see it, ask for less at a time.]\n".into(),
         }
     }
 }
