@@ -120,6 +120,7 @@ impl Engine {
             collected.freed += escrow_stage::remove_data(&data)?;
         }
         let Ok(project) = self.open_project(root) else { return Ok(()) };
+        escrow_project::Scratch::remove_abandoned(&project)?;
         collected.freed += project.files().gc(age)?;
         collected.freed += mcp::remove_abandoned(&project, age)?;
         collected.held += project.files().disk_usage()?.staged;

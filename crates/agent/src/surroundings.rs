@@ -50,6 +50,8 @@ fn git(open_turn: &OpenTurn, glance: &Glance) -> String {
         .branch
         .as_ref()
         .map_or("on no branch".into(), |name| format!("on branch {}", quote(name)));
+    let branch = branch
+        + &glance.operation.map(|name| format!(", in the middle of a {name}")).unwrap_or_default();
     let Some(files) = &glance.files else {
         return format!("{branch}; run git status for its changes");
     };
@@ -60,6 +62,7 @@ fn git(open_turn: &OpenTurn, glance: &Glance) -> String {
         (!names.is_empty()).then(|| format!("{what} {}", quoted(names, CHANGED_BYTES)))
     };
     let states = [
+        list("in conflict:", &files.unmerged.iter().map(|path| name(path)).collect::<Vec<_>>()),
         list("modified:", &changed),
         list("untracked:", &untracked(open_turn, files)),
         files.has_staged.then(|| "changes are staged".into()),
@@ -67,7 +70,11 @@ fn git(open_turn: &OpenTurn, glance: &Glance) -> String {
     let states: Vec<String> = states.into_iter().flatten().collect();
     format!(
         "{branch}; {}",
-        if states.is_empty() { "clean".into() } else { format!("dirty; {}", states.join("; ")) }
+        if states.is_empty() {
+            "no unstaged or untracked changes".into()
+        } else {
+            format!("dirty; {}", states.join("; "))
+        }
     )
 }
 

@@ -18,11 +18,22 @@ const INDEX_BYTES: u64 = 150_000;
 const HASHED_BYTES: u64 = 256 << 10;
 const SUBMODULE_MODE: u32 = 0o160_000;
 
+const OPERATIONS: [(&str, &str); 6] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+    ("BISECT_LOG", "bisect"),
+];
+
 /// Where a repository stands.
 #[derive(Debug)]
 pub struct Glance {
     /// The branch that is checked out, if one is.
     pub branch: Option<String>,
+    /// What git is in the middle of, such as "merge".
+    pub operation: Option<&'static str>,
     /// `None` in a repository that is too large for a quick look.
     pub files: Option<TrackedFiles>,
 }
@@ -34,6 +45,8 @@ pub struct TrackedFiles {
     pub all: HashSet<PathBuf>,
     /// Those that are missing or differ from the index. A touched file that goes through a filter counts too.
     pub changed: Vec<PathBuf>,
+    /// Those that have a conflict.
+    pub unmerged: Vec<PathBuf>,
     /// Whether the index has been added to since git last made a tree of it, as a commit does.
     pub has_staged: bool,
 }
@@ -47,7 +60,9 @@ impl Glance {
         // A repository that keeps its references in tables has this name in their place.
         let branch =
             head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
-        Some(Self { branch: branch.map(str::to_owned), files: tracked(&top, &own) })
+        let operation =
+            OPERATIONS.iter().find(|(file, _)| own.join(file).exists()).map(|(_, name)| *name);
+        Some(Self { branch: branch.map(str::to_owned), operation, files: tracked(&top, &own) })
     }
 }
 
@@ -64,7 +79,12 @@ fn tracked(top: &Path, git_folder: &Path) -> Option<TrackedFiles> {
     let mut allowance = HASHED_BYTES;
     for entry in &entries {
         let path = top.join(OsStr::from_bytes(&entry.path));
-        if files.all.insert(path.clone()) && differs(&path, entry, &index, &mut allowance) {
+        if !files.all.insert(path.clone()) {
+            continue;
+        }
+        if entry.stage() != 0 {
+            files.unmerged.push(path);
+        } else if differs(&path, entry, &index, &mut allowance) {
             files.changed.push(path);
         }
     }

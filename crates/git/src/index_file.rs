@@ -31,7 +31,7 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn stage(&self) -> u16 {
+    pub(crate) fn stage(&self) -> u16 {
         self.flags >> 12 & 3
     }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use escrow_events::{Pending, ToolKind, listed};
+use escrow_events::{Cause, Pending, Reason, ToolKind, listed};
 use escrow_policy::{Effect, Grant};
 use escrow_project::{
     Capture, CommandSpec, Failure, Place, Unconfined, before_command, edits_since, locate,
@@ -215,9 +215,18 @@ impl Tool for Shell {
             && ran.status == Status::Cancelled
         {
             let staged = summarise(&ran.changes);
+            open_turn
+                .channel
+                .warn("The command starts again as a job. What a job writes does not land.");
+            if !ran.changes.files.is_empty() {
+                open_turn.hold(Cause::new(
+                    Reason::Review,
+                    "A command was moved to the background after it had changed files, so those may be half done.",
+                ));
+            }
             let mut job = start_job(call, script, None, Stdin::Piped).await?;
             job.text = format!(
-                "{text}[The user stopped this, and started it again as a background job.]{staged}\n{}",
+                "{text}[The user stopped this, and started it again as a background job. What the job writes is dropped, so run it again if you need its files.]{staged}\n{}",
                 job.text
             );
             return Ok(job);

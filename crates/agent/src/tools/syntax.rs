@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use serde::de::IgnoredAny;
-use tree_sitter::{Language, ParseOptions, ParseState, Parser};
+use tree_sitter::{Language, ParseOptions, ParseState, Parser, Tree};
 
 /// A larger file is seldom written by hand.
 const MAX_BYTES: usize = 1 << 20;
@@ -27,12 +27,11 @@ pub(super) fn warning(path: &Path, before: Option<&[u8]>, after: &[u8]) -> Strin
 
 fn judge(path: &Path, bytes: &[u8]) -> Judged {
     let check: fn(&str) -> Judged = match path.extension()?.to_str()? {
-        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => {
-            |text| by_grammar(&tree_sitter_typescript::LANGUAGE_TSX.into(), text)
-        }
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => script,
         "py" | "pyi" => |text| by_grammar(&tree_sitter_python::LANGUAGE.into(), text),
         "go" => |text| by_grammar(&tree_sitter_go::LANGUAGE.into(), text),
         "rs" => rust,
+        "json" if is_lenient_json(path) => return None,
         "json" => json,
         "toml" => toml,
         _ => return None,
@@ -42,7 +41,51 @@ fn judge(path: &Path, bytes: &[u8]) -> Judged {
     if text.trim().is_empty() { Some(Ok(())) } else { check(&text) }
 }
 
+/// The grammar rejects some everyday TypeScript and JSX, so an error counts only where brackets do not pair up.
+fn script(text: &str) -> Judged {
+    let tree = parse(&tree_sitter_typescript::LANGUAGE_TSX.into(), text)?;
+    Some(
+        first_error(&tree)
+            .or_else(|line| if has_paired_brackets(&tree) { Ok(()) } else { Err(line) }),
+    )
+}
+
+fn has_paired_brackets(tree: &Tree) -> bool {
+    let (mut cursor, mut open) = (tree.walk(), [0_i64; 3]);
+    loop {
+        let node = cursor.node();
+        match node.kind() {
+            _ if node.is_missing() => {}
+            "(" => open[0] += 1,
+            ")" => open[0] -= 1,
+            "[" => open[1] += 1,
+            "]" => open[1] -= 1,
+            "{" | "${" | "{|" => open[2] += 1,
+            "}" | "|}" => open[2] -= 1,
+            _ => {}
+        }
+        if cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return open == [0; 3];
+            }
+        }
+    }
+}
+
+/// These may have trailing commas.
+fn is_lenient_json(path: &Path) -> bool {
+    let names = ["tsconfig", "jsconfig", "devcontainer", ".vscode", ".eslintrc"];
+    path.iter().any(|part| names.iter().any(|name| part.to_string_lossy().starts_with(name)))
+}
+
 fn by_grammar(language: &Language, text: &str) -> Judged {
+    Some(first_error(&parse(language, text)?))
+}
+
+fn parse(language: &Language, text: &str) -> Option<Tree> {
     let (mut parser, mut reports) = (Parser::new(), 0);
     parser.set_language(language).ok()?;
     let mut keep_going = |_: &ParseState| {
@@ -54,19 +97,22 @@ fn by_grammar(language: &Language, text: &str) -> Judged {
         }
     };
     let options = ParseOptions::new().progress_callback(&mut keep_going);
-    let tree = parser.parse_with_options(
+    parser.parse_with_options(
         &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
         None,
         Some(options),
-    )?;
+    )
+}
+
+fn first_error(tree: &Tree) -> Result<(), usize> {
     let mut node = tree.root_node();
     if !node.has_error() {
-        return Some(Ok(()));
+        return Ok(());
     }
     while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
         node = child;
     }
-    Some(Err(node.start_position().row + 1))
+    Err(node.start_position().row + 1)
 }
 
 fn rust(text: &str) -> Judged {

@@ -107,7 +107,9 @@ impl Objections {
             if let Some(text) = self.stop_hooks.objection(turn, thread.is_main(), words).await? {
                 return Ok(Some(text));
             }
-            if let Some(text) = turn.objection(&mut self.extensions).await {
+            if thread.is_main()
+                && let Some(text) = turn.objection(&mut self.extensions).await
+            {
                 return Ok(Some(text));
             }
         }

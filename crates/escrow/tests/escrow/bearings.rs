@@ -34,7 +34,7 @@ fn the_first_request_has_the_files_the_branch_its_state_and_the_toolchains() {
     world.commit("start");
     world.git(&["switch", "-c", "fix/it"]);
     world.write("b.txt", "b");
-    assert_eq!(git_line(&world), "on branch \"fix/it\"; clean");
+    assert_eq!(git_line(&world), "on branch \"fix/it\"; no unstaged or untracked changes");
     world.write("b.txt", "c");
     world.write("src/new.rs", "");
     assert_eq!(
@@ -44,8 +44,22 @@ fn the_first_request_has_the_files_the_branch_its_state_and_the_toolchains() {
     world.git(&["add", "."]);
     assert_eq!(git_line(&world), "on branch \"fix/it\"; dirty; changes are staged");
     world.commit("more");
+    world.git(&["switch", "-c", "other", "HEAD~"]);
+    world.write("b.txt", "d");
+    world.commit("other");
+    assert!(
+        !world
+            .program("git")
+            .args(["-c", "user.name=T", "-c", "user.email=t@example.com", "merge", "fix/it"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(git_line(&world).contains("in the middle of a merge; dirty; in conflict: \"b.txt\""));
+    world.git(&["merge", "--abort"]);
     world.git(&["switch", "--detach"]);
-    assert_eq!(git_line(&world), "on no branch; clean");
+    assert_eq!(git_line(&world), "on no branch; no unstaged or untracked changes");
 }
 
 #[test]
@@ -174,4 +188,28 @@ fn an_edit_that_breaks_the_syntax_says_so_and_others_do_not() {
     world.configure("[models.'compatible/scripted']\ncontext = 1000000");
     let run = world.run(steps, &[]).ends("applied", None);
     assert!(!run.output(0).contains("syntax") && run.output(1).contains("syntax error"));
+}
+
+#[test]
+fn valid_code_that_the_grammar_does_not_know_raises_no_alarm_and_can_still_be_broken() {
+    let samples = [
+        ("a.tsx", "const A = () => <h1>Terms & Conditions (new)</h1>;"),
+        ("b.jsx", "const B = () => <a href=\"/x?a=1&b=2\">{x}</a>;"),
+        ("c.ts", "const C = styled.div<{ a: boolean }>`color: ${red};`;"),
+        ("d.ts", "const d = await importOriginal<typeof import('./x')>();"),
+        ("e.ts", "let e: import('x').Y[];\nexport type * from './a';"),
+        ("f.ts", "interface F<in out T> { x: T }\nconst g = <string>h;"),
+        ("g.ts", "export { default } from './a.json' with { type: 'json' };"),
+        ("tsconfig.json", "{ \"a\": 1, }"),
+    ];
+    let broken = Reply::write("a.tsx", &format!("{}\nfunction f() {{\n", samples[0].1));
+    let script =
+        samples.iter().map(|(path, text)| Reply::write(path, text)).chain([broken, Reply::done()]);
+    let warned: Vec<bool> = world(&[])
+        .run(script, &[])
+        .results()
+        .iter()
+        .map(|(_, text)| text.contains("syntax error"))
+        .collect();
+    assert_eq!(warned, [[false; 8].as_slice(), &[true]].concat());
 }

@@ -130,8 +130,9 @@ fn ask_and_plan_modes_change_nothing() {
             .ends("unchanged", None);
         assert_eq!(
             run.results().iter().map(|(ok, _)| *ok).collect::<Vec<_>>(),
-            [true, false, false]
+            [true, false, true]
         );
+        assert_eq!(world.read("a.txt"), "a");
         assert!(!run.requests[0].tools().contains(&"write_file".to_owned()));
     }
 }

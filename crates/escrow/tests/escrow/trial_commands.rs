@@ -1,6 +1,8 @@
 //! Commands in ask and plan mode, of which nothing lands.
 
-use escrow_testkit::{Reply, Run, Server};
+use std::process::Stdio;
+
+use escrow_testkit::{Reply, Run, Server, World};
 use serde_json::json;
 
 use crate::world;
@@ -84,4 +86,32 @@ fn such_a_command_gets_no_network_no_job_and_no_way_out_and_follows_the_rule_for
             .error(0)
             .contains("never")
     );
+}
+
+#[test]
+fn what_a_crash_leaves_of_such_a_command_is_collected() {
+    let world = world(&[]);
+    let server = Server::start([
+        Reply::shell("echo left > left-behind.txt"),
+        Reply::text("").ending(escrow_testkit::End::Hang),
+    ]);
+    let mut child = world
+        .turn(&server)
+        .args(["--mode", "ask", "go"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    escrow_testkit::wait_until("the second request", || server.count() == 2);
+    let is_kept = || {
+        World::files_under(&world.escrow_home())
+            .keys()
+            .any(|path| path.ends_with("left-behind.txt"))
+    };
+    world.escrow(&["gc"]).exits(0);
+    assert!(is_kept());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    world.escrow(&["gc"]).exits(0);
+    assert!(!is_kept() && !world.has("left-behind.txt"));
 }

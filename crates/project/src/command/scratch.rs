@@ -14,6 +14,8 @@ use crate::failure::Failure;
 use crate::open_turn::OpenTurn;
 use crate::project::OpenProject;
 
+const PREFIX: &str = "scratch-";
+
 /// A stage of which nothing lands. It is thrown away on drop.
 pub struct Scratch(pub(crate) Stage);
 
@@ -21,7 +23,7 @@ impl Scratch {
     pub(crate) fn new(project: &OpenProject) -> Result<Self, Failure> {
         static RUNS: AtomicU64 = AtomicU64::new(0);
         let number = RUNS.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(project.scratch(&format!("scratch-{}-{number}", std::process::id()))?))
+        Ok(Self(project.scratch(&format!("{PREFIX}{}-{number}", std::process::id()))?))
     }
 
     /// Takes over the turn's changes to files, but for those that are `left_out`.
@@ -44,6 +46,14 @@ impl Scratch {
             {
                 self.0.write_with_mode(&change.path, &content, after.mode & 0o100 != 0)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Throws away those that a crash has left. One that is in use cannot be opened.
+    pub fn remove_abandoned(project: &OpenProject) -> escrow_stage::Result<()> {
+        for name in project.files().turns()?.iter().filter(|name| name.starts_with(PREFIX)) {
+            drop(project.scratch(name));
         }
         Ok(())
     }

@@ -120,6 +120,17 @@ fn a_key_moves_a_running_command_to_the_background() {
 }
 
 #[test]
+fn a_command_that_is_moved_to_the_background_half_way_through_its_files_holds_the_turn() {
+    let world = world(&[]);
+    let server = Server::start([
+        Reply::shell("touch half; echo $((40 + 2)); exec python3 -m http.server 0"),
+        Reply::done(),
+    ]);
+    open(&world, &server, &["Go"]).shows("42").send("\x02").shows("Held");
+    assert!(!world.has("half"));
+}
+
+#[test]
 fn diff_shows_the_only_turn_after_it_is_undone() {
     let world = world(&[]);
     let server = Server::start([Reply::write("a.txt", "a\n"), Reply::done()]);

@@ -17,7 +17,8 @@ export function PictureView({ picture: { owner, mime, path, name, bytes } }: { p
           This image is unavailable.
         </p>
       ) : (
-        <img src={address} alt={name} loading="lazy" onError={() => setFailedAt(live.files)} />
+        // An error can come just as the files change, and the key then has it tried again.
+        <img key={failedAt} src={address} alt={name} loading="lazy" onError={() => setFailedAt(live.files)} />
       )}
       <figcaption className="row">
         <code className="grow clip" title={path}>{path}</code>
