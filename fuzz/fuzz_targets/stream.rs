@@ -9,7 +9,8 @@ use escrow_model::{Decoder, Delta, Endpoint, Message, Providers, Request, Verdic
 
 static ENDPOINTS: LazyLock<[Endpoint; 5]> = LazyLock::new(|| {
     ["openrouter/anthropic/m", "openai/m", "anthropic/m", "google/m", "ollama/m"].map(|name| {
-        Endpoint::resolve(name, None, &Providers::new(), &|_| Some("made-up-key".into()), &|_| None).unwrap()
+        Endpoint::resolve(name, None, &Providers::new(), &|_| Some("made-up-key".into()), &|_| None)
+            .unwrap()
     })
 });
 
